@@ -6,9 +6,9 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/onnxfile"
-	"github.com/inlay/inlay/internal/ops"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
 )
@@ -56,7 +56,7 @@ func (o Operator) check() error {
 		return errors.New(`ONNX's own domain is written ""`)
 	case o.Type.Domain == ops.Internal:
 		return errors.New("its domain is reserved")
-	case onnxfile.Supported(o.Type) || opx.Registered(o.Type):
+	case onnx.Supported(o.Type) || opx.Registered(o.Type):
 		return errors.New("it is built in or registered already")
 	}
 	return nil

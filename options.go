@@ -7,9 +7,9 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/devicex"
-	"github.com/inlay/inlay/internal/onnxfile"
+	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -105,8 +105,8 @@ func newSettings(options []Option) settings {
 	return s
 }
 
-func (s *settings) fileLimits() onnxfile.Limits {
-	return onnxfile.Limits{Nodes: s.limits.Nodes, Rank: s.limits.Rank, Nesting: s.limits.Nesting, Bytes: int64(s.limits.Memory)}
+func (s *settings) fileLimits() onnx.Limits {
+	return onnx.Limits{Nodes: s.limits.Nodes, Rank: s.limits.Rank, Nesting: s.limits.Nesting, Bytes: int64(s.limits.Memory)}
 }
 
 // resolve checks the settings, and returns the target that they describe.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/inlay/inlay/internal/devicex"
+	"github.com/inlay/inlay/devicex"
 )
 
 // Profile says how a model fits and runs at one set of shapes. Bytes are

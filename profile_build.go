@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inlay/inlay/internal/devicex"
-	"github.com/inlay/inlay/internal/lowering"
+	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/lowering"
 	"github.com/inlay/inlay/tile"
 	"github.com/inlay/inlay/tile/engine"
 )

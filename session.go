@@ -15,9 +15,9 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/devicex"
-	"github.com/inlay/inlay/internal/onnxfile"
+	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 	"github.com/inlay/inlay/tile/engine"
@@ -37,7 +37,7 @@ type Port struct {
 type Session struct {
 	settings        settings
 	target          tile.Target
-	model           *onnxfile.Model
+	model           *onnx.Model
 	inputs, outputs []Port
 	ties            []devicex.Tie
 	device          *devicex.Devicex
@@ -54,20 +54,20 @@ type Session struct {
 // Open opens a model file, and any external weights beside it. The files are
 // mapped, and must not change until [Session.Close].
 func Open(path string, options ...Option) (*Session, error) {
-	return open(options, func(limits onnxfile.Limits) (*onnxfile.Model, error) { return onnxfile.Open(path, limits) })
+	return open(options, func(limits onnx.Limits) (*onnx.Model, error) { return onnx.Open(path, limits) })
 }
 
 // OpenBytes opens a model that has no external weights. The Session keeps data, which must not change.
 func OpenBytes(data []byte, options ...Option) (*Session, error) {
-	return open(options, func(limits onnxfile.Limits) (*onnxfile.Model, error) { return onnxfile.FromBytes(data, limits) })
+	return open(options, func(limits onnx.Limits) (*onnx.Model, error) { return onnx.FromBytes(data, limits) })
 }
 
 // OpenFS opens a model, and any external weights, from a file system such as an embed.FS.
 func OpenFS(fsys fs.FS, name string, options ...Option) (*Session, error) {
-	return open(options, func(limits onnxfile.Limits) (*onnxfile.Model, error) { return onnxfile.FromFS(fsys, name, limits) })
+	return open(options, func(limits onnx.Limits) (*onnx.Model, error) { return onnx.FromFS(fsys, name, limits) })
 }
 
-func open(options []Option, load func(onnxfile.Limits) (*onnxfile.Model, error)) (_ *Session, err error) {
+func open(options []Option, load func(onnx.Limits) (*onnx.Model, error)) (_ *Session, err error) {
 	s := &Session{settings: newSettings(options)}
 	if s.target, err = s.settings.resolve(); err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (s *Session) compile(ctx context.Context, distinctSymbols bool) (_ *devicex
 	if missing := s.model.Unsupported(); len(missing) > 0 {
 		return nil, &UnsupportedError{Source: s.model.Source, Operators: missing}
 	}
-	graph, err := s.model.Graph(onnxfile.GraphOptions{DistinctSymbols: distinctSymbols, Outputs: s.settings.outputs})
+	graph, err := s.model.Graph(onnx.GraphOptions{DistinctSymbols: distinctSymbols, Outputs: s.settings.outputs})
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func (s *Session) compile(ctx context.Context, distinctSymbols bool) (_ *devicex
 	}
 	device, err := devicex.New(ctx, graph, devicex.Options{
 		Target: s.target, Opx: s.settings.opx, Passes: passes, Ties: s.ties,
-		MemoryLimit: s.settings.limits.Memory, RankLimit: cmp.Or(s.settings.limits.Rank, onnxfile.DefaultRank), Release: s.model.Release,
+		MemoryLimit: s.settings.limits.Memory, RankLimit: cmp.Or(s.settings.limits.Rank, onnx.DefaultRank), Release: s.model.Release,
 	})
 	return device, errors.WithMessage(err, s.model.Source)
 }

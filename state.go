@@ -6,7 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/devicex"
+	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"

@@ -16,7 +16,7 @@ import (
 
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/backend"
-	"github.com/inlay/inlay/internal/opxtest"
+	"github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/models"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
@@ -85,7 +85,7 @@ func TestNetworkRunsAgainAndAtOtherSizesWithoutCompiling(t *testing.T) {
 		p := load(t, models.Digits, backend.WithSession(target))
 		var results []any
 		for _, batch := range []int{1, 3, 1} {
-			image := opxtest.Random(1, tensor.Float32, batch, 1, 16, 16)
+			image := tensortest.Random(1, tensor.Float32, batch, 1, 16, 16)
 			want, err := direct.Run(t.Context(), inlay.Values{"image": image})
 			require.NoError(t, err)
 			pixels, _ := tensor.Data[float32](image)

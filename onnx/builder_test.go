@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/inlay/inlay/internal/onnxfile"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -21,7 +20,7 @@ func TestSavedModelDescribesItself(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "model.onnx")
 	require.NoError(t, b.Save(path))
 
-	m, err := onnxfile.Open(path, onnxfile.Limits{})
+	m, err := Open(path, Limits{})
 	require.NoError(t, err)
 	defer m.Close()
 	require.Equal(t, map[string]int{"": 17, "com.example": 1}, m.Opsets)

@@ -1,11 +1,10 @@
-// Package onnx reads and writes ONNX's files for single values, and builds models.
 package onnx
 
 import (
 	"github.com/pkg/errors"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/inlay/inlay/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/onnxpb"
 	"github.com/inlay/inlay/tensor"
 )
 

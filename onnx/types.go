@@ -5,83 +5,100 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/onnxpb"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/onnx/internal/onnxpb"
 )
 
-func shapeOf(sizes []any) (ir.Shape, error) {
-	shape := ir.UnknownDims(len(sizes))
-	for i, size := range sizes {
-		switch size := size.(type) {
-		case int:
-			shape[i] = ir.Int(size)
-		case string:
-			shape[i] = ir.Symbol(size)
-		case nil:
-		default:
-			return nil, errors.Errorf("a size must be an int, a string or nil, not %T", size)
-		}
+func initializerNames(g *onnxpb.GraphProto) []string {
+	var names []string
+	for _, x := range g.Initializer {
+		names = append(names, x.GetName())
 	}
-	return shape, nil
+	for _, x := range g.SparseInitializer {
+		names = append(names, x.GetValues().GetName())
+	}
+	return names
 }
 
-func typeProto(info *ir.Info) *onnxpb.TypeProto {
-	if info == nil {
-		return nil
+// fedInputs lists the inputs that have no initializer.
+func fedInputs(g *onnxpb.GraphProto) []*onnxpb.ValueInfoProto {
+	constant := map[string]bool{}
+	for _, name := range initializerNames(g) {
+		constant[name] = true
 	}
-	x, dtype, item := &onnxpb.TypeProto{}, new(int32(info.DType)), typeProto(info.Item)
-	switch info.Kind {
-	case ir.KindTensor:
-		x.Value = &onnxpb.TypeProto_TensorType{TensorType: &onnxpb.TypeProto_Tensor{ElemType: dtype, Shape: shapeProto(info)}}
-	case ir.KindSequence:
-		x.Value = &onnxpb.TypeProto_SequenceType{SequenceType: &onnxpb.TypeProto_Sequence{ElemType: item}}
-	case ir.KindMap:
-		x.Value = &onnxpb.TypeProto_MapType{MapType: &onnxpb.TypeProto_Map{KeyType: dtype, ValueType: item}}
-	case ir.KindOptional:
-		x.Value = &onnxpb.TypeProto_OptionalType{OptionalType: &onnxpb.TypeProto_Optional{ElemType: item}}
-	default:
-		return nil
-	}
-	return x
+	return slices.DeleteFunc(slices.Clone(g.Input), func(x *onnxpb.ValueInfoProto) bool { return constant[x.GetName()] })
 }
 
-func shapeProto(info *ir.Info) *onnxpb.TensorShapeProto {
-	if !info.Ranked {
-		return nil
-	}
-	x := &onnxpb.TensorShapeProto{}
-	for _, d := range info.Shape {
-		dim := &onnxpb.TensorShapeProto_Dimension{}
-		if size, ok := d.Int(); ok {
-			dim.Value = &onnxpb.TensorShapeProto_Dimension_DimValue{DimValue: int64(size)}
-		} else if name, ok := d.Symbol(); ok {
-			dim.Value = &onnxpb.TensorShapeProto_Dimension_DimParam{DimParam: name}
+func (m *Model) ports(role string, list []*onnxpb.ValueInfoProto) ([]Port, error) {
+	ports := make([]Port, len(list))
+	for i, x := range list {
+		info, err := m.limits.info(x.Type, declaredDim)
+		if err != nil {
+			return nil, errors.WithMessagef(err, "%s %q", role, x.GetName())
 		}
-		x.Dim = append(x.Dim, dim)
+		ports[i] = Port{x.GetName(), info}
 	}
-	return x
+	return ports, nil
 }
 
-func sparseProto(name string, t *tensor.Tensor) (*onnxpb.SparseTensorProto, error) {
-	if t == nil || t.DType().Size() == 0 || len(t.Shape()) == 0 {
-		return nil, errors.New("a sparse tensor must hold numbers, and have a dimension")
+type dimension = onnxpb.TensorShapeProto_Dimension
+
+func declaredDim(x *dimension) ir.Dim {
+	// Some exporters write "?" for every size that they do not know.
+	if name := x.GetDimParam(); name != "" && name != "?" {
+		return ir.Symbol(name)
 	}
-	var data []byte
-	var places []int64
-	for i, size := 0, t.DType().Size(); i < t.Len(); i++ {
-		if element := t.Bytes()[i*size:][:size]; slices.Max(element) != 0 {
-			data, places = append(data, element...), append(places, int64(i))
-		}
+	return fixedDim(x)
+}
+
+func fixedDim(x *dimension) ir.Dim {
+	if size, ok := x.Value.(*onnxpb.TensorShapeProto_Dimension_DimValue); ok && size.DimValue >= 0 {
+		return ir.Int(int(size.DimValue))
 	}
-	values, err := tensor.FromBytes(t.DType(), data, len(places))
-	if err != nil {
+	return ir.Unknown()
+}
+
+// info converts a type. With a nil dim, it drops the shapes.
+func (l Limits) info(x *onnxpb.TypeProto, dim func(*dimension) ir.Dim) (*ir.Info, error) {
+	info := &ir.Info{}
+	var item *onnxpb.TypeProto
+	var err error
+	switch x := x.GetValue().(type) {
+	case *onnxpb.TypeProto_TensorType:
+		return l.tensorInfo(x.TensorType.GetElemType(), x.TensorType.GetShape(), dim)
+	case *onnxpb.TypeProto_SparseTensorType:
+		return l.tensorInfo(x.SparseTensorType.GetElemType(), x.SparseTensorType.GetShape(), dim)
+	case *onnxpb.TypeProto_SequenceType:
+		info.Kind, item = ir.KindSequence, x.SequenceType.GetElemType()
+	case *onnxpb.TypeProto_OptionalType:
+		info.Kind, item = ir.KindOptional, x.OptionalType.GetElemType()
+	case *onnxpb.TypeProto_MapType:
+		info.Kind, item = ir.KindMap, x.MapType.GetValueType()
+		info.DType, err = onnxpb.DType(x.MapType.GetKeyType())
+	case *onnxpb.TypeProto_OpaqueType:
+		err = errors.New("opaque types are not supported")
+	}
+	if err == nil && item != nil {
+		info.Item, err = l.info(item, dim)
+	}
+	return info, err
+}
+
+func (l Limits) tensorInfo(code int32, shape *onnxpb.TensorShapeProto, dim func(*dimension) ir.Dim) (*ir.Info, error) {
+	if code == 0 {
+		return &ir.Info{}, nil
+	}
+	dtype, err := onnxpb.DType(code)
+	if err != nil || shape == nil || dim == nil {
+		return &ir.Info{Kind: ir.KindTensor, DType: dtype}, err
+	}
+	if err := l.checkRank(len(shape.Dim)); err != nil {
 		return nil, err
 	}
-	x := &onnxpb.SparseTensorProto{Dims: convert[int64](t.Shape())}
-	if x.Values, err = onnxpb.FromTensor(name, values); err != nil {
-		return nil, err
+	dims, known := make(ir.Shape, len(shape.Dim)), make([]int64, len(shape.Dim))
+	for i, d := range shape.Dim {
+		dims[i], known[i] = dim(d), max(d.GetDimValue(), 0)
 	}
-	x.Indices, err = onnxpb.FromTensor("", tensor.Vector(places...))
-	return x, err
+	_, _, err = onnxpb.Sizes(known)
+	return ir.TensorInfo(dtype, dims), err
 }

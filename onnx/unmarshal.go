@@ -4,8 +4,8 @@ import (
 	"github.com/pkg/errors"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/inlay/inlay/internal/onnxpb"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx/internal/onnxpb"
 	"github.com/inlay/inlay/tensor"
 )
 

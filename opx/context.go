@@ -185,6 +185,13 @@ func (c *Context) ApplyN(op ir.Op, outputs int, inputs ...*tile.Tensor) []*tile.
 	return inner.Out
 }
 
+// IsApplied reports whether the op came by way of [Context.Apply]. Its Opx then
+// serves this one call, so what it settles is not kept for other shapes.
+func (c *Context) IsApplied() bool {
+	_, applied := c.Lowerer.(given)
+	return applied
+}
+
 // describe passes on the contents of a constant where that costs no large copy.
 func describe(t *tile.Tensor) *ir.Info {
 	if t.Len() <= ir.MaxElems || t.IsContiguous() {

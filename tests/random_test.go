@@ -9,7 +9,7 @@ import (
 
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/internal/kernel"
-	o "github.com/inlay/inlay/internal/opxtest"
+	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
 )

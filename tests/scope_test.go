@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/inlay/inlay"
-	o "github.com/inlay/inlay/internal/opxtest"
+	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
 )

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay"
-	o "github.com/inlay/inlay/internal/opxtest"
+	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile/engine"

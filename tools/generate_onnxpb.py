@@ -1,4 +1,4 @@
-"""Regenerate internal/onnxpb from the schema in the pinned onnx package. Needs protoc and Go."""
+"""Regenerate onnx/internal/onnxpb from the schema in the pinned onnx package. Needs protoc and Go."""
 
 import re
 import subprocess
@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 
 ROOT = Path(__file__).resolve().parent.parent
-GO_PACKAGE = "github.com/inlay/inlay/internal/onnxpb"
+GO_PACKAGE = "github.com/inlay/inlay/onnx/onnx/internal/onnxpb"
 SCHEMAS = ("onnx-ml.proto", "onnx-data.proto")
 
 
@@ -27,7 +27,7 @@ def main() -> None:
             (folder / name).write_text(rewrite((Path(onnx.__file__).parent / name).read_text()))
         plugin = Path(scratch, "protoc-gen-go")
         subprocess.run(["go", "build", "-o", plugin, "google.golang.org/protobuf/cmd/protoc-gen-go"], cwd=ROOT, check=True)
-        options = [f"--plugin={plugin}", f"--go_out={ROOT / 'internal/onnxpb'}", f"--go_opt=module={GO_PACKAGE}"]
+        options = [f"--plugin={plugin}", f"--go_out={ROOT / 'onnx/internal/onnxpb'}", f"--go_opt=module={GO_PACKAGE}"]
         subprocess.run(["protoc", *options, *(f"inlay/{name}" for name in SCHEMAS)], cwd=scratch, check=True)
 
 

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inlay/inlay"
-	"github.com/inlay/inlay/internal/datafile"
-	"github.com/inlay/inlay/internal/report"
+	"github.com/inlay/inlay/cmd/inlay/internal/datafile"
+	"github.com/inlay/inlay/cmd/inlay/internal/report"
 	"github.com/inlay/inlay/models"
 	"github.com/inlay/inlay/tensor"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inlay/inlay"
-	"github.com/inlay/inlay/internal/report"
+	"github.com/inlay/inlay/cmd/inlay/internal/report"
 	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/tensor"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inlay/inlay"
-	"github.com/inlay/inlay/internal/datafile"
+	"github.com/inlay/inlay/cmd/inlay/internal/datafile"
 	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"

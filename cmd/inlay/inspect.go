@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/inlay/inlay/internal/devicex"
-	"github.com/inlay/inlay/internal/onnxfile"
-	"github.com/inlay/inlay/internal/report"
+	"github.com/inlay/inlay/cmd/inlay/internal/report"
+	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -55,7 +55,7 @@ func inspectCommand() *cobra.Command {
   inlay inspect model.onnx --dot | dot -Tsvg > graph.svg`,
 		Args: cobra.ExactArgs(1),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
-			model, err := onnxfile.Open(args[0], onnxfile.Limits{})
+			model, err := onnx.Open(args[0], onnx.Limits{})
 			if err != nil {
 				return err
 			}
@@ -79,7 +79,7 @@ func inspectCommand() *cobra.Command {
 	return cmd
 }
 
-func printGraph(cmd *cobra.Command, model *onnxfile.Model, after string, disable []string, asDot bool) error {
+func printGraph(cmd *cobra.Command, model *onnx.Model, after string, disable []string, asDot bool) error {
 	named := disable
 	if after != asImported {
 		named = append(named, after)
@@ -87,7 +87,7 @@ func printGraph(cmd *cobra.Command, model *onnxfile.Model, after string, disable
 	if err := checkPasses(named...); err != nil {
 		return err
 	}
-	g, err := model.Graph(onnxfile.GraphOptions{})
+	g, err := model.Graph(onnx.GraphOptions{})
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func printGraph(cmd *cobra.Command, model *onnxfile.Model, after string, disable
 	return err
 }
 
-func describe(model *onnxfile.Model) description {
+func describe(model *onnx.Model) description {
 	d := description{
 		Version: 1, IRVersion: model.IRVersion, Producer: model.Producer, Metadata: map[string]string{}, Opsets: map[string]int{},
 		Inputs: describePorts(model.Inputs), Outputs: describePorts(model.Outputs), Operators: map[string]int{}, Unsupported: []string{},
@@ -123,13 +123,13 @@ func describe(model *onnxfile.Model) description {
 	for _, t := range model.Unsupported() {
 		d.Unsupported = append(d.Unsupported, t.String())
 	}
-	if _, err := model.Graph(onnxfile.GraphOptions{}); err != nil && len(d.Unsupported) == 0 {
+	if _, err := model.Graph(onnx.GraphOptions{}); err != nil && len(d.Unsupported) == 0 {
 		d.Problem = err.Error()
 	}
 	return d
 }
 
-func describePorts(ports []onnxfile.Port) []portDescription {
+func describePorts(ports []onnx.Port) []portDescription {
 	descriptions := []portDescription{}
 	for _, p := range ports {
 		d := portDescription{Name: p.Name, Type: p.Info.String()}

@@ -13,7 +13,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/inlay/inlay/internal/report"
+	"github.com/inlay/inlay/cmd/inlay/internal/report"
 )
 
 const (

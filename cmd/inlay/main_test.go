@@ -9,7 +9,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	o "github.com/inlay/inlay/internal/opxtest"
+	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/models"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"

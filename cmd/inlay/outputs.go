@@ -12,7 +12,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay"
-	"github.com/inlay/inlay/internal/datafile"
+	"github.com/inlay/inlay/cmd/inlay/internal/datafile"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inlay/inlay/internal/convspec"
-	"github.com/inlay/inlay/internal/ops"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 	"github.com/inlay/inlay/tile/conv"

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inlay/inlay"
-	"github.com/inlay/inlay/internal/devicex"
+	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )

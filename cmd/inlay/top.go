@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inlay/inlay"
-	"github.com/inlay/inlay/internal/datafile"
+	"github.com/inlay/inlay/cmd/inlay/internal/datafile"
 	"github.com/inlay/inlay/tensor"
 )
 

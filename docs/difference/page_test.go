@@ -10,7 +10,7 @@ import (
 
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/internal/compare"
-	"github.com/inlay/inlay/internal/opxtest"
+	"github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
 )
@@ -48,15 +48,15 @@ func TestShapeRuleIsSymbolic(t *testing.T) {
 
 func TestLayoutIsUnwoundFromAProduct(t *testing.T) {
 	const rows, inner, columns = 48, 64, 32
-	x, w := opxtest.Random(1, tensor.Float32, rows, inner+1), opxtest.Random(2, tensor.Float32, inner, columns)
+	x, w := tensortest.Random(1, tensor.Float32, rows, inner+1), tensortest.Random(2, tensor.Float32, inner, columns)
 	b := onnx.NewBuilder()
 	y := b.Node("com.example.Difference", nil, b.Input("x", tensor.Float32, rows, inner+1))
 	b.NodeTo([]string{"z"}, "MatMul", nil, y, b.Initializer("w", w))
 	b.OutputOf("z", nil)
 	s := openDifferences(t, b, inlay.WithTiles(7))
 
-	xAt, wAt := opxtest.Reader(x), opxtest.Reader(w)
-	want := opxtest.Tabulate(tensor.Float32, []int{rows, columns}, func(i []int) (sum float64) {
+	xAt, wAt := tensortest.Reader(x), tensortest.Reader(w)
+	want := tensortest.Tabulate(tensor.Float32, []int{rows, columns}, func(i []int) (sum float64) {
 		for k := range inner {
 			sum += (xAt(i[0], k+1) - xAt(i[0], k)) * wAt(k, i[1])
 		}

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/inlay/inlay/internal/ops"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 	"github.com/inlay/inlay/tile/conv"

@@ -9,12 +9,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/internal/compare"
-	"github.com/inlay/inlay/internal/devicex"
-	"github.com/inlay/inlay/internal/modeltest"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/opx/internal/modeltest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )

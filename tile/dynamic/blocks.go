@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inlay/inlay/internal/lib/grid"
+	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )

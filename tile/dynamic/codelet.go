@@ -5,8 +5,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/lib/combine"
-	"github.com/inlay/inlay/internal/lib/grid"
+	"github.com/inlay/inlay/internal/tilelib/combine"
+	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
 )
 

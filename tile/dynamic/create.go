@@ -6,7 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/lib/grid"
+	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )

@@ -15,7 +15,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/lib/combine"
+	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/tile"
 )
 

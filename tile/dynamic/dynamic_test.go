@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/inlay/inlay/internal/lib/grid"
+	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"

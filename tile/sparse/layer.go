@@ -3,7 +3,7 @@ package sparse
 import (
 	"cmp"
 
-	"github.com/inlay/inlay/internal/lib/elementwise"
+	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 	"github.com/inlay/inlay/tile/conv"

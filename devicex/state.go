@@ -1,0 +1,220 @@
+package devicex
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/lowering"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+	"github.com/inlay/inlay/tile/engine"
+)
+
+// State holds the value of each tie between runs. It is not safe for concurrent use.
+type State struct {
+	owner   *Devicex
+	memory  engine.State
+	streams []stream
+}
+
+// A stream is the value of one tie. It is on the host until a run needs it, and if it is nowhere it is zeros.
+type stream struct {
+	dtype           tensor.DType
+	shape, capacity []int
+	onHost          *tensor.Tensor
+	storage         *tile.Tensor
+}
+
+func bytesOf(dtype tensor.DType, shape []int) int {
+	n := float64(dtype.Size())
+	for _, size := range shape {
+		n *= float64(size)
+	}
+	return int(min(n, math.MaxInt/2))
+}
+
+// NewState returns a state whose values are not yet set.
+func (d *Devicex) NewState() *State {
+	return &State{owner: d, streams: make([]stream, len(d.options.Ties))}
+}
+
+// Set replaces the value of a tie. The state keeps the tensor, and does not change it.
+func (s *State) Set(tie int, value *tensor.Tensor) {
+	s.evict(tie, value)
+	s.streams[tie] = stream{dtype: value.DType(), shape: value.Shape(), capacity: value.Shape(), onHost: value}
+}
+
+func (s *State) evict(tie int, value *tensor.Tensor) {
+	v := &s.streams[tie]
+	if v.storage != nil {
+		s.memory.Drop(v.storage)
+	}
+	v.onHost, v.storage = value, nil
+}
+
+// SetZeros is Set for zeros, which take no memory until a run needs them.
+func (s *State) SetZeros(tie int, dtype tensor.DType, shape []int) {
+	s.evict(tie, nil)
+	s.streams[tie] = stream{dtype: dtype, shape: shape, capacity: shape}
+}
+
+// Shape returns the shape of the value of a tie, if that is set.
+func (s *State) Shape(tie int) ([]int, bool) {
+	return s.streams[tie].shape, s.streams[tie].dtype != tensor.Undefined
+}
+
+// Get returns a copy of the value of a tie.
+func (s *State) Get(ctx context.Context, tie int) (*tensor.Tensor, error) {
+	v := &s.streams[tie]
+	switch {
+	case v.dtype == tensor.Undefined:
+		return nil, errors.New("it has no value yet")
+	case v.onHost != nil:
+		return v.onHost.Clone(), nil
+	case v.storage == nil:
+		if err := s.owner.checkMemory(bytesOf(v.dtype, v.shape)); err != nil {
+			return nil, err
+		}
+		return tensor.Zeros(v.dtype, v.shape...)
+	}
+	g := tile.NewGraph(s.owner.options.Target)
+	g.Store(v.storage.Box(make([]int, len(v.shape)), v.shape))
+	out, err := s.transfer(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	return out[0], nil
+}
+
+func (s *State) transfer(ctx context.Context, g *tile.Graph, inputs ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	executable, err := engine.Compile(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	// Under a profile it goes ahead on tiles that are too small. That is for the model's own program to report.
+	r := s.owner.device.Begin(ctx, engine.RunOptions{State: &s.memory, Profile: &engine.Profile{}})
+	outputs, err := r.Execute(executable, inputs)
+	r.End(err == nil)
+	return outputs, err
+}
+
+// moveTo puts the value of a tie in the storage that a program expects it in.
+func (s *State) moveTo(ctx context.Context, tie int, storage *tile.Tensor) error {
+	v := &s.streams[tie]
+	if v.storage == storage {
+		return nil
+	}
+	if err := s.owner.checkMemory(bytesOf(v.dtype, storage.Shape())); err != nil {
+		return err
+	}
+	if v.storage != nil {
+		value, err := s.Get(ctx, tie)
+		if err != nil {
+			return err
+		}
+		s.evict(tie, value)
+	}
+	if v.onHost != nil {
+		g := tile.NewGraph(s.owner.options.Target)
+		g.Load(storage.Box(make([]int, len(v.shape)), v.shape))
+		if _, err := s.transfer(ctx, g, v.onHost); err != nil {
+			return err
+		}
+	}
+	v.onHost, v.storage = nil, storage
+	return nil
+}
+
+func (d *Devicex) runWithState(ctx context.Context, inputs []tensor.Value, options RunOptions) ([]tensor.Value, error) {
+	s := options.State
+	// The room that a run asks for becomes the state's only if the run succeeds.
+	wanted := s.streams
+	for {
+		outputs, err := s.try(run{Devicex: d, ctx: ctx, profile: options.Profile, graph: d.graph}, inputs, wanted)
+		full, ok := err.(*lowering.CapacityError)
+		if !ok {
+			return outputs, err
+		}
+		wanted = withRoom(wanted, full)
+		if options.Profile != nil {
+			*options.Profile = Profile{}
+		}
+	}
+}
+
+// try runs with the capacities of the wanted streams.
+func (s *State) try(r run, inputs []tensor.Value, wanted []stream) ([]tensor.Value, error) {
+	first, err := r.first(inputs, wanted)
+	if err != nil {
+		return nil, err
+	}
+	for tie, state := range first.States {
+		if err := s.moveTo(r.ctx, tie, state.Storage); err != nil {
+			return nil, err
+		}
+	}
+	outputs, last, err := r.whole(first, inputs, &s.memory)
+	if err == nil && r.profile == nil {
+		for tie, state := range last.States {
+			s.streams[tie].shape, s.streams[tie].capacity = state.Shape, state.Capacity
+		}
+	}
+	return outputs, err
+}
+
+// withRoom at least doubles the axes that a value has outgrown, so that each
+// element is moved a constant number of times on average.
+func withRoom(streams []stream, full *lowering.CapacityError) []stream {
+	streams = slices.Clone(streams)
+	for tie, shape := range full.Shapes {
+		v := &streams[tie]
+		v.capacity = slices.Clone(v.capacity)
+		for axis, size := range shape {
+			if size > v.capacity[axis] {
+				v.capacity[axis] = roomFor(size)
+			}
+		}
+	}
+	return streams
+}
+
+// roomFor gives powers of two, so that streams share their programs.
+func roomFor(size int) int {
+	room := 1
+	for room < size {
+		room *= 2
+	}
+	return room
+}
+
+// describeStreams sets the infos of the tied inputs, and returns what lowering needs to know of the ties.
+func (d *Devicex) describeStreams(streams []stream, infos []*ir.Info) []lowering.State {
+	states := make([]lowering.State, len(streams))
+	for i, v := range streams {
+		tie := d.options.Ties[i]
+		infos[tie.Input] = ir.TensorInfo(v.dtype, ir.Dims(v.shape...))
+		states[i] = lowering.State{Input: tie.Input, Output: tie.Output, DType: v.dtype, Capacity: v.capacity, Storage: d.storages[storageKey(i, v.dtype, v.capacity)]}
+	}
+	return states
+}
+
+func storageKey(tie int, dtype tensor.DType, capacity []int) string {
+	return string(appendInts(appendInts([]byte{byte(dtype)}, []int{tie}), capacity))
+}
+
+// storagesPerTie bounds the layouts that are remembered. Forgetting one costs its streams a move.
+const storagesPerTie = 64
+
+// rememberStorage lets programs for other shapes use the same variables.
+func (d *Devicex) rememberStorage(states []lowering.State) {
+	if len(states) > 0 && len(d.storages) > storagesPerTie*len(states) {
+		clear(d.storages)
+	}
+	for tie, s := range states {
+		d.storages[storageKey(tie, s.Storage.DType(), s.Capacity)] = s.Storage
+	}
+}

@@ -1,0 +1,119 @@
+// Package attention holds the float32 vertices of attention layers. Its tensors
+// are shaped [batch, heads, tokens, width], and may have any strides but the last.
+package attention
+
+import (
+	"math"
+	"slices"
+
+	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+)
+
+// Problem is Softmax(scores)*V. The scores start as Scale*Q*Kᵀ, and go through
+// the soft cap, Keep, Bias and the causal mask, in that order.
+type Problem struct {
+	// K and V may have fewer heads than Q. Each then serves a group of adjacent heads.
+	Q, K, V *tile.Tensor
+	// Keep and Bias may be nil, and broadcast to [batch, heads, queries, keys].
+	// A score becomes Fill where Keep is false, and has Bias added.
+	Keep, Bias *tile.Tensor
+	Rules
+}
+
+// Rules are the parameters of a Problem that are not tensors.
+type Rules struct {
+	Scale, Fill float32
+	// Softcap, unless it is 0, turns a score s into Softcap*tanh(s/Softcap).
+	Softcap float32
+	// Causal hides from query i the keys after Past+i.
+	Causal bool
+	Past   int
+	// ZeroNaN gives weights of 0, and not NaN, to a row that has no softmax, such as one of -Inf.
+	ZeroNaN bool
+}
+
+// The operands of a vertex. The keys and values come in two segments, so that a
+// cache and the tokens that are joined to it are both read where they lie.
+const (
+	outOperand = iota
+	queryOperand
+	keyOperand
+	valueOperand   = keyOperand + segments
+	keepOperand    = valueOperand + segments
+	biasOperand    = keepOperand + 1
+	scratchOperand = biasOperand + 1
+
+	segments = 2
+)
+
+// Fused solves a problem with one vertex for some heads and queries, which keeps
+// only a block of scores at a time. A vertex reads whole heads of K and V, so it
+// suits the host. The result lies in memory as [batch, queries, heads, width].
+func Fused(g *tile.Graph, p Problem) *tile.Tensor {
+	k, v := distinctHeads(p.K, p.V)
+	batch, heads, queries, keys := p.Q.Dim(0), p.Q.Dim(1), p.Q.Dim(2), k.Dim(2)
+	out := g.Variable("attention", tensor.Float32, batch, queries, heads, v.Dim(3)).Transpose(0, 2, 1, 3)
+	keep, bias := broadcastMask(p.Keep, batch, heads, queries, keys), broadcastMask(p.Bias, batch, heads, queries, keys)
+	cut := keys
+	if keys > queries && !(isPlain(k) && isPlain(v)) {
+		cut -= queries
+	}
+	a := &attender{Rules: p.Rules, group: heads / k.Dim(1), keys: keys, width: k.Dim(3), valueWidth: v.Dim(3), cut: cut}
+	work := tile.Work{CyclesPerItem: a.cyclesPerQuery(queries), Run: a.run}
+	shares := g.Target().Shares(int(min(float64(batch*heads*queries)*work.CyclesPerItem, math.MaxInt/2)))
+	counts := grid.Counts([]int{batch, heads, queries / leastBlockRows}, shares)
+	grid.Each(g, "attention", out.Shape()[:3], counts, func(b *grid.Box) {
+		segment := func(t *tile.Tensor, begin, end int) tile.Connection {
+			if begin == end {
+				return tile.In(nil)
+			}
+			return tile.In(t.Box([]int{b.Begin[0], b.Begin[1] / a.group, begin}, []int{b.End[0], grid.CeilDiv(b.End[1], a.group), end})).Rows()
+		}
+		result := tile.Out(b.Of(out)).Rows()
+		result.Origin = slices.Clone(b.Begin)
+		b.Add(work, grid.Volume(result.Tensor.Shape()[:3]), result, tile.In(b.Of(p.Q)).Rows(),
+			segment(k, 0, cut), segment(k, cut, keys), segment(v, 0, cut), segment(v, cut, keys),
+			tile.In(b.Of(keep)).Rows(), tile.In(b.Of(bias)).Rows(), tile.Scratch(floatBytes*a.scratch(result.Tensor.Dim(2))))
+	})
+	return out
+}
+
+func broadcastMask(mask *tile.Tensor, shape ...int) *tile.Tensor {
+	if mask == nil {
+		return nil
+	}
+	return mask.Broadcast(shape...)
+}
+
+func isPlain(t *tile.Tensor) bool {
+	_, ok := t.Strided()
+	return ok
+}
+
+// distinctHeads undoes the repetition by which exporters spell out grouped queries.
+func distinctHeads(k, v *tile.Tensor) (*tile.Tensor, *tile.Tensor) {
+	if k.Len() == 0 {
+		return k, v
+	}
+	first, group := k.Slice(1, 0, 1), 1
+	for group < k.Dim(1) && k.Slice(1, group, group+1).Equal(first) {
+		group++
+	}
+	if group > 1 && k.Dim(1)%group == 0 {
+		if fewK, fewV := oneOfEach(k, group), oneOfEach(v, group); fewK != nil && fewV != nil {
+			return fewK, fewV
+		}
+	}
+	return k, v
+}
+
+// oneOfEach returns the first of each group of heads if the others repeat it, and else nil.
+func oneOfEach(t *tile.Tensor, group int) *tile.Tensor {
+	grouped, ok := t.Reshape(t.Dim(0), t.Dim(1)/group, group, t.Dim(2), t.Dim(3))
+	if !ok || !grouped.Slice(2, 0, 1).Broadcast(grouped.Shape()...).Equal(grouped) {
+		return nil
+	}
+	return grouped.Index(2, 0)
+}

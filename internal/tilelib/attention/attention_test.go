@@ -1,0 +1,69 @@
+package attention_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay/internal/tilelib/attention"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+	"github.com/inlay/inlay/tile/engine"
+)
+
+const heads, width = 12, 64
+
+// decoder lays a problem out as a model does: heads split from a projection, and
+// joined to a cache. Each head of keys is repeated for a group of queries.
+func decoder(g *tile.Graph, queries, past, group int) attention.Problem {
+	zeros := func(shape ...int) *tile.Tensor {
+		value, _ := tensor.Zeros(tensor.Float32, shape...)
+		return g.Constant("zeros", value)
+	}
+	projected := func(heads int) *tile.Tensor { return zeros(1, queries, heads, width).Transpose(0, 2, 1, 3) }
+	cached := func() *tile.Tensor {
+		t := tile.Concat(2, zeros(1, heads/group, past, width), projected(heads/group))
+		return g.Reshape(t.Unsqueeze(2).Broadcast(1, heads/group, group, past+queries, width), 1, heads, past+queries, width)
+	}
+	return attention.Problem{Q: projected(heads), K: cached(), V: cached(), Bias: zeros(past + queries), Rules: attention.Rules{Scale: 1}}
+}
+
+func TestNothingIsCopied(t *testing.T) {
+	for _, sizes := range [][3]int{{128, 0, 1}, {1, 500, 1}, {1, 500, 4}, {7, 30, 3}} {
+		g := tile.NewGraph(tile.Host(2))
+		out := attention.Fused(g, decoder(g, sizes[0], sizes[1], sizes[2]))
+		require.True(t, out.Transpose(0, 2, 1, 3).IsContiguous())
+		require.Len(t, g.Program(), 1)
+		for _, v := range g.Program()[0].(*tile.ComputeSet).Vertices {
+			for i, c := range v.Connections {
+				if c.Tensor != nil {
+					view, plain := c.Tensor.Strided()
+					require.True(t, plain && view.Strides[3] == 1, "operand %d for sizes %v", i, sizes)
+				}
+			}
+		}
+	}
+}
+
+func BenchmarkFused(b *testing.B) {
+	for name, sizes := range map[string][2]int{"128 tokens": {128, 0}, "1280 tokens": {1280, 0}, "1 after 1000": {1, 1000}} {
+		b.Run(name, func(b *testing.B) {
+			g := tile.NewGraph(tile.Host(1))
+			g.Keep(attention.Fused(g, decoder(g, sizes[0], sizes[1], 1)))
+			executable, err := engine.Compile(b.Context(), g)
+			require.NoError(b, err)
+			device, err := engine.New(*g.Target())
+			require.NoError(b, err)
+			defer device.Close()
+			b.ReportAllocs()
+			for b.Loop() {
+				run := device.Begin(b.Context(), engine.RunOptions{})
+				_, err := run.Execute(executable, nil)
+				run.End(err == nil)
+				require.NoError(b, err)
+			}
+			flops := 4 * heads * width * sizes[0] * (sizes[0] + sizes[1])
+			b.ReportMetric(float64(flops)*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
+		})
+	}
+}

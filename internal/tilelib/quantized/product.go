@@ -1,0 +1,186 @@
+package quantized
+
+import (
+	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/parallel"
+	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+)
+
+// Weights is a constant matrix of 8-bit integers, packed for the host. It serves any number of graphs.
+type Weights struct {
+	packing kernel.IntegerPacking
+	columns int
+	// panels has a row of bytes for each panel.
+	panels *tile.Tensor
+}
+
+// Pack packs a matrix that is not empty.
+func Pack(g *tile.Graph, matrix *tensor.Tensor) (*Weights, error) {
+	const bytesWorthAThread = 64 << 10
+	depth, columns := matrix.Shape()[0], matrix.Shape()[1]
+	packing := kernel.NewIntegerPacking(matrix.Bytes(), depth, matrix.DType() == tensor.Uint8)
+	panels, size := grid.CeilDiv(columns, kernel.Panel), packing.PanelBytes()
+	data := raw.Aligned(panels * size)
+	threads := min(g.Target().Threads, 1+len(data)/bytesWorthAThread)
+	parallel.For(threads, func(thread int) {
+		for i := thread * panels / threads; i < (thread+1)*panels/threads; i++ {
+			packing.Pack(data[i*size:][:size], matrix.Bytes()[i*kernel.Panel:], min(kernel.Panel, columns-i*kernel.Panel), columns)
+		}
+	})
+	packed, err := tensor.New(data, panels, size)
+	if err != nil {
+		return nil, err
+	}
+	return &Weights{packing, columns, g.Constant("packed", packed)}, nil
+}
+
+// Terms completes a product. Its sums are (a-LeftZero) * (weights-RightZero) + Offset,
+// in int32. With a Scale, the result is the float32
+// Activation(Alpha*Scale*sums + Bias + Residual). Any of the tensors may be nil.
+type Terms struct {
+	// LeftZero has one element.
+	LeftZero *tile.Tensor
+	// These are vectors over the columns, or scalars.
+	RightZero, Offset, Scale *tile.Tensor
+	// Bias is a vector over the columns, and Residual is shaped like the result.
+	Bias, Residual *tile.Tensor
+	Alpha          float32
+	Activation     kernel.Activation
+}
+
+// Multiply returns the product of a matrix of 8-bit integers with the weights.
+func (w *Weights) Multiply(g *tile.Graph, a *tile.Tensor, terms Terms) *tile.Tensor {
+	// What a core does in a cycle.
+	const productsPerCycle, weightsPerCycle = 24, 6
+	dtype, rows := tensor.Float32, a.Dim(0)
+	if terms.Scale == nil {
+		dtype = tensor.Int32
+	}
+	out := g.Linear("product", dtype, rows, w.columns)
+	codelet := &integerProduct{packing: w.packing, alpha: terms.Alpha, activation: terms.Activation}
+	set, weights := g.Compute("integer product"), w.packing.K*w.columns
+	g.Scope().FLOPs += 2 * int64(rows) * int64(weights)
+	eachShare(g.Target(), rows, w.columns, max(rows*weights/productsPerCycle, weights/weightsPerCycle), func(s share) {
+		set.Add(s.tile, codelet,
+			tile.Out(s.box(out)).Rows(), tile.In(s.rowsOf(a)).Rows(), tile.In(terms.LeftZero),
+			tile.In(w.panels.Slice(0, s.begin[1]/kernel.Panel, grid.CeilDiv(s.end[1], kernel.Panel))),
+			tile.In(s.columnsOf(terms.RightZero)), tile.In(s.columnsOf(terms.Offset)), tile.In(s.columnsOf(terms.Scale)),
+			tile.In(s.columnsOf(terms.Bias)), tile.In(s.box(terms.Residual)).Rows(),
+			tile.Scratch(w.packing.IntegerGemmScratch(s.end[0]-s.begin[0])))
+	})
+	return out
+}
+
+type integerProduct struct {
+	hostCodelet
+	packing    kernel.IntegerPacking
+	alpha      float32
+	activation kernel.Activation
+}
+
+func (c *integerProduct) Run(operands []tile.Operand) error {
+	out, a, leftZero, panels, residual := &operands[0], &operands[1], operands[2].Data, operands[3].Data, &operands[8]
+	p := kernel.IntegerGemmArgs{
+		M: out.Shape[0], N: out.Shape[1], C: tile.Elements[float32](out), LDC: out.Strides[0],
+		A: a.Data, LDA: a.Strides[0], ASigned: a.DType == tensor.Int8, IntegerPacking: c.packing, B: panels,
+		BZero: operands[4].Data, Offset: tile.Elements[int32](&operands[5]), Scale: tile.Elements[float32](&operands[6]), Alpha: c.alpha,
+		Epilogue: kernel.Epilogue{Bias: tile.Elements[float32](&operands[7]), Activation: c.activation}, Scratch: operands[9].Data,
+	}
+	if len(leftZero) > 0 {
+		p.AZero = leftZero[0]
+	}
+	if len(residual.Data) > 0 {
+		p.Residual, p.ResidualStride = tile.Elements[float32](residual), residual.Strides[0]
+	}
+	kernel.IntegerGemm(&p)
+	return nil
+}
+
+// Blockwise is a matrix whose columns are blocks of packed codes, each of which
+// stands for (code-zero)*scale. The first dimension of each tensor is over the columns.
+type Blockwise struct {
+	Bits, BlockSize int
+	// Codes is bytes, and the others are float32. Zeros may be a scalar.
+	Codes, Scales, Zeros *tile.Tensor
+}
+
+// Multiply returns the product of a float32 matrix with w, plus a bias that may be nil. It is for the host.
+func (w Blockwise) Multiply(g *tile.Graph, a, bias *tile.Tensor) *tile.Tensor {
+	const productsPerCycle = 6
+	rows, depth, columns := a.Dim(0), a.Dim(1), w.Codes.Dim(0)
+	out, set := g.Linear("product", tensor.Float32, rows, columns), g.Compute("blockwise product")
+	codelet := &blockwiseProduct{bits: w.Bits, blockSize: w.BlockSize}
+	g.Scope().FLOPs += 2 * int64(rows) * int64(depth) * int64(columns)
+	eachShare(g.Target(), rows, columns, rows*depth*columns/productsPerCycle, func(s share) {
+		set.Add(s.tile, codelet,
+			tile.Out(s.box(out)).Rows(), tile.In(s.rowsOf(a)).Rows(),
+			tile.In(s.columnsOf(w.Codes)), tile.In(s.columnsOf(w.Scales)), tile.In(s.columnsOf(w.Zeros)), tile.In(s.columnsOf(bias)),
+			tile.Scratch(4*kernel.BlockwiseScratch(depth, w.BlockSize)))
+	})
+	return out
+}
+
+type blockwiseProduct struct {
+	hostCodelet
+	bits, blockSize int
+}
+
+func (c *blockwiseProduct) Run(operands []tile.Operand) error {
+	floats := func(i int) []float32 { return tile.Elements[float32](&operands[i]) }
+	out, a := &operands[0], &operands[1]
+	kernel.BlockwiseGemm(&kernel.BlockwiseGemmArgs{
+		M: out.Shape[0], N: out.Shape[1], K: a.Shape[1], C: floats(0), LDC: out.Strides[0], A: floats(1), LDA: a.Strides[0],
+		Bits: c.bits, BlockSize: c.blockSize, Codes: operands[2].Data, Scales: floats(3), Zeros: floats(4), Bias: floats(5), Scratch: floats(6),
+	})
+	return nil
+}
+
+// hostCodelet is the base of a codelet that no simulated target is given.
+type hostCodelet struct{}
+
+func (hostCodelet) Cycles(target *tile.Target, operands []tile.Operand) int {
+	return target.VertexCycles(operands[0].Len(), float64(operands[1].Shape[1])/float64(target.Float32MACs))
+}
+
+// A share is a box of a product's result, whose columns start at a panel.
+type share struct {
+	tile       int
+	begin, end [2]int
+}
+
+// eachShare cuts a result by columns, so that each weight is fetched once, unless it has more rows.
+func eachShare(target *tile.Target, rows, columns, cycles int, visit func(share)) {
+	panels, shares := grid.CeilDiv(columns, kernel.Panel), target.Shares(cycles)
+	across := min(shares, panels)
+	if rows > columns {
+		across = 1
+	}
+	down := min(shares/across, rows)
+	for i := range down {
+		for j := range across {
+			visit(share{i*across + j,
+				[2]int{i * rows / down, j * panels / across * kernel.Panel},
+				[2]int{(i + 1) * rows / down, min((j+1)*panels/across*kernel.Panel, columns)}})
+		}
+	}
+}
+
+func (s share) box(t *tile.Tensor) *tile.Tensor {
+	if t == nil {
+		return nil
+	}
+	return t.Box(s.begin[:], s.end[:])
+}
+
+func (s share) rowsOf(t *tile.Tensor) *tile.Tensor { return t.Slice(0, s.begin[0], s.end[0]) }
+
+// columnsOf cuts the first dimension of t, unless it is nil or a scalar.
+func (s share) columnsOf(t *tile.Tensor) *tile.Tensor {
+	if t == nil || t.Rank() == 0 {
+		return t
+	}
+	return t.Slice(0, s.begin[1], s.end[1])
+}

@@ -1,0 +1,142 @@
+package reduce_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/tilelib/reduce"
+	"github.com/inlay/inlay/internal/tiletest"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+)
+
+// groups lists, for each output, the elements that it reduces.
+func groups(x *tensor.Tensor, axes []int) [][]float64 {
+	var all [][]float64
+	for flat, v := range x.Float64s() {
+		to, stride := 0, 1
+		for d, size := range slices.Backward(x.Shape()) {
+			if !slices.Contains(axes, d) {
+				to, stride = to+flat%size*stride, stride*size
+			}
+			flat /= size
+		}
+		if to == len(all) {
+			all = append(all, nil)
+		}
+		all[to] = append(all[to], v)
+	}
+	return all
+}
+
+func naive(op reduce.Op, xs []float64) float64 {
+	sum, abs, squares, powers, product := 0.0, 0.0, 0.0, 0.0, 1.0
+	for _, x := range xs {
+		sum, abs, squares, powers, product = sum+x, abs+math.Abs(x), squares+x*x, powers+math.Exp(x), product*x
+	}
+	return [...]float64{
+		reduce.Sum: sum, reduce.Prod: product, reduce.Max: slices.Max(xs), reduce.Min: slices.Min(xs), reduce.Mean: sum / float64(len(xs)),
+		reduce.L1: abs, reduce.L2: math.Sqrt(squares), reduce.SumSquare: squares, reduce.LogSum: math.Log(sum), reduce.LogSumExp: math.Log(powers),
+	}[op]
+}
+
+func filled(t *testing.T, dtype tensor.DType, shape []int, next func() float64) *tensor.Tensor {
+	values := make([]float64, grid.Volume(shape))
+	for i := range values {
+		values[i] = next()
+	}
+	x, err := tensor.FromFloat64s(dtype, values, shape...)
+	require.NoError(t, err)
+	return x
+}
+
+// run feeds x to build with its dimensions in some order in memory.
+func run(t *testing.T, target tile.Target, x *tensor.Tensor, order []int, build func(*tile.Graph, *tile.Tensor) *tile.Tensor) []float64 {
+	g := tile.NewGraph(target)
+	in := g.Linear("x", x.DType(), tile.RowMajor(x.DType(), x.Shape()...).Transpose(order...).Shape()...).Transpose(grid.Inverse(order)...)
+	g.Load(in)
+	g.Store(build(g, in))
+	return tiletest.Run(t, g, x)[0].Float64s()
+}
+
+func randomShape(r *rand.Rand) []int {
+	shape := make([]int, 1+r.IntN(4))
+	for d := range shape {
+		shape[d] = 1 + r.IntN(4)
+	}
+	shape[r.IntN(len(shape))] = []int{1, 7, 300, 2500}[r.IntN(4)]
+	return shape
+}
+
+func TestAnyAxesInAnyLayout(t *testing.T) {
+	tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
+		r := rand.New(rand.NewPCG(1, 2))
+		for i := range 200 {
+			op, shape := reduce.Op(i%10), randomShape(r)
+			axes := r.Perm(len(shape))[:r.IntN(len(shape)+1)]
+			x := filled(t, []tensor.DType{tensor.Float32, tensor.Float32, tensor.Float64}[i%3], shape, func() float64 {
+				if op == reduce.Prod || op == reduce.LogSum {
+					return 1 + r.NormFloat64()/100
+				}
+				return r.NormFloat64()
+			})
+			got := run(t, target, x, r.Perm(len(shape)), func(g *tile.Graph, in *tile.Tensor) *tile.Tensor { return reduce.Apply(g, op, in, axes) })
+			for k, group := range groups(x, axes) {
+				if want := naive(op, group); !(math.Abs(got[k]-want) <= 1e-4*(1+math.Abs(want))) {
+					require.Failf(t, "wrong", "op %d of %v over %v: element %d is %v, not %v", op, x, axes, k, got[k], want)
+				}
+			}
+		}
+	})
+}
+
+func TestLongSumsStayAccurate(t *testing.T) {
+	tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
+		for _, shape := range [][]int{{400_000, 1}, {200_000, 2}} {
+			x := filled(t, tensor.Float32, shape, func() float64 { return 0.1 })
+			got := run(t, target, x, []int{0, 1}, func(g *tile.Graph, in *tile.Tensor) *tile.Tensor { return reduce.Apply(g, reduce.Mean, in, []int{0}) })
+			require.InEpsilon(t, 0.1, got[0], 1e-5)
+		}
+	})
+}
+
+func TestSearchSettlesTiesAcrossTiles(t *testing.T) {
+	tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
+		r := rand.New(rand.NewPCG(3, 4))
+		for i := range 60 {
+			s, shape := reduce.Search{Least: i%2 == 0, Last: i%4 < 2}, randomShape(r)
+			axis := r.IntN(len(shape))
+			x := filled(t, []tensor.DType{tensor.Float32, tensor.Int16, tensor.Uint64}[i%3], shape, func() float64 { return float64(r.IntN(200)) })
+			var want []float64
+			for _, group := range groups(x, []int{axis}) {
+				best := slices.Max(group)
+				if s.Least {
+					best = slices.Min(group)
+				}
+				at := slices.Index(group, best)
+				if s.Last {
+					slices.Reverse(group)
+					at = len(group) - 1 - slices.Index(group, best)
+				}
+				want = append(want, float64(at))
+			}
+			require.Equal(t, want, run(t, target, x, r.Perm(len(shape)), func(g *tile.Graph, in *tile.Tensor) *tile.Tensor { return reduce.Arg(g, s, in, axis) }))
+		}
+	})
+}
+
+func TestChannelsLastAverageIsReadInPlace(t *testing.T) {
+	g := tile.NewGraph(tile.Host(2))
+	reduce.Apply(g, reduce.Mean, g.Variable("x", tensor.Float32, 1, 7, 7, 2048).MoveDim(3, 1), []int{2, 3})
+	require.Len(t, g.Program(), 1)
+	for _, v := range g.Program()[0].(*tile.ComputeSet).Vertices {
+		view, plain := v.Connections[1].Tensor.Strided()
+		require.True(t, plain)
+		require.Equal(t, []int{2048, 1}, view.Strides[1:])
+	}
+}

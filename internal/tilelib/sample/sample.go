@@ -1,0 +1,177 @@
+// Package sample reads images at coordinates that are known only at run time.
+//
+// Exchanges are fixed at compile time, so the coordinates travel to the image. One
+// that is too large for a tile is cut by channels and then into bands. Each band
+// takes in the taps that fall on it, and the bands' results are combined.
+package sample
+
+import (
+	"math"
+	"slices"
+
+	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/tilelib/reduce"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+)
+
+// A Line is the taps of one result along one axis. All but Taps is for the [Sampler] to read back.
+type Line struct {
+	Taps                int
+	Start, Step, Weight float64
+}
+
+// A Sampler says which pixels make a result: those at each combination of a tap
+// from every axis, weighted by the product of the taps' weights.
+type Sampler interface {
+	// Line places one of a query's results along an axis, given the query's numbers.
+	Line(numbers []float64, query, result, axis int) (Line, error)
+	// Tap returns a position and its weight. One outside the image takes no part.
+	Tap(line Line, axis, tap int) (position int, weight float64)
+}
+
+// Params describes a sampling.
+type Params struct {
+	Sampler Sampler
+	// Results is how many each query has, and Taps about how many pixels make one.
+	Results, Taps int
+	// Max takes the greatest weighted pixel, and not the sum. With no tap, either is zero.
+	Max bool
+}
+
+// Apply takes images [batch, channels, spatial...] of float32 or float64, and
+// float64 queries [batch, queries, numbers], to [batch, channels, queries, results].
+func Apply(g *tile.Graph, images, queries *tile.Tensor, p Params) *tile.Tensor {
+	batch, channels, spatial := images.Dim(0), images.Dim(1), images.Shape()[2:]
+	width, bands := cut(g.Target(), channels, spatial, images.DType().Size())
+	images = g.Reshape(images, slices.Concat([]int{batch, channels / width, width}, spatial)...).MoveDim(2, len(spatial)+2)
+	if g.Target().IsHost() {
+		// Otherwise each vertex would make its own copy.
+		images = g.Contiguous(images)
+	}
+	shape := []int{len(bands), batch, channels / width, queries.Dim(1), p.Results}
+	y := g.Variable("samples", images.DType(), append(shape, width)...)
+	work := tile.Work{CyclesPerItem: float64(p.Taps) * (12 + float64(width*y.DType().Size())/float64(g.Target().VectorBytes)), Run: p.vertex(y.DType())}
+	shares := g.Target().Shares(int(min(float64(grid.Volume(shape))*work.CyclesPerItem, math.MaxInt/2)))
+	counts := slices.Concat(shape[:3], grid.Counts(shape[3:], max(shares/grid.Volume(shape[:3]), 1)))
+	var patch tile.Connection
+	grid.Each(g, "sample", shape, counts, func(b *grid.Box) {
+		if band := bands[b.Index[0]]; b.Index[3]+b.Index[4] == 0 {
+			patch = tile.In(nil)
+			if images.Len() > 0 {
+				patch = tile.In(images.Index(0, b.Index[1]).Index(0, b.Index[2]).Box(band.Begin, band.End))
+			}
+			patch.Origin = band.Begin
+		}
+		out := tile.Out(b.Of(y))
+		out.Origin = slices.Clone(b.Begin)
+		b.Add(work, out.Tensor.Len()/width, out, patch, tile.In(queries.Index(0, b.Index[1]).Slice(0, b.Begin[3], b.End[3])).Rows(),
+			tile.Scratch(len(spatial)*lineBytes))
+	})
+	if len(bands) > 1 && p.Max {
+		y = reduce.Apply(g, reduce.Max, y, []int{0})
+	} else if len(bands) > 1 {
+		y = reduce.Apply(g, reduce.Sum, y, []int{0})
+	}
+	return g.Reshape(y.Squeeze(0).MoveDim(4, 2), batch, channels, queries.Dim(1), p.Results)
+}
+
+// lineBytes is the size of a Line.
+const lineBytes = 32
+
+// cut returns how many channels, and which boxes of the spatial axes, a vertex can hold.
+func cut(target *tile.Target, channels int, spatial []int, elemSize int) (width int, bands []grid.Bounds) {
+	plane := grid.Volume(spatial) * elemSize
+	for width = channels; width > 1 && (channels%width != 0 || !grid.Fits(target, width*plane)); {
+		width--
+	}
+	if grid.Fits(target, plane) {
+		return width, []grid.Bounds{{Begin: make([]int, len(spatial)), End: spatial}}
+	}
+	for n := 2; ; n *= 2 {
+		bands = bands[:0]
+		for _, band := range grid.Partitions(spatial, grid.Split(spatial, n)) {
+			bands = append(bands, grid.Bounds{Begin: slices.Clone(band.Begin), End: slices.Clone(band.End)})
+		}
+		if first := bands[0].Len(); first == 1 || grid.Fits(target, first*elemSize) {
+			return width, bands
+		}
+	}
+}
+
+func (p Params) vertex(dtype tensor.DType) func([]tile.Operand) error {
+	switch {
+	case dtype == tensor.Float64 && p.Max:
+		return (&vertex[float64]{p, keepGreater[float64]}).run
+	case dtype == tensor.Float64:
+		return (&vertex[float64]{p, addScaled[float64]}).run
+	case p.Max:
+		return (&vertex[float32]{p, keepGreater[float32]}).run
+	}
+	return (&vertex[float32]{p, kernel.Axpy}).run
+}
+
+func addScaled[T float32 | float64](dst, pixel []T, weight T) {
+	for c, v := range pixel {
+		dst[c] += weight * v
+	}
+}
+
+func keepGreater[T float32 | float64](dst, pixel []T, weight T) {
+	for c, v := range pixel {
+		dst[c] = max(dst[c], weight*v)
+	}
+}
+
+// A vertex has a box of the results, a band of one image, its queries, and room for a Line on each axis.
+type vertex[T float32 | float64] struct {
+	Params
+	take func(dst, pixel []T, weight T)
+}
+
+func (v *vertex[T]) run(o []tile.Operand) error {
+	out, band, queries := &o[0], &o[1], &o[2]
+	results, width, lines := tile.Elements[T](out), out.Shape[5], tile.Elements[Line](&o[3])[:len(band.Origin)]
+	for q := range out.Shape[3] {
+		numbers := tile.Elements[float64](queries)[q*queries.Strides[0]:][:queries.Shape[1]]
+		for r := range out.Shape[4] {
+			empty := len(band.Data) == 0
+			for axis := range lines {
+				var err error
+				if lines[axis], err = v.Sampler.Line(numbers, out.Origin[3]+q, out.Origin[4]+r, axis); err != nil {
+					return err
+				}
+				empty = empty || lines[axis].Taps == 0
+			}
+			v.compute(results[:width], band, lines, empty)
+			results = results[width:]
+		}
+	}
+	return nil
+}
+
+func (v *vertex[T]) compute(dst []T, band *tile.Operand, lines []Line, empty bool) {
+	clear(dst)
+	if empty {
+		return
+	}
+	for c := 0; v.Max && c < len(dst); c++ {
+		dst[c] = T(math.Inf(-1))
+	}
+	v.visit(dst, tile.Elements[T](band), band, lines, 0, 1)
+}
+
+func (v *vertex[T]) visit(dst, pixels []T, band *tile.Operand, lines []Line, axis int, outer float64) {
+	for tap := range lines[axis].Taps {
+		position, weight := v.Sampler.Tap(lines[axis], axis, tap)
+		if position -= band.Origin[axis]; position < 0 || position >= band.Shape[axis] {
+			continue
+		}
+		if at := pixels[position*band.Strides[axis]:]; axis == len(lines)-1 {
+			v.take(dst, at[:len(dst)], T(outer*weight))
+		} else {
+			v.visit(dst, at, band, lines, axis+1, outer*weight)
+		}
+	}
+}

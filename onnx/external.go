@@ -1,0 +1,116 @@
+package onnx
+
+import (
+	"cmp"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strconv"
+
+	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/internal/mapfile"
+)
+
+// externalData returns the size bytes that a tensor's external_data entries point at.
+func (s *store) externalData(entries map[string]string, size int) ([]byte, error) {
+	location := entries["location"]
+	file, err := s.externalFile(location)
+	if err == nil {
+		file, err = window(file, entries, uint64(size))
+	}
+	return file, errors.WithMessagef(err, "external data %q", location)
+}
+
+func (s *store) externalFile(location string) ([]byte, error) {
+	if !filepath.IsLocal(filepath.FromSlash(location)) {
+		return nil, errOutside
+	}
+	location = path.Clean(location)
+	if data, ok := s.files[location]; ok {
+		return data, nil
+	}
+	data, err := s.external(location)
+	if err != nil {
+		return nil, err
+	}
+	if s.files == nil {
+		s.files = map[string][]byte{}
+	}
+	s.files[location] = data
+	return data, nil
+}
+
+func window(file []byte, entries map[string]string, size uint64) ([]byte, error) {
+	offset, err := strconv.ParseUint(cmp.Or(entries["offset"], "0"), 10, 63)
+	if err != nil {
+		return nil, errors.Errorf("%q is not an offset", entries["offset"])
+	}
+	// Some writers give a length of 0 for one that they do not state.
+	if length := cmp.Or(entries["length"], "0"); length != "0" && length != strconv.FormatUint(size, 10) {
+		return nil, errors.Errorf("the length is %q, but the tensor takes %d bytes", length, size)
+	}
+	end := offset + size
+	if end > uint64(len(file)) {
+		return nil, errors.Errorf("the file is too short: it has %d bytes, and the tensor ends at %d", len(file), end)
+	}
+	return file[offset:end:end], nil
+}
+
+var errOutside = errors.New("the location is outside the model's folder")
+
+// mapBeside maps a file named relative to the model's path as it was given. In
+// a Hugging Face cache both are links into one folder of blobs, so the file may
+// lie under the folder of either the path or its target.
+func (s *store) mapBeside(model, location string) ([]byte, error) {
+	given, _ := filepath.Split(model)
+	folder, err := realPath(given + ".")
+	if err != nil {
+		return nil, err
+	}
+	target, err := realPath(model)
+	if err != nil {
+		return nil, err
+	}
+	name, err := realPath(filepath.Join(folder, filepath.FromSlash(location)))
+	if err != nil {
+		return nil, err
+	}
+	if !under(folder, name) && !under(filepath.Dir(target), name) {
+		return nil, errOutside
+	}
+	if s.mappings[name] == nil {
+		file, err := mapfile.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		s.mappings[name] = file
+	}
+	return s.mappings[name].Data, nil
+}
+
+func realPath(name string) (string, error) {
+	// Links come first because Abs would cancel "link/.." as text, and again after
+	// it because the working directory may be reached through one.
+	name, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return "", err
+	}
+	if name, err = filepath.Abs(name); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(name)
+}
+
+func under(folder, name string) bool {
+	relative, err := filepath.Rel(folder, name)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+func readBeside(fsys fs.FS, model string) func(string) ([]byte, error) {
+	return func(location string) ([]byte, error) { return fs.ReadFile(fsys, path.Join(path.Dir(model), location)) }
+}
+
+func noFolder(string) ([]byte, error) {
+	return nil, errors.New("a model given as bytes has no folder to find it in: open the model by its path")
+}

@@ -1,0 +1,69 @@
+package onnx_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay/onnx"
+)
+
+func external(t *testing.T, location, offset string) []byte {
+	return file(t, fmt.Sprintf(`graph {output {name: "w"} initializer {name: "w" data_type: 2 dims: 2 data_location: EXTERNAL
+		external_data {key: "location" value: %q} external_data {key: "offset" value: %q}}}`, location, offset))
+}
+
+func weight(m *onnx.Model, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	defer m.Close()
+	g, err := m.Graph(onnx.GraphOptions{})
+	if err != nil {
+		return "", err
+	}
+	return string(g.Outputs[0].Info.Const.Bytes()), nil
+}
+
+func TestExternalDataInACache(t *testing.T) {
+	root := t.TempDir()
+	for _, name := range []string{"blobs/data", "snapshot/sub/plain", "private/data"} {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o777))
+		require.NoError(t, os.WriteFile(filepath.Join(root, name), []byte("abcd"), 0o666))
+	}
+	for link, target := range map[string]string{"m.onnx": "../blobs/model", "linked": "../blobs/data", "stray": "../private/data"} {
+		require.NoError(t, os.Symlink(target, filepath.Join(root, "snapshot", link)))
+	}
+	for _, c := range []struct{ location, offset, fault string }{
+		{"linked", "1", ""},
+		{"./sub/plain", "1", ""},
+		{"stray", "1", "outside"},
+		{"../private/data", "1", "outside"},
+		{filepath.Join(root, "private/data"), "1", "outside"},
+		{"missing", "1", `"missing"`},
+		{"sub", "1", "not a regular file"},
+		{"linked", "3", "too short"},
+		{"linked", "5000000000", "ends at 5000000002"},
+		{"linked", "-1", "not an offset"},
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(root, "blobs/model"), external(t, c.location, c.offset), 0o666))
+		got, err := weight(onnx.Open(filepath.Join(root, "snapshot/m.onnx"), onnx.Limits{}))
+		if c.fault != "" {
+			require.ErrorContains(t, err, c.fault)
+			continue
+		}
+		require.NoError(t, err)
+		require.Equal(t, "bc", got)
+	}
+}
+
+func TestExternalDataInAnFS(t *testing.T) {
+	fsys := fstest.MapFS{"dir/m.onnx": {Data: external(t, "w", "2")}, "dir/w": {Data: []byte("abcd")}}
+	got, err := weight(onnx.FromFS(fsys, "dir/m.onnx", onnx.Limits{}))
+	require.NoError(t, err)
+	require.Equal(t, "cd", got)
+}

@@ -1,0 +1,243 @@
+package onnx
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/upgrade"
+	"github.com/inlay/inlay/ops"
+)
+
+// GraphOptions says how to import a model.
+type GraphOptions struct {
+	// DistinctSymbols gives each symbolic size of an input a symbol of its own,
+	// for files that use one name for sizes that differ.
+	DistinctSymbols bool
+	// Outputs, if not empty, names the values of the main graph to give in the
+	// place of the declared outputs.
+	Outputs []string
+}
+
+// Graph imports the model. Each call gives a graph of its own; they share their tensors.
+func (m *Model) Graph(options GraphOptions) (*ir.Graph, error) {
+	m.store.Lock()
+	defer m.store.Unlock()
+	g, err := m.importGraph(options)
+	return g, errors.WithMessage(err, m.Source)
+}
+
+// An importer is what all scopes of one import share.
+type importer struct {
+	*Model
+	prefixes map[string]int
+}
+
+func (m *Model) importGraph(options GraphOptions) (*ir.Graph, error) {
+	if m.store.closed {
+		return nil, errors.New("the model is closed")
+	}
+	if types := m.Unsupported(); len(types) > 0 {
+		return nil, &UnsupportedError{Operators: types, nodes: m.Operators}
+	}
+	s := &scope{
+		importer: &importer{Model: m, prefixes: map[string]int{}},
+		context:  context{opsets: m.Opsets},
+		target:   target{Graph: &ir.Graph{Name: m.graph.GetName()}},
+		values:   map[string]*ir.Value{},
+	}
+	dim := declaredDim
+	if options.DistinctSymbols {
+		dim = fixedDim
+	}
+	outputs := options.Outputs
+	if len(outputs) == 0 {
+		outputs = valueNames(m.graph.Output)
+	}
+	if err := s.fill(m.graph, dim, outputs); err != nil {
+		return nil, err
+	}
+	return s.target.Graph, nil
+}
+
+func valueNames(list []*onnxpb.ValueInfoProto) []string {
+	names := make([]string, len(list))
+	for i, x := range list {
+		names[i] = x.GetName()
+	}
+	return names
+}
+
+// newPrefix returns a prefix for the names in a body or an inlined function.
+// No two are the same, because unknown sizes are named after their values.
+func (im *importer) newPrefix(name string) string {
+	const longest = 96
+	name = name[max(len(name)-longest, 0):]
+	if im.prefixes[name]++; im.prefixes[name] > 1 {
+		return name + "#" + strconv.Itoa(im.prefixes[name]) + "/"
+	}
+	return name + "/"
+}
+
+// fill imports g into the empty graph of s.
+func (s *scope) fill(g *onnxpb.GraphProto, dim func(*dimension) ir.Dim, outputs []string) (err error) {
+	for _, x := range fedInputs(g) {
+		info, err := s.limits.info(x.Type, dim)
+		if err != nil {
+			return errors.WithMessagef(err, "input %q", x.GetName())
+		}
+		s.values[x.GetName()] = s.target.AddInput(s.valuePrefix+x.GetName(), info)
+	}
+	if err := s.addInitializers(g); err != nil {
+		return err
+	}
+	if err := s.addNodes(g); err != nil {
+		return err
+	}
+	if s.target.Outputs, err = s.lookupAll(outputs); err != nil {
+		return err
+	}
+	if i := slices.Index(s.target.Outputs, nil); i >= 0 {
+		return errors.Errorf("output %q has no value", outputs[i])
+	}
+	return nil
+}
+
+func (s *scope) addInitializers(g *onnxpb.GraphProto) error {
+	for _, x := range g.Initializer {
+		t, err := s.store.dense(x)
+		if err != nil {
+			return errors.WithMessagef(err, "initializer %q", x.GetName())
+		}
+		s.values[x.GetName()] = s.newConstant(x.GetName(), t, false)
+	}
+	for _, x := range g.SparseInitializer {
+		name := x.GetValues().GetName()
+		t, err := s.store.sparse(x)
+		if err != nil {
+			return errors.WithMessagef(err, "sparse initializer %q", name)
+		}
+		s.values[name] = s.newConstant(name, t, true)
+	}
+	return nil
+}
+
+func (s *scope) addNodes(g *onnxpb.GraphProto) error {
+	for i, n := range g.Node {
+		name := s.nodePrefix + nodeName(n, i)
+		outputs, err := s.addNode(n, name)
+		if err == nil && len(n.Output) > len(outputs) {
+			err = errors.Errorf("gives at most %d outputs, but has %d", len(outputs), len(n.Output))
+		}
+		if err != nil {
+			return &ir.NodeError{Node: name, Type: opType(n), Err: err}
+		}
+		for k, output := range n.Output {
+			if output != "" {
+				s.values[output] = outputs[k]
+			}
+		}
+	}
+	return nil
+}
+
+func (s *scope) addNode(n *onnxpb.NodeProto, name string) ([]*ir.Value, error) {
+	inputs, err := s.lookupAll(n.Input)
+	if err != nil {
+		return nil, err
+	}
+	attributes, err := s.resolve(n)
+	if err != nil {
+		return nil, err
+	}
+	if f := s.callee(n); f != nil {
+		return s.inline(f, name, inputs, attributes)
+	}
+	if opType(n) == constantType {
+		return s.constant(n, attributes)
+	}
+	node := &upgrade.Node{Name: name, Type: opType(n), Inputs: inputs, Outputs: make([]string, len(n.Output))}
+	for i, output := range n.Output {
+		if output != "" {
+			node.Outputs[i] = s.valuePrefix + output
+		}
+	}
+	if err := s.setAttributes(node, attributes); err != nil {
+		return nil, err
+	}
+	into := s.target
+	into.opset = s.opsets[node.Type.Domain]
+	return upgrade.Add(into, node, into.opset)
+}
+
+func (s *scope) setAttributes(node *upgrade.Node, attributes attributeSet) (err error) {
+	node.Attributes = make(map[string]any, len(attributes))
+	var bodies closure
+	for _, name := range attributes.names() {
+		if x := attributes[name]; x.G != nil {
+			node.Attributes[name], err = s.body(x.G, node.Name+"/"+name, &bodies)
+		} else {
+			node.Attributes[name], err = s.store.attribute(x)
+		}
+		if err != nil {
+			return errors.WithMessagef(err, "attribute %q", name)
+		}
+	}
+	node.Captured = bodies.close()
+	return nil
+}
+
+// A target is a graph that takes nodes in their newest form.
+type target struct {
+	*ir.Graph
+	// bodyPrefix is empty for the main graph.
+	bodyPrefix string
+	// opset is that of the node in the file that is being added.
+	opset int
+}
+
+// qualified gives the body's prefix to the values that an upgrade adds. They are
+// named after their node, and nodes of different bodies often share a name.
+func (t target) qualified(names []string) []string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		if name != "" && !strings.HasPrefix(name, t.bodyPrefix) {
+			names[i] = t.bodyPrefix + name
+		}
+	}
+	return names
+}
+
+// Add implements [upgrade.Graph].
+func (t target) Add(n *upgrade.Node) ([]*ir.Value, error) {
+	a := &ops.Attributes{Values: n.Attributes, Captured: len(n.Captured), Opset: t.opset}
+	for _, v := range n.Inputs {
+		a.Inputs = append(a.Inputs, v != nil)
+	}
+	for _, name := range n.Outputs {
+		a.Outputs = append(a.Outputs, name != "")
+	}
+	hints, op := a.LayoutHints(), n.Op
+	if op == nil {
+		var err error
+		if op, err = ops.Parse(n.Type, a); err != nil {
+			return nil, err
+		}
+	}
+	inputs := slices.Concat(n.Inputs, n.Captured)
+	if classifier, ok := op.(ops.Labeller); ok {
+		inputs = append(inputs, t.Constant("labels", classifier.ClassLabels()))
+	}
+	node, err := t.NewNode(n.Name, op, inputs, t.qualified(n.Outputs)...)
+	// Exporters leave branches that are invalid for the shapes at hand, and never taken with them.
+	if err != nil && t.bodyPrefix == "" {
+		return nil, errors.Unwrap(err) // the node in the file takes the blame
+	}
+	node.LayoutFrom = hints
+	t.Nodes = append(t.Nodes, node)
+	return node.Outputs, nil
+}

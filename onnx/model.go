@@ -1,0 +1,168 @@
+// Package onnx is the file format. It loads models into the IR, builds them, and
+// reads and writes the files of single values.
+//
+// Function calls, outer scopes and the differences between opsets all end here:
+// a graph from [Model.Graph] holds only the newest form of each operator.
+package onnx
+
+import (
+	"cmp"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/internal/mapfile"
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx/internal/onnxpb"
+)
+
+// DefaultRank is the limit on dimensions unless another is set.
+const DefaultRank = 32
+
+// Limits bounds what a file may ask for. A field left zero takes its default.
+type Limits struct {
+	// Nodes counts the nodes of all graphs, with each call of a function inlined.
+	// A repeated call also counts one for each KiB of the function.
+	Nodes int
+	// Rank applies to the tensors and types in the file.
+	Rank int
+	// Nesting is the depth of subgraphs and function calls together.
+	Nesting int
+	// Bytes is the memory for all tensors that are larger loaded than stored:
+	// sparse ones, and those of types narrower than a byte.
+	Bytes int64
+}
+
+func (l Limits) orDefaults() Limits {
+	return Limits{cmp.Or(l.Nodes, 1<<20), cmp.Or(l.Rank, DefaultRank), cmp.Or(l.Nesting, 64), cmp.Or(l.Bytes, 16<<30)}
+}
+
+// Port is an input or output of a model, as the file declares it.
+type Port struct {
+	Name string
+	Info *ir.Info
+}
+
+// Model is a parsed file whose structure has been checked. It is safe for concurrent use.
+type Model struct {
+	// Source is what errors call the file.
+	Source                    string
+	IRVersion                 int
+	Producer, ProducerVersion string
+	// Opsets gives the version of each imported domain. ONNX's own is "".
+	Opsets   map[string]int
+	Metadata map[string]string
+	// Operators counts nodes, in bodies too, with functions inlined.
+	Operators map[ir.OpType]int
+	// Inputs leaves out those that have an initializer.
+	Inputs, Outputs []Port
+
+	limits    Limits
+	graph     *onnxpb.GraphProto
+	functions map[functionID]*function
+	store     *store
+}
+
+// Open maps a model file. The file must not change until Close.
+func Open(path string, limits Limits) (*Model, error) {
+	file, err := mapfile.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &store{mappings: map[string]*mapfile.File{"": file}}
+	s.external = func(location string) ([]byte, error) { return s.mapBeside(path, location) }
+	return load(path, file.Data, s, limits)
+}
+
+// FromBytes parses a model that has no external data. It keeps data, which must not change.
+func FromBytes(data []byte, limits Limits) (*Model, error) {
+	return load("model", data, &store{external: noFolder}, limits)
+}
+
+// FromFS reads a model, and later its external data, from fsys.
+func FromFS(fsys fs.FS, name string, limits Limits) (*Model, error) {
+	data, err := fs.ReadFile(fsys, name)
+	if err != nil {
+		return nil, err
+	}
+	return load(name, data, &store{external: readBeside(fsys, name)}, limits)
+}
+
+func load(source string, data []byte, s *store, limits Limits) (*Model, error) {
+	s.limits = limits.orDefaults()
+	m := &Model{Source: source, limits: s.limits, store: s}
+	if err := m.parse(data); err != nil {
+		_ = m.Close() // the fault in the file is the one to report
+		return nil, errors.WithMessage(err, source)
+	}
+	return m, nil
+}
+
+func (m *Model) parse(data []byte) error {
+	x, err := decode(data, m.limits)
+	if err != nil {
+		return err
+	}
+	m.graph, m.IRVersion = x.Graph, int(x.GetIrVersion())
+	m.Producer, m.ProducerVersion = x.GetProducerName(), x.GetProducerVersion()
+	m.Metadata, m.Opsets = entries(x.MetadataProps), opsets(x.OpsetImport)
+	if len(m.Opsets) == 0 && m.IRVersion < 3 {
+		m.Opsets[""] = 1 // such files predate opsets
+	}
+	if m.Inputs, err = m.ports("input", fedInputs(m.graph)); err != nil {
+		return err
+	}
+	if m.Outputs, err = m.ports("output", m.graph.Output); err != nil {
+		return err
+	}
+	if err := m.indexFunctions(x.Functions); err != nil {
+		return err
+	}
+	if err := m.takeCensus(); err != nil {
+		return err
+	}
+	return arrangeClosed(m.graph)
+}
+
+func entries(list []*onnxpb.StringStringEntryProto) map[string]string {
+	values := map[string]string{}
+	for _, entry := range list {
+		values[entry.GetKey()] = entry.GetValue()
+	}
+	return values
+}
+
+// Unsupported lists the operators that the model uses and Inlay lacks.
+func (m *Model) Unsupported() []ir.OpType {
+	types := slices.DeleteFunc(slices.Collect(maps.Keys(m.Operators)), Supported)
+	slices.SortFunc(types, compareTypes)
+	return types
+}
+
+// UnsupportedError lists all the operators that keep a model from running.
+type UnsupportedError struct {
+	Operators []ir.OpType
+	nodes     map[ir.OpType]int
+}
+
+func (e *UnsupportedError) Error() string {
+	list := make([]string, len(e.Operators))
+	for i, t := range e.Operators {
+		list[i] = t.String() + " (1 node)"
+		if n := e.nodes[t]; n != 1 {
+			list[i] = t.String() + " (" + strconv.Itoa(n) + " nodes)"
+		}
+	}
+	return "unsupported operators: " + strings.Join(list, ", ")
+}
+
+// Release tells the system that data, a tensor's bytes, will not be read soon.
+// It stays valid. Bytes that are not mapped from the model's files are left alone.
+func (m *Model) Release(data []byte) { m.store.release(data) }
+
+// Close unmaps the files. The constants of the model's graphs must not be read after it.
+func (m *Model) Close() error { return m.store.close() }

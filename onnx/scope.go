@@ -1,0 +1,107 @@
+package onnx
+
+import (
+	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/tensor"
+)
+
+// A context is what the main graph, or one call of a function, shares with its bodies.
+type context struct {
+	opsets              map[string]int
+	arguments, defaults attributeSet
+	nodePrefix          string
+}
+
+// A scope gives meaning to the names in a graph or in one call of a function.
+type scope struct {
+	*importer
+	context
+	target target
+	// values has nil for an omitted input of a function.
+	values      map[string]*ir.Value
+	valuePrefix string
+
+	// Only a body has these.
+	outer   *scope
+	closure *closure
+	copies  map[*ir.Value]*ir.Value // what stands here for an outer value
+}
+
+// A closure is the bodies of one node, and the outer values that any of them reads.
+type closure struct {
+	bodies   []*scope
+	captured []*ir.Value
+	seen     map[*ir.Value]bool
+}
+
+func (s *scope) newConstant(name string, t *tensor.Tensor, sparse bool) *ir.Value {
+	v := s.target.Constant(s.valuePrefix+name, t)
+	v.Sparse = sparse
+	return v
+}
+
+// lookupAll gives nil for an empty name.
+func (s *scope) lookupAll(names []string) ([]*ir.Value, error) {
+	values := make([]*ir.Value, len(names))
+	for i, name := range names {
+		var ok bool
+		if values[i], ok = s.lookup(name); !ok && name != "" {
+			return nil, errors.Errorf("no value is named %q", name)
+		}
+	}
+	return values, nil
+}
+
+func (s *scope) lookup(name string) (*ir.Value, bool) {
+	if v, ok := s.values[name]; ok || s.outer == nil {
+		return v, ok
+	}
+	outer, ok := s.outer.lookup(name)
+	if outer == nil {
+		return nil, ok
+	}
+	if c := s.closure; !outer.IsConstant() && !c.seen[outer] {
+		c.captured, c.seen[outer] = append(c.captured, outer), true
+	}
+	return s.copyOf(outer), true
+}
+
+func (s *scope) copyOf(outer *ir.Value) *ir.Value {
+	if s.copies[outer] == nil {
+		info := outer.Info
+		if !outer.IsConstant() {
+			info = info.Type()
+		}
+		s.copies[outer] = s.target.NewValue(outer.Name, info)
+		s.copies[outer].Sparse = outer.Sparse
+	}
+	return s.copies[outer]
+}
+
+// body imports a subgraph. It lacks its captured inputs until c is closed.
+func (s *scope) body(g *onnxpb.GraphProto, name string, c *closure) (*ir.Graph, error) {
+	prefix := s.newPrefix(name)
+	inner := &scope{
+		importer: s.importer, context: s.context, target: target{Graph: &ir.Graph{Name: g.GetName()}, bodyPrefix: prefix},
+		values: map[string]*ir.Value{}, valuePrefix: prefix,
+		outer: s, closure: c, copies: map[*ir.Value]*ir.Value{},
+	}
+	if c.seen == nil {
+		c.seen = map[*ir.Value]bool{}
+	}
+	c.bodies = append(c.bodies, inner)
+	return inner.target.Graph, inner.fill(g, nil, valueNames(g.Output))
+}
+
+// close appends the captured values to the inputs of every body, and returns them.
+func (c *closure) close() []*ir.Value {
+	for _, body := range c.bodies {
+		for _, outer := range c.captured {
+			body.target.Inputs = append(body.target.Inputs, body.copyOf(outer))
+		}
+	}
+	return c.captured
+}

@@ -1,0 +1,202 @@
+package builtin
+
+import (
+	"math"
+	"slices"
+
+	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/tilelib/reduce"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/opx"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+)
+
+func init() {
+	registerGrow(growEinsum)
+	registerGrow(growDet)
+}
+
+// An einsumFactor is a tensor with a different label for each dimension, none of which has size 1.
+type einsumFactor struct {
+	*tile.Tensor
+	labels []rune
+}
+
+func newEinsumFactor(g *tile.Graph, t *tile.Tensor, labels []rune) einsumFactor {
+	for d := len(labels) - 1; d >= 0; d-- {
+		first, size := slices.Index(labels, labels[d]), t.Dim(d)
+		switch {
+		case size == 1:
+			t = t.Squeeze(d)
+		case first < d:
+			// The diagonal is every size+1st element of the two dimensions together.
+			shape := slices.Delete(slices.Clone(t.Shape()), d, d+1)
+			shape[first] = size * size
+			t = subsample(g, g.Reshape(t.MoveDim(d, first+1), shape...), first, size+1)
+		default:
+			continue
+		}
+		labels = slices.Delete(labels, d, d+1)
+	}
+	return einsumFactor{t, labels}
+}
+
+func (e einsumFactor) has(label rune) bool { return slices.Contains(e.labels, label) }
+
+// split returns the labels that pass a test, and the rest.
+func (e einsumFactor) split(test func(rune) bool) (pass, fail []rune) {
+	for _, label := range e.labels {
+		if test(label) {
+			pass = append(pass, label)
+		} else {
+			fail = append(fail, label)
+		}
+	}
+	return pass, fail
+}
+
+// dims returns the dimensions and sizes of those of some labels that the factor has.
+func (e einsumFactor) dims(labels ...[]rune) (dims, sizes []int) {
+	for _, label := range slices.Concat(labels...) {
+		if d := slices.Index(e.labels, label); d >= 0 {
+			dims, sizes = append(dims, d), append(sizes, e.Dim(d))
+		}
+	}
+	return dims, sizes
+}
+
+// matrices joins some labels into rows and others into columns.
+func (e einsumFactor) matrices(g *tile.Graph, batch, rows, columns []rune) *tile.Tensor {
+	order, sizes := e.dims(batch, rows, columns)
+	b, r := len(batch), len(batch)+len(rows)
+	return g.Reshape(e.Transpose(order...), append(sizes[:b:b], grid.Volume(sizes[b:r]), grid.Volume(sizes[r:]))...)
+}
+
+// summed adds up along the labels that are not wanted.
+func (e einsumFactor) summed(f formula, wanted func(rune) bool) einsumFactor {
+	kept, dropped := e.split(wanted)
+	if len(dropped) == 0 {
+		return e
+	}
+	axes, _ := e.dims(dropped)
+	_, shape := e.dims(kept)
+	return einsumFactor{f.Graph.Reshape(f.over(reduce.Sum, e.Tensor, axes...), shape...), kept}
+}
+
+// times multiplies two factors, and keeps only the labels that are wanted.
+func (e einsumFactor) times(f formula, other einsumFactor, wanted func(rune) bool) einsumFactor {
+	a := e.summed(f, func(label rune) bool { return wanted(label) || other.has(label) })
+	b := other.summed(f, func(label rune) bool { return wanted(label) || e.has(label) })
+	shared, rows := a.split(b.has)
+	_, columns := b.split(a.has)
+	batch, inner := einsumFactor{labels: shared}.split(wanted)
+	left, right := a.matrices(f.Graph, batch, rows, inner), b.matrices(f.Graph, batch, inner, columns)
+	var product *tile.Tensor
+	if len(inner) == 0 {
+		product = f.of("Mul", left, right)
+	} else {
+		product = f.Apply(&ops.MatMul{Alpha: 1}, left, right)
+	}
+	_, outer := a.dims(batch, rows)
+	_, last := b.dims(columns)
+	return einsumFactor{f.Graph.Reshape(product, append(outer, last...)...), slices.Concat(batch, rows, columns)}
+}
+
+// nextPartner picks the factor that brings the fewest new elements, so that no needless outer product is made.
+func (e einsumFactor) nextPartner(others []einsumFactor) int {
+	best, least := 0, math.Inf(1)
+	for i, other := range others {
+		_, added := other.split(e.has)
+		_, sizes := other.dims(added)
+		// What is shared is likely to be summed away.
+		if growth := math.Pow(float64(grid.Volume(sizes)), 2) / float64(other.Len()); growth < least {
+			best, least = i, growth
+		}
+	}
+	return best
+}
+
+func growEinsum(c *opx.Context, op *ops.Einsum) error {
+	f := formula{c}
+	inputs, output, err := op.Labels(c.InInfo)
+	if err != nil {
+		return err
+	}
+	var rest []einsumFactor
+	for i, labels := range inputs {
+		x := f.wide(i)
+		if x.Len() == 0 {
+			c.SetOut(0, c.Scalar(c.OutType(0), 0).Broadcast(c.OutShape(0)...))
+			return nil
+		}
+		if x.DType().Size() < 4 {
+			x = f.as(tensor.Int32, x)
+		}
+		rest = append(rest, newEinsumFactor(c.Graph, x, labels))
+	}
+	wanted := func(label rune) bool {
+		return slices.Contains(output, label) || slices.ContainsFunc(rest, func(e einsumFactor) bool { return e.has(label) })
+	}
+	result := rest[0]
+	for rest = rest[1:]; len(rest) > 0; {
+		i := result.nextPartner(rest)
+		partner := rest[i]
+		rest = slices.Delete(rest, i, i+1)
+		result = result.times(f, partner, wanted)
+	}
+	result = result.summed(f, wanted)
+	order, _ := result.dims(output)
+	f.yield(0, result.Transpose(order...))
+	return nil
+}
+
+func growDet(c *opx.Context, _ *ops.Det) error {
+	f, n, count := formula{c}, c.In(0).Dim(-1), grid.Volume(c.OutShape(0))
+	if n == 0 {
+		c.SetOut(0, c.Scalar(c.OutType(0), 1).Broadcast(c.OutShape(0)...))
+		return nil
+	}
+	matrices := c.Graph.Duplicate("matrices", c.Graph.Reshape(f.as(tensor.Float64, c.In(0)), count, n, n))
+	out := c.Graph.Variable("determinants", tensor.Float64, count)
+	c.Graph.Spread(tile.Work{Name: "det", CyclesPerItem: float64(n * n * n), Run: func(o []tile.Operand) error {
+		determinants := tile.Elements[float64](&o[0])
+		for i := range determinants {
+			determinants[i] = eliminate(tile.Elements[float64](&o[1])[i*n*n:][:n*n], n)
+		}
+		return nil
+	}}, 1, tile.Out(out), tile.InOut(matrices))
+	f.yield(0, out)
+	return nil
+}
+
+// eliminate makes a matrix triangular, with partial pivoting, and returns its determinant.
+func eliminate(m []float64, n int) float64 {
+	det := 1.0
+	for k := range n {
+		pivot := k
+		for i := k + 1; i < n; i++ {
+			if math.Abs(m[i*n+k]) > math.Abs(m[pivot*n+k]) || math.IsNaN(m[i*n+k]) {
+				pivot = i
+			}
+		}
+		if pivot != k {
+			det = -det
+			for j := k; j < n; j++ {
+				m[k*n+j], m[pivot*n+j] = m[pivot*n+j], m[k*n+j]
+			}
+		}
+		row := m[k*n+k : (k+1)*n]
+		if det *= row[0]; row[0] == 0 {
+			continue
+		}
+		for i := k + 1; i < n; i++ {
+			below := m[i*n+k:][:len(row)]
+			factor := below[0] / row[0]
+			for j, v := range row {
+				below[j] -= factor * v
+			}
+		}
+	}
+	return det
+}

@@ -1,0 +1,211 @@
+package builtin
+
+import (
+	"math"
+	"slices"
+
+	"github.com/inlay/inlay/internal/tilelib/attention"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+)
+
+func init() {
+	registerFormula(growFusedAttention)
+	registerFormula(growAttention)
+	registerFormula(growRotaryEmbedding)
+	registerFormula(growLinearAttention)
+	registerFormula(growCausalConv)
+}
+
+// splitHeads views [batch, tokens, heads*width] as [batch, heads, tokens, width]. It leaves nil and rank 4 alone.
+func (f formula) splitHeads(t *tile.Tensor, heads int) *tile.Tensor {
+	if t == nil || t.Rank() == 4 {
+		return t
+	}
+	return f.Graph.Reshape(t, t.Dim(0), t.Dim(1), heads, t.Dim(2)/heads).Transpose(0, 2, 1, 3)
+}
+
+// yieldHeads sets the first output, undoing splitHeads if the output has rank 3.
+func (f formula) yieldHeads(t *tile.Tensor) {
+	if f.OutInfo[0].Rank() == 3 {
+		t = t.Transpose(0, 2, 1, 3)
+	}
+	f.yield(0, t)
+}
+
+// afterPast joins tokens to those before them, which may be nil.
+func afterPast(past, t *tile.Tensor) *tile.Tensor {
+	if past == nil {
+		return t
+	}
+	return tile.Concat(2, past, t)
+}
+
+// scaleOrDefault takes 0 for the inverse root of the queries' width.
+func scaleOrDefault(scale float32, q *tile.Tensor) float32 {
+	if scale != 0 {
+		return scale
+	}
+	return float32(1 / math.Sqrt(float64(max(q.Dim(3), 1))))
+}
+
+// attend solves a problem whose tensors may be of any float types.
+func (f formula) attend(p attention.Problem) *tile.Tensor {
+	f.unify(&p)
+	if f.Graph.Target().IsHost() && p.Q.DType() == tensor.Float32 {
+		f.Graph.Scope().FLOPs += 2 * int64(p.Q.Dim(0)*p.Q.Dim(1)*p.Q.Dim(2)) * int64(p.K.Dim(2)*(p.K.Dim(3)+p.V.Dim(3)))
+		return attention.Fused(f.Graph, p)
+	}
+	y, _ := f.attendInStages(p, ops.SoftmaxScores)
+	return y
+}
+
+// unify converts a problem to the type that it is computed in.
+func (f formula) unify(p *attention.Problem) {
+	dtype := tensor.Float32
+	if p.Q.DType() == tensor.Float64 || p.V.DType() == tensor.Float64 {
+		dtype = tensor.Float64
+	}
+	p.Q, p.K, p.V, p.Bias = f.as(dtype, p.Q), f.as(dtype, p.K), f.as(dtype, p.V), f.as(dtype, p.Bias)
+}
+
+// attendInStages is attend by products that the planner spreads over the tiles. It also returns the scores at a stage.
+func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile.Tensor) {
+	f.unify(&p)
+	var stages [ops.SoftmaxScores + 1]*tile.Tensor
+	s := f.groupedProduct(p.Q, p.K.Transpose(0, 1, 3, 2), p.Scale)
+	stages[ops.ScaledScores] = s
+	if limit := float64(p.Softcap); limit != 0 {
+		s = f.with("Mul", f.of("Tanh", f.with("Div", s, limit)), limit)
+	}
+	stages[ops.CappedScores] = s
+	if p.Keep != nil {
+		s = f.of("Where", p.Keep, s, f.Scalar(s.DType(), float64(p.Fill)))
+	}
+	if s = f.plus(s, p.Bias); p.Causal {
+		last := f.with("Add", f.counting(s.Dim(2)), float64(p.Past)).Unsqueeze(1)
+		s = f.of("Where", f.of("LessOrEqual", f.counting(s.Dim(3)), last), s, f.Scalar(s.DType(), math.Inf(-1)))
+	}
+	stages[ops.MaskedScores] = s
+	if s = f.softmax(s, 3, false); p.ZeroNaN {
+		s = f.of("Where", f.of("IsNaN", s), f.Scalar(s.DType(), 0), s)
+	}
+	stages[ops.SoftmaxScores] = s
+	return f.groupedProduct(s, p.V, 1), stages[stage]
+}
+
+// groupedProduct multiplies each head of a by the head of b that its group shares.
+func (f formula) groupedProduct(a, b *tile.Tensor, alpha float32) *tile.Tensor {
+	batch, heads, rows := a.Dim(0), a.Dim(1), a.Dim(2)
+	grouped := f.Graph.Reshape(a, batch, b.Dim(1), heads/b.Dim(1)*rows, a.Dim(3))
+	return f.Graph.Reshape(f.Apply(&ops.MatMul{Alpha: alpha}, grouped, b), batch, heads, rows, b.Dim(3))
+}
+
+func growFusedAttention(f formula, op *ops.FusedAttention) {
+	out := slices.Concat([]int{1, 1}, f.OutShape(0))
+	batch, heads, queries := out[len(out)-4], out[len(out)-3], out[len(out)-2]
+	q, k, v := f.In(0), f.In(1), f.In(2)
+	f.yield(0, f.attend(attention.Problem{
+		Q:    q.Broadcast(batch, heads, queries, q.Dim(-1)),
+		K:    k.Broadcast(batch, heads, k.Dim(-2), v.Dim(-2)).Transpose(0, 1, 3, 2),
+		V:    v.Broadcast(batch, heads, v.Dim(-2), v.Dim(-1)),
+		Keep: f.In(3), Bias: f.In(4),
+		Rules: attention.Rules{Scale: op.Scale, Fill: op.Fill, ZeroNaN: op.ZeroNaN},
+	}))
+}
+
+func growAttention(f formula, op *ops.Attention) {
+	q, k, v := f.splitHeads(f.In(0), op.Heads), f.splitHeads(f.In(1), op.KeyHeads), f.splitHeads(f.In(2), op.KeyHeads)
+	p := attention.Problem{Q: q, K: afterPast(f.In(4), k), V: afterPast(f.In(5), v)}
+	p.Rules = attention.Rules{Scale: op.Scale, Fill: float32(math.Inf(-1)), Softcap: op.Softcap, Causal: op.Causal, Past: p.K.Dim(2) - k.Dim(2)}
+	if !op.HasScale {
+		p.Scale = scaleOrDefault(0, q)
+	}
+	if op.SoftmaxType == tensor.Float64 {
+		p.Q = f.as(tensor.Float64, q)
+	}
+	f.yield(1, p.K)
+	f.yield(2, p.V)
+	if mask := f.In(3); mask != nil && mask.DType() == tensor.Bool {
+		p.Keep = f.padKeys(mask, p.K.Dim(2), 0)
+	} else if mask != nil {
+		p.Bias = f.padKeys(f.as(p.Q.DType(), mask), p.K.Dim(2), math.Inf(-1))
+	}
+	if lengths := f.In(6); lengths != nil {
+		f.keepOnly(&p, f.of("Less", f.counting(p.K.Dim(2)), f.alongAxis(f.as(tensor.Int64, lengths), 0, 4)))
+	}
+	switch {
+	case f.HasOut(3):
+		y, scores := f.attendInStages(p, op.ScoresStage)
+		f.yieldHeads(y)
+		f.yield(3, scores)
+	case f.HasOut(0):
+		f.yieldHeads(f.attend(p))
+	}
+}
+
+// padKeys extends a mask that stops short of the last keys.
+func (f formula) padKeys(mask *tile.Tensor, keys int, hidden float64) *tile.Tensor {
+	if mask.Rank() == 0 || mask.Dim(-1) >= keys {
+		return mask
+	}
+	rest := slices.Clone(mask.Shape())
+	rest[len(rest)-1] = keys - mask.Dim(-1)
+	return f.Graph.Contiguous(tile.Concat(len(rest)-1, mask, f.Scalar(mask.DType(), hidden).Broadcast(rest...)))
+}
+
+// keepOnly adds a condition to a problem's boolean mask.
+func (f formula) keepOnly(p *attention.Problem, condition *tile.Tensor) {
+	if p.Keep != nil {
+		condition = f.of("And", p.Keep, condition)
+	}
+	p.Keep = condition
+}
+
+func growRotaryEmbedding(f formula, op *ops.RotaryEmbedding) {
+	cos, sin := f.In(1), f.In(2)
+	if f.HasIn(3) {
+		cos, sin = f.angles(cos, sin, f.In(3))
+	}
+	f.yieldHeads(f.rotate(f.splitHeads(f.In(0), op.Heads), cos, sin, op.Interleaved))
+}
+
+// angles looks up positions in tables of cosines and sines.
+func (f formula) angles(cosines, sines, positions *tile.Tensor) (cos, sin *tile.Tensor) {
+	return f.Apply(&ops.Gather{}, cosines, positions), f.Apply(&ops.Gather{}, sines, positions)
+}
+
+func (f formula) rotate(x, cos, sin *tile.Tensor, interleaved bool) *tile.Tensor {
+	return attention.Rotate(f.Graph, f.as(tensor.Float32, x), f.as(tensor.Float32, cos), f.as(tensor.Float32, sin), interleaved)
+}
+
+func growLinearAttention(f formula, op *ops.LinearAttention) {
+	r := attention.Recurrence{Q: f.splitHeads(f.wide(0), op.Heads), K: f.splitHeads(f.wide(1), op.KeyHeads), V: f.splitHeads(f.wide(2), op.KeyHeads),
+		State: f.wide(3), Decay: f.splitHeads(f.wide(4), op.KeyHeads)}
+	if r.Scale = scaleOrDefault(op.Scale, r.Q); r.State == nil {
+		r.State = f.Scalar(tensor.Float32, 0)
+	}
+	if beta := f.wide(5); beta != nil {
+		r.Beta = f.splitHeads(beta, beta.Dim(2))
+	}
+	answers, state := attention.Linear(f.Graph, r)
+	f.yield(0, answers)
+	f.yield(1, state)
+}
+
+func growCausalConv(f formula, op *ops.CausalConvWithState) {
+	x, weights, past := f.In(0), f.In(1), f.In(3)
+	if past == nil {
+		past = f.Scalar(x.DType(), 0).Broadcast(x.Dim(0), x.Dim(1), weights.Dim(2)-1)
+	}
+	joined, conv := afterPast(past, x), &ops.Conv{Group: x.Dim(1)}
+	if op.SiLU {
+		conv.Activation.Name = "SiLU"
+	}
+	f.yield(1, joined.Slice(2, x.Dim(2), joined.Dim(2)))
+	if x.Len() > 0 {
+		x = f.Apply(conv, joined, weights, f.In(2))
+	}
+	f.yield(0, x)
+}

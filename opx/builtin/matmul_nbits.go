@@ -1,0 +1,114 @@
+package builtin
+
+import (
+	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/tilelib/quantized"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/opx"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+)
+
+func init() {
+	register(func(op *ops.MatMulNBits) opx.Opx { return &matMulNBits{op: op} })
+}
+
+type matMulNBits struct {
+	opx.Base
+	op *ops.MatMulNBits
+	// scales and zeros are the float32 forms of constant inputs.
+	scales, zeros *tile.Tensor
+}
+
+func (x *matMulNBits) Grow(c *opx.Context) error {
+	g, op := c.Graph, x.op
+	a := c.In(0)
+	a = elementwise.Cast(g, g.Reshape(a, a.Len()/op.K, op.K), tensor.Float32)
+	var bias *tile.Tensor
+	if c.HasIn(ops.NBitsBias) {
+		bias = elementwise.Cast(g, g.Reshape(c.In(ops.NBitsBias), op.N), tensor.Float32)
+	}
+	w := quantized.Blockwise{
+		Bits: op.Bits, BlockSize: op.BlockSize, Codes: g.Reshape(c.In(1), op.N, op.Blocks()*op.BlockSize*op.Bits/8),
+		Scales: x.perBlock(c, ops.NBitsScales, &x.scales), Zeros: x.perBlock(c, ops.NBitsZeros, &x.zeros),
+	}
+	var out *tile.Tensor
+	if g.Target().IsHost() && !c.HasIn(ops.NBitsGroups) {
+		out = w.Multiply(g, a, bias)
+	} else {
+		out = c.Apply(&ops.MatMul{Alpha: 1}, a, x.dequantize(c, w).Transpose(1, 0), bias)
+	}
+	c.SetOut(0, g.Reshape(elementwise.Cast(g, out, c.OutType(0)), c.OutShape(0)...))
+	return nil
+}
+
+// perBlock returns the scales or zero points as float32[N, blocks], or the default
+// zero point as a scalar. On the host a weight is converted once, and kept.
+func (x *matMulNBits) perBlock(c *opx.Context, input int, kept **tile.Tensor) *tile.Tensor {
+	g, op := c.Graph, x.op
+	switch {
+	case !c.HasIn(input):
+		return c.Scalar(tensor.Float32, float64(int(1)<<(op.Bits-1)))
+	case g.Target().IsHost() && c.InType(input) != tensor.Float32 && c.Node.Inputs[input].IsConstant():
+		if *kept == nil {
+			*kept = c.Constant(x.widened(c.Const(input)))
+			c.Release(c.Const(input))
+		}
+		return *kept
+	}
+	t := c.In(input)
+	if t = g.Reshape(t, op.N, t.Len()/op.N); t.DType() == tensor.Uint8 {
+		t = x.unpack(c, t).Slice(1, 0, op.Blocks())
+	}
+	return elementwise.Cast(g, t, tensor.Float32)
+}
+
+// widened is perBlock for a value that is known.
+func (x *matMulNBits) widened(t *tensor.Tensor) *tensor.Tensor {
+	op, blocks := x.op, x.op.Blocks()
+	var err error
+	if t.DType() == tensor.Uint8 {
+		codes, packed := make([]uint8, op.N*blocks), t.Bytes()
+		for i := range codes {
+			bit := i/blocks*(len(packed)/op.N)*8 + i%blocks*op.Bits
+			codes[i] = packed[bit/8] >> (bit % 8) & uint8(1<<op.Bits-1)
+		}
+		t = tensor.Vector(codes...)
+	}
+	if t, err = elementwise.Convert(t, tensor.Float32, elementwise.Rounding{}); err == nil {
+		t, err = t.Reshape(op.N, blocks)
+	}
+	if err != nil {
+		panic(err)
+	}
+	return t
+}
+
+// unpack gives each code in rows of bytes a byte of its own.
+func (x *matMulNBits) unpack(c *opx.Context, packed *tile.Tensor) *tile.Tensor {
+	var shifts []uint8
+	for shift := 0; shift < 8; shift += x.op.Bits {
+		shifts = append(shifts, uint8(shift))
+	}
+	code := elementwise.Arg(0).Apply(elementwise.ShiftRight, elementwise.Arg(1)).Apply(elementwise.And, elementwise.Const(float64(int(1)<<x.op.Bits-1)))
+	codes := elementwise.Map(c.Graph, code, packed.Unsqueeze(2), c.Constant(tensor.Vector(shifts...)))
+	return c.Graph.Reshape(codes, codes.Dim(0), codes.Len()/codes.Dim(0))
+}
+
+// dequantize returns the weights as float32[N, K].
+func (x *matMulNBits) dequantize(c *opx.Context, w quantized.Blockwise) *tile.Tensor {
+	g, op, codes := c.Graph, x.op, x.unpack(c, w.Codes)
+	spread := func(t *tile.Tensor) *tile.Tensor { return t.Unsqueeze(2) }
+	if groups := c.In(ops.NBitsGroups); groups != nil {
+		codes = codes.Slice(1, 0, op.K)
+		spread = func(t *tile.Tensor) *tile.Tensor { return c.Apply(&ops.Gather{Axis: 1}, t, groups) }
+	} else {
+		codes = g.Reshape(codes, op.N, op.Blocks(), op.BlockSize)
+	}
+	if w.Zeros.Rank() > 0 {
+		w.Zeros = spread(w.Zeros)
+	}
+	var terms termList
+	weights := terms.compute(g, terms.dequantized(coded{codes, spread(w.Scales), w.Zeros}))
+	return g.Reshape(weights, op.N, weights.Len()/op.N).Slice(1, 0, op.K)
+}

@@ -1,0 +1,92 @@
+package builtin
+
+import (
+	"math"
+
+	"github.com/inlay/inlay/internal/tilelib/reduce"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/opx"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+)
+
+func init() {
+	registerGrow(func(c *opx.Context, _ *ops.ArrayFeatureExtractor) error {
+		formula{c}.yield(0, c.Apply(&ops.Gather{Axis: -1}, c.In(0), c.In(1)))
+		return nil
+	})
+	registerGrow(growFeatureVectorizer)
+	registerShapeKeeping(func(f formula, op *ops.Binarizer) {
+		f.yield(0, f.with("Greater", f.realFeatures(), float64(op.Threshold)))
+	})
+	registerShapeKeeping(growImputer)
+	registerShapeKeeping(growNormalizer)
+	registerShapeKeeping(func(f formula, op *ops.Scaler) {
+		f.yield(0, f.perFeature("Mul", f.perFeature("Sub", f.realFeatures(), op.Offset), op.Scale))
+	})
+}
+
+// realFeatures returns the first input, with integers as float64.
+func (f formula) realFeatures() *tile.Tensor {
+	if f.InType(0).IsInteger() {
+		return f.as(tensor.Float64, f.In(0))
+	}
+	return f.In(0)
+}
+
+// featureRows returns an input as a matrix. A vector is one row.
+func (f formula) featureRows(input int, dtype tensor.DType) *tile.Tensor {
+	x := f.as(dtype, f.In(input))
+	if x.Rank() == 1 {
+		return x.Unsqueeze(0)
+	}
+	return x
+}
+
+// perFeature applies a binary operator to x and a number for each column, or one for all. Without any it returns x.
+func (f formula) perFeature(name string, x *tile.Tensor, numbers []float32) *tile.Tensor {
+	switch len(numbers) {
+	case 0:
+		return x
+	case 1:
+		return f.with(name, x, float64(numbers[0]))
+	}
+	return f.of(name, x, f.as(x.DType(), f.Constant(tensor.Vector(numbers...))))
+}
+
+func growFeatureVectorizer(c *opx.Context, op *ops.FeatureVectorizer) error {
+	var columns []*tile.Tensor
+	for i := range c.InInfo {
+		x := formula{c}.featureRows(i, tensor.Float32)
+		if op.Widths == nil {
+			columns = append(columns, x)
+			continue
+		}
+		kept := min(x.Dim(1), op.Widths[i])
+		columns = append(columns, x.Slice(1, 0, kept), c.Scalar(tensor.Float32, 0).Broadcast(x.Dim(0), op.Widths[i]-kept))
+	}
+	c.SetOut(0, tile.Concat(1, columns...))
+	return nil
+}
+
+func growImputer(f formula, op *ops.Imputer) {
+	x := f.In(0)
+	var missing *tile.Tensor
+	switch replaced := f.Constant(op.Replaced); {
+	case x.DType().IsInteger():
+		missing = f.of("Equal", f.as(tensor.Int64, x), replaced)
+	case math.IsNaN(op.Replaced.Float64s()[0]):
+		missing = f.of("IsNaN", x)
+	default:
+		missing = f.of("Equal", x, f.as(x.DType(), replaced))
+	}
+	f.yield(0, f.of("Where", missing, f.as(x.DType(), f.Constant(op.Imputed)), x))
+}
+
+var featureNorms = map[string]reduce.Op{"MAX": reduce.Max, "L1": reduce.L1, "L2": reduce.L2}
+
+func growNormalizer(f formula, op *ops.Normalizer) {
+	x := f.realFeatures()
+	norm := f.over(featureNorms[op.Norm], x, x.Rank()-1)
+	f.yield(0, f.of("Div", x, f.of("Where", f.with("Equal", norm, 0), f.Scalar(x.DType(), 1), norm)))
+}

@@ -1,0 +1,91 @@
+package builtin_test
+
+import (
+	"math"
+
+	o "github.com/inlay/inlay/internal/tensortest"
+	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/opx/opxtest"
+	"github.com/inlay/inlay/tensor"
+)
+
+// mlCase is a row for an operator of ai.onnx.ml that has one input.
+func mlCase(op, name string, attrs onnx.Attributes, in tensor.Value, want ...tensor.Value) opxtest.Case {
+	return opxtest.Case{Op: "ai.onnx.ml." + op, Name: name, Attrs: attrs, In: o.Values(in), Want: want}
+}
+
+func mlRefusal(op string, attrs onnx.Attributes, in tensor.Value, err string) opxtest.Case {
+	return opxtest.Case{Op: "ai.onnx.ml." + op, Name: "refuses " + err, Attrs: attrs, In: o.Values(in), Err: err}
+}
+
+var _ = addFamily(func() []opxtest.Case {
+	type attrs = onnx.Attributes
+	nan, square := math.NaN(), o.Dims(2, 2)
+	x := o.F32(o.Dims(3, 2), -3, 4, 0, 0, 1, 2)
+	const extractor, vectorizer = "ai.onnx.ml.ArrayFeatureExtractor", "ai.onnx.ml.FeatureVectorizer"
+	return []opxtest.Case{
+		{Op: extractor, In: o.Values(x, o.I64(1, 1, 0)), Want: o.Values(o.F32(o.Dims(3, 3), 4, 4, -3, 0, 0, 0, 2, 2, 1))},
+		{Op: extractor, Name: "strings", In: o.Values(tensor.Vector("a", "b"), o.Shaped[int64](o.Dims(3, 1), 1, 0, 1)),
+			Want: o.Values(o.Shaped(o.Dims(1, 3), "b", "a", "b"))},
+		{Op: extractor, Name: "scalar index", In: o.Values(x, tensor.Scalar[int64](1)), Want: o.Values(o.F32(o.Dims(3, 1), 4, 0, 2))},
+		{Op: extractor, Name: "bad index", In: o.Values(x, o.I64(2)), Err: "out of range"},
+		{Op: vectorizer, Name: "cuts and pads", Attrs: attrs{"inputdimensions": []int{1, 3}}, In: o.Values(o.I64(7, 8), o.Shaped[int64](o.Dims(1, 2), 1, 2)),
+			Want: o.Values(o.F32(o.Dims(1, 4), 7, 1, 2, 0))},
+		{Op: vectorizer, In: o.Values(x, o.F32(o.Dims(3, 1), 7, 8, 9)), Want: o.Values(o.F32(o.Dims(3, 3), -3, 4, 7, 0, 0, 8, 1, 2, 9))},
+		{Op: vectorizer, Name: "rows differ", In: o.Values(x, o.F32(o.Dims(1), 1)), Err: "rows"},
+
+		mlCase("Binarizer", "", attrs{"threshold": 1.0}, x, o.F32(o.Dims(3, 2), 0, 1, 0, 0, 0, 1)),
+		mlCase("Binarizer", "integers", attrs{"threshold": -0.5}, o.I64(-1, 0, 5), o.I64(0, 1, 1)),
+		mlCase("Imputer", "NaN", attrs{"imputed_value_floats": []float32{7, 8}, "replaced_value_float": nan},
+			o.F32(square, nan, 0, 1, nan), o.F32(square, 7, 0, 1, 8)),
+		mlCase("Imputer", "zero", attrs{"imputed_value_floats": []float32{7}}, o.Of(tensor.Float64, square, nan, 0, 1, 0), o.Of(tensor.Float64, square, nan, 7, 1, 7)),
+		mlCase("Imputer", "integers", attrs{"imputed_value_int64s": []int{9}, "replaced_value_int64": -1}, tensor.Vector[int32](-1, 2), tensor.Vector[int32](9, 2)),
+		mlRefusal("Imputer", attrs{"imputed_value_floats": []float32{1, 2, 3}}, x, "3 imputed values"),
+		mlRefusal("Imputer", attrs{"imputed_value_int64s": []int{1}}, x, "do not fit"),
+		mlCase("Normalizer", "MAX", nil, x, o.F32(o.Dims(3, 2), -0.75, 1, 0, 0, 0.5, 1)),
+		mlCase("Normalizer", "L1", attrs{"norm": "L1"}, x, o.F32(o.Dims(3, 2), -3.0/7, 4.0/7, 0, 0, 1.0/3, 2.0/3)),
+		mlCase("Normalizer", "L2", attrs{"norm": "L2"}, o.I64(-3, 4), o.F32(o.Dims(2), -0.6, 0.8)),
+		mlCase("Scaler", "", attrs{"offset": []float32{1, 2}, "scale": []float32{2, -1}}, x, o.F32(o.Dims(3, 2), -8, -2, -2, 2, 0, 0)),
+		mlCase("Scaler", "one for all", attrs{"offset": []float32{1 << 30}, "scale": []float32{0.5}}, o.I64(1<<30+1, 1<<30+4), o.F32(o.Dims(2), 0.5, 2)),
+		mlRefusal("Scaler", attrs{"offset": []float32{1, 2, 3}}, x, "3 offsets"),
+	}
+})
+
+var _ = addFamily(func() []opxtest.Case {
+	type attrs = onnx.Attributes
+	words, texts := tensor.Vector("b", "z", "a"), func(s ...string) *tensor.Tensor { return tensor.Vector(s...) }
+	categories := attrs{"cats_strings": []string{"a", "b"}, "cats_int64s": []int{5, 1 << 60}}
+	floats := tensor.Map{Keys: o.I64(3, 0), Values: tensor.Vector[float32](1.5, -2)}
+	numerals := tensor.Map{Keys: o.I64(3, 0), Values: texts("15", "-2")}
+	return []opxtest.Case{
+		mlCase("CategoryMapper", "to integers", categories, words, o.I64(1<<60, -1, 5)),
+		mlCase("CategoryMapper", "to strings", categories, o.I64(5, 1<<60+1, 1<<60), texts("a", "_Unused", "b")),
+		mlRefusal("CategoryMapper", attrs{"cats_strings": []string{"a"}}, words, "1 keys but 0 values"),
+		mlCase("LabelEncoder", "classes to integers", attrs{"classes_strings": []string{"a", "b"}, "default_int64": 9}, words, o.I64(1, 9, 0)),
+		mlCase("LabelEncoder", "classes to strings", attrs{"classes_strings": []string{"a", "b"}, "default_string": "?"}, o.I64(1, -1), texts("b", "?")),
+		mlCase("LabelEncoder", "NaN and a repeated key", attrs{"keys_floats": []float64{1, math.NaN(), 1, 0}, "values_floats": []float32{2, 3, 4, 5}, "default_float": 9.0},
+			o.F32(o.Dims(2, 2), -math.NaN(), 1, 1.5, math.Copysign(0, -1)), o.F32(o.Dims(2, 2), 3, 4, 9, 5)),
+		mlCase("LabelEncoder", "tensors", attrs{"keys_tensor": texts("a", "b"), "values_tensor": tensor.Vector[int16](7, 8), "default_tensor": tensor.Vector[int16](42)},
+			words, tensor.Vector[int16](8, 42, 7)),
+		mlRefusal("LabelEncoder", attrs{"keys_int64s": []int{1}, "values_int64s": []int{2}}, words, "has type string"),
+		mlRefusal("LabelEncoder", attrs{"keys_int64s": []int{1}, "keys_strings": []string{"a"}, "values_int64s": []int{2}}, words, "only one of"),
+		mlCase("OneHotEncoder", "strings", attrs{"cats_strings": []string{"a", "b"}}, words, o.F32(o.Dims(3, 2), 0, 1, 0, 0, 1, 0)),
+		mlCase("OneHotEncoder", "floats", attrs{"cats_int64s": []int{4, 0}}, o.F32(o.Dims(3, 1), 4.7, math.NaN(), -0.5), o.F32(o.Dims(3, 1, 2), 1, 0, 0, 0, 0, 1)),
+		mlRefusal("OneHotEncoder", attrs{"cats_strings": []string{"a", "b"}, "zeros": 0}, words, "element 1 of the input is in no category"),
+		mlCase("DictVectorizer", "", attrs{"string_vocabulary": []string{"a", "c", "b"}}, tensor.Map{Keys: words, Values: o.I64(4, 5, 6)}, o.Shaped[int64](o.Dims(1, 3), 6, 0, 4)),
+		mlCase("DictVectorizer", "strings", attrs{"int64_vocabulary": []int{0, 1}}, numerals, o.Shaped(o.Dims(1, 2), "-2", "")),
+		mlRefusal("DictVectorizer", attrs{"string_vocabulary": []string{"a"}}, floats, "keys of type string"),
+		mlCase("CastMap", "dense", nil, floats, o.F32(o.Dims(1, 2), -2, 1.5)),
+		mlCase("CastMap", "sparse", attrs{"map_form": "SPARSE", "max_map": 5, "cast_to": "TO_INT64"}, floats, o.Shaped[int64](o.Dims(1, 5), -2, 0, 0, 1, 0)),
+		mlCase("CastMap", "to strings", attrs{"cast_to": "TO_STRING"}, floats, o.Shaped(o.Dims(1, 2), "-2", "1.5")),
+		mlCase("CastMap", "strings to floats", nil, numerals, o.F32(o.Dims(1, 2), -2, 15)),
+		mlCase("CastMap", "strings to integers", attrs{"cast_to": "TO_INT64"}, numerals, o.Shaped[int64](o.Dims(1, 2), -2, 15)),
+		mlRefusal("CastMap", attrs{"map_form": "SPARSE", "max_map": 3}, floats, "max_map is 3"),
+		mlRefusal("CastMap", attrs{"map_form": "SPARSE", "max_map": 1 << 40}, floats, "but the limit is"),
+		mlRefusal("CastMap", nil, words, "must be a map"),
+		mlCase("ZipMap", "", attrs{"classlabels_strings": []string{"a", "b"}}, o.F32(o.Dims(2, 2), 1, 2, 3, 4), tensor.Sequence{
+			tensor.Map{Keys: texts("a", "b"), Values: tensor.Vector[float32](1, 2)}, tensor.Map{Keys: texts("a", "b"), Values: tensor.Vector[float32](3, 4)}}),
+		mlCase("ZipMap", "one row", attrs{"classlabels_int64s": []int{3, 0}}, floats.Values, tensor.Sequence{floats}),
+		mlRefusal("ZipMap", attrs{"classlabels_int64s": []int{3}}, floats.Values, "2 columns"),
+	}
+})

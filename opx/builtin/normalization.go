@@ -1,0 +1,185 @@
+package builtin
+
+import (
+	"slices"
+
+	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/tilelib/nn"
+	"github.com/inlay/inlay/internal/tilelib/reduce"
+	"github.com/inlay/inlay/internal/tilelib/scan"
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/opx"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+)
+
+func init() {
+	registerShapeKeeping(growSoftmax)
+	registerShapeKeeping(growLogSoftmax)
+	registerFormula(growHardmax)
+	registerShapeKeeping(growLayerNorm)
+	registerShapeKeeping(growRMSNorm)
+	registerShapeKeeping(growBatchNorm)
+}
+
+// registerShapeKeeping is registerGrow for an op whose first output is laid out like its first input.
+func registerShapeKeeping[T any, Op interface {
+	*T
+	ir.Op
+}](grow func(f formula, op Op)) {
+	register(func(op Op) opx.Opx { return shapeKeeping{grow: func(f formula) { grow(f, op) }} })
+}
+
+type shapeKeeping struct {
+	unwindsFirst
+	grow func(f formula)
+}
+
+func (x shapeKeeping) Grow(c *opx.Context) error {
+	x.grow(formula{c})
+	return nil
+}
+
+func (shapeKeeping) Unwind(_ *opx.Context, output int, layout *tile.Tensor, _ int) (*tile.Tensor, bool) {
+	return layout, output == 0
+}
+
+// mayOverwrite reports whether x, which is the first input or a conversion of it, may be written over.
+func (f formula) mayOverwrite(x *tile.Tensor) bool {
+	return x.DType() != f.InType(0) && x.IsWritable() || f.InPlace(0) != nil
+}
+
+func growSoftmax(f formula, op *ops.Softmax) {
+	x := f.wide(0)
+	f.yield(0, f.softmax(x, nonNegative(op.Axis, x.Rank()), f.mayOverwrite(x)))
+}
+
+func (f formula) softmax(x *tile.Tensor, axis int, overwrite bool) *tile.Tensor {
+	if rows := nn.RowsOf(f.Graph, x, axis, axis+1); rows.CanFuse() {
+		return rows.Softmax(overwrite)
+	}
+	powers := f.of("Exp", f.of("Sub", x, f.over(reduce.Max, x, axis)))
+	return f.of("Div", powers, f.over(reduce.Sum, powers, axis))
+}
+
+func growLogSoftmax(f formula, op *ops.LogSoftmax) {
+	x := f.wide(0)
+	f.yield(0, f.logSoftmax(x, nonNegative(op.Axis, x.Rank()), f.mayOverwrite(x)))
+}
+
+func (f formula) logSoftmax(x *tile.Tensor, axis int, overwrite bool) *tile.Tensor {
+	if rows := nn.RowsOf(f.Graph, x, axis, axis+1); rows.CanFuse() {
+		return rows.LogSoftmax(overwrite)
+	}
+	shifted := f.of("Sub", x, f.over(reduce.Max, x, axis))
+	return f.of("Sub", shifted, f.over(reduce.LogSumExp, shifted, axis))
+}
+
+func growHardmax(f formula, op *ops.Hardmax) {
+	x := f.wide(0)
+	axis := nonNegative(op.Axis, x.Rank())
+	positions := f.alongAxis(f.counting(x.Dim(axis)), axis, x.Rank())
+	f.yield(0, f.of("Equal", positions, reduce.Arg(f.Graph, reduce.Search{}, x, axis)))
+}
+
+// counting returns the int64 numbers from 0 to n-1.
+func (f formula) counting(n int) *tile.Tensor { return scan.Counting(f.Graph, n) }
+
+// alongAxis shapes a vector so that it broadcasts along one axis of a tensor of some rank.
+func (f formula) alongAxis(vector *tile.Tensor, axis, rank int) *tile.Tensor {
+	shape := slices.Repeat([]int{1}, rank)
+	shape[axis] = vector.Len()
+	return f.Graph.Reshape(vector, shape...)
+}
+
+// stashed returns the first input in a type at least as precise as the stash type.
+func (f formula) stashed(stash tensor.DType) *tile.Tensor {
+	if stash == tensor.Float64 {
+		return f.as(stash, f.In(0))
+	}
+	return f.wide(0)
+}
+
+func growLayerNorm(f formula, op *ops.LayerNormalization) {
+	x := f.stashed(op.StashType)
+	y, mean, invStd := f.layerNorm(x, nonNegative(op.Axis, x.Rank()), nn.Norm{
+		Scale: f.as(x.DType(), f.In(1)), Bias: f.as(x.DType(), f.In(2)), Epsilon: op.Epsilon,
+		Overwrite: f.mayOverwrite(x), Statistics: f.HasOut(1) || f.HasOut(2),
+	})
+	f.yield(0, y)
+	f.yield(1, mean)
+	f.yield(2, invStd)
+}
+
+func (f formula) layerNorm(x *tile.Tensor, axis int, n nn.Norm) (y, mean, invStd *tile.Tensor) {
+	if rows := nn.RowsOf(f.Graph, x, axis, x.Rank()); rows.CanFuse() {
+		return rows.LayerNorm(n)
+	}
+	mean, variance := f.moments(x, axisRange(axis, x.Rank()))
+	invStd = f.inverseRoot(variance, n.Epsilon)
+	return f.standardized(f.standardized(x, mean, invStd, nil), nil, n.Scale, n.Bias), mean, invStd
+}
+
+// moments takes the variance of the centered values, which a large mean cannot spoil.
+func (f formula) moments(x *tile.Tensor, axes []int) (mean, variance *tile.Tensor) {
+	mean = f.over(reduce.Mean, x, axes...)
+	return mean, f.meanSquare(f.of("Sub", x, mean), axes)
+}
+
+// standardized is (x-mean)*factor + bias in one pass. The mean and bias may be nil.
+func (f formula) standardized(x, mean, factor, bias *tile.Tensor) *tile.Tensor {
+	e := elementwise.Arg(0)
+	if mean != nil {
+		e = e.Sub(elementwise.Arg(1))
+	}
+	if e = e.Mul(elementwise.Arg(2)); bias != nil {
+		e = e.Add(elementwise.Arg(3))
+	}
+	return elementwise.Map(f.Graph, e, x, mean, factor, bias)
+}
+
+func (f formula) meanSquare(x *tile.Tensor, axes []int) *tile.Tensor {
+	squares := f.over(reduce.SumSquare, x, axes...)
+	return f.with("Div", squares, float64(x.Len())/float64(squares.Len()))
+}
+
+func (f formula) inverseRoot(variance *tile.Tensor, epsilon float32) *tile.Tensor {
+	return f.of("Reciprocal", f.of("Sqrt", f.with("Add", variance, float64(epsilon))))
+}
+
+func growRMSNorm(f formula, op *ops.RMSNormalization) {
+	x := f.stashed(op.StashType)
+	if f.InType(1) == tensor.Float64 {
+		x = f.as(tensor.Float64, x)
+	}
+	f.yield(0, f.rmsNorm(x, nonNegative(op.Axis, x.Rank()), nn.Norm{Scale: f.as(x.DType(), f.In(1)), Epsilon: op.Epsilon, Overwrite: f.mayOverwrite(x)}))
+}
+
+func (f formula) rmsNorm(x *tile.Tensor, axis int, n nn.Norm) *tile.Tensor {
+	if rows := nn.RowsOf(f.Graph, x, axis, x.Rank()); rows.CanFuse() {
+		return rows.RMSNorm(n)
+	}
+	return f.of("Mul", f.of("Mul", x, f.inverseRoot(f.meanSquare(x, axisRange(axis, x.Rank())), n.Epsilon)), n.Scale)
+}
+
+// perChannel returns an input that has an element for each channel of x, ready to combine with x.
+func (f formula) perChannel(input int, x *tile.Tensor) *tile.Tensor {
+	return f.alongAxis(f.as(x.DType(), f.In(input)), min(1, x.Rank()-1), x.Rank())
+}
+
+func growBatchNorm(f formula, op *ops.BatchNormalization) {
+	x := f.wide(0)
+	mean, variance := f.perChannel(3, x), f.perChannel(4, x)
+	if op.Training {
+		running := [...]*tile.Tensor{mean, variance}
+		mean, variance = f.moments(x, append(axisRange(2, x.Rank()), 0))
+		for i, current := range [...]*tile.Tensor{mean, variance} {
+			if momentum := float64(op.Momentum); f.HasOut(i + 1) {
+				f.yield(i+1, f.of("Add", f.with("Mul", running[i], momentum), f.with("Mul", current, 1-momentum)))
+			}
+		}
+	}
+	factor := f.of("Mul", f.perChannel(1, x), f.inverseRoot(variance, op.Epsilon))
+	f.yield(0, f.standardized(x, mean, factor, f.perChannel(2, x)))
+}

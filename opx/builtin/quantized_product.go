@@ -1,0 +1,281 @@
+package builtin
+
+import (
+	"slices"
+
+	"github.com/inlay/inlay/internal/convspec"
+	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/tilelib/quantized"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/opx"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+	"github.com/inlay/inlay/tile/conv"
+)
+
+func init() {
+	register(func(op *ops.QuantizedProduct) opx.Opx {
+		return &quantizedProduct{op: op, byteProduct: byteProduct{conv: op.Conv, weights: op.Inputs().Right.Codes, transposed: op.TransB}}
+	}, slices.Collect(ops.QuantizedProductTypes)...)
+	register(func(op *ops.ScaledMatMul) opx.Opx {
+		return &scaledProduct{byteProduct{weights: 1}, op.Alpha, op.Activation}
+	})
+	register(func(op *ops.ScaledConv) opx.Opx {
+		return &scaledProduct{byteProduct{conv: &op.Conv, weights: 1}, 1, op.Activation}
+	})
+}
+
+// byteTerms is [quantized.Terms] in any shape that broadcasts, except that a
+// vector is over the rows for leftZero, and over the channels for the others.
+type byteTerms struct {
+	leftZero, rightZero, offset, scale, bias, residual *tile.Tensor
+	// resultZero, a scalar, has the scaled sums quantised to its type.
+	resultZero *tile.Tensor
+	alpha      float32
+	activation ops.Activation
+}
+
+// byteProduct multiplies by, or convolves with, an input of 8-bit codes.
+type byteProduct struct {
+	opx.Base
+	// conv is nil for a matrix product.
+	conv       *ops.Conv
+	weights    int
+	transposed bool
+
+	packed     *quantized.Weights
+	packedFrom constantIdentity
+}
+
+// constantIdentity tells whether an input is the constant that it was at an earlier shape.
+type constantIdentity struct {
+	value *tensor.Tensor
+	view  *tile.Tensor
+}
+
+func (a constantIdentity) equal(b constantIdentity) bool {
+	return a.value == b.value && (a.view == b.view || a.view != nil && b.view != nil && a.view.Equal(b.view))
+}
+
+// pack returns the weights packed for the host's kernel, or nil if that cannot take them.
+func (x *byteProduct) pack(c *opx.Context) *quantized.Weights {
+	shape := c.InShape(x.weights)
+	if !c.Graph.Target().IsHost() || slices.Contains(shape, 0) || x.conv == nil && len(shape) != 2 || x.conv != nil && x.conv.Group > 1 {
+		return nil
+	}
+	source := constantIdentity{value: c.Const(x.weights)}
+	if source.value == nil {
+		if source.view = c.In(x.weights); !source.view.IsConstant() {
+			return nil
+		}
+	}
+	if x.packed != nil && source.equal(x.packedFrom) {
+		return x.packed
+	}
+	view := source.view
+	if view == nil {
+		view = c.Constant(source.value)
+		defer c.Release(source.value)
+	}
+	packed, err := quantized.Pack(c.Graph, x.asMatrix(view))
+	if err != nil {
+		panic(err)
+	}
+	x.packed, x.packedFrom = packed, source
+	return packed
+}
+
+// asMatrix returns constant weights with a column for each output channel.
+func (x *byteProduct) asMatrix(weights *tile.Tensor) *tensor.Tensor {
+	last := weights.Rank() - 1
+	if x.conv != nil || x.transposed {
+		weights = weights.MoveDim(1, last).MoveDim(0, last)
+	}
+	value, _ := weights.ConstantValue()
+	matrix, _ := value.Reshape(weights.Len()/weights.Dim(last), weights.Dim(last))
+	return matrix
+}
+
+// multiply returns int32 sums, or float32 if there is a scale, or codes if they have a zero point.
+func (x *byteProduct) multiply(c *opx.Context, left *tile.Tensor, t byteTerms) *tile.Tensor {
+	variesByChannelAlone := func(t *tile.Tensor) bool { return t == nil || t.Rank() <= 1 }
+	if left.DType().IsInteger() && c.InType(x.weights).IsInteger() && (t.leftZero == nil || t.leftZero.Rank() == 0) &&
+		variesByChannelAlone(t.rightZero) && variesByChannelAlone(t.offset) && variesByChannelAlone(t.scale) {
+		if packed := x.pack(c); packed != nil {
+			return x.multiplyPacked(c, left, packed, t)
+		}
+	}
+	return x.finish(c, x.multiplyWidened(c, left, t), t)
+}
+
+func (x *byteProduct) multiplyPacked(c *opx.Context, left *tile.Tensor, packed *quantized.Weights, t byteTerms) *tile.Tensor {
+	g, shape := c.Graph, c.OutShape(0)
+	last := len(shape) - 1
+	if x.conv != nil {
+		zero, window := t.leftZero, x.conv.Resolve(left.Shape()[2:], c.InShape(x.weights)[2:])
+		if zero == nil {
+			zero = c.Scalar(left.DType(), 0)
+		}
+		left = quantized.Patches(g, left.MoveDim(1, last), zero, quantized.Window(window))
+		if shape = slices.Concat(shape[:1], shape[2:], shape[1:2]); t.residual != nil {
+			t.residual = t.residual.MoveDim(1, last)
+		}
+	}
+	left = g.Reshape(left, left.Len()/left.Dim(-1), left.Dim(-1))
+	if t.residual != nil {
+		t.residual = g.Reshape(t.residual, left.Dim(0), shape[last])
+	}
+	out := g.Reshape(packed.Multiply(g, left, quantized.Terms{
+		LeftZero: t.leftZero, RightZero: t.rightZero, Offset: t.offset, Scale: t.scale, Bias: t.bias, Residual: t.residual, Alpha: t.alpha,
+		Activation: kernel.Activation{Kind: kernel.ActivationKinds[t.activation.Name], Min: t.activation.Min, Max: t.activation.Max},
+	}), shape...)
+	if t.resultZero != nil {
+		var terms termList
+		out = terms.compute(g, t.requantized(&terms, terms.arg(out)))
+	}
+	if x.conv != nil {
+		return out.MoveDim(last, 1)
+	}
+	return out
+}
+
+// exactFloatDepth is the most products of centred bytes whose sum float32 is sure to hold exactly.
+const exactFloatDepth = (1 << 24) / (255 * 255)
+
+// multiplyWidened subtracts the zero points, and leaves the rest to the ordinary
+// product. On the host that is much faster in float32, which serves wherever it is exact.
+func (x *byteProduct) multiplyWidened(c *opx.Context, left *tile.Tensor, t byteTerms) *tile.Tensor {
+	g, right, dtype := c.Graph, c.In(x.weights), tensor.Int32
+	if x.transposed {
+		right = right.Transpose(1, 0)
+	}
+	isFloat := left.DType().IsFloat() || right.DType().IsFloat()
+	// A convolution with more input channels may be done by a transform that rounds.
+	if isFloat || g.Target().IsHost() && (x.conv == nil || right.Dim(1) == 1 && right.Len() <= exactFloatDepth*right.Dim(0)) {
+		dtype = tensor.Float32
+	}
+	centred := func(codes, zero *tile.Tensor) *tile.Tensor {
+		var terms termList
+		return terms.compute(g, centredExpr(terms.arg(codes), terms.arg(zero), dtype))
+	}
+	left = centred(left, alongAxis(t.leftZero, 1))
+	if x.conv != nil {
+		plan, err := conv.NewPlan(g.Target(), convspec.Params(x.conv, dtype, left.Shape(), right.Shape()), convOptions(c))
+		if err != nil {
+			panic(err)
+		}
+		return c.Must(plan.Convolution(g, left, centred(right, alongAxis(t.rightZero, right.Rank()-1)), conv.Tail{}))
+	}
+	right = centred(right, t.rightZero)
+	if isFloat || dtype == tensor.Int32 {
+		return c.Apply(&ops.MatMul{Alpha: 1}, left, right)
+	}
+	return exactFloatProduct(c, left, right)
+}
+
+// exactFloatProduct multiplies float32 matrices of centred bytes a slab at a time, and adds up the slabs in int32.
+func exactFloatProduct(c *opx.Context, left, right *tile.Tensor) (sums *tile.Tensor) {
+	for begin, depth := 0, left.Dim(-1); begin < depth || sums == nil; begin += exactFloatDepth {
+		end := min(begin+exactFloatDepth, depth)
+		var terms termList
+		slab := c.Apply(&ops.MatMul{Alpha: 1}, left.Slice(left.Rank()-1, begin, end), right.Slice(max(right.Rank()-2, 0), begin, end))
+		e := terms.arg(slab).Cast(tensor.Int32)
+		if sums != nil {
+			e = e.Add(terms.arg(sums))
+		}
+		sums = terms.compute(c.Graph, e)
+	}
+	return sums
+}
+
+// finish does to the sums what the host's kernel would.
+func (x *byteProduct) finish(c *opx.Context, sums *tile.Tensor, t byteTerms) *tile.Tensor {
+	if t.scale == nil {
+		return elementwise.Cast(c.Graph, sums, tensor.Int32)
+	}
+	var terms termList
+	perChannel := func(t *tile.Tensor) *elementwise.Expr {
+		if x.conv != nil {
+			t = alongAxis(t, sums.Rank()-2)
+		}
+		return terms.arg(t)
+	}
+	e := terms.arg(sums)
+	if t.offset != nil {
+		e = e.Add(perChannel(elementwise.Cast(c.Graph, t.offset, sums.DType())))
+	}
+	scale := perChannel(t.scale)
+	if t.alpha != 1 {
+		scale = scale.Mul(elementwise.Const(float64(t.alpha)))
+	}
+	e = e.Cast(tensor.Float32).Mul(scale)
+	if t.bias != nil {
+		e = e.Add(perChannel(t.bias))
+	}
+	if t.residual != nil {
+		e = e.Add(terms.arg(t.residual))
+	}
+	return terms.compute(c.Graph, t.requantized(&terms, activationExpr(t.activation, e)))
+}
+
+// requantized takes scaled sums to the result's codes, if it has a zero point.
+func (t byteTerms) requantized(terms *termList, e *elementwise.Expr) *elementwise.Expr {
+	if t.resultZero == nil {
+		return e
+	}
+	return encodeExpr(e, tensor.Float32, terms.arg(t.resultZero), t.resultZero.DType(), true)
+}
+
+// scaledProduct lowers ScaledMatMul and ScaledConv.
+type scaledProduct struct {
+	byteProduct
+	alpha      float32
+	activation ops.Activation
+}
+
+func (x *scaledProduct) Grow(c *opx.Context) error {
+	c.SetOut(0, x.multiply(c, c.In(0), byteTerms{
+		leftZero: parameterInput(c, ops.LeftZeroInput), rightZero: parameterInput(c, ops.RightZeroInput), scale: parameterInput(c, ops.ScaleInput),
+		bias: c.In(ops.BiasInput), residual: c.In(ops.ResidualInput), alpha: x.alpha, activation: x.activation,
+	}))
+	return nil
+}
+
+type quantizedProduct struct {
+	byteProduct
+	op *ops.QuantizedProduct
+}
+
+func (x *quantizedProduct) Grow(c *opx.Context) error {
+	g, in := c.Graph, x.op.Inputs()
+	// The weights are not asked for yet, since packed ones replace them.
+	in.Right.Codes = ops.Absent
+	left, right, result := codedInput(c, in.Left), codedInput(c, in.Right), codedInput(c, in.Result)
+	if left.codes.DType() == tensor.Float32 {
+		left = quantizeDynamically(g, left.codes)
+	} else if x.op.TransA {
+		left.codes = left.codes.Transpose(1, 0)
+	}
+	t := byteTerms{leftZero: left.zero, rightZero: right.zero, resultZero: result.zero, offset: parameterInput(c, in.Offset), alpha: x.op.Alpha}
+	if right.scale != nil {
+		t.scale = productScale(g, alongAxis(left.scale, 1), right.scale, result.scale)
+	}
+	if bias := optionalInput(c, in.Bias); bias != nil {
+		if t.bias = elementwise.Cast(g, bias, tensor.Float32); c.InInfo[x.weights].Rank() == 1 {
+			t.bias = t.bias.Squeeze(0)
+		}
+	}
+	c.SetOut(0, elementwise.Cast(g, x.multiply(c, left.codes, t), c.OutType(0)))
+	return nil
+}
+
+// productScale is left*right/result in float32. The result's may be nil.
+func productScale(g *tile.Graph, left, right, result *tile.Tensor) *tile.Tensor {
+	var terms termList
+	e := terms.arg(left).Cast(tensor.Float32).Mul(terms.arg(right).Cast(tensor.Float32))
+	if result != nil {
+		e = e.Div(terms.arg(result).Cast(tensor.Float32))
+	}
+	return terms.compute(g, e)
+}

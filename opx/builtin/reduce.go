@@ -1,0 +1,35 @@
+package builtin
+
+import (
+	"github.com/inlay/inlay/internal/tilelib/reduce"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/tensor"
+)
+
+var reductionsByName = map[string]reduce.Op{
+	"ReduceSum": reduce.Sum, "ReduceProd": reduce.Prod, "ReduceMax": reduce.Max, "ReduceMin": reduce.Min,
+	"ReduceMean": reduce.Mean, "ReduceL1": reduce.L1, "ReduceL2": reduce.L2, "ReduceSumSquare": reduce.SumSquare,
+	"ReduceLogSum": reduce.LogSum, "ReduceLogSumExp": reduce.LogSumExp,
+}
+
+func init() {
+	for name := range reductionsByName {
+		registerFormula(growReduce, ops.Standard(name))
+	}
+	registerFormula(func(f formula, op *ops.ArgMax) { growArgSearch(f, op, false) })
+	registerFormula(func(f formula, op *ops.ArgMin) { growArgSearch(f, (*ops.ArgMax)(op), true) })
+}
+
+func growReduce(f formula, op *ops.Reduce) {
+	reduction := reductionsByName[op.Name]
+	x := f.wide(0)
+	if x.DType().IsInteger() && (reduction == reduce.L2 || reduction == reduce.LogSum || reduction == reduce.LogSumExp) {
+		x = f.as(tensor.Float64, x)
+	}
+	f.yield(0, f.over(reduction, x, op.Axes(f.InInfo)...))
+}
+
+func growArgSearch(f formula, op *ops.ArgMax, least bool) {
+	x := f.wide(0)
+	f.yield(0, reduce.Arg(f.Graph, reduce.Search{Least: least, Last: op.SelectLastIndex}, x, nonNegative(op.Axis, x.Rank())))
+}

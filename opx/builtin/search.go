@@ -1,0 +1,94 @@
+package builtin
+
+import (
+	"slices"
+
+	"github.com/inlay/inlay/internal/tilelib/scan"
+	"github.com/inlay/inlay/internal/tilelib/sorting"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/opx"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+)
+
+func init() {
+	registerGrow(func(c *opx.Context, _ *ops.Positions) error {
+		x := c.In(0)
+		positions, count := scan.Positions(c.Graph, nonZeroMask(c.Graph, c.Graph.Reshape(x, x.Len())))
+		c.SetOut(0, count)
+		c.SetOut(1, positions.Slice(0, 0, x.Len()))
+		return nil
+	})
+	registerGrow(growCoordinates)
+	registerGrow(growDistinct)
+	registerHost(runStringRanks)
+}
+
+// nonZeroMask goes by the bits, so that it serves complex numbers and strings too.
+func nonZeroMask(g *tile.Graph, x *tile.Tensor) *tile.Tensor {
+	dtype := x.DType()
+	if dtype == tensor.Bool {
+		return x
+	}
+	size := dtype.Size()
+	significant := slices.Repeat([]byte{0xff}, size)
+	if !dtype.IsInteger() {
+		significant[size-1] = 0x7f
+	}
+	if dtype == tensor.Complex64 || dtype == tensor.Complex128 {
+		significant[size/2-1] = 0x7f
+	}
+	mask := g.Variable("mask", tensor.Bool, x.Len())
+	g.Spread(tile.Work{Name: "not zero", CyclesPerItem: 2, Run: func(o []tile.Operand) error {
+		for i := range o[0].Data {
+			var bits byte
+			for k, b := range o[1].Data[i*size:][:size] {
+				bits |= b & significant[k]
+			}
+			o[0].Data[i] = min(bits, 1)
+		}
+		return nil
+	}}, 1, tile.Out(mask), tile.In(x))
+	return mask
+}
+
+func growCoordinates(c *opx.Context, _ *ops.Coordinates) error {
+	rank, count := c.OutShape(0)[0], c.OutShape(0)[1]
+	points := c.Graph.Variable("points", tensor.Int64, count, rank)
+	const cyclesPerDivision = 12
+	c.Graph.Spread(tile.Work{Name: "coordinates", CyclesPerItem: float64(rank * cyclesPerDivision), Run: func(o []tile.Operand) error {
+		out, shape := tile.Elements[int64](&o[0]), tile.Elements[int64](&o[2])
+		for i, position := range tile.Elements[int64](&o[1]) {
+			for axis, size := range slices.Backward(shape) {
+				out[i*rank+axis], position = position%size, position/size
+			}
+		}
+		return nil
+	}}, 1, tile.Out(points), tile.In(c.In(0)), tile.In(c.In(1)).Whole())
+	c.SetOut(0, points.Transpose(1, 0))
+	return nil
+}
+
+func growDistinct(c *opx.Context, op *ops.Distinct) error {
+	x := c.In(0).MoveDim(nonNegative(op.Axis, c.InInfo[0].Rank()), 0)
+	groups := sorting.Distinct(c.Graph, c.Graph.Reshape(x, x.Dim(0), x.Len()/x.Dim(0)))
+	if !op.Sorted {
+		groups = groups.ByFirstRow(c.Graph)
+	}
+	copy(c.Out, []*tile.Tensor{groups.Count, groups.Firsts, groups.Of, groups.Sizes})
+	return nil
+}
+
+func runStringRanks(call *opx.HostCall, _ *ops.StringRanks) error {
+	texts, err := tensor.Data[string](call.In[0])
+	if err != nil {
+		return err
+	}
+	sorted, ranks := slices.Sorted(slices.Values(texts)), make([]int64, len(texts))
+	for i, text := range texts {
+		rank, _ := slices.BinarySearch(sorted, text)
+		ranks[i] = int64(rank)
+	}
+	call.Out[0], err = tensor.New(ranks, call.In[0].(*tensor.Tensor).Shape()...)
+	return err
+}

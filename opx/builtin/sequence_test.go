@@ -1,0 +1,54 @@
+package builtin_test
+
+import (
+	o "github.com/inlay/inlay/internal/tensortest"
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/opx/opxtest"
+	"github.com/inlay/inlay/tensor"
+)
+
+var _ = addFamily(func() []opxtest.Case {
+	type list = tensor.Sequence
+	a, b, c, at := o.I64(1), o.I64(2, 3), o.I64(4, 5), tensor.Scalar[int64]
+	yes, no := tensor.Scalar(true), tensor.Scalar(false)
+	x, column := o.Ramp(tensor.Float32, 2, 3), func(top float64) *tensor.Tensor { return o.F32(o.Dims(2, 1), top, top+3) }
+	left, across := o.F32(o.Dims(2, 2), 0, 1, 3, 4), onnx.Attributes{"axis": -1}
+	return []opxtest.Case{
+		{Op: "SequenceEmpty", Want: o.Values(list{})},
+		{Op: "SequenceConstruct", In: o.Values(a, b), Want: o.Values(list{a, b})},
+		{Op: "SequenceConstruct", Name: "types differ", In: o.Values(a, x), Err: "same type"},
+		{Op: "SequenceInsert", In: o.Values(list{a, b}, c), Want: o.Values(list{a, b, c})},
+		{Op: "SequenceInsert", Name: "from the end", In: o.Values(list{a, b}, c, at(-1)), Want: o.Values(list{a, c, b})},
+		{Op: "SequenceInsert", Name: "past the end", In: o.Values(list{a, b}, c, at(3)), Err: "position 3 is out of range"},
+		{Op: "SequenceInsert", Name: "types differ", In: o.Values(list{a}, x), Err: "cannot join"},
+		{Op: "SequenceErase", In: o.Values(list{a, b}), Want: o.Values(list{a})},
+		{Op: "SequenceErase", Name: "first", In: o.Values(list{a, b}, tensor.Scalar[int32](-2)), Want: o.Values(list{b})},
+		{Op: "SequenceErase", Name: "empty", In: o.Values(list{}), Err: "out of range"},
+		{Op: "SequenceAt", In: o.Values(list{a, b, c}, at(-2)), Want: o.Values(b)},
+		{Op: "SequenceAt", Name: "past the end", In: o.Values(list{a}, at(1)), Err: "out of range"},
+		{Op: "SequenceAt", Name: "a tensor", In: o.Values(b, at(1)), Err: "must be a sequence"},
+		{Op: "SequenceLength", In: o.Values(list{a, b}), Want: o.Values(at(2))},
+		{Op: "SplitToSequence", Attrs: across, In: o.Values(x), Want: o.Values(list{column(0), column(1), column(2)})},
+		{Op: "SplitToSequence", Name: "strings", Attrs: onnx.Attributes{"keepdims": 0}, In: o.Values(tensor.Vector("p", "q")),
+			Want: o.Values(list{tensor.Scalar("p"), tensor.Scalar("q")})},
+		{Op: "SplitToSequence", Name: "one size", Attrs: across, In: o.Values(x, at(2)), Want: o.Values(list{left, column(2)})},
+		{Op: "SplitToSequence", Name: "sizes", Attrs: across, In: o.Values(x, o.I64(2, 0, 1)), Want: o.Values(list{left, o.F32(o.Dims(2, 0)), column(2)})},
+		{Op: "SplitToSequence", Name: "too little", In: o.Values(x, a), Err: "leave out 1"},
+		{Op: "SplitToSequence", Name: "too much", In: o.Values(x, b), Err: "does not fit"},
+		{Op: "SplitToSequence", Name: "size 0", In: o.Values(x, at(0)), Err: "must be positive"},
+		{Op: "ConcatFromSequence", Attrs: across, In: o.Values(list{left, o.F32(o.Dims(2, 0)), column(2)}), Want: o.Values(x)},
+		{Op: "ConcatFromSequence", Name: "new axis", Attrs: onnx.Attributes{"axis": -1, "new_axis": 1}, In: o.Values(list{b, c}),
+			Want: o.Values(o.Of(tensor.Int64, o.Dims(2, 2), 2, 4, 3, 5))},
+		{Op: "ConcatFromSequence", Name: "misfit", Attrs: onnx.Attributes{"axis": 0}, In: o.Values(list{left, x}), Err: "cannot be joined"},
+		{Op: "ConcatFromSequence", Name: "empty", Attrs: across, In: o.Values(list{}), Err: "is empty"},
+		{Op: "Optional", In: o.Values(x), Want: o.Values(tensor.Optional{Value: x})},
+		{Op: "Optional", Name: "empty", Attrs: onnx.Attributes{"type": ir.InfoOf(x)}, Want: o.Values(tensor.Optional{})},
+		{Op: "OptionalHasElement", In: o.Values(tensor.Optional{Value: list{}}), Want: o.Values(yes)},
+		{Op: "OptionalHasElement", Name: "a tensor", In: o.Values(x), Want: o.Values(yes)},
+		{Op: "OptionalHasElement", Name: "empty", In: o.Values(tensor.Optional{}), Want: o.Values(no)},
+		{Op: "OptionalHasElement", Name: "no input", Want: o.Values(no)},
+		{Op: "OptionalGetElement", In: o.Values(tensor.Optional{Value: x}), Want: o.Values(x)},
+		{Op: "OptionalGetElement", Name: "empty", In: o.Values(tensor.Optional{}), Err: "is empty"},
+	}
+})

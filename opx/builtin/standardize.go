@@ -1,0 +1,71 @@
+package builtin
+
+import (
+	"slices"
+
+	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/tilelib/pool"
+	"github.com/inlay/inlay/internal/tilelib/reduce"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/tile"
+)
+
+func init() {
+	registerShapeKeeping(func(f formula, op *ops.InstanceNormalization) {
+		f.yield(0, f.groupNorm(f.wide(0), f.InShape(0)[1], op.Epsilon))
+	})
+	registerShapeKeeping(func(f formula, op *ops.GroupNormalization) {
+		f.yield(0, f.groupNorm(f.stashed(op.StashType), op.Groups, op.Epsilon))
+	})
+	registerShapeKeeping(growLpNormalization)
+	registerShapeKeeping(growMeanVarianceNormalization)
+	registerShapeKeeping(growLRN)
+}
+
+// groupNorm takes its scale and bias from the node's second and third inputs.
+func (f formula) groupNorm(x *tile.Tensor, groups int, epsilon float32) *tile.Tensor {
+	grouped := func(t *tile.Tensor) *tile.Tensor {
+		return f.Graph.Reshape(t, slices.Concat([]int{t.Dim(0), groups, t.Dim(1) / groups}, t.Shape()[2:])...)
+	}
+	scale, bias := grouped(f.perChannel(1, x)), grouped(f.perChannel(2, x))
+	x = grouped(x)
+	mean, variance := f.moments(x, axisRange(2, x.Rank()))
+	return f.standardized(x, mean, f.of("Mul", scale, f.inverseRoot(variance, epsilon)), bias)
+}
+
+func growLpNormalization(f formula, op *ops.LpNormalization) {
+	x, order := f.wide(0), reduce.L2
+	if op.P == 1 {
+		order = reduce.L1
+	}
+	norm := f.over(order, x, nonNegative(op.Axis, x.Rank()))
+	f.yield(0, f.of("Div", x, f.of("Where", f.with("Equal", norm, 0), f.Scalar(x.DType(), 1), norm)))
+}
+
+func growMeanVarianceNormalization(f formula, op *ops.MeanVarianceNormalization) {
+	const epsilon = 1e-9
+	x := f.wide(0)
+	axes, _ := ops.ResolveAxes(op.Axes, x.Rank()) // Infer has checked them
+	if len(axes) == 0 {
+		axes = axisRange(0, x.Rank())
+	}
+	mean, variance := f.moments(x, axes)
+	f.yield(0, f.standardized(x, mean, f.of("Reciprocal", f.with("Add", f.of("Sqrt", variance), epsilon)), nil))
+}
+
+// growLRN pools along the channels, with the positions of an image in their place.
+func growLRN(f formula, op *ops.LRN) {
+	x := f.wide(0)
+	batch, channels := x.Dim(0), x.Dim(1)
+	squares := f.Graph.Reshape(f.of("Mul", x, x), batch, channels, x.Len()/batch/channels).MoveDim(1, 2)
+	window := pool.Axis{Kernel: op.Size, Stride: 1, Dilation: 1, PadBefore: (op.Size - 1) / 2, PadAfter: op.Size / 2, Output: channels}
+	sums := f.Graph.Reshape(pool.Apply(f.Graph, pool.Sum, squares, []pool.Axis{window}).MoveDim(2, 1), x.Shape()...)
+
+	base := elementwise.Arg(1).Mul(elementwise.Const(float64(op.Alpha) / float64(op.Size))).Add(elementwise.Const(float64(op.Bias)))
+	power := base.Apply(elementwise.Pow, elementwise.Const(float64(op.Beta)))
+	if op.Alpha >= 0 && op.Bias > 0 {
+		// A positive base can take the vectorised functions.
+		power = base.Apply(elementwise.Log).Mul(elementwise.Const(float64(op.Beta))).Apply(elementwise.Exp)
+	}
+	f.yield(0, elementwise.Map(f.Graph, elementwise.Arg(0).Div(power), x, sums))
+}

@@ -1,0 +1,206 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/tensor"
+)
+
+// A rule looks back from a node through its inputs' producers. If it finds its
+// pattern it rewrites through the editor, and returns true.
+type rule func(e *editor, n *ir.Node) bool
+
+// An editor rewrites a graph in one walk. It counts readers as it goes, and
+// removes each node as it loses its last, so rules always see true counts.
+type editor struct {
+	g *ir.Graph
+	// nodes is those walked or added so far.
+	nodes []*ir.Node
+	// readers counts input positions and graph outputs.
+	readers map[*ir.Value]int
+	removed map[*ir.Node]bool
+	// successors holds what later readers of a value read instead.
+	successors map[*ir.Value]*ir.Value
+	// refined holds the values of which more is known than their readers were inferred with.
+	refined map[*ir.Value]bool
+	// static holds the added values that depend on constants alone.
+	static map[*ir.Value]bool
+}
+
+// sweep offers each node to the rules in turn, until one rewrites it.
+func sweep(g *ir.Graph, rules ...rule) {
+	e := &editor{g: g, nodes: make([]*ir.Node, 0, len(g.Nodes)), readers: make(map[*ir.Value]int, 2*len(g.Nodes)),
+		removed: map[*ir.Node]bool{}, successors: map[*ir.Value]*ir.Value{}, refined: map[*ir.Value]bool{}, static: map[*ir.Value]bool{}}
+	e.retain(g.Outputs)
+	for _, n := range g.Nodes {
+		e.retain(n.Inputs)
+	}
+	for _, n := range g.Nodes {
+		if e.redirect(n.Inputs) {
+			e.reinfer(n)
+		}
+		for _, apply := range rules {
+			if apply(e, n) {
+				break
+			}
+		}
+		e.nodes = append(e.nodes, n)
+	}
+	e.redirect(g.Outputs)
+	g.Nodes = slices.DeleteFunc(e.nodes, func(n *ir.Node) bool { return e.removed[n] })
+}
+
+func (e *editor) retain(values []*ir.Value) {
+	for _, v := range values {
+		if v != nil {
+			e.readers[v]++
+		}
+	}
+}
+
+// release undoes retain, and appends the names of the nodes that this removes to names, if not nil.
+func (e *editor) release(values []*ir.Value, names *[]string) {
+	for _, v := range values {
+		if v == nil {
+			continue
+		}
+		if e.readers[v]--; e.readers[v] == 0 && v.Producer != nil {
+			e.removeIfUnread(v.Producer, names)
+		}
+	}
+}
+
+func (e *editor) removeIfUnread(n *ir.Node, names *[]string) {
+	if slices.ContainsFunc(n.Outputs, func(v *ir.Value) bool { return e.readers[v] > 0 }) || e.removed[n] {
+		return
+	}
+	e.removed[n] = true
+	e.release(n.Inputs, names)
+	if names != nil {
+		*names = append(append(*names, n.Name), n.Merged...)
+	}
+}
+
+// redirect puts successors in place of values, and reports whether more is now known of any.
+func (e *editor) redirect(values []*ir.Value) (refined bool) {
+	for i, v := range values {
+		if successor := e.successors[v]; successor != nil {
+			values[i] = successor
+		}
+		refined = refined || e.refined[v] || e.refined[values[i]]
+	}
+	return refined
+}
+
+// reinfer describes n's outputs afresh. If that fails they stay as they were: the
+// node may lie in a branch that is never taken, and otherwise fails when it is lowered.
+func (e *editor) reinfer(n *ir.Node) {
+	before := infos(n.Outputs)
+	if n.Infer() != nil {
+		return
+	}
+	for i, v := range n.Outputs {
+		if v != nil && !sameInfo(before[i], v.Info) {
+			e.refined[v] = true
+		}
+	}
+}
+
+func infos(values []*ir.Value) []*ir.Info {
+	described := make([]*ir.Info, len(values))
+	for i, v := range values {
+		if v != nil {
+			described[i] = v.Info
+		}
+	}
+	return described
+}
+
+func sameInfo(a, b *ir.Info) bool {
+	if a == b || a.Kind != b.Kind || a.DType != b.DType || a.Ranked != b.Ranked || a.Item != b.Item || !a.Shape.Equal(b.Shape) {
+		return a == b
+	}
+	x, followed := a.Elements()
+	y, _ := b.Elements()
+	return ir.Shape(x).Equal(y) && (followed || a.Const == b.Const)
+}
+
+// forward makes the readers of an output of the current node read another value.
+func (e *editor) forward(from, to *ir.Value) bool {
+	e.successors[from] = to
+	if !sameInfo(from.Info, to.Info) {
+		e.refined[from] = true
+	}
+	e.readers[to] += e.readers[from]
+	e.readers[from] = 0
+	e.removeIfUnread(from.Producer, nil)
+	return true
+}
+
+// become gives the current node, which keeps its outputs, another op and inputs. It
+// takes the name of main, and lists as merged the other nodes that are no longer needed.
+func (e *editor) become(n, main *ir.Node, op ir.Op, inputs ...*ir.Value) bool {
+	var names []string
+	for len(inputs) > 0 && inputs[len(inputs)-1] == nil {
+		inputs = inputs[:len(inputs)-1]
+	}
+	e.retain(inputs)
+	e.release(n.Inputs, &names)
+	names = append(append(names, n.Name), n.Merged...)
+	n.Name, n.Op, n.Inputs = main.Name, op, inputs
+	n.Merged = slices.DeleteFunc(names, func(name string) bool { return name == n.Name || name == "" })
+	return true
+}
+
+// add places a node before the current one, for which it is named, and returns
+// its output. The rule must have made sure that the op accepts the inputs.
+func (e *editor) add(current *ir.Node, op ir.Op, inputs ...*ir.Value) *ir.Value {
+	n, err := e.g.NewNode(current.Name, op, inputs, output(current).Name+"."+op.Type().Name)
+	if err != nil {
+		// Lowering infers it again, and reports the fault with the node's name.
+		n.Outputs[0].Info = &ir.Info{}
+	}
+	e.retain(inputs)
+	e.nodes = append(e.nodes, n)
+	e.static[n.Outputs[0]] = !slices.ContainsFunc(inputs, func(v *ir.Value) bool { return v != nil && !e.isStatic(v) })
+	return n.Outputs[0]
+}
+
+// isStatic reports whether v is a constant, or will be once it is folded.
+func (e *editor) isStatic(v *ir.Value) bool { return v.IsConstant() || e.static[v] }
+
+// reshape returns v in a shape of as many elements.
+func (e *editor) reshape(current *ir.Node, v *ir.Value, sizes ...int) *ir.Value {
+	if v.Info.Shape.Equal(ir.Dims(sizes...)) {
+		return v
+	}
+	shape := ir.WithElements(tensor.Int64, ir.Dims(len(sizes)), ir.Dims(sizes...))
+	return e.add(current, &ops.Reshape{AllowZero: true}, v, e.g.NewValue(v.Name+".shape", shape))
+}
+
+// filled returns a float constant whose elements are all x.
+func (e *editor) filled(name string, dtype tensor.DType, x float64, sizes ...int) *ir.Value {
+	count, _ := ir.Dims(sizes...).Len().Int()
+	t, _ := tensor.FromFloat64s(dtype, slices.Repeat([]float64{x}, count), sizes...) // fails only for types that are not real
+	return e.g.Constant(name, t)
+}
+
+// sole returns v's producer if v has one reader, and the producer no other output.
+func (e *editor) sole(v *ir.Value) *ir.Node {
+	if v == nil || v.Producer == nil || e.readers[v] != 1 || len(v.Producer.Outputs) != 1 {
+		return nil
+	}
+	return v.Producer
+}
+
+// output returns the first output of n that is not omitted, or nil.
+func output(n *ir.Node) *ir.Value {
+	for _, v := range n.Outputs {
+		if v != nil {
+			return v
+		}
+	}
+	return nil
+}
