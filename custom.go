@@ -6,9 +6,9 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
-	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
 )
@@ -42,7 +42,12 @@ func Register(o Operator) error {
 	}
 	// The Opx goes first, so that a model never finds the operator without it.
 	opx.Register(o.Type, o.NewOpx)
-	ops.Define(o.Type, o.MinInputs, o.MaxInputs, o.MaxOutputs, o.parse)
+	arity := opdef.Arity{Required: o.MinInputs, Inputs: o.MaxInputs, Outputs: o.MaxOutputs, Gaps: true}
+	opdef.Define(o.Type, arity, func(a *opdef.Attributes) ir.Op {
+		op, err := o.parse(a)
+		a.Check(err)
+		return op
+	})
 	return nil
 }
 
@@ -54,7 +59,7 @@ func (o Operator) check() error {
 		return errors.Errorf("it cannot have from %d to %d inputs and at most %d outputs", o.MinInputs, o.MaxInputs, o.MaxOutputs)
 	case o.Type.Domain == "ai.onnx":
 		return errors.New(`ONNX's own domain is written ""`)
-	case o.Type.Domain == ops.Internal:
+	case o.Type.Domain == opdef.Internal:
 		return errors.New("its domain is reserved")
 	case onnx.Supported(o.Type) || opx.Registered(o.Type):
 		return errors.New("it is built in or registered already")
@@ -62,7 +67,7 @@ func (o Operator) check() error {
 	return nil
 }
 
-func (o Operator) parse(a *ops.Attributes) (op ir.Op, err error) {
+func (o Operator) parse(a *opdef.Attributes) (op ir.Op, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			op, err = nil, errors.Errorf("panic in Parse: %v", cause)
@@ -76,7 +81,7 @@ func (o Operator) parse(a *ops.Attributes) (op ir.Op, err error) {
 
 // Attributes are those of one node, for [Operator.Parse]. An attribute of the
 // wrong kind reads as if it were absent, and the node is refused once Parse returns.
-type Attributes struct{ node *ops.Attributes }
+type Attributes struct{ node *opdef.Attributes }
 
 // Opset returns the version at which the model imports the operator's domain, or 0 if it does not.
 func (a *Attributes) Opset() int { return a.node.Opset }

@@ -8,9 +8,9 @@ import (
 	gorgonia "gorgonia.org/tensor"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
-	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -86,11 +86,11 @@ func (op operation) attributes() (onnx.Attributes, error) {
 
 // typeNamed restores the domain, which the decoder drops: ONNX's own, or else the only one with such an operator.
 func typeNamed(name string) ir.OpType {
-	if standard := ops.Standard(name); onnx.Supported(standard) {
+	if standard := opdef.Standard(name); onnx.Supported(standard) {
 		return standard
 	}
-	if found := slices.DeleteFunc(ops.Types(), func(t ir.OpType) bool { return t.Name != name }); len(found) == 1 {
+	if found := slices.DeleteFunc(opdef.Types(), func(t ir.OpType) bool { return t.Name != name }); len(found) == 1 {
 		return found[0]
 	}
-	return ops.Standard(name)
+	return opdef.Standard(name)
 }

@@ -8,20 +8,20 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx/internal/onnxpb"
 	"github.com/inlay/inlay/onnx/internal/upgrade"
-	"github.com/inlay/inlay/ops"
 )
 
-var constantType = ops.Standard("Constant")
+var constantType = opdef.Standard("Constant")
 
 // Supported reports whether a model may use the operator.
-func Supported(t ir.OpType) bool { return t == constantType || ops.Defined(t) || upgrade.Replaces(t) }
+func Supported(t ir.OpType) bool { return t == constantType || opdef.Defined(t) || upgrade.Replaces(t) }
 
 // Operators lists the operators that a model may use, by domain and name.
 func Operators() []ir.OpType {
-	types := slices.Concat([]ir.OpType{constantType}, ops.Types(), upgrade.Replaced())
+	types := slices.Concat([]ir.OpType{constantType}, opdef.Types(), upgrade.Replaced())
 	slices.SortFunc(types, compareTypes)
 	return slices.Compact(types)
 }
@@ -127,7 +127,7 @@ func (c *census) call(f *function, depth int) error {
 
 // inherit gives a function the model's version of each versioned domain that it does not import.
 func inherit(own, model map[string]int) map[string]int {
-	versions := map[string]int{"": model[""], ops.ML: model[ops.ML]}
+	versions := map[string]int{"": model[""], opdef.ML: model[opdef.ML]}
 	maps.Copy(versions, own)
 	return versions
 }

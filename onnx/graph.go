@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx/internal/onnxpb"
 	"github.com/inlay/inlay/onnx/internal/upgrade"
@@ -214,7 +215,7 @@ func (t target) qualified(names []string) []string {
 
 // Add implements [upgrade.Graph].
 func (t target) Add(n *upgrade.Node) ([]*ir.Value, error) {
-	a := &ops.Attributes{Values: n.Attributes, Captured: len(n.Captured), Opset: t.opset}
+	a := &opdef.Attributes{Values: n.Attributes, Captured: len(n.Captured), Opset: t.opset}
 	for _, v := range n.Inputs {
 		a.Inputs = append(a.Inputs, v != nil)
 	}
@@ -224,7 +225,7 @@ func (t target) Add(n *upgrade.Node) ([]*ir.Value, error) {
 	hints, op := a.LayoutHints(), n.Op
 	if op == nil {
 		var err error
-		if op, err = ops.Parse(n.Type, a); err != nil {
+		if op, err = opdef.Parse(n.Type, a); err != nil {
 			return nil, err
 		}
 	}

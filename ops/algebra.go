@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -8,14 +9,16 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 )
 
 var einsumSyntax = regexp.MustCompile(`^[a-zA-Z]*(\.\.\.)?[a-zA-Z]*$`)
 
 func init() {
-	define(Standard("Det"), arity{required: 1, inputs: 1, outputs: 1}, plainOp(&Det{}))
-	define(Standard("Einsum"), arity{required: 1, inputs: many, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Det"), opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}, opdef.Plain(&Det{}))
+	opdef.Define(opdef.Standard("Einsum"), opdef.Arity{Required: 1, Inputs: opdef.Many, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		a.Require("equation")
 		op := &Einsum{Equation: strings.ReplaceAll(a.Text("equation", ""), " ", "")}
 		left, right, _ := strings.Cut(op.Equation, "->")
@@ -31,7 +34,7 @@ func init() {
 // Det is the determinant of each matrix.
 type Det struct{}
 
-func (*Det) Type() ir.OpType { return Standard("Det") }
+func (*Det) Type() ir.OpType { return opdef.Standard("Det") }
 
 func (*Det) Infer(c *ir.Inference) error {
 	x, batch := c.In[0], c.In[0].Rank()-2
@@ -39,13 +42,13 @@ func (*Det) Infer(c *ir.Inference) error {
 		return errors.Errorf("the input has shape %v, but must hold square matrices", x.Shape)
 	}
 	c.SetTensor(0, x.DType, x.Shape[:batch:batch])
-	return floatTypes.checkOperands(x)
+	return infer.Floats.CheckOperands(x)
 }
 
 // Einsum sums the products of its inputs over the labels that the output lacks.
 type Einsum struct{ Equation string }
 
-func (*Einsum) Type() ir.OpType { return Standard("Einsum") }
+func (*Einsum) Type() ir.OpType { return opdef.Standard("Einsum") }
 
 // einsumLabels gives each axis of a term its letter. The axes of the ellipsis count up to -1.
 func einsumLabels(term string, rank int) ([]rune, bool) {
@@ -91,7 +94,7 @@ func (op *Einsum) Labels(in []*ir.Info) (inputs [][]rune, output []rune, err err
 
 func (op *Einsum) Infer(c *ir.Inference) error {
 	inputs, output, err := op.Labels(c.In)
-	if err := firstFault(err, numberTypes.checkOperands(c.In...)); err != nil {
+	if err := cmp.Or(err, infer.Numbers.CheckOperands(c.In...)); err != nil {
 		return err
 	}
 	sizes := map[rune]ir.Dim{}

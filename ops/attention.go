@@ -6,28 +6,30 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	define(Standard("Attention"), arity{required: 3, inputs: 7, outputs: 4}, parseAttention)
-	define(Standard("RotaryEmbedding"), arity{required: 3, inputs: 4, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Attention"), opdef.Arity{Required: 3, Inputs: 7, Outputs: 4}, parseAttention)
+	opdef.Define(opdef.Standard("RotaryEmbedding"), opdef.Arity{Required: 3, Inputs: 4, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &RotaryEmbedding{Heads: parseCount(a, "num_heads"), Width: parseCount(a, "rotary_embedding_dim"), Interleaved: a.Bool("interleaved", false)}
 	})
-	define(Standard("LinearAttention"), arity{required: 3, inputs: 6, outputs: 2}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("LinearAttention"), opdef.Arity{Required: 3, Inputs: 6, Outputs: 2}, func(a *opdef.Attributes) ir.Op {
 		a.Require("q_num_heads", "kv_num_heads")
 		a.Int("chunk_size", 0) // a hint that has no bearing on the result
 		return &LinearAttention{Heads: parseCount(a, "q_num_heads"), KeyHeads: parseCount(a, "kv_num_heads"), Scale: a.Float("scale", 0),
 			Rule: a.Choice("update_rule", "gated_delta", "linear", "gated", "delta")}
 	})
-	define(Standard("CausalConvWithState"), arity{required: 2, inputs: 4, outputs: 2}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("CausalConvWithState"), opdef.Arity{Required: 2, Inputs: 4, Outputs: 2}, func(a *opdef.Attributes) ir.Op {
 		return &CausalConvWithState{SiLU: a.Choice("activation", "none", "silu", "swish") != "none"}
 	})
 }
 
 // parseCount reads a number of heads or elements. It is 0 if it is not given.
-func parseCount(a *Attributes, name string) int {
+func parseCount(a *opdef.Attributes, name string) int {
 	n := a.Int(name, 0)
 	if n < 0 || n > math.MaxInt32 {
 		a.Fail("attribute %q is %d, but must be from 0 to %d", name, n, math.MaxInt32)
@@ -63,7 +65,7 @@ func inferHeads(in []*ir.Info, heads, keyHeads int) (headShapes, error) {
 	q, errQ := byHeads("the query", in[0], heads)
 	k, errK := byHeads("the key", in[1], keyHeads)
 	v, errV := byHeads("the value", in[2], keyHeads)
-	if err := firstFault(errQ, errK, errV); err != nil {
+	if err := cmp.Or(errQ, errK, errV); err != nil {
 		return headShapes{}, err
 	}
 	if q[0].Differs(k[0]) || q[3].Differs(k[3]) || k[0].Differs(v[0]) || k[1].Differs(v[1]) || k[2].Differs(v[2]) {
@@ -86,11 +88,11 @@ func (h headShapes) cached(keys, values *ir.Info) (ir.Dim, error) {
 	if keys == nil {
 		return ir.Int(0), nil
 	}
-	if err := checkLeastRank("the past key", keys, 4); err != nil {
+	if err := infer.CheckLeastRank("the past key", keys, 4); err != nil {
 		return ir.Dim{}, err
 	}
 	past := keys.Shape[2]
-	return past, firstFault(checkHasShape("the past key", keys, withSize(h.k, 2, past)...), checkHasShape("the past value", values, withSize(h.v, 2, past)...))
+	return past, cmp.Or(infer.CheckShape("the past key", keys, infer.WithSize(h.k, 2, past)...), infer.CheckShape("the past value", values, infer.WithSize(h.v, 2, past)...))
 }
 
 // The stages at which Attention can output its scores.
@@ -115,20 +117,20 @@ type Attention struct {
 	SoftmaxType tensor.DType
 }
 
-func parseAttention(a *Attributes) ir.Op {
+func parseAttention(a *opdef.Attributes) ir.Op {
 	op := &Attention{Heads: parseCount(a, "q_num_heads"), KeyHeads: parseCount(a, "kv_num_heads"),
 		Scale: a.Float("scale", 0), HasScale: a.Has("scale"), Softcap: a.Float("softcap", 0), Causal: a.Bool("is_causal", false),
 		ScoresStage: a.Int("qk_matmul_output_mode", ScaledScores), SoftmaxType: a.DType("softmax_precision", tensor.Undefined)}
 	if op.ScoresStage < ScaledScores || op.ScoresStage > SoftmaxScores {
 		a.Fail("attribute \"qk_matmul_output_mode\" is %d, but must be from 0 to 3", op.ScoresStage)
 	}
-	if err := floatTypes.check("softmax_precision", cmp.Or(op.SoftmaxType, tensor.Float32)); err != nil {
+	if err := infer.Floats.Check("softmax_precision", cmp.Or(op.SoftmaxType, tensor.Float32)); err != nil {
 		a.Fail("%v", err)
 	}
 	return op
 }
 
-func (*Attention) Type() ir.OpType { return Standard("Attention") }
+func (*Attention) Type() ir.OpType { return opdef.Standard("Attention") }
 
 func (op *Attention) Infer(c *ir.Inference) error {
 	h, err := inferHeads(c.In, op.Heads, op.KeyHeads)
@@ -137,17 +139,17 @@ func (op *Attention) Infer(c *ir.Inference) error {
 	}
 	past, err := h.cached(c.Input(4), c.Input(5))
 	keys, dtype := past.Add(h.k[2]), c.In[0].DType
-	scores := withSize(h.q, 3, keys)
-	if c.SetTensor(0, dtype, withSize(h.q, 3, h.v[3])); c.In[0].Rank() == 3 {
+	scores := infer.WithSize(h.q, 3, keys)
+	if c.SetTensor(0, dtype, infer.WithSize(h.q, 3, h.v[3])); c.In[0].Rank() == 3 {
 		c.SetTensor(0, dtype, h.joined())
 	}
-	c.SetTensor(1, dtype, withSize(h.k, 2, keys))
-	c.SetTensor(2, c.In[2].DType, withSize(h.v, 2, keys))
+	c.SetTensor(1, dtype, infer.WithSize(h.k, 2, keys))
+	c.SetTensor(2, c.In[2].DType, infer.WithSize(h.v, 2, keys))
 	c.SetTensor(3, dtype, scores)
 	if lengths := c.Input(6); err == nil && lengths != nil {
-		err = firstFault(indexTypes.checkOperands(lengths), checkHasShape("nonpad_kv_seqlen", lengths, h.q[0]))
+		err = cmp.Or(infer.Indexes.CheckOperands(lengths), infer.CheckShape("nonpad_kv_seqlen", lengths, h.q[0]))
 	}
-	return firstFault(err, floatTypes.checkOperands(c.In[0], c.In[1], c.Input(4)), floatTypes.checkOperands(c.In[2], c.Input(5)), checkAttentionMask(c.Input(3), scores))
+	return cmp.Or(err, infer.Floats.CheckOperands(c.In[0], c.In[1], c.Input(4)), infer.Floats.CheckOperands(c.In[2], c.Input(5)), checkAttentionMask(c.Input(3), scores))
 }
 
 // checkAttentionMask allows the mask to stop short of the last keys.
@@ -156,9 +158,9 @@ func checkAttentionMask(mask *ir.Info, scores ir.Shape) error {
 		return nil
 	}
 	if last := mask.Rank() - 1; last >= 0 && !scores[3].Less(mask.Shape[last]) {
-		scores = withSize(scores, 3, mask.Shape[last])
+		scores = infer.WithSize(scores, 3, mask.Shape[last])
 	}
-	return firstFault((numberTypes|boolType).check("the mask", mask.DType), checkBroadcastsTo("the mask", mask, scores))
+	return cmp.Or((infer.Numbers|infer.Bool).Check("the mask", mask.DType), infer.CheckBroadcastsTo("the mask", mask, scores))
 }
 
 // FusedAttention is MatMul(Softmax(Where(keep, Scale*MatMul(Q, Kᵀ), Fill) + bias), V).
@@ -170,25 +172,25 @@ type FusedAttention struct {
 	ZeroNaN bool
 }
 
-func (*FusedAttention) Type() ir.OpType { return ir.OpType{Domain: Internal, Name: "Attention"} }
+func (*FusedAttention) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "Attention"} }
 
 func (*FusedAttention) Infer(c *ir.Inference) error {
-	scores, err := MatMulShape(c.In[0].Shape, c.In[1].Shape)
+	scores, err := infer.MatMulShape(c.In[0].Shape, c.In[1].Shape)
 	for _, mask := range c.In[3:] {
 		if mask != nil && err == nil {
-			scores, err = BroadcastShapes(scores, mask.Shape)
+			scores, err = infer.Broadcast(scores, mask.Shape)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	shape, err := MatMulShape(scores, c.In[2].Shape)
+	shape, err := infer.MatMulShape(scores, c.In[2].Shape)
 	c.SetTensor(0, c.In[0].DType, shape)
 	return err
 }
 
 // narrowFloatTypes is the floats that float32 holds.
-const narrowFloatTypes = floatTypes &^ (1 << tensor.Float64)
+const narrowFloatTypes = infer.Floats &^ (1 << tensor.Float64)
 
 // RotaryEmbedding turns pairs of each head's elements by an angle for each token.
 // Its inputs are X, the cosines, the sines, and perhaps the tokens' positions among those.
@@ -198,7 +200,7 @@ type RotaryEmbedding struct {
 	Interleaved  bool
 }
 
-func (*RotaryEmbedding) Type() ir.OpType { return Standard("RotaryEmbedding") }
+func (*RotaryEmbedding) Type() ir.OpType { return opdef.Standard("RotaryEmbedding") }
 
 func (op *RotaryEmbedding) Infer(c *ir.Inference) error {
 	c.Set(0, c.In[0].Type())
@@ -213,16 +215,16 @@ func (op *RotaryEmbedding) Infer(c *ir.Inference) error {
 	}
 	switch {
 	case positions != nil && cos.Rank() == 2:
-		err = firstFault(indexTypes.checkOperands(positions), checkBroadcastsTo("position_ids", positions, tokens))
+		err = cmp.Or(infer.Indexes.CheckOperands(positions), infer.CheckBroadcastsTo("position_ids", positions, tokens))
 	case positions == nil && cos.Rank() == 3:
-		err = checkBroadcastsTo("cos_cache", cos, append(tokens, cos.Shape[2]))
+		err = infer.CheckBroadcastsTo("cos_cache", cos, append(tokens, cos.Shape[2]))
 	default:
 		return errors.Errorf("cos_cache has shape %v, but must have rank 2 with position_ids and rank 3 without", cos.Shape)
 	}
 	if pairs := cos.Shape[cos.Rank()-1]; x[3].Less(width) || pairs.Add(pairs).Differs(width) {
 		return errors.Errorf("cannot turn %v of a head's %v elements by %v angles", width, x[3], pairs)
 	}
-	return firstFault(err, narrowFloatTypes.checkOperands(c.In[:3]...), checkHasShape("sin_cache", c.In[2], cos.Shape...))
+	return cmp.Or(err, narrowFloatTypes.CheckOperands(c.In[:3]...), infer.CheckShape("sin_cache", c.In[2], cos.Shape...))
 }
 
 // LinearAttention answers queries from a state that each token updates. Its inputs
@@ -235,7 +237,7 @@ type LinearAttention struct {
 	Rule string
 }
 
-func (*LinearAttention) Type() ir.OpType { return Standard("LinearAttention") }
+func (*LinearAttention) Type() ir.OpType { return opdef.Standard("LinearAttention") }
 
 func (op *LinearAttention) Infer(c *ir.Inference) error {
 	h, err := inferHeads(c.In, op.Heads, op.KeyHeads)
@@ -252,30 +254,30 @@ func (op *LinearAttention) Infer(c *ir.Inference) error {
 		if needed := op.Rule == rule || op.Rule == "gated_delta"; needed != (info != nil) {
 			return errors.Errorf("%s goes with the rules %q and \"gated_delta\" and no others, and the rule is %q", what, rule, op.Rule)
 		}
-		if checkHasShape(what, info, h.k[0], h.k[2], otherWidth) == nil {
+		if infer.CheckShape(what, info, h.k[0], h.k[2], otherWidth) == nil {
 			return nil
 		}
-		return checkHasShape(what, info, h.k[0], h.k[2], h.k[1])
+		return infer.CheckShape(what, info, h.k[0], h.k[2], h.k[1])
 	}
-	return firstFault(gate("the decay", c.Input(4), "gated", h.k[1].Mul(h.k[3])), gate("beta", c.Input(5), "delta", ir.Int(1)),
-		checkHasShape("the past state", c.Input(3), state...), narrowFloatTypes.check("the state", stateType),
-		narrowFloatTypes.checkOperands(c.In[0], c.In[1], c.In[2], c.Input(4), c.Input(5)))
+	return cmp.Or(gate("the decay", c.Input(4), "gated", h.k[1].Mul(h.k[3])), gate("beta", c.Input(5), "delta", ir.Int(1)),
+		infer.CheckShape("the past state", c.Input(3), state...), narrowFloatTypes.Check("the state", stateType),
+		narrowFloatTypes.CheckOperands(c.In[0], c.In[1], c.In[2], c.Input(4), c.Input(5)))
 }
 
 // CausalConvWithState convolves each channel with its own past. Its inputs are X,
 // the weights, the bias, and the positions before X, which it also outputs for the next call.
 type CausalConvWithState struct{ SiLU bool }
 
-func (*CausalConvWithState) Type() ir.OpType { return Standard("CausalConvWithState") }
+func (*CausalConvWithState) Type() ir.OpType { return opdef.Standard("CausalConvWithState") }
 
 func (*CausalConvWithState) Infer(c *ir.Inference) error {
 	x, w := c.In[0].Shape, c.In[1].Shape
 	if len(x) != 3 || len(w) != 3 || w[2].Is(0) {
 		return errors.Errorf("the input has shape %v and the weights %v, but both must have rank 3, and the kernel a tap", x, w)
 	}
-	state := withSize(x, 2, w[2].Sub(ir.Int(1)))
+	state := infer.WithSize(x, 2, w[2].Sub(ir.Int(1)))
 	c.Set(0, c.In[0].Type())
 	c.SetTensor(1, c.In[0].DType, state)
-	return firstFault(floatTypes.checkOperands(c.In...), checkHasShape("the weights", c.In[1], x[1], ir.Int(1), w[2]),
-		checkHasShape("the bias", c.Input(2), x[1]), checkHasShape("the past state", c.Input(3), state...))
+	return cmp.Or(infer.Floats.CheckOperands(c.In...), infer.CheckShape("the weights", c.In[1], x[1], ir.Int(1), w[2]),
+		infer.CheckShape("the bias", c.Input(2), x[1]), infer.CheckShape("the past state", c.Input(3), state...))
 }

@@ -1,8 +1,11 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -22,7 +25,7 @@ func (nested) TakesAnyValue()        {}
 
 // parseBodies reads graphs that take so many inputs besides the captured ones,
 // and that give the node's outputs after skipping some of their own.
-func parseBodies(a *Attributes, inputs, skipped int, names ...string) nested {
+func parseBodies(a *opdef.Attributes, inputs, skipped int, names ...string) nested {
 	var n nested
 	for _, name := range names {
 		body := a.Graph(name)
@@ -110,7 +113,7 @@ func eitherInfo(a, b *ir.Info) *ir.Info {
 	case a.Kind == ir.KindUnknown:
 		return a
 	case b.Kind == ir.KindUnknown && a.Kind == ir.KindTensor:
-		return eitherInfo(a, unrankedInfo(a.DType))
+		return eitherInfo(a, infer.Unranked(a.DType))
 	case a.Kind != b.Kind || a.DType != b.DType:
 		return &ir.Info{}
 	case a.Kind == ir.KindTensor:
@@ -124,27 +127,27 @@ func eitherInfo(a, b *ir.Info) *ir.Info {
 
 func eitherTensor(a, b *ir.Info) *ir.Info {
 	if a.Ranked && (!b.Ranked || a.Rank() != b.Rank()) {
-		return unrankedInfo(a.DType)
+		return infer.Unranked(a.DType)
 	}
 	for axis, d := range a.Shape {
 		if !d.IsUnknown() && !d.Equal(b.Shape[axis]) {
-			a = ir.TensorInfo(a.DType, withSize(a.Shape, axis, ir.Unknown()))
+			a = ir.TensorInfo(a.DType, infer.WithSize(a.Shape, axis, ir.Unknown()))
 		}
 	}
 	return a
 }
 
 // checkScalarOf checks an input, if given, that must be one element of a type.
-func checkScalarOf(what string, info *ir.Info, types typeSet) error {
+func checkScalarOf(what string, info *ir.Info, types infer.Types) error {
 	switch {
 	case info == nil || info.Kind == ir.KindUnknown:
 		return nil
 	case info.Kind != ir.KindTensor:
 		return checkKind(what, info, ir.KindTensor)
 	case info.Ranked:
-		return firstFault(types.check(what, info.DType), checkOneElement(what, info))
+		return cmp.Or(types.Check(what, info.DType), infer.CheckOneElement(what, info))
 	}
-	return types.check(what, info.DType)
+	return types.Check(what, info.DType)
 }
 
 // KnownCondition returns the value of one bool, if it is known.

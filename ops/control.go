@@ -3,14 +3,16 @@ package ops
 import (
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 )
 
 func init() {
-	define(Standard("If"), arity{required: 1, inputs: 1, outputs: many}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("If"), opdef.Arity{Required: 1, Inputs: 1, Outputs: opdef.Many}, func(a *opdef.Attributes) ir.Op {
 		return &If{parseBodies(a, 0, 0, "then_branch", "else_branch")}
 	})
-	define(new(Call).Type(), arity{inputs: many, outputs: many}, func(a *Attributes) ir.Op {
+	opdef.Define(new(Call).Type(), opdef.Arity{Inputs: opdef.Many, Outputs: opdef.Many}, func(a *opdef.Attributes) ir.Op {
 		return &Call{parseBodies(a, len(a.Inputs), 0, "callee")}
 	})
 }
@@ -18,7 +20,7 @@ func init() {
 // If runs its first body if its first input holds, and else its second.
 type If struct{ nested }
 
-func (*If) Type() ir.OpType { return Standard("If") }
+func (*If) Type() ir.OpType { return opdef.Standard("If") }
 
 // Branch returns the body that a condition selects, if that is known.
 func (*If) Branch(condition *ir.Info) (body int, known bool) {
@@ -30,7 +32,7 @@ func (*If) Branch(condition *ir.Info) (body int, known bool) {
 }
 
 func (*If) BodyInputs(in []*ir.Info) ([]*ir.Info, error) {
-	return in[1:], checkScalarOf("the condition", in[0], boolType)
+	return in[1:], checkScalarOf("the condition", in[0], infer.Bool)
 }
 
 func (op *If) Infer(c *ir.Inference) error {
@@ -65,7 +67,7 @@ func setTypes(c *ir.Inference, infos []*ir.Info) {
 // Call runs its body once.
 type Call struct{ nested }
 
-func (*Call) Type() ir.OpType { return ir.OpType{Domain: Graphcore, Name: "Call"} }
+func (*Call) Type() ir.OpType { return ir.OpType{Domain: opdef.Graphcore, Name: "Call"} }
 
 func (*Call) BodyInputs(in []*ir.Info) ([]*ir.Info, error) { return in, nil }
 

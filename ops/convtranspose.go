@@ -1,29 +1,32 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	define(Standard("ConvTranspose"), arity{required: 2, inputs: 3, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("ConvTranspose"), opdef.Arity{Required: 2, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &ConvTranspose{Window: parseWindow(a), Group: parseCountOrOne(a, "group"),
 			OutputPadding: parseSizeList(a, "output_padding"), OutputShape: parseSizeList(a, "output_shape")}
 	})
-	define(Standard("Col2Im"), arity{required: 3, inputs: 3, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Col2Im"), opdef.Arity{Required: 3, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &Col2Im{parseWindowWithout(a, "auto_pad", "kernel_shape")}
 	})
-	define(Standard("DeformConv"), arity{required: 3, inputs: 5, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("DeformConv"), opdef.Arity{Required: 3, Inputs: 5, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &DeformConv{Window: parseWindowWithout(a, "auto_pad"), Group: parseCountOrOne(a, "group"), OffsetGroup: parseCountOrOne(a, "offset_group")}
 	})
 }
 
 // parseCountOrOne reads a positive integer that is 1 by default.
-func parseCountOrOne(a *Attributes, name string) int {
+func parseCountOrOne(a *opdef.Attributes, name string) int {
 	n := a.Int(name, 1)
 	if n < 1 || n > ir.MaxSymbol {
 		a.Fail("attribute %q is %d, but must be from 1 to %d", name, n, ir.MaxSymbol)
@@ -32,7 +35,7 @@ func parseCountOrOne(a *Attributes, name string) int {
 }
 
 // parseSizeList returns nil for an empty list.
-func parseSizeList(a *Attributes, name string) []int {
+func parseSizeList(a *opdef.Attributes, name string) []int {
 	sizes := a.Ints(name)
 	if len(sizes) == 0 {
 		return nil
@@ -43,7 +46,7 @@ func parseSizeList(a *Attributes, name string) []int {
 	return sizes
 }
 
-func parseWindowWithout(a *Attributes, names ...string) Window {
+func parseWindowWithout(a *opdef.Attributes, names ...string) Window {
 	for _, name := range names {
 		if a.Has(name) {
 			a.Fail("attribute %q is not supported", name)
@@ -67,7 +70,7 @@ type ConvTranspose struct {
 	OutputPadding, OutputShape []int
 }
 
-func (*ConvTranspose) Type() ir.OpType { return Standard("ConvTranspose") }
+func (*ConvTranspose) Type() ir.OpType { return opdef.Standard("ConvTranspose") }
 
 func (op *ConvTranspose) Infer(c *ir.Inference) error {
 	x, w := c.In[0].Shape, c.In[1].Shape
@@ -81,8 +84,8 @@ func (op *ConvTranspose) Infer(c *ir.Inference) error {
 		return errors.Errorf("output_shape is %v, but must have %d values", op.OutputShape, rank)
 	}
 	shape := ir.Shape{x[0], w[1].Mul(ir.Int(op.Group))}
-	err := firstFault(floatTypes.checkOperands(c.In...), op.check(rank, w[2:]),
-		checkDivides("input channels", w[0], ir.Int(op.Group)), checkHasShape("the bias", c.Input(BiasInput), shape[1]))
+	err := cmp.Or(infer.Floats.CheckOperands(c.In...), op.check(rank, w[2:]),
+		checkDivides("input channels", w[0], ir.Int(op.Group)), infer.CheckShape("the bias", c.Input(BiasInput), shape[1]))
 	if err != nil {
 		return err
 	}
@@ -139,15 +142,15 @@ func (op *ConvTranspose) Resolve(input, kernel []int) ResolvedWindow {
 // Col2Im adds blocks, each given as a column, into an image.
 type Col2Im struct{ Window }
 
-func (*Col2Im) Type() ir.OpType { return Standard("Col2Im") }
+func (*Col2Im) Type() ir.OpType { return opdef.Standard("Col2Im") }
 
 func (op *Col2Im) Infer(c *ir.Inference) error {
 	x := c.In[0]
 	image, imageKnown, imageErr := needSizes(c, 1, "image_shape")
 	block, blockKnown, blockErr := needSizes(c, 2, "block_shape")
-	err := firstFault(imageErr, blockErr, (imageTypes&^(1<<tensor.String)).check("the input", x.DType), checkHasRank("the input", x, 3))
+	err := cmp.Or(imageErr, blockErr, (imageTypes&^(1<<tensor.String)).Check("the input", x.DType), checkHasRank("the input", x, 3))
 	if err != nil || !imageKnown || !blockKnown {
-		c.Set(0, unrankedInfo(x.DType))
+		c.Set(0, infer.Unranked(x.DType))
 		return err
 	}
 	if len(image) != len(block) || len(image) == 0 {
@@ -159,7 +162,7 @@ func (op *Col2Im) Infer(c *ir.Inference) error {
 	}
 	channels := x.Shape[1].FloorDiv(block.Len())
 	c.SetTensor(0, x.DType, append(ir.Shape{x.Shape[0], channels}, image...))
-	return checkHasShape("the input", x, x.Shape[0], channels.Mul(block.Len()), positions.Len())
+	return infer.CheckShape("the input", x, x.Shape[0], channels.Mul(block.Len()), positions.Len())
 }
 
 func checkHasRank(what string, info *ir.Info, rank int) error {
@@ -175,7 +178,7 @@ type DeformConv struct {
 	Group, OffsetGroup int
 }
 
-func (*DeformConv) Type() ir.OpType { return Standard("DeformConv") }
+func (*DeformConv) Type() ir.OpType { return opdef.Standard("DeformConv") }
 
 func (op *DeformConv) Infer(c *ir.Inference) error {
 	x, w := c.In[0].Shape, c.In[1].Shape
@@ -185,7 +188,7 @@ func (op *DeformConv) Infer(c *ir.Inference) error {
 	}
 	c.SetTensor(0, c.In[0].DType, shape)
 	taps := w[2:].Len().Mul(ir.Int(op.OffsetGroup))
-	return firstFault(floatTypes.checkOperands(c.In...), checkDivides("input channels", x[1], ir.Int(op.OffsetGroup)),
-		checkHasShape("the offset", c.In[2], withSize(shape, 1, taps.Mul(ir.Int(len(x)-2)))...),
-		checkHasShape("the bias", c.Input(3), shape[1]), checkHasShape("the mask", c.Input(4), withSize(shape, 1, taps)...))
+	return cmp.Or(infer.Floats.CheckOperands(c.In...), checkDivides("input channels", x[1], ir.Int(op.OffsetGroup)),
+		infer.CheckShape("the offset", c.In[2], infer.WithSize(shape, 1, taps.Mul(ir.Int(len(x)-2)))...),
+		infer.CheckShape("the bias", c.Input(3), shape[1]), infer.CheckShape("the mask", c.Input(4), infer.WithSize(shape, 1, taps)...))
 }

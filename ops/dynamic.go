@@ -1,12 +1,14 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/tensor"
 )
 
 // DynamicKind says what a [Dynamic] does with its window.
@@ -29,19 +31,19 @@ func (k DynamicKind) Types() []ir.OpType {
 func init() {
 	for _, inPlace := range []bool{false, true} {
 		for kind, inputs := range map[DynamicKind]int{DynamicSlice: 3, DynamicUpdate: 3, DynamicAdd: 3, DynamicZero: 2} {
-			n := arity{required: inputs, inputs: inputs, outputs: 1}
+			n := opdef.Arity{Required: inputs, Inputs: inputs, Outputs: 1}
 			if kind == DynamicSlice && !inPlace {
-				n.required = 2
+				n.Required = 2
 			}
-			define((&Dynamic{Kind: kind, InPlace: inPlace}).Type(), n, func(a *Attributes) ir.Op { return parseDynamic(a, kind, inPlace) })
+			opdef.Define((&Dynamic{Kind: kind, InPlace: inPlace}).Type(), n, func(a *opdef.Attributes) ir.Op { return parseDynamic(a, kind, inPlace) })
 		}
 	}
-	define(Standard("TensorScatter"), arity{required: 2, inputs: 3, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("TensorScatter"), opdef.Arity{Required: 2, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &TensorScatter{Axis: a.Int("axis", -2), Circular: a.Choice("mode", "linear", "circular") == "circular"}
 	})
 }
 
-func parseDynamic(a *Attributes, kind DynamicKind, inPlace bool) ir.Op {
+func parseDynamic(a *opdef.Attributes, kind DynamicKind, inPlace bool) ir.Op {
 	a.Require("axes", "sizes")
 	op := &Dynamic{Kind: kind, InPlace: inPlace, Axes: a.Ints("axes"), Sizes: a.Ints("sizes"), NoOverlap: a.Bool("noOverlap", false)}
 	if len(op.Axes) != len(op.Sizes) {
@@ -65,9 +67,9 @@ type Dynamic struct {
 
 func (op *Dynamic) Type() ir.OpType {
 	if op.InPlace {
-		return ir.OpType{Domain: Graphcore, Name: string(op.Kind) + "Inplace"}
+		return ir.OpType{Domain: opdef.Graphcore, Name: string(op.Kind) + "Inplace"}
 	}
-	return ir.OpType{Domain: Graphcore, Name: string(op.Kind)}
+	return ir.OpType{Domain: opdef.Graphcore, Name: string(op.Kind)}
 }
 
 // updatePriority ranks an op that overwrites a small part of a tensor above those that rewrite it all.
@@ -85,12 +87,12 @@ func (op *Dynamic) InPlacePriority(input int) float64 {
 
 func (op *Dynamic) Infer(c *ir.Inference) error {
 	x, index, slice := c.In[0], c.In[1], c.Input(2)
-	types := allTypes
+	types := infer.AllTypes
 	if op.Kind == DynamicAdd {
-		types = numberTypes | complexTypes
+		types = infer.Numbers | infer.Complex
 	}
 	window, err := op.window(x.Shape)
-	if err = firstFault(err, types.checkOperands(x, slice)); err != nil {
+	if err = cmp.Or(err, types.CheckOperands(x, slice)); err != nil {
 		return err
 	}
 	if !index.DType.IsInteger() || index.Shape.Len().Differs(ir.Int(len(op.Axes))) {
@@ -100,7 +102,7 @@ func (op *Dynamic) Infer(c *ir.Inference) error {
 		if slice.Rank() == x.Rank()-1 {
 			window = op.withoutUnitAxis(window, slice)
 		}
-		if err := checkHasShape("the slice", slice, window...); err != nil {
+		if err := infer.CheckShape("the slice", slice, window...); err != nil {
 			return err
 		}
 	}
@@ -116,7 +118,7 @@ func (op *Dynamic) Infer(c *ir.Inference) error {
 }
 
 func (op *Dynamic) window(shape ir.Shape) (ir.Shape, error) {
-	if _, err := ResolveAxes(op.Axes, len(shape)); err != nil {
+	if _, err := infer.Axes(op.Axes, len(shape)); err != nil {
 		return nil, err
 	}
 	window := slices.Clone(shape)
@@ -131,7 +133,7 @@ func (op *Dynamic) window(shape ir.Shape) (ir.Shape, error) {
 // withoutUnitAxis drops from the window a sliced axis of size 1, if that gives the slice's shape.
 func (op *Dynamic) withoutUnitAxis(window ir.Shape, slice *ir.Info) ir.Shape {
 	for i, axis := range op.Axes {
-		if lower := slices.Delete(slices.Clone(window), axis, axis+1); op.Sizes[i] == 1 && checkHasShape("", slice, lower...) == nil {
+		if lower := slices.Delete(slices.Clone(window), axis, axis+1); op.Sizes[i] == 1 && infer.CheckShape("", slice, lower...) == nil {
 			return lower
 		}
 	}
@@ -156,18 +158,18 @@ type TensorScatter struct {
 	Circular bool
 }
 
-func (*TensorScatter) Type() ir.OpType { return Standard("TensorScatter") }
+func (*TensorScatter) Type() ir.OpType { return opdef.Standard("TensorScatter") }
 
 func (op *TensorScatter) Infer(c *ir.Inference) error {
 	cache, update, starts := c.In[0], c.In[1], c.Input(2)
-	axis, err := ResolveAxis(op.Axis, cache.Rank())
-	if err = firstFault(err, allTypes.checkOperands(cache, update)); err != nil {
+	axis, err := infer.Axis(op.Axis, cache.Rank())
+	if err = cmp.Or(err, infer.AllTypes.CheckOperands(cache, update)); err != nil {
 		return err
 	}
 	if axis == 0 {
 		return errors.Errorf("axis %d is the batch axis of shape %v", op.Axis, cache.Shape)
 	}
-	if err := checkHasShape("the update", update, withSize(cache.Shape, axis, ir.Unknown())...); err != nil {
+	if err := infer.CheckShape("the update", update, infer.WithSize(cache.Shape, axis, ir.Unknown())...); err != nil {
 		return err
 	}
 	if cache.Shape[axis].Less(update.Shape[axis]) {
@@ -177,10 +179,5 @@ func (op *TensorScatter) Infer(c *ir.Inference) error {
 	if starts == nil {
 		return nil
 	}
-	return firstFault(int64Type.check("write_indices", starts.DType), checkHasShape("write_indices", starts, cache.Shape[0]))
+	return cmp.Or(infer.Int64.Check("write_indices", starts.DType), infer.CheckShape("write_indices", starts, cache.Shape[0]))
 }
-
-const (
-	int64Type    typeSet = 1 << tensor.Int64
-	complexTypes typeSet = 1<<tensor.Complex64 | 1<<tensor.Complex128
-)

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -12,11 +14,11 @@ import (
 // which is how exporters' shape arithmetic is seen through.
 
 // followedTypes is the types in which elements are followed.
-const followedTypes = indexTypes | boolType
+const followedTypes = infer.Indexes | infer.Bool
 
 // shortSizes returns the sizes of a tensor whose elements can be followed.
 func shortSizes(dtype tensor.DType, shape ir.Shape) ([]int, bool) {
-	if !followedTypes.has(dtype) {
+	if !followedTypes.Has(dtype) {
 		return nil, false
 	}
 	sizes, ok := shape.Ints()
@@ -191,39 +193,40 @@ func whereRule(_ *Elementwise, x []ir.Dim) ir.Dim {
 	return ir.Unknown()
 }
 
-var elementRules = map[string]elementRule{
-	"Add":            pairwise(ir.Dim.Add),
-	"Sub":            pairwise(ir.Dim.Sub),
-	"Mul":            pairwise(ir.Dim.Mul),
-	"Div":            pairwise(truncatedDiv),
-	"Mod":            remainderRule,
-	"Min":            pairwise(ir.Dim.Min),
-	"Max":            pairwise(ir.Dim.Max),
-	"Neg":            single(negateDim),
-	"Abs":            single(func(a ir.Dim) ir.Dim { return a.Max(negateDim(a)) }),
-	"Not":            single(func(a ir.Dim) ir.Dim { return truth(a.Is(0), a.Is(1)) }),
-	"And":            pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.Is(1) && b.Is(1), a.Is(0) || b.Is(0)) }),
-	"Or":             pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.Is(1) || b.Is(1), a.Is(0) && b.Is(0)) }),
-	"Xor":            pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.Differs(b), a.Equal(b)) }),
-	"Equal":          pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.Equal(b), a.Differs(b)) }),
-	"Less":           pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.Less(b), b.AtMost(a)) }),
-	"LessOrEqual":    pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.AtMost(b), b.Less(a)) }),
-	"Greater":        pairwise(func(a, b ir.Dim) ir.Dim { return truth(b.Less(a), a.AtMost(b)) }),
-	"GreaterOrEqual": pairwise(func(a, b ir.Dim) ir.Dim { return truth(b.AtMost(a), a.Less(b)) }),
-	"Where":          whereRule,
+var elementRules = map[*pointwise.Function]elementRule{
+	pointwise.Add:            pairwise(ir.Dim.Add),
+	pointwise.Sub:            pairwise(ir.Dim.Sub),
+	pointwise.Mul:            pairwise(ir.Dim.Mul),
+	pointwise.Div:            pairwise(truncatedDiv),
+	pointwise.Mod:            remainderRule,
+	pointwise.Min:            pairwise(ir.Dim.Min),
+	pointwise.Max:            pairwise(ir.Dim.Max),
+	pointwise.Neg:            single(negateDim),
+	pointwise.Abs:            single(func(a ir.Dim) ir.Dim { return a.Max(negateDim(a)) }),
+	pointwise.Not:            single(func(a ir.Dim) ir.Dim { return truth(a.Is(0), a.Is(1)) }),
+	pointwise.And:            pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.Is(1) && b.Is(1), a.Is(0) || b.Is(0)) }),
+	pointwise.Or:             pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.Is(1) || b.Is(1), a.Is(0) && b.Is(0)) }),
+	pointwise.Xor:            pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.Differs(b), a.Equal(b)) }),
+	pointwise.Equal:          pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.Equal(b), a.Differs(b)) }),
+	pointwise.Less:           pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.Less(b), b.AtMost(a)) }),
+	pointwise.LessOrEqual:    pairwise(func(a, b ir.Dim) ir.Dim { return truth(a.AtMost(b), b.Less(a)) }),
+	pointwise.Greater:        pairwise(func(a, b ir.Dim) ir.Dim { return truth(b.Less(a), a.AtMost(b)) }),
+	pointwise.GreaterOrEqual: pairwise(func(a, b ir.Dim) ir.Dim { return truth(b.AtMost(a), a.Less(b)) }),
+	pointwise.Where:          whereRule,
 }
 
-// follow describes the output of a pointwise operator, with what is known of its elements.
-func (op *Elementwise) follow(in []*ir.Info, dtype tensor.DType, shape ir.Shape) *ir.Info {
+// follow adds to the output of a pointwise operator what is known of its elements.
+func (op *Elementwise) follow(in []*ir.Info, out *ir.Info) *ir.Info {
+	rule := elementRules[op.function()]
 	known := func(info *ir.Info) bool { return info.Const != nil || info.Elems != nil }
-	if _, short := shortSizes(dtype, shape); !short || elementRules[op.Name] == nil || !slices.ContainsFunc(in, known) {
-		return ir.TensorInfo(dtype, shape)
+	if _, short := shortSizes(out.DType, out.Shape); !short || rule == nil || !slices.ContainsFunc(in, known) {
+		return out
 	}
-	rule, tables, x := elementRules[op.Name], make([]elementTable, len(in)), make([]ir.Dim, len(in))
+	tables, x := make([]elementTable, len(in)), make([]ir.Dim, len(in))
 	for i, info := range in {
 		tables[i] = elementsOf(info)
 	}
-	return tabulate(dtype, shape, func(index []int) ir.Dim {
+	return tabulate(out.DType, out.Shape, func(index []int) ir.Dim {
 		for i, table := range tables {
 			x[i] = table.at(index)
 		}

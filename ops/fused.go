@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -66,7 +67,9 @@ func (op *Elementwise) settings() (texts []string) {
 	return texts
 }
 
-func (*FusedElementwise) Type() ir.OpType { return ir.OpType{Domain: Internal, Name: "Elementwise"} }
+func (*FusedElementwise) Type() ir.OpType {
+	return ir.OpType{Domain: opdef.Internal, Name: "Elementwise"}
+}
 
 // InPlacePriority offers every input, since each element is read before it is written.
 func (*FusedElementwise) InPlacePriority(int) float64 { return 3 }

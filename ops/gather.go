@@ -1,32 +1,35 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 )
 
 func init() {
-	binary := arity{required: 2, inputs: 2, outputs: 1}
-	define(Standard("Gather"), binary, func(a *Attributes) ir.Op { return &Gather{Axis: a.Int("axis", 0)} })
-	define(Standard("GatherElements"), binary, func(a *Attributes) ir.Op { return &GatherElements{Axis: a.Int("axis", 0)} })
-	define(Standard("GatherND"), binary, func(a *Attributes) ir.Op { return &GatherND{BatchDims: a.Int("batch_dims", 0)} })
+	binary := opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}
+	opdef.Define(opdef.Standard("Gather"), binary, func(a *opdef.Attributes) ir.Op { return &Gather{Axis: a.Int("axis", 0)} })
+	opdef.Define(opdef.Standard("GatherElements"), binary, func(a *opdef.Attributes) ir.Op { return &GatherElements{Axis: a.Int("axis", 0)} })
+	opdef.Define(opdef.Standard("GatherND"), binary, func(a *opdef.Attributes) ir.Op { return &GatherND{BatchDims: a.Int("batch_dims", 0)} })
 }
 
 // Gather takes the slices that its second input lists along an axis, which may be negative.
 type Gather struct{ Axis int }
 
-func (*Gather) Type() ir.OpType { return Standard("Gather") }
+func (*Gather) Type() ir.OpType { return opdef.Standard("Gather") }
 
 // Views holds for the data, of which indices that are known and evenly spaced make a view.
 func (*Gather) Views(input int) bool { return input == 0 }
 
 func (op *Gather) Infer(c *ir.Inference) error {
 	x, indices := c.In[0], elementsOf(c.In[1])
-	axis, err := ResolveAxis(op.Axis, x.Rank())
-	if err = firstFault(err, indexTypes.check("indices", c.In[1].DType)); err != nil {
+	axis, err := infer.Axis(op.Axis, x.Rank())
+	if err = cmp.Or(err, infer.Indexes.Check("indices", c.In[1].DType)); err != nil {
 		return err
 	}
 	size := x.Shape[axis]
@@ -52,12 +55,12 @@ func (op *Gather) Infer(c *ir.Inference) error {
 // GatherElements takes one element for each of its indices along an axis, which may be negative.
 type GatherElements struct{ Axis int }
 
-func (*GatherElements) Type() ir.OpType { return Standard("GatherElements") }
+func (*GatherElements) Type() ir.OpType { return opdef.Standard("GatherElements") }
 
 func (op *GatherElements) Infer(c *ir.Inference) error {
 	x, indices := c.In[0], c.In[1]
-	axis, err := ResolveAxis(op.Axis, x.Rank())
-	if err = firstFault(err, indexTypes.check("indices", indices.DType)); err != nil {
+	axis, err := infer.Axis(op.Axis, x.Rank())
+	if err = cmp.Or(err, infer.Indexes.Check("indices", indices.DType)); err != nil {
 		return err
 	}
 	if indices.Rank() != x.Rank() {
@@ -75,23 +78,23 @@ func (op *GatherElements) Infer(c *ir.Inference) error {
 // GatherND takes the slices whose coordinates lie along the last axis of its second input.
 type GatherND struct{ BatchDims int }
 
-func (*GatherND) Type() ir.OpType { return Standard("GatherND") }
+func (*GatherND) Type() ir.OpType { return opdef.Standard("GatherND") }
 
 func (op *GatherND) Infer(c *ir.Inference) error {
 	x, indices, batch := c.In[0], c.In[1], op.BatchDims
-	if err := indexTypes.check("indices", indices.DType); err != nil {
+	if err := infer.Indexes.Check("indices", indices.DType); err != nil {
 		return err
 	}
 	if batch < 0 || batch >= min(x.Rank(), indices.Rank()) {
 		return errors.Errorf("batch_dims is %d, but must be below the ranks of %v and %v", batch, x.Shape, indices.Shape)
 	}
-	if err := checkHasShape("indices", indices, slices.Concat(x.Shape[:batch], indices.Shape[batch:])...); err != nil {
+	if err := infer.CheckShape("indices", indices, slices.Concat(x.Shape[:batch], indices.Shape[batch:])...); err != nil {
 		return err
 	}
 	last := indices.Rank() - 1
 	depth, ok := indices.Shape[last].Int()
 	if !ok {
-		c.Set(0, unrankedInfo(x.DType))
+		c.Set(0, infer.Unranked(x.DType))
 		return nil
 	}
 	if depth < 1 || depth > x.Rank()-batch {

@@ -1,17 +1,20 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	define(Standard("Loop"), arity{inputs: many, outputs: many, gaps: true}, parseLoop)
-	define(Standard("Scan"), arity{required: 1, inputs: many, outputs: many}, parseScan)
+	opdef.Define(opdef.Standard("Loop"), opdef.Arity{Inputs: opdef.Many, Outputs: opdef.Many, Gaps: true}, parseLoop)
+	opdef.Define(opdef.Standard("Scan"), opdef.Arity{Required: 1, Inputs: opdef.Many, Outputs: opdef.Many}, parseScan)
 }
 
 // Iterator is a Loop or a Scan. Each input of its body stands at the position
@@ -116,7 +119,7 @@ func (s ScanAxis) Stack(one *ir.Info, count ir.Dim) (*ir.Info, error) {
 	if err := checkKind("it", one, ir.KindTensor); err != nil || !one.Ranked {
 		return one, err
 	}
-	axis, err := ResolveAxis(s.Axis, one.Rank()+1)
+	axis, err := infer.Axis(s.Axis, one.Rank()+1)
 	return ir.TensorInfo(one.DType, slices.Insert(slices.Clone(one.Shape), axis, count)), err
 }
 
@@ -131,7 +134,7 @@ const (
 // the node is given no condition, the one that the body gives is ignored.
 type Loop struct{ Iteration }
 
-func parseLoop(a *Attributes) ir.Op {
+func parseLoop(a *opdef.Attributes) ir.Op {
 	op := &Loop{Iteration{Carried: len(a.Inputs) - loopControls, firstInput: loopControls, firstResult: 1}}
 	if op.Carried < 0 || slices.Contains(a.Inputs[loopControls:], false) {
 		a.Fail("must list a trip count and a condition, and may omit only those")
@@ -141,7 +144,7 @@ func parseLoop(a *Attributes) ir.Op {
 	return op
 }
 
-func (it *Iteration) countStacked(a *Attributes) int {
+func (it *Iteration) countStacked(a *opdef.Attributes) int {
 	count := len(it.bodies[0].Outputs) - it.Result(it.Carried)
 	if count < 0 {
 		a.Fail("body must give all %d carried values", it.Carried)
@@ -149,7 +152,7 @@ func (it *Iteration) countStacked(a *Attributes) int {
 	return max(count, 0)
 }
 
-func (*Loop) Type() ir.OpType { return Standard("Loop") }
+func (*Loop) Type() ir.OpType { return opdef.Standard("Loop") }
 
 func (op *Loop) Infer(c *ir.Inference) error { return inferIterator(op, c) }
 
@@ -161,7 +164,7 @@ func (op *Loop) BodyInputs(in []*ir.Info) ([]*ir.Info, error) {
 // FirstInputs knows that the condition holds, or the body would not be running.
 func (op *Loop) FirstInputs(in []*ir.Info) ([]*ir.Info, error) {
 	inputs, condition := op.startCarried(in), in[ConditionInput]
-	err := firstFault(checkScalarOf("the trip count", in[TripCountInput], 1<<tensor.Int64), checkScalarOf("the condition", condition, boolType))
+	err := cmp.Or(checkScalarOf("the trip count", in[TripCountInput], 1<<tensor.Int64), checkScalarOf("the condition", condition, infer.Bool))
 	inputs[TripCountInput] = ir.TensorInfo(tensor.Int64, nil)
 	switch {
 	case condition == nil:
@@ -193,7 +196,7 @@ func (*Loop) Trips(in, results []*ir.Info) ir.Dim {
 // Scan runs its body for each position along an axis of some inputs.
 type Scan struct{ Iteration }
 
-func parseScan(a *Attributes) ir.Op {
+func parseScan(a *opdef.Attributes) ir.Op {
 	a.Require("num_scan_inputs")
 	sliced := a.Int("num_scan_inputs", 1)
 	if sliced < 1 || sliced > len(a.Inputs) {
@@ -205,7 +208,7 @@ func parseScan(a *Attributes) ir.Op {
 	return op
 }
 
-func parseScanAxes(a *Attributes, stem string, count int) []ScanAxis {
+func parseScanAxes(a *opdef.Attributes, stem string, count int) []ScanAxis {
 	list := func(name string) []int {
 		values := a.Ints(name)
 		if len(values) == count {
@@ -226,7 +229,7 @@ func parseScanAxes(a *Attributes, stem string, count int) []ScanAxis {
 	return scanned
 }
 
-func (*Scan) Type() ir.OpType { return Standard("Scan") }
+func (*Scan) Type() ir.OpType { return opdef.Standard("Scan") }
 
 func (op *Scan) Infer(c *ir.Inference) error { return inferIterator(op, c) }
 
@@ -245,7 +248,7 @@ func (op *Scan) FirstInputs(in []*ir.Info) ([]*ir.Info, error) {
 		if !whole.Ranked {
 			continue
 		}
-		axis, err := ResolveAxis(sliced.Axis, whole.Rank())
+		axis, err := infer.Axis(sliced.Axis, whole.Rank())
 		if err != nil {
 			return nil, errors.WithMessagef(err, "scan input %d", k)
 		}
@@ -259,7 +262,7 @@ func (op *Scan) FirstInputs(in []*ir.Info) ([]*ir.Info, error) {
 
 func (op *Scan) Trips(in, _ []*ir.Info) ir.Dim {
 	first := in[op.Carried]
-	if axis, err := ResolveAxis(op.Sliced[0].Axis, first.Rank()); err == nil {
+	if axis, err := infer.Axis(op.Sliced[0].Axis, first.Rank()); err == nil {
 		return first.Shape[axis]
 	}
 	return ir.Unknown()

@@ -1,14 +1,17 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 )
 
 func init() {
 	for name, outputs := range map[string]int{"NegativeLogLikelihoodLoss": 1, "SoftmaxCrossEntropyLoss": 2} {
-		define(Standard(name), arity{required: 2, inputs: 3, outputs: outputs}, func(a *Attributes) ir.Op {
+		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 2, Inputs: 3, Outputs: outputs}, func(a *opdef.Attributes) ir.Op {
 			return &Loss{FromScores: outputs == 2, Reduction: a.Choice("reduction", "mean", "sum", "none"), Ignores: a.Has("ignore_index"), Ignored: a.Int("ignore_index", 0)}
 		})
 	}
@@ -28,14 +31,14 @@ type Loss struct {
 
 func (op *Loss) Type() ir.OpType {
 	if op.FromScores {
-		return Standard("SoftmaxCrossEntropyLoss")
+		return opdef.Standard("SoftmaxCrossEntropyLoss")
 	}
-	return Standard("NegativeLogLikelihoodLoss")
+	return opdef.Standard("NegativeLogLikelihoodLoss")
 }
 
 func (op *Loss) Infer(c *ir.Inference) error {
 	x := c.In[0]
-	if err := checkLeastRank("the input", x, 2); err != nil {
+	if err := infer.CheckLeastRank("the input", x, 2); err != nil {
 		return err
 	}
 	targets := slices.Concat(x.Shape[:1], x.Shape[2:])
@@ -43,6 +46,6 @@ func (op *Loss) Infer(c *ir.Inference) error {
 		c.SetTensor(0, x.DType, targets)
 	}
 	c.Set(1, x.Type())
-	return firstFault(floatTypes.checkOperands(x, c.Input(2)), indexTypes.check("the target", c.In[1].DType),
-		checkHasShape("the target", c.In[1], targets...), checkHasShape("the weight", c.Input(2), x.Shape[1]))
+	return cmp.Or(infer.Floats.CheckOperands(x, c.Input(2)), infer.Indexes.Check("the target", c.In[1].DType),
+		infer.CheckShape("the target", c.In[1], targets...), infer.CheckShape("the weight", c.Input(2), x.Shape[1]))
 }

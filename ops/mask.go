@@ -1,35 +1,38 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	define(Standard("Trilu"), arity{required: 1, inputs: 2, outputs: 1}, func(a *Attributes) ir.Op { return &Trilu{Upper: a.Bool("upper", true)} })
-	define(Standard("EyeLike"), arity{required: 1, inputs: 1, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Trilu"), opdef.Arity{Required: 1, Inputs: 2, Outputs: 1}, func(a *opdef.Attributes) ir.Op { return &Trilu{Upper: a.Bool("upper", true)} })
+	opdef.Define(opdef.Standard("EyeLike"), opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &EyeLike{DType: a.DType("dtype", tensor.Undefined), K: a.Int("k", 0)}
 	})
-	define(Standard("OneHot"), arity{required: 3, inputs: 3, outputs: 1}, func(a *Attributes) ir.Op { return &OneHot{Axis: a.Int("axis", -1)} })
+	opdef.Define(opdef.Standard("OneHot"), opdef.Arity{Required: 3, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op { return &OneHot{Axis: a.Int("axis", -1)} })
 }
 
 // Trilu keeps a triangle of each matrix, from the diagonal that its second input gives.
 type Trilu struct{ Upper bool }
 
-func (*Trilu) Type() ir.OpType { return Standard("Trilu") }
+func (*Trilu) Type() ir.OpType { return opdef.Standard("Trilu") }
 
 func (*Trilu) Infer(c *ir.Inference) error {
 	c.Set(0, c.In[0].Type())
 	if k := c.Input(1); k != nil {
-		if err := firstFault(int64Type.check("k", k.DType), checkOneElement("k", k)); err != nil {
+		if err := cmp.Or(infer.Int64.Check("k", k.DType), infer.CheckOneElement("k", k)); err != nil {
 			return err
 		}
 	}
-	return checkLeastRank("the input", c.In[0], 2)
+	return infer.CheckLeastRank("the input", c.In[0], 2)
 }
 
 // EyeLike gives a matrix of its input's shape with ones on diagonal K. An undefined type is the input's.
@@ -38,36 +41,36 @@ type EyeLike struct {
 	K     int
 }
 
-func (*EyeLike) Type() ir.OpType { return Standard("EyeLike") }
+func (*EyeLike) Type() ir.OpType { return opdef.Standard("EyeLike") }
 
 func (op *EyeLike) Infer(c *ir.Inference) error {
 	if c.In[0].Rank() != 2 {
 		return errors.Errorf("the input has shape %v, but must have rank 2", c.In[0].Shape)
 	}
-	return inferLike(c, op.DType, numberTypes|boolType)
+	return inferLike(c, op.DType, infer.Numbers|infer.Bool)
 }
 
 // inferLike gives the output the input's shape, and its type too unless another is defined.
-func inferLike(c *ir.Inference, dtype tensor.DType, allowed typeSet) error {
+func inferLike(c *ir.Inference, dtype tensor.DType, allowed infer.Types) error {
 	if dtype == tensor.Undefined {
 		dtype = c.In[0].DType
 	}
 	c.SetTensor(0, dtype, c.In[0].Shape)
-	return allowed.check("the output", dtype)
+	return allowed.Check("the output", dtype)
 }
 
 // OneHot adds an axis, which may be negative. Its inputs are indices, the depth, and the values for off and on.
 type OneHot struct{ Axis int }
 
-func (*OneHot) Type() ir.OpType { return Standard("OneHot") }
+func (*OneHot) Type() ir.OpType { return opdef.Standard("OneHot") }
 
 func (op *OneHot) Infer(c *ir.Inference) error {
 	indices, values := c.In[0], c.In[2]
-	axis, err := ResolveAxis(op.Axis, indices.Rank()+1)
-	if err = firstFault(err, numberTypes.check("indices", indices.DType), checkHasShape("values", values, ir.Int(2))); err != nil {
+	axis, err := infer.Axis(op.Axis, indices.Rank()+1)
+	if err = cmp.Or(err, infer.Numbers.Check("indices", indices.DType), infer.CheckShape("values", values, ir.Int(2))); err != nil {
 		return err
 	}
-	depth, err := needNumber(c, 1, "depth", numberTypes)
+	depth, err := needNumber(c, 1, "depth", infer.Numbers)
 	if err != nil {
 		return err
 	}
@@ -79,8 +82,8 @@ func (op *OneHot) Infer(c *ir.Inference) error {
 }
 
 // needNumber needs an input of one element, as an integer that may be known in symbols or not at all.
-func needNumber(c *ir.Inference, i int, what string, types typeSet) (ir.Dim, error) {
-	if err := firstFault(types.check(what, c.In[i].DType), checkOneElement(what, c.In[i])); err != nil {
+func needNumber(c *ir.Inference, i int, what string, types infer.Types) (ir.Dim, error) {
+	if err := cmp.Or(types.Check(what, c.In[i].DType), infer.CheckOneElement(what, c.In[i])); err != nil {
 		return ir.Unknown(), err
 	}
 	if t := c.Need(i); t != nil {

@@ -1,26 +1,29 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 )
 
 // ONNX Runtime's other transformer operators become ordinary nodes when a model is read.
 
-func microsoftType(name string) ir.OpType { return ir.OpType{Domain: Microsoft, Name: name} }
+func microsoftType(name string) ir.OpType { return ir.OpType{Domain: opdef.Microsoft, Name: name} }
 
 func init() {
-	define(microsoftType("MultiHeadAttention"), arity{required: 3, inputs: 10, outputs: 4}, func(a *Attributes) ir.Op {
+	opdef.Define(microsoftType("MultiHeadAttention"), opdef.Arity{Required: 3, Inputs: 10, Outputs: 4}, func(a *opdef.Attributes) ir.Op {
 		refuseFrom(a, "input", a.Inputs, 8, "past_sequence_length", "cache_indirection")
 		refuseFrom(a, "output", a.Outputs, 3, "qk")
 		return &MultiHeadAttention{Heads: parsePositive(a, "num_heads"), Scale: a.Float("scale", 0),
 			Hidden: a.Float("mask_filter_value", -10000), Causal: a.Bool("unidirectional", false)}
 	})
-	define(microsoftType("GroupQueryAttention"), arity{required: 1, inputs: 14, outputs: 4}, parseGroupQueryAttention)
-	define(microsoftType("RotaryEmbedding"), arity{required: 4, inputs: 4, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(microsoftType("GroupQueryAttention"), opdef.Arity{Required: 1, Inputs: 14, Outputs: 4}, parseGroupQueryAttention)
+	opdef.Define(microsoftType("RotaryEmbedding"), opdef.Arity{Required: 4, Inputs: 4, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		if a.Bool("is_packed_batching", false) || a.Float("scale", 1) != 1 {
 			a.Fail("is_packed_batching, and a scale other than 1, are not supported")
 		}
@@ -29,7 +32,7 @@ func init() {
 }
 
 // refuseFrom names the inputs or outputs, from a position on, that are not honoured.
-func refuseFrom(a *Attributes, kind string, present []bool, first int, names ...string) {
+func refuseFrom(a *opdef.Attributes, kind string, present []bool, first int, names ...string) {
 	for i, name := range names {
 		if first+i < len(present) && present[first+i] {
 			a.Fail("%s %s is not supported", kind, name)
@@ -69,14 +72,14 @@ func (op *MultiHeadAttention) Infer(c *ir.Inference) error {
 	if op.Causal && ir.Int(1).Less(h.q[2]) && h.q[2].Differs(h.k[2]) {
 		return errors.Errorf("unidirectional needs a new key for each query, but there are %v for %v", h.k[2], h.q[2])
 	}
-	return firstFault(err, narrowFloatTypes.checkOperands(c.In[0], c.In[1], c.In[2], c.Input(3), c.Input(5), c.Input(6), c.Input(7)),
-		checkHasShape("the bias", c.Input(3), h.q[3].Add(h.k[3]).Add(h.v[3]).Mul(h.q[1])),
-		checkPaddingMask(c.Input(4), h.q[0], h.q[2], keys), checkBroadcastsTo("attention_bias", c.Input(5), withSize(h.q, 3, keys)))
+	return cmp.Or(err, narrowFloatTypes.CheckOperands(c.In[0], c.In[1], c.In[2], c.Input(3), c.Input(5), c.Input(6), c.Input(7)),
+		infer.CheckShape("the bias", c.Input(3), h.q[3].Add(h.k[3]).Add(h.v[3]).Mul(h.q[1])),
+		checkPaddingMask(c.Input(4), h.q[0], h.q[2], keys), infer.CheckBroadcastsTo("attention_bias", c.Input(5), infer.WithSize(h.q, 3, keys)))
 }
 
 // describeCached describes the result, and the present key and value.
 func (h headShapes) describeCached(c *ir.Inference, keys ir.Dim) {
-	for i, shape := range [...]ir.Shape{h.joined(), withSize(h.k, 2, keys), withSize(h.v, 2, keys)} {
+	for i, shape := range [...]ir.Shape{h.joined(), infer.WithSize(h.k, 2, keys), infer.WithSize(h.v, 2, keys)} {
 		c.SetTensor(i, c.In[0].DType, shape)
 	}
 }
@@ -86,10 +89,10 @@ func checkPaddingMask(mask *ir.Info, batch, queries, keys ir.Dim) error {
 		return nil
 	}
 	forms := []ir.Shape{{batch}, {batch.Add(batch)}, {batch, keys}, {batch, queries, keys}}
-	if !slices.ContainsFunc(forms, func(form ir.Shape) bool { return checkHasShape("", mask, form...) == nil }) {
+	if !slices.ContainsFunc(forms, func(form ir.Shape) bool { return infer.CheckShape("", mask, form...) == nil }) {
 		return errors.Errorf("the mask has shape %v, but must have one of %v", mask.Shape, forms)
 	}
-	return indexTypes.check("the mask", mask.DType)
+	return infer.Indexes.Check("the mask", mask.DType)
 }
 
 // The inputs of GroupQueryAttention after the query, key, value, past key and past value.
@@ -114,7 +117,7 @@ type GroupQueryAttention struct {
 	Rotary, Interleaved bool
 }
 
-func parseGroupQueryAttention(a *Attributes) ir.Op {
+func parseGroupQueryAttention(a *opdef.Attributes) ir.Op {
 	refuseFrom(a, "input", a.Inputs, ScoreBiasInput+1, "head_sink", "k_scale", "v_scale")
 	refuseFrom(a, "output", a.Outputs, 3, "output_qk")
 	a.Choice("k_quant_type", "NONE")
@@ -144,7 +147,7 @@ func (op *GroupQueryAttention) heads(in []*ir.Info) (headShapes, error) {
 		if err != nil {
 			return headShapes{}, err
 		}
-		part := func(heads int) *ir.Info { return ir.TensorInfo(in[0].DType, withSize(all, 1, ir.Int(heads))) }
+		part := func(heads int) *ir.Info { return ir.TensorInfo(in[0].DType, infer.WithSize(all, 1, ir.Int(heads))) }
 		in = []*ir.Info{part(op.Heads), part(op.KeyHeads), part(op.KeyHeads)}
 	}
 	return inferHeads(in, op.Heads, op.KeyHeads)
@@ -156,8 +159,8 @@ func (op *GroupQueryAttention) Infer(c *ir.Inference) error {
 		return err
 	}
 	room, err := h.cached(c.In[3], c.In[4])
-	if err = firstFault(err, narrowFloatTypes.checkOperands(c.In[0], c.In[1], c.In[2], c.In[3], c.In[4], c.Input(ScoreBiasInput)),
-		indexTypes.checkOperands(c.In[LastKeysInput], c.In[TotalKeysInput]), checkOneElement("total_sequence_length", c.In[TotalKeysInput])); err != nil {
+	if err = cmp.Or(err, narrowFloatTypes.CheckOperands(c.In[0], c.In[1], c.In[2], c.In[3], c.In[4], c.Input(ScoreBiasInput)),
+		infer.Indexes.CheckOperands(c.In[LastKeysInput], c.In[TotalKeysInput]), infer.CheckOneElement("total_sequence_length", c.In[TotalKeysInput])); err != nil {
 		return err
 	}
 	total := ir.Unknown()
@@ -169,8 +172,8 @@ func (op *GroupQueryAttention) Infer(c *ir.Inference) error {
 		err = checkAngles(c.In[CosinesInput], c.In[SinesInput], c.Input(PositionsInput), h.q)
 	}
 	lastKeys, _ := c.NeedDims(LastKeysInput)
-	return firstFault(err, h.checkLengths(c.In[LastKeysInput], lastKeys, room, total),
-		checkBroadcastsTo("attention_bias", c.Input(ScoreBiasInput), withSize(h.q, 3, total)))
+	return cmp.Or(err, h.checkLengths(c.In[LastKeysInput], lastKeys, room, total),
+		infer.CheckBroadcastsTo("attention_bias", c.Input(ScoreBiasInput), infer.WithSize(h.q, 3, total)))
 }
 
 // checkLengths lets a sample have fewer keys than queries only in a first prompt, which is padded on the right.
@@ -193,11 +196,11 @@ func checkAngles(cos, sin, positions *ir.Info, x ir.Shape) error {
 	if cos.Rank() != 2 || x[3].Less(cos.Shape[1].Add(cos.Shape[1])) {
 		return errors.Errorf("cos_cache has shape %v, but must be a matrix with at most half of %v columns", cos.Shape, x[3])
 	}
-	err := firstFault(narrowFloatTypes.checkOperands(cos, sin), checkHasShape("sin_cache", sin, cos.Shape...))
+	err := cmp.Or(narrowFloatTypes.CheckOperands(cos, sin), infer.CheckShape("sin_cache", sin, cos.Shape...))
 	if positions == nil {
 		return err
 	}
-	return firstFault(err, indexTypes.check("position_ids", positions.DType), checkBroadcastsTo("position_ids", positions, ir.Shape{x[0], x[2]}))
+	return cmp.Or(err, infer.Indexes.Check("position_ids", positions.DType), infer.CheckBroadcastsTo("position_ids", positions, ir.Shape{x[0], x[2]}))
 }
 
 // MicrosoftRotaryEmbedding has the inputs X, positions, cosines and sines. One
@@ -209,7 +212,7 @@ func (*MicrosoftRotaryEmbedding) Type() ir.OpType { return microsoftType("Rotary
 func (op *MicrosoftRotaryEmbedding) Infer(c *ir.Inference) error {
 	x, positions, cos, standard := c.In[0], c.In[1], c.In[2], RotaryEmbedding(*op)
 	if positions.Rank() < 2 {
-		if err := checkOneElement("position_ids", positions); err != nil {
+		if err := infer.CheckOneElement("position_ids", positions); err != nil {
 			return err
 		}
 	}

@@ -1,37 +1,40 @@
 package ops
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 // featureTypes is what the classical models take.
-const featureTypes typeSet = 1<<tensor.Float32 | 1<<tensor.Float64 | indexTypes
+const featureTypes infer.Types = 1<<tensor.Float32 | 1<<tensor.Float64 | infer.Indexes
 
-func mlType(name string) ir.OpType { return ir.OpType{Domain: ML, Name: name} }
+func mlType(name string) ir.OpType { return ir.OpType{Domain: opdef.ML, Name: name} }
 
 // defineML defines an operator of ai.onnx.ml that has one input.
-func defineML(name string, outputs int, parse func(a *Attributes) ir.Op) {
-	define(mlType(name), arity{required: 1, inputs: 1, outputs: outputs}, parse)
+func defineML(name string, outputs int, parse func(a *opdef.Attributes) ir.Op) {
+	opdef.Define(mlType(name), opdef.Arity{Required: 1, Inputs: 1, Outputs: outputs}, parse)
 }
 
 func init() {
-	define(mlType("ArrayFeatureExtractor"), arity{required: 2, inputs: 2, outputs: 1}, plainOp(&ArrayFeatureExtractor{}))
-	define(mlType("FeatureVectorizer"), arity{required: 1, inputs: many, outputs: 1}, parseFeatureVectorizer)
-	defineML("Binarizer", 1, func(a *Attributes) ir.Op { return &Binarizer{Threshold: a.Float("threshold", 0)} })
+	opdef.Define(mlType("ArrayFeatureExtractor"), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, opdef.Plain(&ArrayFeatureExtractor{}))
+	opdef.Define(mlType("FeatureVectorizer"), opdef.Arity{Required: 1, Inputs: opdef.Many, Outputs: 1}, parseFeatureVectorizer)
+	defineML("Binarizer", 1, func(a *opdef.Attributes) ir.Op { return &Binarizer{Threshold: a.Float("threshold", 0)} })
 	defineML("Imputer", 1, parseImputer)
-	defineML("Normalizer", 1, func(a *Attributes) ir.Op { return &Normalizer{Norm: a.Choice("norm", "MAX", "L1", "L2")} })
-	defineML("Scaler", 1, func(a *Attributes) ir.Op { return &Scaler{Offset: a.Floats("offset"), Scale: a.Floats("scale")} })
+	defineML("Normalizer", 1, func(a *opdef.Attributes) ir.Op { return &Normalizer{Norm: a.Choice("norm", "MAX", "L1", "L2")} })
+	defineML("Scaler", 1, func(a *opdef.Attributes) ir.Op { return &Scaler{Offset: a.Floats("offset"), Scale: a.Floats("scale")} })
 }
 
 // vectorAttribute reads a list or a tensor as a vector. It is nil if the attribute is not given.
-func vectorAttribute(a *Attributes, name string) *tensor.Tensor {
-	switch given := get[any](a, name, "", nil).(type) {
+func vectorAttribute(a *opdef.Attributes, name string) *tensor.Tensor {
+	switch given := opdef.Get[any](a, name, "", nil).(type) {
 	case nil:
 	case []int64:
 		return tensor.Vector(given...)
@@ -49,14 +52,14 @@ func vectorAttribute(a *Attributes, name string) *tensor.Tensor {
 }
 
 // eitherVector reads whichever of some attributes holds anything, in one of the types. It is empty if none does.
-func eitherVector(a *Attributes, types typeSet, names ...string) *tensor.Tensor {
+func eitherVector(a *opdef.Attributes, types infer.Types, names ...string) *tensor.Tensor {
 	found := tensor.Vector[int64]()
 	for _, name := range names {
 		vector := vectorAttribute(a, name)
 		if vector == nil || vector.Len() == 0 && found.Len() > 0 {
 			continue
 		}
-		if err := types.check("it", vector.DType()); err != nil {
+		if err := types.Check("it", vector.DType()); err != nil {
 			a.Fail("attribute %q: %v", name, err)
 			continue
 		}
@@ -69,7 +72,7 @@ func eitherVector(a *Attributes, types typeSet, names ...string) *tensor.Tensor 
 }
 
 // requiredVector is eitherVector for a list that cannot be empty.
-func requiredVector(a *Attributes, types typeSet, names ...string) *tensor.Tensor {
+func requiredVector(a *opdef.Attributes, types infer.Types, names ...string) *tensor.Tensor {
 	vector := eitherVector(a, types, names...)
 	if vector.Len() == 0 {
 		a.Fail("one of the attributes %q is required", names)
@@ -78,14 +81,14 @@ func requiredVector(a *Attributes, types typeSet, names ...string) *tensor.Tenso
 }
 
 // checkListLength records a fault unless a list has one of the lengths.
-func checkListLength(a *Attributes, name string, length int, allowed ...int) {
+func checkListLength(a *opdef.Attributes, name string, length int, allowed ...int) {
 	if !slices.Contains(allowed, length) {
 		a.Fail("attribute %q has length %d, but must have one of %v", name, length, allowed)
 	}
 }
 
 // featureMatrix returns the sizes of a table of features. A vector is one row.
-func featureMatrix(x *ir.Info, types typeSet) (rows, features ir.Dim, err error) {
+func featureMatrix(x *ir.Info, types infer.Types) (rows, features ir.Dim, err error) {
 	switch x.Rank() {
 	case 1:
 		rows, features = ir.Int(1), x.Shape[0]
@@ -94,7 +97,7 @@ func featureMatrix(x *ir.Info, types typeSet) (rows, features ir.Dim, err error)
 	default:
 		err = errors.Errorf("the input has shape %v, but must have rank 1 or 2", x.Shape)
 	}
-	return rows, features, firstFault(err, types.checkOperands(x))
+	return rows, features, cmp.Or(err, types.CheckOperands(x))
 }
 
 // checkPerFeature checks the length of a list that has a value for each feature, or one for all.
@@ -112,21 +115,21 @@ func (*ArrayFeatureExtractor) Type() ir.OpType { return mlType("ArrayFeatureExtr
 
 func (*ArrayFeatureExtractor) Infer(c *ir.Inference) error {
 	x, indices := c.In[0], c.In[1]
-	if err := firstFault(checkLeastRank("the input", x, 1), indexTypes.check("indices", indices.DType)); err != nil {
+	if err := cmp.Or(infer.CheckLeastRank("the input", x, 1), infer.Indexes.Check("indices", indices.DType)); err != nil {
 		return err
 	}
 	shape := ir.Dims(1, 0)
 	if x.Rank() > 1 {
 		shape = x.Shape
 	}
-	c.SetTensor(0, x.DType, withSize(shape, len(shape)-1, indices.Shape.Len()))
+	c.SetTensor(0, x.DType, infer.WithSize(shape, len(shape)-1, indices.Shape.Len()))
 	return nil
 }
 
 // FeatureVectorizer joins tables side by side, each cut or padded with zeros to its width.
 type FeatureVectorizer struct{ Widths []int }
 
-func parseFeatureVectorizer(a *Attributes) ir.Op {
+func parseFeatureVectorizer(a *opdef.Attributes) ir.Op {
 	op := &FeatureVectorizer{Widths: a.Ints("inputdimensions")}
 	if op.Widths != nil {
 		checkListLength(a, "inputdimensions", len(op.Widths), len(a.Inputs))
@@ -165,7 +168,7 @@ func (*Binarizer) Type() ir.OpType { return mlType("Binarizer") }
 
 func (*Binarizer) Infer(c *ir.Inference) error {
 	c.Set(0, c.In[0].Type())
-	return featureTypes.checkOperands(c.In[0])
+	return featureTypes.CheckOperands(c.In[0])
 }
 
 // Imputer replaces one value, which may be NaN.
@@ -174,12 +177,12 @@ type Imputer struct {
 	Replaced, Imputed *tensor.Tensor
 }
 
-func parseImputer(a *Attributes) ir.Op {
+func parseImputer(a *opdef.Attributes) ir.Op {
 	op := &Imputer{
 		Replaced: tensor.Scalar(a.Float("replaced_value_float", 0)),
 		Imputed:  requiredVector(a, 1<<tensor.Float32|1<<tensor.Int64, "imputed_value_floats", "imputed_value_int64s"),
 	}
-	if whole := get(a, "replaced_value_int64", "an integer", int64(0)); op.Imputed.DType() == tensor.Int64 {
+	if whole := opdef.Get(a, "replaced_value_int64", "an integer", int64(0)); op.Imputed.DType() == tensor.Int64 {
 		op.Replaced = tensor.Scalar(whole)
 	}
 	return op
@@ -189,7 +192,7 @@ func (*Imputer) Type() ir.OpType { return mlType("Imputer") }
 
 func (op *Imputer) Infer(c *ir.Inference) error {
 	x := c.In[0]
-	if err := firstFault(featureTypes.checkOperands(x), checkPerFeature("imputed values", op.Imputed.Len(), x)); err != nil {
+	if err := cmp.Or(featureTypes.CheckOperands(x), checkPerFeature("imputed values", op.Imputed.Len(), x)); err != nil {
 		return err
 	}
 	tooWide := func(n int64) bool { return n < math.MinInt32 || n > math.MaxInt32 }
@@ -219,5 +222,5 @@ func (*Scaler) Type() ir.OpType { return mlType("Scaler") }
 func (op *Scaler) Infer(c *ir.Inference) error {
 	x := c.In[0]
 	c.SetTensor(0, tensor.Float32, x.Shape)
-	return firstFault(featureTypes.checkOperands(x), checkPerFeature("offsets", len(op.Offset), x), checkPerFeature("scales", len(op.Scale), x))
+	return cmp.Or(featureTypes.CheckOperands(x), checkPerFeature("offsets", len(op.Offset), x), checkPerFeature("scales", len(op.Scale), x))
 }

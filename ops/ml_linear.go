@@ -3,13 +3,14 @@ package ops
 import (
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
 	defineML("LinearClassifier", 2, parseLinearClassifier)
-	defineML("LinearRegressor", 1, func(a *Attributes) ir.Op {
+	defineML("LinearRegressor", 1, func(a *opdef.Attributes) ir.Op {
 		return &LinearRegressor{Affine: parseAffine(a, a.Int("targets", 1), "intercepts"), PostTransform: parsePostTransform(a)}
 	})
 	defineML("SVMClassifier", 2, parseSVMClassifier)
@@ -19,7 +20,9 @@ func init() {
 // PostTransforms names what may be applied to a model's scores, in the order that TreeEnsemble numbers them.
 var PostTransforms = []string{"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"}
 
-func parsePostTransform(a *Attributes) string { return a.Choice("post_transform", PostTransforms...) }
+func parsePostTransform(a *opdef.Attributes) string {
+	return a.Choice("post_transform", PostTransforms...)
+}
 
 // Labeller is a classifier whose node takes its labels as one more input than
 // the file lists, since strings reach the device only as values of the graph.
@@ -31,7 +34,7 @@ type Labeller interface {
 // Classes holds a classifier's labels, and makes it a [Labeller].
 type Classes struct{ Labels *tensor.Tensor }
 
-func parseClasses(a *Attributes) Classes {
+func parseClasses(a *opdef.Attributes) Classes {
 	return Classes{requiredVector(a, labelTypes, "classlabels_ints", "classlabels_strings")}
 }
 
@@ -39,7 +42,7 @@ func parseClasses(a *Attributes) Classes {
 func (c Classes) ClassLabels() *tensor.Tensor { return c.Labels }
 
 // matrixAttribute reads a list of floats that has some rows. After a fault it is an empty matrix.
-func matrixAttribute(a *Attributes, name string, rows int) *tensor.Tensor {
+func matrixAttribute(a *opdef.Attributes, name string, rows int) *tensor.Tensor {
 	values := a.Floats(name)
 	if rows < 1 || len(values) == 0 || len(values)%rows != 0 {
 		a.Fail("attribute %q has %d values, which do not make %d rows", name, len(values), rows)
@@ -76,7 +79,7 @@ type Affine struct {
 	Intercepts []float32
 }
 
-func parseAffine(a *Attributes, scores int, intercepts string) Affine {
+func parseAffine(a *opdef.Attributes, scores int, intercepts string) Affine {
 	m := Affine{Weights: matrixAttribute(a, "coefficients", scores), Intercepts: a.Floats(intercepts)}
 	checkListLength(a, intercepts, len(m.Intercepts), 0, 1, scores)
 	return m
@@ -102,7 +105,7 @@ type LinearClassifier struct {
 	PostTransform string
 }
 
-func parseLinearClassifier(a *Attributes) ir.Op {
+func parseLinearClassifier(a *opdef.Attributes) ir.Op {
 	op := &LinearClassifier{Classes: parseClasses(a), PostTransform: parsePostTransform(a)}
 	// This tells how the weights were trained. What follows from it is in post_transform.
 	a.Int("multi_class", 0)
@@ -129,7 +132,7 @@ type SupportVectors struct {
 	Gamma, Coef0, Degree float32
 }
 
-func parseSupportVectors(a *Attributes, count int) SupportVectors {
+func parseSupportVectors(a *opdef.Attributes, count int) SupportVectors {
 	s := SupportVectors{Kernel: a.Choice("kernel_type", "LINEAR", "POLY", "RBF", "SIGMOID")}
 	parameters := a.Floats("kernel_params")
 	if checkListLength(a, "kernel_params", len(parameters), 0, 3); len(parameters) == 3 {
@@ -158,7 +161,7 @@ type SVMRegressor struct {
 	PostTransform string
 }
 
-func parseSVMRegressor(a *Attributes) ir.Op {
+func parseSVMRegressor(a *opdef.Attributes) ir.Op {
 	count := a.Int("n_supports", 0)
 	op := &SVMRegressor{parseSupportVectors(a, count), parseAffine(a, 1, "rho"), a.Bool("one_class", false), parsePostTransform(a)}
 	if count != 0 {
@@ -187,7 +190,7 @@ type SVMClassifier struct {
 	PostTransform string
 }
 
-func parseSVMClassifier(a *Attributes) ir.Op {
+func parseSVMClassifier(a *opdef.Attributes) ir.Op {
 	op := &SVMClassifier{
 		Classes: parseClasses(a), VectorsPerClass: a.Ints("vectors_per_class"),
 		ProbA: a.Floats("prob_a"), ProbB: a.Floats("prob_b"), PostTransform: parsePostTransform(a),

@@ -1,30 +1,33 @@
 package ops
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 // labelTypes is what classes and categories are named by.
-const labelTypes typeSet = 1<<tensor.Int64 | 1<<tensor.String
+const labelTypes infer.Types = 1<<tensor.Int64 | 1<<tensor.String
 
 func init() {
-	defineML("CategoryMapper", 1, func(a *Attributes) ir.Op {
-		return parseTwoWayEncoder(a, "CategoryMapper", a.Texts("cats_strings"), get[[]int64](a, "cats_int64s", "a list of integers", nil))
+	defineML("CategoryMapper", 1, func(a *opdef.Attributes) ir.Op {
+		return parseTwoWayEncoder(a, "CategoryMapper", a.Texts("cats_strings"), opdef.Get[[]int64](a, "cats_int64s", "a list of integers", nil))
 	})
 	defineML("LabelEncoder", 1, parseLabelEncoder)
-	defineML("OneHotEncoder", 1, func(a *Attributes) ir.Op {
+	defineML("OneHotEncoder", 1, func(a *opdef.Attributes) ir.Op {
 		return &OneHotEncoder{Categories: newVocabulary(requiredVector(a, labelTypes, "cats_int64s", "cats_strings")), Zeros: a.Bool("zeros", true)}
 	})
-	defineML("DictVectorizer", 1, func(a *Attributes) ir.Op {
+	defineML("DictVectorizer", 1, func(a *opdef.Attributes) ir.Op {
 		return &DictVectorizer{Keys: requiredVector(a, labelTypes, "int64_vocabulary", "string_vocabulary")}
 	})
 	defineML("CastMap", 1, parseCastMap)
-	defineML("ZipMap", 1, func(a *Attributes) ir.Op {
+	defineML("ZipMap", 1, func(a *opdef.Attributes) ir.Op {
 		return &ZipMap{Keys: requiredVector(a, labelTypes, "classlabels_int64s", "classlabels_strings")}
 	})
 }
@@ -113,11 +116,11 @@ type Encoder struct {
 	Encodings []Encoding
 }
 
-func parseEncoding(a *Attributes, keys, values *tensor.Tensor) Encoding {
+func parseEncoding(a *opdef.Attributes, keys, values *tensor.Tensor) Encoding {
 	if keys.Len() != values.Len() {
 		a.Fail("there are %d keys but %d values", keys.Len(), values.Len())
 	}
-	text, whole := a.Text("default_string", "_Unused"), get(a, "default_int64", "an integer", int64(-1))
+	text, whole := a.Text("default_string", "_Unused"), opdef.Get(a, "default_int64", "an integer", int64(-1))
 	fraction := a.Float("default_float", float32(math.Copysign(0, -1)))
 	e := Encoding{Vocabulary: newVocabulary(keys), Values: values, Default: vectorAttribute(a, "default_tensor")}
 	switch dtype := values.DType(); {
@@ -135,12 +138,12 @@ func parseEncoding(a *Attributes, keys, values *tensor.Tensor) Encoding {
 	return e
 }
 
-func parseTwoWayEncoder(a *Attributes, name string, texts []string, numbers []int64) ir.Op {
+func parseTwoWayEncoder(a *opdef.Attributes, name string, texts []string, numbers []int64) ir.Op {
 	left, right := tensor.Vector(texts...), tensor.Vector(numbers...)
 	return &Encoder{Name: name, Encodings: []Encoding{parseEncoding(a, left, right), parseEncoding(a, right, left)}}
 }
 
-func parseLabelEncoder(a *Attributes) ir.Op {
+func parseLabelEncoder(a *opdef.Attributes) ir.Op {
 	if a.Has("classes_strings") {
 		classes := a.Texts("classes_strings")
 		numbers := make([]int64, len(classes))
@@ -159,13 +162,13 @@ func (op *Encoder) Type() ir.OpType { return mlType(op.Name) }
 
 // For returns the encoding for an input type.
 func (op *Encoder) For(dtype tensor.DType) (Encoding, error) {
-	var types typeSet
+	var types infer.Types
 	for _, e := range op.Encodings {
-		if types |= 1 << e.Keys.DType(); types.has(dtype) {
+		if types |= 1 << e.Keys.DType(); types.Has(dtype) {
 			return e, nil
 		}
 	}
-	return Encoding{}, types.check("the input", dtype)
+	return Encoding{}, types.Check("the input", dtype)
 }
 
 func (op *Encoder) Infer(c *ir.Inference) error {
@@ -188,7 +191,7 @@ func (*OneHotEncoder) Type() ir.OpType { return mlType("OneHotEncoder") }
 func (op *OneHotEncoder) Infer(c *ir.Inference) error {
 	x := c.In[0]
 	c.SetTensor(0, tensor.Float32, withLastAxis(x.Shape, ir.Int(op.Categories.Keys.Len())))
-	return firstFault((featureTypes | labelTypes).checkOperands(x), op.Categories.checkKind(x.DType))
+	return cmp.Or((featureTypes | labelTypes).CheckOperands(x), op.Categories.checkKind(x.DType))
 }
 
 func withLastAxis(shape ir.Shape, size ir.Dim) ir.Shape {
@@ -224,7 +227,7 @@ type CastMap struct {
 	Width  int
 }
 
-func parseCastMap(a *Attributes) ir.Op {
+func parseCastMap(a *opdef.Attributes) ir.Op {
 	types := map[string]tensor.DType{"TO_FLOAT": tensor.Float32, "TO_STRING": tensor.String, "TO_INT64": tensor.Int64}
 	return &CastMap{
 		To:     types[a.Choice("cast_to", "TO_FLOAT", "TO_STRING", "TO_INT64")],
@@ -254,6 +257,6 @@ func (op *ZipMap) Infer(c *ir.Inference) error {
 	if err == nil && columns.Differs(ir.Int(op.Keys.Len())) {
 		return errors.Errorf("the input has %v columns, but there are %d keys", columns, op.Keys.Len())
 	}
-	c.Set(0, &ir.Info{Kind: ir.KindSequence, Item: &ir.Info{Kind: ir.KindMap, DType: op.Keys.DType(), Item: unrankedInfo(tensor.Float32)}})
+	c.Set(0, &ir.Info{Kind: ir.KindSequence, Item: &ir.Info{Kind: ir.KindMap, DType: op.Keys.DType(), Item: infer.Unranked(tensor.Float32)}})
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/forest"
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -48,7 +50,7 @@ func (op *Trees) Type() ir.OpType { return mlType(op.Name) }
 func (op *Trees) Infer(c *ir.Inference) error {
 	x, types := c.In[0], featureTypes
 	if op.Name == "TreeEnsemble" {
-		types = floatTypes
+		types = infer.Floats
 	}
 	rows, features, err := featureMatrix(x, types)
 	if err == nil && features.Less(ir.Int(op.Features)) {
@@ -63,7 +65,7 @@ func (op *Trees) Infer(c *ir.Inference) error {
 }
 
 // checked returns op once its forest is found sound.
-func (op *Trees) checked(a *Attributes) *Trees {
+func (op *Trees) checked(a *opdef.Attributes) *Trees {
 	var err error
 	if op.Forest.Targets < 1 {
 		a.Fail("attribute \"n_targets\" is %d, but must be positive", op.Forest.Targets)
@@ -74,12 +76,12 @@ func (op *Trees) checked(a *Attributes) *Trees {
 }
 
 // treeNumbers reads a list of numbers, which may be given in more precision as a tensor.
-func treeNumbers(a *Attributes, name string) []float64 {
-	return eitherVector(a, numberTypes, name, name+"_as_tensor").Float64s()
+func treeNumbers(a *opdef.Attributes, name string) []float64 {
+	return eitherVector(a, infer.Numbers, name, name+"_as_tensor").Float64s()
 }
 
 // treeColumn reads one field of each of some nodes or votes. It has that length even after a fault.
-func treeColumn(a *Attributes, name string, length int) []int {
+func treeColumn(a *opdef.Attributes, name string, length int) []int {
 	values := a.Ints(name)
 	if checkListLength(a, name, len(values), length); len(values) != length {
 		return make([]int, length)
@@ -88,7 +90,7 @@ func treeColumn(a *Attributes, name string, length int) []int {
 }
 
 // treeIndex checks a number that is to be kept in 32 bits.
-func treeIndex(a *Attributes, what string, n int) int32 {
+func treeIndex(a *opdef.Attributes, what string, n int) int32 {
 	if n < 0 || n >= math.MaxInt32 {
 		a.Fail("there is no %s %d", what, n)
 		return 0
@@ -97,7 +99,7 @@ func treeIndex(a *Attributes, what string, n int) int32 {
 }
 
 // treeEnum checks a number that stands for one of some choices.
-func treeEnum(a *Attributes, name string, n, choices int) int {
+func treeEnum(a *opdef.Attributes, name string, n, choices int) int {
 	if n < 0 || n >= choices {
 		a.Fail("attribute %q has %d, but must have 0 to %d", name, n, choices-1)
 		return 0
@@ -106,7 +108,7 @@ func treeEnum(a *Attributes, name string, n, choices int) int {
 }
 
 // parseBranches reads what all versions say of their nodes alike. It returns a function that makes the branch of one.
-func parseBranches(a *Attributes, thresholds []float64) func(node int, test forest.Test) forest.Branch {
+func parseBranches(a *opdef.Attributes, thresholds []float64) func(node int, test forest.Test) forest.Branch {
 	const tracks = "nodes_missing_value_tracks_true"
 	features, missing := treeColumn(a, "nodes_featureids", len(thresholds)), make([]int, len(thresholds))
 	if len(a.Ints(tracks)) > 0 {
@@ -119,7 +121,7 @@ func parseBranches(a *Attributes, thresholds []float64) func(node int, test fore
 	}
 }
 
-func parseTreeEnsemble(a *Attributes) ir.Op {
+func parseTreeEnsemble(a *opdef.Attributes) ir.Op {
 	a.Require("tree_roots", "nodes_splits", "nodes_modes", "leaf_weights", "n_targets")
 	numbered := func(name string, otherwise, choices int) int {
 		return treeEnum(a, name, a.Int(name, otherwise), choices)
@@ -128,11 +130,11 @@ func parseTreeEnsemble(a *Attributes) ir.Op {
 	for _, root := range a.Ints("tree_roots") {
 		f.Roots = append(f.Roots, forest.Ref(treeIndex(a, "branch", root)))
 	}
-	weights := eitherVector(a, floatTypes, "leaf_weights").Float64s()
+	weights := eitherVector(a, infer.Floats, "leaf_weights").Float64s()
 	for i, target := range treeColumn(a, "leaf_targetids", len(weights)) {
 		f.Leaves = append(f.Leaves, []forest.Vote{{Target: target, Weight: weights[i]}})
 	}
-	modes, splits := eitherVector(a, integerTypes, "nodes_modes").Int64s(), eitherVector(a, floatTypes, "nodes_splits").Float64s()
+	modes, splits := eitherVector(a, infer.Integers, "nodes_modes").Int64s(), eitherVector(a, infer.Floats, "nodes_splits").Float64s()
 	checkListLength(a, "nodes_modes", len(modes), len(splits))
 	branch, ifTrue, ifFalse := parseBranches(a, splits), parseChildren(a, "true", len(splits)), parseChildren(a, "false", len(splits))
 	for i := range min(len(modes), len(splits)) {
@@ -144,7 +146,7 @@ func parseTreeEnsemble(a *Attributes) ir.Op {
 	return (&Trees{Name: "TreeEnsemble", Forest: f, PostTransform: PostTransforms[numbered("post_transform", 0, len(PostTransforms))]}).checked(a)
 }
 
-func parseChildren(a *Attributes, side string, count int) []forest.Ref {
+func parseChildren(a *opdef.Attributes, side string, count int) []forest.Ref {
 	children, isLeaf := make([]forest.Ref, count), treeColumn(a, "nodes_"+side+"leafs", count)
 	for i, id := range treeColumn(a, "nodes_"+side+"nodeids", count) {
 		if children[i] = forest.Ref(treeIndex(a, "node", id)); isLeaf[i] != 0 {
@@ -155,8 +157,8 @@ func parseChildren(a *Attributes, side string, count int) []forest.Ref {
 }
 
 // parseMemberships deals out the sets, which NaN separates, to the branches that need one.
-func parseMemberships(a *Attributes, branches []forest.Branch) map[forest.Ref][]float64 {
-	sets, values := map[forest.Ref][]float64{}, eitherVector(a, floatTypes, "membership_values").Float64s()
+func parseMemberships(a *opdef.Attributes, branches []forest.Branch) map[forest.Ref][]float64 {
+	sets, values := map[forest.Ref][]float64{}, eitherVector(a, infer.Floats, "membership_values").Float64s()
 	for i, b := range branches {
 		if b.Test != forest.Member {
 			continue
@@ -177,7 +179,7 @@ func parseMemberships(a *Attributes, branches []forest.Branch) map[forest.Ref][]
 	return sets
 }
 
-func parseTreeRegressor(a *Attributes) ir.Op {
+func parseTreeRegressor(a *opdef.Attributes) ir.Op {
 	a.Require("n_targets")
 	op := parseNumberedTrees(a, "TreeEnsembleRegressor", "target", a.Int("n_targets", 1))
 	aggregates := map[string]forest.Aggregate{"SUM": forest.Sum, "AVERAGE": forest.Average, "MIN": forest.Min, "MAX": forest.Max}
@@ -185,7 +187,7 @@ func parseTreeRegressor(a *Attributes) ir.Op {
 	return op
 }
 
-func parseTreeClassifier(a *Attributes) ir.Op {
+func parseTreeClassifier(a *opdef.Attributes) ir.Op {
 	labels := requiredVector(a, labelTypes, "classlabels_int64s", "classlabels_strings")
 	op := parseNumberedTrees(a, "TreeEnsembleClassifier", "class", labels.Len())
 	op.Labels = labels
@@ -205,7 +207,7 @@ type treeNodeID struct{ tree, node int }
 
 type treeNodes map[treeNodeID]forest.Ref
 
-func (nodes treeNodes) find(a *Attributes, id treeNodeID) forest.Ref {
+func (nodes treeNodes) find(a *opdef.Attributes, id treeNodeID) forest.Ref {
 	ref, ok := nodes[id]
 	if !ok {
 		a.Fail("tree %d has no node %d", id.tree, id.node)
@@ -213,7 +215,7 @@ func (nodes treeNodes) find(a *Attributes, id treeNodeID) forest.Ref {
 	return ref
 }
 
-func treeNodeIDs(a *Attributes, prefix string, count int) []treeNodeID {
+func treeNodeIDs(a *opdef.Attributes, prefix string, count int) []treeNodeID {
 	ids, nodes := make([]treeNodeID, count), treeColumn(a, prefix+"_nodeids", count)
 	for i, tree := range treeColumn(a, prefix+"_treeids", count) {
 		ids[i] = treeNodeID{tree, nodes[i]}
@@ -222,7 +224,7 @@ func treeNodeIDs(a *Attributes, prefix string, count int) []treeNodeID {
 }
 
 // parseNumberedTrees reads the older form, whose attributes for votes have a prefix.
-func parseNumberedTrees(a *Attributes, name, prefix string, targets int) *Trees {
+func parseNumberedTrees(a *opdef.Attributes, name, prefix string, targets int) *Trees {
 	f := &forest.Forest{Targets: targets, Aggregate: forest.Sum}
 	nodes, weights := parseNumberedNodes(a, f), treeNumbers(a, prefix+"_weights")
 	voted := treeColumn(a, prefix+"_ids", len(weights))
@@ -241,7 +243,7 @@ func parseNumberedTrees(a *Attributes, name, prefix string, targets int) *Trees 
 var treeModes = []string{"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"}
 
 // parseNumberedNodes gives f its branches, its roots, and leaves without votes.
-func parseNumberedNodes(a *Attributes, f *forest.Forest) treeNodes {
+func parseNumberedNodes(a *opdef.Attributes, f *forest.Forest) treeNodes {
 	modes, thresholds := a.Texts("nodes_modes"), treeNumbers(a, "nodes_values")
 	if checkListLength(a, "nodes_values", len(thresholds), len(modes)); len(thresholds) != len(modes) {
 		return nil

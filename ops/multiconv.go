@@ -1,17 +1,21 @@
 package ops
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	define(new(MultiConv).Type(), arity{required: 2, inputs: many, outputs: many, gaps: true}, parseMultiConv)
+	opdef.Define(new(MultiConv).Type(), opdef.Arity{Required: 2, Inputs: opdef.Many, Outputs: opdef.Many, Gaps: true}, parseMultiConv)
 }
 
 // MemberInputs is the number of inputs that each member of a MultiConv has: data, weights and a bias that may be omitted.
@@ -33,7 +37,7 @@ type MultiConv struct {
 // ConvMember is a convolution of a MultiConv. Its Group follows from its inputs.
 type ConvMember struct {
 	Window
-	Activation Activation
+	Activation pointwise.Activation
 	// MemoryProportion and Partials override the session's, unless nil and Undefined.
 	MemoryProportion *float64
 	Partials         tensor.DType
@@ -41,7 +45,7 @@ type ConvMember struct {
 	Dither bool
 }
 
-func parseMultiConv(a *Attributes) ir.Op {
+func parseMultiConv(a *opdef.Attributes) ir.Op {
 	count := len(a.Outputs)
 	if n := a.Int("numConvs", count); n != count || (len(a.Inputs)+1)/MemberInputs != count || len(a.Inputs) > count*MemberInputs {
 		a.Fail("numConvs is %d, with %d inputs and %d outputs, but each convolution has %d inputs and an output", n, len(a.Inputs), count, MemberInputs)
@@ -68,7 +72,7 @@ func parseMultiConv(a *Attributes) ir.Op {
 }
 
 // forMembers returns a list that has a value for each member, or none.
-func forMembers[T any](a *Attributes, name string, read func(string) []T, members int) []T {
+func forMembers[T any](a *opdef.Attributes, name string, read func(string) []T, members int) []T {
 	values := read(name)
 	if len(values) != 0 && len(values) != members {
 		a.Fail("attribute %q has %d values for %d convolutions", name, len(values), members)
@@ -77,7 +81,7 @@ func forMembers[T any](a *Attributes, name string, read func(string) []T, member
 	return values
 }
 
-func parseMemberOptions(a *Attributes, members []ConvMember) {
+func parseMemberOptions(a *opdef.Attributes, members []ConvMember) {
 	for i, share := range forMembers(a, "__available_memory", a.Floats, len(members)) {
 		members[i].MemoryProportion = new(float64(share))
 	}
@@ -96,7 +100,7 @@ func parseMemberOptions(a *Attributes, members []ConvMember) {
 	}
 }
 
-func (*MultiConv) Type() ir.OpType { return ir.OpType{Domain: Graphcore, Name: "MultiConv"} }
+func (*MultiConv) Type() ir.OpType { return ir.OpType{Domain: opdef.Graphcore, Name: "MultiConv"} }
 
 func (op *MultiConv) Infer(c *ir.Inference) error {
 	convs, err := op.Convs(c.In)
@@ -106,7 +110,7 @@ func (op *MultiConv) Infer(c *ir.Inference) error {
 		if err == nil && conv.Group != unknownGroup {
 			_, err = conv.OutputShape(x.Shape, w.Shape)
 		}
-		if err = firstFault(err, floatTypes.checkOperands(x, w, bias), checkHasShape("the bias", bias, w.Shape[0])); err != nil {
+		if err = cmp.Or(err, infer.Floats.CheckOperands(x, w, bias), infer.CheckShape("the bias", bias, w.Shape[0])); err != nil {
 			return errors.WithMessagef(err, "convolution %d", i)
 		}
 		c.SetTensor(i, x.DType, append(ir.Shape{x.Shape[0], w.Shape[0]}, sizes...))

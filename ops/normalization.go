@@ -1,24 +1,27 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	unary := arity{required: 1, inputs: 1, outputs: 1}
-	define(Standard("Softmax"), unary, func(a *Attributes) ir.Op { return &Softmax{Axis: a.Int("axis", -1)} })
-	define(Standard("LogSoftmax"), unary, func(a *Attributes) ir.Op { return &LogSoftmax{Axis: a.Int("axis", -1)} })
-	define(Standard("Hardmax"), unary, func(a *Attributes) ir.Op { return &Hardmax{Axis: a.Int("axis", -1)} })
-	define(Standard("LayerNormalization"), arity{required: 2, inputs: 3, outputs: 3}, func(a *Attributes) ir.Op {
+	unary := opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}
+	opdef.Define(opdef.Standard("Softmax"), unary, func(a *opdef.Attributes) ir.Op { return &Softmax{Axis: a.Int("axis", -1)} })
+	opdef.Define(opdef.Standard("LogSoftmax"), unary, func(a *opdef.Attributes) ir.Op { return &LogSoftmax{Axis: a.Int("axis", -1)} })
+	opdef.Define(opdef.Standard("Hardmax"), unary, func(a *opdef.Attributes) ir.Op { return &Hardmax{Axis: a.Int("axis", -1)} })
+	opdef.Define(opdef.Standard("LayerNormalization"), opdef.Arity{Required: 2, Inputs: 3, Outputs: 3}, func(a *opdef.Attributes) ir.Op {
 		return &LayerNormalization{Axis: a.Int("axis", -1), Epsilon: a.Float("epsilon", 1e-5), StashType: parseStashType(a)}
 	})
-	define(Standard("RMSNormalization"), arity{required: 2, inputs: 2, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("RMSNormalization"), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &RMSNormalization{Axis: a.Int("axis", -1), Epsilon: a.Float("epsilon", 1e-5), StashType: parseStashType(a)}
 	})
-	define(Standard("BatchNormalization"), arity{required: 5, inputs: 5, outputs: 3}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("BatchNormalization"), opdef.Arity{Required: 5, Inputs: 5, Outputs: 3}, func(a *opdef.Attributes) ir.Op {
 		op := &BatchNormalization{Epsilon: a.Float("epsilon", 1e-5), Momentum: a.Float("momentum", 0.9), Training: a.Bool("training_mode", false)}
 		if !op.Training && slices.Contains(a.Outputs[1:], true) {
 			a.Fail("the running mean and variance are outputs only in training mode")
@@ -27,9 +30,9 @@ func init() {
 	})
 }
 
-func parseStashType(a *Attributes) tensor.DType {
+func parseStashType(a *opdef.Attributes) tensor.DType {
 	dtype := a.DType("stash_type", tensor.Float32)
-	if err := floatTypes.check("stash_type", dtype); err != nil {
+	if err := infer.Floats.Check("stash_type", dtype); err != nil {
 		a.Fail("%v", err)
 	}
 	return dtype
@@ -42,15 +45,15 @@ func overwritesFirst(input int) float64 { return float64(max(1-input, 0)) }
 func inferAlongAxis(c *ir.Inference, axis int) (int, error) {
 	x := c.In[0]
 	c.Set(0, x.Type())
-	axis, err := ResolveAxis(axis, x.Rank())
-	return axis, firstFault(err, floatTypes.checkOperands(x))
+	axis, err := infer.Axis(axis, x.Rank())
+	return axis, cmp.Or(err, infer.Floats.CheckOperands(x))
 }
 
 // Softmax normalises exponentials along one axis, which may be negative.
 type Softmax struct{ Axis int }
 
 func (*Softmax) InPlacePriority(input int) float64 { return overwritesFirst(input) }
-func (*Softmax) Type() ir.OpType                   { return Standard("Softmax") }
+func (*Softmax) Type() ir.OpType                   { return opdef.Standard("Softmax") }
 
 func (op *Softmax) Infer(c *ir.Inference) error {
 	_, err := inferAlongAxis(c, op.Axis)
@@ -61,13 +64,13 @@ func (op *Softmax) Infer(c *ir.Inference) error {
 type LogSoftmax Softmax
 
 func (*LogSoftmax) InPlacePriority(input int) float64 { return overwritesFirst(input) }
-func (*LogSoftmax) Type() ir.OpType                   { return Standard("LogSoftmax") }
+func (*LogSoftmax) Type() ir.OpType                   { return opdef.Standard("LogSoftmax") }
 func (op *LogSoftmax) Infer(c *ir.Inference) error    { return (*Softmax)(op).Infer(c) }
 
 // Hardmax is 1 at the first greatest element along one axis, and 0 elsewhere.
 type Hardmax Softmax
 
-func (*Hardmax) Type() ir.OpType                { return Standard("Hardmax") }
+func (*Hardmax) Type() ir.OpType                { return opdef.Standard("Hardmax") }
 func (op *Hardmax) Infer(c *ir.Inference) error { return (*Softmax)(op).Infer(c) }
 
 // LayerNormalization standardises over the axes from Axis on, which may be
@@ -80,7 +83,7 @@ type LayerNormalization struct {
 }
 
 func (*LayerNormalization) InPlacePriority(input int) float64 { return overwritesFirst(input) }
-func (*LayerNormalization) Type() ir.OpType                   { return Standard("LayerNormalization") }
+func (*LayerNormalization) Type() ir.OpType                   { return opdef.Standard("LayerNormalization") }
 
 func (op *LayerNormalization) Infer(c *ir.Inference) error {
 	axis, err := inferAlongAxis(c, op.Axis)
@@ -91,8 +94,8 @@ func (op *LayerNormalization) Infer(c *ir.Inference) error {
 	for i := 1; i < len(c.Out); i++ {
 		c.SetTensor(i, op.StashType, collapsedFrom(shape, axis))
 	}
-	return firstFault(floatTypes.checkOperands(c.In...),
-		checkBroadcastsTo("the scale", c.In[1], shape), checkBroadcastsTo("the bias", c.Input(2), shape))
+	return cmp.Or(infer.Floats.CheckOperands(c.In...),
+		infer.CheckBroadcastsTo("the scale", c.In[1], shape), infer.CheckBroadcastsTo("the bias", c.Input(2), shape))
 }
 
 // RMSNormalization divides by the root mean square over the axes from Axis on,
@@ -100,13 +103,13 @@ func (op *LayerNormalization) Infer(c *ir.Inference) error {
 type RMSNormalization LayerNormalization
 
 func (*RMSNormalization) InPlacePriority(input int) float64 { return overwritesFirst(input) }
-func (*RMSNormalization) Type() ir.OpType                   { return Standard("RMSNormalization") }
+func (*RMSNormalization) Type() ir.OpType                   { return opdef.Standard("RMSNormalization") }
 
 func (op *RMSNormalization) Infer(c *ir.Inference) error {
 	_, err := inferAlongAxis(c, op.Axis)
 	shape, scale := c.In[0].Shape, c.In[1]
 	c.SetTensor(0, scale.DType, shape)
-	return firstFault(err, floatTypes.check("the scale", scale.DType), checkBroadcastsTo("the scale", scale, shape))
+	return cmp.Or(err, infer.Floats.Check("the scale", scale.DType), infer.CheckBroadcastsTo("the scale", scale, shape))
 }
 
 // BatchNormalization standardises each channel. Its inputs are X, scale, bias,
@@ -117,7 +120,7 @@ type BatchNormalization struct {
 	Training          bool
 }
 
-func (*BatchNormalization) Type() ir.OpType { return Standard("BatchNormalization") }
+func (*BatchNormalization) Type() ir.OpType { return opdef.Standard("BatchNormalization") }
 
 func (*BatchNormalization) Infer(c *ir.Inference) error {
 	x, channels := c.In[0], ir.Int(1)
@@ -125,13 +128,13 @@ func (*BatchNormalization) Infer(c *ir.Inference) error {
 		channels = x.Shape[1]
 	}
 	for i, what := range [...]string{"the scale", "the bias", "the mean", "the variance"} {
-		if err := checkHasShape(what, c.In[i+1], channels); err != nil {
+		if err := infer.CheckShape(what, c.In[i+1], channels); err != nil {
 			return err
 		}
 	}
 	c.Set(0, x.Type())
 	c.Set(1, c.In[3].Type())
 	c.Set(2, c.In[4].Type())
-	return firstFault(checkLeastRank("the input", x, 1), floatTypes.checkOperands(x),
-		floatTypes.checkOperands(c.In[1:3]...), floatTypes.checkOperands(c.In[3:]...))
+	return cmp.Or(infer.CheckLeastRank("the input", x, 1), infer.Floats.CheckOperands(x),
+		infer.Floats.CheckOperands(c.In[1:3]...), infer.Floats.CheckOperands(c.In[3:]...))
 }

@@ -1,19 +1,23 @@
 package ops
 
 import (
+	"cmp"
+
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
 	for _, product := range []bool{false, true} {
-		define((&Cumulative{Product: product}).Type(), arity{required: 2, inputs: 2, outputs: 1}, func(a *Attributes) ir.Op {
+		opdef.Define((&Cumulative{Product: product}).Type(), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 			return &Cumulative{Product: product, Exclusive: a.Bool("exclusive", false), Reverse: a.Bool("reverse", false)}
 		})
 	}
-	define(Standard("TopK"), arity{required: 2, inputs: 2, outputs: 2}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("TopK"), opdef.Arity{Required: 2, Inputs: 2, Outputs: 2}, func(a *opdef.Attributes) ir.Op {
 		// Without "sorted" any order will do, so the sorted one does.
 		a.Bool("sorted", true)
 		return &TopK{Axis: a.Int("axis", -1), Largest: a.Bool("largest", true)}
@@ -25,19 +29,19 @@ type Cumulative struct{ Product, Exclusive, Reverse bool }
 
 func (op *Cumulative) Type() ir.OpType {
 	if op.Product {
-		return Standard("CumProd")
+		return opdef.Standard("CumProd")
 	}
-	return Standard("CumSum")
+	return opdef.Standard("CumSum")
 }
 
 func (*Cumulative) Infer(c *ir.Inference) error {
 	x := c.In[0]
-	given, err := needNumber(c, 1, "the axis", indexTypes)
+	given, err := needNumber(c, 1, "the axis", infer.Indexes)
 	if axis, known := given.Int(); known {
-		_, err = ResolveAxis(axis, x.Rank())
+		_, err = infer.Axis(axis, x.Rank())
 	}
 	c.Set(0, x.Type())
-	return firstFault(err, wideTypes.checkOperands(x))
+	return cmp.Or(err, infer.WideNumbers.CheckOperands(x))
 }
 
 // TopK gives the values and positions, in order, of as many extreme elements
@@ -47,19 +51,19 @@ type TopK struct {
 	Largest bool
 }
 
-func (*TopK) Type() ir.OpType { return Standard("TopK") }
+func (*TopK) Type() ir.OpType { return opdef.Standard("TopK") }
 
 func (op *TopK) Infer(c *ir.Inference) error {
 	x := c.In[0]
-	axis, err := ResolveAxis(op.Axis, x.Rank())
-	k, badK := needNumber(c, 1, "k", int64Type)
-	if err = firstFault(err, badK, numberTypes.checkOperands(x)); err != nil {
+	axis, err := infer.Axis(op.Axis, x.Rank())
+	k, badK := needNumber(c, 1, "k", infer.Int64)
+	if err = cmp.Or(err, badK, infer.Numbers.CheckOperands(x)); err != nil {
 		return err
 	}
 	if k.Less(ir.Int(0)) || x.Shape[axis].Less(k) {
 		return errors.Errorf("k is %v, but axis %d has size %v", k, axis, x.Shape[axis])
 	}
-	shape := withSize(x.Shape, axis, k)
+	shape := infer.WithSize(x.Shape, axis, k)
 	c.SetTensor(0, x.DType, shape)
 	c.SetTensor(1, tensor.Int64, shape)
 	return nil

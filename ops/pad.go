@@ -1,18 +1,21 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 )
 
 func init() {
-	define(Standard("Pad"), arity{required: 2, inputs: 4, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Pad"), opdef.Arity{Required: 2, Inputs: 4, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &Pad{Mode: a.Choice("mode", "constant", "reflect", "edge", "wrap")}
 	})
-	define(Standard("CenterCropPad"), arity{required: 2, inputs: 2, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("CenterCropPad"), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &CenterCropPad{Axes: a.Ints("axes")}
 	})
 }
@@ -21,7 +24,7 @@ func init() {
 // amounts say. Its inputs are data, pads, a constant value and axes.
 type Pad struct{ Mode string }
 
-func (*Pad) Type() ir.OpType      { return Standard("Pad") }
+func (*Pad) Type() ir.OpType      { return opdef.Standard("Pad") }
 func (*Pad) Views(input int) bool { return input == 0 || input == 2 }
 
 // Amounts returns what goes before and after every axis, if that is known. Infer must accept the inputs.
@@ -35,7 +38,7 @@ func (*Pad) Amounts(in []*ir.Info) (before, after []int, known bool) {
 func (op *Pad) Infer(c *ir.Inference) error {
 	x := c.In[0]
 	before, after, err := padAmounts(c)
-	if err = firstFault(err, allTypes.checkOperands(x, c.Input(2)), checkOneElement("constant_value", c.Input(2))); err != nil {
+	if err = cmp.Or(err, infer.AllTypes.CheckOperands(x, c.Input(2)), infer.CheckOneElement("constant_value", c.Input(2))); err != nil {
 		return err
 	}
 	shape, zero := make(ir.Shape, x.Rank()), ir.Int(0)
@@ -56,7 +59,7 @@ func (op *Pad) Infer(c *ir.Inference) error {
 func padAmounts(c *ir.Inference) (before, after ir.Shape, err error) {
 	rank := c.In[0].Rank()
 	before, after = ir.UnknownDims(rank), ir.UnknownDims(rank)
-	if err := firstFault(checkIntegerList("pads", c.In[1]), checkIntegerList("axes", c.Input(3))); err != nil {
+	if err := cmp.Or(infer.CheckIntegerList("pads", c.In[1]), infer.CheckIntegerList("axes", c.Input(3))); err != nil {
 		return before, after, err
 	}
 	pads, known := c.NeedDims(1)
@@ -70,7 +73,7 @@ func padAmounts(c *ir.Inference) (before, after ir.Shape, err error) {
 	if !known {
 		return before, after, nil
 	}
-	if axes, err = ResolveAxes(axes, rank); err != nil {
+	if axes, err = infer.Axes(axes, rank); err != nil {
 		return before, after, err
 	}
 	if len(pads) != 2*len(axes) {
@@ -94,14 +97,14 @@ type CenterCropPad struct {
 	Axes []int
 }
 
-func (*CenterCropPad) Type() ir.OpType { return Standard("CenterCropPad") }
+func (*CenterCropPad) Type() ir.OpType { return opdef.Standard("CenterCropPad") }
 
 func (op *CenterCropPad) Infer(c *ir.Inference) error {
 	x, axes := c.In[0], op.Axes
 	if axes == nil {
 		axes = firstAxes(x.Rank())
 	}
-	axes, err := ResolveAxes(axes, x.Rank())
+	axes, err := infer.Axes(axes, x.Rank())
 	if err != nil {
 		return err
 	}

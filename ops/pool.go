@@ -1,35 +1,38 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	unary := arity{required: 1, inputs: 1, outputs: 1}
-	define(Standard("MaxPool"), arity{required: 1, inputs: 1, outputs: 2}, func(a *Attributes) ir.Op {
+	unary := opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}
+	opdef.Define(opdef.Standard("MaxPool"), opdef.Arity{Required: 1, Inputs: 1, Outputs: 2}, func(a *opdef.Attributes) ir.Op {
 		return &MaxPool{Window: parsePoolWindow(a), ColumnMajor: a.Bool("storage_order", false)}
 	})
-	define(Standard("AveragePool"), unary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("AveragePool"), unary, func(a *opdef.Attributes) ir.Op {
 		return &AveragePool{Window: parsePoolWindow(a), CountIncludePad: a.Bool("count_include_pad", false)}
 	})
-	define(Standard("LpPool"), unary, func(a *Attributes) ir.Op { return &LpPool{Window: parsePoolWindow(a), P: parseNormOrder(a)} })
-	define(Standard("MaxUnpool"), arity{required: 2, inputs: 3, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("LpPool"), unary, func(a *opdef.Attributes) ir.Op { return &LpPool{Window: parsePoolWindow(a), P: parseNormOrder(a)} })
+	opdef.Define(opdef.Standard("MaxUnpool"), opdef.Arity{Required: 2, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		if a.Has("dilations") || a.Has("auto_pad") || a.Has("ceil_mode") {
 			a.Fail("its only attributes are kernel_shape, strides and pads")
 		}
 		return &MaxUnpool{parsePoolWindow(a)}
 	})
-	define(Standard("GlobalMaxPool"), unary, plainOp(&GlobalPool{Name: "GlobalMaxPool"}))
-	define(Standard("GlobalAveragePool"), unary, plainOp(&GlobalPool{Name: "GlobalAveragePool"}))
-	define(Standard("GlobalLpPool"), unary, func(a *Attributes) ir.Op { return &GlobalPool{Name: "GlobalLpPool", P: parseNormOrder(a)} })
+	opdef.Define(opdef.Standard("GlobalMaxPool"), unary, opdef.Plain(&GlobalPool{Name: "GlobalMaxPool"}))
+	opdef.Define(opdef.Standard("GlobalAveragePool"), unary, opdef.Plain(&GlobalPool{Name: "GlobalAveragePool"}))
+	opdef.Define(opdef.Standard("GlobalLpPool"), unary, func(a *opdef.Attributes) ir.Op { return &GlobalPool{Name: "GlobalLpPool", P: parseNormOrder(a)} })
 }
 
-func parsePoolWindow(a *Attributes) Window {
+func parsePoolWindow(a *opdef.Attributes) Window {
 	w := parseWindow(a)
 	if w.KernelShape == nil {
 		a.Fail("attribute \"kernel_shape\" is required")
@@ -38,7 +41,7 @@ func parsePoolWindow(a *Attributes) Window {
 	return w
 }
 
-func parseNormOrder(a *Attributes) int {
+func parseNormOrder(a *opdef.Attributes) int {
 	p := a.Int("p", 2)
 	if p < 1 {
 		a.Fail("attribute \"p\" is %d, but must be positive", p)
@@ -47,9 +50,9 @@ func parseNormOrder(a *Attributes) int {
 }
 
 // inferPool describes the pooled values and, as a second output, their positions.
-func (w Window) inferPool(c *ir.Inference, types typeSet) error {
+func (w Window) inferPool(c *ir.Inference, types infer.Types) error {
 	x := c.In[0]
-	if err := firstFault(types.checkOperands(x), checkLeastRank("the input", x, 3)); err != nil {
+	if err := cmp.Or(types.CheckOperands(x), infer.CheckLeastRank("the input", x, 3)); err != nil {
 		return err
 	}
 	sizes, err := w.OutputSizes(x.Shape[2:], ir.Dims(w.KernelShape...))
@@ -69,8 +72,8 @@ type MaxPool struct {
 	ColumnMajor bool
 }
 
-func (*MaxPool) Type() ir.OpType                { return Standard("MaxPool") }
-func (op *MaxPool) Infer(c *ir.Inference) error { return op.inferPool(c, floatTypes|byteTypes) }
+func (*MaxPool) Type() ir.OpType                { return opdef.Standard("MaxPool") }
+func (op *MaxPool) Infer(c *ir.Inference) error { return op.inferPool(c, infer.Floats|infer.Bytes) }
 
 // AveragePool takes the mean of each window.
 type AveragePool struct {
@@ -78,8 +81,8 @@ type AveragePool struct {
 	CountIncludePad bool
 }
 
-func (*AveragePool) Type() ir.OpType                { return Standard("AveragePool") }
-func (op *AveragePool) Infer(c *ir.Inference) error { return op.inferPool(c, floatTypes) }
+func (*AveragePool) Type() ir.OpType                { return opdef.Standard("AveragePool") }
+func (op *AveragePool) Infer(c *ir.Inference) error { return op.inferPool(c, infer.Floats) }
 
 // LpPool takes the P-norm of each window.
 type LpPool struct {
@@ -87,8 +90,8 @@ type LpPool struct {
 	P int
 }
 
-func (*LpPool) Type() ir.OpType                { return Standard("LpPool") }
-func (op *LpPool) Infer(c *ir.Inference) error { return op.inferPool(c, floatTypes) }
+func (*LpPool) Type() ir.OpType                { return opdef.Standard("LpPool") }
+func (op *LpPool) Infer(c *ir.Inference) error { return op.inferPool(c, infer.Floats) }
 
 // GlobalPool pools over all the spatial axes.
 type GlobalPool struct {
@@ -97,11 +100,11 @@ type GlobalPool struct {
 	P    int
 }
 
-func (op *GlobalPool) Type() ir.OpType { return Standard(op.Name) }
+func (op *GlobalPool) Type() ir.OpType { return opdef.Standard(op.Name) }
 
 func (*GlobalPool) Infer(c *ir.Inference) error {
 	x := c.In[0]
-	if err := firstFault(floatTypes.checkOperands(x), checkLeastRank("the input", x, 2)); err != nil {
+	if err := cmp.Or(infer.Floats.CheckOperands(x), infer.CheckLeastRank("the input", x, 2)); err != nil {
 		return err
 	}
 	c.SetTensor(0, x.DType, collapsedFrom(x.Shape, 2))
@@ -117,7 +120,7 @@ func collapsedFrom(shape ir.Shape, axis int) ir.Shape {
 // A third input, the output's shape, adds zeros after each axis.
 type MaxUnpool struct{ Window }
 
-func (*MaxUnpool) Type() ir.OpType { return Standard("MaxUnpool") }
+func (*MaxUnpool) Type() ir.OpType { return opdef.Standard("MaxUnpool") }
 
 // Indexed returns the shape that the indices refer to, for an input that Infer accepts.
 func (op *MaxUnpool) Indexed(x ir.Shape) ir.Shape {
@@ -131,8 +134,8 @@ func (op *MaxUnpool) Indexed(x ir.Shape) ir.Shape {
 
 func (op *MaxUnpool) Infer(c *ir.Inference) error {
 	x := c.In[0]
-	if err := firstFault(floatTypes.checkOperands(x), checkLeastRank("the input", x, 3), op.check(x.Rank()-2, ir.Dims(op.KernelShape...)),
-		indexTypes.check("the indices", c.In[1].DType), checkHasShape("the indices", c.In[1], x.Shape...)); err != nil {
+	if err := cmp.Or(infer.Floats.CheckOperands(x), infer.CheckLeastRank("the input", x, 3), op.check(x.Rank()-2, ir.Dims(op.KernelShape...)),
+		infer.Indexes.Check("the indices", c.In[1].DType), infer.CheckShape("the indices", c.In[1], x.Shape...)); err != nil {
 		return err
 	}
 	indexed := op.Indexed(x.Shape)

@@ -1,19 +1,22 @@
 package ops
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 )
 
 func init() {
-	define(Standard("Conv"), arity{required: 2, inputs: 3, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Conv"), opdef.Arity{Required: 2, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &Conv{Window: parseWindow(a), Group: a.Int("group", 1)}
 	})
-	define(Standard("MatMul"), arity{required: 2, inputs: 2, outputs: 1}, plainOp(&MatMul{Alpha: 1}))
-	define(Standard("Gemm"), arity{required: 2, inputs: 3, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("MatMul"), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, opdef.Plain(&MatMul{Alpha: 1}))
+	opdef.Define(opdef.Standard("Gemm"), opdef.Arity{Required: 2, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &Gemm{Alpha: a.Float("alpha", 1), Beta: a.Float("beta", 1), TransA: a.Bool("transA", false), TransB: a.Bool("transB", false)}
 	})
 }
@@ -25,14 +28,6 @@ const (
 	// ResidualInput has the output's shape.
 	ResidualInput = 3
 )
-
-// Activation is the last step of a Conv or MatMul.
-type Activation struct {
-	// Name is "", "Clip", "Gelu", "GeluTanh", "Sigmoid", "Tanh", "SiLU" or "HardSwish".
-	Name string
-	// Min and Max are Clip's bounds, and may be infinite. Relu is a Clip.
-	Min, Max float32
-}
 
 // overwritesResidual makes an op an [ir.InPlacer] on its residual.
 type overwritesResidual struct{}
@@ -47,7 +42,7 @@ func (overwritesResidual) InPlacePriority(input int) float64 {
 // inferTail checks the bias and residual, and describes the output.
 func inferTail(c *ir.Inference, shape ir.Shape, channels ir.Dim) error {
 	c.SetTensor(0, c.In[0].DType, shape)
-	return firstFault(checkHasShape("the bias", c.Input(BiasInput), channels), checkHasShape("the residual", c.Input(ResidualInput), shape...))
+	return cmp.Or(infer.CheckShape("the bias", c.Input(BiasInput), channels), infer.CheckShape("the residual", c.Input(ResidualInput), shape...))
 }
 
 // Conv is Activation(convolution + bias + residual).
@@ -55,13 +50,13 @@ type Conv struct {
 	overwritesResidual
 	Window
 	Group      int
-	Activation Activation
+	Activation pointwise.Activation
 }
 
-func (*Conv) Type() ir.OpType { return Standard("Conv") }
+func (*Conv) Type() ir.OpType { return opdef.Standard("Conv") }
 
 func (op *Conv) Infer(c *ir.Inference) error {
-	if err := floatTypes.checkOperands(c.In...); err != nil {
+	if err := infer.Floats.CheckOperands(c.In...); err != nil {
 		return err
 	}
 	shape, err := op.OutputShape(c.In[0].Shape, c.In[1].Shape)
@@ -91,17 +86,17 @@ type MatMul struct {
 	overwritesResidual
 	// Alpha is 1 for a plain product.
 	Alpha      float32
-	Activation Activation
+	Activation pointwise.Activation
 }
 
-func (*MatMul) Type() ir.OpType { return Standard("MatMul") }
+func (*MatMul) Type() ir.OpType { return opdef.Standard("MatMul") }
 
 func (*MatMul) Infer(c *ir.Inference) error {
-	if err := wideTypes.checkOperands(c.In...); err != nil {
+	if err := infer.WideNumbers.CheckOperands(c.In...); err != nil {
 		return err
 	}
 	b := c.In[1].Shape
-	shape, err := MatMulShape(c.In[0].Shape, b)
+	shape, err := infer.MatMulShape(c.In[0].Shape, b)
 	if err != nil {
 		return err
 	}
@@ -112,29 +107,13 @@ func (*MatMul) Infer(c *ir.Inference) error {
 	return inferTail(c, shape, columns)
 }
 
-// MatMulShape returns the shape of a matrix product, in which an operand may be a vector and batches broadcast.
-func MatMulShape(a, b ir.Shape) (ir.Shape, error) {
-	if len(a) == 0 || len(b) == 0 {
-		return nil, errors.Errorf("cannot multiply %v by %v: an operand is a scalar", a, b)
-	}
-	batchA, batchB := max(len(a)-2, 0), max(len(b)-2, 0)
-	if a[len(a)-1].Differs(b[batchB]) {
-		return nil, errors.Errorf("cannot multiply %v by %v: the inner sizes are %v and %v", a, b, a[len(a)-1], b[batchB])
-	}
-	batch, err := BroadcastShapes(a[:batchA], b[:batchB])
-	if err != nil {
-		return nil, errors.WithMessagef(err, "cannot multiply %v by %v", a, b)
-	}
-	return slices.Concat(batch, a[batchA:len(a)-1], b[batchB+1:]), nil
-}
-
 // Gemm is Alpha*A*B + Beta*C, for matrices that may be transposed first. C broadcasts.
 type Gemm struct {
 	Alpha, Beta    float32
 	TransA, TransB bool
 }
 
-func (*Gemm) Type() ir.OpType { return Standard("Gemm") }
+func (*Gemm) Type() ir.OpType { return opdef.Standard("Gemm") }
 
 func (op *Gemm) Infer(c *ir.Inference) error {
 	a, b := c.In[0].Shape, c.In[1].Shape
@@ -147,7 +126,7 @@ func (op *Gemm) Infer(c *ir.Inference) error {
 	if op.TransB {
 		b = ir.Shape{b[1], b[0]}
 	}
-	shape, err := MatMulShape(a, b)
+	shape, err := infer.MatMulShape(a, b)
 	c.SetTensor(0, c.In[0].DType, shape)
-	return firstFault(err, wideTypes.checkOperands(c.In...), checkBroadcastsTo("C", c.Input(2), shape))
+	return cmp.Or(err, infer.WideNumbers.CheckOperands(c.In...), infer.CheckBroadcastsTo("C", c.Input(2), shape))
 }

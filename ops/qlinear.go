@@ -1,11 +1,14 @@
 package ops
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -21,17 +24,17 @@ type QLinear struct {
 	Flattens bool
 }
 
-var qlinearArities = map[string]arity{
-	"Add": {required: 2, inputs: 8}, "Mul": {required: 2, inputs: 8},
-	"Sigmoid": {required: 2, inputs: 5}, "LeakyRelu": {required: 2, inputs: 5}, "Softmax": {required: 2, inputs: 5},
-	"AveragePool": {required: 2, inputs: 5}, "GlobalAveragePool": {required: 5, inputs: 5},
-	"Where": {required: 9, inputs: 9}, "Concat": {required: 5, inputs: many},
+var qlinearArities = map[string]opdef.Arity{
+	"Add": {Required: 2, Inputs: 8}, "Mul": {Required: 2, Inputs: 8},
+	"Sigmoid": {Required: 2, Inputs: 5}, "LeakyRelu": {Required: 2, Inputs: 5}, "Softmax": {Required: 2, Inputs: 5},
+	"AveragePool": {Required: 2, Inputs: 5}, "GlobalAveragePool": {Required: 5, Inputs: 5},
+	"Where": {Required: 9, Inputs: 9}, "Concat": {Required: 5, Inputs: opdef.Many},
 }
 
 // QLinearTypes lists the operators that are a [QLinear].
 func QLinearTypes() (types []ir.OpType) {
 	for _, name := range slices.Sorted(maps.Keys(qlinearArities)) {
-		types = append(types, ir.OpType{Domain: Microsoft, Name: "QLinear" + name})
+		types = append(types, ir.OpType{Domain: opdef.Microsoft, Name: "QLinear" + name})
 	}
 	return types
 }
@@ -40,11 +43,11 @@ func init() {
 	for _, t := range QLinearTypes() {
 		name := t.Name[len("QLinear"):]
 		n := qlinearArities[name]
-		n.outputs = 1
-		define(t, n, func(a *Attributes) ir.Op {
+		n.Outputs = 1
+		opdef.Define(t, n, func(a *opdef.Attributes) ir.Op {
 			// The float operator reads its own attributes.
-			float, _ := definitionOf(Standard(name))
-			op := &QLinear{Name: t.Name, Float: float.parse(a)}
+			parseFloat := opdef.ParserOf(opdef.Standard(name))
+			op := &QLinear{Name: t.Name, Float: parseFloat(a)}
 			switch name {
 			case "AveragePool", "GlobalAveragePool":
 				op.ChannelsLast = a.Bool("channels_last", false)
@@ -61,7 +64,7 @@ func init() {
 	}
 }
 
-func (op *QLinear) Type() ir.OpType { return ir.OpType{Domain: Microsoft, Name: op.Name} }
+func (op *QLinear) Type() ir.OpType { return ir.OpType{Domain: opdef.Microsoft, Name: op.Name} }
 
 // Inputs says where a node with so many inputs has the operands of the float
 // operator, and the scale and zero point of its result. Where's condition has no scale.
@@ -97,12 +100,12 @@ func (op *QLinear) Infer(c *ir.Inference) error {
 			return errors.New("a tensor or a scale is omitted")
 		}
 		dtype = q.codes.DType
-		if err := firstFault(q.check(byteTypes, checkOneElement), checkZeroType(c.Input(result.Zero), dtype)); err != nil {
+		if err := cmp.Or(q.check(infer.Bytes, infer.CheckOneElement), checkZeroType(c.Input(result.Zero), dtype)); err != nil {
 			return err
 		}
 		inner.In = append(inner.In, ir.TensorInfo(tensor.Float32, op.moveChannels(q.codes.Shape, q.codes.Rank()-1, 1)))
 	}
-	if err := firstFault(result.describe(c).check(byteTypes, checkOneElement), op.Float.Infer(&inner)); err != nil {
+	if err := cmp.Or(result.describe(c).check(infer.Bytes, infer.CheckOneElement), op.Float.Infer(&inner)); err != nil {
 		return err
 	}
 	shape := inner.Out[0].Shape

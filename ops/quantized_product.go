@@ -1,10 +1,13 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -26,7 +29,7 @@ type ProductInputs struct {
 }
 
 type productForm struct {
-	arity
+	opdef.Arity
 	ProductInputs
 }
 
@@ -36,23 +39,23 @@ var (
 	requantizeInputs = ProductInputs{Quantized{0, 1, 2}, Quantized{3, 4, 5}, Quantized{Absent, 6, 7}, 8, Absent}
 
 	productForms = map[ir.OpType]productForm{
-		Standard("MatMulInteger"): {arity{required: 2, inputs: 4}, integerInputs},
-		Standard("ConvInteger"):   {arity{required: 2, inputs: 4}, integerInputs},
-		Standard("QLinearMatMul"): {arity{required: 8, inputs: 8}, requantizeInputs},
-		Standard("QLinearConv"):   {arity{required: 8, inputs: 9}, requantizeInputs},
-		{Domain: Microsoft, Name: "QGemm"}: {arity{required: 6, inputs: 9},
+		opdef.Standard("MatMulInteger"): {opdef.Arity{Required: 2, Inputs: 4}, integerInputs},
+		opdef.Standard("ConvInteger"):   {opdef.Arity{Required: 2, Inputs: 4}, integerInputs},
+		opdef.Standard("QLinearMatMul"): {opdef.Arity{Required: 8, Inputs: 8}, requantizeInputs},
+		opdef.Standard("QLinearConv"):   {opdef.Arity{Required: 8, Inputs: 9}, requantizeInputs},
+		{Domain: opdef.Microsoft, Name: "QGemm"}: {opdef.Arity{Required: 6, Inputs: 9},
 			ProductInputs{Quantized{0, 1, 2}, Quantized{3, 4, 5}, Quantized{Absent, 7, 8}, 6, Absent}},
-		{Domain: Microsoft, Name: "MatMulIntegerToFloat"}: {arity{required: 4, inputs: 7},
+		{Domain: opdef.Microsoft, Name: "MatMulIntegerToFloat"}: {opdef.Arity{Required: 4, Inputs: 7},
 			ProductInputs{Quantized{0, 2, 4}, Quantized{1, 3, 5}, unquantized, Absent, 6}},
-		{Domain: Microsoft, Name: "DynamicQuantizeMatMul"}: {arity{required: 3, inputs: 5},
+		{Domain: opdef.Microsoft, Name: "DynamicQuantizeMatMul"}: {opdef.Arity{Required: 3, Inputs: 5},
 			ProductInputs{Quantized{0, Absent, Absent}, Quantized{1, 2, 3}, unquantized, Absent, 4}},
 	}
 )
 
 func init() {
 	for t, form := range productForms {
-		form.outputs = 1
-		define(t, form.arity, func(a *Attributes) ir.Op {
+		form.Outputs = 1
+		opdef.Define(t, form.Arity, func(a *opdef.Attributes) ir.Op {
 			op := &QuantizedProduct{Domain: t.Domain, Name: t.Name, Alpha: 1}
 			switch t.Name {
 			case "ConvInteger", "QLinearConv":
@@ -63,7 +66,7 @@ func init() {
 			return op
 		})
 	}
-	define(ir.OpType{Domain: Microsoft, Name: "MatMulNBits"}, arity{required: 3, inputs: 6, outputs: 1}, parseMatMulNBits)
+	opdef.Define(ir.OpType{Domain: opdef.Microsoft, Name: "MatMulNBits"}, opdef.Arity{Required: 3, Inputs: 6, Outputs: 1}, parseMatMulNBits)
 }
 
 // QuantizedProduct is any of the matrix products and convolutions of 8-bit
@@ -106,29 +109,29 @@ func (q Quantized) describe(c *ir.Inference) quantizedInfo {
 }
 
 // check checks the types, and the shapes of the scale and zero point by a rule.
-func (q quantizedInfo) check(codes typeSet, shape func(what string, info *ir.Info) error) error {
+func (q quantizedInfo) check(codes infer.Types, shape func(what string, info *ir.Info) error) error {
 	var err error
 	if q.codes != nil {
-		err = firstFault(codes.check("an operand", q.codes.DType), checkZeroType(q.zero, q.codes.DType))
+		err = cmp.Or(codes.Check("an operand", q.codes.DType), checkZeroType(q.zero, q.codes.DType))
 	} else if q.zero != nil {
-		err = codes.check("the output's zero point", q.zero.DType)
+		err = codes.Check("the output's zero point", q.zero.DType)
 	}
 	if q.scale != nil {
-		err = firstFault(err, dequantizedTypes.check("a scale", q.scale.DType))
+		err = cmp.Or(err, dequantizedTypes.Check("a scale", q.scale.DType))
 	}
-	return firstFault(err, shape("a scale", q.scale), shape("a zero point", q.zero))
+	return cmp.Or(err, shape("a scale", q.scale), shape("a zero point", q.zero))
 }
 
 // oneOr returns a rule for shapes that allows one element, or a vector of a
 // length, or else what broadcasts to a shape.
 func oneOr(length ir.Dim, shape ir.Shape) func(string, *ir.Info) error {
 	return func(what string, info *ir.Info) error {
-		if checkOneElement(what, info) == nil {
+		if infer.CheckOneElement(what, info) == nil {
 			return nil
 		} else if info.Rank() == 1 || shape == nil {
-			return checkHasShape(what, info, length)
+			return infer.CheckShape(what, info, length)
 		}
-		return checkBroadcastsTo(what, info, shape)
+		return infer.CheckBroadcastsTo(what, info, shape)
 	}
 }
 
@@ -140,7 +143,7 @@ type productRules struct {
 }
 
 func (op *QuantizedProduct) rules(a, b ir.Shape) (r productRules, err error) {
-	r.left, r.right, r.channels = checkOneElement, checkOneElement, ir.Int(1)
+	r.left, r.right, r.channels = infer.CheckOneElement, infer.CheckOneElement, ir.Int(1)
 	if op.Conv != nil {
 		if r.shape, err = op.Conv.OutputShape(a, b); err == nil {
 			r.channels, r.right = b[0], oneOr(b[0], nil)
@@ -156,12 +159,12 @@ func (op *QuantizedProduct) rules(a, b ir.Shape) (r productRules, err error) {
 	if op.TransB {
 		b = ir.Shape{b[1], b[0]}
 	}
-	if r.shape, err = MatMulShape(a, b); err != nil || len(b) < 2 {
+	if r.shape, err = infer.MatMulShape(a, b); err != nil || len(b) < 2 {
 		return r, err
 	}
 	r.channels = b[len(b)-1]
 	if r.right = oneOr(r.channels, nil); len(a) > 1 {
-		r.left, r.right = oneOr(a[len(a)-2], withSize(a, len(a)-1, ir.Int(1))), oneOr(r.channels, withSize(b, len(b)-2, ir.Int(1)))
+		r.left, r.right = oneOr(a[len(a)-2], infer.WithSize(a, len(a)-1, ir.Int(1))), oneOr(r.channels, infer.WithSize(b, len(b)-2, ir.Int(1)))
 	}
 	return r, nil
 }
@@ -173,12 +176,12 @@ func (op *QuantizedProduct) Infer(c *ir.Inference) error {
 	if err != nil {
 		return err
 	}
-	leftTypes, codes, dtype := byteTypes, byteTypes, tensor.Int32
+	leftTypes, codes, dtype := infer.Bytes, infer.Bytes, tensor.Int32
 	switch op.Name {
 	case "QLinearMatMul":
-		leftTypes, codes = byteTypes|float8Types, byteTypes|float8Types
+		leftTypes, codes = infer.Bytes|infer.Float8s, infer.Bytes|infer.Float8s
 	case "DynamicQuantizeMatMul":
-		leftTypes = float32Type
+		leftTypes = infer.Float32
 	}
 	switch {
 	case (result.scale == nil) != (result.zero == nil):
@@ -190,13 +193,13 @@ func (op *QuantizedProduct) Infer(c *ir.Inference) error {
 	}
 	c.SetTensor(0, dtype, r.shape)
 	if bias := inputAt(c, in.Bias); bias != nil {
-		err = firstFault(dequantizedTypes.checkOperands(right.scale, bias), checkHasShape("the bias", bias, r.channels))
+		err = cmp.Or(dequantizedTypes.CheckOperands(right.scale, bias), infer.CheckShape("the bias", bias, r.channels))
 	} else if offset := inputAt(c, in.Offset); offset != nil && op.Conv != nil {
-		err = firstFault(int32Type.check("the bias", offset.DType), checkHasShape("the bias", offset, r.channels))
+		err = cmp.Or(infer.Int32.Check("the bias", offset.DType), infer.CheckShape("the bias", offset, r.channels))
 	} else if offset != nil {
-		err = firstFault(int32Type.check("C", offset.DType), checkBroadcastsTo("C", offset, r.shape))
+		err = cmp.Or(infer.Int32.Check("C", offset.DType), infer.CheckBroadcastsTo("C", offset, r.shape))
 	}
-	return firstFault(left.check(leftTypes, r.left), right.check(codes, r.right), result.check(codes, checkOneElement), err)
+	return cmp.Or(left.check(leftTypes, r.left), right.check(codes, r.right), result.check(codes, infer.CheckOneElement), err)
 }
 
 // The inputs of ScaledMatMul and ScaledConv that follow those of MatMul and Conv.
@@ -212,28 +215,28 @@ const (
 // exact sums are scaled to float32. The right operand is a matrix.
 type ScaledMatMul struct{ MatMul }
 
-func (*ScaledMatMul) Type() ir.OpType { return ir.OpType{Domain: Internal, Name: "ScaledMatMul"} }
+func (*ScaledMatMul) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "ScaledMatMul"} }
 
 func (*ScaledMatMul) Infer(c *ir.Inference) error {
 	r, err := inferScaled(c, &QuantizedProduct{})
-	return firstFault(err, checkBroadcastsTo("the scale", c.In[ScaleInput], r.shape))
+	return cmp.Or(err, infer.CheckBroadcastsTo("the scale", c.In[ScaleInput], r.shape))
 }
 
 // ScaledConv is to Conv what ScaledMatMul is to MatMul.
 type ScaledConv struct{ Conv }
 
-func (*ScaledConv) Type() ir.OpType { return ir.OpType{Domain: Internal, Name: "ScaledConv"} }
+func (*ScaledConv) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "ScaledConv"} }
 
 func (op *ScaledConv) Infer(c *ir.Inference) error {
 	r, err := inferScaled(c, &QuantizedProduct{Conv: &op.Conv})
-	return firstFault(err, r.right("the scale", c.In[ScaleInput]))
+	return cmp.Or(err, r.right("the scale", c.In[ScaleInput]))
 }
 
 func inferScaled(c *ir.Inference, like *QuantizedProduct) (productRules, error) {
 	r, err := like.rules(c.In[0].Shape, c.In[1].Shape)
 	c.SetTensor(0, tensor.Float32, r.shape)
-	return r, firstFault(err, r.left("a zero point", c.In[LeftZeroInput]), r.right("a zero point", c.In[RightZeroInput]),
-		checkHasShape("the bias", c.In[BiasInput], r.channels), checkHasShape("the residual", c.In[ResidualInput], r.shape...))
+	return r, cmp.Or(err, r.left("a zero point", c.In[LeftZeroInput]), r.right("a zero point", c.In[RightZeroInput]),
+		infer.CheckShape("the bias", c.In[BiasInput], r.channels), infer.CheckShape("the residual", c.In[ResidualInput], r.shape...))
 }
 
 // MatMulNBits multiplies by a K by N matrix whose columns are stored as blocks of packed codes.
@@ -249,7 +252,7 @@ const (
 	NBitsBias
 )
 
-func parseMatMulNBits(a *Attributes) ir.Op {
+func parseMatMulNBits(a *opdef.Attributes) ir.Op {
 	a.Require("K", "N", "block_size")
 	op := &MatMulNBits{K: a.Int("K", 1), N: a.Int("N", 1), Bits: a.Int("bits", 4), BlockSize: a.Int("block_size", 16)}
 	// The level is the least precision allowed, and float32 meets every one.
@@ -267,31 +270,31 @@ func parseMatMulNBits(a *Attributes) ir.Op {
 	return op
 }
 
-func (*MatMulNBits) Type() ir.OpType { return ir.OpType{Domain: Microsoft, Name: "MatMulNBits"} }
+func (*MatMulNBits) Type() ir.OpType { return ir.OpType{Domain: opdef.Microsoft, Name: "MatMulNBits"} }
 
 // Blocks returns the number of blocks in a column.
 func (op *MatMulNBits) Blocks() int { return (op.K + op.BlockSize - 1) / op.BlockSize }
 
 func (op *MatMulNBits) Infer(c *ir.Inference) error {
 	a, zeros, groups := c.In[0], c.Input(NBitsZeros), c.Input(NBitsGroups)
-	perColumn := func(what string, info *ir.Info, types typeSet, count int) error {
+	perColumn := func(what string, info *ir.Info, types infer.Types, count int) error {
 		if info == nil {
 			return nil
 		} else if want := ir.Int(op.N).Mul(ir.Int(count)); info.Shape.Len().Differs(want) {
 			return errors.Errorf("%s has shape %v, but must have %v elements", what, info.Shape, want)
 		}
-		return types.check(what, info.DType)
+		return types.Check(what, info.DType)
 	}
 	zeroCount := op.Blocks()
 	if zeros != nil && zeros.DType == tensor.Uint8 {
 		zeroCount = (zeroCount*op.Bits + 7) / 8
 	}
-	shape, err := MatMulShape(a.Shape, ir.Dims(op.K, op.N))
+	shape, err := infer.MatMulShape(a.Shape, ir.Dims(op.K, op.N))
 	if groups != nil {
-		err = firstFault(err, int32Type.check("g_idx", groups.DType), checkHasShape("g_idx", groups, ir.Int(op.K)))
+		err = cmp.Or(err, infer.Int32.Check("g_idx", groups.DType), infer.CheckShape("g_idx", groups, ir.Int(op.K)))
 	}
 	c.SetTensor(0, a.DType, shape)
-	return firstFault(err, dequantizedTypes.check("A", a.DType),
+	return cmp.Or(err, dequantizedTypes.Check("A", a.DType),
 		perColumn("B", c.In[1], 1<<tensor.Uint8, op.Blocks()*op.BlockSize*op.Bits/8),
 		perColumn("scales", c.In[NBitsScales], 1<<a.DType, op.Blocks()),
 		perColumn("zero_points", zeros, 1<<a.DType|1<<tensor.Uint8, zeroCount),

@@ -1,34 +1,38 @@
 package ops
 
 import (
+	"cmp"
+
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	unary := arity{required: 1, inputs: 1, outputs: 1}
+	unary := opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}
 	for _, normal := range []bool{false, true} {
-		define((&Random{Normal: normal}).Type(), arity{outputs: 1}, func(a *Attributes) ir.Op {
+		opdef.Define((&Random{Normal: normal}).Type(), opdef.Arity{Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 			a.Require("shape")
 			op := parseRandom(a, normal, tensor.Float32)
 			op.Shape = a.Ints("shape")
 			return op
 		})
-		define((&Random{Normal: normal, Like: true}).Type(), unary, func(a *Attributes) ir.Op {
+		opdef.Define((&Random{Normal: normal, Like: true}).Type(), unary, func(a *opdef.Attributes) ir.Op {
 			op := parseRandom(a, normal, tensor.Undefined)
 			op.Like = true
 			return op
 		})
 	}
-	define(Standard("Bernoulli"), unary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Bernoulli"), unary, func(a *opdef.Attributes) ir.Op {
 		return &Bernoulli{Seeded: parseSeed(a), DType: a.DType("dtype", tensor.Undefined)}
 	})
-	define(Standard("Multinomial"), unary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Multinomial"), unary, func(a *opdef.Attributes) ir.Op {
 		return &Multinomial{Seeded: parseSeed(a), DType: a.DType("dtype", tensor.Int32), Samples: a.Int("sample_size", 1)}
 	})
-	define(Standard("Dropout"), arity{required: 1, inputs: 3, outputs: 2}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Dropout"), opdef.Arity{Required: 1, Inputs: 3, Outputs: 2}, func(a *opdef.Attributes) ir.Op {
 		return &Dropout{Seeded: Seeded{float64(a.Int("seed", 0)), a.Has("seed")}, MayTrain: len(a.Inputs) > 2 && a.Inputs[2]}
 	})
 }
@@ -42,9 +46,9 @@ type Seeded struct {
 
 func (Seeded) IsVolatile() bool { return true }
 
-func parseSeed(a *Attributes) Seeded { return Seeded{float64(a.Float("seed", 0)), a.Has("seed")} }
+func parseSeed(a *opdef.Attributes) Seeded { return Seeded{float64(a.Float("seed", 0)), a.Has("seed")} }
 
-func parseRandom(a *Attributes, normal bool, dtype tensor.DType) *Random {
+func parseRandom(a *opdef.Attributes, normal bool, dtype tensor.DType) *Random {
 	op := &Random{Seeded: parseSeed(a), Normal: normal, DType: a.DType("dtype", dtype)}
 	if normal {
 		op.Offset, op.Scale = float64(a.Float("mean", 0)), float64(a.Float("scale", 1))
@@ -73,15 +77,15 @@ func (op *Random) Type() ir.OpType {
 	if op.Like {
 		name += "Like"
 	}
-	return Standard(name)
+	return opdef.Standard(name)
 }
 
 func (op *Random) Infer(c *ir.Inference) error {
 	if op.Like {
-		return inferLike(c, op.DType, floatTypes)
+		return inferLike(c, op.DType, infer.Floats)
 	}
 	c.SetTensor(0, op.DType, ir.Dims(op.Shape...))
-	return floatTypes.check("the output", op.DType)
+	return infer.Floats.Check("the output", op.DType)
 }
 
 // Bernoulli gives 1 with the probabilities that its input has. An undefined type is the input's.
@@ -90,10 +94,10 @@ type Bernoulli struct {
 	DType tensor.DType
 }
 
-func (*Bernoulli) Type() ir.OpType { return Standard("Bernoulli") }
+func (*Bernoulli) Type() ir.OpType { return opdef.Standard("Bernoulli") }
 
 func (op *Bernoulli) Infer(c *ir.Inference) error {
-	return firstFault(floatTypes.checkOperands(c.In[0]), inferLike(c, op.DType, numberTypes|boolType))
+	return cmp.Or(infer.Floats.CheckOperands(c.In[0]), inferLike(c, op.DType, infer.Numbers|infer.Bool))
 }
 
 // Multinomial draws classes for each row of logarithms of weights.
@@ -103,7 +107,7 @@ type Multinomial struct {
 	Samples int
 }
 
-func (*Multinomial) Type() ir.OpType { return Standard("Multinomial") }
+func (*Multinomial) Type() ir.OpType { return opdef.Standard("Multinomial") }
 
 func (op *Multinomial) Infer(c *ir.Inference) error {
 	x := c.In[0]
@@ -111,7 +115,7 @@ func (op *Multinomial) Infer(c *ir.Inference) error {
 		return errors.Errorf("the input has shape %v, but must have rank 2 and at least one class", x.Shape)
 	}
 	c.SetTensor(0, op.DType, ir.Shape{x.Shape[0], ir.Int(op.Samples)})
-	return firstFault(floatTypes.checkOperands(x), indexTypes.check("the output", op.DType))
+	return cmp.Or(infer.Floats.CheckOperands(x), infer.Indexes.Check("the output", op.DType))
 }
 
 // Dropout passes its input on, unless its third input asks for training. The second is the ratio.
@@ -122,7 +126,7 @@ type Dropout struct {
 	MayTrain bool
 }
 
-func (*Dropout) Type() ir.OpType     { return Standard("Dropout") }
+func (*Dropout) Type() ir.OpType     { return opdef.Standard("Dropout") }
 func (op *Dropout) IsVolatile() bool { return op.MayTrain }
 
 // Ratio returns the share of elements that is dropped, given inputs that Infer accepts and that have what it needs.
@@ -146,14 +150,14 @@ func dropoutRatio(c *ir.Inference) float64 {
 }
 
 func (*Dropout) Infer(c *ir.Inference) error {
-	const types = floatTypes | float8Types
+	const types = infer.Floats | infer.Float8s
 	x, ratio, training := c.In[0], c.Input(1), c.Input(2)
-	err := firstFault(types.checkOperands(x), checkOneElement("the ratio", ratio), checkOneElement("training_mode", training))
+	err := cmp.Or(types.CheckOperands(x), infer.CheckOneElement("the ratio", ratio), infer.CheckOneElement("training_mode", training))
 	if ratio != nil {
-		err = firstFault(err, types.check("the ratio", ratio.DType))
+		err = cmp.Or(err, types.Check("the ratio", ratio.DType))
 	}
 	if training != nil {
-		err = firstFault(err, boolType.check("training_mode", training.DType))
+		err = cmp.Or(err, infer.Bool.Check("training_mode", training.DType))
 	}
 	if err != nil {
 		return err

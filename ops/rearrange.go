@@ -1,35 +1,38 @@
 package ops
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	unary, binary := arity{required: 1, inputs: 1, outputs: 1}, arity{required: 2, inputs: 2, outputs: 1}
-	define(Standard("Tile"), binary, plainOp(&Tile{}))
-	define(Standard("DepthToSpace"), unary, func(a *Attributes) ir.Op {
+	unary, binary := opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}, opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}
+	opdef.Define(opdef.Standard("Tile"), binary, opdef.Plain(&Tile{}))
+	opdef.Define(opdef.Standard("DepthToSpace"), unary, func(a *opdef.Attributes) ir.Op {
 		return &DepthToSpace{Block: parseBlockSize(a), ChannelsFirst: a.Choice("mode", "DCR", "CRD") == "CRD"}
 	})
-	define(Standard("SpaceToDepth"), unary, func(a *Attributes) ir.Op { return &SpaceToDepth{Block: parseBlockSize(a)} })
-	define(Standard("ReverseSequence"), binary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("SpaceToDepth"), unary, func(a *opdef.Attributes) ir.Op { return &SpaceToDepth{Block: parseBlockSize(a)} })
+	opdef.Define(opdef.Standard("ReverseSequence"), binary, func(a *opdef.Attributes) ir.Op {
 		batch, time := a.Int("batch_axis", 1), a.Int("time_axis", 0)
 		if min(batch, time) != 0 || max(batch, time) != 1 {
 			a.Fail("batch_axis and time_axis are %d and %d, but one must be 0 and the other 1", batch, time)
 		}
 		return &ReverseSequence{BatchAxis: batch}
 	})
-	define(Standard("BitCast"), unary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("BitCast"), unary, func(a *opdef.Attributes) ir.Op {
 		a.Require("to")
 		return &BitCast{To: a.DType("to", tensor.Undefined)}
 	})
 }
 
-func parseBlockSize(a *Attributes) int {
+func parseBlockSize(a *opdef.Attributes) int {
 	const largest = 1 << 24
 	a.Require("blocksize")
 	block := a.Int("blocksize", 1)
@@ -42,7 +45,7 @@ func parseBlockSize(a *Attributes) int {
 // Tile repeats a tensor along each axis as often as its second input lists.
 type Tile struct{ viewsFirst }
 
-func (*Tile) Type() ir.OpType { return Standard("Tile") }
+func (*Tile) Type() ir.OpType { return opdef.Standard("Tile") }
 
 func (*Tile) Infer(c *ir.Inference) error {
 	x := c.In[0]
@@ -81,7 +84,7 @@ type DepthToSpace struct {
 	ChannelsFirst bool
 }
 
-func (*DepthToSpace) Type() ir.OpType { return Standard("DepthToSpace") }
+func (*DepthToSpace) Type() ir.OpType { return opdef.Standard("DepthToSpace") }
 
 func (op *DepthToSpace) Infer(c *ir.Inference) error {
 	return inferBlocks(c, [4]int{1, 1, op.Block, op.Block}, [4]int{1, op.Block * op.Block, 1, 1})
@@ -93,7 +96,7 @@ type SpaceToDepth struct {
 	Block int
 }
 
-func (*SpaceToDepth) Type() ir.OpType { return Standard("SpaceToDepth") }
+func (*SpaceToDepth) Type() ir.OpType { return opdef.Standard("SpaceToDepth") }
 
 func (op *SpaceToDepth) Infer(c *ir.Inference) error {
 	return inferBlocks(c, [4]int{1, op.Block * op.Block, 1, 1}, [4]int{1, 1, op.Block, op.Block})
@@ -123,15 +126,15 @@ func inferBlocks(c *ir.Inference, times, over [4]int) error {
 // input lists. Time is the other of the first two axes.
 type ReverseSequence struct{ BatchAxis int }
 
-func (*ReverseSequence) Type() ir.OpType { return Standard("ReverseSequence") }
+func (*ReverseSequence) Type() ir.OpType { return opdef.Standard("ReverseSequence") }
 
 func (op *ReverseSequence) Infer(c *ir.Inference) error {
 	x, lengths := c.In[0], c.In[1]
-	if err := checkLeastRank("the input", x, 2); err != nil {
+	if err := infer.CheckLeastRank("the input", x, 2); err != nil {
 		return err
 	}
 	c.Set(0, x.Type())
-	return firstFault(int64Type.check("sequence_lens", lengths.DType), checkHasShape("sequence_lens", lengths, x.Shape[op.BatchAxis]))
+	return cmp.Or(infer.Int64.Check("sequence_lens", lengths.DType), infer.CheckShape("sequence_lens", lengths, x.Shape[op.BatchAxis]))
 }
 
 // BitCast reads each element's bits as another type of the same width.
@@ -140,7 +143,7 @@ type BitCast struct {
 	To tensor.DType
 }
 
-func (*BitCast) Type() ir.OpType { return Standard("BitCast") }
+func (*BitCast) Type() ir.OpType { return opdef.Standard("BitCast") }
 
 func (op *BitCast) Infer(c *ir.Inference) error {
 	x := c.In[0]

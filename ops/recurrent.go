@@ -1,11 +1,14 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -62,11 +65,11 @@ var recurrentCells = map[string]struct {
 
 func init() {
 	for name, cell := range recurrentCells {
-		define(Standard(name), arity{required: 3, inputs: cell.inputs, outputs: cell.outputs}, func(a *Attributes) ir.Op { return parseRecurrent(name, a) })
+		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 3, Inputs: cell.inputs, Outputs: cell.outputs}, func(a *opdef.Attributes) ir.Op { return parseRecurrent(name, a) })
 	}
 }
 
-func parseRecurrent(name string, a *Attributes) *Recurrent {
+func parseRecurrent(name string, a *opdef.Attributes) *Recurrent {
 	op := &Recurrent{Name: name, Hidden: a.Int("hidden_size", 0), Clip: a.Float("clip", 0), BatchFirst: a.Bool("layout", false)}
 	if a.Has("hidden_size") && op.Hidden < 1 || a.Has("clip") && !(op.Clip > 0) {
 		a.Fail("hidden_size and clip must be positive")
@@ -91,7 +94,7 @@ func parseRecurrent(name string, a *Attributes) *Recurrent {
 }
 
 // parseGateActivations deals alphas and betas, in order, to the functions that take them.
-func parseGateActivations(a *Attributes, names []string) []GateActivation {
+func parseGateActivations(a *opdef.Attributes, names []string) []GateActivation {
 	given := [2][]float32{a.Floats("activation_alpha"), a.Floats("activation_beta")}
 	activations := make([]GateActivation, len(names))
 	for i, name := range names {
@@ -114,7 +117,7 @@ func parseGateActivations(a *Attributes, names []string) []GateActivation {
 	return activations
 }
 
-func (op *Recurrent) Type() ir.OpType { return Standard(op.Name) }
+func (op *Recurrent) Type() ir.OpType { return opdef.Standard(op.Name) }
 
 // Gates is how many blocks of rows the weights have.
 func (op *Recurrent) Gates() int { return recurrentCells[op.Name].gates }
@@ -141,14 +144,14 @@ func (op *Recurrent) Infer(c *ir.Inference) error {
 		return errors.Errorf("sequence_lens has type %v, but must have int32", lengths.DType)
 	}
 	rows := hidden.Mul(ir.Int(op.Gates()))
-	return firstFault(
-		floatTypes.checkOperands(x, c.In[RecurrentW], r, c.Input(RecurrentBias), c.Input(RecurrentHidden), c.Input(RecurrentCell), c.Input(RecurrentPeepholes)),
-		checkHasShape("W", c.In[RecurrentW], directions, rows, x.Shape[2]),
-		checkHasShape("R", r, directions, rows, hidden),
-		checkHasShape("B", c.Input(RecurrentBias), directions, rows.Mul(ir.Int(2))),
-		checkHasShape("sequence_lens", lengths, batch),
-		checkHasShape("initial_h", c.Input(RecurrentHidden), state...),
-		checkHasShape("initial_c", c.Input(RecurrentCell), state...),
-		checkHasShape("P", c.Input(RecurrentPeepholes), directions, hidden.Mul(ir.Int(3))),
+	return cmp.Or(
+		infer.Floats.CheckOperands(x, c.In[RecurrentW], r, c.Input(RecurrentBias), c.Input(RecurrentHidden), c.Input(RecurrentCell), c.Input(RecurrentPeepholes)),
+		infer.CheckShape("W", c.In[RecurrentW], directions, rows, x.Shape[2]),
+		infer.CheckShape("R", r, directions, rows, hidden),
+		infer.CheckShape("B", c.Input(RecurrentBias), directions, rows.Mul(ir.Int(2))),
+		infer.CheckShape("sequence_lens", lengths, batch),
+		infer.CheckShape("initial_h", c.Input(RecurrentHidden), state...),
+		infer.CheckShape("initial_c", c.Input(RecurrentCell), state...),
+		infer.CheckShape("P", c.Input(RecurrentPeepholes), directions, hidden.Mul(ir.Int(3))),
 	)
 }

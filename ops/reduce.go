@@ -1,43 +1,46 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 // reductions gives each Reduce operator's types and, if its elements are followed, how two combine.
 var reductions = map[string]struct {
-	types   typeSet
+	types   infer.Types
 	combine func(a, b ir.Dim) ir.Dim
 }{
-	"ReduceSum":       {wideTypes, ir.Dim.Add},
-	"ReduceProd":      {wideTypes, ir.Dim.Mul},
-	"ReduceMax":       {wideTypes | byteTypes | boolType, ir.Dim.Max},
-	"ReduceMin":       {wideTypes | byteTypes | boolType, ir.Dim.Min},
-	"ReduceMean":      {types: wideTypes},
-	"ReduceL1":        {types: wideTypes},
-	"ReduceL2":        {types: wideTypes},
-	"ReduceLogSum":    {types: wideTypes},
-	"ReduceLogSumExp": {types: wideTypes},
-	"ReduceSumSquare": {types: wideTypes},
+	"ReduceSum":       {infer.WideNumbers, ir.Dim.Add},
+	"ReduceProd":      {infer.WideNumbers, ir.Dim.Mul},
+	"ReduceMax":       {infer.WideNumbers | infer.Bytes | infer.Bool, ir.Dim.Max},
+	"ReduceMin":       {infer.WideNumbers | infer.Bytes | infer.Bool, ir.Dim.Min},
+	"ReduceMean":      {types: infer.WideNumbers},
+	"ReduceL1":        {types: infer.WideNumbers},
+	"ReduceL2":        {types: infer.WideNumbers},
+	"ReduceLogSum":    {types: infer.WideNumbers},
+	"ReduceLogSumExp": {types: infer.WideNumbers},
+	"ReduceSumSquare": {types: infer.WideNumbers},
 }
 
 func init() {
 	for name := range reductions {
-		define(Standard(name), arity{required: 1, inputs: 2, outputs: 1}, func(a *Attributes) ir.Op {
+		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 1, Inputs: 2, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 			return &Reduce{Name: name, KeepDims: a.Bool("keepdims", true), NoopWithEmptyAxes: a.Bool("noop_with_empty_axes", false)}
 		})
 	}
-	parse := func(a *Attributes) *ArgMax {
+	parse := func(a *opdef.Attributes) *ArgMax {
 		return &ArgMax{Axis: a.Int("axis", 0), KeepDims: a.Bool("keepdims", true), SelectLastIndex: a.Bool("select_last_index", false)}
 	}
-	unary := arity{required: 1, inputs: 1, outputs: 1}
-	define(Standard("ArgMax"), unary, func(a *Attributes) ir.Op { return parse(a) })
-	define(Standard("ArgMin"), unary, func(a *Attributes) ir.Op { return (*ArgMin)(parse(a)) })
+	unary := opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}
+	opdef.Define(opdef.Standard("ArgMax"), unary, func(a *opdef.Attributes) ir.Op { return parse(a) })
+	opdef.Define(opdef.Standard("ArgMin"), unary, func(a *opdef.Attributes) ir.Op { return (*ArgMin)(parse(a)) })
 }
 
 // Reduce is any of the Reduce operators, over the axes that its second input lists.
@@ -50,7 +53,7 @@ type Reduce struct {
 	NoopWithEmptyAxes bool
 }
 
-func (op *Reduce) Type() ir.OpType { return Standard(op.Name) }
+func (op *Reduce) Type() ir.OpType { return opdef.Standard(op.Name) }
 
 // Axes returns the reduced axes in ascending order, for inputs that Infer accepts.
 // It is nil only if they are not known.
@@ -77,7 +80,7 @@ func (op *Reduce) axes(c *ir.Inference) (axes []int, count int, err error) {
 func (op *Reduce) Infer(c *ir.Inference) error {
 	x, reduction := c.In[0], reductions[op.Name]
 	axes, count, err := op.axes(c)
-	if err = firstFault(err, reduction.types.checkOperands(x)); err != nil {
+	if err = cmp.Or(err, reduction.types.CheckOperands(x)); err != nil {
 		return err
 	}
 	switch {
@@ -135,12 +138,12 @@ type ArgMax struct {
 	KeepDims, SelectLastIndex bool
 }
 
-func (*ArgMax) Type() ir.OpType { return Standard("ArgMax") }
+func (*ArgMax) Type() ir.OpType { return opdef.Standard("ArgMax") }
 
 func (op *ArgMax) Infer(c *ir.Inference) error {
 	x := c.In[0]
-	axis, err := ResolveAxis(op.Axis, x.Rank())
-	if err = firstFault(err, numberTypes.checkOperands(x)); err != nil {
+	axis, err := infer.Axis(op.Axis, x.Rank())
+	if err = cmp.Or(err, infer.Numbers.CheckOperands(x)); err != nil {
 		return err
 	}
 	if x.Shape[axis].Is(0) {
@@ -153,5 +156,5 @@ func (op *ArgMax) Infer(c *ir.Inference) error {
 // ArgMin finds the least element along an axis.
 type ArgMin ArgMax
 
-func (*ArgMin) Type() ir.OpType                { return Standard("ArgMin") }
+func (*ArgMin) Type() ir.OpType                { return opdef.Standard("ArgMin") }
 func (op *ArgMin) Infer(c *ir.Inference) error { return (*ArgMax)(op).Infer(c) }

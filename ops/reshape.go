@@ -5,18 +5,20 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 )
 
 func init() {
-	unary, binary := arity{required: 1, inputs: 1, outputs: 1}, arity{required: 2, inputs: 2, outputs: 1}
-	define(Standard("Identity"), unary, plainOp(&Identity{}))
-	define(Standard("Reshape"), binary, func(a *Attributes) ir.Op { return &Reshape{AllowZero: a.Bool("allowzero", false)} })
-	define(Standard("Flatten"), unary, func(a *Attributes) ir.Op { return &Flatten{Axis: a.Int("axis", 1)} })
-	define(Standard("Squeeze"), arity{required: 1, inputs: 2, outputs: 1}, plainOp(&Squeeze{}))
-	define(Standard("Unsqueeze"), binary, plainOp(&Unsqueeze{}))
-	define(Standard("Transpose"), unary, func(a *Attributes) ir.Op { return &Transpose{Perm: a.Ints("perm")} })
-	define(Standard("Expand"), binary, plainOp(&Expand{}))
+	unary, binary := opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}, opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}
+	opdef.Define(opdef.Standard("Identity"), unary, opdef.Plain(&Identity{}))
+	opdef.Define(opdef.Standard("Reshape"), binary, func(a *opdef.Attributes) ir.Op { return &Reshape{AllowZero: a.Bool("allowzero", false)} })
+	opdef.Define(opdef.Standard("Flatten"), unary, func(a *opdef.Attributes) ir.Op { return &Flatten{Axis: a.Int("axis", 1)} })
+	opdef.Define(opdef.Standard("Squeeze"), opdef.Arity{Required: 1, Inputs: 2, Outputs: 1}, opdef.Plain(&Squeeze{}))
+	opdef.Define(opdef.Standard("Unsqueeze"), binary, opdef.Plain(&Unsqueeze{}))
+	opdef.Define(opdef.Standard("Transpose"), unary, func(a *opdef.Attributes) ir.Op { return &Transpose{Perm: a.Ints("perm")} })
+	opdef.Define(opdef.Standard("Expand"), binary, opdef.Plain(&Expand{}))
 }
 
 // viewsFirst makes an op an [ir.Viewer] of its first input.
@@ -27,7 +29,7 @@ func (viewsFirst) Views(input int) bool { return input == 0 }
 // Identity passes on a value of any kind.
 type Identity struct{ viewsFirst }
 
-func (*Identity) Type() ir.OpType { return Standard("Identity") }
+func (*Identity) Type() ir.OpType { return opdef.Standard("Identity") }
 func (*Identity) TakesAnyValue()  {}
 
 func (*Identity) Infer(c *ir.Inference) error {
@@ -42,16 +44,16 @@ type Reshape struct {
 	AllowZero bool
 }
 
-func (*Reshape) Type() ir.OpType { return Standard("Reshape") }
+func (*Reshape) Type() ir.OpType { return opdef.Standard("Reshape") }
 
 func (op *Reshape) Infer(c *ir.Inference) error {
 	x := c.In[0]
-	if err := checkIntegerList("the shape", c.In[1]); err != nil {
+	if err := infer.CheckIntegerList("the shape", c.In[1]); err != nil {
 		return err
 	}
 	asked, ok := c.NeedDims(1)
 	if !ok {
-		c.Set(0, unrankedInfo(x.DType))
+		c.Set(0, infer.Unranked(x.DType))
 		return nil
 	}
 	shape, err := op.resolve(x.Shape, asked)
@@ -100,12 +102,12 @@ type Flatten struct {
 	Axis int
 }
 
-func (*Flatten) Type() ir.OpType { return Standard("Flatten") }
+func (*Flatten) Type() ir.OpType { return opdef.Standard("Flatten") }
 
 func (op *Flatten) Infer(c *ir.Inference) (err error) {
 	x, axis := c.In[0], op.Axis
 	if axis != x.Rank() {
-		if axis, err = ResolveAxis(axis, x.Rank()); err != nil {
+		if axis, err = infer.Axis(axis, x.Rank()); err != nil {
 			return err
 		}
 	}
@@ -116,7 +118,7 @@ func (op *Flatten) Infer(c *ir.Inference) (err error) {
 // needAxes reads input i as a list of axes of a tensor whose rank is rank(their
 // number). count is -1 if their number is not known, and axes nil if they are not.
 func needAxes(c *ir.Inference, i int, rank func(count int) int) (axes []int, count int, err error) {
-	if err := checkIntegerList("axes", c.In[i]); err != nil {
+	if err := infer.CheckIntegerList("axes", c.In[i]); err != nil {
 		return nil, 0, err
 	}
 	listed, ok := c.NeedDims(i)
@@ -124,7 +126,7 @@ func needAxes(c *ir.Inference, i int, rank func(count int) int) (axes []int, cou
 		return nil, -1, nil
 	}
 	if axes, ok = ir.Shape(listed).Ints(); ok {
-		axes, err = ResolveAxes(axes, rank(len(axes)))
+		axes, err = infer.Axes(axes, rank(len(axes)))
 	} else if len(listed) > rank(len(listed)) {
 		err = errors.Errorf("%d axes are too many for rank %d", len(listed), rank(len(listed)))
 	}
@@ -134,14 +136,14 @@ func needAxes(c *ir.Inference, i int, rank func(count int) int) (axes []int, cou
 // Squeeze removes the axes that its second input lists, or else all of size 1.
 type Squeeze struct{ viewsFirst }
 
-func (*Squeeze) Type() ir.OpType { return Standard("Squeeze") }
+func (*Squeeze) Type() ir.OpType { return opdef.Standard("Squeeze") }
 
 func (*Squeeze) Infer(c *ir.Inference) error {
 	x, one := c.In[0], ir.Int(1)
 	if c.Input(1) == nil {
 		shape := slices.DeleteFunc(slices.Clone(x.Shape), one.Equal)
 		if slices.ContainsFunc(shape, func(d ir.Dim) bool { return !d.Differs(one) }) {
-			c.Set(0, unrankedInfo(x.DType))
+			c.Set(0, infer.Unranked(x.DType))
 		} else {
 			c.Set(0, reshaped(x, shape))
 		}
@@ -167,7 +169,7 @@ func (*Squeeze) Infer(c *ir.Inference) error {
 // rankOnly describes a tensor of x's element type, of which at most the rank is known.
 func rankOnly(x *ir.Info, known bool, rank int) *ir.Info {
 	if !known || rank < 0 {
-		return unrankedInfo(x.DType)
+		return infer.Unranked(x.DType)
 	}
 	return ir.TensorInfo(x.DType, ir.UnknownDims(rank))
 }
@@ -175,7 +177,7 @@ func rankOnly(x *ir.Info, known bool, rank int) *ir.Info {
 // Unsqueeze inserts the axes that its second input lists.
 type Unsqueeze struct{ viewsFirst }
 
-func (*Unsqueeze) Type() ir.OpType { return Standard("Unsqueeze") }
+func (*Unsqueeze) Type() ir.OpType { return opdef.Standard("Unsqueeze") }
 
 func (*Unsqueeze) Infer(c *ir.Inference) error {
 	x := c.In[0]
@@ -200,7 +202,7 @@ type Transpose struct {
 	Perm []int
 }
 
-func (*Transpose) Type() ir.OpType { return Standard("Transpose") }
+func (*Transpose) Type() ir.OpType { return opdef.Standard("Transpose") }
 
 // Permutation returns, for each axis of the output, the input's axis. The caller must not change it.
 func (op *Transpose) Permutation(rank int) []int {
@@ -246,16 +248,16 @@ func (op *Transpose) Infer(c *ir.Inference) error {
 // Expand broadcasts its first input with the shape that its second lists.
 type Expand struct{ viewsFirst }
 
-func (*Expand) Type() ir.OpType { return Standard("Expand") }
+func (*Expand) Type() ir.OpType { return opdef.Standard("Expand") }
 
 func (*Expand) Infer(c *ir.Inference) error {
 	x := c.In[0]
 	asked, ok, err := needSizes(c, 1, "the shape")
 	if !ok {
-		c.Set(0, unrankedInfo(x.DType))
+		c.Set(0, infer.Unranked(x.DType))
 		return err
 	}
-	shape, err := BroadcastShapes(x.Shape, asked)
+	shape, err := infer.Broadcast(x.Shape, asked)
 	if err != nil {
 		return err
 	}
@@ -265,7 +267,7 @@ func (*Expand) Infer(c *ir.Inference) error {
 
 // needSizes reads input i as a list of sizes. It returns false if their number is not known.
 func needSizes(c *ir.Inference, i int, what string) (ir.Shape, bool, error) {
-	if err := checkIntegerList(what, c.In[i]); err != nil {
+	if err := infer.CheckIntegerList(what, c.In[i]); err != nil {
 		return nil, false, err
 	}
 	sizes, ok := c.NeedDims(i)

@@ -1,17 +1,20 @@
 package ops
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	define(Standard("Resize"), arity{required: 1, inputs: 4, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Resize"), opdef.Arity{Required: 1, Inputs: 4, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		op := &Resize{
 			Mode: a.Choice("mode", "nearest", "linear", "cubic"),
 			Coordinates: a.Choice("coordinate_transformation_mode", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
@@ -35,7 +38,7 @@ const (
 )
 
 // imageTypes is what the operators that rearrange or sample images take.
-const imageTypes = numberTypes | boolType | 1<<tensor.String | 1<<tensor.Complex64 | 1<<tensor.Complex128
+const imageTypes = infer.Numbers | infer.Bool | 1<<tensor.String | 1<<tensor.Complex64 | 1<<tensor.Complex128
 
 // Resize interpolates a tensor to other sizes.
 type Resize struct {
@@ -57,7 +60,7 @@ type ResizedAxis struct {
 	Start, End float64
 }
 
-func (*Resize) Type() ir.OpType { return Standard("Resize") }
+func (*Resize) Type() ir.OpType { return opdef.Standard("Resize") }
 
 // Crops reports whether the region of interest applies.
 func (op *Resize) Crops() bool { return op.Coordinates == "tf_crop_and_resize" }
@@ -74,7 +77,7 @@ func (op *Resize) axes(rank int) ([]int, error) {
 	if op.Axes == nil {
 		return firstAxes(rank), nil
 	}
-	return ResolveAxes(op.Axes, rank)
+	return infer.Axes(op.Axes, rank)
 }
 
 func (op *Resize) Infer(c *ir.Inference) error {
@@ -83,7 +86,7 @@ func (op *Resize) Infer(c *ir.Inference) error {
 		types &^= 1 << tensor.String
 	}
 	axes, err := op.axes(x.Rank())
-	if err := firstFault(err, types.check("the input", x.DType), op.needRegion(c, len(axes))); err != nil {
+	if err := cmp.Or(err, types.Check("the input", x.DType), op.needRegion(c, len(axes))); err != nil {
 		return err
 	}
 	from := make(ir.Shape, len(axes))
@@ -111,7 +114,7 @@ func (op *Resize) needRegion(c *ir.Inference, axes int) error {
 		return nil
 	}
 	c.Need(resizeRegion)
-	return firstFault(floatTypes.check("roi", region.DType), checkHasShape("roi", region, ir.Int(2*axes)))
+	return cmp.Or(infer.Floats.Check("roi", region.DType), infer.CheckShape("roi", region, ir.Int(2*axes)))
 }
 
 func (op *Resize) outputSizes(c *ir.Inference, from ir.Shape) (ir.Shape, error) {
@@ -123,13 +126,13 @@ func (op *Resize) outputSizes(c *ir.Inference, from ir.Shape) (ir.Shape, error) 
 		// Either may yet turn out to be empty.
 		return ir.UnknownDims(len(from)), nil
 	case scales != nil:
-		if err := firstFault(floatTypes.check("scales", scales.DType), checkHasShape("scales", scales, count)); err != nil {
+		if err := cmp.Or(infer.Floats.Check("scales", scales.DType), infer.CheckShape("scales", scales, count)); err != nil {
 			return nil, err
 		}
 		return scaledSizes(from, c.Need(resizeScales))
 	}
 	to, known, err := needSizes(c, resizeSizes, "sizes")
-	if err := firstFault(err, checkHasShape("sizes", sizes, count)); err != nil || !known {
+	if err := cmp.Or(err, infer.CheckShape("sizes", sizes, count)); err != nil || !known {
 		return ir.UnknownDims(len(from)), err
 	}
 	if op.AspectPolicy == "stretch" {

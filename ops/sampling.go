@@ -1,10 +1,13 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -13,13 +16,13 @@ import (
 const maxSamplingRatio = 1024
 
 func init() {
-	binary := arity{required: 2, inputs: 2, outputs: 1}
-	define(Standard("GridSample"), binary, func(a *Attributes) ir.Op {
+	binary := opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}
+	opdef.Define(opdef.Standard("GridSample"), binary, func(a *opdef.Attributes) ir.Op {
 		return &GridSample{Mode: a.Choice("mode", "linear", "nearest", "cubic"),
 			Padding: a.Choice("padding_mode", "zeros", "border", "reflection"), AlignCorners: a.Bool("align_corners", false)}
 	})
-	define(Standard("AffineGrid"), binary, func(a *Attributes) ir.Op { return &AffineGrid{a.Bool("align_corners", false)} })
-	define(Standard("RoiAlign"), arity{required: 3, inputs: 3, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("AffineGrid"), binary, func(a *opdef.Attributes) ir.Op { return &AffineGrid{a.Bool("align_corners", false)} })
+	opdef.Define(opdef.Standard("RoiAlign"), opdef.Arity{Required: 3, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		op := &RoiAlign{
 			Bins: []int{parseCountOrOne(a, "output_height"), parseCountOrOne(a, "output_width")}, Max: a.Choice("mode", "avg", "max") == "max",
 			HalfPixel:     a.Choice("coordinate_transformation_mode", "half_pixel", "output_half_pixel") == "half_pixel",
@@ -30,14 +33,14 @@ func init() {
 		}
 		return op
 	})
-	define(Standard("MaxRoiPool"), binary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("MaxRoiPool"), binary, func(a *opdef.Attributes) ir.Op {
 		op := &MaxRoiPool{Bins: parseSizeList(a, "pooled_shape"), SpatialScale: a.Float("spatial_scale", 1)}
 		if len(op.Bins) != 2 {
 			a.Fail("attribute \"pooled_shape\" must have a height and a width")
 		}
 		return op
 	})
-	define(Standard("NonMaxSuppression"), arity{required: 2, inputs: 5, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("NonMaxSuppression"), opdef.Arity{Required: 2, Inputs: 5, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &NonMaxSuppression{a.Bool("center_point_box", false)}
 	})
 }
@@ -48,40 +51,40 @@ type GridSample struct {
 	AlignCorners  bool
 }
 
-func (*GridSample) Type() ir.OpType { return Standard("GridSample") }
+func (*GridSample) Type() ir.OpType { return opdef.Standard("GridSample") }
 
 func (op *GridSample) Infer(c *ir.Inference) error {
-	x, grid, types := c.In[0], c.In[1], numberTypes|boolType
+	x, grid, types := c.In[0], c.In[1], infer.Numbers|infer.Bool
 	if op.Mode == "nearest" {
 		types |= 1 << tensor.String
 	}
-	err := firstFault(types.check("the input", x.DType), floatTypes.check("the grid", grid.DType),
-		checkLeastRank("the input", x, 3), checkHasRank("the grid", grid, x.Rank()))
+	err := cmp.Or(types.Check("the input", x.DType), infer.Floats.Check("the grid", grid.DType),
+		infer.CheckLeastRank("the input", x, 3), checkHasRank("the grid", grid, x.Rank()))
 	if err != nil {
 		return err
 	}
 	points := grid.Shape[1 : x.Rank()-1]
 	c.SetTensor(0, x.DType, slices.Concat(x.Shape[:2], points))
-	return checkHasShape("the grid", grid, slices.Concat(x.Shape[:1], points, ir.Dims(len(points)))...)
+	return infer.CheckShape("the grid", grid, slices.Concat(x.Shape[:1], points, ir.Dims(len(points)))...)
 }
 
 // AffineGrid transforms the coordinates of an image's pixels, as [GridSample] counts them.
 type AffineGrid struct{ AlignCorners bool }
 
-func (*AffineGrid) Type() ir.OpType { return Standard("AffineGrid") }
+func (*AffineGrid) Type() ir.OpType { return opdef.Standard("AffineGrid") }
 
 func (*AffineGrid) Infer(c *ir.Inference) error {
 	theta := c.In[0]
 	size, known, err := needSizes(c, 1, "the size")
-	if err := firstFault(err, floatTypes.checkOperands(theta)); err != nil || !known {
-		c.Set(0, unrankedInfo(theta.DType))
+	if err := cmp.Or(err, infer.Floats.CheckOperands(theta)); err != nil || !known {
+		c.Set(0, infer.Unranked(theta.DType))
 		return err
 	}
 	if len(size) != 4 && len(size) != 5 {
 		return errors.Errorf("the size is %v, but must have 4 or 5 values", size)
 	}
 	rank := len(size) - 2
-	if err := checkHasShape("theta", theta, size[0], ir.Int(rank), ir.Int(rank+1)); err != nil {
+	if err := infer.CheckShape("theta", theta, size[0], ir.Int(rank), ir.Int(rank+1)); err != nil {
 		return err
 	}
 	c.SetTensor(0, theta.DType, slices.Concat(theta.Shape[:1], size[2:], ir.Dims(rank)))
@@ -91,12 +94,12 @@ func (*AffineGrid) Infer(c *ir.Inference) error {
 // inferRegions describes the bins of regions that are each given by some numbers.
 func inferRegions(c *ir.Inference, numbers int, bins []int) error {
 	x, regions := c.In[0], c.In[1]
-	err := firstFault(floatTypes.checkOperands(x, regions), checkHasRank("the input", x, 4), checkHasRank("rois", regions, 2))
+	err := cmp.Or(infer.Floats.CheckOperands(x, regions), checkHasRank("the input", x, 4), checkHasRank("rois", regions, 2))
 	if err != nil {
 		return err
 	}
 	c.SetTensor(0, x.DType, append(ir.Shape{regions.Shape[0], x.Shape[1]}, ir.Dims(bins...)...))
-	return checkHasShape("rois", regions, regions.Shape[0], ir.Int(numbers))
+	return infer.CheckShape("rois", regions, regions.Shape[0], ir.Int(numbers))
 }
 
 // RoiAlign pools interpolated samples in the bins of regions.
@@ -109,13 +112,13 @@ type RoiAlign struct {
 	SpatialScale  float32
 }
 
-func (*RoiAlign) Type() ir.OpType { return Standard("RoiAlign") }
+func (*RoiAlign) Type() ir.OpType { return opdef.Standard("RoiAlign") }
 
 func (op *RoiAlign) Infer(c *ir.Inference) error {
 	if err := inferRegions(c, 4, op.Bins); err != nil {
 		return err
 	}
-	return firstFault(indexTypes.check("batch_indices", c.In[2].DType), checkHasShape("batch_indices", c.In[2], c.In[1].Shape[0]))
+	return cmp.Or(infer.Indexes.Check("batch_indices", c.In[2].DType), infer.CheckShape("batch_indices", c.In[2], c.In[1].Shape[0]))
 }
 
 // MaxRoiPool takes the greatest pixel in the bins of regions.
@@ -124,7 +127,7 @@ type MaxRoiPool struct {
 	SpatialScale float32
 }
 
-func (*MaxRoiPool) Type() ir.OpType                { return Standard("MaxRoiPool") }
+func (*MaxRoiPool) Type() ir.OpType                { return opdef.Standard("MaxRoiPool") }
 func (op *MaxRoiPool) Infer(c *ir.Inference) error { return inferRegions(c, 5, op.Bins) }
 
 // NonMaxSuppression lists the boxes that overlap no better one of their class.
@@ -133,15 +136,15 @@ type NonMaxSuppression struct {
 	Centered bool
 }
 
-func (*NonMaxSuppression) Type() ir.OpType { return Standard("NonMaxSuppression") }
+func (*NonMaxSuppression) Type() ir.OpType { return opdef.Standard("NonMaxSuppression") }
 
 func (*NonMaxSuppression) Infer(c *ir.Inference) error {
 	boxes, scores := c.In[0], c.In[1]
-	if err := firstFault(floatTypes.checkOperands(boxes, scores, c.Input(3), c.Input(4)), checkHasRank("scores", scores, 3)); err != nil {
+	if err := cmp.Or(infer.Floats.CheckOperands(boxes, scores, c.Input(3), c.Input(4)), checkHasRank("scores", scores, 3)); err != nil {
 		return err
 	}
 	c.SetTensor(0, tensor.Int64, ir.Shape{ir.Unknown(), ir.Int(3)})
-	return firstFault(checkHasShape("boxes", boxes, scores.Shape[0], scores.Shape[2], ir.Int(4)),
-		checkIntegerList("max_output_boxes_per_class", c.Input(2)), checkOneElement("max_output_boxes_per_class", c.Input(2)),
-		checkOneElement("iou_threshold", c.Input(3)), checkOneElement("score_threshold", c.Input(4)))
+	return cmp.Or(infer.CheckShape("boxes", boxes, scores.Shape[0], scores.Shape[2], ir.Int(4)),
+		infer.CheckIntegerList("max_output_boxes_per_class", c.Input(2)), infer.CheckOneElement("max_output_boxes_per_class", c.Input(2)),
+		infer.CheckOneElement("iou_threshold", c.Input(3)), infer.CheckOneElement("score_threshold", c.Input(4)))
 }

@@ -1,18 +1,22 @@
 package ops
 
 import (
+	"cmp"
+
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 )
 
 func init() {
-	ternary := arity{required: 3, inputs: 3, outputs: 1}
-	reduction := func(a *Attributes) string { return a.Choice("reduction", "none", "add", "mul", "max", "min") }
-	define(Standard("ScatterElements"), ternary, func(a *Attributes) ir.Op {
+	ternary := opdef.Arity{Required: 3, Inputs: 3, Outputs: 1}
+	reduction := func(a *opdef.Attributes) string { return a.Choice("reduction", "none", "add", "mul", "max", "min") }
+	opdef.Define(opdef.Standard("ScatterElements"), ternary, func(a *opdef.Attributes) ir.Op {
 		return &ScatterElements{Axis: a.Int("axis", 0), Reduction: reduction(a)}
 	})
-	define(Standard("ScatterND"), ternary, func(a *Attributes) ir.Op { return &ScatterND{Reduction: reduction(a)} })
+	opdef.Define(opdef.Standard("ScatterND"), ternary, func(a *opdef.Attributes) ir.Op { return &ScatterND{Reduction: reduction(a)} })
 }
 
 // ScatterElements folds its third input into the elements that [GatherElements] would take.
@@ -22,7 +26,7 @@ type ScatterElements struct {
 	Reduction string
 }
 
-func (*ScatterElements) Type() ir.OpType { return Standard("ScatterElements") }
+func (*ScatterElements) Type() ir.OpType { return opdef.Standard("ScatterElements") }
 
 func (op *ScatterElements) Infer(c *ir.Inference) error {
 	return inferScatter(c, &GatherElements{Axis: op.Axis}, op.Reduction)
@@ -34,22 +38,22 @@ type ScatterND struct {
 	Reduction string
 }
 
-func (*ScatterND) Type() ir.OpType { return Standard("ScatterND") }
+func (*ScatterND) Type() ir.OpType { return opdef.Standard("ScatterND") }
 
 func (op *ScatterND) Infer(c *ir.Inference) error { return inferScatter(c, &GatherND{}, op.Reduction) }
 
 func inferScatter(c *ir.Inference, gather ir.Op, reduction string) error {
-	x, updates, types := c.In[0], c.In[2], numberTypes|boolType
+	x, updates, types := c.In[0], c.In[2], infer.Numbers|infer.Bool
 	switch reduction {
 	case "none":
-		types = allTypes
+		types = infer.AllTypes
 	case "add", "mul":
-		types |= complexTypes
+		types |= infer.Complex
 	case "max", "min":
 	default:
 		return errors.Errorf("there is no reduction %q", reduction)
 	}
-	if err := firstFault(types.checkOperands(x, updates), checkLeastRank("indices", c.In[1], 1), gather.Infer(c)); err != nil {
+	if err := cmp.Or(types.CheckOperands(x, updates), infer.CheckLeastRank("indices", c.In[1], 1), gather.Infer(c)); err != nil {
 		return err
 	}
 	if x.Shape.Len().Is(0) && ir.Int(0).Less(updates.Shape.Len()) {
@@ -59,5 +63,5 @@ func inferScatter(c *ir.Inference, gather ir.Op, reduction string) error {
 	if c.Set(0, x.Type()); !taken.Ranked {
 		return nil
 	}
-	return checkHasShape("updates", updates, taken.Shape...)
+	return infer.CheckShape("updates", updates, taken.Shape...)
 }

@@ -1,8 +1,12 @@
 package ops
 
 import (
+	"cmp"
+
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -17,18 +21,18 @@ type Positions struct {
 	Condition bool
 }
 
-func (*Positions) Type() ir.OpType { return ir.OpType{Domain: Internal, Name: "Positions"} }
+func (*Positions) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "Positions"} }
 
 func (op *Positions) Infer(c *ir.Inference) error {
 	x := c.In[0]
 	setCountedLists(c, x.Shape.Len())
 	if op.Condition {
-		return firstFault(boolType.check("the condition", x.DType), checkHasShape("the condition", x, ir.Unknown()))
+		return cmp.Or(infer.Bool.Check("the condition", x.DType), infer.CheckShape("the condition", x, ir.Unknown()))
 	}
-	return comparableTypes.checkOperands(x)
+	return comparableTypes.CheckOperands(x)
 }
 
-const comparableTypes = numberTypes | boolType | complexTypes | 1<<tensor.String
+const comparableTypes = infer.Numbers | infer.Bool | infer.Complex | 1<<tensor.String
 
 // setCountedLists describes a count, and after it lists of one length.
 func setCountedLists(c *ir.Inference, length ir.Dim) {
@@ -43,7 +47,7 @@ func setCountedLists(c *ir.Inference, length ir.Dim) {
 // Coordinates turns row-major positions in the shape that its second input lists into a row for each axis.
 type Coordinates struct{}
 
-func (*Coordinates) Type() ir.OpType { return ir.OpType{Domain: Internal, Name: "Coordinates"} }
+func (*Coordinates) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "Coordinates"} }
 
 func (*Coordinates) Infer(c *ir.Inference) error {
 	c.SetTensor(0, tensor.Int64, ir.Shape{c.In[1].Shape.Len(), c.In[0].Shape.Len()})
@@ -58,12 +62,12 @@ type Distinct struct {
 	Sorted bool
 }
 
-func (*Distinct) Type() ir.OpType { return ir.OpType{Domain: Internal, Name: "Distinct"} }
+func (*Distinct) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "Distinct"} }
 
 func (op *Distinct) Infer(c *ir.Inference) error {
 	x := c.In[0]
-	axis, err := ResolveAxis(op.Axis, x.Rank())
-	if err = firstFault(err, comparableTypes.checkOperands(x)); err != nil {
+	axis, err := infer.Axis(op.Axis, x.Rank())
+	if err = cmp.Or(err, comparableTypes.CheckOperands(x)); err != nil {
 		return err
 	}
 	if op.Sorted && x.DType == tensor.String {
@@ -76,7 +80,7 @@ func (op *Distinct) Infer(c *ir.Inference) error {
 // StringRanks replaces strings by int64 numbers in the same order.
 type StringRanks struct{}
 
-func (*StringRanks) Type() ir.OpType { return ir.OpType{Domain: Internal, Name: "StringRanks"} }
+func (*StringRanks) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "StringRanks"} }
 
 func (*StringRanks) Infer(c *ir.Inference) error {
 	c.SetTensor(0, tensor.Int64, c.In[0].Shape)

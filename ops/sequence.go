@@ -1,42 +1,47 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	takes := func(required, inputs int) arity { return arity{required: required, inputs: inputs, outputs: 1} }
-	define(Standard("SequenceEmpty"), takes(0, 0), func(a *Attributes) ir.Op {
+	takes := func(required, inputs int) opdef.Arity {
+		return opdef.Arity{Required: required, Inputs: inputs, Outputs: 1}
+	}
+	opdef.Define(opdef.Standard("SequenceEmpty"), takes(0, 0), func(a *opdef.Attributes) ir.Op {
 		return &SequenceEmpty{DType: a.DType("dtype", tensor.Float32)}
 	})
-	define(Standard("SequenceConstruct"), takes(1, many), plainOp(&SequenceConstruct{}))
-	define(Standard("SequenceInsert"), takes(2, 3), plainOp(&SequenceInsert{}))
-	define(Standard("SequenceErase"), takes(1, 2), plainOp(&SequenceErase{}))
-	define(Standard("SequenceAt"), takes(2, 2), plainOp(&SequenceAt{}))
-	define(Standard("SequenceLength"), takes(1, 1), plainOp(&SequenceLength{}))
-	define(Standard("SplitToSequence"), takes(1, 2), func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("SequenceConstruct"), takes(1, opdef.Many), opdef.Plain(&SequenceConstruct{}))
+	opdef.Define(opdef.Standard("SequenceInsert"), takes(2, 3), opdef.Plain(&SequenceInsert{}))
+	opdef.Define(opdef.Standard("SequenceErase"), takes(1, 2), opdef.Plain(&SequenceErase{}))
+	opdef.Define(opdef.Standard("SequenceAt"), takes(2, 2), opdef.Plain(&SequenceAt{}))
+	opdef.Define(opdef.Standard("SequenceLength"), takes(1, 1), opdef.Plain(&SequenceLength{}))
+	opdef.Define(opdef.Standard("SplitToSequence"), takes(1, 2), func(a *opdef.Attributes) ir.Op {
 		return &SplitToSequence{Axis: a.Int("axis", 0), KeepDims: a.Bool("keepdims", true)}
 	})
-	define(Standard("ConcatFromSequence"), takes(1, 1), func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("ConcatFromSequence"), takes(1, 1), func(a *opdef.Attributes) ir.Op {
 		a.Require("axis")
 		return &ConcatFromSequence{Axis: a.Int("axis", 0), NewAxis: a.Bool("new_axis", false)}
 	})
-	define(Standard("SequenceMap"), arity{required: 1, inputs: many, outputs: many}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("SequenceMap"), opdef.Arity{Required: 1, Inputs: opdef.Many, Outputs: opdef.Many}, func(a *opdef.Attributes) ir.Op {
 		return &SequenceMap{parseBodies(a, len(a.Inputs), 0, "body"), len(a.Inputs)}
 	})
-	define(Standard("Optional"), takes(0, 1), func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Optional"), takes(0, 1), func(a *opdef.Attributes) ir.Op {
 		if !slices.Contains(a.Inputs, true) {
 			a.Require("type")
 		}
 		return &Optional{item: a.Info("type")}
 	})
-	define(Standard("OptionalHasElement"), takes(0, 1), plainOp(&OptionalHasElement{}))
-	define(Standard("OptionalGetElement"), takes(1, 1), plainOp(&OptionalGetElement{}))
+	opdef.Define(opdef.Standard("OptionalHasElement"), takes(0, 1), opdef.Plain(&OptionalHasElement{}))
+	opdef.Define(opdef.Standard("OptionalGetElement"), takes(1, 1), opdef.Plain(&OptionalGetElement{}))
 }
 
 // takesContainers is the base of an op on sequences or optionals.
@@ -55,7 +60,7 @@ func checkKind(what string, info *ir.Info, kind ir.Kind) error {
 // It is told by its address, and gives way to the shape of whatever is inserted.
 var noItems = func() (items [tensor.Int2 + 1]*ir.Info) {
 	for dtype := range items {
-		items[dtype] = unrankedInfo(tensor.DType(dtype))
+		items[dtype] = infer.Unranked(tensor.DType(dtype))
 	}
 	return items
 }()
@@ -95,38 +100,38 @@ func setSequence(c *ir.Inference, items ...*ir.Info) error {
 
 // checkSequenceAt checks that the first input is a sequence, and that another, if given, is a position.
 func checkSequenceAt(c *ir.Inference, position int) error {
-	return firstFault(checkKind("the input", c.In[0], ir.KindSequence), checkScalarOf("the position", c.Input(position), indexTypes))
+	return cmp.Or(checkKind("the input", c.In[0], ir.KindSequence), checkScalarOf("the position", c.Input(position), infer.Indexes))
 }
 
 // SequenceEmpty gives a sequence without items.
 type SequenceEmpty struct{ DType tensor.DType }
 
-func (*SequenceEmpty) Type() ir.OpType { return Standard("SequenceEmpty") }
+func (*SequenceEmpty) Type() ir.OpType { return opdef.Standard("SequenceEmpty") }
 
 func (op *SequenceEmpty) Infer(c *ir.Inference) error {
 	c.Set(0, containerInfo(ir.KindSequence, noItems[op.DType]))
-	return allTypes.check("the sequence", op.DType)
+	return infer.AllTypes.Check("the sequence", op.DType)
 }
 
 // SequenceConstruct gives the sequence of its inputs.
 type SequenceConstruct struct{ takesContainers }
 
-func (*SequenceConstruct) Type() ir.OpType             { return Standard("SequenceConstruct") }
+func (*SequenceConstruct) Type() ir.OpType             { return opdef.Standard("SequenceConstruct") }
 func (*SequenceConstruct) Infer(c *ir.Inference) error { return setSequence(c, c.In...) }
 
 // SequenceInsert puts a tensor before a position, or else at the end.
 type SequenceInsert struct{ takesContainers }
 
-func (*SequenceInsert) Type() ir.OpType { return Standard("SequenceInsert") }
+func (*SequenceInsert) Type() ir.OpType { return opdef.Standard("SequenceInsert") }
 
 func (*SequenceInsert) Infer(c *ir.Inference) error {
-	return firstFault(checkSequenceAt(c, 2), setSequence(c, c.In[1], itemInfo(c.In[0])))
+	return cmp.Or(checkSequenceAt(c, 2), setSequence(c, c.In[1], itemInfo(c.In[0])))
 }
 
 // SequenceErase removes the item at a position, or else the last.
 type SequenceErase struct{ takesContainers }
 
-func (*SequenceErase) Type() ir.OpType { return Standard("SequenceErase") }
+func (*SequenceErase) Type() ir.OpType { return opdef.Standard("SequenceErase") }
 
 func (*SequenceErase) Infer(c *ir.Inference) error {
 	c.Set(0, containerInfo(ir.KindSequence, c.In[0].Item))
@@ -136,7 +141,7 @@ func (*SequenceErase) Infer(c *ir.Inference) error {
 // SequenceAt gives the item at a position.
 type SequenceAt struct{ takesContainers }
 
-func (*SequenceAt) Type() ir.OpType { return Standard("SequenceAt") }
+func (*SequenceAt) Type() ir.OpType { return opdef.Standard("SequenceAt") }
 
 func (*SequenceAt) Infer(c *ir.Inference) error {
 	c.Set(0, itemInfo(c.In[0]))
@@ -146,7 +151,7 @@ func (*SequenceAt) Infer(c *ir.Inference) error {
 // SequenceLength counts the items.
 type SequenceLength struct{ takesContainers }
 
-func (*SequenceLength) Type() ir.OpType { return Standard("SequenceLength") }
+func (*SequenceLength) Type() ir.OpType { return opdef.Standard("SequenceLength") }
 
 func (*SequenceLength) Infer(c *ir.Inference) error {
 	c.SetTensor(0, tensor.Int64, nil)
@@ -161,23 +166,23 @@ type SplitToSequence struct {
 	KeepDims bool
 }
 
-func (*SplitToSequence) Type() ir.OpType { return Standard("SplitToSequence") }
+func (*SplitToSequence) Type() ir.OpType { return opdef.Standard("SplitToSequence") }
 
 func (op *SplitToSequence) Infer(c *ir.Inference) error {
 	x, sizes := c.In[0], c.Input(1)
 	if sizes != nil && sizes.Kind != ir.KindUnknown {
-		if err := firstFault(checkKind("the split", sizes, ir.KindTensor), checkIntegerList("the split", sizes)); err != nil {
+		if err := cmp.Or(checkKind("the split", sizes, ir.KindTensor), infer.CheckIntegerList("the split", sizes)); err != nil {
 			return err
 		}
 	}
 	if !x.Ranked {
 		return setSequence(c, x)
 	}
-	axis, err := ResolveAxis(op.Axis, x.Rank())
+	axis, err := infer.Axis(op.Axis, x.Rank())
 	if err != nil {
 		return err
 	}
-	shape := withSize(x.Shape, axis, ir.Int(1))
+	shape := infer.WithSize(x.Shape, axis, ir.Int(1))
 	if sizes != nil {
 		shape[axis] = ir.Unknown()
 	} else if !op.KeepDims {
@@ -193,11 +198,11 @@ type ConcatFromSequence struct {
 	NewAxis bool
 }
 
-func (*ConcatFromSequence) Type() ir.OpType { return Standard("ConcatFromSequence") }
+func (*ConcatFromSequence) Type() ir.OpType { return opdef.Standard("ConcatFromSequence") }
 
 func (op *ConcatFromSequence) Infer(c *ir.Inference) error {
 	item := itemInfo(c.In[0])
-	if err := firstFault(checkKind("the input", c.In[0], ir.KindSequence), checkKind("an item", item, ir.KindTensor)); err != nil {
+	if err := cmp.Or(checkKind("the input", c.In[0], ir.KindSequence), checkKind("an item", item, ir.KindTensor)); err != nil {
 		return err
 	}
 	if op.NewAxis || !item.Ranked {
@@ -205,9 +210,9 @@ func (op *ConcatFromSequence) Infer(c *ir.Inference) error {
 		c.Set(0, stacked)
 		return err
 	}
-	axis, err := ResolveAxis(op.Axis, item.Rank())
+	axis, err := infer.Axis(op.Axis, item.Rank())
 	if err == nil {
-		c.SetTensor(0, item.DType, withSize(item.Shape, axis, ir.Unknown()))
+		c.SetTensor(0, item.DType, infer.WithSize(item.Shape, axis, ir.Unknown()))
 	}
 	return err
 }
@@ -219,7 +224,7 @@ type SequenceMap struct {
 	Listed int
 }
 
-func (*SequenceMap) Type() ir.OpType { return Standard("SequenceMap") }
+func (*SequenceMap) Type() ir.OpType { return opdef.Standard("SequenceMap") }
 
 func (op *SequenceMap) BodyInputs(in []*ir.Info) ([]*ir.Info, error) {
 	inputs := slices.Clone(in)
@@ -245,7 +250,7 @@ type Optional struct {
 	item *ir.Info
 }
 
-func (*Optional) Type() ir.OpType { return Standard("Optional") }
+func (*Optional) Type() ir.OpType { return opdef.Standard("Optional") }
 
 func (op *Optional) Infer(c *ir.Inference) error {
 	item := c.Input(0)
@@ -259,7 +264,7 @@ func (op *Optional) Infer(c *ir.Inference) error {
 // OptionalHasElement reports whether its input is given, and is not an empty optional.
 type OptionalHasElement struct{ takesContainers }
 
-func (*OptionalHasElement) Type() ir.OpType { return Standard("OptionalHasElement") }
+func (*OptionalHasElement) Type() ir.OpType { return opdef.Standard("OptionalHasElement") }
 
 func (*OptionalHasElement) Infer(c *ir.Inference) error {
 	if x := c.Input(0); x == nil || x.Ranked {
@@ -273,7 +278,7 @@ func (*OptionalHasElement) Infer(c *ir.Inference) error {
 // OptionalGetElement unwraps an optional, and passes anything else on.
 type OptionalGetElement struct{ takesContainers }
 
-func (*OptionalGetElement) Type() ir.OpType { return Standard("OptionalGetElement") }
+func (*OptionalGetElement) Type() ir.OpType { return opdef.Standard("OptionalGetElement") }
 
 func (*OptionalGetElement) Infer(c *ir.Inference) error {
 	if c.Set(0, c.In[0]); c.In[0].Kind == ir.KindOptional {

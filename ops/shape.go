@@ -1,22 +1,25 @@
 package ops
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	unary := arity{required: 1, inputs: 1, outputs: 1}
-	define(Standard("Shape"), unary, func(a *Attributes) ir.Op {
+	unary := opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}
+	opdef.Define(opdef.Standard("Shape"), unary, func(a *opdef.Attributes) ir.Op {
 		return &Shape{Start: a.Int("start", 0), End: a.Int("end", math.MaxInt)}
 	})
-	define(Standard("Size"), unary, plainOp(&Size{}))
-	define(Standard("ConstantOfShape"), unary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Size"), unary, opdef.Plain(&Size{}))
+	opdef.Define(opdef.Standard("ConstantOfShape"), unary, func(a *opdef.Attributes) ir.Op {
 		value := a.Tensor("value")
 		if value == nil {
 			value = tensor.Scalar[float32](0)
@@ -25,7 +28,7 @@ func init() {
 		}
 		return &ConstantOfShape{Value: value}
 	})
-	define(Standard("Range"), arity{required: 3, inputs: 3, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Range"), opdef.Arity{Required: 3, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &Range{StashType: parseStashType(a)}
 	})
 }
@@ -34,7 +37,7 @@ func init() {
 // On a concrete input it is a constant, so it is never lowered; nor are Size and Dims.
 type Shape struct{ Start, End int }
 
-func (*Shape) Type() ir.OpType { return Standard("Shape") }
+func (*Shape) Type() ir.OpType { return opdef.Standard("Shape") }
 
 func (op *Shape) Infer(c *ir.Inference) error {
 	shape := c.In[0].Shape
@@ -55,7 +58,7 @@ func (op *Shape) Infer(c *ir.Inference) error {
 // Size counts elements.
 type Size struct{}
 
-func (*Size) Type() ir.OpType { return Standard("Size") }
+func (*Size) Type() ir.OpType { return opdef.Standard("Size") }
 
 func (*Size) Infer(c *ir.Inference) error {
 	c.Set(0, ir.WithElements(tensor.Int64, nil, []ir.Dim{c.In[0].Shape.Len()}))
@@ -74,7 +77,7 @@ type Dims struct {
 // InputAxis is one axis of one input of a node.
 type InputAxis struct{ Input, Axis int }
 
-func (*Dims) Type() ir.OpType { return ir.OpType{Domain: Internal, Name: "Dims"} }
+func (*Dims) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "Dims"} }
 
 func (op *Dims) Infer(c *ir.Inference) error {
 	concrete := true
@@ -98,13 +101,13 @@ func (op *Dims) Infer(c *ir.Inference) error {
 // ConstantOfShape repeats Value, which has one element, in the shape that its input lists.
 type ConstantOfShape struct{ Value *tensor.Tensor }
 
-func (*ConstantOfShape) Type() ir.OpType { return Standard("ConstantOfShape") }
+func (*ConstantOfShape) Type() ir.OpType { return opdef.Standard("ConstantOfShape") }
 
 func (op *ConstantOfShape) Infer(c *ir.Inference) error {
 	dtype := op.Value.DType()
 	shape, ok, err := needSizes(c, 0, "the shape")
 	if !ok {
-		c.Set(0, unrankedInfo(dtype))
+		c.Set(0, infer.Unranked(dtype))
 		return err
 	}
 	c.Set(0, tabulate(dtype, shape, func([]int) ir.Dim { return ir.Int(int(op.Value.Int64s()[0])) }))
@@ -117,11 +120,11 @@ type Range struct {
 	StashType tensor.DType
 }
 
-func (*Range) Type() ir.OpType { return Standard("Range") }
+func (*Range) Type() ir.OpType { return opdef.Standard("Range") }
 
 func (*Range) Infer(c *ir.Inference) error {
-	err := firstFault((floatTypes | indexTypes | 1<<tensor.Int16).checkOperands(c.In...),
-		checkOneElement("start", c.In[0]), checkOneElement("limit", c.In[1]), checkOneElement("delta", c.In[2]))
+	err := cmp.Or((infer.Floats | infer.Indexes | 1<<tensor.Int16).CheckOperands(c.In...),
+		infer.CheckOneElement("start", c.In[0]), infer.CheckOneElement("limit", c.In[1]), infer.CheckOneElement("delta", c.In[2]))
 	if err != nil {
 		return err
 	}

@@ -1,30 +1,34 @@
 package ops
 
 import (
+	"cmp"
+
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	define(Standard("DFT"), arity{required: 1, inputs: 3, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("DFT"), opdef.Arity{Required: 1, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &DFT{Inverse: a.Bool("inverse", false), OneSided: a.Bool("onesided", false)}
 	})
-	define(Standard("STFT"), arity{required: 2, inputs: 4, outputs: 1}, func(a *Attributes) ir.Op { return &STFT{a.Bool("onesided", true)} })
+	opdef.Define(opdef.Standard("STFT"), opdef.Arity{Required: 2, Inputs: 4, Outputs: 1}, func(a *opdef.Attributes) ir.Op { return &STFT{a.Bool("onesided", true)} })
 	for _, name := range []string{"HannWindow", "HammingWindow", "BlackmanWindow"} {
-		define(Standard(name), arity{required: 1, inputs: 1, outputs: 1}, func(a *Attributes) ir.Op {
+		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 			return &CosineWindow{Name: name, Periodic: a.Bool("periodic", true), DType: a.DType("output_datatype", tensor.Float32)}
 		})
 	}
-	define(Standard("MelWeightMatrix"), arity{required: 5, inputs: 5, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("MelWeightMatrix"), opdef.Arity{Required: 5, Inputs: 5, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &MelWeightMatrix{a.DType("output_datatype", tensor.Float32)}
 	})
 }
 
 // needLength reads input i as a scalar size.
 func needLength(c *ir.Inference, i int, what string, least int) (ir.Dim, error) {
-	if err := firstFault(indexTypes.check(what, c.In[i].DType), checkOneElement(what, c.In[i])); err != nil {
+	if err := cmp.Or(infer.Indexes.Check(what, c.In[i].DType), infer.CheckOneElement(what, c.In[i])); err != nil {
 		return ir.Unknown(), err
 	}
 	values, _ := c.NeedDims(i)
@@ -39,7 +43,7 @@ func needLength(c *ir.Inference, i int, what string, least int) (ir.Dim, error) 
 
 // checkSignal checks a tensor whose last axis holds a real part, and perhaps an imaginary one.
 func checkSignal(x *ir.Info, mustBeReal bool) error {
-	if err := firstFault(floatTypes.checkOperands(x), checkLeastRank("the signal", x, 2)); err != nil {
+	if err := cmp.Or(infer.Floats.CheckOperands(x), infer.CheckLeastRank("the signal", x, 2)); err != nil {
 		return err
 	}
 	parts := x.Shape[x.Rank()-1]
@@ -60,7 +64,7 @@ type DFT struct {
 	Inverse, OneSided bool
 }
 
-func (*DFT) Type() ir.OpType { return Standard("DFT") }
+func (*DFT) Type() ir.OpType { return opdef.Standard("DFT") }
 
 // Axis returns the axis to transform, which must be known if it is an input.
 func (*DFT) Axis(in []*ir.Info) (int, error) {
@@ -68,7 +72,7 @@ func (*DFT) Axis(in []*ir.Info) (int, error) {
 	if len(in) < 3 || in[2] == nil {
 		return rank - 2, nil
 	}
-	axis, err := ResolveAxis(int(in[2].Const.Int64s()[0]), rank)
+	axis, err := infer.Axis(int(in[2].Const.Int64s()[0]), rank)
 	if axis == rank-1 {
 		return 0, errors.New("the last axis holds the parts of complex numbers, and cannot be transformed")
 	}
@@ -77,7 +81,7 @@ func (*DFT) Axis(in []*ir.Info) (int, error) {
 
 func (op *DFT) Infer(c *ir.Inference) error {
 	x, parts := c.In[0], ir.Int(2)
-	err := firstFault(checkSignal(x, op.OneSided && !op.Inverse), checkIntegerList("the axis", c.Input(2)), checkOneElement("the axis", c.Input(2)))
+	err := cmp.Or(checkSignal(x, op.OneSided && !op.Inverse), infer.CheckIntegerList("the axis", c.Input(2)), infer.CheckOneElement("the axis", c.Input(2)))
 	length := ir.Unknown()
 	if err == nil && c.Input(1) != nil {
 		length, err = needLength(c, 1, "dft_length", 1)
@@ -107,23 +111,23 @@ func (op *DFT) Infer(c *ir.Inference) error {
 	if op.OneSided && !op.Inverse {
 		length = oneSidedBins(length)
 	}
-	c.SetTensor(0, x.DType, withSize(withSize(x.Shape, axis, length), x.Rank()-1, parts))
+	c.SetTensor(0, x.DType, infer.WithSize(infer.WithSize(x.Shape, axis, length), x.Rank()-1, parts))
 	return nil
 }
 
 // STFT is the Fourier transform of each frame of a signal.
 type STFT struct{ OneSided bool }
 
-func (*STFT) Type() ir.OpType { return Standard("STFT") }
+func (*STFT) Type() ir.OpType { return opdef.Standard("STFT") }
 
 func (op *STFT) Infer(c *ir.Inference) error {
 	x, window := c.In[0], c.Input(2)
 	step, err := needLength(c, 1, "frame_step", 1)
 	// Exporters leave out the last axis of a real signal.
 	if x.Rank() != 2 {
-		err = firstFault(err, checkHasRank("the signal", x, 3), checkSignal(x, op.OneSided))
+		err = cmp.Or(err, checkHasRank("the signal", x, 3), checkSignal(x, op.OneSided))
 	}
-	if err := firstFault(err, floatTypes.checkOperands(x, window), checkHasRank("the window", window, 1)); err != nil {
+	if err := cmp.Or(err, infer.Floats.CheckOperands(x, window), checkHasRank("the window", window, 1)); err != nil {
 		return err
 	}
 	length := x.Shape[1]
@@ -132,7 +136,7 @@ func (op *STFT) Infer(c *ir.Inference) error {
 	} else if window != nil {
 		length = window.Shape[0]
 	}
-	if err := firstFault(err, checkHasShape("the window", window, length)); err != nil {
+	if err := cmp.Or(err, infer.CheckShape("the window", window, length)); err != nil {
 		return err
 	}
 	if length.Is(0) || x.Shape[1].Less(length) {
@@ -154,18 +158,18 @@ type CosineWindow struct {
 	DType    tensor.DType
 }
 
-func (op *CosineWindow) Type() ir.OpType { return Standard(op.Name) }
+func (op *CosineWindow) Type() ir.OpType { return opdef.Standard(op.Name) }
 
 func (op *CosineWindow) Infer(c *ir.Inference) error {
 	size, err := needLength(c, 0, "the size", 0)
 	c.SetTensor(0, op.DType, ir.Shape{size})
-	return firstFault(err, numberTypes.check("the output", op.DType))
+	return cmp.Or(err, infer.Numbers.Check("the output", op.DType))
 }
 
 // MelWeightMatrix generates the triangular filters that take a spectrum to the mel scale.
 type MelWeightMatrix struct{ DType tensor.DType }
 
-func (*MelWeightMatrix) Type() ir.OpType { return Standard("MelWeightMatrix") }
+func (*MelWeightMatrix) Type() ir.OpType { return opdef.Standard("MelWeightMatrix") }
 
 func (op *MelWeightMatrix) Infer(c *ir.Inference) error {
 	bands, bandsErr := needLength(c, 0, "num_mel_bins", 0)
@@ -174,6 +178,6 @@ func (op *MelWeightMatrix) Infer(c *ir.Inference) error {
 	c.Need(3)
 	c.Need(4)
 	c.SetTensor(0, op.DType, ir.Shape{oneSidedBins(length), bands})
-	return firstFault(bandsErr, lengthErr, rateErr, numberTypes.check("the output", op.DType), floatTypes.checkOperands(c.In[3:]...),
-		checkOneElement("lower_edge_hertz", c.In[3]), checkOneElement("upper_edge_hertz", c.In[4]))
+	return cmp.Or(bandsErr, lengthErr, rateErr, infer.Numbers.Check("the output", op.DType), infer.Floats.CheckOperands(c.In[3:]...),
+		infer.CheckOneElement("lower_edge_hertz", c.In[3]), infer.CheckOneElement("upper_edge_hertz", c.In[4]))
 }

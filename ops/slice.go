@@ -1,21 +1,24 @@
 package ops
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 )
 
 func init() {
-	define(Standard("Slice"), arity{required: 3, inputs: 5, outputs: 1}, plainOp(&Slice{}))
-	define(Standard("Concat"), arity{required: 1, inputs: many, outputs: 1}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Slice"), opdef.Arity{Required: 3, Inputs: 5, Outputs: 1}, opdef.Plain(&Slice{}))
+	opdef.Define(opdef.Standard("Concat"), opdef.Arity{Required: 1, Inputs: opdef.Many, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		a.Require("axis")
 		return &Concat{Axis: a.Int("axis", 0)}
 	})
-	define(Standard("Split"), arity{required: 1, inputs: 2, outputs: many}, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("Split"), opdef.Arity{Required: 1, Inputs: 2, Outputs: opdef.Many}, func(a *opdef.Attributes) ir.Op {
 		if n := a.Int("num_outputs", len(a.Outputs)); n != len(a.Outputs) {
 			a.Fail("num_outputs is %d, but the node has %d outputs", n, len(a.Outputs))
 		}
@@ -35,7 +38,7 @@ type SliceRange struct{ Start, Step, Count int }
 
 type symbolicRange struct{ start, step, count ir.Dim }
 
-func (*Slice) Type() ir.OpType { return Standard("Slice") }
+func (*Slice) Type() ir.OpType { return opdef.Standard("Slice") }
 
 // Ranges returns a range for every axis of the data, given concrete inputs that Infer accepts.
 func (*Slice) Ranges(in []*ir.Info) []SliceRange {
@@ -81,7 +84,7 @@ func (*Slice) Infer(c *ir.Inference) error {
 		shape[axis] = r.count
 	}
 	var ranges []SliceRange
-	if followedTypes.has(x.DType) {
+	if followedTypes.Has(x.DType) {
 		ranges = concreteRanges(symbolic)
 	}
 	if ranges == nil {
@@ -103,7 +106,7 @@ func sliceLists(c *ir.Inference) (lists [4]ir.Shape, known bool, err error) {
 		if c.Input(i+1) == nil {
 			continue
 		}
-		if err := checkIntegerList(what, c.In[i+1]); err != nil {
+		if err := infer.CheckIntegerList(what, c.In[i+1]); err != nil {
 			return lists, false, err
 		}
 		list, ok := c.NeedDims(i + 1)
@@ -130,7 +133,7 @@ func sliceRanges(c *ir.Inference) ([]symbolicRange, error) {
 	if !known || !ok {
 		return slices.Repeat([]symbolicRange{{ir.Unknown(), ir.Unknown(), ir.Unknown()}}, len(shape)), nil
 	}
-	if axes, err = ResolveAxes(axes, len(shape)); err != nil {
+	if axes, err = infer.Axes(axes, len(shape)); err != nil {
 		return nil, err
 	}
 	ranges := make([]symbolicRange, len(shape))
@@ -193,13 +196,13 @@ func slicePosition(p, size, low, high ir.Dim) ir.Dim {
 // Concat joins tensors along an axis, which may be negative.
 type Concat struct{ Axis int }
 
-func (*Concat) Type() ir.OpType { return Standard("Concat") }
+func (*Concat) Type() ir.OpType { return opdef.Standard("Concat") }
 func (*Concat) Views(int) bool  { return true }
 
 func (op *Concat) Infer(c *ir.Inference) error {
 	first := c.In[0]
-	axis, err := ResolveAxis(op.Axis, first.Rank())
-	if err = firstFault(err, allTypes.checkOperands(c.In...)); err != nil {
+	axis, err := infer.Axis(op.Axis, first.Rank())
+	if err = cmp.Or(err, infer.AllTypes.CheckOperands(c.In...)); err != nil {
 		return err
 	}
 	shape := slices.Clone(first.Shape)
@@ -246,11 +249,11 @@ type Split struct {
 	Axis int
 }
 
-func (*Split) Type() ir.OpType { return Standard("Split") }
+func (*Split) Type() ir.OpType { return opdef.Standard("Split") }
 
 // Sizes returns the size of each part, omitted outputs included, given concrete inputs that Infer accepts.
 func (op *Split) Sizes(in []*ir.Info, outputs int) []int {
-	axis, _ := ResolveAxis(op.Axis, in[0].Rank())
+	axis, _ := infer.Axis(op.Axis, in[0].Rank())
 	symbolic, _ := splitSizes(&ir.Inference{In: in}, in[0].Shape[axis], outputs)
 	sizes, _ := symbolic.Ints()
 	return sizes
@@ -258,7 +261,7 @@ func (op *Split) Sizes(in []*ir.Info, outputs int) []int {
 
 func (op *Split) Infer(c *ir.Inference) error {
 	x := c.In[0]
-	axis, err := ResolveAxis(op.Axis, x.Rank())
+	axis, err := infer.Axis(op.Axis, x.Rank())
 	if err != nil {
 		return err
 	}
@@ -271,7 +274,7 @@ func (op *Split) Infer(c *ir.Inference) error {
 	}
 	offset := 0
 	for i, size := range sizes {
-		c.Set(i, rearranged(x, withSize(x.Shape, axis, size), func(index, from []int) {
+		c.Set(i, rearranged(x, infer.WithSize(x.Shape, axis, size), func(index, from []int) {
 			copy(from, index)
 			from[axis] += offset
 		}))

@@ -1,38 +1,42 @@
 package ops
 
 import (
+	"cmp"
+
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	unary, affine := arity{required: 1, inputs: 1, outputs: 1}, arity{required: 3, inputs: 3, outputs: 1}
-	define(Standard("InstanceNormalization"), affine, func(a *Attributes) ir.Op { return &InstanceNormalization{Epsilon: a.Float("epsilon", 1e-5)} })
-	define(Standard("GroupNormalization"), affine, func(a *Attributes) ir.Op {
+	unary, affine := opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}, opdef.Arity{Required: 3, Inputs: 3, Outputs: 1}
+	opdef.Define(opdef.Standard("InstanceNormalization"), affine, func(a *opdef.Attributes) ir.Op { return &InstanceNormalization{Epsilon: a.Float("epsilon", 1e-5)} })
+	opdef.Define(opdef.Standard("GroupNormalization"), affine, func(a *opdef.Attributes) ir.Op {
 		return &GroupNormalization{Groups: parsePositive(a, "num_groups"), Epsilon: a.Float("epsilon", 1e-5), StashType: parseStashType(a)}
 	})
-	define(Standard("LpNormalization"), unary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("LpNormalization"), unary, func(a *opdef.Attributes) ir.Op {
 		op := &LpNormalization{Axis: a.Int("axis", -1), P: a.Int("p", 2)}
 		if op.P != 1 && op.P != 2 {
 			a.Fail("attribute \"p\" is %d, but must be 1 or 2", op.P)
 		}
 		return op
 	})
-	define(Standard("MeanVarianceNormalization"), unary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("MeanVarianceNormalization"), unary, func(a *opdef.Attributes) ir.Op {
 		if !a.Has("axes") {
 			return &MeanVarianceNormalization{Axes: []int{0, 2, 3}}
 		}
 		return &MeanVarianceNormalization{Axes: a.Ints("axes")}
 	})
-	define(Standard("LRN"), unary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("LRN"), unary, func(a *opdef.Attributes) ir.Op {
 		return &LRN{Size: parsePositive(a, "size"), Alpha: a.Float("alpha", 1e-4), Beta: a.Float("beta", 0.75), Bias: a.Float("bias", 1)}
 	})
 }
 
 // parsePositive is parseCount for an attribute that is required.
-func parsePositive(a *Attributes, name string) int {
+func parsePositive(a *opdef.Attributes, name string) int {
 	a.Require(name)
 	n := parseCount(a, name)
 	if n == 0 {
@@ -45,16 +49,16 @@ func parsePositive(a *Attributes, name string) int {
 func inferPerChannel(c *ir.Inference) error {
 	x := c.In[0]
 	c.Set(0, x.Type())
-	if err := firstFault(checkLeastRank("the input", x, 2), floatTypes.checkOperands(c.In...)); err != nil {
+	if err := cmp.Or(infer.CheckLeastRank("the input", x, 2), infer.Floats.CheckOperands(c.In...)); err != nil {
 		return err
 	}
-	return firstFault(checkHasShape("the scale", c.Input(1), x.Shape[1]), checkHasShape("the bias", c.Input(2), x.Shape[1]))
+	return cmp.Or(infer.CheckShape("the scale", c.Input(1), x.Shape[1]), infer.CheckShape("the bias", c.Input(2), x.Shape[1]))
 }
 
 // InstanceNormalization standardises each channel of each sample, and then scales and shifts it.
 type InstanceNormalization struct{ Epsilon float32 }
 
-func (*InstanceNormalization) Type() ir.OpType             { return Standard("InstanceNormalization") }
+func (*InstanceNormalization) Type() ir.OpType             { return opdef.Standard("InstanceNormalization") }
 func (*InstanceNormalization) Infer(c *ir.Inference) error { return inferPerChannel(c) }
 
 // GroupNormalization is InstanceNormalization with statistics over groups of adjacent channels.
@@ -64,7 +68,7 @@ type GroupNormalization struct {
 	StashType tensor.DType
 }
 
-func (*GroupNormalization) Type() ir.OpType { return Standard("GroupNormalization") }
+func (*GroupNormalization) Type() ir.OpType { return opdef.Standard("GroupNormalization") }
 
 func (op *GroupNormalization) Infer(c *ir.Inference) error {
 	if err := inferPerChannel(c); err != nil {
@@ -79,7 +83,7 @@ func (op *GroupNormalization) Infer(c *ir.Inference) error {
 // LpNormalization divides by the P-norm along an axis, which may be negative. Zeros stay zeros.
 type LpNormalization struct{ Axis, P int }
 
-func (*LpNormalization) Type() ir.OpType { return Standard("LpNormalization") }
+func (*LpNormalization) Type() ir.OpType { return opdef.Standard("LpNormalization") }
 
 func (op *LpNormalization) Infer(c *ir.Inference) error {
 	_, err := inferAlongAxis(c, op.Axis)
@@ -89,12 +93,14 @@ func (op *LpNormalization) Infer(c *ir.Inference) error {
 // MeanVarianceNormalization standardises over some axes, which may be negative. An empty list means all.
 type MeanVarianceNormalization struct{ Axes []int }
 
-func (*MeanVarianceNormalization) Type() ir.OpType { return Standard("MeanVarianceNormalization") }
+func (*MeanVarianceNormalization) Type() ir.OpType {
+	return opdef.Standard("MeanVarianceNormalization")
+}
 
 func (op *MeanVarianceNormalization) Infer(c *ir.Inference) error {
 	c.Set(0, c.In[0].Type())
-	_, err := ResolveAxes(op.Axes, c.In[0].Rank())
-	return firstFault(err, floatTypes.checkOperands(c.In[0]))
+	_, err := infer.Axes(op.Axes, c.In[0].Rank())
+	return cmp.Or(err, infer.Floats.CheckOperands(c.In[0]))
 }
 
 // LRN divides by (Bias + Alpha/Size * s)^Beta, where s sums the squares of Size channels around each.
@@ -103,5 +109,5 @@ type LRN struct {
 	Alpha, Beta, Bias float32
 }
 
-func (*LRN) Type() ir.OpType             { return Standard("LRN") }
+func (*LRN) Type() ir.OpType             { return opdef.Standard("LRN") }
 func (*LRN) Infer(c *ir.Inference) error { return inferPerChannel(c) }

@@ -1,42 +1,45 @@
 package ops
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
-const textType typeSet = 1 << tensor.String
+const textType infer.Types = 1 << tensor.String
 
 func init() {
-	unary := arity{required: 1, inputs: 1, outputs: 1}
-	define(Standard("StringConcat"), arity{required: 2, inputs: 2, outputs: 1}, plainOp(&StringConcat{}))
-	define(Standard("StringSplit"), arity{required: 1, inputs: 1, outputs: 2}, func(a *Attributes) ir.Op {
+	unary := opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}
+	opdef.Define(opdef.Standard("StringConcat"), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, opdef.Plain(&StringConcat{}))
+	opdef.Define(opdef.Standard("StringSplit"), opdef.Arity{Required: 1, Inputs: 1, Outputs: 2}, func(a *opdef.Attributes) ir.Op {
 		return &StringSplit{Delimiter: a.Text("delimiter", ""), MaxSplit: a.Int("maxsplit", -1)}
 	})
-	define(Standard("StringNormalizer"), unary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("StringNormalizer"), unary, func(a *opdef.Attributes) ir.Op {
 		return &StringNormalizer{
 			Case: a.Choice("case_change_action", "NONE", "LOWER", "UPPER"), Locale: a.Text("locale", ""),
 			StopWords: a.Texts("stopwords"), CaseSensitive: a.Bool("is_case_sensitive", false),
 		}
 	})
-	define(Standard("RegexFullMatch"), unary, func(a *Attributes) ir.Op {
+	opdef.Define(opdef.Standard("RegexFullMatch"), unary, func(a *opdef.Attributes) ir.Op {
 		a.Require("pattern")
 		return &RegexFullMatch{Pattern: longestPattern(a, a.Text("pattern", ""))}
 	})
-	define((*Tokenizer)(nil).Type(), unary, parseTokenizer)
-	define(Standard("TfIdfVectorizer"), unary, parseTfIdfVectorizer)
-	define(Standard("ImageDecoder"), unary, func(a *Attributes) ir.Op {
+	opdef.Define((*Tokenizer)(nil).Type(), unary, parseTokenizer)
+	opdef.Define(opdef.Standard("TfIdfVectorizer"), unary, parseTfIdfVectorizer)
+	opdef.Define(opdef.Standard("ImageDecoder"), unary, func(a *opdef.Attributes) ir.Op {
 		return &ImageDecoder{PixelFormat: a.Choice("pixel_format", "RGB", "BGR", "Grayscale")}
 	})
 }
 
 // longestPattern compiles an expression that prefers the longest of its leftmost matches.
-func longestPattern(a *Attributes, expression string) *regexp.Regexp {
+func longestPattern(a *opdef.Attributes, expression string) *regexp.Regexp {
 	pattern, err := regexp.Compile(expression)
 	if err != nil {
 		a.Fail("%v", err)
@@ -49,12 +52,12 @@ func longestPattern(a *Attributes, expression string) *regexp.Regexp {
 // StringConcat joins strings pairwise. Its inputs broadcast.
 type StringConcat struct{}
 
-func (*StringConcat) Type() ir.OpType { return Standard("StringConcat") }
+func (*StringConcat) Type() ir.OpType { return opdef.Standard("StringConcat") }
 
 func (*StringConcat) Infer(c *ir.Inference) error {
-	shape, err := BroadcastShapes(c.In[0].Shape, c.In[1].Shape)
+	shape, err := infer.Broadcast(c.In[0].Shape, c.In[1].Shape)
 	c.SetTensor(0, tensor.String, shape)
-	return firstFault(err, textType.checkOperands(c.In...))
+	return cmp.Or(err, textType.CheckOperands(c.In...))
 }
 
 // StringSplit gives the pieces of each string along a new axis, and their number.
@@ -65,13 +68,13 @@ type StringSplit struct {
 	MaxSplit int
 }
 
-func (*StringSplit) Type() ir.OpType { return Standard("StringSplit") }
+func (*StringSplit) Type() ir.OpType { return opdef.Standard("StringSplit") }
 
 func (*StringSplit) Infer(c *ir.Inference) error {
 	x := c.In[0]
 	c.SetTensor(0, tensor.String, withLastAxis(x.Shape, ir.Unknown()))
 	c.SetTensor(1, tensor.Int64, x.Shape)
-	return textType.checkOperands(x)
+	return textType.CheckOperands(x)
 }
 
 // StringNormalizer drops stop words from one row of strings, and changes the case of the rest.
@@ -82,7 +85,7 @@ type StringNormalizer struct {
 	CaseSensitive bool
 }
 
-func (*StringNormalizer) Type() ir.OpType { return Standard("StringNormalizer") }
+func (*StringNormalizer) Type() ir.OpType { return opdef.Standard("StringNormalizer") }
 
 func (*StringNormalizer) Infer(c *ir.Inference) error {
 	x := c.In[0]
@@ -97,11 +100,11 @@ func (*StringNormalizer) Infer(c *ir.Inference) error {
 // RegexFullMatch tells which strings match a pattern from end to end.
 type RegexFullMatch struct{ Pattern *regexp.Regexp }
 
-func (*RegexFullMatch) Type() ir.OpType { return Standard("RegexFullMatch") }
+func (*RegexFullMatch) Type() ir.OpType { return opdef.Standard("RegexFullMatch") }
 
 func (*RegexFullMatch) Infer(c *ir.Inference) error {
 	c.SetTensor(0, tensor.Bool, c.In[0].Shape)
-	return textType.checkOperands(c.In[0])
+	return textType.CheckOperands(c.In[0])
 }
 
 // Tokenizer gives the tokens of each string along a new axis. Exports of scikit-learn's text vectorizers start with it.
@@ -116,7 +119,7 @@ type Tokenizer struct {
 	Padding string
 }
 
-func parseTokenizer(a *Attributes) ir.Op {
+func parseTokenizer(a *opdef.Attributes) ir.Op {
 	a.Require("mark", "mincharnum", "pad_value")
 	op := &Tokenizer{MinLength: a.Int("mincharnum", 1), Mark: a.Bool("mark", false), Padding: a.Text("pad_value", "")}
 	if op.MinLength < 1 {
@@ -136,11 +139,11 @@ func parseTokenizer(a *Attributes) ir.Op {
 	return op
 }
 
-func (*Tokenizer) Type() ir.OpType { return ir.OpType{Domain: Microsoft, Name: "Tokenizer"} }
+func (*Tokenizer) Type() ir.OpType { return ir.OpType{Domain: opdef.Microsoft, Name: "Tokenizer"} }
 
 func (*Tokenizer) Infer(c *ir.Inference) error {
 	c.SetTensor(0, tensor.String, withLastAxis(c.In[0].Shape, ir.Unknown()))
-	return textType.checkOperands(c.In[0])
+	return textType.CheckOperands(c.In[0])
 }
 
 // TfIdfVectorizer counts the n-grams of each row that are in its pool.
@@ -157,7 +160,7 @@ type TfIdfVectorizer struct {
 	Width   int
 }
 
-func parseTfIdfVectorizer(a *Attributes) ir.Op {
+func parseTfIdfVectorizer(a *opdef.Attributes) ir.Op {
 	a.Require("mode", "min_gram_length", "max_gram_length", "max_skip_count", "ngram_counts", "ngram_indexes")
 	op := &TfIdfVectorizer{
 		Mode:      a.Choice("mode", "TF", "IDF", "TFIDF"),
@@ -186,14 +189,14 @@ func parseTfIdfVectorizer(a *Attributes) ir.Op {
 	return op
 }
 
-func (*TfIdfVectorizer) Type() ir.OpType { return Standard("TfIdfVectorizer") }
+func (*TfIdfVectorizer) Type() ir.OpType { return opdef.Standard("TfIdfVectorizer") }
 
 func (op *TfIdfVectorizer) Infer(c *ir.Inference) error {
 	x := c.In[0]
-	if _, _, err := featureMatrix(x, textType|indexTypes); err != nil {
+	if _, _, err := featureMatrix(x, textType|infer.Indexes); err != nil {
 		return err
 	}
-	c.SetTensor(0, tensor.Float32, withSize(x.Shape, x.Rank()-1, ir.Int(op.Width)))
+	c.SetTensor(0, tensor.Float32, infer.WithSize(x.Shape, x.Rank()-1, ir.Int(op.Width)))
 	return op.Pool.checkKind(x.DType)
 }
 
@@ -203,7 +206,7 @@ type ImageDecoder struct {
 	PixelFormat string
 }
 
-func (*ImageDecoder) Type() ir.OpType { return Standard("ImageDecoder") }
+func (*ImageDecoder) Type() ir.OpType { return opdef.Standard("ImageDecoder") }
 
 // Channels returns the number of bytes for a pixel.
 func (op *ImageDecoder) Channels() int {
@@ -215,5 +218,5 @@ func (op *ImageDecoder) Channels() int {
 
 func (op *ImageDecoder) Infer(c *ir.Inference) error {
 	c.SetTensor(0, tensor.Uint8, ir.Shape{ir.Unknown(), ir.Unknown(), ir.Int(op.Channels())})
-	return firstFault(typeSet(1<<tensor.Uint8).checkOperands(c.In[0]), checkHasShape("the input", c.In[0], ir.Unknown()))
+	return cmp.Or(infer.Types(1<<tensor.Uint8).CheckOperands(c.In[0]), infer.CheckShape("the input", c.In[0], ir.Unknown()))
 }

@@ -1,11 +1,13 @@
 package ops
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 )
 
@@ -26,7 +28,7 @@ type ResolvedWindow struct {
 }
 
 // parseWindow reads all but ceil_mode, which only pooling has.
-func parseWindow(a *Attributes) Window {
+func parseWindow(a *opdef.Attributes) Window {
 	list := func(name string, least int) []int {
 		values := a.Ints(name)
 		if len(values) == 0 {
@@ -64,7 +66,7 @@ func (w Window) check(rank int, kernel ir.Shape) error {
 		}
 		return nil
 	}
-	err := firstFault(length("kernel_shape", w.KernelShape, rank), length("strides", w.Strides, rank),
+	err := cmp.Or(length("kernel_shape", w.KernelShape, rank), length("strides", w.Strides, rank),
 		length("dilations", w.Dilations, rank), length("pads", w.Pads, 2*rank))
 	if err != nil {
 		return err

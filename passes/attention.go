@@ -3,6 +3,7 @@ package passes
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -31,7 +32,7 @@ func recogniseAttention(e *editor, n *ir.Node) bool {
 		return false
 	}
 	if a.hides {
-		a.keep = e.add(n, pointwise("Not"), a.keep)
+		a.keep = e.add(n, plain(pointwise.Not), a.keep)
 	}
 	return e.become(n, softmax, &a.FusedAttention, a.q, a.k, n.Inputs[1], a.keep, a.bias)
 }
@@ -46,11 +47,11 @@ func plainProduct(n *ir.Node) (*ops.MatMul, bool) {
 // guardedSoftmax returns the producer of weights that have no other use, looking through Where(IsNaN(w), 0, w).
 func (e *editor) guardedSoftmax(weights *ir.Value) (producer *ir.Node, guarded bool) {
 	n := e.sole(weights)
-	if !is(n, "Where") {
+	if !is(n, pointwise.Where) {
 		return n, false
 	}
 	test, w := e.sole(n.Inputs[0]), n.Inputs[2]
-	if is(test, "IsNaN") && test.Inputs[0] == w && isScalar(n.Inputs[1], 0) && e.readers[w] == 2 && sameType(w, weights) {
+	if is(test, pointwise.IsNaN) && test.Inputs[0] == w && isScalar(n.Inputs[1], 0) && e.readers[w] == 2 && sameType(w, weights) {
 		return w.Producer, true
 	}
 	return nil, false
@@ -58,7 +59,7 @@ func (e *editor) guardedSoftmax(weights *ir.Value) (producer *ir.Node, guarded b
 
 // biased matches scores that may have a mask added.
 func (a attention) biased(e *editor, scores *ir.Value) (attention, bool) {
-	for x, bias := range operands(e.sole(scores), "Add") {
+	for x, bias := range operands(e.sole(scores), pointwise.Add) {
 		if found, ok := a.selected(e, x); ok {
 			found.bias = bias
 			return found, true
@@ -69,7 +70,7 @@ func (a attention) biased(e *editor, scores *ir.Value) (attention, bool) {
 
 // selected matches scores of which some may be replaced by a constant.
 func (a attention) selected(e *editor, scores *ir.Value) (attention, bool) {
-	if n := e.sole(scores); is(n, "Where") {
+	if n := e.sole(scores); is(n, pointwise.Where) {
 		kept, replacement := n.Inputs[1], n.Inputs[2]
 		if _, a.hides = scalar(kept); a.hides {
 			kept, replacement = replacement, kept

@@ -11,8 +11,8 @@ import (
 	"github.com/pkg/errors"
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -66,7 +66,7 @@ func (b builder) node(op ir.Op, inputs ...*ir.Value) *ir.Value {
 
 // do adds an operator with its default attributes.
 func (b builder) do(name string, inputs ...*ir.Value) *ir.Value {
-	op, err := ops.Parse(ops.Standard(name), &ops.Attributes{Inputs: slices.Repeat([]bool{true}, len(inputs)), Outputs: []bool{true}})
+	op, err := opdef.Parse(opdef.Standard(name), &opdef.Attributes{Inputs: slices.Repeat([]bool{true}, len(inputs)), Outputs: []bool{true}})
 	require.NoError(b.t, err)
 	return b.node(op, inputs...)
 }
@@ -79,7 +79,7 @@ func (b builder) run(outputs []*ir.Value, table []ir.Pass, disable ...string) {
 // noise stands for a random operator.
 type noise struct{}
 
-func (noise) Type() ir.OpType  { return ops.Standard("Noise") }
+func (noise) Type() ir.OpType  { return opdef.Standard("Noise") }
 func (noise) IsVolatile() bool { return true }
 
 func (noise) Infer(c *ir.Inference) error {
@@ -93,7 +93,7 @@ type call struct {
 	Body *ir.Graph
 }
 
-func (call) Type() ir.OpType       { return ops.Standard("Call") }
+func (call) Type() ir.OpType       { return opdef.Standard("Call") }
 func (call) IsVolatile() bool      { return false }
 func (c call) Bodies() []*ir.Graph { return []*ir.Graph{c.Body} }
 

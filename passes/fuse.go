@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -37,7 +38,7 @@ type product struct {
 	node                 *ir.Node
 	op                   ir.Op
 	x, w, bias, residual *ir.Value
-	activation           *ops.Activation
+	activation           *pointwise.Activation
 	// alpha is nil for a Conv.
 	alpha *float32
 	// axis is the output's axis of channels or columns, or -1 if it has none.
@@ -120,15 +121,15 @@ func (p *product) hasScalableWeights(e *editor) bool {
 func (p *product) scaleChannels(e *editor, n *ir.Node, scale *ir.Value) {
 	sizes := slices.Repeat([]int{1}, p.w.Info.Rank())
 	sizes[0], _ = p.channels()
-	p.w = e.add(n, pointwise("Mul"), p.w, e.reshape(n, scale, sizes...))
+	p.w = e.add(n, plain(pointwise.Mul), p.w, e.reshape(n, scale, sizes...))
 	if p.bias != nil {
-		p.bias = e.add(n, pointwise("Mul"), p.bias, scale)
+		p.bias = e.add(n, plain(pointwise.Mul), p.bias, scale)
 	}
 }
 
 func (p *product) addBias(e *editor, n *ir.Node, bias *ir.Value) {
 	if p.bias != nil {
-		bias = e.add(n, pointwise("Add"), p.bias, bias)
+		bias = e.add(n, plain(pointwise.Add), p.bias, bias)
 	}
 	p.bias = bias
 }
@@ -151,15 +152,15 @@ func fuseBatchNormalization(e *editor, n *ir.Node) bool {
 	}
 	input := func(i int) *ir.Value { return cast(n.Inputs[i], tensor.Float32) }
 	epsilon := e.filled("epsilon", tensor.Float32, float64(op.Epsilon))
-	scale := e.add(n, pointwise("Div"), input(1), e.add(n, pointwise("Sqrt"), e.add(n, pointwise("Add"), input(4), epsilon)))
-	shift := e.add(n, pointwise("Sub"), input(2), e.add(n, pointwise("Mul"), input(3), scale))
+	scale := e.add(n, plain(pointwise.Div), input(1), e.add(n, plain(pointwise.Sqrt), e.add(n, plain(pointwise.Add), input(4), epsilon)))
+	shift := e.add(n, plain(pointwise.Sub), input(2), e.add(n, plain(pointwise.Mul), input(3), scale))
 	p.scaleChannels(e, n, cast(scale, p.w.Info.DType))
 	p.addBias(e, n, cast(shift, p.w.Info.DType))
 	return p.replace(e, n)
 }
 
 func fuseChannelScale(e *editor, n *ir.Node) bool {
-	for x, by := range operands(n, "Mul") {
+	for x, by := range operands(n, pointwise.Mul) {
 		if p := e.productBefore(n, x); p.hasScalableWeights(e) && e.isStatic(by) {
 			if scale := p.perChannel(e, n, by); scale != nil {
 				p.scaleChannels(e, n, scale)
@@ -205,7 +206,7 @@ func fuseOperandScale(e *editor, n *ir.Node) bool {
 }
 
 func fuseBias(e *editor, n *ir.Node) bool {
-	for x, addend := range operands(n, "Add") {
+	for x, addend := range operands(n, pointwise.Add) {
 		p := e.productBefore(n, x)
 		// One row of activations has the shape of a bias, but is better off as a residual.
 		if p == nil || !e.isStatic(addend) && (p.bias != nil || sameType(addend, x)) {
@@ -220,8 +221,8 @@ func fuseBias(e *editor, n *ir.Node) bool {
 }
 
 func fuseResidual(e *editor, n *ir.Node) bool {
-	for _, name := range [...]string{"Add", "Sum"} {
-		for x, addend := range operands(n, name) {
+	for _, f := range [...]*pointwise.Function{pointwise.Add, pointwise.Sum} {
+		for x, addend := range operands(n, f) {
 			if p := e.productBefore(n, x); p != nil && p.residual == nil && sameType(addend, x) {
 				p.residual = addend
 				return p.replace(e, n)
@@ -264,7 +265,7 @@ func fuseAcrossReshape(e *editor, n *ir.Node) bool {
 	if _, ok := activationOf(n); ok && reshapedProduct(n.Inputs[0]) != nil {
 		return hoist(n.Inputs[0].Producer, fuseActivation, n.Inputs[1:]...)
 	}
-	for x, addend := range operands(n, "Add") {
+	for x, addend := range operands(n, pointwise.Add) {
 		if p := reshapedProduct(x); p != nil && p.residual == nil && sameType(addend, x) {
 			residual := sizesOf(e.g).shapedLike(e, n, addend, p.node.Outputs[0])
 			return residual != nil && hoist(x.Producer, fuseResidual, residual)
@@ -274,26 +275,16 @@ func fuseAcrossReshape(e *editor, n *ir.Node) bool {
 }
 
 // activationOf returns what n does to its first input, if a product can do it.
-func activationOf(n *ir.Node) (ops.Activation, bool) {
+func activationOf(n *ir.Node) (pointwise.Activation, bool) {
 	op, ok := opOf[*ops.Elementwise](n)
 	if !ok {
-		return ops.Activation{}, false
+		return pointwise.Activation{}, false
 	}
-	switch op.Name {
-	case "Relu":
-		return ops.Activation{Name: "Clip", Max: float32(math.Inf(1))}, true
-	case "Clip":
-		low, high := clipBound(n.Input(1), math.Inf(-1)), clipBound(n.Input(2), math.Inf(1))
-		return ops.Activation{Name: "Clip", Min: low, Max: high}, low <= high
-	case "Swish":
-		return ops.Activation{Name: "SiLU"}, op.Alpha == 1
-	case "Gelu", "Sigmoid", "Tanh", "HardSwish":
-		if op.Approximate {
-			return ops.Activation{Name: "GeluTanh"}, true
-		}
-		return ops.Activation{Name: op.Name}, true
+	if !is(n, pointwise.Clip) {
+		return pointwise.Op(*op).Activation()
 	}
-	return ops.Activation{}, false
+	low, high := clipBound(n.Input(1), math.Inf(-1)), clipBound(n.Input(2), math.Inf(1))
+	return pointwise.Activation{Name: op.Name, Min: low, Max: high}, low <= high
 }
 
 // clipBound is NaN for a bound that is not a constant.
@@ -323,7 +314,7 @@ func splitGemm(e *editor, n *ir.Node) bool {
 		return e.become(n, n, matmul, a, b)
 	}
 	if op.Beta != 1 {
-		c = e.add(n, pointwise("Mul"), c, e.filled("beta", c.Info.DType, float64(op.Beta)))
+		c = e.add(n, plain(pointwise.Mul), c, e.filled("beta", c.Info.DType, float64(op.Beta)))
 	}
-	return e.become(n, n, pointwise("Add"), e.add(n, matmul, a, b), c)
+	return e.become(n, n, plain(pointwise.Add), e.add(n, matmul, a, b), c)
 }

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 )
@@ -16,18 +17,20 @@ func opOf[T ir.Op](n *ir.Node) (op T, ok bool) {
 	return op, ok
 }
 
-// is reports whether n, which may be nil, is the named elementwise operator.
-func is(n *ir.Node, name string) bool {
+// is reports whether n, which may be nil, is the elementwise operator.
+func is(n *ir.Node, f *pointwise.Function) bool {
 	op, ok := opOf[*ops.Elementwise](n)
-	return ok && op.Name == name
+	return ok && op.Name == f.Name
 }
 
-func pointwise(name string) ir.Op { return &ops.Elementwise{Name: name} }
+// plain returns the op of a function that has no attributes.
+func plain(f *pointwise.Function) ir.Op { return &ops.Elementwise{Name: f.Name} }
 
-// operands yields the inputs of n if it is the named binary operator, in both orders if it commutes.
-func operands(n *ir.Node, name string) iter.Seq2[*ir.Value, *ir.Value] {
+// operands yields the inputs of n if it is the binary operator, in both orders if it commutes.
+func operands(n *ir.Node, f *pointwise.Function) iter.Seq2[*ir.Value, *ir.Value] {
 	return func(yield func(a, b *ir.Value) bool) {
-		if is(n, name) && len(n.Inputs) == 2 && yield(n.Inputs[0], n.Inputs[1]) && (name == "Add" || name == "Mul" || name == "Sum") {
+		commutes := f == pointwise.Add || f == pointwise.Mul || f == pointwise.Sum
+		if is(n, f) && len(n.Inputs) == 2 && yield(n.Inputs[0], n.Inputs[1]) && commutes {
 			yield(n.Inputs[1], n.Inputs[0])
 		}
 	}
@@ -48,12 +51,12 @@ func isScalar(v *ir.Value, want float64) bool {
 
 // scaling matches a product with a constant of one element, or a division by one, that keeps the shape.
 func scaling(n *ir.Node) (x *ir.Value, factor float64, ok bool) {
-	for x, by := range operands(n, "Mul") {
+	for x, by := range operands(n, pointwise.Mul) {
 		if factor, ok := scalar(by); ok && sameType(x, n.Outputs[0]) {
 			return x, factor, true
 		}
 	}
-	for x, by := range operands(n, "Div") {
+	for x, by := range operands(n, pointwise.Div) {
 		if divisor, ok := scalar(by); ok && sameType(x, n.Outputs[0]) {
 			return x, 1 / divisor, true
 		}

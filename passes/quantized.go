@@ -3,6 +3,8 @@ package passes
 import (
 	"math"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -11,7 +13,7 @@ import (
 // fuseIntegerProductScale takes in the Cast and Mul that follow a MatMulInteger
 // in a dynamically quantised model. The rest of the tail then fuses as for a MatMul.
 func fuseIntegerProductScale(e *editor, n *ir.Node) bool {
-	for x, scale := range operands(n, "Mul") {
+	for x, scale := range operands(n, pointwise.Mul) {
 		if _, casts := opOf[*ops.Cast](e.sole(x)); !casts || x.Info.DType != tensor.Float32 || !sameType(x, n.Outputs[0]) {
 			continue
 		}
@@ -59,7 +61,7 @@ func fuseDequantizedOperands(e *editor, n *ir.Node) bool {
 	if transposed {
 		codes = e.add(n, &ops.Transpose{}, codes)
 	}
-	scale := e.add(n, pointwise("Mul"), e.reshape(n, x.Inputs[1]), w.Inputs[1])
+	scale := e.add(n, plain(pointwise.Mul), e.reshape(n, x.Inputs[1]), w.Inputs[1])
 	return e.become(n, n, scaled, x.Inputs[0], codes, n.Input(ops.BiasInput), n.Input(ops.ResidualInput), x.Input(2), w.Input(2), scale)
 }
 
@@ -75,7 +77,7 @@ func dequantizing(v *ir.Value, axis int) *ir.Node {
 	if codes.DType != tensor.Int8 && codes.DType != tensor.Uint8 || scale.DType != tensor.Float32 || scale.Rank() > 1 {
 		return nil
 	}
-	if own, err := ops.ResolveAxis(op.Axis, codes.Rank()); scale.Shape.Len().Is(1) || err == nil && own == axis {
+	if own, err := infer.Axis(op.Axis, codes.Rank()); scale.Shape.Len().Is(1) || err == nil && own == axis {
 		return n
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -45,7 +46,7 @@ func cubicIn(v, x *ir.Value, depth int) (cubic, bool) {
 		return cubic{c}, true
 	}
 	n := v.Producer
-	if v == x || depth == 0 || !is(n, "Add") && !is(n, "Mul") && !is(n, "Div") && !is(n, "Pow") {
+	if v == x || depth == 0 || !is(n, pointwise.Add) && !is(n, pointwise.Mul) && !is(n, pointwise.Div) && !is(n, pointwise.Pow) {
 		return cubic{0, 1}, v == x
 	}
 	p, knownP := cubicIn(n.Inputs[0], x, depth-1)
@@ -53,15 +54,15 @@ func cubicIn(v, x *ir.Value, depth int) (cubic, bool) {
 	switch {
 	case !knownP || !knownQ:
 		return p, false
-	case is(n, "Add"):
+	case is(n, pointwise.Add):
 		return cubic{p[0] + q[0], p[1] + q[1], p[2] + q[2], p[3] + q[3]}, true
-	case is(n, "Mul"):
+	case is(n, pointwise.Mul):
 		return p.times(q)
-	case is(n, "Div") && q == cubic{q[0]}:
+	case is(n, pointwise.Div) && q == cubic{q[0]}:
 		return p.times(cubic{1 / q[0]})
-	case is(n, "Pow") && q == cubic{2}:
+	case is(n, pointwise.Pow) && q == cubic{2}:
 		return p.times(p)
-	case is(n, "Pow") && q == cubic{3} && p == cubic{0, 1}:
+	case is(n, pointwise.Pow) && q == cubic{3} && p == cubic{0, 1}:
 		return cubic{3: 1}, true
 	}
 	return p, false
@@ -79,7 +80,7 @@ func (e *editor) factors(n *ir.Node, depth int) (values []*ir.Value, coefficient
 	switch {
 	case ok:
 		inputs = []*ir.Value{x}
-	case is(n, "Mul"):
+	case is(n, pointwise.Mul):
 		coefficient = 1
 	default:
 		return n.Outputs, 1
@@ -97,7 +98,7 @@ func (e *editor) factors(n *ir.Node, depth int) (values []*ir.Value, coefficient
 
 // recogniseGatedActivation finds the activations that are x times a function of x.
 func recogniseGatedActivation(e *editor, n *ir.Node) bool {
-	if !is(n, "Mul") && !is(n, "Div") {
+	if !is(n, pointwise.Mul) && !is(n, pointwise.Div) {
 		return false
 	}
 	values, coefficient := e.factors(n, 2)
@@ -115,25 +116,25 @@ func recogniseGatedActivation(e *editor, n *ir.Node) bool {
 
 // gated returns the op that equals coefficient * x * gate, and the node to name it for.
 func (e *editor) gated(x *ir.Value, gate *ir.Node) (op ir.Op, main *ir.Node, coefficient float64) {
-	for v, one := range operands(gate, "Add") {
+	for v, one := range operands(gate, pointwise.Add) {
 		root := math.Sqrt(2 / math.Pi)
 		switch curve := e.sole(v); {
 		case !isScalar(one, 1):
-		case is(curve, "Erf") && equalsCubic(curve.Inputs[0], x, cubic{0, 1 / math.Sqrt2}):
-			return pointwise("Gelu"), curve, 0.5
-		case is(curve, "Tanh") && equalsCubic(curve.Inputs[0], x, cubic{0, root, 0, 0.044715 * root}):
-			return &ops.Elementwise{Name: "Gelu", Approximate: true}, curve, 0.5
+		case is(curve, pointwise.Erf) && equalsCubic(curve.Inputs[0], x, cubic{0, 1 / math.Sqrt2}):
+			return plain(pointwise.Gelu), curve, 0.5
+		case is(curve, pointwise.Tanh) && equalsCubic(curve.Inputs[0], x, cubic{0, root, 0, 0.044715 * root}):
+			return &ops.Elementwise{Name: pointwise.Gelu.Name, Approximate: true}, curve, 0.5
 		}
 	}
 	curve, _ := opOf[*ops.Elementwise](gate)
 	switch {
-	case is(gate, "Sigmoid") && gate.Inputs[0] == x:
-		return &ops.Elementwise{Name: "Swish", Alpha: 1}, gate, 1
-	case is(gate, "HardSigmoid") && gate.Inputs[0] == x &&
+	case is(gate, pointwise.Sigmoid) && gate.Inputs[0] == x:
+		return &ops.Elementwise{Name: pointwise.Swish.Name, Alpha: 1}, gate, 1
+	case is(gate, pointwise.HardSigmoid) && gate.Inputs[0] == x &&
 		cubic{float64(curve.Beta), float64(curve.Alpha)}.near(cubic{0.5, 1.0 / 6}, x.Info.DType):
-		return pointwise("HardSwish"), gate, 1
-	case is(gate, "Clip") && isScalar(gate.Input(1), 0) && isScalar(gate.Input(2), 6) && equalsCubic(gate.Inputs[0], x, cubic{3, 1}):
-		return pointwise("HardSwish"), gate, 1.0 / 6
+		return plain(pointwise.HardSwish), gate, 1
+	case is(gate, pointwise.Clip) && isScalar(gate.Input(1), 0) && isScalar(gate.Input(2), 6) && equalsCubic(gate.Inputs[0], x, cubic{3, 1}):
+		return plain(pointwise.HardSwish), gate, 1.0 / 6
 	}
 	return nil, nil, 0
 }
@@ -153,18 +154,18 @@ func trailingMean(n *ir.Node) (x *ir.Value, axis int, ok bool) {
 
 // divisionByRoot matches x / sqrt(radicand), or a product with the reciprocal.
 func divisionByRoot(n *ir.Node) (x, radicand *ir.Value) {
-	for x, by := range operands(n, "Div") {
-		if is(by.Producer, "Sqrt") {
+	for x, by := range operands(n, pointwise.Div) {
+		if is(by.Producer, pointwise.Sqrt) {
 			return x, by.Producer.Inputs[0]
 		}
 	}
-	for x, by := range operands(n, "Mul") {
+	for x, by := range operands(n, pointwise.Mul) {
 		switch inverse := by.Producer; {
-		case is(inverse, "Reciprocal") && is(inverse.Inputs[0].Producer, "Sqrt"):
+		case is(inverse, pointwise.Reciprocal) && is(inverse.Inputs[0].Producer, pointwise.Sqrt):
 			return x, inverse.Inputs[0].Producer.Inputs[0]
-		case is(inverse, "Div") && isScalar(inverse.Inputs[0], 1) && is(inverse.Inputs[1].Producer, "Sqrt"):
+		case is(inverse, pointwise.Div) && isScalar(inverse.Inputs[0], 1) && is(inverse.Inputs[1].Producer, pointwise.Sqrt):
 			return x, inverse.Inputs[1].Producer.Inputs[0]
-		case is(inverse, "Pow") && isScalar(inverse.Inputs[1], -0.5):
+		case is(inverse, pointwise.Pow) && isScalar(inverse.Inputs[1], -0.5):
 			return x, inverse.Inputs[0]
 		}
 	}
@@ -178,7 +179,7 @@ func recogniseNormalization(e *editor, n *ir.Node) bool {
 	if x == nil || !sameType(x, n.Outputs[0]) {
 		return false
 	}
-	for variance, addend := range operands(radicand.Producer, "Add") {
+	for variance, addend := range operands(radicand.Producer, pointwise.Add) {
 		epsilon, constant := scalar(addend)
 		squares, axis, ok := trailingMean(variance.Producer)
 		if !ok || !constant || !sameType(squares, x) {
@@ -191,7 +192,7 @@ func recogniseNormalization(e *editor, n *ir.Node) bool {
 		}
 		op := &ops.LayerNormalization{Axis: axis - x.Info.Rank(), Epsilon: float32(epsilon), StashType: tensor.Float32}
 		ones := e.filled("ones", x.Info.DType, 1, sizes...)
-		for whole, mean := range operands(x.Producer, "Sub") {
+		for whole, mean := range operands(x.Producer, pointwise.Sub) {
 			if of, from, ok := trailingMean(mean.Producer); ok && of == whole && from == axis {
 				return e.become(n, n, op, whole, ones)
 			}
@@ -203,12 +204,12 @@ func recogniseNormalization(e *editor, n *ir.Node) bool {
 
 // fuseNormalizationAffine gives a normalisation the scale or the bias that follows it.
 func fuseNormalizationAffine(e *editor, n *ir.Node) bool {
-	for x, scale := range operands(n, "Mul") {
+	for x, scale := range operands(n, pointwise.Mul) {
 		if norm := e.normalizationBefore(x, scale); norm != nil && isOnes(norm.Inputs[1]) {
 			return e.become(n, norm, norm.Op, norm.Inputs[0], scale)
 		}
 	}
-	for x, bias := range operands(n, "Add") {
+	for x, bias := range operands(n, pointwise.Add) {
 		if op, ok := opOf[*ops.LayerNormalization](e.normalizationBefore(x, bias)); ok {
 			return e.become(n, x.Producer, op, x.Producer.Inputs[0], x.Producer.Inputs[1], bias)
 		}

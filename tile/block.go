@@ -3,6 +3,8 @@ package tile
 import (
 	"fmt"
 	"slices"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
 // Block is a nest of loops, outermost first, that walks several arrays in step.
@@ -172,7 +174,7 @@ func continues(outer, inner []int) bool {
 }
 
 // Len returns the number of elements that the loops visit in each view.
-func (b Block) Len() int { return product(b.Sizes) }
+func (b Block) Len() int { return intmath.Product(b.Sizes) }
 
 // Reversed returns the block with its views in the opposite order, and its
 // loops following the view that is now first.
@@ -285,11 +287,11 @@ func eachShare(shape []int, n int, visit func(begin, end []int)) {
 		n /= counts[d]
 	}
 	begin, end := make([]int, len(shape)), make([]int, len(shape))
-	for share := range product(counts) {
+	for share := range intmath.Product(counts) {
 		for d := len(shape) - 1; d >= 0; d-- {
 			i := share % counts[d]
 			share /= counts[d]
-			begin[d], end[d] = fraction(shape[d], i, counts[d]), fraction(shape[d], i+1, counts[d])
+			begin[d], end[d] = intmath.Fraction(shape[d], i, counts[d]), intmath.Fraction(shape[d], i+1, counts[d])
 		}
 		visit(begin, end)
 	}
@@ -304,7 +306,7 @@ func (b Block) eachRun(view int, visit func(begin, end int)) {
 		}
 		sizes = sizes[:n-1]
 	}
-	for i := range product(sizes) {
+	for i := range intmath.Product(sizes) {
 		begin := b.Views[view].Offset
 		for level := len(sizes) - 1; level >= 0; level-- {
 			begin += i % sizes[level] * strides[level]

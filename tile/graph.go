@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/parallel"
 	"github.com/inlay/inlay/internal/raw"
@@ -74,7 +75,7 @@ func rowMajor(name string, dtype tensor.DType, shape []int) *Tensor {
 	if dtype.Size() == 0 || slices.ContainsFunc(shape, func(size int) bool { return size < 0 }) {
 		panic(fmt.Sprintf("tile: a variable cannot be %v%v", dtype, slices.Clone(shape)))
 	}
-	v := newVariable(name, product(shape), dtype.Size())
+	v := newVariable(name, intmath.Product(shape), dtype.Size())
 	return stridedTensor(dtype, shape, Strided{Variable: v, Strides: rowMajorStrides(shape)})
 }
 

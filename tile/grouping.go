@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
 // Grouping says that Size neighbours along a dimension lie together in memory.
@@ -109,7 +111,7 @@ func (t *Tensor) stretches() []stretch {
 			if last := outer - 1; piece.Views[0].Strides[last] == 1 && piece.Views[1].Strides[last] == 1 {
 				outer, length = last, piece.Sizes[last]
 			}
-			for i := range product(piece.Sizes[:outer]) {
+			for i := range intmath.Product(piece.Sizes[:outer]) {
 				s := stretch{piece.Views[0].Offset, length, v, piece.Views[1].Offset, v.mapping[position].Tile}
 				for level := outer - 1; level >= 0; level-- {
 					s.index += i % piece.Sizes[level] * piece.Views[0].Strides[level]

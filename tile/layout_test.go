@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -55,7 +56,7 @@ func TestPartitionableTensors(t *testing.T) {
 			got = append(got, v.Len())
 		}
 		for _, shape := range c.variables {
-			want = append(want, product(shape))
+			want = append(want, intmath.Product(shape))
 		}
 		require.Equal(t, want, got)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -32,12 +33,12 @@ func (g *Graph) MapLinearly(t *Tensor) {
 	}
 	for v := range t.Variables {
 		grain := max(g.target.VectorBytes/v.elemSize, 1)
-		grains, least := ceilDiv(v.size, grain), ceilDiv(leastLinearBytes, grain*v.elemSize)
-		perTile := max(ceilDiv(grains, g.target.Tiles), ceilDiv(grains, max(grains/least, 1)))
-		tiles := ceilDiv(grains, perTile)
+		grains, least := intmath.CeilDiv(v.size, grain), intmath.CeilDiv(leastLinearBytes, grain*v.elemSize)
+		perTile := max(intmath.CeilDiv(grains, g.target.Tiles), intmath.CeilDiv(grains, max(grains/least, 1)))
+		tiles := intmath.CeilDiv(grains, perTile)
 		v.mapping = make([]Range, tiles)
 		for i := range tiles {
-			v.mapping[i] = Range{fraction(grains, i, tiles) * grain, min(fraction(grains, i+1, tiles)*grain, v.size), g.takeTile()}
+			v.mapping[i] = Range{intmath.Fraction(grains, i, tiles) * grain, min(intmath.Fraction(grains, i+1, tiles)*grain, v.size), g.takeTile()}
 		}
 	}
 }

@@ -5,13 +5,14 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
 // PartitionBounds returns the indexes [begin, end) of partition i when size is
 // split count ways. All but the last ones have size/count rounded up, so those may be empty.
 func PartitionBounds(size, count, i int) (begin, end int) {
-	full := ceilDiv(size, count)
+	full := intmath.CeilDiv(size, count)
 	return min(i*full, size), min((i+1)*full, size)
 }
 
@@ -69,12 +70,12 @@ func (p *partitioner) addClasses(dim int) {
 			factors = appendFactor(factors, factor{d, p.class[d], strides[d]})
 			factors = appendFactor(factors, factor{d, p.class[rank+d], strides[rank+d]})
 		}
-		v := newVariable(p.name, product(p.class), p.tensor.dtype.Size())
+		v := newVariable(p.name, intmath.Product(p.class), p.tensor.dtype.Size())
 		p.tensor.parts = append(p.tensor.parts, part{v, 0, slices.Clone(p.origin), factors})
 		return
 	}
 	size := p.tensor.shape[dim]
-	full := ceilDiv(size, p.counts[dim])
+	full := intmath.CeilDiv(size, p.counts[dim])
 	p.origin[dim], p.class[dim], p.class[rank+dim] = 0, size/full, full
 	p.addClasses(dim + 1)
 	if rest := size % full; rest > 0 {
@@ -90,7 +91,7 @@ func EachPartition(t *Tensor, counts []int, visit func(index []int, partition *T
 		return err
 	}
 	index, begin, end := make([]int, len(counts)), make([]int, len(counts)), make([]int, len(counts))
-	for n := range product(counts) {
+	for n := range intmath.Product(counts) {
 		for d, count := range counts {
 			index[d], n = n%count, n/count
 			begin[d], end[d] = PartitionBounds(t.shape[d], count, index[d])

@@ -3,6 +3,8 @@ package tile
 import (
 	"fmt"
 	"slices"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
 // maxParts bounds the boxes that a reshape may break a view into. Past it, one
@@ -15,7 +17,7 @@ func (t *Tensor) Reshape(shape ...int) (*Tensor, bool) {
 	if slices.Equal(t.shape, shape) {
 		return t, true
 	}
-	if product(shape) != t.Len() {
+	if intmath.Product(shape) != t.Len() {
 		panic(fmt.Sprintf("tile: cannot reshape %v to %v", t, slices.Clone(shape)))
 	}
 	view, room := t.derive(shape)
@@ -88,9 +90,9 @@ func (r *reshaper) part(p *part, oldDim, newDim int, sofar part) {
 	r.stretches(p, oldDim, oldEnd, 0, 0, func(start, offset int, factors []factor) {
 		boxesOf(shape, start, start+volume(factors), func(flat int, origin, sizes []int) {
 			next := sofar
-			cut(factors, flat-start, flat-start+product(sizes), func(piece run) {
+			cut(factors, flat-start, flat-start+intmath.Product(sizes), func(piece run) {
 				var ok bool
-				if next.offset += offset + piece.offset; piece.outer.size*volume(piece.inner) == product(sizes) {
+				if next.offset += offset + piece.offset; piece.outer.size*volume(piece.inner) == intmath.Product(sizes) {
 					next.factors, ok = deal(sofar.factors, piece.appendTo(nil, 0), sizes, newDim)
 				}
 				r.failed = r.failed || !ok
@@ -104,7 +106,7 @@ func (r *reshaper) part(p *part, oldDim, newDim int, sofar part) {
 }
 
 func (r *reshaper) nextGroup(oldDim, newDim int) (oldEnd, newEnd int, more bool) {
-	if product(r.from.shape[oldDim:]) == 1 {
+	if intmath.Product(r.from.shape[oldDim:]) == 1 {
 		return 0, 0, false
 	}
 	oldEnd, newEnd = oldDim, newDim
@@ -122,7 +124,7 @@ func (r *reshaper) nextGroup(oldDim, newDim int) (oldEnd, newEnd int, more bool)
 
 // stretches visits the unbroken ranges that p covers of the flat index over dimensions [dim, end).
 func (r *reshaper) stretches(p *part, dim, end, start, offset int, visit func(start, offset int, factors []factor)) {
-	span, covered := product(r.from.shape[dim+1:end]), 1
+	span, covered := intmath.Product(r.from.shape[dim+1:end]), 1
 	var inner []factor
 	for d := dim + 1; d < end; d++ {
 		inner = append(inner, p.along(d)...)

@@ -3,6 +3,8 @@ package tile
 import (
 	"fmt"
 	"slices"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
 // Work is a computation over many independent items, for [Graph.Spread] and [Graph.Pointwise].
@@ -25,7 +27,7 @@ func (c *workCodelet) Run(operands []Operand) error { return c.work.Run(operands
 
 func (c *workCodelet) Cycles(target *Target, operands []Operand) int {
 	shape := operands[c.operand].Shape
-	items := product(shape[:min(c.rank, len(shape))])
+	items := intmath.Product(shape[:min(c.rank, len(shape))])
 	if c.work.CyclesPerItem > vertexOverhead {
 		// An item this large is itself shared among the workers.
 		return vertexOverhead + int(float64(items)*c.work.CyclesPerItem)
@@ -53,11 +55,11 @@ func (g *Graph) Spread(work Work, rank int, connections ...Connection) {
 		unmapped[i] = c.Access == Write && !g.target.IsHost() && c.Tensor.TileOf() == Unmapped
 		bytes += c.Tensor.Len() * c.Tensor.dtype.Size()
 	}
-	if product(shape) == 0 {
+	if intmath.Product(shape) == 0 {
 		return
 	}
 	set, codelet := g.Compute(work.Name), &workCodelet{work, lead, rank}
-	cycles := max(int(float64(product(shape))*work.CyclesPerItem), bytes/g.target.VectorBytes)
+	cycles := max(int(float64(intmath.Product(shape))*work.CyclesPerItem), bytes/g.target.VectorBytes)
 	eachShare(shape, g.target.Shares(cycles), func(begin, end []int) {
 		tile, share, origin := g.takeTile(), slices.Clone(connections), slices.Clone(begin)
 		for i := range share {

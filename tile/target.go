@@ -11,6 +11,8 @@ import (
 	"runtime"
 
 	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
 // Target describes a device.
@@ -150,10 +152,5 @@ const vertexOverhead = 40
 // the tile is full, are dealt out to the workers. A worker issues once in each
 // rotation, so the vertex lasts as long as if all had the busiest one's share.
 func (t *Target) VertexCycles(items int, cyclesPerItem float64) int {
-	return vertexOverhead + int(float64(ceilDiv(items, t.Workers)*t.Workers)*cyclesPerItem+0.5)
+	return vertexOverhead + int(float64(intmath.CeilDiv(items, t.Workers)*t.Workers)*cyclesPerItem+0.5)
 }
-
-// fraction returns size*i/n, for i up to n, although the product may be past an int.
-func fraction(size, i, n int) int { return size/n*i + int(int64(size%n)*int64(i)/int64(n)) }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -95,14 +96,6 @@ func volume(factors []factor) int {
 	return n
 }
 
-func product(sizes []int) int {
-	n := 1
-	for _, size := range sizes {
-		n *= size
-	}
-	return n
-}
-
 // rowMajorStrides returns the strides of a dense array.
 func rowMajorStrides(shape []int) []int {
 	strides := make([]int, len(shape))
@@ -143,7 +136,7 @@ func (t *Tensor) Dim(dim int) int {
 }
 
 // Len returns the number of elements.
-func (t *Tensor) Len() int { return product(t.shape) }
+func (t *Tensor) Len() int { return intmath.Product(t.shape) }
 
 // String gives the type and shape, as in "float32[1 3]".
 func (t *Tensor) String() string { return fmt.Sprintf("%v%v", t.dtype, t.shape) }

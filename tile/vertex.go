@@ -1,6 +1,7 @@
 package tile
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tensor"
 )
@@ -35,7 +36,7 @@ type Journal interface {
 }
 
 // Len returns the number of elements in the operand's shape.
-func (o *Operand) Len() int { return product(o.Shape) }
+func (o *Operand) Len() int { return intmath.Product(o.Shape) }
 
 // Elements returns an operand's Data as elements of a type of the right size.
 func Elements[T any](o *Operand) []T { return raw.As[T](o.Data) }

@@ -3,6 +3,8 @@ package tile
 import (
 	"fmt"
 	"slices"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
 // Slice returns the indexes [begin, end) of one dimension.
@@ -254,13 +256,13 @@ func (t *Tensor) Subsample(dim, step int) (*Tensor, bool) {
 		return t, true
 	}
 	view, _ := t.derive(t.shape)
-	view.shape[dim] = ceilDiv(t.shape[dim], step)
+	view.shape[dim] = intmath.CeilDiv(t.shape[dim], step)
 	for i := range t.parts {
 		p := &t.parts[i]
 		if len(p.along(dim)) > 1 {
 			return nil, false
 		}
-		first, end := ceilDiv(p.start(dim), step), ceilDiv(p.start(dim)+p.size(dim), step)
+		first, end := intmath.CeilDiv(p.start(dim), step), intmath.CeilDiv(p.start(dim)+p.size(dim), step)
 		if first == end {
 			continue
 		}

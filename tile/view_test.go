@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -25,7 +26,7 @@ type model struct {
 
 func eachIndex(shape []int, visit func(index []int)) {
 	index := make([]int, len(shape))
-	for n := range product(shape) {
+	for n := range intmath.Product(shape) {
 		for d := len(shape) - 1; d >= 0; d-- {
 			index[d], n = n%shape[d], n/shape[d]
 		}
@@ -147,7 +148,7 @@ func randomStep(t *testing.T, r *rand.Rand, g *Graph, view *Tensor, m model) (*T
 	case 4:
 		step := 1 + r.IntN(3)
 		if sub, ok := view.Subsample(dim, step); ok {
-			shape[dim] = ceilDiv(shape[dim], step)
+			shape[dim] = intmath.CeilDiv(shape[dim], step)
 			return sub, tabulate(shape, func(i []int) cell { i[dim] *= step; return m.at(i) })
 		}
 	default:

@@ -1,58 +1,19 @@
 package kernel
 
-import "fmt"
-
-// ActivationKind names an elementwise function that a kernel can apply to its results.
-type ActivationKind uint8
-
-// The activations.
-const (
-	ActivationNone ActivationKind = iota
-	ActivationClip                // min(max(x, Min), Max), keeping NaN; Relu is Clip to [0, +Inf]
-	ActivationGelu
-	ActivationGeluTanh
-	ActivationSigmoid
-	ActivationTanh
-	ActivationSiLU
-	ActivationHardSwish
-)
-
-// ActivationKinds has the activations by the names that the tile libraries take.
-var ActivationKinds = map[string]ActivationKind{
-	"": ActivationNone, "Clip": ActivationClip, "Gelu": ActivationGelu,
-	"GeluTanh": ActivationGeluTanh, "Sigmoid": ActivationSigmoid, "Tanh": ActivationTanh,
-	"SiLU": ActivationSiLU, "HardSwish": ActivationHardSwish,
+// Activation is an elementwise function that a kernel applies to its results while
+// they are in cache. Nil is the identity, and a [Clip] is applied in registers.
+type Activation interface {
+	// Apply sets dst to the function of src, which may be the same slice.
+	Apply(dst, src []float32)
 }
 
-// Activation is an elementwise function. The zero value is the identity.
-type Activation struct {
-	Kind     ActivationKind
-	Min, Max float32 // for ActivationClip
-}
+// Clip is min(max(x, Min), Max), and keeps NaN. Relu is a Clip to [0, +Inf].
+type Clip struct{ Min, Max float32 }
 
-// Apply sets dst to the activation of src, which may be the same slice.
-func (a Activation) Apply(dst, src []float32) {
+// Apply implements [Activation].
+func (c Clip) Apply(dst, src []float32) {
 	mustMatch("dst", len(dst), len(src))
-	switch a.Kind {
-	case ActivationNone:
-		copy(dst, src)
-	case ActivationClip:
-		clip(dst, src, a.Min, a.Max)
-	case ActivationGelu:
-		Gelu(dst, src)
-	case ActivationGeluTanh:
-		GeluTanh(dst, src)
-	case ActivationSigmoid:
-		Sigmoid(dst, src)
-	case ActivationTanh:
-		Tanh(dst, src)
-	case ActivationSiLU:
-		SiLU(dst, src)
-	case ActivationHardSwish:
-		mapUnary(opHardSwish, dst, src)
-	default:
-		panic(fmt.Sprintf("kernel: unknown activation %d", a.Kind))
-	}
+	clip(dst, src, c.Min, c.Max)
 }
 
 func clipPlain(dst, src []float32, low, high float32) {
@@ -88,6 +49,7 @@ func (e *Epilogue) finish(dst, sums []float32, row, column int) {
 		}
 		dst[j] = x
 	}
-	dst = dst[:len(sums)]
-	e.Activation.Apply(dst, dst)
+	if e.Activation != nil {
+		e.Activation.Apply(dst[:len(sums)], dst[:len(sums)])
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
 )
 
@@ -54,8 +55,8 @@ func BenchmarkGemm(b *testing.B) {
 		m, n, k := shape[0], shape[1], shape[2]
 		b.Run(fmt.Sprintf("m%d_n%d_k%d", m, n, k), func(b *testing.B) {
 			p := GemmArgs{M: m, N: n, K: k, A: filled(m * k), LDA: k, LDB: Panel, PanelStride: k * Panel, C: filled(m * n), LDC: n, Alpha: 1}
-			p.Bias, p.Activation = filled(n), Activation{Kind: ActivationClip, Max: inf}
-			weights := coldWeights(ceilDiv(n, Panel) * Panel * k)
+			p.Bias, p.Activation = filled(n), Clip{Max: inf}
+			weights := coldWeights(intmath.CeilDiv(n, Panel) * Panel * k)
 			reportRate(b, m*n*k, func() { p.B = weights(); Gemm(&p) })
 		})
 	}
@@ -124,7 +125,7 @@ func BenchmarkVector(b *testing.B) {
 		})
 	}
 	for _, k := range unaryKernels {
-		run(k.name, k.f)
+		run(k.name, k.f.Apply)
 	}
 	run("Softmax", Softmax)
 	run("LayerNorm", func(dst, src []float32) { LayerNorm(dst, src, src, src, 1e-5) })
@@ -165,7 +166,7 @@ func TestKernelsDoNotAllocate(t *testing.T) {
 		Depthwise(&DepthwiseArgs{Window: w, Batch: 1, Channels: 3, Input: in, Output: out, Weights: x, TapStride: 3})
 		MaxPool(&PoolArgs{Window: w, Batch: 1, Channels: 3, Input: in, Output: out})
 		Add(y, x, []float32{1})
-		Gelu(y, x)
+		Gelu.Apply(y, x)
 		Softmax(y, x)
 		LogSoftmax(y, x)
 		LayerNorm(y, x, x, nil, 0)

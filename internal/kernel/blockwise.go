@@ -3,6 +3,7 @@ package kernel
 import (
 	"fmt"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
 )
 
@@ -41,7 +42,7 @@ const (
 
 // BlockwiseScratch returns how many floats of scratch BlockwiseGemm needs.
 func BlockwiseScratch(k, blockSize int) int {
-	return max(ceilDiv(k, blockSize)*(blockSize+blockSums), 2*Panel*ceilDiv(decodedDepth, blockSize)*blockSize)
+	return max(intmath.CeilDiv(k, blockSize)*(blockSize+blockSums), 2*Panel*intmath.CeilDiv(decodedDepth, blockSize)*blockSize)
 }
 
 // blockColumnsArgs describes some blocks of some columns. Its strides are in bytes.
@@ -80,7 +81,7 @@ func BlockwiseGemm(p *BlockwiseGemmArgs) {
 	}
 }
 
-func (p *BlockwiseGemmArgs) blocks() int { return ceilDiv(p.K, p.BlockSize) }
+func (p *BlockwiseGemmArgs) blocks() int { return intmath.CeilDiv(p.K, p.BlockSize) }
 
 // from points t at a block of a column.
 func (p *BlockwiseGemmArgs) from(t *blockColumnsArgs, column, block int) {
@@ -119,7 +120,7 @@ func (p *BlockwiseGemmArgs) stream(row int) {
 
 // multiplyDecoded decodes a panel, a few blocks at a time, for Gemm.
 func (p *BlockwiseGemmArgs) multiplyDecoded(column, width int) {
-	step := ceilDiv(decodedDepth, p.BlockSize)
+	step := intmath.CeilDiv(decodedDepth, p.BlockSize)
 	stride := step * p.BlockSize
 	columns, panel := p.Scratch[:Panel*stride], p.Scratch[Panel*stride:][:Panel*stride]
 	product := GemmArgs{M: p.M, N: width, LDA: p.LDA, B: panel, LDB: Panel, PanelStride: len(panel), C: p.C[column:], LDC: p.LDC, Alpha: 1}

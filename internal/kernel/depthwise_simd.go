@@ -56,7 +56,7 @@ func slideWindows(op windowOp, p *DepthwiseArgs) {
 		default:
 			depthwiseSIMD(&w)
 		}
-		activation.applyRows(result, w.pixels, p.Channels, p.Output.Strides[2])
+		activateRows(activation, result, w.pixels, p.Channels, p.Output.Strides[2])
 	}
 }
 

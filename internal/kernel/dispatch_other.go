@@ -6,7 +6,7 @@ func gemm(p *GemmArgs)                    { gemmPlain(p) }
 func conv(p *ConvArgs)                    { convPlain(p) }
 func slide(op windowOp, p *DepthwiseArgs) { slidePlain(op, p) }
 
-func unary(op unaryOp, dst, src []float32)       { unaryPlain(op, dst, src) }
+func unary(op Function, dst, src []float32)      { unaryPlain(op, dst, src) }
 func clip(dst, src []float32, low, high float32) { clipPlain(dst, src, low, high) }
 func binary(op binaryOp, dst, a, b []float32)    { binaryPlain(op, dst, a, b) }
 func axpy(dst, x []float32, alpha float32)       { axpyPlain(dst, x, alpha) }

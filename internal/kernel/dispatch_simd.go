@@ -24,11 +24,13 @@ type storeArgs struct {
 
 // fuse takes on as much of an activation as assembly can do, and returns what is left.
 func (s *storeArgs) fuse(a Activation) Activation {
-	if s.clip = a.Kind == ActivationClip; s.clip {
-		s.low, s.high = clipBounds(a.Min, a.Max)
-		return Activation{}
+	bounds, clips := a.(Clip)
+	s.clip = clips
+	if !clips {
+		return a
 	}
-	return a
+	s.low, s.high = clipBounds(bounds.Min, bounds.Max)
+	return nil
 }
 
 // clipBounds replaces a bound of NaN, which clips nothing, but which NEON would pass on.
@@ -42,9 +44,9 @@ func clipBounds(low, high float32) (float32, float32) {
 	return low, high
 }
 
-// applyRows applies the activation in place to a matrix.
-func (a Activation) applyRows(x []float32, rows, columns, stride int) {
-	if a.Kind == ActivationNone {
+// activateRows applies an activation in place to a matrix.
+func activateRows(a Activation, x []float32, rows, columns, stride int) {
+	if a == nil {
 		return
 	}
 	if stride == columns {

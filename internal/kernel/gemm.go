@@ -1,5 +1,7 @@
 package kernel
 
+import "github.com/inlay/inlay/internal/intmath"
+
 // Panel is the number of columns of a product's right operand that are adjacent in memory.
 const Panel = 16
 
@@ -45,7 +47,7 @@ func Gemm(p *GemmArgs) {
 
 // panelsExtent measures a k by n matrix that is stored in panels.
 func panelsExtent(k, n, rowStride, panelStride int) extent {
-	panels := ceilDiv(n, Panel)
+	panels := intmath.CeilDiv(n, Panel)
 	last := extent((n-1)%Panel).along(panels, panelStride)
 	if panels > 1 {
 		last = max(last, extent(Panel-1).along(panels-1, panelStride))

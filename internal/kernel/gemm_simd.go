@@ -5,6 +5,7 @@ package kernel
 import (
 	"unsafe"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
 )
 
@@ -64,7 +65,7 @@ func gemmBlocks(p *GemmArgs) {
 	}
 }
 
-func rowsPerBlock(m int) int { return ceilDiv(evenShare(m, blockRows), tileRows) * tileRows }
+func rowsPerBlock(m int) int { return intmath.CeilDiv(evenShare(m, blockRows), tileRows) * tileRows }
 
 func depthLimit(p *GemmArgs) int {
 	switch thin, far := p.M <= thinRows, p.LDB > farStride; {
@@ -113,8 +114,8 @@ func (t *tileArgs) multiplyBlock(p *GemmArgs, row, k int) {
 			}
 			t.multiplyPanel()
 		}
-		if end := j + t.n; activation.Kind != ActivationNone && (end == p.N || end-activated >= activationColumns) {
-			activation.applyRows(out[activated:], t.m, end-activated, p.LDC)
+		if end := j + t.n; activation != nil && (end == p.N || end-activated >= activationColumns) {
+			activateRows(activation, out[activated:], t.m, end-activated, p.LDC)
 			activated = end
 		}
 	}
@@ -145,8 +146,8 @@ func (t *tileArgs) multiplyPackedCopy() {
 func (t *tileArgs) pacePrefetch() {
 	const rowsPerPrefetch = 4
 	t.prefetchStep = t.ldb
-	if tiles := ceilDiv(t.m, tileRows); t.ldb == Panel*floatBytes && tiles > rowsPerPrefetch {
-		t.prefetchStep = ceilDiv(rowsPerPrefetch*t.ldb, tiles)
+	if tiles := intmath.CeilDiv(t.m, tileRows); t.ldb == Panel*floatBytes && tiles > rowsPerPrefetch {
+		t.prefetchStep = intmath.CeilDiv(rowsPerPrefetch*t.ldb, tiles)
 	}
 }
 

@@ -26,7 +26,7 @@ func checkGemm(t *testing.T, s source, m, n, k int) {
 	p.A, p.LDA = s.matrix(m, k)
 	p.B, p.LDB, p.PanelStride = s.panels(k, n)
 	p.C, p.LDC = s.matrix(m, n)
-	p.Activation = pick(s, pick(s, activations...), Activation{})
+	p.Activation = pick(s, pick(s, activations...), nil)
 	p.Bias = pick(s, nil, s.floats(n))
 	switch s.IntN(3) {
 	case 0:

@@ -3,6 +3,7 @@ package kernel
 import (
 	endian "encoding/binary"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
 )
 
@@ -46,7 +47,7 @@ func (p IntegerPacking) group() int {
 	return 2
 }
 
-func (p IntegerPacking) groups() int { return ceilDiv(p.K, p.group()) }
+func (p IntegerPacking) groups() int { return intmath.CeilDiv(p.K, p.group()) }
 
 // PanelBytes returns the size of a packed panel, which ends with the sums of its columns.
 func (p IntegerPacking) PanelBytes() int { return (p.groups()*p.group() + 4) * Panel }
@@ -128,7 +129,7 @@ func IntegerGemm(p *IntegerGemmArgs) {
 		return
 	}
 	extent(0).along(p.M, p.LDA).along(p.K, 1).mustFit("A", len(p.A))
-	extent(0).along(ceilDiv(p.N, Panel), p.PanelBytes()).along(p.PanelBytes(), 1).mustFit("B", len(p.B))
+	extent(0).along(intmath.CeilDiv(p.N, Panel), p.PanelBytes()).along(p.PanelBytes(), 1).mustFit("B", len(p.B))
 	extent(0).along(p.M, p.LDC).along(p.N, 1).mustFit("C", len(p.C))
 	if p.Residual != nil {
 		extent(0).along(p.M, p.ResidualStride).along(p.N, 1).mustFit("Residual", len(p.Residual))
@@ -141,7 +142,7 @@ func IntegerGemm(p *IntegerGemmArgs) {
 			p.prepareColumns(&t, column)
 			p.multiplyPanel(&t, row, column, spare)
 		}
-		for i := 0; i < t.rows && p.Activation.Kind != ActivationNone; i++ {
+		for i := 0; i < t.rows && p.Activation != nil; i++ {
 			results := p.C[(row+i)*p.LDC:][:p.N]
 			p.Activation.Apply(results, results)
 		}

@@ -17,6 +17,8 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
 // extent is the offset of the last element of a strided block. It saturates, so that a size or
@@ -56,12 +58,10 @@ func mismatch(name string, length, want int) {
 	panic(fmt.Sprintf("kernel: %s has %d elements but must have %d", name, length, want))
 }
 
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
 // evenShare returns the size of the fewest equal parts of n that are no larger than limit.
 func evenShare(n, limit int) int {
 	if n <= limit {
 		return n
 	}
-	return ceilDiv(n, ceilDiv(n, limit))
+	return intmath.CeilDiv(n, intmath.CeilDiv(n, limit))
 }

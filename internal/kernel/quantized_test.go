@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
 )
 
@@ -31,7 +32,7 @@ func byteValue(b byte, signed bool) int32 {
 
 func packedProduct(m, n, k int, a, b []byte, unsigned bool) *IntegerGemmArgs {
 	p := &IntegerGemmArgs{M: m, N: n, A: a, LDA: k, IntegerPacking: NewIntegerPacking(b, k, unsigned), C: make([]float32, m*n), LDC: n, Alpha: 1}
-	p.B, p.Scratch = raw.Aligned(ceilDiv(n, Panel)*p.PanelBytes()), raw.Aligned(p.IntegerGemmScratch(m))
+	p.B, p.Scratch = raw.Aligned(intmath.CeilDiv(n, Panel)*p.PanelBytes()), raw.Aligned(p.IntegerGemmScratch(m))
 	for j := 0; j < n; j += Panel {
 		p.Pack(p.B[j/Panel*p.PanelBytes():][:p.PanelBytes()], b[j:], min(Panel, n-j), n)
 	}
@@ -67,7 +68,7 @@ func TestIntegerGemm(t *testing.T) {
 		require.Equal(t, sums, raw.As[int32](raw.Bytes(p.C)), "trial %d", trial)
 
 		p.Alpha, p.Scale, p.C = 2, drawn([]int{1, n}[r.IntN(2)], r.Float32), drawn(m*n, r.Float32)
-		p.Epilogue = Epilogue{Bias: drawn(n, r.Float32), Residual: p.C, ResidualStride: n, Activation: Activation{Kind: ActivationClip, Max: 1e5}}
+		p.Epilogue = Epilogue{Bias: drawn(n, r.Float32), Residual: p.C, ResidualStride: n, Activation: Clip{Max: 1e5}}
 		want := make([]float32, m*n)
 		for at, sum := range sums {
 			want[at] = min(max(float32(float32(sum)*(2*entry(p.Scale, at%n)))+p.Bias[at%n]+p.C[at], 0), 1e5)
@@ -78,7 +79,7 @@ func TestIntegerGemm(t *testing.T) {
 }
 
 func blockwiseProduct(r *rand.Rand, m, n, k, bits, blockSize int) *BlockwiseGemmArgs {
-	blocks := n * ceilDiv(k, blockSize)
+	blocks := n * intmath.CeilDiv(k, blockSize)
 	return &BlockwiseGemmArgs{
 		M: m, N: n, K: k, A: drawn(m*k, func() float32 { return r.Float32() - 0.5 }), LDA: k, Bits: bits, BlockSize: blockSize,
 		Codes: drawn(blocks*blockSize*bits/8, func() byte { return byte(r.Uint32()) }), Scales: drawn(blocks, r.Float32), Zeros: []float32{2},

@@ -45,7 +45,7 @@ func slideStrips(p *DepthwiseArgs, channels int) {
 			s.columns = lowBits(p.In[2]-first) &^ lowBits(-first)
 			s.out, s.residual = &result[x*p.Output.Strides[2]], element(residual, x*p.Residual.Strides[2])
 			depthwiseStripSIMD(&s)
-			activation.applyRows(result[x*p.Output.Strides[2]:], s.pixels, channels, p.Output.Strides[2])
+			activateRows(activation, result[x*p.Output.Strides[2]:], s.pixels, channels, p.Output.Strides[2])
 		}
 	}
 }

@@ -14,9 +14,7 @@ var (
 	lengths = []int{0, 1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 41, 100, 4097, 1<<15 + 3}
 
 	activations = []Activation{
-		{}, {Kind: ActivationClip, Max: inf}, {Kind: ActivationClip, Min: -0.5, Max: 1}, {Kind: ActivationGelu},
-		{Kind: ActivationGeluTanh}, {Kind: ActivationSigmoid}, {Kind: ActivationTanh}, {Kind: ActivationSiLU},
-		{Kind: ActivationHardSwish},
+		nil, Clip{Max: inf}, Clip{Min: -0.5, Max: 1}, Gelu, GeluTanh, Sigmoid, Tanh, SiLU, HardSwish,
 	}
 )
 
@@ -82,20 +80,21 @@ func requireResult(t *testing.T, want []float64, out []float32, absolute float64
 
 // activate is the model of the activations, in the words of the ONNX specification.
 func activate(a Activation, x float64) float64 {
-	switch a.Kind {
-	case ActivationClip:
-		return min(max(x, float64(a.Min)), float64(a.Max))
-	case ActivationGelu:
+	if c, ok := a.(Clip); ok {
+		return min(max(x, float64(c.Min)), float64(c.Max))
+	}
+	switch a {
+	case Gelu:
 		return 0.5 * x * (1 + math.Erf(x/math.Sqrt2))
-	case ActivationGeluTanh:
+	case GeluTanh:
 		return 0.5 * x * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x)))
-	case ActivationSigmoid:
+	case Sigmoid:
 		return 1 / (1 + math.Exp(-x))
-	case ActivationTanh:
+	case Tanh:
 		return math.Tanh(x)
-	case ActivationSiLU:
+	case SiLU:
 		return x / (1 + math.Exp(-x))
-	case ActivationHardSwish:
+	case HardSwish:
 		return x * max(0, min(1, x/6+0.5))
 	}
 	return x

@@ -18,7 +18,7 @@ func bursts(n, limit int) iter.Seq2[int, int] {
 	}
 }
 
-func unary(op unaryOp, dst, src []float32) {
+func unary(op Function, dst, src []float32) {
 	if !useSIMD {
 		unaryPlain(op, dst, src)
 		return
@@ -26,25 +26,25 @@ func unary(op unaryOp, dst, src []float32) {
 	for i, n := range bursts(len(dst), burst) {
 		to, from := &dst[i], &src[i]
 		switch op {
-		case opExp:
+		case Exp:
 			expSIMD(to, from, n)
-		case opLog:
+		case Log:
 			logSIMD(to, from, n)
-		case opSqrt:
+		case Sqrt:
 			sqrtSIMD(to, from, n)
-		case opErf:
+		case Erf:
 			erfSIMD(to, from, n)
-		case opTanh:
+		case Tanh:
 			tanhSIMD(to, from, n)
-		case opSigmoid:
+		case Sigmoid:
 			sigmoidSIMD(to, from, n)
-		case opSiLU:
+		case SiLU:
 			siluSIMD(to, from, n)
-		case opGelu:
+		case Gelu:
 			geluSIMD(to, from, n)
-		case opGeluTanh:
+		case GeluTanh:
 			geluTanhSIMD(to, from, n)
-		case opHardSwish:
+		case HardSwish:
 			hardSwishSIMD(to, from, n)
 		}
 	}

@@ -12,14 +12,13 @@ import (
 
 var unaryKernels = []struct {
 	name  string
-	f     func(dst, src []float32)
-	op    unaryOp
+	f     Function
 	error float64 // as documented
 }{
-	{"Exp", Exp, opExp, 3e-7}, {"Log", Log, opLog, 3e-7}, {"Sqrt", Sqrt, opSqrt, 0}, {"Erf", Erf, opErf, 1e-6},
-	{"Tanh", Tanh, opTanh, 1e-6}, {"Sigmoid", Sigmoid, opSigmoid, 1e-6}, {"SiLU", SiLU, opSiLU, 1e-6},
-	{"Gelu", Gelu, opGelu, 3e-6}, {"GeluTanh", GeluTanh, opGeluTanh, 3e-6},
-	{"HardSwish", Activation{Kind: ActivationHardSwish}.Apply, opHardSwish, 3e-7},
+	{"Exp", Exp, 3e-7}, {"Log", Log, 3e-7}, {"Sqrt", Sqrt, 0}, {"Erf", Erf, 1e-6},
+	{"Tanh", Tanh, 1e-6}, {"Sigmoid", Sigmoid, 1e-6}, {"SiLU", SiLU, 1e-6},
+	{"Gelu", Gelu, 3e-6}, {"GeluTanh", GeluTanh, 3e-6},
+	{"HardSwish", HardSwish, 3e-7},
 }
 
 // everyKindOfFloat samples all bit patterns, and more densely the range where functions bend.
@@ -38,10 +37,10 @@ func TestUnaryAccuracy(t *testing.T) {
 	src := everyKindOfFloat()
 	dst := make([]float32, len(src))
 	for _, k := range unaryKernels {
-		k.f(dst, src)
+		k.f.Apply(dst, src)
 		for i, x := range src {
-			want, relative, absolute := unaryDefinitions[k.op](float64(x)), k.error, 0.0
-			if x < -3 && (k.op == opGelu || k.op == opGeluTanh) {
+			want, relative, absolute := k.f.Exact(float64(x)), k.error, 0.0
+			if x < -3 && (k.f == Gelu || k.f == GeluTanh) {
 				relative = 3e-5
 			}
 			if math.Abs(want) < 1e-30 {
@@ -75,7 +74,7 @@ func TestActivationsInPlace(t *testing.T) {
 
 func TestClipIgnoresBoundsOfNaN(t *testing.T) {
 	for _, c := range []struct{ low, high, below, above float32 }{{nan, 1, -2, 1}, {-1, nan, -1, 2}} {
-		a, x, got := Activation{Kind: ActivationClip, Min: c.low, Max: c.high}, []float32{-2, 2}, make([]float32, 2)
+		a, x, got := Clip{Min: c.low, Max: c.high}, []float32{-2, 2}, make([]float32, 2)
 		a.Apply(got, x)
 		require.Equal(t, []float32{c.below, c.above}, got)
 		Gemm(&GemmArgs{M: 1, N: 2, K: 1, A: []float32{1}, B: x, C: got, Alpha: 1, Epilogue: Epilogue{Activation: a}})

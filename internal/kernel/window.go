@@ -1,6 +1,10 @@
 package kernel
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/inlay/inlay/internal/intmath"
+)
 
 // Window is the geometry of a sliding window over depth, height and width. Tap k of output o
 // reads position o*Stride + k*Dilation - PadBefore, and positions outside [0, In) are padding.
@@ -85,10 +89,10 @@ type span struct{ first, end int }
 func inside(start, step, n, limit int) span {
 	s := span{0, n}
 	if start < 0 {
-		s.first = min(n, ceilDiv(-start, step))
+		s.first = min(n, intmath.CeilDiv(-start, step))
 	}
 	if start+(n-1)*step >= limit {
-		s.end = max(s.first, ceilDiv(limit-start, step))
+		s.end = max(s.first, intmath.CeilDiv(limit-start, step))
 	}
 	return s
 }

@@ -85,7 +85,7 @@ func (s source) layer(w Window, inChannels, outChannels int) DepthwiseArgs {
 	p.Input, p.Output = s.image(p.Batch, w.In, inChannels), s.image(p.Batch, w.Out, outChannels)
 	p.Bias = pick(s, nil, s.floats(outChannels))
 	p.Residual = pick(s, Image{}, p.Output, s.image(p.Batch, w.Out, outChannels))
-	p.Activation = pick(s, pick(s, activations...), Activation{})
+	p.Activation = pick(s, pick(s, activations...), nil)
 	return p
 }
 

@@ -1,6 +1,10 @@
 package kernel
 
-import "math"
+import (
+	"math"
+
+	"github.com/inlay/inlay/internal/intmath"
+)
 
 // Winograd's F(4x4, 3x3) gets a square of 4x4 outputs from 36 products for each pair of channels,
 // in place of 144. A patch of 6x6 inputs and a filter are each evaluated at 6x6 points, multiplied
@@ -85,7 +89,7 @@ type winogradBlock struct {
 }
 
 func newWinogradBlock(p *ConvArgs) winogradBlock {
-	b := winogradBlock{ConvArgs: p, down: ceilDiv(p.Out[1], WinogradSide), across: ceilDiv(p.Out[2], WinogradSide)}
+	b := winogradBlock{ConvArgs: p, down: intmath.CeilDiv(p.Out[1], WinogradSide), across: intmath.CeilDiv(p.Out[2], WinogradSide)}
 	b.total = p.Batch * b.down * b.across
 	b.squares = evenShare(b.total, blockSquares)
 	b.depth = evenShare(p.InChannels/WinogradInputs, blockChannels/WinogradInputs) * WinogradInputs
@@ -94,7 +98,7 @@ func newWinogradBlock(p *ConvArgs) winogradBlock {
 }
 
 func (b *winogradBlock) patchFloats() int {
-	return ceilDiv(b.InChannels, b.depth) * patchPoints * b.patchStride
+	return intmath.CeilDiv(b.InChannels, b.depth) * patchPoints * b.patchStride
 }
 func (b *winogradBlock) filterFloats() int { return patchSide * b.filterStride }
 func (b *winogradBlock) sumFloats() int    { return patchPoints * b.sumStride }

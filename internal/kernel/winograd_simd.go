@@ -2,7 +2,11 @@
 
 package kernel
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/inlay/inlay/internal/intmath"
+)
 
 // patchArgs describes the evaluation of one patch over the channels of a slab, which are offsets in bytes.
 type patchArgs struct {
@@ -52,7 +56,7 @@ func (b *winogradBlock) multiplySlab(channel, column int) {
 	t.alpha, t.outStride, t.residualStride = 1, Panel*floatBytes, Panel*floatBytes
 	// Each of the products fetches a quarter of one tap of the next weights.
 	next := b.weightsAfter(channel, column)
-	t.prefetchStep = ceilDiv(f.ldb, ceilDiv(b.squares, tileRows))
+	t.prefetchStep = intmath.CeilDiv(f.ldb, intmath.CeilDiv(b.squares, tileRows))
 	for f.row = 0; f.row < patchSide; f.row++ {
 		evaluateFiltersSIMD(&f)
 		for x := range patchSide {
@@ -91,9 +95,9 @@ func (b *winogradBlock) interpolate(squares []square, column int) {
 		p.sums, p.height, p.width = &b.sums[i*Panel], s.height, s.width
 		p.out, p.residual = &out[column], element(b.Residual.from(s.corner), column)
 		interpolateSquareSIMD(&p)
-		if activation.Kind != ActivationNone && column+Panel == b.OutChannels {
+		if activation != nil && column+Panel == b.OutChannels {
 			for y := range s.height {
-				activation.applyRows(out[y*b.Output.Strides[1]:], s.width, b.OutChannels, b.Output.Strides[2])
+				activateRows(activation, out[y*b.Output.Strides[1]:], s.width, b.OutChannels, b.Output.Strides[2])
 			}
 		}
 	}

@@ -4,7 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -70,7 +71,7 @@ func (e einsumFactor) dims(labels ...[]rune) (dims, sizes []int) {
 func (e einsumFactor) matrices(g *tile.Graph, batch, rows, columns []rune) *tile.Tensor {
 	order, sizes := e.dims(batch, rows, columns)
 	b, r := len(batch), len(batch)+len(rows)
-	return g.Reshape(e.Transpose(order...), append(sizes[:b:b], grid.Volume(sizes[b:r]), grid.Volume(sizes[r:]))...)
+	return g.Reshape(e.Transpose(order...), append(sizes[:b:b], intmath.Product(sizes[b:r]), intmath.Product(sizes[r:]))...)
 }
 
 // summed adds up along the labels that are not wanted.
@@ -94,7 +95,7 @@ func (e einsumFactor) times(f formula, other einsumFactor, wanted func(rune) boo
 	left, right := a.matrices(f.Graph, batch, rows, inner), b.matrices(f.Graph, batch, inner, columns)
 	var product *tile.Tensor
 	if len(inner) == 0 {
-		product = f.of("Mul", left, right)
+		product = f.of(pointwise.Mul, left, right)
 	} else {
 		product = f.Apply(&ops.MatMul{Alpha: 1}, left, right)
 	}
@@ -110,7 +111,7 @@ func (e einsumFactor) nextPartner(others []einsumFactor) int {
 		_, added := other.split(e.has)
 		_, sizes := other.dims(added)
 		// What is shared is likely to be summed away.
-		if growth := math.Pow(float64(grid.Volume(sizes)), 2) / float64(other.Len()); growth < least {
+		if growth := math.Pow(float64(intmath.Product(sizes)), 2) / float64(other.Len()); growth < least {
 			best, least = i, growth
 		}
 	}
@@ -152,7 +153,7 @@ func growEinsum(c *opx.Context, op *ops.Einsum) error {
 }
 
 func growDet(c *opx.Context, _ *ops.Det) error {
-	f, n, count := formula{c}, c.In(0).Dim(-1), grid.Volume(c.OutShape(0))
+	f, n, count := formula{c}, c.In(0).Dim(-1), intmath.Product(c.OutShape(0))
 	if n == 0 {
 		c.SetOut(0, c.Scalar(c.OutType(0), 1).Broadcast(c.OutShape(0)...))
 		return nil

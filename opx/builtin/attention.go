@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/attention"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -77,19 +78,19 @@ func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile
 	s := f.groupedProduct(p.Q, p.K.Transpose(0, 1, 3, 2), p.Scale)
 	stages[ops.ScaledScores] = s
 	if limit := float64(p.Softcap); limit != 0 {
-		s = f.with("Mul", f.of("Tanh", f.with("Div", s, limit)), limit)
+		s = f.with(pointwise.Mul, f.of(pointwise.Tanh, f.with(pointwise.Div, s, limit)), limit)
 	}
 	stages[ops.CappedScores] = s
 	if p.Keep != nil {
-		s = f.of("Where", p.Keep, s, f.Scalar(s.DType(), float64(p.Fill)))
+		s = f.of(pointwise.Where, p.Keep, s, f.Scalar(s.DType(), float64(p.Fill)))
 	}
 	if s = f.plus(s, p.Bias); p.Causal {
-		last := f.with("Add", f.counting(s.Dim(2)), float64(p.Past)).Unsqueeze(1)
-		s = f.of("Where", f.of("LessOrEqual", f.counting(s.Dim(3)), last), s, f.Scalar(s.DType(), math.Inf(-1)))
+		last := f.with(pointwise.Add, f.counting(s.Dim(2)), float64(p.Past)).Unsqueeze(1)
+		s = f.of(pointwise.Where, f.of(pointwise.LessOrEqual, f.counting(s.Dim(3)), last), s, f.Scalar(s.DType(), math.Inf(-1)))
 	}
 	stages[ops.MaskedScores] = s
 	if s = f.softmax(s, 3, false); p.ZeroNaN {
-		s = f.of("Where", f.of("IsNaN", s), f.Scalar(s.DType(), 0), s)
+		s = f.of(pointwise.Where, f.of(pointwise.IsNaN, s), f.Scalar(s.DType(), 0), s)
 	}
 	stages[ops.SoftmaxScores] = s
 	return f.groupedProduct(s, p.V, 1), stages[stage]
@@ -133,7 +134,7 @@ func growAttention(f formula, op *ops.Attention) {
 		p.Bias = f.padKeys(f.as(p.Q.DType(), mask), p.K.Dim(2), math.Inf(-1))
 	}
 	if lengths := f.In(6); lengths != nil {
-		f.keepOnly(&p, f.of("Less", f.counting(p.K.Dim(2)), f.alongAxis(f.as(tensor.Int64, lengths), 0, 4)))
+		f.keepOnly(&p, f.of(pointwise.Less, f.counting(p.K.Dim(2)), f.alongAxis(f.as(tensor.Int64, lengths), 0, 4)))
 	}
 	switch {
 	case f.HasOut(3):
@@ -158,7 +159,7 @@ func (f formula) padKeys(mask *tile.Tensor, keys int, hidden float64) *tile.Tens
 // keepOnly adds a condition to a problem's boolean mask.
 func (f formula) keepOnly(p *attention.Problem, condition *tile.Tensor) {
 	if p.Keep != nil {
-		condition = f.of("And", p.Keep, condition)
+		condition = f.of(pointwise.And, p.Keep, condition)
 	}
 	p.Keep = condition
 }

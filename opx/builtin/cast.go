@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -26,12 +27,12 @@ type cast struct {
 	op *ops.CastLike
 	// to is Undefined for CastLike.
 	to   tensor.DType
-	expr *elementwise.Expr
+	expr *expr.Expr
 }
 
-func castRounding(op *ops.Cast) elementwise.Rounding {
-	directions := map[string]elementwise.Direction{"up": elementwise.Up, "down": elementwise.Down, "nearest": elementwise.Nearest}
-	return elementwise.Rounding{Saturate: op.Saturate, Direction: directions[op.RoundMode]}
+func castRounding(op *ops.Cast) expr.Rounding {
+	directions := map[string]expr.Direction{"up": expr.Up, "down": expr.Down, "nearest": expr.Nearest}
+	return expr.Rounding{Saturate: op.Saturate, Direction: directions[op.RoundMode]}
 }
 
 func (x *cast) Grow(c *opx.Context) error {
@@ -40,7 +41,7 @@ func (x *cast) Grow(c *opx.Context) error {
 		return nil
 	}
 	if x.expr == nil {
-		x.expr = elementwise.Arg(0).CastWith(c.OutType(0), castRounding(x.op.Cast(c.OutType(0))))
+		x.expr = expr.Arg(0).CastWith(c.OutType(0), castRounding(x.op.Cast(c.OutType(0))))
 	}
 	mapOutput(c, x.expr, c.In(0))
 	return nil

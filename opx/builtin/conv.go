@@ -2,6 +2,8 @@ package builtin
 
 import (
 	"github.com/inlay/inlay/internal/convspec"
+	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -29,7 +31,7 @@ func convOptions(c *opx.Context) conv.Options {
 }
 
 // convTail returns what is fused into a Conv or MatMul.
-func convTail(c *opx.Context, activation ops.Activation) conv.Tail {
+func convTail(c *opx.Context, activation pointwise.Activation) conv.Tail {
 	return conv.Tail{
 		Bias: c.In(ops.BiasInput), Residual: c.In(ops.ResidualInput), Activation: conv.Activation(activation),
 		MayOverwrite: c.InPlace(ops.ResidualInput) != nil,
@@ -82,7 +84,7 @@ func (x *convolution) growWidened(c *opx.Context) error {
 		return err
 	}
 	if x.widened == nil {
-		value, err := elementwise.Convert(c.Const(1), tensor.Float32, elementwise.Rounding{})
+		value, err := elementwise.Convert(c.Const(1), tensor.Float32, expr.Rounding{})
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,7 @@ package builtin
 import (
 	"slices"
 
-	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/overlap"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -29,7 +29,7 @@ func (x convTranspose) product(c *opx.Context) conv.MatMulParams {
 	in, weights, groups := c.InShape(0), c.InShape(1), x.op.Group
 	p := conv.MatMulParams{
 		InputType: c.InType(0), OutputType: tensor.Float32,
-		Left: []int{groups, in[0] * grid.Volume(in[2:]), in[1] / groups}, Right: []int{groups, in[1] / groups, grid.Volume(weights[1:])},
+		Left: []int{groups, in[0] * intmath.Product(in[2:]), in[1] / groups}, Right: []int{groups, in[1] / groups, intmath.Product(weights[1:])},
 	}
 	if p.InputType == tensor.Float64 {
 		p.OutputType = tensor.Float64
@@ -67,7 +67,7 @@ func (x convTranspose) Grow(c *opx.Context) error {
 	last, groups := len(in)-1, x.op.Group
 	left := g.Reshape(c.In(0).MoveDim(1, last), p.Left[1], groups, p.Left[2]).Transpose(1, 0, 2)
 	blocks := c.Must(plan.Multiply(g, left, g.Reshape(c.In(1).MoveDim(1, last), p.Right...), conv.Tail{}))
-	blocks = g.Reshape(blocks, groups, p.Left[1], grid.Volume(weights[2:]), weights[1]).MoveDim(0, 2)
+	blocks = g.Reshape(blocks, groups, p.Left[1], intmath.Product(weights[2:]), weights[1]).MoveDim(0, 2)
 	blocks = g.Reshape(blocks, slices.Concat(in[:1], in[2:], weights[2:], []int{groups * weights[1]})...)
 	formula{c}.yieldOverlapped(blocks, formula{c}.wide(ops.BiasInput), x.op.Resolve(in[2:], weights[2:]))
 	return nil
@@ -89,7 +89,7 @@ func growCol2Im(c *opx.Context, op *ops.Col2Im) error {
 		block = append(block, int(size))
 	}
 	w := op.Resolve(shape[2:], block)
-	columns := c.Graph.Reshape(f.wide(0), shape[0], shape[1], grid.Volume(block), grid.Volume(w.Output)).Transpose(0, 3, 2, 1)
+	columns := c.Graph.Reshape(f.wide(0), shape[0], shape[1], intmath.Product(block), intmath.Product(w.Output)).Transpose(0, 3, 2, 1)
 	f.yieldOverlapped(c.Graph.Reshape(columns, slices.Concat(shape[:1], w.Output, block, shape[1:2])...), nil, w)
 	return nil
 }

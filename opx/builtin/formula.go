@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
@@ -24,13 +25,13 @@ func registerFormula[T any, Op interface {
 }
 
 // of applies a pointwise operator that has no attributes.
-func (f formula) of(name string, operands ...*tile.Tensor) *tile.Tensor {
-	return f.Apply(&ops.Elementwise{Name: name}, operands...)
+func (f formula) of(function *pointwise.Function, operands ...*tile.Tensor) *tile.Tensor {
+	return f.Apply(&ops.Elementwise{Name: function.Name}, operands...)
 }
 
 // with applies a binary operator to x and a number.
-func (f formula) with(name string, x *tile.Tensor, number float64) *tile.Tensor {
-	return f.of(name, x, f.Scalar(x.DType(), number))
+func (f formula) with(function *pointwise.Function, x *tile.Tensor, number float64) *tile.Tensor {
+	return f.of(function, x, f.Scalar(x.DType(), number))
 }
 
 // plus adds a term that may be nil.
@@ -38,7 +39,7 @@ func (f formula) plus(x, term *tile.Tensor) *tile.Tensor {
 	if term == nil {
 		return x
 	}
-	return f.of("Add", x, term)
+	return f.of(pointwise.Add, x, term)
 }
 
 // as converts x, which may be nil.

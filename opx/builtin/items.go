@@ -5,8 +5,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/tilelib/grid"
-	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -41,7 +41,7 @@ func copyElements(dst *tensor.Tensor, to int, src *tensor.Tensor, from, n int) {
 // pieceOfTensor copies so many positions of an axis, into a shape of as many elements.
 func pieceOfTensor(t *tensor.Tensor, axis, begin, count int, shape []int) *tensor.Tensor {
 	piece, _ := tensor.Zeros(t.DType(), shape...) // it is no larger than t
-	inner := grid.Volume(t.Shape()[axis+1:])
+	inner := intmath.Product(t.Shape()[axis+1:])
 	for row, run := 0, count*inner; row*run < piece.Len(); row++ {
 		copyElements(piece, row*run, t, (row*t.Shape()[axis]+begin)*inner, run)
 	}
@@ -63,7 +63,7 @@ func joinItems(items tensor.Sequence, axis int, newAxis bool) (*tensor.Tensor, e
 	if err != nil {
 		return nil, err
 	}
-	rows := grid.Volume(shape[:axis])
+	rows := intmath.Product(shape[:axis])
 	for row, filled := 0, 0; filled < joined.Len(); row++ {
 		for _, item := range items {
 			t := item.(*tensor.Tensor)
@@ -89,7 +89,7 @@ func joinedShape(items tensor.Sequence, axis int, newAxis bool) (joined []int, r
 		if newAxis {
 			rank++
 		}
-		if resolved, err = ops.ResolveAxis(axis, rank); err != nil {
+		if resolved, err = infer.Axis(axis, rank); err != nil {
 			return nil, 0, err
 		}
 		if newAxis {

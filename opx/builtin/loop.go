@@ -3,6 +3,7 @@ package builtin
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/steps"
 	"github.com/inlay/inlay/ir"
@@ -175,8 +176,8 @@ func (l *deviceLoop) addWhile() {
 		if !c.HasIn(ops.TripCountInput) {
 			return proceed
 		}
-		within := elementwise.Arg(1).Less(elementwise.Arg(2))
-		return elementwise.Map(g, within.Apply(elementwise.And, elementwise.Arg(0)), proceed, l.counter.Value(), c.In(ops.TripCountInput))
+		within := expr.Arg(1).Less(expr.Arg(2))
+		return elementwise.Map(g, within.Apply(expr.And, expr.Arg(0)), proceed, l.counter.Value(), c.In(ops.TripCountInput))
 	}, l.iterate)
 }
 

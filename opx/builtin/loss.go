@@ -1,6 +1,8 @@
 package builtin
 
 import (
+	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -8,7 +10,7 @@ import (
 )
 
 func init() {
-	registerFormula(growLoss, ops.Standard("NegativeLogLikelihoodLoss"), ops.Standard("SoftmaxCrossEntropyLoss"))
+	registerFormula(growLoss, opdef.Standard("NegativeLogLikelihoodLoss"), opdef.Standard("SoftmaxCrossEntropyLoss"))
 }
 
 func growLoss(f formula, op *ops.Loss) {
@@ -19,8 +21,8 @@ func growLoss(f formula, op *ops.Loss) {
 	f.yield(1, x)
 	unlessIgnored := func(t *tile.Tensor) *tile.Tensor { return t }
 	if op.Ignores {
-		ignored := f.of("Equal", targets, f.Constant(tensor.Scalar(int64(op.Ignored))))
-		unlessIgnored = func(t *tile.Tensor) *tile.Tensor { return f.of("Where", ignored, f.Scalar(t.DType(), 0), t) }
+		ignored := f.of(pointwise.Equal, targets, f.Constant(tensor.Scalar(int64(op.Ignored))))
+		unlessIgnored = func(t *tile.Tensor) *tile.Tensor { return f.of(pointwise.Where, ignored, f.Scalar(t.DType(), 0), t) }
 	}
 	targets = unlessIgnored(targets)
 	weights := f.Scalar(x.DType(), 1).Broadcast(targets.Shape()...)
@@ -28,12 +30,12 @@ func growLoss(f formula, op *ops.Loss) {
 		weights = f.Apply(&ops.Gather{}, f.wide(2), targets)
 	}
 	chosen := f.Apply(&ops.GatherElements{Axis: 1}, x, targets.Unsqueeze(1)).Squeeze(1)
-	loss, all := unlessIgnored(f.of("Mul", f.of("Neg", chosen), weights)), axisRange(0, targets.Rank())
+	loss, all := unlessIgnored(f.of(pointwise.Mul, f.of(pointwise.Neg, chosen), weights)), axisRange(0, targets.Rank())
 	switch op.Reduction {
 	case "sum":
 		loss = f.over(reduce.Sum, loss, all...)
 	case "mean":
-		loss = f.of("Div", f.over(reduce.Sum, loss, all...), f.over(reduce.Sum, unlessIgnored(weights), all...))
+		loss = f.of(pointwise.Div, f.over(reduce.Sum, loss, all...), f.over(reduce.Sum, unlessIgnored(weights), all...))
 	}
 	f.yield(0, loss)
 }

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/scan"
 	"github.com/inlay/inlay/ops"
@@ -12,26 +13,26 @@ import (
 func init() {
 	registerGrow(growTrilu)
 	registerGrow(func(c *opx.Context, op *ops.EyeLike) error {
-		c.SetOut(0, mapDiagonals(c, diagonalExpr.Equal(elementwise.Arg(2)).Cast(c.OutType(0)), c.Constant(tensor.Scalar(int64(op.K)))))
+		c.SetOut(0, mapDiagonals(c, diagonalExpr.Equal(expr.Arg(2)).Cast(c.OutType(0)), c.Constant(tensor.Scalar(int64(op.K)))))
 		return nil
 	})
 	registerGrow(growOneHot)
 }
 
 // diagonalExpr is an element's column less its row, in [mapDiagonals].
-var diagonalExpr = elementwise.Arg(1).Sub(elementwise.Arg(0))
+var diagonalExpr = expr.Arg(1).Sub(expr.Arg(0))
 
 // mapDiagonals computes a matrix like the output's from each row, each column and a scalar.
-func mapDiagonals(c *opx.Context, e *elementwise.Expr, k *tile.Tensor) *tile.Tensor {
+func mapDiagonals(c *opx.Context, e *expr.Expr, k *tile.Tensor) *tile.Tensor {
 	shape := c.OutShape(0)
 	rows, columns := scan.Counting(c.Graph, shape[len(shape)-2]), scan.Counting(c.Graph, shape[len(shape)-1])
 	return elementwise.Map(c.Graph, e, rows.Unsqueeze(1), columns, k)
 }
 
 var (
-	belowDiagonalExpr = diagonalExpr.Less(elementwise.Arg(2))
-	aboveDiagonalExpr = diagonalExpr.Greater(elementwise.Arg(2))
-	choiceExpr        = elementwise.Where(elementwise.Arg(0), elementwise.Arg(1), elementwise.Arg(2))
+	belowDiagonalExpr = diagonalExpr.Less(expr.Arg(2))
+	aboveDiagonalExpr = diagonalExpr.Greater(expr.Arg(2))
+	choiceExpr        = expr.Where(expr.Arg(0), expr.Arg(1), expr.Arg(2))
 )
 
 func growTrilu(c *opx.Context, op *ops.Trilu) error {
@@ -49,12 +50,12 @@ func growTrilu(c *opx.Context, op *ops.Trilu) error {
 func growOneHot(c *opx.Context, op *ops.OneHot) error {
 	shape, values := c.OutShape(0), c.In(2)
 	axis := nonNegative(op.Axis, len(shape))
-	index := elementwise.Arg(0).Cast(tensor.Int64)
+	index := expr.Arg(0).Cast(tensor.Int64)
 	if dtype := c.InType(0); dtype.IsSigned() || dtype.IsFloat() {
-		index = elementwise.Where(index.Less(elementwise.Const(0)), index.Add(elementwise.Const(float64(shape[axis]))), index)
+		index = expr.Where(index.Less(expr.Const(0)), index.Add(expr.Const(float64(shape[axis]))), index)
 	}
 	classes := formula{c}.alongAxis(scan.Counting(c.Graph, shape[axis]), axis, len(shape))
-	hot := elementwise.Apply(c.Graph, elementwise.Equal, elementwise.Map(c.Graph, index, c.In(0)).Unsqueeze(axis), classes)
+	hot := elementwise.Apply(c.Graph, expr.Equal, elementwise.Map(c.Graph, index, c.In(0)).Unsqueeze(axis), classes)
 	c.SetOut(0, elementwise.Map(c.Graph, choiceExpr, hot, values.Index(0, 1), values.Index(0, 0)))
 	return nil
 }

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -127,7 +128,7 @@ func (x gemm) withFractions(c *opx.Context) *tile.Tensor {
 	widen := &ops.Cast{To: tensor.Float64}
 	sum := scaledBy(c, c.Apply(widen, x.multiply(c, conv.Tail{})), x.op.Alpha)
 	if c.HasIn(2) {
-		sum = c.Apply(&ops.Elementwise{Name: "Add"}, sum, scaledBy(c, c.Apply(widen, c.In(2)), x.op.Beta))
+		sum = c.Apply(&ops.Elementwise{Name: pointwise.Add.Name}, sum, scaledBy(c, c.Apply(widen, c.In(2)), x.op.Beta))
 	}
 	return c.Apply(&ops.Cast{To: c.OutType(0)}, sum)
 }
@@ -136,5 +137,5 @@ func scaledBy(c *opx.Context, t *tile.Tensor, factor float32) *tile.Tensor {
 	if factor == 1 {
 		return t
 	}
-	return c.Apply(&ops.Elementwise{Name: "Mul"}, t, c.Scalar(t.DType(), float64(factor)))
+	return c.Apply(&ops.Elementwise{Name: pointwise.Mul.Name}, t, c.Scalar(t.DType(), float64(factor)))
 }

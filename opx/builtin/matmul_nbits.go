@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/quantized"
 	"github.com/inlay/inlay/ops"
@@ -75,7 +76,7 @@ func (x *matMulNBits) widened(t *tensor.Tensor) *tensor.Tensor {
 		}
 		t = tensor.Vector(codes...)
 	}
-	if t, err = elementwise.Convert(t, tensor.Float32, elementwise.Rounding{}); err == nil {
+	if t, err = elementwise.Convert(t, tensor.Float32, expr.Rounding{}); err == nil {
 		t, err = t.Reshape(op.N, blocks)
 	}
 	if err != nil {
@@ -90,7 +91,7 @@ func (x *matMulNBits) unpack(c *opx.Context, packed *tile.Tensor) *tile.Tensor {
 	for shift := 0; shift < 8; shift += x.op.Bits {
 		shifts = append(shifts, uint8(shift))
 	}
-	code := elementwise.Arg(0).Apply(elementwise.ShiftRight, elementwise.Arg(1)).Apply(elementwise.And, elementwise.Const(float64(int(1)<<x.op.Bits-1)))
+	code := expr.Arg(0).Apply(expr.ShiftRight, expr.Arg(1)).Apply(expr.And, expr.Const(float64(int(1)<<x.op.Bits-1)))
 	codes := elementwise.Map(c.Graph, code, packed.Unsqueeze(2), c.Constant(tensor.Vector(shifts...)))
 	return c.Graph.Reshape(codes, codes.Dim(0), codes.Len()/codes.Dim(0))
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/attention"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -21,7 +22,7 @@ func growMultiHeadAttention(f formula, op *ops.MultiHeadAttention) {
 	for i, first := 0, 0; i < len(qkv); i++ {
 		t := f.In(i)
 		if bias := f.In(3); bias != nil && t.Rank() == 3 {
-			t, first = f.of("Add", t, bias.Slice(0, first, first+t.Dim(2))), first+t.Dim(2)
+			t, first = f.of(pointwise.Add, t, bias.Slice(0, first, first+t.Dim(2))), first+t.Dim(2)
 		}
 		qkv[i] = f.splitHeads(t, op.Heads)
 	}
@@ -31,7 +32,7 @@ func growMultiHeadAttention(f formula, op *ops.MultiHeadAttention) {
 	p.Rules = attention.Rules{Scale: scaleOrDefault(op.Scale, q), Causal: op.Causal && q.Dim(2) > 1, Past: p.K.Dim(2) - qkv[1].Dim(2)}
 	if f.HasIn(4) {
 		seen := f.seenKeys(f.as(tensor.Int64, f.In(4)), q.Dim(0), p.K.Dim(2))
-		p.Bias = f.plus(f.of("Where", seen, f.Scalar(tensor.Float32, 0), f.Scalar(tensor.Float32, float64(op.Hidden))), p.Bias)
+		p.Bias = f.plus(f.of(pointwise.Where, seen, f.Scalar(tensor.Float32, 0), f.Scalar(tensor.Float32, float64(op.Hidden))), p.Bias)
 	}
 	f.yield(1, p.K)
 	f.yield(2, p.V)
@@ -44,12 +45,12 @@ func (f formula) seenKeys(mask *tile.Tensor, batch, keys int) *tile.Tensor {
 		mask = mask.Unsqueeze(1)
 	}
 	if mask.Rank() == 3 {
-		return f.with("Greater", mask.Unsqueeze(1), 0)
+		return f.with(pointwise.Greater, mask.Unsqueeze(1), 0)
 	}
 	key := f.counting(keys)
-	seen := f.of("Less", key, f.alongAxis(mask.Slice(0, 0, batch), 0, 4))
+	seen := f.of(pointwise.Less, key, f.alongAxis(mask.Slice(0, 0, batch), 0, 4))
 	if mask.Len() > batch {
-		seen = f.of("And", seen, f.of("GreaterOrEqual", key, f.alongAxis(mask.Slice(0, batch, 2*batch), 0, 4)))
+		seen = f.of(pointwise.And, seen, f.of(pointwise.GreaterOrEqual, key, f.alongAxis(mask.Slice(0, batch, 2*batch), 0, 4)))
 	}
 	return seen
 }
@@ -113,7 +114,7 @@ func (r sampleRun) attend() [3]*tile.Tensor {
 		p.Bias = p.Bias.Slice(p.Bias.Rank()-1, 0, r.keys)
 	}
 	if window := r.op.Window; window > 0 && window < past+queries {
-		p.Keep = f.of("Greater", f.counting(r.keys), f.with("Add", f.counting(queries), float64(past-window)).Unsqueeze(1))
+		p.Keep = f.of(pointwise.Greater, f.counting(r.keys), f.with(pointwise.Add, f.counting(queries), float64(past-window)).Unsqueeze(1))
 		// The window of a query that is padding may hold no key.
 		p.ZeroNaN = r.keys < queries
 	}
@@ -125,9 +126,9 @@ func (r sampleRun) positions(past, queries int) *tile.Tensor {
 	f := r.f
 	switch given := f.In(ops.PositionsInput); {
 	case given == nil:
-		return f.with("Add", f.counting(queries), float64(past))
+		return f.with(pointwise.Add, f.counting(queries), float64(past))
 	case f.Const(ops.TotalKeysInput).Int64s()[0] == int64(queries):
-		return f.of("Add", f.counting(queries), f.as(tensor.Int64, f.Graph.Reshape(given, given.Len()).Slice(0, 0, 1)))
+		return f.of(pointwise.Add, f.counting(queries), f.as(tensor.Int64, f.Graph.Reshape(given, given.Len()).Slice(0, 0, 1)))
 	}
 	return r.in(ops.PositionsInput, 2)
 }
@@ -150,7 +151,7 @@ func growMicrosoftRotaryEmbedding(f formula, op *ops.MicrosoftRotaryEmbedding) {
 		heads = x.Dim(2) / (2 * f.InShape(2)[1])
 	}
 	if x = f.splitHeads(x, heads); positions.Rank() < 2 {
-		positions = f.of("Add", f.counting(x.Dim(2)), f.as(tensor.Int64, positions))
+		positions = f.of(pointwise.Add, f.counting(x.Dim(2)), f.as(tensor.Int64, positions))
 	}
 	cos, sin := f.angles(f.In(2), f.In(3), positions)
 	f.yieldHeads(f.rotate(x, cos, sin, op.Interleaved))

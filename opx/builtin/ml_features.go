@@ -3,6 +3,7 @@ package builtin
 import (
 	"math"
 
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -17,12 +18,12 @@ func init() {
 	})
 	registerGrow(growFeatureVectorizer)
 	registerShapeKeeping(func(f formula, op *ops.Binarizer) {
-		f.yield(0, f.with("Greater", f.realFeatures(), float64(op.Threshold)))
+		f.yield(0, f.with(pointwise.Greater, f.realFeatures(), float64(op.Threshold)))
 	})
 	registerShapeKeeping(growImputer)
 	registerShapeKeeping(growNormalizer)
 	registerShapeKeeping(func(f formula, op *ops.Scaler) {
-		f.yield(0, f.perFeature("Mul", f.perFeature("Sub", f.realFeatures(), op.Offset), op.Scale))
+		f.yield(0, f.perFeature(pointwise.Mul, f.perFeature(pointwise.Sub, f.realFeatures(), op.Offset), op.Scale))
 	})
 }
 
@@ -44,14 +45,14 @@ func (f formula) featureRows(input int, dtype tensor.DType) *tile.Tensor {
 }
 
 // perFeature applies a binary operator to x and a number for each column, or one for all. Without any it returns x.
-func (f formula) perFeature(name string, x *tile.Tensor, numbers []float32) *tile.Tensor {
+func (f formula) perFeature(function *pointwise.Function, x *tile.Tensor, numbers []float32) *tile.Tensor {
 	switch len(numbers) {
 	case 0:
 		return x
 	case 1:
-		return f.with(name, x, float64(numbers[0]))
+		return f.with(function, x, float64(numbers[0]))
 	}
-	return f.of(name, x, f.as(x.DType(), f.Constant(tensor.Vector(numbers...))))
+	return f.of(function, x, f.as(x.DType(), f.Constant(tensor.Vector(numbers...))))
 }
 
 func growFeatureVectorizer(c *opx.Context, op *ops.FeatureVectorizer) error {
@@ -74,13 +75,13 @@ func growImputer(f formula, op *ops.Imputer) {
 	var missing *tile.Tensor
 	switch replaced := f.Constant(op.Replaced); {
 	case x.DType().IsInteger():
-		missing = f.of("Equal", f.as(tensor.Int64, x), replaced)
+		missing = f.of(pointwise.Equal, f.as(tensor.Int64, x), replaced)
 	case math.IsNaN(op.Replaced.Float64s()[0]):
-		missing = f.of("IsNaN", x)
+		missing = f.of(pointwise.IsNaN, x)
 	default:
-		missing = f.of("Equal", x, f.as(x.DType(), replaced))
+		missing = f.of(pointwise.Equal, x, f.as(x.DType(), replaced))
 	}
-	f.yield(0, f.of("Where", missing, f.as(x.DType(), f.Constant(op.Imputed)), x))
+	f.yield(0, f.of(pointwise.Where, missing, f.as(x.DType(), f.Constant(op.Imputed)), x))
 }
 
 var featureNorms = map[string]reduce.Op{"MAX": reduce.Max, "L1": reduce.L1, "L2": reduce.L2}
@@ -88,5 +89,5 @@ var featureNorms = map[string]reduce.Op{"MAX": reduce.Max, "L1": reduce.L1, "L2"
 func growNormalizer(f formula, op *ops.Normalizer) {
 	x := f.realFeatures()
 	norm := f.over(featureNorms[op.Norm], x, x.Rank()-1)
-	f.yield(0, f.of("Div", x, f.of("Where", f.with("Equal", norm, 0), f.Scalar(x.DType(), 1), norm)))
+	f.yield(0, f.of(pointwise.Div, x, f.of(pointwise.Where, f.with(pointwise.Equal, norm, 0), f.Scalar(x.DType(), 1), norm)))
 }

@@ -3,6 +3,7 @@ package builtin
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/internal/tilelib/scores"
 	"github.com/inlay/inlay/ops"
@@ -58,12 +59,12 @@ func (f formula) rowProducts(x, w *tile.Tensor) *tile.Tensor {
 }
 
 func (f formula) affine(x *tile.Tensor, m ops.Affine) *tile.Tensor {
-	return f.perFeature("Add", f.rowProducts(x, f.Constant(m.Weights)), m.Intercepts)
+	return f.perFeature(pointwise.Add, f.rowProducts(x, f.Constant(m.Weights)), m.Intercepts)
 }
 
 // bothSides puts a column's negative before it.
 func (f formula) bothSides(margin *tile.Tensor) *tile.Tensor {
-	return tile.Concat(1, f.of("Neg", margin), margin)
+	return tile.Concat(1, f.of(pointwise.Neg, margin), margin)
 }
 
 func (f formula) classifyLinearly(m ops.Affine, transform string) {
@@ -84,14 +85,14 @@ func (f formula) svmKernels(s ops.SupportVectors) *tile.Tensor {
 	case "LINEAR":
 		return products
 	case "RBF":
-		squares := f.of("Add", f.over(reduce.SumSquare, x, 1), f.over(reduce.SumSquare, vectors, 1).Transpose(1, 0))
-		return f.of("Exp", f.with("Mul", f.of("Sub", f.with("Mul", products, 2), squares), float64(s.Gamma)))
+		squares := f.of(pointwise.Add, f.over(reduce.SumSquare, x, 1), f.over(reduce.SumSquare, vectors, 1).Transpose(1, 0))
+		return f.of(pointwise.Exp, f.with(pointwise.Mul, f.of(pointwise.Sub, f.with(pointwise.Mul, products, 2), squares), float64(s.Gamma)))
 	}
-	shifted := f.with("Add", f.with("Mul", products, float64(s.Gamma)), float64(s.Coef0))
+	shifted := f.with(pointwise.Add, f.with(pointwise.Mul, products, float64(s.Gamma)), float64(s.Coef0))
 	if s.Kernel == "POLY" {
-		return f.with("Pow", shifted, float64(s.Degree))
+		return f.with(pointwise.Pow, shifted, float64(s.Degree))
 	}
-	return f.of("Tanh", shifted)
+	return f.of(pointwise.Tanh, shifted)
 }
 
 func growSVMRegressor(c *opx.Context, op *ops.SVMRegressor) error {
@@ -103,7 +104,7 @@ func growSVMRegressor(c *opx.Context, op *ops.SVMRegressor) error {
 		y = f.affine(f.svmKernels(op.SupportVectors), op.Affine)
 	}
 	if op.OneClass {
-		y = f.of("Where", f.with("Greater", y, 0), f.Scalar(y.DType(), 1), f.Scalar(y.DType(), -1))
+		y = f.of(pointwise.Where, f.with(pointwise.Greater, y, 0), f.Scalar(y.DType(), 1), f.Scalar(y.DType(), -1))
 	}
 	f.yieldScores(0, op.PostTransform, y)
 	return nil
@@ -126,7 +127,7 @@ func growSVMClassifier(c *opx.Context, op *ops.SVMClassifier) error {
 	switch {
 	case !c.HasOut(1):
 	case len(op.ProbA) > 0:
-		result = scores.Couple(c.Graph, f.perFeature("Add", f.perFeature("Mul", result, op.ProbA), op.ProbB), len(shares))
+		result = scores.Couple(c.Graph, f.perFeature(pointwise.Add, f.perFeature(pointwise.Mul, result, op.ProbA), op.ProbB), len(shares))
 	case result.Dim(1) == 1:
 		result = f.bothSides(result)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -30,7 +31,7 @@ func init() {
 func mlTypes(names ...string) []ir.OpType {
 	types := make([]ir.OpType, len(names))
 	for i, name := range names {
-		types[i] = ir.OpType{Domain: ops.ML, Name: name}
+		types[i] = ir.OpType{Domain: opdef.ML, Name: name}
 	}
 	return types
 }

@@ -3,6 +3,8 @@ package builtin
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/nn"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
@@ -59,8 +61,8 @@ func (f formula) softmax(x *tile.Tensor, axis int, overwrite bool) *tile.Tensor 
 	if rows := nn.RowsOf(f.Graph, x, axis, axis+1); rows.CanFuse() {
 		return rows.Softmax(overwrite)
 	}
-	powers := f.of("Exp", f.of("Sub", x, f.over(reduce.Max, x, axis)))
-	return f.of("Div", powers, f.over(reduce.Sum, powers, axis))
+	powers := f.of(pointwise.Exp, f.of(pointwise.Sub, x, f.over(reduce.Max, x, axis)))
+	return f.of(pointwise.Div, powers, f.over(reduce.Sum, powers, axis))
 }
 
 func growLogSoftmax(f formula, op *ops.LogSoftmax) {
@@ -72,15 +74,15 @@ func (f formula) logSoftmax(x *tile.Tensor, axis int, overwrite bool) *tile.Tens
 	if rows := nn.RowsOf(f.Graph, x, axis, axis+1); rows.CanFuse() {
 		return rows.LogSoftmax(overwrite)
 	}
-	shifted := f.of("Sub", x, f.over(reduce.Max, x, axis))
-	return f.of("Sub", shifted, f.over(reduce.LogSumExp, shifted, axis))
+	shifted := f.of(pointwise.Sub, x, f.over(reduce.Max, x, axis))
+	return f.of(pointwise.Sub, shifted, f.over(reduce.LogSumExp, shifted, axis))
 }
 
 func growHardmax(f formula, op *ops.Hardmax) {
 	x := f.wide(0)
 	axis := nonNegative(op.Axis, x.Rank())
 	positions := f.alongAxis(f.counting(x.Dim(axis)), axis, x.Rank())
-	f.yield(0, f.of("Equal", positions, reduce.Arg(f.Graph, reduce.Search{}, x, axis)))
+	f.yield(0, f.of(pointwise.Equal, positions, reduce.Arg(f.Graph, reduce.Search{}, x, axis)))
 }
 
 // counting returns the int64 numbers from 0 to n-1.
@@ -124,28 +126,28 @@ func (f formula) layerNorm(x *tile.Tensor, axis int, n nn.Norm) (y, mean, invStd
 // moments takes the variance of the centered values, which a large mean cannot spoil.
 func (f formula) moments(x *tile.Tensor, axes []int) (mean, variance *tile.Tensor) {
 	mean = f.over(reduce.Mean, x, axes...)
-	return mean, f.meanSquare(f.of("Sub", x, mean), axes)
+	return mean, f.meanSquare(f.of(pointwise.Sub, x, mean), axes)
 }
 
 // standardized is (x-mean)*factor + bias in one pass. The mean and bias may be nil.
 func (f formula) standardized(x, mean, factor, bias *tile.Tensor) *tile.Tensor {
-	e := elementwise.Arg(0)
+	e := expr.Arg(0)
 	if mean != nil {
-		e = e.Sub(elementwise.Arg(1))
+		e = e.Sub(expr.Arg(1))
 	}
-	if e = e.Mul(elementwise.Arg(2)); bias != nil {
-		e = e.Add(elementwise.Arg(3))
+	if e = e.Mul(expr.Arg(2)); bias != nil {
+		e = e.Add(expr.Arg(3))
 	}
 	return elementwise.Map(f.Graph, e, x, mean, factor, bias)
 }
 
 func (f formula) meanSquare(x *tile.Tensor, axes []int) *tile.Tensor {
 	squares := f.over(reduce.SumSquare, x, axes...)
-	return f.with("Div", squares, float64(x.Len())/float64(squares.Len()))
+	return f.with(pointwise.Div, squares, float64(x.Len())/float64(squares.Len()))
 }
 
 func (f formula) inverseRoot(variance *tile.Tensor, epsilon float32) *tile.Tensor {
-	return f.of("Reciprocal", f.of("Sqrt", f.with("Add", variance, float64(epsilon))))
+	return f.of(pointwise.Reciprocal, f.of(pointwise.Sqrt, f.with(pointwise.Add, variance, float64(epsilon))))
 }
 
 func growRMSNorm(f formula, op *ops.RMSNormalization) {
@@ -160,7 +162,7 @@ func (f formula) rmsNorm(x *tile.Tensor, axis int, n nn.Norm) *tile.Tensor {
 	if rows := nn.RowsOf(f.Graph, x, axis, x.Rank()); rows.CanFuse() {
 		return rows.RMSNorm(n)
 	}
-	return f.of("Mul", f.of("Mul", x, f.inverseRoot(f.meanSquare(x, axisRange(axis, x.Rank())), n.Epsilon)), n.Scale)
+	return f.of(pointwise.Mul, f.of(pointwise.Mul, x, f.inverseRoot(f.meanSquare(x, axisRange(axis, x.Rank())), n.Epsilon)), n.Scale)
 }
 
 // perChannel returns an input that has an element for each channel of x, ready to combine with x.
@@ -176,10 +178,10 @@ func growBatchNorm(f formula, op *ops.BatchNormalization) {
 		mean, variance = f.moments(x, append(axisRange(2, x.Rank()), 0))
 		for i, current := range [...]*tile.Tensor{mean, variance} {
 			if momentum := float64(op.Momentum); f.HasOut(i + 1) {
-				f.yield(i+1, f.of("Add", f.with("Mul", running[i], momentum), f.with("Mul", current, 1-momentum)))
+				f.yield(i+1, f.of(pointwise.Add, f.with(pointwise.Mul, running[i], momentum), f.with(pointwise.Mul, current, 1-momentum)))
 			}
 		}
 	}
-	factor := f.of("Mul", f.perChannel(1, x), f.inverseRoot(variance, op.Epsilon))
+	factor := f.of(pointwise.Mul, f.perChannel(1, x), f.inverseRoot(variance, op.Epsilon))
 	f.yield(0, f.standardized(x, mean, factor, f.perChannel(2, x)))
 }

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/internal/tilelib/gather"
 	"github.com/inlay/inlay/internal/tilelib/scan"
 	"github.com/inlay/inlay/internal/tilelib/sorting"
@@ -13,7 +14,7 @@ func init() {
 		f, axis := formula{c}, nonNegative(int(c.Const(1).Int64s()[0]), c.InInfo[0].Rank())
 		f.yield(0, scan.Scan{Product: op.Product, Reverse: op.Reverse, Exclusive: op.Exclusive}.Along(c.Graph, f.wide(0), axis))
 		return nil
-	}, ops.Standard("CumSum"), ops.Standard("CumProd"))
+	}, opdef.Standard("CumSum"), opdef.Standard("CumProd"))
 	registerGrow(growTopK)
 }
 

@@ -1,7 +1,9 @@
 package builtin
 
 import (
-	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/pool"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/ops"
@@ -13,7 +15,7 @@ func init() {
 	registerFormula(growAveragePool)
 	registerFormula(growLpPool)
 	registerFormula(growMaxUnpool)
-	registerFormula(growGlobalPool, ops.Standard("GlobalMaxPool"), ops.Standard("GlobalAveragePool"), ops.Standard("GlobalLpPool"))
+	registerFormula(growGlobalPool, opdef.Standard("GlobalMaxPool"), opdef.Standard("GlobalAveragePool"), opdef.Standard("GlobalLpPool"))
 }
 
 // poolAxes resolves a window on an input. It also reports whether the one window
@@ -64,7 +66,7 @@ func poolIndexStrides(shape []int, columnMajor bool) []int {
 func growMaxUnpool(f formula, op *ops.MaxUnpool) {
 	x, zero := f.In(0), f.Scalar(f.InType(0), 0)
 	shape, _ := op.Indexed(f.InInfo[0].Shape).Ints()
-	zeros := zero.Broadcast(grid.Volume(shape))
+	zeros := zero.Broadcast(intmath.Product(shape))
 	y := f.Graph.Reshape(f.Apply(&ops.ScatterElements{Reduction: "none"}, zeros, f.Graph.Reshape(f.In(1), x.Len()), f.Graph.Reshape(x, x.Len())), shape...)
 	for d, size := range f.OutShape(0) {
 		shape[d] = size - y.Dim(d)
@@ -86,11 +88,11 @@ func growAveragePool(f formula, op *ops.AveragePool) {
 func (f formula) pNorm(x *tile.Tensor, p int, sum func(terms *tile.Tensor) *tile.Tensor) *tile.Tensor {
 	switch p {
 	case 1:
-		return sum(f.of("Abs", x))
+		return sum(f.of(pointwise.Abs, x))
 	case 2:
-		return f.of("Sqrt", sum(f.of("Mul", x, x)))
+		return f.of(pointwise.Sqrt, sum(f.of(pointwise.Mul, x, x)))
 	}
-	return f.with("Pow", sum(f.with("Pow", f.of("Abs", x), float64(p))), 1/float64(p))
+	return f.with(pointwise.Pow, sum(f.with(pointwise.Pow, f.of(pointwise.Abs, x), float64(p))), 1/float64(p))
 }
 
 func growLpPool(f formula, op *ops.LpPool) {

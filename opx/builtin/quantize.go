@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/quantized"
 	"github.com/inlay/inlay/ir"
@@ -15,16 +18,16 @@ import (
 
 func init() {
 	inBothDomains := func(name string) []ir.OpType {
-		return []ir.OpType{ops.Standard(name), {Domain: ops.Microsoft, Name: name}}
+		return []ir.OpType{opdef.Standard(name), {Domain: opdef.Microsoft, Name: name}}
 	}
 	register(func(op *ops.QuantizeLinear) opx.Opx {
-		return &linearCoding{Granularity: op.Granularity, formula: func(c *opx.Context, x, scale, zero *elementwise.Expr) *elementwise.Expr {
+		return &linearCoding{Granularity: op.Granularity, formula: func(c *opx.Context, x, scale, zero *expr.Expr) *expr.Expr {
 			precision := cmp.Or(op.Precision, divisionType(c.InType(1)))
 			return encodeExpr(x.Cast(precision).Div(scale.Cast(precision)), precision, zero, c.OutType(0), op.Saturate)
 		}}
 	}, inBothDomains("QuantizeLinear")...)
 	register(func(op *ops.DequantizeLinear) opx.Opx {
-		return &linearCoding{Granularity: op.Granularity, formula: func(c *opx.Context, x, scale, zero *elementwise.Expr) *elementwise.Expr {
+		return &linearCoding{Granularity: op.Granularity, formula: func(c *opx.Context, x, scale, zero *expr.Expr) *expr.Expr {
 			return dequantizeExpr(x, scale, zero).Cast(c.OutType(0))
 		}}
 	}, inBothDomains("DequantizeLinear")...)
@@ -50,10 +53,10 @@ func divisionType(scale tensor.DType) tensor.DType {
 }
 
 // encodeExpr takes a float, already divided by its scale, to a code. The zero point may be nil.
-func encodeExpr(x *elementwise.Expr, from tensor.DType, zero *elementwise.Expr, to tensor.DType, saturate bool) *elementwise.Expr {
-	working := elementwise.WorkingType(from)
+func encodeExpr(x *expr.Expr, from tensor.DType, zero *expr.Expr, to tensor.DType, saturate bool) *expr.Expr {
+	working := expr.WorkingType(from)
 	if x = x.Cast(working); to.IsInteger() {
-		x = x.Apply(elementwise.Round)
+		x = x.Apply(expr.Round)
 	}
 	if zero != nil {
 		x = x.Add(zero.Cast(working))
@@ -61,22 +64,22 @@ func encodeExpr(x *elementwise.Expr, from tensor.DType, zero *elementwise.Expr, 
 	if to.IsInteger() {
 		return x.Saturate(to)
 	}
-	return x.CastWith(to, elementwise.Rounding{Saturate: saturate})
+	return x.CastWith(to, expr.Rounding{Saturate: saturate})
 }
 
-func quantizeExpr(x, scale, zero *elementwise.Expr, to tensor.DType) *elementwise.Expr {
+func quantizeExpr(x, scale, zero *expr.Expr, to tensor.DType) *expr.Expr {
 	return encodeExpr(x.Div(scale.Cast(tensor.Float32)), tensor.Float32, zero, to, true)
 }
 
 // centredExpr is codes less their zero point, which may be nil.
-func centredExpr(codes, zero *elementwise.Expr, to tensor.DType) *elementwise.Expr {
+func centredExpr(codes, zero *expr.Expr, to tensor.DType) *expr.Expr {
 	if zero == nil {
 		return codes.Cast(to)
 	}
 	return codes.Cast(to).Sub(zero.Cast(to))
 }
 
-func dequantizeExpr(codes, scale, zero *elementwise.Expr) *elementwise.Expr {
+func dequantizeExpr(codes, scale, zero *expr.Expr) *expr.Expr {
 	return centredExpr(codes, zero, tensor.Float32).Mul(scale.Cast(tensor.Float32))
 }
 
@@ -114,7 +117,7 @@ func alongAxis(t *tile.Tensor, following int) *tile.Tensor {
 	return t
 }
 
-var toDynamicCodes = quantizeExpr(elementwise.Arg(0), elementwise.Arg(1), elementwise.Arg(2), tensor.Uint8)
+var toDynamicCodes = quantizeExpr(expr.Arg(0), expr.Arg(1), expr.Arg(2), tensor.Uint8)
 
 func quantizeDynamically(g *tile.Graph, x *tile.Tensor) coded {
 	scale, zero := quantized.Calibrate(g, x)
@@ -125,8 +128,8 @@ func quantizeDynamically(g *tile.Graph, x *tile.Tensor) coded {
 type linearCoding struct {
 	opx.Base
 	ops.Granularity
-	formula func(c *opx.Context, x, scale, zero *elementwise.Expr) *elementwise.Expr
-	expr    *elementwise.Expr
+	formula func(c *opx.Context, x, scale, zero *expr.Expr) *expr.Expr
+	expr    *expr.Expr
 }
 
 func (x *linearCoding) CreatorType(_ *opx.Context, input int) opx.CreatorType {
@@ -180,15 +183,15 @@ func (x *linearCoding) growBlocks(c *opx.Context, q coded, axis int) {
 type termList []*tile.Tensor
 
 // arg returns the argument that stands for t, or nil for nil.
-func (l *termList) arg(t *tile.Tensor) *elementwise.Expr {
+func (l *termList) arg(t *tile.Tensor) *expr.Expr {
 	if t == nil {
 		return nil
 	}
 	*l = append(*l, t)
-	return elementwise.Arg(len(*l) - 1)
+	return expr.Arg(len(*l) - 1)
 }
 
-func (l *termList) dequantized(q coded) *elementwise.Expr {
+func (l *termList) dequantized(q coded) *expr.Expr {
 	if q.scale == nil {
 		return l.arg(q.codes)
 	}
@@ -196,7 +199,7 @@ func (l *termList) dequantized(q coded) *elementwise.Expr {
 }
 
 // compute maps an expression of the arguments so far, and starts the list afresh.
-func (l *termList) compute(g *tile.Graph, e *elementwise.Expr) *tile.Tensor {
+func (l *termList) compute(g *tile.Graph, e *expr.Expr) *tile.Tensor {
 	t := elementwise.Map(g, e, *l...)
 	*l = nil
 	return t
@@ -210,13 +213,13 @@ type qlinear struct {
 func (x qlinear) Grow(c *opx.Context) error {
 	operands, result := x.op.Inputs(len(c.InInfo))
 	var terms termList
-	var real *elementwise.Expr
+	var real *expr.Expr
 	if op, ok := x.op.Float.(*ops.Elementwise); ok {
-		args := make([]*elementwise.Expr, len(operands))
+		args := make([]*expr.Expr, len(operands))
 		for i, operand := range operands {
 			args[i] = terms.dequantized(codedInput(c, operand))
 		}
-		real = elementwiseExpr(op, tensor.Float32, args)
+		real = pointwise.Op(*op).Expr(tensor.Float32, args...)
 	} else {
 		inputs := make([]*tile.Tensor, len(operands))
 		for i, operand := range operands {

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
@@ -21,8 +22,8 @@ func growQuantizedLSTM(c *opx.Context, op *ops.DynamicQuantizeLSTM) error {
 	}
 	for i, input := range []int{ops.RecurrentW, ops.RecurrentR} {
 		scale := ops.QuantizedLSTMScales + 2*i
-		levels := f.of("Sub", f.as(tensor.Float32, inputs[input]), perColumn(scale+1))
-		inputs[input] = f.of("Mul", levels, perColumn(scale)).Transpose(0, 2, 1)
+		levels := f.of(pointwise.Sub, f.as(tensor.Float32, inputs[input]), perColumn(scale+1))
+		inputs[input] = f.of(pointwise.Mul, levels, perColumn(scale)).Transpose(0, 2, 1)
 	}
 	for i, t := range c.ApplyN(op.Cell, len(c.Out), inputs...) {
 		f.yield(i, t)

@@ -4,8 +4,10 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/convspec"
-	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/internal/tilelib/quantized"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -33,7 +35,7 @@ type byteTerms struct {
 	// resultZero, a scalar, has the scaled sums quantised to its type.
 	resultZero *tile.Tensor
 	alpha      float32
-	activation ops.Activation
+	activation pointwise.Activation
 }
 
 // byteProduct multiplies by, or convolves with, an input of 8-bit codes.
@@ -128,7 +130,7 @@ func (x *byteProduct) multiplyPacked(c *opx.Context, left *tile.Tensor, packed *
 	}
 	out := g.Reshape(packed.Multiply(g, left, quantized.Terms{
 		LeftZero: t.leftZero, RightZero: t.rightZero, Offset: t.offset, Scale: t.scale, Bias: t.bias, Residual: t.residual, Alpha: t.alpha,
-		Activation: kernel.Activation{Kind: kernel.ActivationKinds[t.activation.Name], Min: t.activation.Min, Max: t.activation.Max},
+		Activation: epilogue.KernelActivation(t.activation),
 	}), shape...)
 	if t.resultZero != nil {
 		var terms termList
@@ -195,7 +197,7 @@ func (x *byteProduct) finish(c *opx.Context, sums *tile.Tensor, t byteTerms) *ti
 		return elementwise.Cast(c.Graph, sums, tensor.Int32)
 	}
 	var terms termList
-	perChannel := func(t *tile.Tensor) *elementwise.Expr {
+	perChannel := func(t *tile.Tensor) *expr.Expr {
 		if x.conv != nil {
 			t = alongAxis(t, sums.Rank()-2)
 		}
@@ -207,7 +209,7 @@ func (x *byteProduct) finish(c *opx.Context, sums *tile.Tensor, t byteTerms) *ti
 	}
 	scale := perChannel(t.scale)
 	if t.alpha != 1 {
-		scale = scale.Mul(elementwise.Const(float64(t.alpha)))
+		scale = scale.Mul(expr.Const(float64(t.alpha)))
 	}
 	e = e.Cast(tensor.Float32).Mul(scale)
 	if t.bias != nil {
@@ -216,11 +218,11 @@ func (x *byteProduct) finish(c *opx.Context, sums *tile.Tensor, t byteTerms) *ti
 	if t.residual != nil {
 		e = e.Add(terms.arg(t.residual))
 	}
-	return terms.compute(c.Graph, t.requantized(&terms, activationExpr(t.activation, e)))
+	return terms.compute(c.Graph, t.requantized(&terms, t.activation.Expr(tensor.Float32, e)))
 }
 
 // requantized takes scaled sums to the result's codes, if it has a zero point.
-func (t byteTerms) requantized(terms *termList, e *elementwise.Expr) *elementwise.Expr {
+func (t byteTerms) requantized(terms *termList, e *expr.Expr) *expr.Expr {
 	if t.resultZero == nil {
 		return e
 	}
@@ -231,7 +233,7 @@ func (t byteTerms) requantized(terms *termList, e *elementwise.Expr) *elementwis
 type scaledProduct struct {
 	byteProduct
 	alpha      float32
-	activation ops.Activation
+	activation pointwise.Activation
 }
 
 func (x *scaledProduct) Grow(c *opx.Context) error {

@@ -3,6 +3,9 @@ package builtin
 import (
 	"math/bits"
 
+	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/gather"
 	"github.com/inlay/inlay/internal/tilelib/random"
@@ -16,10 +19,10 @@ import (
 
 func init() {
 	for _, name := range []string{"RandomUniform", "RandomNormal"} {
-		registerGrow(growRandom, ops.Standard(name), ops.Standard(name+"Like"))
+		registerGrow(growRandom, opdef.Standard(name), opdef.Standard(name+"Like"))
 	}
 	registerGrow(func(c *opx.Context, op *ops.Bernoulli) error {
-		hit := elementwise.Arg(1).Less(elementwise.Arg(0).Cast(tensor.Float64))
+		hit := expr.Arg(1).Less(expr.Arg(0).Cast(tensor.Float64))
 		c.SetOut(0, elementwise.Map(c.Graph, hit.Cast(c.OutType(0)), c.In(0), uniformDraws(c, op.Seeded, tensor.Float64)))
 		return nil
 	})
@@ -48,7 +51,7 @@ func growRandom(c *opx.Context, op *ops.Random) error {
 	} else {
 		draws = uniformDraws(c, op.Seeded, c.OutType(0))
 	}
-	scaled := elementwise.Arg(0).Mul(elementwise.Const(op.Scale)).Add(elementwise.Const(op.Offset))
+	scaled := expr.Arg(0).Mul(expr.Const(op.Scale)).Add(expr.Const(op.Offset))
 	c.SetOut(0, elementwise.Map(c.Graph, scaled.Cast(c.OutType(0)), draws))
 	return nil
 }
@@ -58,13 +61,13 @@ func growMultinomial(c *opx.Context, op *ops.Multinomial) error {
 	g, f := c.Graph, formula{c}
 	logits := f.as(tensor.Float64, c.In(0))
 	classes := logits.Dim(1)
-	sums := scan.Scan{}.Along(g, f.of("Exp", f.of("Sub", logits, f.over(reduce.Max, logits, 1))), 1)
-	draws := f.of("Mul", uniformDraws(c, op.Seeded, tensor.Float64), sums.Slice(1, classes-1, classes))
+	sums := scan.Scan{}.Along(g, f.of(pointwise.Exp, f.of(pointwise.Sub, logits, f.over(reduce.Max, logits, 1))), 1)
+	draws := f.of(pointwise.Mul, uniformDraws(c, op.Seeded, tensor.Float64), sums.Slice(1, classes-1, classes))
 	class := zeroElement(c, tensor.Int64).Broadcast(c.OutShape(0)...)
 	for step := 1 << bits.Len(uint(classes-1)) / 2; step > 0; step /= 2 {
-		next := f.with("Min", f.with("Add", class, float64(step)), float64(classes-1))
-		before := gather.Elements(sums, f.with("Sub", next, 1), 1).Take(g)
-		class = f.of("Where", f.of("LessOrEqual", before, draws), next, class)
+		next := f.with(pointwise.Min, f.with(pointwise.Add, class, float64(step)), float64(classes-1))
+		before := gather.Elements(sums, f.with(pointwise.Sub, next, 1), 1).Take(g)
+		class = f.of(pointwise.Where, f.of(pointwise.LessOrEqual, before, draws), next, class)
 	}
 	f.yield(0, class)
 	return nil
@@ -82,9 +85,9 @@ func (x dropout) Grow(c *opx.Context) error {
 		c.SetOut(1, c.Constant(tensor.Scalar(true)).Broadcast(c.InShape(0)...))
 		return nil
 	}
-	kept := formula{c}.with("GreaterOrEqual", uniformDraws(c, x.op.Seeded, tensor.Float64), ratio)
-	wide := elementwise.WorkingType(c.InType(0))
-	scaled := elementwise.Arg(0).Cast(wide).Mul(elementwise.Arg(1).Cast(wide)).Mul(elementwise.Const(1 / (1 - ratio)))
+	kept := formula{c}.with(pointwise.GreaterOrEqual, uniformDraws(c, x.op.Seeded, tensor.Float64), ratio)
+	wide := expr.WorkingType(c.InType(0))
+	scaled := expr.Arg(0).Cast(wide).Mul(expr.Arg(1).Cast(wide)).Mul(expr.Const(1 / (1 - ratio)))
 	c.SetOut(0, elementwise.Map(c.Graph, scaled.Cast(c.InType(0)), c.In(0), kept))
 	c.SetOut(1, kept)
 	return nil

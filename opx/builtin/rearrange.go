@@ -3,6 +3,7 @@ package builtin
 import (
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/gather"
 	"github.com/inlay/inlay/ops"
@@ -71,9 +72,9 @@ func (bitCast) Grow(c *opx.Context) error {
 	t, to := c.In(0), c.OutType(0)
 	if width := to.Bits(); width < 8 && to.IsSigned() != t.DType().IsSigned() {
 		// A narrow type takes a byte, whose spare bits repeat the sign if it has one.
-		e := elementwise.Arg(0).Apply(elementwise.And, elementwise.Const(float64(int(1)<<width-1)))
-		if sign := elementwise.Const(float64(int(1) << (width - 1))); to.IsSigned() {
-			e = e.Apply(elementwise.Xor, sign).Sub(sign)
+		e := expr.Arg(0).Apply(expr.And, expr.Const(float64(int(1)<<width-1)))
+		if sign := expr.Const(float64(int(1) << (width - 1))); to.IsSigned() {
+			e = e.Apply(expr.Xor, sign).Sub(sign)
 		}
 		t = elementwise.Map(c.Graph, e, t.Reinterpret(tensor.Int8))
 	}

@@ -3,6 +3,8 @@ package builtin
 import (
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/steps"
 	"github.com/inlay/inlay/ops"
@@ -14,7 +16,7 @@ import (
 
 func init() {
 	for _, name := range []string{"RNN", "GRU", "LSTM"} {
-		register(func(op *ops.Recurrent) opx.Opx { return &recurrent{op: op} }, ops.Standard(name))
+		register(func(op *ops.Recurrent) opx.Opx { return &recurrent{op: op} }, opdef.Standard(name))
 	}
 }
 
@@ -37,7 +39,7 @@ type recurrence struct {
 
 func (x *recurrent) at(c *opx.Context) *recurrence {
 	shape := c.InShape(ops.RecurrentX)
-	r := &recurrence{formula{c}, x.op, elementwise.WorkingType(c.InType(0)), shape[0], shape[1], c.InShape(ops.RecurrentR)[2]}
+	r := &recurrence{formula{c}, x.op, expr.WorkingType(c.InType(0)), shape[0], shape[1], c.InShape(ops.RecurrentR)[2]}
 	if x.op.BatchFirst {
 		r.length, r.batch = r.batch, r.length
 	}
@@ -94,7 +96,7 @@ func (r *recurrence) weights(input int) *tile.Tensor {
 		return t
 	}
 	widened := r.createWeights(input)
-	elementwise.MapInto(r.Graph, widened, elementwise.Arg(0).Cast(r.dtype), t)
+	elementwise.MapInto(r.Graph, widened, expr.Arg(0).Cast(r.dtype), t)
 	return widened
 }
 
@@ -136,7 +138,7 @@ func (r *recurrence) timeFirst(t *tile.Tensor) *tile.Tensor {
 func (x *recurrent) Grow(c *opx.Context) error {
 	r := x.at(c)
 	for d := len(x.cells); d < len(x.op.Reversed); d++ {
-		x.cells = append(x.cells, newCellFormulas(x.op, d, c.HasIn(ops.RecurrentPeepholes), c.HasIn(ops.RecurrentLengths)))
+		x.cells = append(x.cells, newCellFormulas(x.op, r.dtype, d, c.HasIn(ops.RecurrentPeepholes), c.HasIn(ops.RecurrentLengths)))
 	}
 	r.checkLengths()
 	var outputs [3][]*tile.Tensor
@@ -216,10 +218,10 @@ func (r *recurrence) sweeps() []*recurrentSweep {
 
 // start sets the states to their initial values. A sample of length 0 ends with zeros.
 func (s *recurrentSweep) start(direction int) {
-	initial := elementwise.Arg(0).Cast(s.dtype)
+	initial := expr.Arg(0).Cast(s.dtype)
 	if s.HasIn(ops.RecurrentLengths) {
 		s.lengths = s.In(ops.RecurrentLengths).Unsqueeze(1)
-		initial = elementwise.Where(elementwise.Arg(1).Greater(elementwise.Const(0)), initial, elementwise.Const(0))
+		initial = expr.Where(expr.Arg(1).Greater(expr.Const(0)), initial, expr.Const(0))
 	}
 	inputs := []int{ops.RecurrentHidden}
 	if s.op.Name == "LSTM" {

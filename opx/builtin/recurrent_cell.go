@@ -1,7 +1,8 @@
 package builtin
 
 import (
-	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
@@ -24,21 +25,22 @@ const (
 // Each is one pass, and all but nextHidden may be nil.
 type cellFormulas struct {
 	// reset is what a GRU that resets first multiplies for its third gate.
-	reset *elementwise.Expr
+	reset *expr.Expr
 	// nextHidden reads the cell state that nextCell gave.
-	nextCell, nextHidden *elementwise.Expr
+	nextCell, nextHidden *expr.Expr
 	// output is the step's output, where that is not just the hidden state.
-	output *elementwise.Expr
+	output *expr.Expr
 }
 
 type cellBuilder struct {
 	op          *ops.Recurrent
 	activations []ops.GateActivation
 	peepholes   bool
+	dtype       tensor.DType
 }
 
-func newCellFormulas(op *ops.Recurrent, direction int, peepholes, lengths bool) cellFormulas {
-	b := cellBuilder{op, op.Activations[direction], peepholes}
+func newCellFormulas(op *ops.Recurrent, dtype tensor.DType, direction int, peepholes, lengths bool) cellFormulas {
+	b := cellBuilder{op, op.Activations[direction], peepholes, dtype}
 	var f cellFormulas
 	switch op.Name {
 	case "RNN":
@@ -49,74 +51,70 @@ func newCellFormulas(op *ops.Recurrent, direction int, peepholes, lengths bool) 
 		f = b.lstm()
 	}
 	if lengths {
-		active := elementwise.Arg(positionOperand).Less(elementwise.Arg(lengthOperand).Cast(tensor.Int64))
-		f.nextHidden = elementwise.Where(active, f.nextHidden, elementwise.Arg(hiddenOperand))
-		f.output = elementwise.Where(active, elementwise.Arg(hiddenOperand), elementwise.Const(0))
+		active := expr.Arg(positionOperand).Less(expr.Arg(lengthOperand).Cast(tensor.Int64))
+		f.nextHidden = expr.Where(active, f.nextHidden, expr.Arg(hiddenOperand))
+		f.output = expr.Where(active, expr.Arg(hiddenOperand), expr.Const(0))
 		if f.nextCell != nil {
-			f.nextCell = elementwise.Where(active, f.nextCell, elementwise.Arg(cellOperand))
+			f.nextCell = expr.Where(active, f.nextCell, expr.Arg(cellOperand))
 		}
 	}
 	return f
 }
 
-func gateSum(gate int) *elementwise.Expr {
-	return elementwise.Arg(inputOperands + gate).Add(elementwise.Arg(recurringOperands + gate))
+func gateSum(gate int) *expr.Expr {
+	return expr.Arg(inputOperands + gate).Add(expr.Arg(recurringOperands + gate))
 }
 
 // activate clips the sum of a gate, and applies f, g or h.
-func (b cellBuilder) activate(function int, sum *elementwise.Expr) *elementwise.Expr {
+func (b cellBuilder) activate(function int, sum *expr.Expr) *expr.Expr {
 	if clip := float64(b.op.Clip); clip > 0 {
 		sum = sum.Clamp(-clip, clip)
 	}
-	return gateActivationExpr(b.activations[function], sum)
+	return b.apply(b.activations[function], sum)
 }
 
 func (b cellBuilder) gru() (f cellFormulas) {
 	const update, reset, hidden = 0, 1, 2
-	z, r, previous := b.activate(0, gateSum(update)), b.activate(0, gateSum(reset)), elementwise.Arg(hiddenOperand)
+	z, r, previous := b.activate(0, gateSum(update)), b.activate(0, gateSum(reset)), expr.Arg(hiddenOperand)
 	candidate := gateSum(hidden)
 	if b.op.LinearBeforeReset {
-		candidate = elementwise.Arg(inputOperands + hidden).Add(r.Mul(elementwise.Arg(recurringOperands + hidden)))
+		candidate = expr.Arg(inputOperands + hidden).Add(r.Mul(expr.Arg(recurringOperands + hidden)))
 	} else {
 		f.reset = r.Mul(previous)
 	}
-	f.nextHidden = elementwise.Const(1).Sub(z).Mul(b.activate(1, candidate)).Add(z.Mul(previous))
+	f.nextHidden = expr.Const(1).Sub(z).Mul(b.activate(1, candidate)).Add(z.Mul(previous))
 	return f
 }
 
 func (b cellBuilder) lstm() (f cellFormulas) {
 	const input, output, forget, candidate = 0, 1, 2, 3
-	cell := elementwise.Arg(cellOperand)
-	gate := func(gate int) *elementwise.Expr {
+	cell := expr.Arg(cellOperand)
+	gate := func(gate int) *expr.Expr {
 		sum := gateSum(gate)
 		if b.peepholes {
-			sum = sum.Add(elementwise.Arg(peepholeOperands + gate).Mul(cell))
+			sum = sum.Add(expr.Arg(peepholeOperands + gate).Mul(cell))
 		}
 		return b.activate(0, sum)
 	}
 	admitted, kept := gate(input), gate(forget)
 	if b.op.InputForget {
-		kept = elementwise.Const(1).Sub(admitted)
+		kept = expr.Const(1).Sub(admitted)
 	}
 	f.nextCell = kept.Mul(cell).Add(admitted.Mul(b.activate(1, gateSum(candidate))))
-	f.nextHidden = gate(output).Mul(gateActivationExpr(b.activations[2], cell))
+	f.nextHidden = gate(output).Mul(b.apply(b.activations[2], cell))
 	return f
 }
 
-func gateActivationExpr(a ops.GateActivation, x *elementwise.Expr) *elementwise.Expr {
-	alpha, beta := elementwise.Const(float64(a.Alpha)), elementwise.Const(float64(a.Beta))
+func (b cellBuilder) apply(a ops.GateActivation, x *expr.Expr) *expr.Expr {
+	alpha, beta := expr.Const(float64(a.Alpha)), expr.Const(float64(a.Beta))
 	switch a.Name {
 	case "Affine":
 		return x.Mul(alpha).Add(beta)
 	case "ScaledTanh":
-		return x.Mul(beta).Apply(elementwise.Tanh).Mul(alpha)
+		return x.Mul(beta).Apply(expr.Tanh).Mul(alpha)
 	case "ThresholdedRelu":
 		// Unlike the operator of that name, it lets alpha itself through.
-		return elementwise.Where(x.Less(alpha), elementwise.Const(0), x)
-	case "Relu":
-		return x.Max(elementwise.Const(0))
-	case "Tanh", "Sigmoid":
-		return x.Apply(elementwise.Func(a.Name))
+		return expr.Where(x.Less(alpha), expr.Const(0), x)
 	}
-	return composedActivation(&ops.Elementwise{Name: a.Name, Alpha: a.Alpha, Beta: a.Beta}, x)
+	return pointwise.Op{Name: a.Name, Alpha: a.Alpha, Beta: a.Beta}.Expr(b.dtype, x)
 }

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -14,7 +15,7 @@ var reductionsByName = map[string]reduce.Op{
 
 func init() {
 	for name := range reductionsByName {
-		registerFormula(growReduce, ops.Standard(name))
+		registerFormula(growReduce, opdef.Standard(name))
 	}
 	registerFormula(func(f formula, op *ops.ArgMax) { growArgSearch(f, op, false) })
 	registerFormula(func(f formula, op *ops.ArgMin) { growArgSearch(f, (*ops.ArgMax)(op), true) })

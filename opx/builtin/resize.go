@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tilelib/resample"
@@ -150,5 +151,5 @@ func (f formula) saturated(dtype tensor.DType, x *tile.Tensor) *tile.Tensor {
 	case dtype.IsSigned():
 		low, end = -end/2, end/2
 	}
-	return elementwise.Map(f.Graph, elementwise.Arg(0).Apply(elementwise.Round).Clamp(low, math.Floor(math.Nextafter(end, 0))).Cast(dtype), x)
+	return elementwise.Map(f.Graph, expr.Arg(0).Apply(expr.Round).Clamp(low, math.Floor(math.Nextafter(end, 0))).Cast(dtype), x)
 }

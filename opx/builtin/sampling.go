@@ -4,7 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/resample"
 	"github.com/inlay/inlay/internal/tilelib/sample"
 	"github.com/inlay/inlay/ops"
@@ -47,7 +48,7 @@ func growGridSample(c *opx.Context, op *ops.GridSample) error {
 	case "cubic":
 		s.taps, s.filter = 4, resample.Cubic(-0.75)
 	}
-	points := c.Graph.Reshape(f.as(tensor.Float64, c.In(1)), shape[0], grid.Volume(shape[2:]), len(s.sizes))
+	points := c.Graph.Reshape(f.as(tensor.Float64, c.In(1)), shape[0], intmath.Product(shape[2:]), len(s.sizes))
 	taps := int(min(math.Pow(float64(s.taps), float64(len(s.sizes))), math.MaxInt32))
 	f.yield(0, sample.Apply(c.Graph, f.interpolable(0), points, sample.Params{Sampler: s, Results: 1, Taps: taps}))
 	return nil
@@ -116,7 +117,7 @@ func growAffineGrid(c *opx.Context, op *ops.AffineGrid) error {
 		}
 		along := append([]int{size}, slices.Repeat([]int{1}, rank-axis)...)
 		coordinates := f.tabulated(size, func(i int) float64 { return float64(2*i+1-size) / span })
-		sum = f.of("Add", sum, f.of("Mul", c.Graph.Reshape(f.as(theta.DType(), coordinates), along...), column(rank-1-axis)))
+		sum = f.of(pointwise.Add, sum, f.of(pointwise.Mul, c.Graph.Reshape(f.as(theta.DType(), coordinates), along...), column(rank-1-axis)))
 	}
 	f.yield(0, sum)
 	return nil
@@ -131,7 +132,7 @@ type deformSampler struct {
 
 func (s *deformSampler) Line(numbers []float64, pixel, tap, axis int) (sample.Line, error) {
 	rank := len(s.Kernel)
-	output, k := pixel/grid.Volume(s.Output[axis+1:])%s.Output[axis], tap/grid.Volume(s.Kernel[axis+1:])%s.Kernel[axis]
+	output, k := pixel/intmath.Product(s.Output[axis+1:])%s.Output[axis], tap/intmath.Product(s.Kernel[axis+1:])%s.Kernel[axis]
 	line := lineAround(float64(output*s.Strides[axis]+k*s.Dilations[axis]-s.PadsBefore[axis])+numbers[tap*rank+axis], 2)
 	if mask := numbers[s.taps*rank:]; axis == 0 && len(mask) > 0 {
 		line.Weight = mask[tap]
@@ -146,8 +147,8 @@ func (*deformSampler) Tap(line sample.Line, _, tap int) (int, float64) {
 // growDeformConv samples a column for each output pixel, and convolves the columns pointwise.
 func growDeformConv(c *opx.Context, op *ops.DeformConv) error {
 	f, g, in, weights := formula{c}, c.Graph, c.InShape(0), c.InShape(1)
-	s := &deformSampler{op.Resolve(in[2:], weights[2:]), grid.Volume(weights[2:])}
-	images, pixels := in[0]*op.OffsetGroup, grid.Volume(s.Output)
+	s := &deformSampler{op.Resolve(in[2:], weights[2:]), intmath.Product(weights[2:])}
+	images, pixels := in[0]*op.OffsetGroup, intmath.Product(s.Output)
 	byPixel := func(input int) *tile.Tensor {
 		return g.Reshape(f.as(tensor.Float64, c.In(input)), images, c.InShape(input)[1]/op.OffsetGroup, pixels).Transpose(0, 2, 1)
 	}

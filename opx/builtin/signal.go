@@ -5,8 +5,10 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/fft"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
@@ -23,13 +25,13 @@ func init() {
 	registerGrow(growSTFT)
 	registerGrow(growMelWeightMatrix)
 	for name := range cosineWindows {
-		registerGrow(growCosineWindow, ops.Standard(name))
+		registerGrow(growCosineWindow, opdef.Standard(name))
 	}
 }
 
 // signalRows takes [..., samples, parts] to the complex rows of a transform of some length.
 func signalRows(g *tile.Graph, x *tile.Tensor, length int) *tile.Tensor {
-	x = g.Reshape(x, grid.Volume(x.Shape()[:x.Rank()-2]), x.Dim(-2), x.Dim(-1))
+	x = g.Reshape(x, intmath.Product(x.Shape()[:x.Rank()-2]), x.Dim(-2), x.Dim(-1))
 	return fft.Fit(g, fft.Fit(g, x, 1, length), 2, 2)
 }
 
@@ -51,9 +53,9 @@ func growDFT(c *opx.Context, op *ops.DFT) error {
 			}
 			return 2
 		})
-		y = f.with("Div", fft.Transform(g, fft.Fit(g, y, 1, outputs), fft.Inverse).Slice(2, 0, 1), float64(outputs))
+		y = f.with(pointwise.Div, fft.Transform(g, fft.Fit(g, y, 1, outputs), fft.Inverse).Slice(2, 0, 1), float64(outputs))
 	case op.Inverse:
-		y = f.with("Div", fft.Transform(g, signalRows(g, x, outputs), fft.Inverse), float64(outputs))
+		y = f.with(pointwise.Div, fft.Transform(g, signalRows(g, x, outputs), fft.Inverse), float64(outputs))
 	default:
 		length := x.Dim(-2)
 		if c.HasIn(1) {
@@ -80,7 +82,7 @@ func growSTFT(c *opx.Context, _ *ops.STFT) error {
 	}
 	frames := fft.Frames(c.Graph, x, length, int(c.Const(1).Int64s()[0]))
 	if c.HasIn(2) {
-		frames = f.of("Mul", frames, f.as(tensor.Float64, c.In(2)).Unsqueeze(1))
+		frames = f.of(pointwise.Mul, frames, f.as(tensor.Float64, c.In(2)).Unsqueeze(1))
 	}
 	f.yield(0, fft.Transform(c.Graph, signalRows(c.Graph, frames, length), fft.Forward).Slice(1, 0, c.OutShape(0)[2]))
 	return nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
@@ -60,11 +61,9 @@ func (x matrixProduct) chooseSparse(c *opx.Context) *sparseChoice {
 // sparseBatchSuits reports whether the weight is one matrix, or one for each of the other operand's.
 func sparseBatchSuits(shapes [2][]int, weight int) bool {
 	w, x := shapes[weight], shapes[1-weight]
-	return len(w) >= 2 && (sparseVolume(w[:len(w)-2]) == 1 || len(x) == len(w) && slices.Equal(w[:len(w)-2], x[:len(x)-2])) &&
-		sparseVolume(w) > 0 && sparseVolume(x) > 0
+	return len(w) >= 2 && (intmath.Product(w[:len(w)-2]) == 1 || len(x) == len(w) && slices.Equal(w[:len(w)-2], x[:len(x)-2])) &&
+		intmath.Product(w) > 0 && intmath.Product(x) > 0
 }
-
-func sparseVolume(shape []int) int { return tile.RowMajor(tensor.Uint8, shape...).Len() }
 
 func isSparseCandidate(c *opx.Context, input int) bool {
 	// An applied op has a new Opx for each shape, which would have to choose again.
@@ -159,7 +158,7 @@ func sparseMust[T any](v T, err error) T {
 
 // planSparse takes n from the shape of the dense operand.
 func planSparse(c *opx.Context, params sparse.Params, dense []int) (*sparse.Plan, error) {
-	params.N = sparseVolume(dense) / (params.Groups * params.K)
+	params.N = intmath.Product(dense) / (params.Groups * params.K)
 	return sparse.NewPlan(c.Graph.Target(), params, sparse.Options{Partials: c.Options.Partials, MemoryProportion: c.Options.MemoryProportion})
 }
 
@@ -179,7 +178,7 @@ func (s *sparseChoice) createDense(c *opx.Context, shape []int) *tile.Tensor {
 
 // foldsBatch reports whether a batch of matrices on the right of one weight must be set side by side.
 func (s *sparseChoice) foldsBatch(dense []int) bool {
-	return s.weight == 0 && len(dense) > 2 && sparseVolume(dense[:len(dense)-2]) > s.params.Groups
+	return s.weight == 0 && len(dense) > 2 && intmath.Product(dense[:len(dense)-2]) > s.params.Groups
 }
 
 func (s *sparseChoice) multiply(c *opx.Context, x *tile.Tensor, tail conv.Tail) *tile.Tensor {

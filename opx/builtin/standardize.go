@@ -3,6 +3,9 @@ package builtin
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/pool"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
@@ -30,7 +33,7 @@ func (f formula) groupNorm(x *tile.Tensor, groups int, epsilon float32) *tile.Te
 	scale, bias := grouped(f.perChannel(1, x)), grouped(f.perChannel(2, x))
 	x = grouped(x)
 	mean, variance := f.moments(x, axisRange(2, x.Rank()))
-	return f.standardized(x, mean, f.of("Mul", scale, f.inverseRoot(variance, epsilon)), bias)
+	return f.standardized(x, mean, f.of(pointwise.Mul, scale, f.inverseRoot(variance, epsilon)), bias)
 }
 
 func growLpNormalization(f formula, op *ops.LpNormalization) {
@@ -39,33 +42,33 @@ func growLpNormalization(f formula, op *ops.LpNormalization) {
 		order = reduce.L1
 	}
 	norm := f.over(order, x, nonNegative(op.Axis, x.Rank()))
-	f.yield(0, f.of("Div", x, f.of("Where", f.with("Equal", norm, 0), f.Scalar(x.DType(), 1), norm)))
+	f.yield(0, f.of(pointwise.Div, x, f.of(pointwise.Where, f.with(pointwise.Equal, norm, 0), f.Scalar(x.DType(), 1), norm)))
 }
 
 func growMeanVarianceNormalization(f formula, op *ops.MeanVarianceNormalization) {
 	const epsilon = 1e-9
 	x := f.wide(0)
-	axes, _ := ops.ResolveAxes(op.Axes, x.Rank()) // Infer has checked them
+	axes, _ := infer.Axes(op.Axes, x.Rank()) // Infer has checked them
 	if len(axes) == 0 {
 		axes = axisRange(0, x.Rank())
 	}
 	mean, variance := f.moments(x, axes)
-	f.yield(0, f.standardized(x, mean, f.of("Reciprocal", f.with("Add", f.of("Sqrt", variance), epsilon)), nil))
+	f.yield(0, f.standardized(x, mean, f.of(pointwise.Reciprocal, f.with(pointwise.Add, f.of(pointwise.Sqrt, variance), epsilon)), nil))
 }
 
 // growLRN pools along the channels, with the positions of an image in their place.
 func growLRN(f formula, op *ops.LRN) {
 	x := f.wide(0)
 	batch, channels := x.Dim(0), x.Dim(1)
-	squares := f.Graph.Reshape(f.of("Mul", x, x), batch, channels, x.Len()/batch/channels).MoveDim(1, 2)
+	squares := f.Graph.Reshape(f.of(pointwise.Mul, x, x), batch, channels, x.Len()/batch/channels).MoveDim(1, 2)
 	window := pool.Axis{Kernel: op.Size, Stride: 1, Dilation: 1, PadBefore: (op.Size - 1) / 2, PadAfter: op.Size / 2, Output: channels}
 	sums := f.Graph.Reshape(pool.Apply(f.Graph, pool.Sum, squares, []pool.Axis{window}).MoveDim(2, 1), x.Shape()...)
 
-	base := elementwise.Arg(1).Mul(elementwise.Const(float64(op.Alpha) / float64(op.Size))).Add(elementwise.Const(float64(op.Bias)))
-	power := base.Apply(elementwise.Pow, elementwise.Const(float64(op.Beta)))
+	base := expr.Arg(1).Mul(expr.Const(float64(op.Alpha) / float64(op.Size))).Add(expr.Const(float64(op.Bias)))
+	power := base.Apply(expr.Pow, expr.Const(float64(op.Beta)))
 	if op.Alpha >= 0 && op.Bias > 0 {
 		// A positive base can take the vectorised functions.
-		power = base.Apply(elementwise.Log).Mul(elementwise.Const(float64(op.Beta))).Apply(elementwise.Exp)
+		power = base.Apply(expr.Log).Mul(expr.Const(float64(op.Beta))).Apply(expr.Exp)
 	}
-	f.yield(0, elementwise.Map(f.Graph, elementwise.Arg(0).Div(power), x, sums))
+	f.yield(0, elementwise.Map(f.Graph, expr.Arg(0).Div(power), x, sums))
 }

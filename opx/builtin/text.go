@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -34,7 +35,7 @@ func hostTexts(v tensor.Value) ([]string, []int) {
 func runStringConcat(call *opx.HostCall, _ *ops.StringConcat) error {
 	left, leftShape := hostTexts(call.In[0])
 	right, rightShape := hostTexts(call.In[1])
-	dims, err := ops.BroadcastShapes(ir.Dims(leftShape...), ir.Dims(rightShape...))
+	dims, err := infer.Broadcast(ir.Dims(leftShape...), ir.Dims(rightShape...))
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package builtin
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -12,7 +13,7 @@ import (
 func init() {
 	register(func(*ops.Identity) opx.Opx { return identity{} })
 	for _, name := range []string{"Reshape", "Flatten", "Squeeze", "Unsqueeze"} {
-		opx.Register(ops.Standard(name), func(ir.Op) opx.Opx { return reshape{} })
+		opx.Register(opdef.Standard(name), func(ir.Op) opx.Opx { return reshape{} })
 	}
 	register(func(op *ops.Transpose) opx.Opx { return transpose{op: op} })
 	register(func(op *ops.Slice) opx.Opx { return slice{op: op} })

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -82,7 +83,7 @@ func naiveProduct(left, right []float64, leftShape, rightShape []int) (out []flo
 		shape = append(shape, max(leftShape[d], rightShape[d]))
 	}
 	shape = append(shape, leftShape[n-2], rightShape[n-1])
-	out = make([]float64, volume(shape))
+	out = make([]float64, intmath.Product(shape))
 	for i := range out {
 		at, a, b, depth := indexOf(i, shape), 0, 0, leftShape[n-1]
 		for d := range n - 2 {

@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -39,17 +40,17 @@ func (t *tiling) peakMACs() int {
 func (t *tiling) computeCycles(block *nest) int {
 	target := t.target
 	if t.method == VectorUnit {
-		vectors := block.pixels() * ceilDiv(block[groupLoop]*block[outLoop], t.peakMACs())
+		vectors := block.pixels() * intmath.CeilDiv(block[groupLoop]*block[outLoop], t.peakMACs())
 		return target.VertexCycles(vectors, float64(block.depth()+vectorSetup))
 	}
-	depthPasses := block.taps() * ceilDiv(block[inLoop], t.matrixRows())
+	depthPasses := block.taps() * intmath.CeilDiv(block[inLoop], t.matrixRows())
 	if t.method == ExpandedMatrixUnit {
-		depthPasses = ceilDiv(block.depth(), t.matrixRows())
+		depthPasses = intmath.CeilDiv(block.depth(), t.matrixRows())
 	}
 	load := matrixColumns * matrixRowBytes / target.VectorBytes
-	stream := ceilDiv(roundUp(block.pixels(), target.Workers)*t.matrixRows()*matrixColumns, t.peakMACs())
+	stream := intmath.CeilDiv(intmath.RoundUp(block.pixels(), target.Workers)*t.matrixRows()*matrixColumns, t.peakMACs())
 	pass := passOverhead + load + target.Workers*workerSetup + stream
-	return target.VertexCycles(0, 0) + block[groupLoop]*depthPasses*ceilDiv(block[outLoop], matrixColumns)*pass
+	return target.VertexCycles(0, 0) + block[groupLoop]*depthPasses*intmath.CeilDiv(block[outLoop], matrixColumns)*pass
 }
 
 // expandCycles estimates copying the channels under each tap of each pixel.
@@ -61,7 +62,7 @@ func (t *tiling) expandCycles(block *nest) int {
 }
 
 func vectorsOf(target *tile.Target, elements int, dtype tensor.DType) int {
-	return ceilDiv(elements*dtype.Size(), target.VectorBytes)
+	return intmath.CeilDiv(elements*dtype.Size(), target.VectorBytes)
 }
 
 func reduceCycles(target *tile.Target, elements, terms int, partials tensor.DType) int {
@@ -77,9 +78,9 @@ func (e *ending) tailCycles(target *tile.Target, o []tile.Operand) int {
 			cost++
 		}
 	}
-	switch e.activation.Kind {
-	case kernel.ActivationNone:
-	case kernel.ActivationClip:
+	switch e.activation.(type) {
+	case nil:
+	case kernel.Clip:
 		cost += clipCost
 	default:
 		cost += curveCost

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -140,7 +141,7 @@ func (t *tiling) deliver(l *layout, r reach, multicast, paired bool) (d delivery
 	if l.readers == 1 && !r.strays && !l.fragmented() {
 		return d
 	}
-	words := func(elements int) int { return ceilDiv(elements*t.in.Size(), t.target.ExchangeBytes) }
+	words := func(elements int) int { return intmath.CeilDiv(elements*t.in.Size(), t.target.ExchangeBytes) }
 	pieces, held := l.pieces(), 0
 	if pieces == l.readers {
 		held = r.own / pieces
@@ -150,7 +151,7 @@ func (t *tiling) deliver(l *layout, r reach, multicast, paired bool) (d delivery
 	}
 	d = delivery{words(r.all / pieces), words(r.read - held), vectorsOf(t.target, held, t.in)}
 	if paired {
-		d.receive = ceilDiv(d.receive, 2)
+		d.receive = intmath.CeilDiv(d.receive, 2)
 	}
 	return d
 }
@@ -159,7 +160,7 @@ func (t *tiling) deliver(l *layout, r reach, multicast, paired bool) (d delivery
 func (t *tiling) settle() {
 	in, weights := t.inputLayout(), t.weightsLayout()
 	// Neighbours share a bus, so they should read the same block of the larger operand.
-	larger := product(weights.block[:]) > product(in.block[:])
+	larger := intmath.Product(weights.block[:]) > intmath.Product(in.block[:])
 	t.numberTiles(t.counts.pixels()%2 == 0 && (larger || t.counts[outLoop]%2 != 0))
 	t.estimateWith(&in, &weights)
 }
@@ -194,7 +195,9 @@ const memoryGrades = 16
 
 // overflowOf grades a breach of the limit on temporaries. Any that the tile itself has no room for is worse.
 func (t *tiling) overflowOf(temporaries, operands int) int {
-	grade := func(bytes int) int { return ceilDiv(max(bytes, 0), ceilDiv(t.target.TileBytes, memoryGrades)) }
+	grade := func(bytes int) int {
+		return intmath.CeilDiv(max(bytes, 0), intmath.CeilDiv(t.target.TileBytes, memoryGrades))
+	}
 	if lack := temporaries + operands - t.target.TileBytes; lack > 0 {
 		return memoryGrades + grade(lack)
 	}
@@ -218,7 +221,7 @@ func (t *tiling) estimateExchange(in, weights *layout) {
 	}
 	pairsInput, pairsWeights := t.pairs()
 	x := t.deliver(in, r, t.counts[outLoop] > 1, pairsInput)
-	n = product(weights.block[:])
+	n = intmath.Product(weights.block[:])
 	w := t.deliver(weights, reach{n, n, n, false}, weights.readers > 1, pairsWeights)
 	if w != (delivery{}) {
 		e.Temporary.Weights = n * t.in.Size()
@@ -236,8 +239,8 @@ func (t *tiling) estimateExchange(in, weights *layout) {
 
 // stageCycles estimates a stage in which each piece of a block is summed from so many terms.
 func (t *tiling) stageCycles(l *layout, terms int) (exchange, compute int) {
-	piece, block := l.pieceLen(), product(l.block[:])
-	words := func(elements int) int { return ceilDiv(elements*t.partials.Size(), t.target.ExchangeBytes) }
+	piece, block := l.pieceLen(), intmath.Product(l.block[:])
+	words := func(elements int) int { return intmath.CeilDiv(elements*t.partials.Size(), t.target.ExchangeBytes) }
 	exchange = max((terms-1)*words(piece), words(block-piece)) + vectorsOf(t.target, piece, t.partials)
 	if l.pieces() < terms {
 		exchange = max(exchange, words(block))
@@ -263,7 +266,7 @@ func (t *tiling) estimateReduction(out *layout) {
 	fan := int(math.Ceil(math.Sqrt(float64(terms))))
 	cluster := t.clusterLayout(fan)
 	first, firstSums := t.stageCycles(&cluster, fan)
-	later, laterSums := t.stageCycles(out, ceilDiv(terms, fan))
+	later, laterSums := t.stageCycles(out, intmath.CeilDiv(terms, fan))
 	if first+firstSums+t.target.SyncCycles+later+laterSums < s.FirstReduceExchange+s.Reduce {
 		t.fan, s.Sync = fan, s.Sync+t.target.SyncCycles
 		s.FirstReduceExchange, s.LaterReduceExchange, s.Reduce = first, later, firstSums+laterSums

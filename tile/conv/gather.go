@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -56,7 +57,7 @@ func runGathered[T number](v *blockVertex, o []tile.Operand) error {
 		g.filterChannels(shape)
 		return nil
 	}
-	pixels := product(shape[:groupLoop])
+	pixels := intmath.Product(shape[:groupLoop])
 	for group := range shape[groupLoop] {
 		for row := 0; row < pixels; row += c.rows {
 			for column := 0; column < shape[outLoop]; column += c.columns {
@@ -85,7 +86,7 @@ func (g *gatherer[T]) readMetadata(o, metadata *tile.Operand) error {
 func (g *gatherer[T]) multiply(at box, shape []int, rows, columns int) {
 	sums, inChannels := g.sums[:rows*columns], g.in.Shape[rank-1]
 	clear(sums)
-	depth := product(g.kernel[:]) * inChannels
+	depth := intmath.Product(g.kernel[:]) * inChannels
 	for k := 0; k < depth; k += g.chunk.depth {
 		n := min(g.chunk.depth, depth-k)
 		for done := 0; done < n; {
@@ -156,13 +157,13 @@ func (g *gatherer[T]) addProduct(sums []T, rows, depth, columns int) {
 // filterChannels is the depthwise case, in which a chunk's columns are groups.
 func (g *gatherer[T]) filterChannels(shape []int) {
 	var at box
-	for range product(shape[:groupLoop]) {
+	for range intmath.Product(shape[:groupLoop]) {
 		for at[groupLoop] = 0; at[groupLoop] < shape[groupLoop]; at[groupLoop] += g.chunk.columns {
 			n := min(g.chunk.columns, shape[groupLoop]-at[groupLoop])
 			sums, inputs, weights := g.sums[:n], g.spare[:n], g.b[:n]
 			clear(sums)
 			var tap [fieldDims]int
-			for range product(g.kernel[:]) {
+			for range intmath.Product(g.kernel[:]) {
 				if offset := g.source(&at, &tap); offset >= 0 {
 					widen(inputs, &g.in, offset)
 					widen(weights, &g.weights, dot(tap[:], g.weights.Strides)+at[groupLoop])

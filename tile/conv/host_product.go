@@ -3,6 +3,7 @@ package conv
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -16,14 +17,14 @@ func multiplyOnHost(g *tile.Graph, o operands, shape []int) *tile.Tensor {
 	if n == 2 || o.weights.Len() > depth*columns {
 		return multiplyBatches(g, o, shape)
 	}
-	rows := product(shape[:n-1])
+	rows := intmath.Product(shape[:n-1])
 	o.in, o.weights, o.residual = g.Reshape(o.in, rows, depth), g.Reshape(o.weights, depth, columns), reshape(g, o.residual, rows, columns)
 	return g.Reshape(multiplyBatches(g, o, []int{rows, columns}), shape...)
 }
 
 func multiplyBatches(g *tile.Graph, o operands, shape []int) *tile.Tensor {
 	rows, last := len(shape)-2, len(shape)-1
-	batch, depth, outputs := shape[:rows], o.in.Dim(-1), product(shape)
+	batch, depth, outputs := shape[:rows], o.in.Dim(-1), intmath.Product(shape)
 	shares := newGrid(shape)
 	shares.grains[rows] = kernelRows
 	ways := hostShares(g.Target(), outputs*depth, o.weights.Len(), outputs)
@@ -78,7 +79,7 @@ func (v *productVertex) Run(o []tile.Operand) error {
 		Alpha: v.alpha, Epilogue: kernel.Epilogue{Bias: floatsFrom(&o[biasOperand], 0), Activation: v.activation},
 	}
 	args.LDB, args.PanelStride = panelStrides(right)
-	for i := range product(out.Shape[:rows]) {
+	for i := range intmath.Product(out.Shape[:rows]) {
 		args.A, args.B, args.C = matrixOf(left, rows, i), matrixOf(right, rows, i), matrixOf(out, rows, i)
 		if residual.Data != nil {
 			args.Residual, args.ResidualStride = matrixOf(residual, rows, i), residual.Strides[rows]

@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tile"
 )
@@ -39,8 +40,8 @@ func newGrid(shape []int) grid {
 // deal cuts some dimensions, outermost first, into about so many shares, and returns how many ways remain.
 func (s *grid) deal(dims span, shares int) int {
 	for d := dims.begin; d < dims.end; d++ {
-		s.counts[d] = min(ceilDiv(s.shape[d], s.grains[d]), shares)
-		shares = ceilDiv(shares, s.counts[d])
+		s.counts[d] = min(intmath.CeilDiv(s.shape[d], s.grains[d]), shares)
+		shares = intmath.CeilDiv(shares, s.counts[d])
 	}
 	return shares
 }
@@ -49,7 +50,7 @@ func (s *grid) deal(dims span, shares int) int {
 func (s *grid) largest(dims span) int {
 	n := 1
 	for d := dims.begin; d < dims.end; d++ {
-		n *= min(ceilDiv(ceilDiv(s.shape[d], s.grains[d]), s.counts[d])*s.grains[d], s.shape[d])
+		n *= min(intmath.CeilDiv(intmath.CeilDiv(s.shape[d], s.grains[d]), s.counts[d])*s.grains[d], s.shape[d])
 	}
 	return n
 }
@@ -66,7 +67,7 @@ func (s *grid) balance(rows span, shares, taps int) {
 		s.deal(rows, ways)
 		s.deal(columns, shares/ways)
 		m, n := s.largest(rows), s.largest(columns)
-		if cost := roundUp(m, kernelRows)*n + weightCost*n + inputCost*m/taps; ways == 1 || cost < least {
+		if cost := intmath.RoundUp(m, kernelRows)*n + weightCost*n + inputCost*m/taps; ways == 1 || cost < least {
 			best, least = ways, cost
 		}
 	}
@@ -80,7 +81,7 @@ func (s *grid) each(visit func(begin, end []int)) {
 	bounds := make([]int, 2*n)
 	eachIndex(s.counts, func(at []int) {
 		for d, i := range at {
-			grains := ceilDiv(s.shape[d], s.grains[d])
+			grains := intmath.CeilDiv(s.shape[d], s.grains[d])
 			bounds[d] = i * grains / s.counts[d] * s.grains[d]
 			bounds[n+d] = min((i+1)*grains/s.counts[d]*s.grains[d], s.shape[d])
 		}

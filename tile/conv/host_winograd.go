@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -20,7 +21,7 @@ const (
 
 // winogradCost models one group of a block of outputs.
 func (p *problem) winogradCost(block *box) int {
-	squares := block[batchLoop] * ceilDiv(block[groupLoop-2], kernel.WinogradSide) * ceilDiv(block[groupLoop-1], kernel.WinogradSide)
+	squares := block[batchLoop] * intmath.CeilDiv(block[groupLoop-2], kernel.WinogradSide) * intmath.CeilDiv(block[groupLoop-1], kernel.WinogradSide)
 	in, out := p.sizes[inLoop], block[outLoop]
 	return in*out*(max(squares, fewSquares)*pointProducts+filterCost) + squares*(in+out)*transformCost
 }
@@ -45,7 +46,7 @@ func (p *problem) winogradGrid(target *tile.Target) grid {
 		for d := range block {
 			block[d] = shares.largest(span{d, d + 1})
 		}
-		return ceilDiv(product(shares.counts), target.Threads) * block[groupLoop] * p.winogradCost(&block)
+		return intmath.CeilDiv(intmath.Product(shares.counts), target.Threads) * block[groupLoop] * p.winogradCost(&block)
 	}
 	best := [2]int{most, 1}
 	least := cut(best)

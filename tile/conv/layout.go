@@ -3,6 +3,7 @@ package conv
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -21,7 +22,7 @@ type layout struct {
 
 // inputBlock returns how much of an axis of the input goes with a block of the output, and at least 1.
 func (a *axis) inputBlock(block, count int) int {
-	return max(min(ceilDiv(block*a.stride, a.spacing), a.in), ceilDiv(a.in, count), 1)
+	return max(min(intmath.CeilDiv(block*a.stride, a.spacing), a.in), intmath.CeilDiv(a.in, count), 1)
 }
 
 func (t *tiling) inputLayout() layout {
@@ -60,7 +61,7 @@ const leastPiece = 8
 // all steps can lie together. Otherwise it is a stretch of the block.
 func (l layout) cut() layout {
 	l.piece = l.block
-	inner := product(l.block[:])
+	inner := intmath.Product(l.block[:])
 	tiles := min(l.readers, inner/leastPiece)
 	for d := 0; d < rank && tiles > 1; d++ {
 		size := l.block[d]
@@ -73,22 +74,22 @@ func (l layout) cut() layout {
 			}
 			l.piece[d], tiles = size/ways, tiles/ways
 		case inner == 1:
-			l.piece[d] = min(roundUp(ceilDiv(size, ways), leastPiece), size)
+			l.piece[d] = min(intmath.RoundUp(intmath.CeilDiv(size, ways), leastPiece), size)
 		default:
-			l.piece[d], tiles = ceilDiv(size, ways), tiles/ways
+			l.piece[d], tiles = intmath.CeilDiv(size, ways), tiles/ways
 		}
 	}
 	return l
 }
 
-func (l *layout) pieceLen() int { return product(l.piece[:]) }
+func (l *layout) pieceLen() int { return intmath.Product(l.piece[:]) }
 
 // pieces returns how many a full block has.
 func (l *layout) pieces() int {
 	n := 1
 	for d, size := range l.block {
 		if l.piece[d] < size {
-			n *= ceilDiv(size, l.piece[d])
+			n *= intmath.CeilDiv(size, l.piece[d])
 		}
 	}
 	return n
@@ -118,7 +119,7 @@ func (l *layout) each(visit func(begin, end box, tile int)) {
 	var blocks box
 	var sharers, sharer [loops - rank]int
 	for d, size := range l.shape {
-		blocks[d] = ceilDiv(size, l.block[d])
+		blocks[d] = intmath.CeilDiv(size, l.block[d])
 	}
 	for i, loop := range l.shared {
 		sharers[i] = l.tiling.counts[loop]
@@ -127,7 +128,7 @@ func (l *layout) each(visit func(begin, end box, tile int)) {
 		var at nest
 		var pieces, begin, end box
 		for d, i := range index {
-			at[l.loops[d]], pieces[d] = i, ceilDiv(blockSpan(l.shape[d], l.block[d], i).size(), l.piece[d])
+			at[l.loops[d]], pieces[d] = i, intmath.CeilDiv(blockSpan(l.shape[d], l.block[d], i).size(), l.piece[d])
 		}
 		unravel(sharer[:], sharers[:], l.firstReader)
 		eachIndex(pieces[:], func(within []int) {
@@ -204,13 +205,13 @@ func (l *layout) holds(stack *tile.Tensor) bool {
 
 // blocked returns an unmapped tensor in which each block is contiguous.
 func blocked(g *tile.Graph, name string, dtype tensor.DType, shape, block []int) *tile.Tensor {
-	if product(shape) == 0 {
+	if intmath.Product(shape) == 0 {
 		return g.Variable(name, dtype, shape...)
 	}
 	counts := make([]int, len(shape))
 	for d, size := range shape {
-		counts[d] = ceilDiv(size, block[d])
-		if counts[d] > 1 && ceilDiv(size, counts[d]) != block[d] {
+		counts[d] = intmath.CeilDiv(size, block[d])
+		if counts[d] > 1 && intmath.CeilDiv(size, counts[d]) != block[d] {
 			// Whole grains leave a last block smaller than an even partition would.
 			whole, rest := slices.Clone(shape), slices.Clone(shape)
 			whole[d], rest[d] = size-size%block[d], size%block[d]

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -53,7 +54,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 			for len(forward) < 2 {
 				p := randomParams(r)
 				p.InputType, p.Groups, p.InChannels, p.OutChannels = tensor.Float32, min(p.Groups, 2), 1+r.IntN(3), 1+r.IntN(3)
-				if volume(p.InputShape()) < 150 {
+				if intmath.Product(p.InputShape()) < 150 {
 					forward, backward = append(forward, p), append(backward, p.InputGradient())
 				}
 			}

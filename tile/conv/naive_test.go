@@ -8,18 +8,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 	"github.com/inlay/inlay/tile/conv"
 )
-
-func volume(shape []int) int {
-	n := 1
-	for _, size := range shape {
-		n *= size
-	}
-	return n
-}
 
 func indexOf(n int, shape []int) []int {
 	at := make([]int, len(shape))
@@ -81,7 +74,7 @@ func naiveConvolution(p conv.Params, in, weights []float64) (out []float64, shap
 		}
 		return total
 	}
-	out = make([]float64, volume(shape))
+	out = make([]float64, intmath.Product(shape))
 	for i := range out {
 		at := indexOf(i, shape)
 		for c := range p.InChannels {
@@ -93,7 +86,7 @@ func naiveConvolution(p conv.Params, in, weights []float64) (out []float64, shap
 
 // smallNumbers returns whole numbers whose products sum exactly in every type, in any order.
 func smallNumbers(t testing.TB, r *rand.Rand, dtype tensor.DType, shape ...int) *tensor.Tensor {
-	values := make([]float64, volume(shape))
+	values := make([]float64, intmath.Product(shape))
 	for i := range values {
 		values[i] = float64(r.IntN(5) - 2)
 	}

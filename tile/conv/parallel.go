@@ -3,6 +3,8 @@ package conv
 import (
 	"cmp"
 	"slices"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
 const (
@@ -86,7 +88,7 @@ func (a *allotment) try(member, tiles int, objective Options) *Plan {
 func (a *allotment) take(member, tiles int, objective Options) bool {
 	p := a.try(member, tiles, objective)
 	if p != nil {
-		a.plans[member], a.used = p, a.used+min(roundUp(p.Estimate().Tiles, busTiles), tiles)
+		a.plans[member], a.used = p, a.used+min(intmath.RoundUp(p.Estimate().Tiles, busTiles), tiles)
 	}
 	return p != nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -83,7 +84,7 @@ func (d Dim) correlated() int {
 
 func (d Dim) output() int {
 	t := d.OutputTransform
-	return ceilDiv(d.correlated()-both(t.Truncation), max(t.Stride, 1)) + both(t.Padding)
+	return intmath.CeilDiv(d.correlated()-both(t.Truncation), max(t.Stride, 1)) + both(t.Padding)
 }
 
 func (p Params) shape(outer, channels int, size func(Dim) int) []int {
@@ -187,16 +188,4 @@ func checkTypes(in, out tensor.DType) error {
 		return nil
 	}
 	return errors.Errorf("operands of type %v cannot give an output of type %v", in, out)
-}
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-func roundUp(a, b int) int { return ceilDiv(a, b) * b }
-
-func product(sizes []int) int {
-	n := 1
-	for _, size := range sizes {
-		n *= size
-	}
-	return n
 }

@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
 )
@@ -138,7 +139,7 @@ func (a axis) part(outputs, taps span) (axis, span) {
 	var inputs span
 	if last := (a.end-1)*a.stride + (a.kernel-1)*a.dilation - a.pad; last >= 0 && a.first < a.end && a.kernel > 0 {
 		inputs.end = min(last/a.spacing+1, a.in)
-		inputs.begin = min(ceilDiv(max(a.first*a.stride-a.pad, 0), a.spacing), inputs.end)
+		inputs.begin = min(intmath.CeilDiv(max(a.first*a.stride-a.pad, 0), a.spacing), inputs.end)
 	}
 	a.pad += inputs.begin * a.spacing
 	if a.flipIn {
@@ -224,7 +225,7 @@ func (p *problem) direct() bool {
 // eachIndex visits the indexes below counts in row-major order. An index is valid only during the visit.
 func eachIndex(counts []int, visit func(at []int)) {
 	at := make([]int, len(counts))
-	for range product(counts) {
+	for range intmath.Product(counts) {
 		visit(at)
 		advance(at, counts)
 	}

@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -11,7 +12,7 @@ func (j *job) addClusters(g *tile.Graph, set *tile.ComputeSet) {
 		return
 	}
 	terms, l, vertex := j.terms.Dim(0), j.clusterLayout(j.fan), &reduceVertex{noEnding}
-	sums := j.createPartials(g, ceilDiv(terms, j.fan))
+	sums := j.createPartials(g, intmath.CeilDiv(terms, j.fan))
 	for i := range sums.Dim(0) {
 		l.firstReader = i * j.fan
 		l.each(func(begin, end box, on int) {
@@ -72,7 +73,7 @@ func (v *reduceVertex) Run(o []tile.Operand) error {
 
 func reduce[T number](e *ending, o []tile.Operand) {
 	terms, shape, scratch := &o[inOperand], o[outOperand].Shape, tile.Elements[T](&o[scratchOperand])
-	run, row, elements := len(scratch)/2, shape[groupLoop]*shape[outLoop], product(shape)
+	run, row, elements := len(scratch)/2, shape[groupLoop]*shape[outLoop], intmath.Product(shape)
 	for done := 0; done < elements; {
 		sums, spare := scratch[:min(run, elements-done)], scratch[run:]
 		widen(sums, terms, done)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -142,17 +143,17 @@ func (s *search) cut(level, tiles int, macs float64) {
 	}
 	loop := searchOrder[level]
 	size, grain := max(t.sizes[loop], 1), s.grain(loop)
-	grains := ceilDiv(size, grain)
+	grains := intmath.CeilDiv(size, grain)
 	least, most := 1, min(tiles, grains)
 	if ways := s.pinned[loop]; ways > grains {
 		s.refuse("%d %s make %d grains of %d, too few to split %d ways", t.sizes[loop], t.loopName(loop), grains, grain, ways)
 		return
 	} else if ways > 0 {
-		least, most = ceilDiv(grains, ceilDiv(grains, ways)), min(ways, tiles)
+		least, most = intmath.CeilDiv(grains, intmath.CeilDiv(grains, ways)), min(ways, tiles)
 	}
 	for count := most; count >= least; count-- {
-		each := ceilDiv(grains, count)
-		count = ceilDiv(grains, each)
+		each := intmath.CeilDiv(grains, count)
+		count = intmath.CeilDiv(grains, each)
 		t.block[loop], t.counts[loop] = min(each*grain, size), count
 		if t.steps > 1 && loop == t.serialLoop && size%t.block[loop] != 0 {
 			if s.pinned[loop] > 0 {

@@ -1,12 +1,16 @@
 package conv
 
 import (
-	"math"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/pointwise"
+	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -24,19 +28,21 @@ type Tail struct {
 	MayOverwrite bool
 }
 
-// Activation is an elementwise function.
-type Activation struct {
-	// Name is "" for none, "Clip", "Gelu", "GeluTanh", "Sigmoid", "Tanh", "SiLU"
-	// or "HardSwish". Integers can only be clipped.
-	Name string
-	// Min and Max are Clip's bounds, and may be infinite.
-	Min, Max float32
-}
+// Activation is an elementwise function. Its fields are:
+//
+//	Name        string  // "" for none, "Clip", "SiLU", "GeluTanh", or an ONNX activation such as "Gelu" or "LeakyRelu"
+//	Min, Max    float32 // Clip's bounds, which may be infinite
+//	Alpha, Beta float32 // the ONNX attributes of those names, with no defaults
+//
+// Integers can only be clipped.
+type Activation pointwise.Activation
 
 // An ending is the part of a tail that a vertex holds.
 type ending struct {
 	alpha      float32
 	activation kernel.Activation
+	// wide is the activation for sums of float64.
+	wide elementwise.Unary[float64]
 	// accumulates is set if the output holds the residual.
 	accumulates bool
 	// biasFollowsBatch is set if the operands were swapped, so that the bias is [group, batch].
@@ -62,11 +68,14 @@ func checkOperand(name string, t *tile.Tensor, dtype tensor.DType, shape ...int)
 // operands checks the tail against an output.
 func (t Tail) operands(in, weights *tile.Tensor, dtype tensor.DType, shape []int, channels int) (operands, error) {
 	o := operands{in: in, weights: weights, bias: t.Bias, residual: t.Residual, ending: noEnding}
-	kind, known := kernel.ActivationKinds[t.Activation.Name]
-	if !known || dtype.IsInteger() && kind > kernel.ActivationClip {
-		return o, errors.Errorf("there is no activation %q for %v", t.Activation.Name, dtype)
+	activation := pointwise.Activation(t.Activation)
+	if err := activation.Check(dtype); err != nil {
+		return o, err
 	}
-	o.activation = kernel.Activation{Kind: kind, Min: t.Activation.Min, Max: t.Activation.Max}
+	o.activation = epilogue.KernelActivation(activation)
+	if dtype == tensor.Float64 {
+		o.wide = elementwise.NewUnary[float64](activation.Expr(dtype, expr.Arg(0)))
+	}
 	if t.Alpha != nil {
 		o.alpha = *t.Alpha
 	}
@@ -88,7 +97,7 @@ func (t Tail) operands(in, weights *tile.Tensor, dtype tensor.DType, shape []int
 
 // isIdentity reports whether the tail leaves the sums as they are.
 func (o *operands) isIdentity() bool {
-	return o.bias == nil && o.residual == nil && o.alpha == 1 && o.activation.Kind == kernel.ActivationNone
+	return o.bias == nil && o.residual == nil && o.alpha == 1 && o.activation == nil
 }
 
 // overwrite returns the residual to serve as the output.
@@ -146,13 +155,17 @@ func finish[T number](e *ending, o []tile.Operand, at *box, sums, spare []T) {
 		addFrom(sums, spare, residual, dot(at[:], residual.Strides))
 	}
 	switch {
-	case e.activation.Kind == kernel.ActivationNone:
+	case e.activation == nil:
 	case sumType(out.DType) == tensor.Float32:
 		e.activation.Apply(asFloat32(sums), asFloat32(sums))
+	case out.DType == tensor.Float64:
+		wide := raw.As[float64](raw.Bytes(sums))
+		e.wide.Apply(wide, wide)
 	default:
+		bounds := e.activation.(kernel.Clip)
 		for i, x := range sums {
 			// Whatever the function leaves alone stays exact, even where float64 cannot hold it.
-			if y := activate(e.activation, float64(x)); y != float64(x) {
+			if y := min(max(float64(x), float64(bounds.Min)), float64(bounds.Max)); y != float64(x) {
 				sums[i] = T(y)
 			}
 		}
@@ -170,24 +183,4 @@ func addBatchBias[T number](sums, spare []T, bias *tile.Operand, at box, channel
 		}
 		sums = sums[n:]
 	}
-}
-
-func activate(a kernel.Activation, x float64) float64 {
-	switch a.Kind {
-	case kernel.ActivationClip:
-		return min(max(x, float64(a.Min)), float64(a.Max))
-	case kernel.ActivationGelu:
-		return x / 2 * (1 + math.Erf(x/math.Sqrt2))
-	case kernel.ActivationGeluTanh:
-		return x / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x)))
-	case kernel.ActivationSigmoid:
-		return 1 / (1 + math.Exp(-x))
-	case kernel.ActivationTanh:
-		return math.Tanh(x)
-	case kernel.ActivationSiLU:
-		return x / (1 + math.Exp(-x))
-	case kernel.ActivationHardSwish:
-		return x * min(max(x/6+0.5, 0), 1)
-	}
-	return x
 }

@@ -3,6 +3,7 @@ package conv
 import (
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -61,7 +62,7 @@ func (p Params) checkDeltaOperands(gradient, input *tile.Tensor) error {
 // descent passes minus the learning rate. The sum is rounded to their type only
 // once. The other arguments are those of [Multi.WeightDeltas].
 func (m *Multi) UpdateWeights(g *tile.Graph, weights, gradients, inputs []*tile.Tensor, scale float64) error {
-	return m.update(g, weights, gradients, inputs, elementwise.Const(scale), nil)
+	return m.update(g, weights, gradients, inputs, expr.Const(scale), nil)
 }
 
 // UpdateWeightsBy is [Multi.UpdateWeights] with a scale, one float, that is known only at run time.
@@ -69,10 +70,10 @@ func (m *Multi) UpdateWeightsBy(g *tile.Graph, weights, gradients, inputs []*til
 	if scale == nil || scale.Len() != 1 || !scale.DType().IsFloat() {
 		return errors.Errorf("the scale must be one float, not %v", scale)
 	}
-	return m.update(g, weights, gradients, inputs, elementwise.Arg(2), g.Reshape(scale))
+	return m.update(g, weights, gradients, inputs, expr.Arg(2), g.Reshape(scale))
 }
 
-func (m *Multi) update(g *tile.Graph, weights, gradients, inputs []*tile.Tensor, factor *elementwise.Expr, scale *tile.Tensor) error {
+func (m *Multi) update(g *tile.Graph, weights, gradients, inputs []*tile.Tensor, factor *expr.Expr, scale *tile.Tensor) error {
 	if len(weights) != len(m.members) {
 		return errors.Errorf("there are %d weights for %d convolutions", len(weights), len(m.members))
 	}
@@ -87,7 +88,7 @@ func (m *Multi) update(g *tile.Graph, weights, gradients, inputs []*tile.Tensor,
 	deltas, err := m.deltas(g, gradients, inputs, sumType)
 	for i, delta := range deltas {
 		wide := delta.DType()
-		sum := elementwise.Arg(0).Cast(wide).Add(elementwise.Arg(1).Mul(factor.Cast(wide)))
+		sum := expr.Arg(0).Cast(wide).Add(expr.Arg(1).Mul(factor.Cast(wide)))
 		elementwise.MapInto(g, weights[i], sum.Cast(weights[i].DType()), weights[i], delta, scale)
 	}
 	return err

@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -116,7 +117,7 @@ func (v *blockVertex) runDirect(o []tile.Operand) {
 		w, bias := floatsFrom(weights, g*groupStride), biasOf(&o[biasOperand], g)
 		if v.flat {
 			kernel.Gemm(&kernel.GemmArgs{
-				M: product(out.Shape[:groupLoop]), N: outChannels, K: inChannels, Alpha: v.alpha,
+				M: intmath.Product(out.Shape[:groupLoop]), N: outChannels, K: inChannels, Alpha: v.alpha,
 				A: imageOf(in, g).Data, LDA: groups * inChannels, B: w, LDB: rowStride, PanelStride: panelStride,
 				C: imageOf(out, g).Data, LDC: groups * outChannels,
 				Epilogue: kernel.Epilogue{Bias: bias, Residual: imageOf(residual, g).Data, ResidualStride: groups * outChannels, Activation: v.activation},

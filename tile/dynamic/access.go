@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
@@ -24,7 +25,7 @@ func (a access) add(g *tile.Graph, name string) error {
 	if a.slice != nil {
 		a.shape = a.slice.Shape()
 	}
-	if err := a.check(); err != nil || grid.Volume(a.shape) == 0 {
+	if err := a.check(); err != nil || intmath.Product(a.shape) == 0 {
 		return err
 	}
 	a.index = g.Reshape(a.index, a.index.Len())
@@ -73,7 +74,7 @@ func (a access) newCodelet() *codelet {
 func (a access) chooseStrips(target *tile.Target) []strip {
 	if target.IsHost() {
 		const bytesPerCycle = 4
-		shares := target.Shares(grid.Volume(a.shape) * a.t.DType().Size() / bytesPerCycle)
+		shares := target.Shares(intmath.Product(a.shape) * a.t.DType().Size() / bytesPerCycle)
 		return newLayout(a.t.Shape(), a.axes, shares).strips(target)
 	}
 	blocks, found := blocksOf(target, a.t)
@@ -122,17 +123,17 @@ func (a access) traffic(strips []strip) (elements int) {
 // rounds returns the counts that cut the window along the axes into pieces that tiles have room for.
 func (a access) rounds(target *tile.Target, strips []strip) []int {
 	counts := slices.Repeat([]int{1}, len(a.shape))
-	if target.IsHost() || grid.ExceedsDevice(target, grid.Volume(a.shape)*a.t.DType().Size()) {
+	if target.IsHost() || grid.ExceedsDevice(target, intmath.Product(a.shape)*a.t.DType().Size()) {
 		return counts
 	}
 	wanted := 1
 	for _, n := range a.loads(strips) {
-		wanted = max(wanted, grid.CeilDiv(n*a.t.DType().Size()*tileFraction, target.TileBytes))
+		wanted = max(wanted, intmath.CeilDiv(n*a.t.DType().Size()*tileFraction, target.TileBytes))
 	}
 	for _, axis := range a.axes {
 		size := a.shape[axis]
-		counts[axis] = grid.CeilDiv(size, max(size/wanted, 1))
-		wanted = grid.CeilDiv(wanted, size)
+		counts[axis] = intmath.CeilDiv(size, max(size/wanted, 1))
+		wanted = intmath.CeilDiv(wanted, size)
 	}
 	return counts
 }

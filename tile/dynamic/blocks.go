@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -95,7 +96,7 @@ func disjoint(strips []strip, shape, axes []int) bool {
 	for _, s := range strips {
 		covered += s[0].across(axes).Len()
 	}
-	return covered == grid.Volume(layerShape(shape, axes))
+	return covered == intmath.Product(layerShape(shape, axes))
 }
 
 // layerShape returns shape with one index along each of the axes.

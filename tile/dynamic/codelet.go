@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
@@ -69,7 +70,7 @@ func (t *task) Cycles(target *tile.Target, o []tile.Operand) int {
 			runs *= n
 		}
 	}
-	cycles := runs*(cyclesPerRun+grid.CeilDiv(run*size, target.VectorBytes)) + o[2].Len()*cyclesPerStart
+	cycles := runs*(cyclesPerRun+intmath.CeilDiv(run*size, target.VectorBytes)) + o[2].Len()*cyclesPerStart
 	if t.partial {
 		cycles += o[1].Len() * size / target.VectorBytes
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -25,7 +26,7 @@ func CreateSliceable(g *tile.Graph, name string, dtype tensor.DType, shape, axes
 	if dtype.Size() == 0 || slices.ContainsFunc(shape, func(size int) bool { return size < 0 }) {
 		return nil, errors.Errorf("a tensor on tiles cannot be %v%v", dtype, shape)
 	}
-	if g.Target().IsHost() || len(shape) == 0 || grid.Volume(shape) == 0 {
+	if g.Target().IsHost() || len(shape) == 0 || intmath.Product(shape) == 0 {
 		return g.Linear(name, dtype, shape...), nil
 	}
 	l := planLayout(g.Target(), dtype, shape, axes)
@@ -65,11 +66,11 @@ func CreateSliceableFromSlice(g *tile.Graph, name string, slice *tile.Tensor, ax
 		shape[d] *= copies[d]
 		interleaved = append(interleaved, len(shape)+d, d)
 	}
-	if g.Target().IsHost() || grid.Volume(shape) == 0 {
+	if g.Target().IsHost() || intmath.Product(shape) == 0 {
 		return g.Linear(name, slice.DType(), shape...).WithMetadata(slice.Metadata()), nil
 	}
 	blocks, found := blocksOf(g.Target(), slice)
-	if !found || crowds(g.Target(), blocks, grid.Volume(copies)*slice.DType().Size()) {
+	if !found || crowds(g.Target(), blocks, intmath.Product(copies)*slice.DType().Size()) {
 		return CreateSliceable(g, name, slice.DType(), shape, axes)
 	}
 	// With the copies innermost, a stretch of the slice becomes one stretch of storage.
@@ -113,9 +114,9 @@ func newLayout(shape, axes []int, chunks int) layout {
 
 func planLayout(target *tile.Target, dtype tensor.DType, shape, axes []int) layout {
 	// A chunk is at least a word of the exchange.
-	words := grid.CeilDiv(grid.Volume(layerShape(shape, axes))*dtype.Size(), target.ExchangeBytes)
+	words := intmath.CeilDiv(intmath.Product(layerShape(shape, axes))*dtype.Size(), target.ExchangeBytes)
 	l := newLayout(shape, axes, min(target.Tiles, words))
-	chunks, bytes := grid.Volume(l.counts), grid.Volume(shape)*dtype.Size()
+	chunks, bytes := intmath.Product(l.counts), intmath.Product(shape)*dtype.Size()
 	if len(axes) == 0 || !isLarge(target, bytes, bytes/chunks) {
 		return l
 	}
@@ -139,9 +140,9 @@ func (l layout) strips(target *tile.Target) []strip {
 		next = (next*31 + n) % target.Tiles
 	}
 	chunks := layerShape(l.counts, l.axes)
-	strips := make([]strip, grid.Volume(chunks))
+	strips := make([]strip, intmath.Product(chunks))
 	for i, chunk := range grid.Partitions(layer, chunks) {
-		strips[i] = make(strip, grid.Volume(l.counts)/len(strips))
+		strips[i] = make(strip, intmath.Product(l.counts)/len(strips))
 		for j := range strips[i] {
 			box, rest := grid.Bounds{Begin: slices.Clone(chunk.Begin), End: slices.Clone(chunk.End)}, j
 			for _, axis := range l.axes {

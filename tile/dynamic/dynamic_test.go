@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
@@ -77,7 +78,7 @@ func model(x, slice []int64, shape, window, axes []int, starts []int64) [][]int6
 func TestAnyLayoutAgreesWithIndexing(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	numbers := func(shape []int) []int64 {
-		n := make([]int64, grid.Volume(shape))
+		n := make([]int64, intmath.Product(shape))
 		for i := range n {
 			n[i] = 1 + random.Int64N(1000)
 		}

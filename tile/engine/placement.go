@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"slices"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
 // A buffer is bytes that one memory must hold for a lifetime.
@@ -68,12 +70,10 @@ func (p *placer) tightestGap(b *buffer) int {
 		if gap := *rival.offset - free; gap >= b.size && (best < 0 || gap < bestGap) {
 			best, bestGap = free, gap
 		}
-		free = max(free, roundUp(*rival.offset+rival.size, p.alignment))
+		free = max(free, intmath.RoundUp(*rival.offset+rival.size, p.alignment))
 	}
 	if best < 0 {
 		return free
 	}
 	return best
 }
-
-func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }

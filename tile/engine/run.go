@@ -9,6 +9,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -160,7 +161,7 @@ func (r *Run) growArena(e *Executable) {
 			return have
 		}
 		// The slack spares a model whose shapes creep upwards a new arena at every run.
-		return roundUp(need+have/4, raw.CacheLine)
+		return intmath.RoundUp(need+have/4, raw.CacheLine)
 	}
 	have, total := 0, 0
 	for i := range r.arena {

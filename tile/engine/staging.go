@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -149,7 +150,7 @@ func (s *stager) reserve(on, bytes int) int {
 		used = &s.bytes[on]
 	}
 	offset := *used
-	*used += roundUp(bytes, s.alignment())
+	*used += intmath.RoundUp(bytes, s.alignment())
 	return offset
 }
 

@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -27,10 +28,10 @@ const (
 // cannot see the data, so the buckets count as full of the partition's own blocks.
 func (e *encoding) stepCycles(target *tile.Target, n int) int {
 	blocks := e.batch.count * e.bucketBlocks
-	vectors := func(dtype tensor.DType) int { return ceilDiv(e.edge*n*dtype.Size(), target.VectorBytes) }
+	vectors := func(dtype tensor.DType) int { return intmath.CeilDiv(e.edge*n*dtype.Size(), target.VectorBytes) }
 	each := elementCycles + vectorCycles*float64(vectors(e.dtype))
 	if e.edge > 1 {
-		load, stream := e.area()*e.dtype.Size()/target.VectorBytes, roundUp(n, target.Workers)*e.edge*matrixEdge/e.matrixMACs(target)
+		load, stream := e.area()*e.dtype.Size()/target.VectorBytes, intmath.RoundUp(n, target.Workers)*e.edge*matrixEdge/e.matrixMACs(target)
 		each = float64(blockCycles+load+stream) + vectorCycles*float64(vectors(e.dtype)+vectors(e.partials))
 	}
 	return target.VertexCycles(0, 0) + e.localRows()*vectors(e.partials) + min(blocks, e.localRows())*runCycles + int(float64(blocks)*each)
@@ -48,7 +49,7 @@ func (e *encoding) matrixMACs(target *tile.Target) int {
 
 // streamCycles estimates a vertex that passes once over some bytes.
 func streamCycles(target *tile.Target, bytes int) int {
-	return target.VertexCycles(ceilDiv(bytes, target.VectorBytes), 1)
+	return target.VertexCycles(intmath.CeilDiv(bytes, target.VectorBytes), 1)
 }
 
 // productCost estimates the cycles of a product whose buckets move and are visited so
@@ -97,11 +98,11 @@ func (e *encoding) hostCycles(n int) float64 {
 	panel := blocks*(hostElementCycles+hostVectorCycles*float64(width/kernel.NarrowestSparse)) + runs*hostCallCycles
 	if e.edge > 1 {
 		// The kernel's tile is 4 rows by 16 columns, and takes as long with 8.
-		calls := float64(e.edge / 4 * ceilDiv(width, 16))
+		calls := float64(e.edge / 4 * intmath.CeilDiv(width, 16))
 		panel = calls * (blocks*(float64(4*16*e.edge)/hostBlockMACs+hostBlockCycles) + runs*hostCallCycles)
 	}
 	moved := float64(e.groups.size*(e.rows.size+e.columns.size)*e.edge) * float64(width)
-	return float64(ceilDiv(n, width)) * (panel + hostMoveCycles*moved)
+	return float64(intmath.CeilDiv(n, width)) * (panel + hostMoveCycles*moved)
 }
 
 // hostDenseCycles estimates the dense product on one core.

@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -52,7 +53,7 @@ func (e *encoding) createDense(g *tile.Graph, name string, byColumns bool) *tile
 		group, part, batch := i/e.batch.count/in.count, i/e.batch.count%in.count, i%e.batch.count
 		block := boxOf(x, e.groups.part(group), in.part(part).times(e.edge), e.batch.part(batch))
 		flat := g.Reshape(block, block.Len())
-		piece := roundUp(ceilDiv(flat.Len(), out.count), leastPieceBytes/e.dtype.Size())
+		piece := intmath.RoundUp(intmath.CeilDiv(flat.Len(), out.count), leastPieceBytes/e.dtype.Size())
 		for begin := 0; begin < flat.Len(); begin += piece {
 			g.Map(flat.Slice(0, begin, min(begin+piece, flat.Len())), e.tileAt(byColumns, group, begin/piece, part, batch))
 		}

@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"math"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -15,12 +16,12 @@ type cut struct {
 
 // cutInto returns the most even cut that has at most count parts.
 func cutInto(size, count int) cut {
-	each := ceilDiv(size, count)
-	return cut{size, each, ceilDiv(size, each)}
+	each := intmath.CeilDiv(size, count)
+	return cut{size, each, intmath.CeilDiv(size, each)}
 }
 
 // cutBy returns the most even cut whose parts are at most each.
-func cutBy(size, each int) cut { return cutInto(size, ceilDiv(size, each)) }
+func cutBy(size, each int) cut { return cutInto(size, intmath.CeilDiv(size, each)) }
 
 func (c cut) part(i int) span { return c.parts(span{i, i + 1}) }
 
@@ -107,8 +108,8 @@ func (e *encoding) displaced(partition, distance int) int {
 // enough meta-info that no pattern within the capacity can overflow.
 func (e *encoding) sizeBuckets(oversize float64, wordBytes int) {
 	buckets := e.buckets()
-	e.bucketBlocks = max(int(math.Round(float64(ceilDiv(e.blocks, buckets))*(1+oversize))), 1)
-	e.bucketBlocks = roundUp(e.bucketBlocks, max(wordBytes/(e.area()*e.dtype.Size()), 1))
+	e.bucketBlocks = max(int(math.Round(float64(intmath.CeilDiv(e.blocks, buckets))*(1+oversize))), 1)
+	e.bucketBlocks = intmath.RoundUp(e.bucketBlocks, max(wordBytes/(e.area()*e.dtype.Size()), 1))
 
 	// With this much, a bucket runs out of values before it runs out of words.
 	room := runWords*e.bucketBlocks + subgroupWords*min(e.bucketBlocks, e.partitions())
@@ -121,7 +122,7 @@ func (e *encoding) sizeBuckets(oversize float64, wordBytes int) {
 		enough := max(float64(e.bucketBlocks)*(headers/spare-1), headers/float64(buckets))
 		room = min(room, int(enough)+1+subgroupWords+runWords)
 	}
-	e.bucketWords = roundUp(e.bucketBlocks+room, max(wordBytes/2, 1))
+	e.bucketWords = intmath.RoundUp(e.bucketBlocks+room, max(wordBytes/2, 1))
 }
 
 // sign sets a signature that is not zero, which stands for an operand never written.

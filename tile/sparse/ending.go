@@ -1,9 +1,9 @@
 package sparse
 
 import (
-	"github.com/pkg/errors"
-
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/pointwise"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 	"github.com/inlay/inlay/tile/conv"
@@ -25,11 +25,11 @@ var noEnding = ending{finisher: finisher{alpha: 1}}
 
 func newEnding(tail conv.Tail, dtype tensor.DType, shape []int) (ending, error) {
 	e := noEnding
-	kind, known := kernel.ActivationKinds[tail.Activation.Name]
-	if !known {
-		return e, errors.Errorf("there is no activation %q", tail.Activation.Name)
+	activation := pointwise.Activation(tail.Activation)
+	if err := activation.Check(dtype); err != nil {
+		return e, err
 	}
-	e.activation = kernel.Activation{Kind: kind, Min: tail.Activation.Min, Max: tail.Activation.Max}
+	e.activation = epilogue.KernelActivation(activation)
 	if tail.Alpha != nil {
 		e.alpha = *tail.Alpha
 	}
@@ -73,7 +73,7 @@ func (f *finisher) finish(o []tile.Operand, w window, sums []float32, stride int
 			addElements(sums[row*stride:][:w.columns.size()], &o[i], w.offset(&o[i], row), spare)
 		}
 	}
-	if f.activation.Kind != kernel.ActivationNone {
+	if f.activation != nil {
 		f.activation.Apply(sums, sums)
 	}
 	w.store(&o[resultOperand], sums, stride)

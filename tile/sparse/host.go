@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tensor"
@@ -12,7 +13,7 @@ import (
 // packPanels returns x [groups, rows, n] as [panels, groups, rows, width].
 func packPanels(g *tile.Graph, x *tile.Tensor, width int) *tile.Tensor {
 	groups, rows, n := x.Dim(0), x.Dim(1), x.Dim(2)
-	packed := g.Variable("panels", tensor.Float32, ceilDiv(n, width), groups, rows, width)
+	packed := g.Variable("panels", tensor.Float32, intmath.CeilDiv(n, width), groups, rows, width)
 	shares := g.Target().Shares(int(hostMoveCycles * float64(packed.Len())))
 	byPanel := cutInto(packed.Dim(0), shares)
 	byGroup := cutInto(groups, shares/byPanel.count)
@@ -56,13 +57,13 @@ func (m *product) onHost() *tile.Tensor {
 	n, target := m.x.Dim(2), m.g.Target()
 	outer, _ := swapIf(m.byColumns, m.rows, m.columns)
 	width, shares := panelWidth(n), target.Shares(int(m.hostCycles(n)))
-	for width > kernel.NarrowestSparse && ceilDiv(n, width)*m.groups.count*outer.count < min(shares, target.Threads) {
+	for width > kernel.NarrowestSparse && intmath.CeilDiv(n, width)*m.groups.count*outer.count < min(shares, target.Threads) {
 		width /= 2
 	}
 	packed, result := packPanels(m.g, m.x, width), m.g.Variable("output", m.dtype, m.shape...)
 	byPanel := cutInto(packed.Dim(0), shares)
-	byGroup := cutInto(m.groups.count, ceilDiv(shares, byPanel.count))
-	byPart := cutInto(outer.count, ceilDiv(shares, byPanel.count*byGroup.count))
+	byGroup := cutInto(m.groups.count, intmath.CeilDiv(shares, byPanel.count))
+	byPart := cutInto(outer.count, intmath.CeilDiv(shares, byPanel.count*byGroup.count))
 
 	meta := tile.In(m.w.Meta.Slice(0, m.metaAt, m.metaAt+m.words()))
 	values := tile.In(m.w.Values.Slice(0, m.valuesAt, m.valuesAt+m.values()))

@@ -2,6 +2,8 @@ package sparse
 
 import (
 	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
 // Meta-info is 16-bit words: a header, and then the buckets.
@@ -20,7 +22,9 @@ const (
 	wordBits       = 16
 )
 
-func (e *encoding) headerWords() int { return signatureWords + ceilDiv(e.partitions(), wordBits) }
+func (e *encoding) headerWords() int {
+	return signatureWords + intmath.CeilDiv(e.partitions(), wordBits)
+}
 
 func readLong(words []uint16) uint32 { return uint32(words[0]) | uint32(words[1])<<wordBits }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -109,7 +110,7 @@ func (p Params) resolve() (Params, error) {
 	case p.Ratio != 0 && p.NonZeros != 0:
 		return p, errors.Errorf("the capacity is both a ratio of %v and a count of %d, but must be only one", p.Ratio, p.NonZeros)
 	}
-	p.NonZeros, p.Ratio = roundUp(p.NonZeros+int(math.Ceil(p.Ratio*dense)), p.Block.area()), 0
+	p.NonZeros, p.Ratio = intmath.RoundUp(p.NonZeros+int(math.Ceil(p.Ratio*dense)), p.Block.area()), 0
 	if p.NonZeros > maxSize {
 		return p, errors.Errorf("the capacity is %d non-zeros, but must be at most %d", p.NonZeros, maxSize)
 	}
@@ -149,6 +150,3 @@ func (o Options) resolve() (settings, error) {
 	}
 	return s, nil
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-func roundUp(a, b int) int { return ceilDiv(a, b) * b }

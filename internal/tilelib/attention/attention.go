@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -69,11 +70,11 @@ func Fused(g *tile.Graph, p Problem) *tile.Tensor {
 			if begin == end {
 				return tile.In(nil)
 			}
-			return tile.In(t.Box([]int{b.Begin[0], b.Begin[1] / a.group, begin}, []int{b.End[0], grid.CeilDiv(b.End[1], a.group), end})).Rows()
+			return tile.In(t.Box([]int{b.Begin[0], b.Begin[1] / a.group, begin}, []int{b.End[0], intmath.CeilDiv(b.End[1], a.group), end})).Rows()
 		}
 		result := tile.Out(b.Of(out)).Rows()
 		result.Origin = slices.Clone(b.Begin)
-		b.Add(work, grid.Volume(result.Tensor.Shape()[:3]), result, tile.In(b.Of(p.Q)).Rows(),
+		b.Add(work, intmath.Product(result.Tensor.Shape()[:3]), result, tile.In(b.Of(p.Q)).Rows(),
 			segment(k, 0, cut), segment(k, cut, keys), segment(v, 0, cut), segment(v, cut, keys),
 			tile.In(b.Of(keep)).Rows(), tile.In(b.Of(bias)).Rows(), tile.Scratch(floatBytes*a.scratch(result.Tensor.Dim(2))))
 	})

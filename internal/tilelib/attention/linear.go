@@ -3,6 +3,7 @@ package attention
 import (
 	"math"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
@@ -37,9 +38,9 @@ func Linear(g *tile.Graph, r Recurrence) (out, state *tile.Tensor) {
 	decay, beta := broadcastMask(r.Decay, r.K.Shape()...), broadcastMask(r.Beta, batch, heads, tokens, 1)
 
 	// A tile takes a long sequence a stretch at a time.
-	stretch, tokenBytes := tokens, grid.CeilDiv(batch*heads, g.Target().Tiles)*(group+2)*(width+valueWidth)*floatBytes
+	stretch, tokenBytes := tokens, intmath.CeilDiv(batch*heads, g.Target().Tiles)*(group+2)*(width+valueWidth)*floatBytes
 	for stretch > 1 && !grid.Fits(g.Target(), stretch*tokenBytes) {
-		stretch = grid.CeilDiv(stretch, 2)
+		stretch = intmath.CeilDiv(stretch, 2)
 	}
 	stepCycles := float64((group+3)*width*valueWidth*floatBytes) / float64(g.Target().VectorBytes)
 	step := recurrenceStep{r.Scale, group, width, valueWidth}

@@ -3,9 +3,9 @@ package attention
 import (
 	"math"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -35,7 +35,7 @@ func (a *attender) cyclesPerQuery(queries int) float64 {
 	return float64(a.keys) * (softmaxCycles + float64(a.width+a.valueWidth)/rate)
 }
 
-func wholePanels(n int) int { return grid.CeilDiv(n, kernel.Panel) * kernel.Panel }
+func wholePanels(n int) int { return intmath.CeilDiv(n, kernel.Panel) * kernel.Panel }
 
 // scoreStride is an odd number of cache lines, so that the rows of a block do not crowd into few sets.
 func (a *attender) scoreStride() int { return wholePanels(a.keys) | kernel.Panel }
@@ -187,7 +187,7 @@ func (a *attender) weigh(b *block, row, n int, biased bool) {
 	if a.Softcap != 0 {
 		limit := []float32{a.Softcap}
 		kernel.Div(scores, scores, limit)
-		kernel.Tanh(scores, scores)
+		kernel.Tanh.Apply(scores, scores)
 		kernel.Mul(scores, scores, limit)
 	}
 	if keep := &b.operands[keepOperand]; len(keep.Data) > 0 {

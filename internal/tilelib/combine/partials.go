@@ -3,6 +3,7 @@ package combine
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
 )
@@ -21,7 +22,7 @@ func Partials(g *tile.Graph, set *tile.ComputeSet, result *tile.Tensor, tiles []
 	// Every share hears from every tile, so among many tiles there are only as many as memory demands.
 	const leastShareBytes, mostMessages, tileFraction = 16, 1 << 14, 12
 	bytes := result.Len() * result.DType().Size()
-	shares := max(mostMessages/len(tiles), grid.CeilDiv(bytes*len(tiles), g.Target().TileBytes/tileFraction+1))
+	shares := max(mostMessages/len(tiles), intmath.CeilDiv(bytes*len(tiles), g.Target().TileBytes/tileFraction+1))
 	shares = min(shares, len(tiles), bytes/leastShareBytes)
 	unmapped, sources := result.TileOf() == tile.Unmapped, all.MoveDim(0, result.Rank())
 	for i, box := range grid.Partitions(result.Shape(), grid.Split(result.Shape(), shares)) {
@@ -48,5 +49,5 @@ func (union) Run(o []tile.Operand) error {
 }
 
 func (union) Cycles(target *tile.Target, o []tile.Operand) int {
-	return target.VertexCycles(grid.CeilDiv(o[0].Len()*o[0].DType.Size(), target.VectorBytes), float64(o[1].Shape[0]))
+	return target.VertexCycles(intmath.CeilDiv(o[0].Len()*o[0].DType.Size(), target.VectorBytes), float64(o[1].Shape[0]))
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/minifloat"
 	"github.com/inlay/inlay/tensor"
@@ -18,7 +19,7 @@ var formats = map[tensor.DType]*minifloat.Format{
 }
 
 // conversionStep returns the first step on the way from one type to another, and the type that it reaches.
-func conversionStep(from, to tensor.DType, rounding Rounding) (routine, tensor.DType) {
+func conversionStep(from, to tensor.DType, rounding expr.Rounding) (routine, tensor.DType) {
 	switch {
 	case formats[from] != nil:
 		return decoding(from), tensor.Float32
@@ -32,11 +33,11 @@ func conversionStep(from, to tensor.DType, rounding Rounding) (routine, tensor.D
 			return encoding(from, to, rounding), to
 		}
 		to = exact
-	case WorkingType(to) != to && from == WorkingType(to):
+	case expr.WorkingType(to) != to && from == expr.WorkingType(to):
 		return wrapping(to), to
 	}
-	to = WorkingType(to)
-	return converting(WorkingType(from), to), to
+	to = expr.WorkingType(to)
+	return converting(expr.WorkingType(from), to), to
 }
 
 func decoding(from tensor.DType) routine {
@@ -57,7 +58,7 @@ func decoding(from tensor.DType) routine {
 	})
 }
 
-func encoding(from, to tensor.DType, rounding Rounding) routine {
+func encoding(from, to tensor.DType, rounding expr.Rounding) routine {
 	format := formats[to]
 	switch {
 	case from == tensor.Float32 && to == tensor.Float16:
@@ -68,7 +69,7 @@ func encoding(from, to tensor.DType, rounding Rounding) routine {
 		return encodingWith(func(x float64) uint16 { return format.Encode(x, false) })
 	case to == tensor.Float8E8M0:
 		return encodingWith(func(x float64) uint8 {
-			return uint8(format.Encode(rounding.Direction.toPowerOfTwo(math.Abs(x)), rounding.Saturate))
+			return uint8(format.Encode(toPowerOfTwo(rounding.Direction, math.Abs(x)), rounding.Saturate))
 		})
 	}
 	return encodingWith(func(x float64) uint8 { return uint8(format.Encode(x, rounding.Saturate)) })
@@ -83,12 +84,12 @@ func encodingWith[Code uint8 | uint16](encode func(float64) Code) routine {
 }
 
 // toPowerOfTwo rounds a magnitude up or down, and leaves the nearest to the encoder.
-func (d Direction) toPowerOfTwo(x float64) float64 {
+func toPowerOfTwo(d expr.Direction, x float64) float64 {
 	fraction, exponent := math.Frexp(x)
 	switch {
-	case d == Nearest || !(fraction > 0.5 && fraction < 1):
+	case d == expr.Nearest || !(fraction > 0.5 && fraction < 1):
 		return x
-	case d == Up:
+	case d == expr.Up:
 		return math.Ldexp(1, exponent)
 	}
 	return math.Ldexp(0.5, exponent)
@@ -162,7 +163,7 @@ func isNonZero[T number](dst []bool, a []T) {
 }
 
 // Convert is a cast of a value on the host. It returns t if that has the type.
-func Convert(t *tensor.Tensor, to tensor.DType, rounding Rounding) (*tensor.Tensor, error) {
+func Convert(t *tensor.Tensor, to tensor.DType, rounding expr.Rounding) (*tensor.Tensor, error) {
 	for t.DType() != to {
 		r, reached := conversionStep(t.DType(), to, rounding)
 		next, err := tensor.Zeros(reached, t.Shape()...)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -49,22 +50,32 @@ type conversion struct {
 
 type compiler struct {
 	*program
-	values  map[*Expr]*value
+	values  map[*expr.Expr]*value
 	widened map[conversion]*value
 }
 
 // programFor compiles e, unless it was last compiled for the same types.
-func (e *Expr) programFor(inputs []*tile.Tensor) *program {
-	p := e.compiled.Load()
+func programFor(e *expr.Expr, inputs []*tile.Tensor) *program {
+	p, _ := e.Compiled.Load().(*program)
 	if p != nil && slices.EqualFunc(p.inputs, inputs, func(v *value, t *tile.Tensor) bool { return v.dtype == typeOf(t) }) {
 		return p
 	}
-	if len(inputs) > MaxInputs {
-		panic(errors.Errorf("an expression has %d inputs, but may have %d", len(inputs), MaxInputs))
-	}
-	c := compiler{&program{}, map[*Expr]*value{}, map[conversion]*value{}}
+	types := make([]tensor.DType, len(inputs))
 	for i, t := range inputs {
-		v := c.newValue(typeOf(t))
+		types[i] = typeOf(t)
+	}
+	p = compileProgram(e, types...)
+	e.Compiled.Store(p)
+	return p
+}
+
+func compileProgram(e *expr.Expr, inputs ...tensor.DType) *program {
+	if len(inputs) > expr.MaxInputs {
+		panic(errors.Errorf("an expression has %d inputs, but may have %d", len(inputs), expr.MaxInputs))
+	}
+	c := compiler{&program{}, map[*expr.Expr]*value{}, map[conversion]*value{}}
+	for i, dtype := range inputs {
+		v := c.newValue(dtype)
 		v.input, v.sources = i, 1<<i
 		c.inputs = append(c.inputs, v)
 	}
@@ -73,7 +84,6 @@ func (e *Expr) programFor(inputs []*tile.Tensor) *program {
 		c.result = c.emit(copying, c.result.dtype, c.result)
 	}
 	c.allocateRegisters()
-	e.compiled.Store(c.program)
 	return c.program
 }
 
@@ -99,12 +109,10 @@ func (c *compiler) emit(r routine, dtype tensor.DType, in ...*value) *value {
 	return out
 }
 
-func (e *Expr) isUntyped() bool { return e.fn == constant }
-
 // compile returns the value of e. The type is for a constant, which has none.
-func (c *compiler) compile(e *Expr, context tensor.DType) *value {
-	if e.isUntyped() {
-		t, err := tensor.FromFloat64s(context, []float64{e.number})
+func (c *compiler) compile(e *expr.Expr, context tensor.DType) *value {
+	if e.Func == expr.Constant {
+		t, err := tensor.FromFloat64s(context, []float64{e.Number})
 		if err != nil {
 			panic(err)
 		}
@@ -125,26 +133,26 @@ func (c *compiler) constant(t *tensor.Tensor) *value {
 	return v
 }
 
-func (c *compiler) compileTyped(e *Expr) *value {
-	switch e.fn {
-	case argument:
-		return c.inputs[e.index]
-	case cast:
-		return c.convert(c.compile(e.operands[0], WorkingType(e.to)), e.to, e.rounding)
-	case where:
-		dtype := c.commonType(where, e.operands[1:])
-		condition := c.widen(c.compile(e.operands[0], tensor.Bool), tensor.Bool)
-		return c.emit(selecting(dtype.Size()), dtype, condition, c.compile(e.operands[1], dtype), c.compile(e.operands[2], dtype))
-	case Pow:
-		return c.power(e.operands[0], e.operands[1])
+func (c *compiler) compileTyped(e *expr.Expr) *value {
+	switch e.Func {
+	case expr.Argument:
+		return c.inputs[e.Index]
+	case expr.Conversion:
+		return c.convert(c.compile(e.Operands[0], expr.WorkingType(e.To)), e.To, e.Rounding)
+	case expr.Selection:
+		dtype := c.commonType(expr.Selection, e.Operands[1:])
+		condition := c.widen(c.compile(e.Operands[0], tensor.Bool), tensor.Bool)
+		return c.emit(selecting(dtype.Size()), dtype, condition, c.compile(e.Operands[1], dtype), c.compile(e.Operands[2], dtype))
+	case expr.Pow:
+		return c.power(e.Operands[0], e.Operands[1])
 	}
-	return c.call(e.fn, e.operands)
+	return c.call(e.Func, e.Operands)
 }
 
-func (c *compiler) commonType(fn Func, operands []*Expr) tensor.DType {
+func (c *compiler) commonType(fn expr.Func, operands []*expr.Expr) tensor.DType {
 	common := tensor.Undefined
 	for _, e := range operands {
-		if e.isUntyped() {
+		if e.Func == expr.Constant {
 			continue
 		}
 		dtype := c.compile(e, common).dtype
@@ -159,9 +167,9 @@ func (c *compiler) commonType(fn Func, operands []*Expr) tensor.DType {
 	return common
 }
 
-func (c *compiler) call(fn Func, operands []*Expr) *value {
+func (c *compiler) call(fn expr.Func, operands []*expr.Expr) *value {
 	dtype := c.commonType(fn, operands)
-	working := WorkingType(dtype)
+	working := expr.WorkingType(dtype)
 	r, ok := routines[working][fn]
 	if !ok || r.arity != len(operands) {
 		panic(errors.Errorf("there is no %s of %d operands of type %v", fn, len(operands), dtype))
@@ -173,13 +181,13 @@ func (c *compiler) call(fn Func, operands []*Expr) *value {
 	if r.result != tensor.Undefined {
 		return c.emit(r, r.result, in...)
 	}
-	return c.convert(c.emit(r, working, in...), dtype, Rounding{})
+	return c.convert(c.emit(r, working, in...), dtype, expr.Rounding{})
 }
 
 // power takes the exponent in the widest type of its kind, which holds it exactly.
-func (c *compiler) power(base, exponent *Expr) *value {
-	x, y := c.compile(base, c.commonType(Pow, []*Expr{exponent})), c.compile(exponent, tensor.Float64)
-	working, wide := WorkingType(x.dtype), tensor.Uint64
+func (c *compiler) power(base, exponent *expr.Expr) *value {
+	x, y := c.compile(base, c.commonType(expr.Pow, []*expr.Expr{exponent})), c.compile(exponent, tensor.Float64)
+	working, wide := expr.WorkingType(x.dtype), tensor.Uint64
 	if x.dtype.IsFloat() || y.dtype.IsFloat() {
 		wide = tensor.Float64
 	} else if y.dtype.IsSigned() {
@@ -189,7 +197,7 @@ func (c *compiler) power(base, exponent *Expr) *value {
 	if !ok {
 		panic(errors.Errorf("there is no Pow of %v", x.dtype))
 	}
-	return c.convert(c.emit(r, working, c.widen(x, working), c.widen(y, wide)), x.dtype, Rounding{})
+	return c.convert(c.emit(r, working, c.widen(x, working), c.widen(y, wide)), x.dtype, expr.Rounding{})
 }
 
 // widen converts a value once, however many functions read it.
@@ -199,12 +207,12 @@ func (c *compiler) widen(v *value, to tensor.DType) *value {
 	}
 	key := conversion{v, to}
 	if c.widened[key] == nil {
-		c.widened[key] = c.convert(v, to, Rounding{})
+		c.widened[key] = c.convert(v, to, expr.Rounding{})
 	}
 	return c.widened[key]
 }
 
-func (c *compiler) convert(v *value, to tensor.DType, rounding Rounding) *value {
+func (c *compiler) convert(v *value, to tensor.DType, rounding expr.Rounding) *value {
 	for v.dtype != to {
 		r, reached := conversionStep(v.dtype, to, rounding)
 		v = c.emit(r, reached, v)

@@ -1,3 +1,8 @@
+// Package elementwise evaluates expressions over tensors, element by element, in one pass.
+//
+//	y := elementwise.Map(g, expr.Arg(0).Sub(expr.Arg(1)).Apply(expr.Exp), input, means)
+//
+// An ill-typed expression is a bug in the caller, and panics with an error.
 package elementwise
 
 import (
@@ -5,23 +10,24 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
 
 // Map returns a new variable that holds e of the inputs, which broadcast as in
 // NumPy. It is laid out as by [Output]. An input that e does not use may be nil.
-func Map(g *tile.Graph, e *Expr, inputs ...*tile.Tensor) *tile.Tensor {
-	dst := Output(g, e.Type(inputs...), broadcastShape(inputs), inputs...)
+func Map(g *tile.Graph, e *expr.Expr, inputs ...*tile.Tensor) *tile.Tensor {
+	dst := Output(g, programFor(e, inputs).result.dtype, broadcastShape(inputs), inputs...)
 	MapInto(g, dst, e, inputs...)
 	return dst
 }
 
 // Apply is Map for one function.
-func Apply(g *tile.Graph, fn Func, inputs ...*tile.Tensor) *tile.Tensor {
-	e := &Expr{fn: fn}
+func Apply(g *tile.Graph, fn expr.Func, inputs ...*tile.Tensor) *tile.Tensor {
+	e := &expr.Expr{Func: fn}
 	for i := range inputs {
-		e.operands = append(e.operands, Arg(i))
+		e.Operands = append(e.Operands, expr.Arg(i))
 	}
 	return Map(g, e, inputs...)
 }
@@ -31,11 +37,8 @@ func Cast(g *tile.Graph, t *tile.Tensor, to tensor.DType) *tile.Tensor {
 	if t.DType() == to {
 		return t
 	}
-	return Map(g, Arg(0).Cast(to), t)
+	return Map(g, expr.Arg(0).Cast(to), t)
 }
-
-// Type returns the type of e, given its inputs.
-func (e *Expr) Type(inputs ...*tile.Tensor) tensor.DType { return e.programFor(inputs).result.dtype }
 
 // The elements in a chunk. On the host a few registers stay in the first-level
 // cache. A simulated tile has no cache, and pays for every vertex's scratch memory.
@@ -46,8 +49,8 @@ const (
 
 // MapInto sets dst, which has e's type, to e of the inputs, which broadcast to
 // its shape and may share its storage. If dst is not yet mapped, it is mapped linearly.
-func MapInto(g *tile.Graph, dst *tile.Tensor, e *Expr, inputs ...*tile.Tensor) {
-	p, target := e.programFor(inputs), g.Target()
+func MapInto(g *tile.Graph, dst *tile.Tensor, e *expr.Expr, inputs ...*tile.Tensor) {
+	p, target := programFor(e, inputs), g.Target()
 	if dst.DType() != p.result.dtype {
 		panic(errors.Errorf("an expression of type %v cannot be stored in %v", p.result.dtype, dst))
 	}

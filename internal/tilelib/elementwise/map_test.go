@@ -8,7 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	ew "github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -56,9 +57,9 @@ func broadcastValues(t *tensor.Tensor, shape []int) []float64 {
 }
 
 func TestMapAgreesWithNaiveModelInAnyLayout(t *testing.T) {
-	x, y, z := ew.Arg(0), ew.Arg(1), ew.Arg(2)
+	x, y, z := expr.Arg(0), expr.Arg(1), expr.Arg(2)
 	product := y.Mul(z)
-	e := ew.Where(x.Less(y), product.Add(x), product.Mul(product).Sub(ew.Const(3)))
+	e := expr.Where(x.Less(y), product.Add(x), product.Mul(product).Sub(expr.Const(3)))
 	shapes := [][]int{{1}, {2500}, {3, 1100}, {400, 3}, {2, 9, 150}, {3, 70, 33}, {2, 3, 4, 5}}
 	types := []tensor.DType{tensor.Float32, tensor.Float16, tensor.Int16, tensor.Int64, tensor.Float64}
 	tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
@@ -76,12 +77,12 @@ func TestMapAgreesWithNaiveModelInAnyLayout(t *testing.T) {
 				values[i], inputs[i] = random(t, r, dtype, own...), scrambled(g, r, dtype, own)
 				g.Load(inputs[i])
 			}
-			g.Store(ew.Map(g, e, inputs...).Broadcast(shape...))
+			g.Store(elementwise.Map(g, e, inputs...).Broadcast(shape...))
 			dst := scrambled(g, r, dtype, shape)
 			if slices.Equal(inputs[1].Shape(), shape) {
 				dst = inputs[1]
 			}
-			ew.MapInto(g, dst, e, inputs...)
+			elementwise.MapInto(g, dst, e, inputs...)
 			g.Store(dst)
 
 			want, b, c := broadcastValues(values[0], shape), broadcastValues(values[1], shape), broadcastValues(values[2], shape)
@@ -101,7 +102,7 @@ func TestMapIntoReadsOverlappingInputsFirst(t *testing.T) {
 	tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
 		g, value := tile.NewGraph(target), random(t, rand.New(rand.NewPCG(2, 2)), tensor.Int32, 3000)
 		x := tiletest.Input(g, value)
-		ew.MapInto(g, x.Slice(0, 1, 3000), ew.Arg(0).Add(ew.Arg(1)), x.Slice(0, 0, 2999), x.Slice(0, 1, 2))
+		elementwise.MapInto(g, x.Slice(0, 1, 3000), expr.Arg(0).Add(expr.Arg(1)), x.Slice(0, 0, 2999), x.Slice(0, 1, 2))
 		g.Store(x)
 		before, after := value.Int64s(), tiletest.Run(t, g, value)[0].Int64s()
 		for i := 1; i < len(after); i++ {
@@ -116,26 +117,26 @@ func TestOutputLayout(t *testing.T) {
 		channelsLast := func() *tile.Tensor { return g.Linear("x", tensor.Float32, 1, 20, 20, 16).Transpose(0, 3, 1, 2) }
 		x, rowMajor := channelsLast(), g.Linear("y", tensor.Float32, 1, 16, 20, 20)
 		bias := g.Linear("bias", tensor.Float32, 16, 1, 1)
-		require.True(t, ew.Apply(g, ew.Add, bias, x).SameLayout(x))
-		require.True(t, ew.Apply(g, ew.Add, rowMajor, x).SameLayout(x))
-		require.True(t, ew.Apply(g, ew.Add, bias.Broadcast(x.Shape()...), x).SameLayout(x))
+		require.True(t, elementwise.Apply(g, expr.Add, bias, x).SameLayout(x))
+		require.True(t, elementwise.Apply(g, expr.Add, rowMajor, x).SameLayout(x))
+		require.True(t, elementwise.Apply(g, expr.Add, bias.Broadcast(x.Shape()...), x).SameLayout(x))
 		if target.IsHost() {
-			require.True(t, ew.Apply(g, ew.Abs, tile.Concat(1, x, channelsLast())).Transpose(0, 2, 3, 1).IsContiguous())
+			require.True(t, elementwise.Apply(g, expr.Abs, tile.Concat(1, x, channelsLast())).Transpose(0, 2, 3, 1).IsContiguous())
 			return
 		}
 		crowded := g.Variable("crowded", tensor.Float32, 4000)
 		g.Map(crowded, 3)
-		require.Len(t, ew.Apply(g, ew.Abs, crowded).WholeVariable().Mapping(), target.Tiles)
+		require.Len(t, elementwise.Apply(g, expr.Abs, crowded).WholeVariable().Mapping(), target.Tiles)
 	})
 }
 
-func evaluate(t *testing.T, e *ew.Expr, values ...*tensor.Tensor) (*tensor.Tensor, error) {
+func evaluate(t *testing.T, e *expr.Expr, values ...*tensor.Tensor) (*tensor.Tensor, error) {
 	g := tile.NewGraph(tile.Host(1))
 	var inputs []*tile.Tensor
 	for _, value := range values {
 		inputs = append(inputs, tiletest.Input(g, value))
 	}
-	g.Store(ew.Map(g, e, inputs...))
+	g.Store(elementwise.Map(g, e, inputs...))
 	outputs, _, err := tiletest.Try(t, g, nil, values...)
 	if err != nil {
 		return nil, err
@@ -144,8 +145,8 @@ func evaluate(t *testing.T, e *ew.Expr, values ...*tensor.Tensor) (*tensor.Tenso
 }
 
 func TestIntegerDivisionByZeroFails(t *testing.T) {
-	for _, fn := range []ew.Func{ew.Div, ew.Mod, ew.Rem} {
-		_, err := evaluate(t, ew.Const(7).Apply(fn, ew.Arg(0)), tensor.Vector[int32](1, 0, 2))
+	for _, fn := range []expr.Func{expr.Div, expr.Mod, expr.Rem} {
+		_, err := evaluate(t, expr.Const(7).Apply(fn, expr.Arg(0)), tensor.Vector[int32](1, 0, 2))
 		require.ErrorContains(t, err, "division by zero")
 	}
 }
@@ -154,20 +155,20 @@ func TestCasts(t *testing.T) {
 	inf := math.Inf(1)
 	for _, c := range []struct {
 		to       tensor.DType
-		rounding ew.Rounding
+		rounding expr.Rounding
 		in, want []float64
 	}{
-		{tensor.Float16, ew.Rounding{Saturate: true}, []float64{1 + 0x1p-11 + 0x1p-40, 1e6}, []float64{1 + 0x1p-10, inf}},
-		{tensor.Float8E5M2, ew.Rounding{}, []float64{1e6, 1.1}, []float64{inf, 1}},
-		{tensor.Float8E4M3FN, ew.Rounding{Saturate: true}, []float64{-inf, 1e6, 17}, []float64{-448, 448, 16}},
-		{tensor.Float8E8M0, ew.Rounding{Saturate: true, Direction: ew.Up}, []float64{0, 1, 1.1, inf}, []float64{0x1p-127, 1, 2, 0x1p127}},
-		{tensor.Float8E8M0, ew.Rounding{Direction: ew.Down}, []float64{1.9, 4}, []float64{1, 4}},
-		{tensor.Float8E8M0, ew.Rounding{}, []float64{1.4, 1.5, 3}, []float64{1, 2, 4}},
-		{tensor.Int4, ew.Rounding{}, []float64{-9, -1.9, 8}, []float64{7, -1, -8}},
-		{tensor.Uint2, ew.Rounding{}, []float64{-1, 2, 5}, []float64{3, 2, 1}},
-		{tensor.Bool, ew.Rounding{}, []float64{0, 0.1, math.NaN()}, []float64{0, 1, 1}},
+		{tensor.Float16, expr.Rounding{Saturate: true}, []float64{1 + 0x1p-11 + 0x1p-40, 1e6}, []float64{1 + 0x1p-10, inf}},
+		{tensor.Float8E5M2, expr.Rounding{}, []float64{1e6, 1.1}, []float64{inf, 1}},
+		{tensor.Float8E4M3FN, expr.Rounding{Saturate: true}, []float64{-inf, 1e6, 17}, []float64{-448, 448, 16}},
+		{tensor.Float8E8M0, expr.Rounding{Saturate: true, Direction: expr.Up}, []float64{0, 1, 1.1, inf}, []float64{0x1p-127, 1, 2, 0x1p127}},
+		{tensor.Float8E8M0, expr.Rounding{Direction: expr.Down}, []float64{1.9, 4}, []float64{1, 4}},
+		{tensor.Float8E8M0, expr.Rounding{}, []float64{1.4, 1.5, 3}, []float64{1, 2, 4}},
+		{tensor.Int4, expr.Rounding{}, []float64{-9, -1.9, 8}, []float64{7, -1, -8}},
+		{tensor.Uint2, expr.Rounding{}, []float64{-1, 2, 5}, []float64{3, 2, 1}},
+		{tensor.Bool, expr.Rounding{}, []float64{0, 0.1, math.NaN()}, []float64{0, 1, 1}},
 	} {
-		got, err := evaluate(t, ew.Arg(0).CastWith(c.to, c.rounding).Cast(tensor.Float64), tensor.Vector(c.in...))
+		got, err := evaluate(t, expr.Arg(0).CastWith(c.to, c.rounding).Cast(tensor.Float64), tensor.Vector(c.in...))
 		require.NoError(t, err)
 		require.Equal(t, c.want, got.Float64s(), "%v", c.to)
 	}
@@ -178,7 +179,7 @@ func TestEveryPairOfTypesConverts(t *testing.T) {
 		for to := tensor.Float32; to <= tensor.Int2; to++ {
 			one, err := tensor.FromFloat64s(from, []float64{1, 1}, 2)
 			if _, other := tensor.FromFloat64s(to, []float64{1}); err == nil && other == nil {
-				got, err := evaluate(t, ew.Arg(0).Cast(to), one)
+				got, err := evaluate(t, expr.Arg(0).Cast(to), one)
 				require.NoError(t, err)
 				require.Equal(t, []float64{1, 1}, got.Float64s(), "%v to %v", from, to)
 			}
@@ -187,15 +188,15 @@ func TestEveryPairOfTypesConverts(t *testing.T) {
 }
 
 func TestNarrowFloatsRoundAfterEachFunction(t *testing.T) {
-	x := ew.Arg(0).Cast(tensor.Float16)
-	got, err := evaluate(t, x.Add(ew.Const(1)).Sub(x), tensor.Vector[float32](2048, 4))
+	x := expr.Arg(0).Cast(tensor.Float16)
+	got, err := evaluate(t, x.Add(expr.Const(1)).Sub(x), tensor.Vector[float32](2048, 4))
 	require.NoError(t, err)
 	require.Equal(t, []float64{0, 1}, got.Float64s())
 }
 
 func TestRunAllocatesNothing(t *testing.T) {
 	g := tile.NewGraph(tile.Host(1))
-	ew.Map(g, ew.Arg(0).Add(ew.Arg(1)).Apply(ew.Tanh), g.Linear("x", tensor.Float32, 50, 5), g.Linear("bias", tensor.Float32, 5))
+	elementwise.Map(g, expr.Arg(0).Add(expr.Arg(1)).Apply(expr.Tanh), g.Linear("x", tensor.Float32, 50, 5), g.Linear("bias", tensor.Float32, 5))
 	vertex := g.Program()[0].(*tile.ComputeSet).Vertices[0]
 	var operands []tile.Operand
 	for _, c := range vertex.Connections {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tensor"
@@ -70,7 +71,7 @@ func simd(r routine) routine {
 
 var copying = simd(unary(1, func(dst, a []byte) { copy(dst, a) }))
 
-type table = map[Func]routine
+type table = map[expr.Func]routine
 
 // routines holds the functions of each working type.
 var routines = map[tensor.DType]table{
@@ -89,26 +90,26 @@ var routines = map[tensor.DType]table{
 
 func numberRoutines[T number]() table {
 	return table{
-		Abs: unary(1, abs[T]), Neg: unary(1, negate[T]), Sign: unary(2, sign[T]),
-		Add: binary(1, add[T]), Sub: binary(1, subtract[T]), Mul: binary(1, multiply[T]),
-		Max: binary(1, maximum[T]), Min: binary(1, minimum[T]),
-		Equal: comparison(equal[T]), NotEqual: comparison(notEqual[T]),
-		Less: comparison(less[T]), LessOrEqual: comparison(lessOrEqual[T]),
+		expr.Abs: unary(1, abs[T]), expr.Neg: unary(1, negate[T]), expr.Sign: unary(2, sign[T]),
+		expr.Add: binary(1, add[T]), expr.Sub: binary(1, subtract[T]), expr.Mul: binary(1, multiply[T]),
+		expr.Max: binary(1, maximum[T]), expr.Min: binary(1, minimum[T]),
+		expr.Equal: comparison(equal[T]), expr.NotEqual: comparison(notEqual[T]),
+		expr.Less: comparison(less[T]), expr.LessOrEqual: comparison(lessOrEqual[T]),
 	}
 }
 
 func integerRoutines[T integer]() table {
 	t := numberRoutines[T]()
 	maps.Copy(t, table{
-		Div: fallible(transcendentalCost, quotient[T]), Rem: fallible(transcendentalCost, remainder[T]), Mod: fallible(transcendentalCost, modulus[T]),
-		Not: unary(1, complement[T]), And: binary(1, and[T]), Or: binary(1, or[T]), Xor: binary(1, xor[T]),
+		expr.Div: fallible(transcendentalCost, quotient[T]), expr.Rem: fallible(transcendentalCost, remainder[T]), expr.Mod: fallible(transcendentalCost, modulus[T]),
+		expr.Not: unary(1, complement[T]), expr.And: binary(1, and[T]), expr.Or: binary(1, or[T]), expr.Xor: binary(1, xor[T]),
 	})
 	return t
 }
 
 func unsignedRoutines[T unsigned]() table {
 	t := integerRoutines[T]()
-	t[ShiftLeft], t[ShiftRight] = binary(1, shiftLeft[T]), binary(1, shiftRight[T])
+	t[expr.ShiftLeft], t[expr.ShiftRight] = binary(1, shiftLeft[T]), binary(1, shiftRight[T])
 	return t
 }
 
@@ -116,58 +117,63 @@ func unsignedRoutines[T unsigned]() table {
 func boolRoutines() table {
 	t := integerRoutines[uint8]()
 	return table{
-		Not: unary(1, isZero), And: t[And], Or: t[Or], Xor: t[Xor], Max: t[Or], Min: t[And],
-		Equal: t[Equal], NotEqual: t[NotEqual], Less: t[Less], LessOrEqual: t[LessOrEqual],
+		expr.Not: unary(1, isZero), expr.And: t[expr.And], expr.Or: t[expr.Or], expr.Xor: t[expr.Xor], expr.Max: t[expr.Or], expr.Min: t[expr.And],
+		expr.Equal: t[expr.Equal], expr.NotEqual: t[expr.NotEqual], expr.Less: t[expr.Less], expr.LessOrEqual: t[expr.LessOrEqual],
 	}
 }
 
-func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
+// kernelFunctions have vector code for float32.
+var kernelFunctions = map[expr.Func]kernel.Function{
+	expr.Erf: kernel.Erf, expr.Exp: kernel.Exp, expr.Log: kernel.Log, expr.Sqrt: kernel.Sqrt,
+	expr.Tanh: kernel.Tanh, expr.Sigmoid: kernel.Sigmoid, expr.SiLU: kernel.SiLU,
+	expr.Gelu: kernel.Gelu, expr.GeluTanh: kernel.GeluTanh, expr.HardSwish: kernel.HardSwish,
+}
 
-var transcendentals = map[Func]func(float64) float64{
-	Acos: math.Acos, Acosh: math.Acosh, Asin: math.Asin, Asinh: math.Asinh, Atan: math.Atan, Atanh: math.Atanh,
-	Cos: math.Cos, Cosh: math.Cosh, Sin: math.Sin, Sinh: math.Sinh, Tan: math.Tan, Tanh: math.Tanh,
-	Erf: math.Erf, Exp: math.Exp, Log: math.Log, Sqrt: math.Sqrt, Sigmoid: sigmoid,
-	SiLU:      func(x float64) float64 { return x * sigmoid(x) },
-	Gelu:      func(x float64) float64 { return x / 2 * math.Erfc(-x/math.Sqrt2) },
-	GeluTanh:  func(x float64) float64 { return x * sigmoid(2*math.Sqrt2/math.SqrtPi*(x+0.044715*x*x*x)) },
-	HardSwish: func(x float64) float64 { return x * min(max(x/6+0.5, 0), 1) },
+var libraryFunctions = map[expr.Func]func(float64) float64{
+	expr.Acos: math.Acos, expr.Acosh: math.Acosh, expr.Asin: math.Asin, expr.Asinh: math.Asinh,
+	expr.Atan: math.Atan, expr.Atanh: math.Atanh, expr.Cos: math.Cos, expr.Cosh: math.Cosh,
+	expr.Sin: math.Sin, expr.Sinh: math.Sinh, expr.Tan: math.Tan,
+}
+
+func inFloat64[T float](f func(float64) float64) routine {
+	return unary(transcendentalCost, func(dst, a []T) {
+		for i, x := range a {
+			dst[i] = T(f(float64(x)))
+		}
+	})
 }
 
 func floatRoutines[T float]() table {
 	t := numberRoutines[T]()
-	for fn, f := range transcendentals {
-		t[fn] = unary(transcendentalCost, func(dst, a []T) {
-			for i, x := range a {
-				dst[i] = T(f(float64(x)))
-			}
-		})
+	for fn, f := range libraryFunctions {
+		t[fn] = inFloat64[T](f)
+	}
+	for fn, f := range kernelFunctions {
+		t[fn] = inFloat64[T](f.Exact)
 	}
 	maps.Copy(t, table{
-		Ceil: unary(1, ceil[T]), Floor: unary(1, floor[T]), Round: unary(1, round[T]),
-		Div: binary(divisionCost, divide[T]), Rem: binary(transcendentalCost, floatRemainder[T]),
+		expr.Ceil: unary(1, ceil[T]), expr.Floor: unary(1, floor[T]), expr.Round: unary(1, round[T]),
+		expr.Div: binary(divisionCost, divide[T]), expr.Rem: binary(transcendentalCost, floatRemainder[T]),
 	})
 	return t
 }
 
 func float32Routines() table {
 	t := floatRoutines[float32]()
-	for fn, loop := range map[Func]func(dst, a, b []float32){
-		Add: kernel.Add, Sub: kernel.Sub, Mul: kernel.Mul, Div: kernel.Div, Max: kernel.Max, Min: kernel.Min,
+	for fn, loop := range map[expr.Func]func(dst, a, b []float32){
+		expr.Add: kernel.Add, expr.Sub: kernel.Sub, expr.Mul: kernel.Mul, expr.Div: kernel.Div, expr.Max: kernel.Max, expr.Min: kernel.Min,
 	} {
 		t[fn] = simd(binary(t[fn].cost, loop))
 	}
-	for fn, loop := range map[Func]func(dst, a []float32){
-		Erf: kernel.Erf, Exp: kernel.Exp, Log: kernel.Log, Sqrt: kernel.Sqrt, Tanh: kernel.Tanh, Sigmoid: kernel.Sigmoid,
-		SiLU: kernel.SiLU, Gelu: kernel.Gelu, GeluTanh: kernel.GeluTanh, Round: kernel.Round,
-		HardSwish: kernel.Activation{Kind: kernel.ActivationHardSwish}.Apply,
-	} {
-		t[fn] = simd(unary(t[fn].cost, loop))
+	for fn, f := range kernelFunctions {
+		t[fn] = simd(unary(transcendentalCost, f.Apply))
 	}
+	t[expr.Round] = simd(unary(1, kernel.Round))
 	minusOne := []float32{-1}
-	t[Neg] = simd(unary(1, func(dst, a []float32) { kernel.Mul(dst, a, minusOne) }))
-	t[Abs] = unary(1, clearSign)
-	t[saturateToUint8] = simd(unary(2, kernel.SaturateToUint8)).giving(tensor.Uint8)
-	t[saturateToInt8] = simd(unary(2, kernel.SaturateToInt8)).giving(tensor.Int8)
+	t[expr.Neg] = simd(unary(1, func(dst, a []float32) { kernel.Mul(dst, a, minusOne) }))
+	t[expr.Abs] = unary(1, clearSign)
+	t[expr.SaturateToUint8] = simd(unary(2, kernel.SaturateToUint8)).giving(tensor.Uint8)
+	t[expr.SaturateToInt8] = simd(unary(2, kernel.SaturateToInt8)).giving(tensor.Int8)
 	return t
 }
 

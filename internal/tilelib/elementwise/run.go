@@ -1,6 +1,7 @@
 package elementwise
 
 import (
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tile"
@@ -24,7 +25,7 @@ type evaluation struct {
 	// direct has a bit for each input whose chunks are read where they lie.
 	direct uint64
 	// starts holds where the chunk begins in each input, in bytes.
-	starts [MaxInputs]int
+	starts [expr.MaxInputs]int
 }
 
 // run takes the output, the inputs, and the scratch memory for chunks of the given length.

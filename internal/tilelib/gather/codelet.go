@@ -3,8 +3,8 @@ package gather
 import (
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/combine"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -33,7 +33,7 @@ func (c *codelet) Run(o []tile.Operand) error {
 func (c *codelet) Cycles(target *tile.Target, o []tile.Operand) int {
 	const cyclesPerCoordinate = 4
 	outer, run := runOf(o)
-	return target.VertexCycles(grid.Volume(o[0].Shape[:outer]), float64(cyclesPerCoordinate*len(c.bounds)+grid.CeilDiv(run, target.VectorBytes)))
+	return target.VertexCycles(intmath.Product(o[0].Shape[:outer]), float64(cyclesPerCoordinate*len(c.bounds)+intmath.CeilDiv(run, target.VectorBytes)))
 }
 
 // runOf finds the innermost dimensions that one index moves as a run of bytes.

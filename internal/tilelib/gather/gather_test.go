@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/combine"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -16,7 +16,7 @@ import (
 )
 
 func filled(t *testing.T, dtype tensor.DType, shape []int, value func(i int) int) *tensor.Tensor {
-	values := make([]int64, grid.Volume(shape))
+	values := make([]int64, intmath.Product(shape))
 	for i := range values {
 		values[i] = int64(value(i))
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
 )
@@ -79,7 +80,7 @@ func planTake(target *tile.Target, l Lookup) *plan {
 		return p
 	}
 	spare := p.splitColumns()
-	mostRows := min(spare, grid.CeilDiv(p.blockBytes(), leastRowBlockBytes))
+	mostRows := min(spare, intmath.CeilDiv(p.blockBytes(), leastRowBlockBytes))
 	best, least := 1, math.Inf(1)
 	for rows := mostRows; rows >= 1; rows /= 2 {
 		if cost := p.splitRows(rows, spare); cost < least {
@@ -128,7 +129,7 @@ func (p *plan) splitRows(rows, spare int) float64 {
 
 // addRounds cuts the queries finer until a tile has room for its share of them.
 func (p *plan) addRounds() {
-	results := grid.Volume(p.sizes[:p.rank()]) * p.table.DType().Size()
+	results := intmath.Product(p.sizes[:p.rank()]) * p.table.DType().Size()
 	if grid.ExceedsDevice(p.target, max(results, p.indices.Len()*p.indices.DType().Size())) {
 		return
 	}
@@ -155,7 +156,7 @@ func (p *plan) trafficBytes() int {
 func (p *plan) split(roles role, n int) {
 	for d, size := range p.sizes {
 		if p.roles[d]&roles != 0 && size > 0 {
-			p.counts[d] = grid.CeilDiv(size, grid.CeilDiv(size, max(n, 1)))
+			p.counts[d] = intmath.CeilDiv(size, intmath.CeilDiv(size, max(n, 1)))
 			if n /= p.counts[d]; p.counts[d] < size {
 				n = 1
 			}
@@ -179,7 +180,7 @@ func (p *plan) extent(roles role) int {
 	n := 1
 	for d, count := range p.counts {
 		if p.roles[d]&roles != 0 {
-			n *= grid.CeilDiv(p.sizes[d], count)
+			n *= intmath.CeilDiv(p.sizes[d], count)
 		}
 	}
 	return n

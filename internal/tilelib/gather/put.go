@@ -1,8 +1,8 @@
 package gather
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/combine"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -41,7 +41,7 @@ func planPut(target *tile.Target, l Lookup) *plan {
 	spare := p.splitColumns()
 	// Each block of rows hears every value, so it pays to be about as large as they are.
 	blockBytes := min(max(p.trafficBytes(), leastRowBlockBytes), target.TileBytes/tileFraction+1)
-	p.split(row, min(spare, grid.CeilDiv(p.blockBytes(), blockBytes)))
+	p.split(row, min(spare, intmath.CeilDiv(p.blockBytes(), blockBytes)))
 	p.addRounds()
 	return p
 }

@@ -1,8 +1,8 @@
 package gather
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/combine"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -15,7 +15,7 @@ func (l Lookup) Take(g *tile.Graph) *tile.Tensor {
 		// Otherwise every vertex would copy it.
 		l.table = g.Contiguous(l.table)
 	}
-	if shape := newPlan(g.Target(), l).sizes[:l.rank()]; grid.Volume(shape) == 0 {
+	if shape := newPlan(g.Target(), l).sizes[:l.rank()]; intmath.Product(shape) == 0 {
 		return g.Variable("gathered", l.table.DType(), shape...)
 	}
 	t := taker{plan: planTake(g.Target(), l), g: g}

@@ -8,20 +8,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tile"
 )
-
-// Volume returns the number of elements in a shape.
-func Volume(shape []int) int {
-	n := 1
-	for _, size := range shape {
-		n *= size
-	}
-	return n
-}
-
-// CeilDiv divides a number that is not negative, rounding up.
-func CeilDiv(a, b int) int { return (a + b - 1) / b }
 
 // Counts says how many ways to cut each dimension, outermost first, to get at most n boxes.
 func Counts(shape []int, n int) []int {
@@ -48,7 +37,7 @@ type Box struct {
 
 // Each appends a compute set, and visits the boxes that come of cutting dimension d counts[d] ways.
 func Each(g *tile.Graph, name string, shape, counts []int, visit func(b *Box)) {
-	rank, boxes := len(shape), Volume(counts)
+	rank, boxes := len(shape), intmath.Product(counts)
 	numbers := make([]int, 3*rank)
 	b := &Box{numbers[:rank:rank], numbers[rank : 2*rank : 2*rank], numbers[2*rank:], g, g.Compute(name), 0}
 	for i := range boxes {

@@ -3,6 +3,7 @@ package grid
 import (
 	"iter"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -27,7 +28,7 @@ func Split(shape []int, n int) []int {
 	for d, size := range shape {
 		counts[d] = 1
 		if size > 0 && n > 1 {
-			counts[d] = CeilDiv(size, CeilDiv(size, n))
+			counts[d] = intmath.CeilDiv(size, intmath.CeilDiv(size, n))
 		}
 		n /= max(size, 1)
 	}
@@ -38,7 +39,7 @@ func Split(shape []int, n int) []int {
 func Partitions(shape, counts []int) iter.Seq2[int, Bounds] {
 	return func(yield func(int, Bounds) bool) {
 		rank := len(shape)
-		for i := range Volume(counts) {
+		for i := range intmath.Product(counts) {
 			bounds := make([]int, 2*rank)
 			for d, rest := rank-1, i; d >= 0; d, rest = d-1, rest/counts[d] {
 				bounds[d], bounds[rank+d] = tile.PartitionBounds(shape[d], counts[d], rest%counts[d])

@@ -4,6 +4,7 @@ package nn
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
@@ -28,7 +29,7 @@ func RowsOf(g *tile.Graph, x *tile.Tensor, first, end int) *Rows {
 		order = append(order, d)
 	}
 	shape := x.Shape()
-	return &Rows{g, x, order, end - first, grid.Volume(shape[:first]) * grid.Volume(shape[end:]), grid.Volume(shape[first:end])}
+	return &Rows{g, x, order, end - first, intmath.Product(shape[:first]) * intmath.Product(shape[end:]), intmath.Product(shape[first:end])}
 }
 
 // CanFuse reports whether the methods apply: x is float32, and a tile can take a whole row.

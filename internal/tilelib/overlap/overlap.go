@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/internal/tilelib/combine"
@@ -22,8 +23,8 @@ type Axis struct {
 
 // within returns the [first, end) of count steps from start that fall in [0, size).
 func within(start, step, count, size int) (first, end int) {
-	end = min(count, grid.CeilDiv(max(size-start, 0), step))
-	return min(end, grid.CeilDiv(max(-start, 0), step)), end
+	end = min(count, intmath.CeilDiv(max(size-start, 0), step))
+	return min(end, intmath.CeilDiv(max(-start, 0), step)), end
 }
 
 // Add takes blocks [batch, positions..., taps..., channels] and a bias over the

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -24,8 +25,8 @@ func (a *Axis) position(output, tap int) int { return output*a.Stride + tap*a.Di
 // taps returns the taps [first, end) of an output that fall on the positions [low, high).
 func (a *Axis) taps(output, low, high int) (first, end int) {
 	start := a.position(output, 0)
-	end = min(a.Kernel, grid.CeilDiv(max(high-start, 0), a.Dilation))
-	return min(end, grid.CeilDiv(max(low-start, 0), a.Dilation)), end
+	end = min(a.Kernel, intmath.CeilDiv(max(high-start, 0), a.Dilation))
+	return min(end, intmath.CeilDiv(max(low-start, 0), a.Dilation)), end
 }
 
 // reach returns the positions [begin, end), of an input of some size, that the outputs [first, last] read.
@@ -129,10 +130,10 @@ func (p *pooling) split(target *tile.Target, y *tile.Tensor, shares int) []int {
 	most := min(shape[last], shares)
 	for groups := 1; ; groups = min(2*groups, most) {
 		counts := grid.Counts(shape[:last], shares/groups)
-		counts = append(counts, max(min(shares/grid.Volume(counts), shape[last]/(target.VectorBytes*2)), groups))
-		patch := grid.CeilDiv(shape[0], counts[0]) * grid.CeilDiv(shape[last], counts[last])
+		counts = append(counts, max(min(shares/intmath.Product(counts), shape[last]/(target.VectorBytes*2)), groups))
+		patch := intmath.CeilDiv(shape[0], counts[0]) * intmath.CeilDiv(shape[last], counts[last])
 		for d, a := range p.axes {
-			patch *= min(a.position(grid.CeilDiv(a.Output, counts[d+1])-1, a.Kernel-1)+a.PadBefore+1, p.input[d+1])
+			patch *= min(a.position(intmath.CeilDiv(a.Output, counts[d+1])-1, a.Kernel-1)+a.PadBefore+1, p.input[d+1])
 		}
 		if groups == most || grid.Fits(target, patch*y.DType().Size()) {
 			return counts

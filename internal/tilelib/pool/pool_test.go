@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tensortest"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tilelib/pool"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
@@ -30,10 +30,10 @@ func naive(kind pool.Kind, x *tensor.Tensor, axes []pool.Axis) (values, position
 	for _, a := range axes {
 		shape, kernel = append(shape, a.Output), append(kernel, a.Kernel)
 	}
-	for flat := range grid.Volume(shape) {
+	for flat := range intmath.Product(shape) {
 		out := digits(flat, shape)
 		largest, where, sum, taps, padded := math.Inf(-1), -1, 0.0, 0.0, 0.0
-		for tap := range grid.Volume(kernel) {
+		for tap := range intmath.Product(kernel) {
 			source, inside, overhangs := out[0]*shape[1]+out[1], true, false
 			for d, k := range digits(tap, kernel) {
 				at, size := out[d+2]*axes[d].Stride+k*axes[d].Dilation-axes[d].PadBefore, x.Shape()[d+2]
@@ -59,10 +59,10 @@ func randomProblem(t *testing.T, r *rand.Rand, dtype tensor.DType) (*tensor.Tens
 	for d := range axes {
 		a := pool.Axis{Kernel: 1 + r.IntN(3), Stride: 1 + r.IntN(3), Dilation: 1 + r.IntN(2), PadBefore: r.IntN(3), PadAfter: r.IntN(2)}
 		size := 1 + r.IntN(16/len(axes))
-		a.Output = 1 + grid.CeilDiv(max(size+a.PadBefore+a.PadAfter-(a.Kernel-1)*a.Dilation-1, 0), a.Stride)
+		a.Output = 1 + intmath.CeilDiv(max(size+a.PadBefore+a.PadAfter-(a.Kernel-1)*a.Dilation-1, 0), a.Stride)
 		axes[d], shape = a, append(shape, size)
 	}
-	values := make([]float64, grid.Volume(shape))
+	values := make([]float64, intmath.Product(shape))
 	for i := range values {
 		values[i] = float64(r.IntN(20) - 15)
 	}

@@ -1,10 +1,10 @@
 package quantized
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/parallel"
 	"github.com/inlay/inlay/internal/raw"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -22,7 +22,7 @@ func Pack(g *tile.Graph, matrix *tensor.Tensor) (*Weights, error) {
 	const bytesWorthAThread = 64 << 10
 	depth, columns := matrix.Shape()[0], matrix.Shape()[1]
 	packing := kernel.NewIntegerPacking(matrix.Bytes(), depth, matrix.DType() == tensor.Uint8)
-	panels, size := grid.CeilDiv(columns, kernel.Panel), packing.PanelBytes()
+	panels, size := intmath.CeilDiv(columns, kernel.Panel), packing.PanelBytes()
 	data := raw.Aligned(panels * size)
 	threads := min(g.Target().Threads, 1+len(data)/bytesWorthAThread)
 	parallel.For(threads, func(thread int) {
@@ -66,7 +66,7 @@ func (w *Weights) Multiply(g *tile.Graph, a *tile.Tensor, terms Terms) *tile.Ten
 	eachShare(g.Target(), rows, w.columns, max(rows*weights/productsPerCycle, weights/weightsPerCycle), func(s share) {
 		set.Add(s.tile, codelet,
 			tile.Out(s.box(out)).Rows(), tile.In(s.rowsOf(a)).Rows(), tile.In(terms.LeftZero),
-			tile.In(w.panels.Slice(0, s.begin[1]/kernel.Panel, grid.CeilDiv(s.end[1], kernel.Panel))),
+			tile.In(w.panels.Slice(0, s.begin[1]/kernel.Panel, intmath.CeilDiv(s.end[1], kernel.Panel))),
 			tile.In(s.columnsOf(terms.RightZero)), tile.In(s.columnsOf(terms.Offset)), tile.In(s.columnsOf(terms.Scale)),
 			tile.In(s.columnsOf(terms.Bias)), tile.In(s.box(terms.Residual)).Rows(),
 			tile.Scratch(w.packing.IntegerGemmScratch(s.end[0]-s.begin[0])))
@@ -153,7 +153,7 @@ type share struct {
 
 // eachShare cuts a result by columns, so that each weight is fetched once, unless it has more rows.
 func eachShare(target *tile.Target, rows, columns, cycles int, visit func(share)) {
-	panels, shares := grid.CeilDiv(columns, kernel.Panel), target.Shares(cycles)
+	panels, shares := intmath.CeilDiv(columns, kernel.Panel), target.Shares(cycles)
 	across := min(shares, panels)
 	if rows > columns {
 		across = 1

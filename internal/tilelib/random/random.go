@@ -6,7 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -39,7 +39,7 @@ func Normal(g *tile.Graph, key *tile.Tensor, shape []int) *tile.Tensor {
 }
 
 func draw(g *tile.Graph, key *tile.Tensor, shape []int, cycles float64, at func(key, i uint64) float64) *tile.Tensor {
-	numbers := g.Variable("random", tensor.Float64, grid.Volume(shape))
+	numbers := g.Variable("random", tensor.Float64, intmath.Product(shape))
 	g.Spread(tile.Work{Name: "draw", CyclesPerItem: cycles, Run: func(o []tile.Operand) error {
 		out, key := tile.Elements[float64](&o[0]), tile.Elements[uint64](&o[1])[0]
 		for i := range out {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -24,7 +25,7 @@ func Arg(g *tile.Graph, s Search, x *tile.Tensor, axis int) *tile.Tensor {
 	order := grid.MemoryOrder(x)
 	x, axis = x.Transpose(order...), slices.Index(order, axis)
 	shape := slices.Clone(x.Shape())
-	x = g.Reshape(x, grid.Volume(shape[:axis]), shape[axis], grid.Volume(shape[axis+1:]))
+	x = g.Reshape(x, intmath.Product(shape[:axis]), shape[axis], intmath.Product(shape[axis+1:]))
 	work := tile.Work{CyclesPerItem: cyclesPerElement, Run: s.vertex(x.DType())}
 	var positions *tile.Tensor
 	for positions == nil || x.Dim(1) > 1 {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -51,13 +52,13 @@ func Apply(g *tile.Graph, op Op, x *tile.Tensor, axes []int) *tile.Tensor {
 	}
 	runs := alternatingRuns(x.Shape(), reduced)
 	if count <= 1 {
-		runs = []int{1, count, grid.Volume(shape)}
+		runs = []int{1, count, intmath.Product(shape)}
 	}
 	s := stage{fold: op, finish: op, count: count}
 	for inner := runs[len(runs)-1]; len(runs) > 1; s.fold = op.merging() {
 		length := runs[len(runs)-2]
 		runs = runs[:len(runs)-2]
-		x = s.reduce(g, g.Reshape(x, grid.Volume(runs), length, inner), len(runs) == 1)
+		x = s.reduce(g, g.Reshape(x, intmath.Product(runs), length, inner), len(runs) == 1)
 		inner *= runs[len(runs)-1]
 	}
 	return g.Reshape(x, shape...).Transpose(grid.Inverse(order)...)
@@ -136,7 +137,7 @@ func split(target *tile.Target, x *tile.Tensor, cyclesPerElement float64) []int 
 		grain *= 2
 	}
 	counts := grid.Counts([]int{outer, inner / max(grain, 1)}, shares)
-	cycles := float64(length*grid.CeilDiv(inner, counts[1])) * cyclesPerElement
+	cycles := float64(length*intmath.CeilDiv(inner, counts[1])) * cyclesPerElement
 	pieces := min(shares/(counts[0]*counts[1]), int(cycles/leastSplitCycles), length/2)
 	return []int{counts[0], max(pieces, 1), counts[1]}
 }

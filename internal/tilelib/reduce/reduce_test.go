@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/internal/tiletest"
@@ -46,7 +47,7 @@ func naive(op reduce.Op, xs []float64) float64 {
 }
 
 func filled(t *testing.T, dtype tensor.DType, shape []int, next func() float64) *tensor.Tensor {
-	values := make([]float64, grid.Volume(shape))
+	values := make([]float64, intmath.Product(shape))
 	for i := range values {
 		values[i] = next()
 	}

@@ -28,7 +28,7 @@ var minusOne = []float32{-1}
 var float32Vectors = vectors[float32]{
 	lowest: float32(math.Inf(-1)), highest: float32(math.Inf(1)),
 	add: kernel.Add, sub: kernel.Sub, mul: kernel.Mul, max: kernel.Max, min: kernel.Min,
-	exp: kernel.Exp, sum: kernel.Sum, maxOf: kernel.MaxOf, dot: kernel.Dot,
+	exp: kernel.Exp.Apply, sum: kernel.Sum, maxOf: kernel.MaxOf, dot: kernel.Dot,
 	abs: func(dst, src []float32) {
 		kernel.Mul(dst, src, minusOne)
 		kernel.Max(dst, dst, src)

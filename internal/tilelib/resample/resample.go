@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -103,7 +104,7 @@ func (p *pass) add(g *tile.Graph, x *tile.Tensor, axis int, run func([]tile.Oper
 	y, first := g.Variable("resampled", x.DType(), shape...), g.Constant("taps", tensor.Vector(p.first...))
 	vectors := float64(x.DType().Size()) / float64(g.Target().VectorBytes)
 	work := tile.Work{CyclesPerItem: float64(p.taps+1) * vectors, Run: run}
-	if grid.Volume(shape[p.axis+1:]) == 1 {
+	if intmath.Product(shape[p.axis+1:]) == 1 {
 		work.CyclesPerItem = float64(2*p.taps + 1)
 	}
 	shares := g.Target().Shares(int(min(max(float64(y.Len())*work.CyclesPerItem, float64(x.Len())*vectors), math.MaxInt/2)))

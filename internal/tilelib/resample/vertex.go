@@ -1,8 +1,8 @@
 package resample
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -16,7 +16,7 @@ type lines[T any] struct {
 // linesOf takes the parts of a complex number for neighbours if T is real.
 func linesOf[T any](o []tile.Operand, axis int) lines[T] {
 	l := lines[T]{out: tile.Elements[T](&o[0]), in: tile.Elements[T](&o[1]), first: tile.Elements[int32](&o[2]),
-		count: grid.Volume(o[0].Shape[:axis]), inputs: o[1].Shape[axis], origin: o[1].Origin[axis]}
+		count: intmath.Product(o[0].Shape[:axis]), inputs: o[1].Shape[axis], origin: o[1].Origin[axis]}
 	l.inner = len(l.out) / l.count / len(l.first)
 	return l
 }

@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
@@ -53,8 +54,8 @@ func Apply(g *tile.Graph, images, queries *tile.Tensor, p Params) *tile.Tensor {
 	shape := []int{len(bands), batch, channels / width, queries.Dim(1), p.Results}
 	y := g.Variable("samples", images.DType(), append(shape, width)...)
 	work := tile.Work{CyclesPerItem: float64(p.Taps) * (12 + float64(width*y.DType().Size())/float64(g.Target().VectorBytes)), Run: p.vertex(y.DType())}
-	shares := g.Target().Shares(int(min(float64(grid.Volume(shape))*work.CyclesPerItem, math.MaxInt/2)))
-	counts := slices.Concat(shape[:3], grid.Counts(shape[3:], max(shares/grid.Volume(shape[:3]), 1)))
+	shares := g.Target().Shares(int(min(float64(intmath.Product(shape))*work.CyclesPerItem, math.MaxInt/2)))
+	counts := slices.Concat(shape[:3], grid.Counts(shape[3:], max(shares/intmath.Product(shape[:3]), 1)))
 	var patch tile.Connection
 	grid.Each(g, "sample", shape, counts, func(b *grid.Box) {
 		if band := bands[b.Index[0]]; b.Index[3]+b.Index[4] == 0 {
@@ -82,7 +83,7 @@ const lineBytes = 32
 
 // cut returns how many channels, and which boxes of the spatial axes, a vertex can hold.
 func cut(target *tile.Target, channels int, spatial []int, elemSize int) (width int, bands []grid.Bounds) {
-	plane := grid.Volume(spatial) * elemSize
+	plane := intmath.Product(spatial) * elemSize
 	for width = channels; width > 1 && (channels%width != 0 || !grid.Fits(target, width*plane)); {
 		width--
 	}

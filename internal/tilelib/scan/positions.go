@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/gather"
@@ -30,7 +31,7 @@ func Positions(g *tile.Graph, mask *tile.Tensor) (positions, count *tile.Tensor)
 	n := mask.Len()
 	sofar := Scan{}.Along(g, elementwise.Cast(g, mask, tensor.Int64), 0)
 	// The false ones all go to a spare last place.
-	place := elementwise.Where(elementwise.Arg(0), elementwise.Arg(1).Sub(elementwise.Const(1)), elementwise.Const(float64(n+1)))
+	place := expr.Where(expr.Arg(0), expr.Arg(1).Sub(expr.Const(1)), expr.Const(float64(n+1)))
 	positions = Tabulate(g, n+2, func(int) int { return n })
 	gather.Slices(positions, elementwise.Map(g, place, mask, sofar), 0).Put(g, Counting(g, n), combine.Replace)
 	return positions.Slice(0, 0, n+1), sofar.Slice(0, n-1, n)

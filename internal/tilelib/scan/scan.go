@@ -5,8 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -47,12 +48,12 @@ func (s Scan) Along(g *tile.Graph, x *tile.Tensor, axis int) *tile.Tensor {
 
 // inChunks scans each chunk of a line, and then carries in the totals of those before it.
 func (s Scan) inChunks(g *tile.Graph, lines *tile.Tensor, chunk int) *tile.Tensor {
-	identity, fold, total := 0.0, elementwise.Add, reduce.Sum
+	identity, fold, total := 0.0, expr.Add, reduce.Sum
 	if s.Product {
-		identity, fold, total = 1, elementwise.Mul, reduce.Prod
+		identity, fold, total = 1, expr.Mul, reduce.Prod
 	}
 	last, length := lines.Rank()-1, lines.Dim(-1)
-	outer, chunks := slices.Clip(lines.Shape()[:last]), grid.CeilDiv(length, chunk)
+	outer, chunks := slices.Clip(lines.Shape()[:last]), intmath.CeilDiv(length, chunk)
 	value, _ := tensor.FromFloat64s(lines.DType(), []float64{identity})
 	filler := g.Constant("identity", value).Broadcast(append(outer, chunks*chunk-length)...)
 	padded := g.Reshape(g.Contiguous(tile.Concat(last, lines, filler)), append(outer, chunks, chunk)...)

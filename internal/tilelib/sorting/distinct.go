@@ -3,6 +3,7 @@ package sorting
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/gather"
@@ -29,7 +30,7 @@ func Distinct(g *tile.Graph, rows *tile.Tensor) Groups {
 	later := tile.Concat(0, g.Constant("false", tensor.Vector(false)), heads.Slice(0, 1, n))
 	return Groups{
 		Firsts: take(g, tile.Concat(0, order, starts.Slice(0, n, n+1)), starts.Slice(0, 0, n)),
-		Sizes:  elementwise.Apply(g, elementwise.Sub, starts.Slice(0, 1, n+1), starts.Slice(0, 0, n)),
+		Sizes:  elementwise.Apply(g, expr.Sub, starts.Slice(0, 1, n+1), starts.Slice(0, 0, n)),
 		Of:     placed(g, scan.Scan{}.Along(g, elementwise.Cast(g, later, tensor.Int64), 0), order),
 		Count:  count,
 	}

@@ -5,6 +5,7 @@ package sorting
 import (
 	"math/bits"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tilelib/scan"
 	"github.com/inlay/inlay/tile"
@@ -58,7 +59,7 @@ func leastOnTiles(g *tile.Graph, records *tile.Tensor, k int) *tile.Tensor {
 // shorter. It is a bitonic network whose comparators all point one way, so the
 // runs that are missing from a power of two can be left out.
 func mergeRuns(g *tile.Graph, records *tile.Tensor, length int) {
-	runs := grid.CeilDiv(records.Dim(1), length)
+	runs := intmath.CeilDiv(records.Dim(1), length)
 	for half := 1; half < runs; half *= 2 {
 		mergePairs(g, records, length, 2*half-1)
 		for distance := half / 2; distance > 0; distance /= 2 {
@@ -71,7 +72,7 @@ func mergeRuns(g *tile.Graph, records *tile.Tensor, length int) {
 func mergePairs(g *tile.Graph, records *tile.Tensor, length, mask int) {
 	n, width := records.Dim(1), records.Dim(2)
 	var firsts []int
-	for i := range grid.CeilDiv(n, length) {
+	for i := range intmath.CeilDiv(n, length) {
 		if i < i^mask && (i^mask)*length < n {
 			firsts = append(firsts, i)
 		}

@@ -5,6 +5,7 @@
 package steps
 
 import (
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -17,7 +18,7 @@ type Counter struct {
 	value *tile.Tensor
 }
 
-var successor = elementwise.Arg(0).Add(elementwise.Const(1))
+var successor = expr.Arg(0).Add(expr.Const(1))
 
 // NewCounter adds the step that sets a counter to 0.
 func NewCounter(g *tile.Graph) *Counter {
@@ -34,7 +35,7 @@ func (c *Counter) Position(length int, reverse bool) *tile.Tensor {
 	if !reverse {
 		return c.value
 	}
-	return elementwise.Map(c.graph, elementwise.Const(float64(length-1)).Sub(elementwise.Arg(0)), c.value)
+	return elementwise.Map(c.graph, expr.Const(float64(length-1)).Sub(expr.Arg(0)), c.value)
 }
 
 // Advance adds the step that ends an iteration.

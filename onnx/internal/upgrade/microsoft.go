@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -14,7 +14,7 @@ import (
 
 func microsoft(names string) (types []ir.OpType) {
 	for name := range strings.FieldsSeq(names) {
-		types = append(types, ir.OpType{Domain: ops.Microsoft, Name: name})
+		types = append(types, ir.OpType{Domain: opdef.Microsoft, Name: name})
 	}
 	return types
 }
@@ -227,7 +227,7 @@ func projectedAttention(r *rewrite) {
 
 // projections returns the query, key and value.
 func (r *rewrite) projections() []*ir.Value {
-	split := &Node{Name: r.Name + "/Split", Type: ops.Standard("Split"), Attributes: attributes{"axis": int64(-1)},
+	split := &Node{Name: r.Name + "/Split", Type: opdef.Standard("Split"), Attributes: attributes{"axis": int64(-1)},
 		Inputs:  []*ir.Value{r.plusInput(r.emit("MatMul", nil, r.input(0), r.input(1)), 2)},
 		Outputs: []string{r.Name + "/q", r.Name + "/k", r.Name + "/v"}}
 	if sizes := take[[]int64](r, "qkv_hidden_sizes", nil); len(sizes) > 0 {

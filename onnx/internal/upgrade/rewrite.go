@@ -3,8 +3,8 @@ package upgrade
 import (
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -96,7 +96,9 @@ func (r *rewrite) atMost(inputs int) {
 	}
 }
 
-func (r *rewrite) become(op string, inputs ...*ir.Value) { r.Type, r.Inputs = ops.Standard(op), inputs }
+func (r *rewrite) become(op string, inputs ...*ir.Value) {
+	r.Type, r.Inputs = opdef.Standard(op), inputs
+}
 
 func (r *rewrite) constant(name string, t *tensor.Tensor) *ir.Value {
 	return r.graph.Constant(r.Name+"/"+name, t)
@@ -129,7 +131,7 @@ func (r *rewrite) emit(op string, a attributes, inputs ...*ir.Value) *ir.Value {
 }
 
 func (r *rewrite) emitAs(output, op string, a attributes, inputs ...*ir.Value) *ir.Value {
-	return r.first(&Node{Name: r.Name + "/" + op, Type: ops.Standard(op), Attributes: a, Inputs: inputs, Outputs: []string{output}})
+	return r.first(&Node{Name: r.Name + "/" + op, Type: opdef.Standard(op), Attributes: a, Inputs: inputs, Outputs: []string{output}})
 }
 
 // first adds a node and returns its first output.

@@ -1,8 +1,8 @@
 package upgrade
 
 import (
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/ops"
 )
 
 // steps is applied in order. A version that only added types, inputs, or
@@ -61,7 +61,7 @@ var steps = []step{
 	{removed, standard("DynamicSlice"), renamed("Slice")},
 	{9, standard("MeanVarianceNormalization"), acrossChannels},
 
-	{2, []ir.OpType{{Domain: ops.ML, Name: "LabelEncoder"}}, labelClasses},
+	{2, []ir.OpType{{Domain: opdef.ML, Name: "LabelEncoder"}}, labelClasses},
 
 	{removed, microsoft("Gelu BiasGelu"), biasedGelu("none")},
 	{removed, microsoft("FastGelu"), biasedGelu("tanh")},

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -18,7 +18,7 @@ type Node struct {
 	Type ir.OpType
 	// Op, if set, is an op that model files cannot name. It stands for the type and the attributes.
 	Op ir.Op
-	// Attributes is as in [ops.Attributes]. The map may be changed, but not the values in it.
+	// Attributes is as in [opdef.Attributes]. The map may be changed, but not the values in it.
 	Attributes map[string]any
 	// Inputs has nil for an omitted one. Captured is the outer values that its bodies read.
 	Inputs, Captured []*ir.Value
@@ -35,7 +35,7 @@ type Graph interface {
 
 // Newest returns the last opset known, for the domains whose operators have versions.
 func Newest(domain string) (opset int, versioned bool) {
-	opset, versioned = map[string]int{"": 27, ops.ML: 5}[domain]
+	opset, versioned = map[string]int{"": 27, opdef.ML: 5}[domain]
 	return opset, versioned
 }
 
@@ -51,7 +51,7 @@ const removed = math.MaxInt
 
 func standard(names string) (types []ir.OpType) {
 	for name := range strings.FieldsSeq(names) {
-		types = append(types, ops.Standard(name))
+		types = append(types, opdef.Standard(name))
 	}
 	return types
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -69,9 +69,9 @@ type example struct {
 
 func (e example) run() (string, error) {
 	words := strings.Fields(e.node)
-	n := &Node{Type: ops.Standard(words[0]), Attributes: attributes{}, Outputs: slices.Repeat([]string{"y"}, e.outputs)}
+	n := &Node{Type: opdef.Standard(words[0]), Attributes: attributes{}, Outputs: slices.Repeat([]string{"y"}, e.outputs)}
 	if words[0] == "LabelEncoder" {
-		n.Type.Domain = ops.ML
+		n.Type.Domain = opdef.ML
 	}
 	maps.Copy(n.Attributes, e.attributes)
 	for _, name := range words[1:] {

@@ -1,6 +1,7 @@
-package ops
+package opdef
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -29,10 +30,11 @@ type Attributes struct {
 
 // Fail records a fault in the attributes.
 func (a *Attributes) Fail(format string, args ...any) {
-	if a.err == nil {
-		a.err = errors.Errorf(format, args...)
-	}
+	a.Check(errors.Errorf(format, args...))
 }
+
+// Check records err as a fault, unless it is nil.
+func (a *Attributes) Check(err error) { a.err = cmp.Or(a.err, err) }
 
 // Has reports whether the attribute is given.
 func (a *Attributes) Has(name string) bool {
@@ -49,7 +51,8 @@ func (a *Attributes) Require(names ...string) {
 	}
 }
 
-func get[T any](a *Attributes, name, kind string, otherwise T) T {
+// Get reads an attribute of any type. kind names that type in the error.
+func Get[T any](a *Attributes, name, kind string, otherwise T) T {
 	a.read = append(a.read, name)
 	given, ok := a.Values[name]
 	if !ok {
@@ -65,7 +68,7 @@ func get[T any](a *Attributes, name, kind string, otherwise T) T {
 
 // Int reads an integer.
 func (a *Attributes) Int(name string, otherwise int) int {
-	return int(get(a, name, "an integer", int64(otherwise)))
+	return int(Get(a, name, "an integer", int64(otherwise)))
 }
 
 // Bool reads an integer that is a flag.
@@ -78,11 +81,11 @@ func (a *Attributes) Bool(name string, otherwise bool) bool {
 
 // Float reads a float.
 func (a *Attributes) Float(name string, otherwise float32) float32 {
-	return get(a, name, "a float", otherwise)
+	return Get(a, name, "a float", otherwise)
 }
 
 // Text reads a string.
-func (a *Attributes) Text(name, otherwise string) string { return get(a, name, "a string", otherwise) }
+func (a *Attributes) Text(name, otherwise string) string { return Get(a, name, "a string", otherwise) }
 
 // Choice reads a string that must be one of the choices. The first is the default.
 func (a *Attributes) Choice(name string, choices ...string) string {
@@ -106,7 +109,7 @@ func (a *Attributes) DType(name string, otherwise tensor.DType) tensor.DType {
 
 // Ints reads a list of integers. It is nil only if the attribute is not given.
 func (a *Attributes) Ints(name string) []int {
-	given := get[[]int64](a, name, "a list of integers", nil)
+	given := Get[[]int64](a, name, "a list of integers", nil)
 	if !a.Has(name) {
 		return nil
 	}
@@ -119,27 +122,27 @@ func (a *Attributes) Ints(name string) []int {
 
 // Floats reads a list of floats.
 func (a *Attributes) Floats(name string) []float32 {
-	return get[[]float32](a, name, "a list of floats", nil)
+	return Get[[]float32](a, name, "a list of floats", nil)
 }
 
 // Texts reads a list of strings.
 func (a *Attributes) Texts(name string) []string {
-	return get[[]string](a, name, "a list of strings", nil)
+	return Get[[]string](a, name, "a list of strings", nil)
 }
 
 // Tensor reads a tensor.
 func (a *Attributes) Tensor(name string) *tensor.Tensor {
-	return get[*tensor.Tensor](a, name, "a tensor", nil)
+	return Get[*tensor.Tensor](a, name, "a tensor", nil)
 }
 
 // Graph reads a body, which is required.
 func (a *Attributes) Graph(name string) *ir.Graph {
 	a.Require(name)
-	return get(a, name, "a graph", &ir.Graph{})
+	return Get(a, name, "a graph", &ir.Graph{})
 }
 
 // Info reads a type.
-func (a *Attributes) Info(name string) *ir.Info { return get[*ir.Info](a, name, "a type", nil) }
+func (a *Attributes) Info(name string) *ir.Info { return Get[*ir.Info](a, name, "a type", nil) }
 
 // LayoutHints reads "__layout_from", which any node may have: pairs of an input
 // and the input whose layout it is to take. It is nil only if the attribute is not given.

@@ -1,12 +1,12 @@
-// Package elementwise evaluates expressions over tensors, element by element, in one pass.
+// Package expr describes computations on single elements. The operators' meanings
+// are written in it, and the elementwise tile library compiles and runs it.
 //
-//	x, mean := elementwise.Arg(0), elementwise.Arg(1)
-//	y := elementwise.Map(g, x.Sub(mean).Mul(elementwise.Const(0.5)).Apply(elementwise.Exp), input, means)
+//	x, mean := expr.Arg(0), expr.Arg(1)
+//	centred := x.Sub(mean).Mul(expr.Const(0.5))
 //
 // The operands of a function have one type. Floats narrower than float32 are
-// computed in float32 and rounded after each function; cast them first to round
-// once. An ill-typed expression is a bug in the caller, and panics with an error.
-package elementwise
+// computed in float32 and rounded after each function; cast them first to round once.
+package expr
 
 import (
 	"sync/atomic"
@@ -82,47 +82,50 @@ const (
 
 // The nodes that are not plain functions.
 const (
-	argument Func = "argument"
-	constant Func = "constant"
-	cast     Func = "cast"
-	where    Func = "where"
+	Argument   Func = "argument"
+	Constant   Func = "constant"
+	Conversion Func = "cast"
+	Selection  Func = "where"
 )
 
 // Functions of float32 that serve [Expr.Saturate].
 const (
-	saturateToUint8 Func = "saturateToUint8"
-	saturateToInt8  Func = "saturateToInt8"
+	SaturateToUint8 Func = "saturateToUint8"
+	SaturateToInt8  Func = "saturateToInt8"
 )
 
 // Expr is an immutable expression. One that is used twice is computed once.
 // It remembers its compiled form, so keeping an Expr saves compiling it again.
 type Expr struct {
-	fn       Func
-	operands []*Expr
-	index    int          // of an argument
-	number   float64      // of a constant
-	to       tensor.DType // of a cast
-	rounding Rounding     // of a cast
+	Func     Func
+	Operands []*Expr
+	Index    int          // of an Argument
+	Number   float64      // of a Constant
+	To       tensor.DType // of a Conversion
+	Rounding Rounding     // of a Conversion
 
-	compiled atomic.Pointer[program]
+	// Compiled belongs to the library that runs expressions.
+	Compiled atomic.Value
 }
 
 // MaxInputs is the most inputs that an expression can be given.
 const MaxInputs = 64
 
 // Arg stands for an element of input i.
-func Arg(i int) *Expr { return &Expr{fn: argument, index: i} }
+func Arg(i int) *Expr { return &Expr{Func: Argument, Index: i} }
 
 // Const is a number that takes the type of the other operands of its function,
 // or the type it is cast to, or else float32.
-func Const(number float64) *Expr { return &Expr{fn: constant, number: number} }
+func Const(number float64) *Expr { return &Expr{Func: Constant, Number: number} }
 
 // Where is x where the condition holds, and else y. Both are computed.
-func Where(condition, x, y *Expr) *Expr { return &Expr{fn: where, operands: []*Expr{condition, x, y}} }
+func Where(condition, x, y *Expr) *Expr {
+	return &Expr{Func: Selection, Operands: []*Expr{condition, x, y}}
+}
 
 // Apply is a function of x and, if it takes two operands, of one more.
 func (x *Expr) Apply(fn Func, more ...*Expr) *Expr {
-	return &Expr{fn: fn, operands: append([]*Expr{x}, more...)}
+	return &Expr{Func: fn, Operands: append([]*Expr{x}, more...)}
 }
 
 func (x *Expr) Add(y *Expr) *Expr     { return x.Apply(Add, y) }
@@ -162,16 +165,17 @@ func (x *Expr) Cast(to tensor.DType) *Expr { return x.CastWith(to, Rounding{}) }
 
 // CastWith is Cast with a choice of rounding.
 func (x *Expr) CastWith(to tensor.DType, rounding Rounding) *Expr {
-	return &Expr{fn: cast, operands: []*Expr{x}, to: to, rounding: rounding}
+	return &Expr{Func: Conversion, Operands: []*Expr{x}, To: to, Rounding: rounding}
 }
 
 // Saturate takes a float to the nearest value, ties to even, of an integer type of at most 16 bits.
 func (x *Expr) Saturate(to tensor.DType) *Expr {
-	switch x = x.Cast(tensor.Float32); to {
+	x = x.Cast(tensor.Float32)
+	switch to {
 	case tensor.Uint8:
-		return x.Apply(saturateToUint8)
+		return x.Apply(SaturateToUint8)
 	case tensor.Int8:
-		return x.Apply(saturateToInt8)
+		return x.Apply(SaturateToInt8)
 	}
 	low, values := 0, 1<<to.Bits()
 	if to.IsSigned() {

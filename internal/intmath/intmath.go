@@ -1,0 +1,20 @@
+// Package intmath is arithmetic on sizes, which are never negative.
+package intmath
+
+// CeilDiv divides, rounding up.
+func CeilDiv(a, b int) int { return (a + b - 1) / b }
+
+// RoundUp returns the least multiple of unit that is at least n.
+func RoundUp(n, unit int) int { return CeilDiv(n, unit) * unit }
+
+// Product returns the number of elements in a shape.
+func Product(sizes []int) int {
+	n := 1
+	for _, size := range sizes {
+		n *= size
+	}
+	return n
+}
+
+// Fraction returns size*i/n, for i up to n, even if the product overflows an int.
+func Fraction(size, i, n int) int { return size/n*i + int(int64(size%n)*int64(i)/int64(n)) }
