@@ -7,7 +7,6 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/opx"
@@ -101,7 +100,6 @@ func newSettings(options []Option) settings {
 	for _, option := range options {
 		option(&s)
 	}
-	s.limits.Memory = cmp.Or(s.limits.Memory, devicex.DefaultMemoryLimit)
 	return s
 }
 

@@ -29,7 +29,7 @@ type Profile struct {
 	MaxTileBytes int `json:"max_tile_bytes"`
 	TotalBytes   int `json:"total_bytes"`
 
-	// Time is measured, on the host target and for operators that run on the host.
+	// Time is measured, on the host target and for fallback operators.
 	Time time.Duration `json:"time_ns"`
 
 	// Ops is in order of execution. It has those that do any work; a view does none.
@@ -63,7 +63,7 @@ type OpProfile struct {
 	Balance float64 `json:"balance,omitempty"`
 	// Time is measured, on the host target and for operators that are OnHost.
 	Time time.Duration `json:"time_ns,omitempty"`
-	// OnHost is set for an operator that runs on the host between segments of the program.
+	// OnHost is set for a fallback operator, which runs as plain Go between segments of the program.
 	OnHost bool `json:"on_host,omitempty"`
 	// Plan says how the work was split.
 	Plan []string `json:"plan,omitempty"`

@@ -18,7 +18,7 @@ func newProfile(target tile.Target, measured *devicex.Profile) *Profile {
 		TilesUsed: measured.TilesUsed(), Ops: []OpProfile{}, Steps: []StepProfile{}, Layouts: []Layout{}, Fullest: []TileContents{},
 	}
 	p.addSteps(measured.Steps)
-	for _, step := range measured.HostSteps {
+	for _, step := range measured.Fallbacks {
 		p.Ops = append(p.Ops, OpProfile{Name: step.Node.Name, Type: step.Node.Op.Type().String(), Time: step.Time, OnHost: true})
 	}
 	for _, op := range p.Ops {

@@ -6,7 +6,6 @@
 package inlay
 
 import (
-	"cmp"
 	"context"
 	"io/fs"
 	"slices"
@@ -99,7 +98,7 @@ func (s *Session) compile(ctx context.Context, distinctSymbols bool) (_ *devicex
 	}
 	device, err := devicex.New(ctx, graph, devicex.Options{
 		Target: s.target, Opx: s.settings.opx, Passes: passes, Ties: s.ties,
-		MemoryLimit: s.settings.limits.Memory, RankLimit: cmp.Or(s.settings.limits.Rank, onnx.DefaultRank), Release: s.model.Release,
+		MemoryLimit: s.settings.limits.Memory, RankLimit: s.settings.limits.Rank, Release: s.model.Release,
 	})
 	return device, errors.WithMessage(err, s.model.Source)
 }

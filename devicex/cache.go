@@ -21,7 +21,6 @@ const (
 type specialisation struct {
 	*lowering.Segment
 	executable *engine.Executable
-	prepared   *lowering.Prepared
 	// id starts the keys of the segments that follow. depth counts those that precede.
 	id, depth int
 	lastUsed  uint64
@@ -31,7 +30,7 @@ type specialisation struct {
 type cache struct {
 	mutex   sync.Mutex
 	entries map[string]*specialisation
-	// graphs numbers the main graph and the bodies that the host runs, and
+	// graphs numbers the main graph and the bodies that fallback operators run, and
 	// segments is the longest chain of each. One run needs their sum at once.
 	graphs   map[*ir.Graph]int
 	segments []int

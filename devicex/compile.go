@@ -18,14 +18,14 @@ func (e *LimitError) Error() string {
 }
 
 func (d *Devicex) checkMemory(need int) error {
-	if limit := d.options.MemoryLimit; limit > 0 && need > limit {
+	if limit := d.options.MemoryLimit; need > limit {
 		return &LimitError{need, limit}
 	}
 	return nil
 }
 
 // specialise compiles and caches the segment that follows previous, or the first if that is nil.
-func (d *Devicex) specialise(ctx context.Context, key []byte, graph int, previous *specialisation, from func() *lowering.Cursor) (*specialisation, error) {
+func (d *Devicex) specialise(ctx context.Context, key []byte, graph int, previous *specialisation, lower func() (*lowering.Segment, error)) (*specialisation, error) {
 	select {
 	case d.compiling <- struct{}{}:
 		defer func() { <-d.compiling }()
@@ -35,14 +35,12 @@ func (d *Devicex) specialise(ctx context.Context, key []byte, graph int, previou
 	if s := d.cache.get(key); s != nil {
 		return s, nil
 	}
-	s, compile := &specialisation{prepared: d.prepared}, engine.Compile
+	s, compile := &specialisation{}, engine.Compile
 	if previous != nil {
-		s.prepared, s.depth, compile = previous.prepared, previous.depth+1, previous.executable.Continue
-	} else if s.prepared == nil {
-		s.prepared = lowering.Prepare(d.config)
+		s.depth, compile = previous.depth+1, previous.executable.Continue
 	}
 	var err error
-	if s.Segment, err = s.prepared.Grow(ctx, from()); err != nil {
+	if s.Segment, err = lower(); err != nil {
 		return nil, err
 	}
 	if s.executable, err = compile(ctx, s.Graph); err != nil {

@@ -3,15 +3,16 @@
 package devicex
 
 import (
+	"cmp"
 	"context"
-	"math"
 	"slices"
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/convspec"
+	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/lowering"
+	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/passes"
 	"github.com/inlay/inlay/tensor"
@@ -21,13 +22,14 @@ import (
 
 // Options say how to compile and run a graph.
 type Options struct {
+	// Target is required: see [tile.Host] and [tile.TargetNamed].
 	Target tile.Target
 	Opx    opx.Options
 	Passes ir.PassOptions
 	Ties   []Tie
-	// MemoryLimit bounds the bytes of a run's workspace, of a state, and of a weight made by folding. 0 is no limit.
+	// MemoryLimit bounds the bytes of a run's workspace, of a state, and of a weight made by folding. The default is 16 GiB.
 	MemoryLimit int
-	// RankLimit is the most dimensions of a value. 0 is no limit.
+	// RankLimit is the most dimensions of a value. The default is 32.
 	RankLimit int
 	// Release, if not nil, is told of a weight's bytes once they have been packed.
 	Release func(data []byte)
@@ -35,12 +37,14 @@ type Options struct {
 	Poison bool
 }
 
-// DefaultMemoryLimit is well above what real models need, and within what a large machine has.
-const DefaultMemoryLimit = min(16<<30, math.MaxInt)
-
 // Tie makes an output the next value of an input, by their positions in the graph.
 type Tie struct {
 	Input, Output int
+}
+
+func (o Options) orDefaults() Options {
+	o.MemoryLimit, o.RankLimit = cmp.Or(o.MemoryLimit, limit.Memory), cmp.Or(o.RankLimit, limit.Rank)
+	return o
 }
 
 // Devicex is a graph on a device. It is safe for concurrent use.
@@ -48,7 +52,6 @@ type Devicex struct {
 	options Options
 	graph   *ir.Graph
 	device  *engine.Device
-	config  *lowering.Config
 	cache   cache
 
 	// compiling is a lock that can be waited for under a context. It guards the rest.
@@ -58,51 +61,42 @@ type Devicex struct {
 	storages map[string]*tile.Tensor
 }
 
-// layoutPass stands in the table for the search for creators, which is part of
-// lowering, so that it can be disabled by name like the rest.
-const layoutPass = "layout"
-
-func passTable(ctx context.Context, options Options) []ir.Pass {
-	outputOfInput := map[int]int{}
-	for _, tie := range options.Ties {
-		outputOfInput[tie.Input] = tie.Output
-	}
-	chosen := []passes.Option{passes.WithState(outputOfInput), passes.WithCopiedInputs(!options.Target.IsHost())}
-	if !options.Target.IsHost() {
-		chosen = append(chosen, passes.WithGrouping(convspec.MayGain(&options.Target, options.Opx.Partials, options.Opx.MemoryProportion)))
-	}
-	table := passes.Table(func(g *ir.Graph) ([]*tensor.Tensor, error) { return evaluate(ctx, g, options) }, chosen...)
-	return append(table, ir.Pass{Name: layoutPass, Run: func(*ir.Graph) error { return nil }})
-}
-
-// PassNames lists the passes in the order in which they first run.
-func PassNames() []string {
-	var names []string
-	for _, pass := range passTable(context.Background(), Options{}) {
-		if !slices.Contains(names, pass.Name) {
-			names = append(names, pass.Name)
-		}
-	}
-	return names
-}
-
-// Rewrite runs the passes on g, up to the last one of a name.
-func Rewrite(ctx context.Context, g *ir.Graph, options Options, last string) error {
-	table, reached := passTable(ctx, options), false
-	for i := range slices.Backward(table) {
-		if reached = reached || table[i].Name == last; !reached {
-			table[i].Run = func(*ir.Graph) error { return nil }
-		}
-	}
-	return ir.RunPasses(ctx, g, table, options.Passes)
-}
-
-// New rewrites g, which it then owns.
-func New(ctx context.Context, g *ir.Graph, options Options) (*Devicex, error) {
+// Rewrite runs the standard passes on g, as [New] does, for those who want to see the result.
+func Rewrite(ctx context.Context, g *ir.Graph, options Options) error {
 	if err := options.Target.Validate(); err != nil {
-		return nil, err
+		return err
 	}
-	if err := Rewrite(ctx, g, options, layoutPass); err != nil {
+	if slices.Contains(options.Passes.Disable, "decompose") {
+		return errors.New(`pass "decompose" cannot be disabled: the operators that it replaces have no Opx`)
+	}
+	chosen := passes.Options{
+		Evaluate: func(g *ir.Graph) ([]*tensor.Tensor, error) { return evaluate(ctx, g, options) },
+		State:    map[int]int{},
+	}
+	for _, tie := range options.Ties {
+		if tie.Input < 0 || tie.Input >= len(g.Inputs) || tie.Output < 0 || tie.Output >= len(g.Outputs) {
+			return errors.Errorf("tie %+v is outside the graph's %d inputs and %d outputs", tie, len(g.Inputs), len(g.Outputs))
+		}
+		chosen.State[tie.Input] = tie.Output
+	}
+	if !options.Target.IsHost() {
+		chosen.CopiedInputs, chosen.MayGain = true, options.mayGain
+	}
+	return ir.RunPasses(ctx, g, passes.Table(chosen), options.Passes)
+}
+
+// mayGain asks the Opx of a MultiConv, which has the planner.
+func (o Options) mayGain(op *ops.MultiConv, in []*ir.Info) bool {
+	type planner interface {
+		MayGain(target *tile.Target, options *opx.Options, in []*ir.Info) bool
+	}
+	x, err := opx.For(op)
+	return err == nil && x.(planner).MayGain(&o.Target, &o.Opx, in)
+}
+
+// New runs the standard passes on g, which it then owns.
+func New(ctx context.Context, g *ir.Graph, options Options) (*Devicex, error) {
+	if err := Rewrite(ctx, g, options); err != nil {
 		return nil, err
 	}
 	return start(g, options)
@@ -113,16 +107,20 @@ func start(g *ir.Graph, options Options) (*Devicex, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Devicex{options: options, graph: g, device: device, compiling: make(chan struct{}, 1), storages: map[string]*tile.Tensor{}}
-	d.config = &lowering.Config{
-		Target: options.Target, Options: options.Opx, Release: options.Release, CheckMemory: d.checkMemory, RankLimit: options.RankLimit,
-		LinearLayouts: slices.Contains(options.Passes.Disable, layoutPass),
-	}
+	d := &Devicex{options: options.orDefaults(), graph: g, device: device, compiling: make(chan struct{}, 1), storages: map[string]*tile.Tensor{}}
 	d.cache.shapes = simulatedShapes
 	if options.Target.IsHost() {
-		d.prepared, d.cache.shapes = lowering.Prepare(d.config), hostShapes
+		d.prepared, d.cache.shapes = d.prepare(), hostShapes
 	}
 	return d, nil
+}
+
+func (d *Devicex) prepare() *lowering.Prepared {
+	o := &d.options
+	return lowering.Prepare(lowering.Options{
+		Target: o.Target, Opx: o.Opx, Release: o.Release, CheckMemory: d.checkMemory, RankLimit: o.RankLimit,
+		LinearLayouts: slices.Contains(o.Passes.Disable, "layout"),
+	})
 }
 
 // evaluate folds constants by running them as any other graph, on the host.

@@ -12,7 +12,7 @@ import (
 // Profile is what a run cost, over all its segments. The zero value is empty.
 type Profile struct {
 	engine.Profile
-	HostSteps []HostStep
+	Fallbacks []Fallback
 	Creations []*lowering.Creation
 	// Segments counts those of bodies too.
 	Segments int
@@ -20,8 +20,8 @@ type Profile struct {
 	seen map[any]bool
 }
 
-// HostStep is the total for a node that ran between segments, without the bodies that it ran.
-type HostStep struct {
+// Fallback is the total for a node that ran between segments, without the bodies that it ran.
+type Fallback struct {
 	Node *ir.Node
 	Runs int
 	Time time.Duration
@@ -55,14 +55,14 @@ func (p *Profile) addSegment(s *specialisation) {
 	}
 }
 
-func (p *Profile) addHostStep(n *ir.Node, elapsed time.Duration) {
+func (p *Profile) addFallback(n *ir.Node, elapsed time.Duration) {
 	if p == nil {
 		return
 	}
 	if p.firstSight(n) {
-		p.HostSteps = append(p.HostSteps, HostStep{Node: n})
+		p.Fallbacks = append(p.Fallbacks, Fallback{Node: n})
 	}
-	step := &p.HostSteps[slices.IndexFunc(p.HostSteps, func(s HostStep) bool { return s.Node == n })]
+	step := &p.Fallbacks[slices.IndexFunc(p.Fallbacks, func(s Fallback) bool { return s.Node == n })]
 	step.Runs++
 	step.Time += elapsed
 }

@@ -28,6 +28,9 @@ type RunOptions struct {
 // Run takes a value for each input of the graph, and returns one for each
 // output. Those tied to state are nil in both.
 func (d *Devicex) Run(ctx context.Context, inputs []tensor.Value, options RunOptions) ([]tensor.Value, error) {
+	if err := d.checkCall(inputs, options.State); err != nil {
+		return nil, err
+	}
 	if len(d.options.Ties) > 0 {
 		return d.runWithState(ctx, inputs, options)
 	}
@@ -38,6 +41,26 @@ func (d *Devicex) Run(ctx context.Context, inputs []tensor.Value, options RunOpt
 	}
 	outputs, _, err := r.whole(first, inputs, nil)
 	return outputs, err
+}
+
+// checkCall leaves types and shapes to lowering, which sees each new set of them.
+func (d *Devicex) checkCall(inputs []tensor.Value, state *State) error {
+	if len(inputs) != len(d.graph.Inputs) {
+		return errors.Errorf("the graph takes %d inputs, but is given %d", len(d.graph.Inputs), len(inputs))
+	}
+	if len(d.options.Ties) > 0 && (state == nil || state.owner != d) {
+		return errors.New("the graph has ties, so it needs a State of its own: see NewState")
+	}
+	for i, v := range inputs {
+		tied := slices.ContainsFunc(d.options.Ties, func(t Tie) bool { return t.Input == i })
+		if tied && v != nil {
+			return errors.Errorf("input %q is tied to state, so it must be nil", d.graph.Inputs[i].Name)
+		}
+		if t, isTensor := v.(*tensor.Tensor); !tied && (v == nil || isTensor && t == nil) {
+			return errors.Errorf("input %q is missing", d.graph.Inputs[i].Name)
+		}
+	}
+	return nil
 }
 
 // A run is one execution of the main graph or of a body.
@@ -73,12 +96,17 @@ func (r *run) first(inputs []tensor.Value, streams []stream) (*specialisation, e
 	if s := r.cache.get(key); s != nil {
 		return s, nil
 	}
-	return r.specialise(r.ctx, key, r.graphNumber, nil, func() *lowering.Cursor {
+	return r.specialise(r.ctx, key, r.graphNumber, nil, func() (*lowering.Segment, error) {
 		infos := make([]*ir.Info, len(inputs))
 		for i, v := range inputs {
 			infos[i] = ir.InfoOf(v)
 		}
-		return lowering.Start(r.graph, infos, r.describeStreams(streams, infos))
+		prepared := r.prepared
+		if prepared == nil {
+			prepared = r.prepare()
+		}
+		states := r.describeStreams(streams, infos)
+		return prepared.Lower(r.ctx, r.graph, infos, states...)
 	})
 }
 
@@ -159,7 +187,7 @@ func (r *run) checkRoom(bytes int) error {
 
 // results hands over what the last segment stored, and copies of anything else,
 // which may be an input, a weight or part of another output. A body's results
-// go to a host operator, which changes nothing, so they need no copies.
+// go to a fallback operator, which changes nothing, so they need no copies.
 func (r *run) results(s *specialisation) []tensor.Value {
 	outputs, firstStored := make([]tensor.Value, len(s.Results)), len(r.values)-len(s.Stores)
 	for i, source := range s.Results {
@@ -167,7 +195,8 @@ func (r *run) results(s *specialisation) []tensor.Value {
 			continue
 		}
 		shared := source.Constant != nil || source.Slot < firstStored || slices.Contains(s.Results[:i], source)
-		if outputs[i] = r.fetch(source); shared && r.graph == r.Devicex.graph {
+		outputs[i] = r.fetch(source)
+		if shared && r.graph == r.Devicex.graph {
 			outputs[i] = clone(outputs[i])
 		}
 	}
@@ -199,9 +228,9 @@ func (r *run) cross(s *specialisation) (*specialisation, error) {
 		key = appendContents(key, r.fetch(source).(*tensor.Tensor))
 	}
 	var produced []tensor.Value
-	if s.Host != nil {
+	if s.Fallback != nil {
 		var err error
-		if produced, err = r.runOnHost(s.Host); err != nil {
+		if produced, err = r.runFallback(s.Fallback); err != nil {
 			return nil, err
 		}
 		for _, v := range produced {
@@ -215,7 +244,7 @@ func (r *run) cross(s *specialisation) (*specialisation, error) {
 	if next := r.cache.get(key); next != nil {
 		return next, nil
 	}
-	return r.specialise(r.ctx, key, r.graphNumber, s, func() *lowering.Cursor {
+	return r.specialise(r.ctx, key, r.graphNumber, s, func() (*lowering.Segment, error) {
 		var learnt []*ir.Info
 		for _, source := range s.Needs {
 			learnt = append(learnt, ir.ConstInfo(r.fetch(source).(*tensor.Tensor).Clone()))
@@ -223,11 +252,11 @@ func (r *run) cross(s *specialisation) (*specialisation, error) {
 		for _, v := range produced {
 			learnt = append(learnt, ir.InfoOf(v))
 		}
-		return s.Next(learnt)
+		return s.Next(r.ctx, learnt)
 	})
 }
 
-func (r *run) runOnHost(step *lowering.HostStep) (outputs []tensor.Value, err error) {
+func (r *run) runFallback(step *lowering.Fallback) (outputs []tensor.Value, err error) {
 	call := &opx.HostCall{Context: r.ctx, In: make([]tensor.Value, len(step.Inputs)), Out: make([]tensor.Value, len(step.Node.Outputs))}
 	for i, source := range step.Inputs {
 		if source != nil {
@@ -246,7 +275,7 @@ func (r *run) runOnHost(step *lowering.HostStep) (outputs []tensor.Value, err er
 		if cause := recover(); cause != nil {
 			err = errors.Errorf("panic: %v", cause)
 		}
-		r.profile.addHostStep(step.Node, time.Since(began)-inBodies)
+		r.profile.addFallback(step.Node, time.Since(began)-inBodies)
 		if stopped := r.ctx.Err(); stopped != nil {
 			err = stopped
 		} else {

@@ -21,11 +21,11 @@ type State struct {
 	streams []stream
 }
 
-// A stream is the value of one tie. It is on the host until a run needs it, and if it is nowhere it is zeros.
+// A stream is the value of one tie. It is off the device until a run needs it, and if it is nowhere it is zeros.
 type stream struct {
 	dtype           tensor.DType
 	shape, capacity []int
-	onHost          *tensor.Tensor
+	offDevice       *tensor.Tensor
 	storage         *tile.Tensor
 }
 
@@ -45,7 +45,7 @@ func (d *Devicex) NewState() *State {
 // Set replaces the value of a tie. The state keeps the tensor, and does not change it.
 func (s *State) Set(tie int, value *tensor.Tensor) {
 	s.evict(tie, value)
-	s.streams[tie] = stream{dtype: value.DType(), shape: value.Shape(), capacity: value.Shape(), onHost: value}
+	s.streams[tie] = stream{dtype: value.DType(), shape: value.Shape(), capacity: value.Shape(), offDevice: value}
 }
 
 func (s *State) evict(tie int, value *tensor.Tensor) {
@@ -53,7 +53,7 @@ func (s *State) evict(tie int, value *tensor.Tensor) {
 	if v.storage != nil {
 		s.memory.Drop(v.storage)
 	}
-	v.onHost, v.storage = value, nil
+	v.offDevice, v.storage = value, nil
 }
 
 // SetZeros is Set for zeros, which take no memory until a run needs them.
@@ -73,8 +73,8 @@ func (s *State) Get(ctx context.Context, tie int) (*tensor.Tensor, error) {
 	switch {
 	case v.dtype == tensor.Undefined:
 		return nil, errors.New("it has no value yet")
-	case v.onHost != nil:
-		return v.onHost.Clone(), nil
+	case v.offDevice != nil:
+		return v.offDevice.Clone(), nil
 	case v.storage == nil:
 		if err := s.owner.checkMemory(bytesOf(v.dtype, v.shape)); err != nil {
 			return nil, err
@@ -118,14 +118,14 @@ func (s *State) moveTo(ctx context.Context, tie int, storage *tile.Tensor) error
 		}
 		s.evict(tie, value)
 	}
-	if v.onHost != nil {
+	if v.offDevice != nil {
 		g := tile.NewGraph(s.owner.options.Target)
 		g.Load(storage.Box(make([]int, len(v.shape)), v.shape))
-		if _, err := s.transfer(ctx, g, v.onHost); err != nil {
+		if _, err := s.transfer(ctx, g, v.offDevice); err != nil {
 			return err
 		}
 	}
-	v.onHost, v.storage = nil, storage
+	v.offDevice, v.storage = nil, storage
 	return nil
 }
 

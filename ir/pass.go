@@ -25,6 +25,8 @@ type PassOptions struct {
 	DumpTo io.Writer
 	// Verify calls [Verify] before the first pass and after each.
 	Verify bool
+	// Last, if set, ends the table after the last pass of that name.
+	Last string
 }
 
 // RunPasses rewrites g by each pass in turn. It stops between passes if ctx is done.
@@ -34,6 +36,9 @@ func RunPasses(ctx context.Context, g *Graph, table []Pass, options PassOptions)
 	}
 	if err := options.verify(g); err != nil {
 		return errors.WithMessage(err, "before any pass")
+	}
+	for options.Last != "" && table[len(table)-1].Name != options.Last {
+		table = table[:len(table)-1]
 	}
 	for _, pass := range table {
 		if err := ctx.Err(); err != nil {
@@ -70,7 +75,11 @@ func (o PassOptions) check(table []Pass) error {
 			known = append(known, pass.Name)
 		}
 	}
-	for _, name := range slices.Concat(o.Disable, o.Dump) {
+	named := slices.Concat(o.Disable, o.Dump)
+	if o.Last != "" {
+		named = append(named, o.Last)
+	}
+	for _, name := range named {
 		if !slices.Contains(known, name) {
 			return errors.Errorf("there is no pass %q; the passes are %s", name, strings.Join(known, ", "))
 		}

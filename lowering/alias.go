@@ -48,7 +48,7 @@ func (s *schedule) familyOf(id int) *value {
 
 // separateOutputs copies an output that shares storage in a way that its op does
 // not declare, as when an Opx with nothing to do hands on its input, if a later
-// node overwrites either side. That node had leave on the strength of the declarations.
+// node overwrites either side. The pass that let that node overwrite knew only the declarations.
 func (t *task) separateOutputs() {
 	f, outputs := t.frame, t.context.Out
 	for i, id := range t.outputs {

@@ -42,7 +42,7 @@ func TestOutputsShareStorageUnlessOneIsOverwritten(t *testing.T) {
 		if inPlace {
 			negation.Overwrites = pair[1]
 		}
-		stored := m.grow(lowering.Config{}).Graph.Outputs()
+		stored := m.grow(lowering.Options{}).Graph.Outputs()
 		require.False(t, stored[0].SharesStorage(stored[1]))
 		require.Equal(t, !inPlace, stored[0].SharesStorage(stored[2]))
 	}

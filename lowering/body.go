@@ -10,7 +10,7 @@ import (
 
 // body returns the frame of one of the node's bodies, or nil if that cannot be
 // grown in one piece. A body that is invalid at these sizes is nil too: it may
-// never run, and if it does the host will find the error again.
+// never run, and if it does the run will meet the error again.
 func (t *task) body(index int) *frame {
 	if f, inferred := t.bodies[index]; inferred {
 		return f

@@ -39,7 +39,7 @@ func TestCancelledGrowthStopsAtTheNextNode(t *testing.T) {
 		x = m.apply("planner", &planner{placer{Tile: -1}, func() { planned++; cancel() }}, x)
 	}
 	m.Outputs = append(m.Outputs, x)
-	_, err := lowering.Prepare(&lowering.Config{Target: tiletest.Device(2)}).Grow(ctx, lowering.Start(&m.Graph, []*ir.Info{x.Info}, nil))
+	_, err := lowering.Prepare(lowering.Options{Target: tiletest.Device(2)}).Lower(ctx, &m.Graph, []*ir.Info{x.Info})
 	require.Equal(t, context.Canceled, err)
 	require.Equal(t, 1, planned)
 }

@@ -1,7 +1,10 @@
 package lowering
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/opx"
@@ -23,6 +26,16 @@ type Claim struct {
 	// Path is the nodes between the value and Node, in order.
 	Path     []*ir.Node
 	Elements int
+}
+
+// String names the creators, as in `w: 64 of 64 elements by input 1 of "conv1" (Conv)`.
+func (c *Creation) String() string {
+	var claims []string
+	for _, claim := range c.Claims {
+		claims = append(claims, fmt.Sprintf("%d of %d elements by input %d of %q (%v)",
+			claim.Elements, c.Elements, claim.Input, claim.Node.Name, claim.Node.Op.Type()))
+	}
+	return c.Value + ": " + cmp.Or(strings.Join(claims, ", "), "mapped linearly")
 }
 
 // create returns new variables for a value without a producer. Each candidate,
@@ -122,7 +135,7 @@ func (f *frame) createInput(t *task, input int) *tile.Tensor {
 // reader gets its own. Those that agree share it.
 func (f *frame) weight(id int, by use) *tile.Tensor {
 	v := f.values[id]
-	if !f.Target.IsHost() {
+	if !f.options.Target.IsHost() {
 		by = allUses
 	}
 	if w := v.weights[by]; w != nil {
@@ -149,7 +162,7 @@ func (f *frame) weight(id int, by use) *tile.Tensor {
 func (f *frame) pack(t *tile.Tensor, value *tensor.Tensor) {
 	const stretchBytes, wholeRows = 16 << 20, 64
 	data := value.Bytes()
-	if len(data) <= stretchBytes || !f.Target.IsHost() || t.WholeVariable() != nil {
+	if len(data) <= stretchBytes || !f.options.Target.IsHost() || t.WholeVariable() != nil {
 		if !f.graph.Initialize(t, value) {
 			f.release(data)
 		}

@@ -105,7 +105,7 @@ type grown struct {
 	m *model
 }
 
-func (m *model) grow(config lowering.Config) grown {
+func (m *model) grow(config lowering.Options) grown {
 	if config.Target.Tiles == 0 {
 		config.Target = tiletest.Device(9)
 	}
@@ -113,7 +113,7 @@ func (m *model) grow(config lowering.Config) grown {
 	for _, v := range m.Inputs {
 		infos = append(infos, v.Info)
 	}
-	s, err := lowering.Prepare(&config).Grow(m.Context(), lowering.Start(&m.Graph, infos, nil))
+	s, err := lowering.Prepare(config).Lower(m.Context(), &m.Graph, infos)
 	require.NoError(m, err)
 	return grown{s, m}
 }
@@ -149,7 +149,7 @@ func TestPartialCreatorsClaimInOrderOfRank(t *testing.T) {
 	x := m.input("x", 10)
 	m.place("A", placer{Tile: 5}, m.slice(x, 0, 6))
 	m.place("B", placer{Tile: 7, Priority: 1}, m.slice(x, 4, 8))
-	g := m.grow(lowering.Config{})
+	g := m.grow(lowering.Options{})
 	require.Equal(t, []int{5, 5, 5, 5, 7, 7, 7, 7, 0, 0}, g.tiles(x))
 	require.Equal(t, []string{"B via [slice]: 4", "A via [slice]: 4"}, g.claims(x))
 	for v := range g.layout(x).Variables {
@@ -166,11 +166,11 @@ func TestRankIsPriorityThenCoverageThenSchedule(t *testing.T) {
 	m.place("whole", placer{Tile: 4}, y)
 	m.place("meek", placer{Tile: 5, Priority: -1}, z)
 	m.place("plain", placer{Tile: 6}, z)
-	g := m.grow(lowering.Config{})
+	g := m.grow(lowering.Options{})
 	require.Equal(t, []string{"first via []: 4"}, g.claims(x))
 	require.Equal(t, []string{"whole via []: 4"}, g.claims(y))
 	require.Equal(t, []string{"plain via []: 4"}, g.claims(z))
-	require.Empty(t, m.grow(lowering.Config{LinearLayouts: true}).claims(x))
+	require.Empty(t, m.grow(lowering.Options{LinearLayouts: true}).claims(x))
 }
 
 func TestLayoutUnwindsThroughViewsAndElementwiseOps(t *testing.T) {
@@ -181,7 +181,7 @@ func TestLayoutUnwindsThroughViewsAndElementwiseOps(t *testing.T) {
 	joined := m.apply("concat", &ops.Concat{Axis: 1}, sum, y)
 	cast := m.apply("cast", &ops.Cast{To: tensor.Float64}, joined)
 	m.place("P", placer{Tile: 8}, cast)
-	g := m.grow(lowering.Config{})
+	g := m.grow(lowering.Options{})
 	require.Equal(t, []string{"P via [reshape add concat cast]: 12"}, g.claims(x))
 	require.Equal(t, []string{"P via [concat cast]: 8"}, g.claims(y))
 	require.NotContains(t, fmt.Sprint(g.claims(bias)), "P via", "a broadcast operand is a dead end")
@@ -194,7 +194,7 @@ func TestLayoutUnwindsThroughViewsAndElementwiseOps(t *testing.T) {
 	m = &model{T: t}
 	x = m.input("x", 2, 3, 4)
 	m.place("P", placer{Tile: 2}, m.apply("transpose", &ops.Transpose{Perm: []int{1, 2, 0}}, x))
-	require.True(t, m.grow(lowering.Config{}).layout(x).IsContiguous(), "the two permutations cancel")
+	require.True(t, m.grow(lowering.Options{}).layout(x).IsContiguous(), "the two permutations cancel")
 }
 
 func TestEachOutputOfANodeHasItsOwnPath(t *testing.T) {
@@ -203,7 +203,7 @@ func TestEachOutputOfANodeHasItsOwnPath(t *testing.T) {
 	parts := m.node("split", &ops.Split{}, 2, x, m.ints(2, 4)).Outputs
 	m.place("A", placer{Tile: 1}, m.apply("identity", &ops.Identity{}, parts[0]))
 	m.place("B", placer{Tile: 2}, parts[1])
-	g := m.grow(lowering.Config{})
+	g := m.grow(lowering.Options{})
 	require.Equal(t, []int{1, 1, 2, 2, 2, 2}, g.tiles(x))
 	require.Equal(t, []string{"B via [split]: 4", "A via [split identity]: 2"}, g.claims(x))
 }
@@ -213,7 +213,7 @@ func TestCreationWaitsForValuesLaterInTheSchedule(t *testing.T) {
 	x, y := m.input("x", 4), m.input("y", 4)
 	m.place("early", placer{Tile: -1}, x)
 	m.place("late", placer{Tile: 3, Needs: [][]int{{1}}}, x, m.apply("neg", &ops.Elementwise{Name: "Neg"}, y))
-	g := m.grow(lowering.Config{})
+	g := m.grow(lowering.Options{})
 	require.Equal(t, []string{"late via []: 4"}, g.claims(x))
 
 	var order []string
@@ -237,7 +237,7 @@ func TestOnlyAValueOnTheCycleIsDemoted(t *testing.T) {
 	m.place("A", placer{Tile: 2, Needs: needsSecond}, a, b)
 	m.place("B", placer{Tile: 3, Needs: needsSecond, Priority: 1}, b, a)
 	m.place("free", placer{Tile: 4}, b)
-	g := m.grow(lowering.Config{})
+	g := m.grow(lowering.Options{})
 	require.Equal(t, []string{"O via []: 4"}, g.claims(outside))
 	require.Equal(t, []string{"A via []: 4"}, g.claims(a))
 	require.Equal(t, []string{"free via []: 4"}, g.claims(b))
@@ -248,7 +248,7 @@ func TestOneCompleteSetOfPrerequisitesSuffices(t *testing.T) {
 		m := &model{T: t}
 		x, y := m.input("x", 4), m.input("y", 4)
 		m.place("P", placer{Tile: 1, Needs: needs}, x, m.apply("sum", &ops.Reduce{Name: "ReduceSum"}, x), y)
-		require.Len(t, m.grow(lowering.Config{}).claims(x), want)
+		require.Len(t, m.grow(lowering.Options{}).claims(x), want)
 	}
 }
 
@@ -256,7 +256,7 @@ func TestHintedInputTakesTheLayoutOfAnother(t *testing.T) {
 	m := &model{T: t}
 	x, y := m.input("x", 3, 5), m.input("y", 3, 5)
 	m.place("P", placer{Tile: 6}, x, y).Producer.LayoutFrom = map[int]int{1: 0}
-	g := m.grow(lowering.Config{})
+	g := m.grow(lowering.Options{})
 	require.True(t, g.layout(y).SameLayout(g.layout(x)))
 	require.False(t, g.layout(y).SharesStorage(g.layout(x)))
 }
@@ -268,9 +268,9 @@ func TestHostPacksAWeightOnceForAllShapes(t *testing.T) {
 	x, w := m.AddInput("x", ir.TensorInfo(tensor.Float32, ir.UnknownDims(1))), m.Constant("w", value)
 	m.place("P", placer{created: &created}, w, x)
 	m.place("Q", placer{created: &created}, w, x)
-	prepared := lowering.Prepare(&lowering.Config{Target: tile.Host(1), Release: func([]byte) { released++ }})
+	prepared := lowering.Prepare(lowering.Options{Target: tile.Host(1), Release: func([]byte) { released++ }})
 	for n := range 3 {
-		s, err := prepared.Grow(t.Context(), lowering.Start(&m.Graph, []*ir.Info{ir.TensorInfo(tensor.Float32, ir.Dims(n+1))}, nil))
+		s, err := prepared.Lower(t.Context(), &m.Graph, []*ir.Info{ir.TensorInfo(tensor.Float32, ir.Dims(n+1))})
 		require.NoError(t, err)
 		require.Equal(t, []*tensor.Tensor{value, value}, tiletest.Run(t, s.Graph, tensor.Vector(make([]float32, n+1)...)))
 	}
@@ -288,8 +288,8 @@ func TestHostReleasesALargeWeightAsItPacksIt(t *testing.T) {
 	require.NoError(t, err)
 	m, released := &model{T: t}, []int{}
 	m.place("P", placer{}, m.Constant("w", value))
-	config := lowering.Config{Target: tile.Host(1), Release: func(data []byte) { released = append(released, len(data)/4/columns) }}
-	s, err := lowering.Prepare(&config).Grow(t.Context(), lowering.Start(&m.Graph, nil, nil))
+	config := lowering.Options{Target: tile.Host(1), Release: func(data []byte) { released = append(released, len(data)/4/columns) }}
+	s, err := lowering.Prepare(config).Lower(t.Context(), &m.Graph, nil)
 	require.NoError(t, err)
 	require.Equal(t, []int{4096, 104}, released)
 	require.True(t, slices.Equal(value.Bytes(), tiletest.Run(t, s.Graph)[0].Bytes()))

@@ -35,7 +35,8 @@ func (f *frame) walkPending(stack []int, visit func(id int) bool) bool {
 	seen := map[int]bool{omitted: true}
 	for len(stack) > 0 {
 		id := stack[len(stack)-1]
-		if stack = stack[:len(stack)-1]; seen[id] {
+		stack = stack[:len(stack)-1]
+		if seen[id] {
 			continue
 		}
 		seen[id] = true
@@ -54,8 +55,8 @@ func (f *frame) walkPending(stack []int, visit func(id int) bool) bool {
 }
 
 // canExist reports whether some inputs of a node can be had now. They cannot if
-// they depend on a value that is being created or grown. That closes a cycle,
-// and since the asker is on it, the asker is the one to do without.
+// they depend on a value that is being created or grown: the request would close
+// a cycle, so it is dropped.
 func (f *frame) canExist(t *task, inputs []int) bool {
 	ids := make([]int, len(inputs))
 	for i, input := range inputs {

@@ -24,7 +24,7 @@ type frame struct {
 type known struct {
 	info   *ir.Info
 	tensor *tile.Tensor
-	// slot is one more than the value's place among the run's host values, or 0.
+	// slot is one more than the value's place among the run's values off the device, or 0.
 	slot     int
 	creating bool
 }
@@ -59,12 +59,12 @@ func (f *frame) task(position int) *task {
 	return f.tasks[position-f.begin]
 }
 
-// A cut is a node that the program must stop before: a host operator, or one
+// A cut is a node that the program must stop before: a fallback operator, or one
 // that needs the contents of some inputs.
 type cut struct {
 	*node
-	needs []int
-	host  opx.HostOpx
+	needs    []int
+	fallback opx.HostOpx
 }
 
 // infer gives sizes to the nodes up to the next cut, which is nil at the end of the graph.
@@ -101,7 +101,7 @@ func (t *task) infer() (*cut, error) {
 	if len(needs) > 0 {
 		return &cut{node: t.node, needs: needs}, nil
 	}
-	t.context = opx.Context{Graph: t.frame.graph, Node: t.Node, Options: &t.frame.Options, InInfo: in, OutInfo: out, Lowerer: t}
+	t.context = opx.Context{Graph: t.frame.graph, Node: t.Node, Options: &t.frame.options.Opx, InInfo: in, OutInfo: out, Lowerer: t}
 	if t.allOutputs(func(info *ir.Info) bool { return info.Const != nil }) {
 		return nil, nil
 	}
@@ -113,8 +113,8 @@ func (t *task) infer() (*cut, error) {
 			return nil, err
 		}
 	}
-	if host, ok := t.opx.(opx.HostOpx); ok && host.OnHost(&t.context) {
-		return &cut{node: t.node, host: host}, nil
+	if x, ok := t.opx.(opx.HostOpx); ok && x.OnHost(&t.context) {
+		return &cut{node: t.node, fallback: x}, nil
 	}
 	if !t.allOutputs((*ir.Info).IsConcrete) {
 		return nil, errors.Errorf("inputs %v do not settle the outputs, which are %v", in, out)

@@ -13,11 +13,11 @@ import (
 // packs or makes a table for it. That includes a broadcast, since its reader may copy it.
 func (t *task) checkLimits() error {
 	for _, info := range t.context.OutInfo {
-		if limit := t.frame.RankLimit; limit > 0 && info.Rank() > limit {
+		if limit := t.frame.options.RankLimit; limit > 0 && info.Rank() > limit {
 			return errors.Errorf("rank %d passes the limit of %d", info.Rank(), limit)
 		}
-		if size := bytesOf(info); t.frame.CheckMemory != nil && size > t.sharedBytes() {
-			if err := t.frame.CheckMemory(size); err != nil {
+		if size := bytesOf(info); t.frame.options.CheckMemory != nil && size > t.sharedBytes() {
+			if err := t.frame.options.CheckMemory(size); err != nil {
 				return err
 			}
 		}

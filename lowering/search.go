@@ -70,7 +70,7 @@ type visit struct {
 // candidates returns the creators of a value, best first. They are searched for only once.
 func (f *frame) candidates(id int, by use) []*candidate {
 	v := f.values[id]
-	if found, searched := v.creators[by]; searched || f.LinearLayouts {
+	if found, searched := v.creators[by]; searched || f.options.LinearLayouts {
 		return found
 	}
 	s := search{origin: f, visited: map[visit]bool{}}

@@ -17,8 +17,8 @@ import (
 
 // Segment is the part of a run from one cut to the next.
 //
-// A run keeps a list of host values. It starts as the graph's inputs, and each
-// segment appends what it stores and then the outputs of its host operator.
+// A run keeps a list of values off the device. It starts as the graph's inputs, and each
+// segment appends what it stores and then the outputs of its fallback operator.
 type Segment struct {
 	// Graph has a Load for each of Loads, and a Store for each of Stores.
 	Graph  *tile.Graph
@@ -27,35 +27,36 @@ type Segment struct {
 
 	// Needs are the values whose contents the next segment depends on.
 	Needs []Source
-	// Host is the operator to run before the next segment, or nil.
-	Host *HostStep
+	// Fallback is the operator to run before the next segment, or nil.
+	Fallback *Fallback
 	// Results are the graph's outputs, if this segment is the last. Those tied to state are zero.
 	Results []Source
 	// States has an entry for each tie.
 	States    []State
 	Creations []*Creation
 
-	next *Cursor
+	prepared *Prepared
+	next     *cursor
 	// pending are the values that Next describes.
 	pending []int
 }
 
-// Source is a constant, or else a place in the run's list of host values.
+// Source is a constant, or else a place in the run's list of values off the device.
 type Source struct {
 	Constant *tensor.Tensor
 	Slot     int
 }
 
-// HostStep is a node that runs between segments.
-type HostStep struct {
+// Fallback is a node that runs between segments.
+type Fallback struct {
 	Node *ir.Node
 	Opx  opx.HostOpx
 	// Inputs has nil for an omitted one.
 	Inputs []*Source
 }
 
-// Cursor is the start of a segment. It is immutable.
-type Cursor struct {
+// A cursor is the start of a segment. It is immutable.
+type cursor struct {
 	graph    *ir.Graph
 	position int
 	live     map[int]known
@@ -63,27 +64,21 @@ type Cursor struct {
 	states   []State
 }
 
-// Start returns the start of a graph with concrete inputs. states has an entry for each tie.
-func Start(g *ir.Graph, inputs []*ir.Info, states []State) *Cursor {
-	c := &Cursor{graph: g, live: make(map[int]known, len(inputs)), slots: len(inputs), states: states}
-	for i, info := range inputs {
-		// A schedule numbers the inputs first.
-		c.live[i] = known{info: info, slot: i + 1}
-	}
-	return c
-}
-
 // IsLast reports whether the segment ends the graph.
 func (s *Segment) IsLast() bool { return s.next == nil }
 
-// Next returns the start of the following segment, given a description of each
-// of the Needs, or of each output of the Host step.
-func (s *Segment) Next(learnt []*ir.Info) *Cursor {
+// Next builds the following segment, given the contents of each of the Needs, or
+// a description of each output of the Fallback. It counts as a use of the [Prepared].
+func (s *Segment) Next(ctx context.Context, learnt []*ir.Info) (*Segment, error) {
+	if s.IsLast() || len(learnt) != len(s.pending) {
+		return nil, errors.Errorf("no segment follows for %d values", len(learnt))
+	}
 	c := *s.next
 	c.live = maps.Clone(c.live)
 	for i, id := range s.pending {
 		k := c.live[id]
-		if k.info = learnt[i]; s.Host != nil {
+		k.info = learnt[i]
+		if s.Fallback != nil {
 			c.slots++
 			k.slot = c.slots
 		}
@@ -91,7 +86,7 @@ func (s *Segment) Next(learnt []*ir.Info) *Cursor {
 			c.live[id] = k
 		}
 	}
-	return &c
+	return s.prepared.grow(ctx, &c)
 }
 
 // A growth is the building of one segment.
@@ -109,10 +104,9 @@ type growth struct {
 	depth int
 }
 
-// Grow builds the segment that starts at a cursor.
-func (p *Prepared) Grow(ctx context.Context, from *Cursor) (segment *Segment, err error) {
-	g := &growth{Prepared: p, ctx: ctx, graph: tile.NewGraph(p.Target), slots: from.slots}
-	g.segment = &Segment{Graph: g.graph, States: slices.Clone(from.states)}
+func (p *Prepared) grow(ctx context.Context, from *cursor) (segment *Segment, err error) {
+	g := &growth{Prepared: p, ctx: ctx, graph: tile.NewGraph(p.options.Target), slots: from.slots}
+	g.segment = &Segment{Graph: g.graph, prepared: p, States: slices.Clone(from.states)}
 	// Weights may lie in a mapped file that has since been cut short.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -161,7 +155,8 @@ func (g *growth) finish(graph *ir.Graph, stop *cut) {
 			}
 			continue
 		}
-		if source := g.onHost(id); stop == nil {
+		source := g.offDevice(id)
+		if stop == nil {
 			s.Results = append(s.Results, source)
 		}
 	}
@@ -170,27 +165,27 @@ func (g *growth) finish(graph *ir.Graph, stop *cut) {
 		return
 	}
 	resume := stop.position
-	if stop.host != nil {
-		s.Host, s.pending, resume = g.hostStep(stop), stop.outputs, resume+1
+	if stop.fallback != nil {
+		s.Fallback, s.pending, resume = g.fallback(stop), stop.outputs, resume+1
 	}
 	for _, input := range stop.needs {
-		s.Needs, s.pending = append(s.Needs, g.onHost(stop.inputs[input])), append(s.pending, stop.inputs[input])
+		s.Needs, s.pending = append(s.Needs, g.offDevice(stop.inputs[input])), append(s.pending, stop.inputs[input])
 	}
-	s.next = &Cursor{graph: graph, position: resume, live: g.keep(resume), slots: g.slots, states: s.States}
+	s.next = &cursor{graph: graph, position: resume, live: g.keep(resume), slots: g.slots, states: s.States}
 }
 
-func (g *growth) hostStep(stop *cut) *HostStep {
-	step := &HostStep{Node: stop.Node, Opx: stop.host, Inputs: make([]*Source, len(stop.inputs))}
+func (g *growth) fallback(stop *cut) *Fallback {
+	step := &Fallback{Node: stop.Node, Opx: stop.fallback, Inputs: make([]*Source, len(stop.inputs))}
 	for i, id := range stop.inputs {
 		if id != omitted {
-			step.Inputs[i] = new(g.onHost(id))
+			step.Inputs[i] = new(g.offDevice(id))
 		}
 	}
 	return step
 }
 
-// onHost returns where the host finds a value, storing it if need be.
-func (g *growth) onHost(id int) Source {
+// offDevice returns where the run finds a value between segments, storing it if need be.
+func (g *growth) offDevice(id int) Source {
 	k := &g.root.known[id]
 	if k.info.Const != nil {
 		return Source{Constant: k.info.Const}
@@ -213,7 +208,7 @@ func (g *growth) keep(resume int) map[int]known {
 			continue
 		}
 		// On the host, loading a value again is free. State must stay where it is updated.
-		reloads := k.slot > 0 && (k.tensor == nil || g.Target.IsHost() && !g.isState(id))
+		reloads := k.slot > 0 && (k.tensor == nil || g.options.Target.IsHost() && !g.isState(id))
 		if !read || reloads || k.info.Const != nil || slices.Contains(g.segment.pending, id) && !g.isTied(id) {
 			k.tensor = nil
 		} else {
@@ -225,7 +220,7 @@ func (g *growth) keep(resume int) map[int]known {
 	return live
 }
 
-// load lays out a value that comes from the host.
+// load lays out a value that comes from off the device.
 func (f *frame) load(id int, source Source) *tile.Tensor {
 	t, _ := f.create(id, allUses)
 	f.graph.Within(&tile.Scope{}, func() {

@@ -222,12 +222,10 @@ func (t target) Add(n *upgrade.Node) ([]*ir.Value, error) {
 	for _, name := range n.Outputs {
 		a.Outputs = append(a.Outputs, name != "")
 	}
-	hints, op := a.LayoutHints(), n.Op
-	if op == nil {
-		var err error
-		if op, err = opdef.Parse(n.Type, a); err != nil {
-			return nil, err
-		}
+	hints := a.LayoutHints()
+	op, err := opdef.Parse(n.Type, a)
+	if err != nil {
+		return nil, err
 	}
 	inputs := slices.Concat(n.Inputs, n.Captured)
 	if classifier, ok := op.(ops.Labeller); ok {

@@ -15,13 +15,11 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/internal/mapfile"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx/internal/onnxpb"
 )
-
-// DefaultRank is the limit on dimensions unless another is set.
-const DefaultRank = 32
 
 // Limits bounds what a file may ask for. A field left zero takes its default.
 type Limits struct {
@@ -38,7 +36,7 @@ type Limits struct {
 }
 
 func (l Limits) orDefaults() Limits {
-	return Limits{cmp.Or(l.Nodes, 1<<20), cmp.Or(l.Rank, DefaultRank), cmp.Or(l.Nesting, 64), cmp.Or(l.Bytes, 16<<30)}
+	return Limits{cmp.Or(l.Nodes, 1<<20), cmp.Or(l.Rank, limit.Rank), cmp.Or(l.Nesting, 64), cmp.Or(l.Bytes, limit.Memory)}
 }
 
 // Port is an input or output of a model, as the file declares it.

@@ -12,6 +12,8 @@ import (
 	"github.com/inlay/inlay/tensor"
 )
 
+var updateRules = opdef.OneOf("update_rule", "gated_delta", "linear", "gated", "delta")
+
 func init() {
 	opdef.Define(opdef.Standard("Attention"), opdef.Arity{Required: 3, Inputs: 7, Outputs: 4}, parseAttention)
 	opdef.Define(opdef.Standard("RotaryEmbedding"), opdef.Arity{Required: 3, Inputs: 4, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
@@ -21,7 +23,7 @@ func init() {
 		a.Require("q_num_heads", "kv_num_heads")
 		a.Int("chunk_size", 0) // a hint that has no bearing on the result
 		return &LinearAttention{Heads: parseCount(a, "q_num_heads"), KeyHeads: parseCount(a, "kv_num_heads"), Scale: a.Float("scale", 0),
-			Rule: a.Choice("update_rule", "gated_delta", "linear", "gated", "delta")}
+			Rule: updateRules.Read(a)}
 	})
 	opdef.Define(opdef.Standard("CausalConvWithState"), opdef.Arity{Required: 2, Inputs: 4, Outputs: 2}, func(a *opdef.Attributes) ir.Op {
 		return &CausalConvWithState{SiLU: a.Choice("activation", "none", "silu", "swish") != "none"}
@@ -163,32 +165,6 @@ func checkAttentionMask(mask *ir.Info, scores ir.Shape) error {
 	return cmp.Or((infer.Numbers|infer.Bool).Check("the mask", mask.DType), infer.CheckBroadcastsTo("the mask", mask, scores))
 }
 
-// FusedAttention is MatMul(Softmax(Where(keep, Scale*MatMul(Q, Kᵀ), Fill) + bias), V).
-// Its inputs are Q, Kᵀ, V, keep and bias, of rank 4 at most. The last two may be
-// omitted, and all broadcast as they would in those operators.
-type FusedAttention struct {
-	Scale, Fill float32
-	// ZeroNaN replaces NaN by 0 after the Softmax.
-	ZeroNaN bool
-}
-
-func (*FusedAttention) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "Attention"} }
-
-func (*FusedAttention) Infer(c *ir.Inference) error {
-	scores, err := infer.MatMulShape(c.In[0].Shape, c.In[1].Shape)
-	for _, mask := range c.In[3:] {
-		if mask != nil && err == nil {
-			scores, err = infer.Broadcast(scores, mask.Shape)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	shape, err := infer.MatMulShape(scores, c.In[2].Shape)
-	c.SetTensor(0, c.In[0].DType, shape)
-	return err
-}
-
 // narrowFloatTypes is the floats that float32 holds.
 const narrowFloatTypes = infer.Floats &^ (1 << tensor.Float64)
 
@@ -240,6 +216,9 @@ type LinearAttention struct {
 func (*LinearAttention) Type() ir.OpType { return opdef.Standard("LinearAttention") }
 
 func (op *LinearAttention) Infer(c *ir.Inference) error {
+	if err := updateRules.Check(op.Rule); err != nil {
+		return err
+	}
 	h, err := inferHeads(c.In, op.Heads, op.KeyHeads)
 	if err != nil {
 		return err

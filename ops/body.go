@@ -7,7 +7,6 @@ import (
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/tensor"
 )
 
 // Caller is an op that can say what it gives its bodies.
@@ -148,12 +147,4 @@ func checkScalarOf(what string, info *ir.Info, types infer.Types) error {
 		return cmp.Or(types.Check(what, info.DType), infer.CheckOneElement(what, info))
 	}
 	return types.Check(what, info.DType)
-}
-
-// KnownCondition returns the value of one bool, if it is known.
-func KnownCondition(info *ir.Info) (holds, known bool) {
-	if info.Const == nil || info.DType != tensor.Bool || info.Const.Len() != 1 {
-		return false, false
-	}
-	return info.Const.Bytes()[0] != 0, true
 }

@@ -24,7 +24,7 @@ func (*If) Type() ir.OpType { return opdef.Standard("If") }
 
 // Branch returns the body that a condition selects, if that is known.
 func (*If) Branch(condition *ir.Info) (body int, known bool) {
-	holds, known := KnownCondition(condition)
+	holds, known := infer.KnownCondition(condition)
 	if holds {
 		return 0, known
 	}

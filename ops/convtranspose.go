@@ -20,9 +20,6 @@ func init() {
 	opdef.Define(opdef.Standard("Col2Im"), opdef.Arity{Required: 3, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &Col2Im{parseWindowWithout(a, "auto_pad", "kernel_shape")}
 	})
-	opdef.Define(opdef.Standard("DeformConv"), opdef.Arity{Required: 3, Inputs: 5, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
-		return &DeformConv{Window: parseWindowWithout(a, "auto_pad"), Group: parseCountOrOne(a, "group"), OffsetGroup: parseCountOrOne(a, "offset_group")}
-	})
 }
 
 // parseCountOrOne reads a positive integer that is 1 by default.
@@ -85,7 +82,7 @@ func (op *ConvTranspose) Infer(c *ir.Inference) error {
 	}
 	shape := ir.Shape{x[0], w[1].Mul(ir.Int(op.Group))}
 	err := cmp.Or(infer.Floats.CheckOperands(c.In...), op.check(rank, w[2:]),
-		checkDivides("input channels", w[0], ir.Int(op.Group)), infer.CheckShape("the bias", c.Input(BiasInput), shape[1]))
+		checkDivides("input channels", w[0], ir.Int(op.Group)), infer.CheckShape("the bias", c.Input(2), shape[1]))
 	if err != nil {
 		return err
 	}
@@ -170,25 +167,4 @@ func checkHasRank(what string, info *ir.Info, rank int) error {
 		return errors.Errorf("%s has shape %v, but must have rank %d", what, info.Shape, rank)
 	}
 	return nil
-}
-
-// DeformConv is a convolution whose taps are each moved by an offset, and scaled by a mask.
-type DeformConv struct {
-	Window
-	Group, OffsetGroup int
-}
-
-func (*DeformConv) Type() ir.OpType { return opdef.Standard("DeformConv") }
-
-func (op *DeformConv) Infer(c *ir.Inference) error {
-	x, w := c.In[0].Shape, c.In[1].Shape
-	shape, err := (&Conv{Window: op.Window, Group: op.Group}).OutputShape(x, w)
-	if err != nil {
-		return err
-	}
-	c.SetTensor(0, c.In[0].DType, shape)
-	taps := w[2:].Len().Mul(ir.Int(op.OffsetGroup))
-	return cmp.Or(infer.Floats.CheckOperands(c.In...), checkDivides("input channels", x[1], ir.Int(op.OffsetGroup)),
-		infer.CheckShape("the offset", c.In[2], infer.WithSize(shape, 1, taps.Mul(ir.Int(len(x)-2)))...),
-		infer.CheckShape("the bias", c.Input(3), shape[1]), infer.CheckShape("the mask", c.Input(4), infer.WithSize(shape, 1, taps)...))
 }

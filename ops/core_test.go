@@ -41,7 +41,9 @@ func TestCoreInference(t *testing.T) {
 		{&Conv{Group: 2, Window: Window{Strides: []int{2}}}, in{floats(1, 4, 9), floats(6, 2, 3)}, "float32[1 6 4]"},
 		{&MaxPool{Window: Window{KernelShape: []int{1}, Strides: []int{2}, CeilMode: true}}, in{floats(1, 1, 2)}, "float32[1 1 1]"},
 		{&MatMul{}, in{floats(3), floats(5, 3, 2)}, "float32[5 2]"},
-		{&MatMul{}, in{floats(2, 3), floats(3, 4), nil, floats(1, 4)}, "the residual has shape [1 4]"},
+		{&NonZero{}, in{floats(2, 3)}, "int64[2 ?]"},
+		{&Unique{Axis: -1}, in{floats(2, 3)}, "float32[2 ?]"},
+		{&Compress{Flatten: true}, in{floats(2, 3), floats(2)}, "the condition has type float32"},
 		{&Reduce{Name: "ReduceProd"}, in{sizes}, "int64[][-n]"},
 	} {
 		out, _, err := ir.Infer(c.op, c.in, 1)

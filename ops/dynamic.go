@@ -23,11 +23,6 @@ const (
 	DynamicZero   DynamicKind = "DynamicZero"
 )
 
-// Types returns the operator, and its form that asks to work in place.
-func (k DynamicKind) Types() []ir.OpType {
-	return []ir.OpType{(&Dynamic{Kind: k}).Type(), (&Dynamic{Kind: k, InPlace: true}).Type()}
-}
-
 func init() {
 	for _, inPlace := range []bool{false, true} {
 		for kind, inputs := range map[DynamicKind]int{DynamicSlice: 3, DynamicUpdate: 3, DynamicAdd: 3, DynamicZero: 2} {
@@ -35,7 +30,7 @@ func init() {
 			if kind == DynamicSlice && !inPlace {
 				n.Required = 2
 			}
-			opdef.Define((&Dynamic{Kind: kind, InPlace: inPlace}).Type(), n, func(a *opdef.Attributes) ir.Op { return parseDynamic(a, kind, inPlace) })
+			opdef.Define((&Dynamic{Kind: kind, InPlace: inPlace}).Type(), n, func(a *opdef.Attributes) *Dynamic { return parseDynamic(a, kind, inPlace) })
 		}
 	}
 	opdef.Define(opdef.Standard("TensorScatter"), opdef.Arity{Required: 2, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
@@ -43,7 +38,7 @@ func init() {
 	})
 }
 
-func parseDynamic(a *opdef.Attributes, kind DynamicKind, inPlace bool) ir.Op {
+func parseDynamic(a *opdef.Attributes, kind DynamicKind, inPlace bool) *Dynamic {
 	a.Require("axes", "sizes")
 	op := &Dynamic{Kind: kind, InPlace: inPlace, Axes: a.Ints("axes"), Sizes: a.Ints("sizes"), NoOverlap: a.Bool("noOverlap", false)}
 	if len(op.Axes) != len(op.Sizes) {

@@ -177,11 +177,11 @@ func (op *Loop) FirstInputs(in []*ir.Info) ([]*ir.Info, error) {
 
 func (*Loop) Trips(in, results []*ir.Info) ir.Dim {
 	if condition := in[ConditionInput]; condition != nil {
-		starts, known := KnownCondition(condition)
+		starts, known := infer.KnownCondition(condition)
 		if known && !starts {
 			return ir.Int(0)
 		}
-		if continues, _ := KnownCondition(results[0]); !starts || !continues {
+		if continues, _ := infer.KnownCondition(results[0]); !starts || !continues {
 			return ir.Unknown()
 		}
 	}

@@ -9,10 +9,12 @@ import (
 	"github.com/inlay/inlay/ir"
 )
 
+var lossReductions = opdef.OneOf("reduction", "mean", "sum", "none")
+
 func init() {
 	for name, outputs := range map[string]int{"NegativeLogLikelihoodLoss": 1, "SoftmaxCrossEntropyLoss": 2} {
-		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 2, Inputs: 3, Outputs: outputs}, func(a *opdef.Attributes) ir.Op {
-			return &Loss{FromScores: outputs == 2, Reduction: a.Choice("reduction", "mean", "sum", "none"), Ignores: a.Has("ignore_index"), Ignored: a.Int("ignore_index", 0)}
+		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 2, Inputs: 3, Outputs: outputs}, func(a *opdef.Attributes) *Loss {
+			return &Loss{FromScores: outputs == 2, Reduction: lossReductions.Read(a), Ignores: a.Has("ignore_index"), Ignored: a.Int("ignore_index", 0)}
 		})
 	}
 }
@@ -37,6 +39,9 @@ func (op *Loss) Type() ir.OpType {
 }
 
 func (op *Loss) Infer(c *ir.Inference) error {
+	if err := lossReductions.Check(op.Reduction); err != nil {
+		return err
+	}
 	x := c.In[0]
 	if err := infer.CheckLeastRank("the input", x, 2); err != nil {
 		return err

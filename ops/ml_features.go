@@ -19,16 +19,18 @@ const featureTypes infer.Types = 1<<tensor.Float32 | 1<<tensor.Float64 | infer.I
 func mlType(name string) ir.OpType { return ir.OpType{Domain: opdef.ML, Name: name} }
 
 // defineML defines an operator of ai.onnx.ml that has one input.
-func defineML(name string, outputs int, parse func(a *opdef.Attributes) ir.Op) {
+func defineML[Op ir.Op](name string, outputs int, parse func(a *opdef.Attributes) Op) {
 	opdef.Define(mlType(name), opdef.Arity{Required: 1, Inputs: 1, Outputs: outputs}, parse)
 }
+
+var rowNorms = opdef.OneOf("norm", "MAX", "L1", "L2")
 
 func init() {
 	opdef.Define(mlType("ArrayFeatureExtractor"), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, opdef.Plain(&ArrayFeatureExtractor{}))
 	opdef.Define(mlType("FeatureVectorizer"), opdef.Arity{Required: 1, Inputs: opdef.Many, Outputs: 1}, parseFeatureVectorizer)
 	defineML("Binarizer", 1, func(a *opdef.Attributes) ir.Op { return &Binarizer{Threshold: a.Float("threshold", 0)} })
 	defineML("Imputer", 1, parseImputer)
-	defineML("Normalizer", 1, func(a *opdef.Attributes) ir.Op { return &Normalizer{Norm: a.Choice("norm", "MAX", "L1", "L2")} })
+	defineML("Normalizer", 1, func(a *opdef.Attributes) ir.Op { return &Normalizer{Norm: rowNorms.Read(a)} })
 	defineML("Scaler", 1, func(a *opdef.Attributes) ir.Op { return &Scaler{Offset: a.Floats("offset"), Scale: a.Floats("scale")} })
 }
 
@@ -208,7 +210,10 @@ type Normalizer struct{ Norm string }
 
 func (*Normalizer) Type() ir.OpType { return mlType("Normalizer") }
 
-func (*Normalizer) Infer(c *ir.Inference) error {
+func (op *Normalizer) Infer(c *ir.Inference) error {
+	if err := rowNorms.Check(op.Norm); err != nil {
+		return err
+	}
 	_, _, err := featureMatrix(c.In[0], featureTypes)
 	c.SetTensor(0, tensor.Float32, c.In[0].Shape)
 	return err

@@ -11,18 +11,14 @@ import (
 func init() {
 	defineML("LinearClassifier", 2, parseLinearClassifier)
 	defineML("LinearRegressor", 1, func(a *opdef.Attributes) ir.Op {
-		return &LinearRegressor{Affine: parseAffine(a, a.Int("targets", 1), "intercepts"), PostTransform: parsePostTransform(a)}
+		return &LinearRegressor{Affine: parseAffine(a, a.Int("targets", 1), "intercepts"), PostTransform: postTransforms.Read(a)}
 	})
 	defineML("SVMClassifier", 2, parseSVMClassifier)
 	defineML("SVMRegressor", 1, parseSVMRegressor)
 }
 
-// PostTransforms names what may be applied to a model's scores, in the order that TreeEnsemble numbers them.
-var PostTransforms = []string{"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"}
-
-func parsePostTransform(a *opdef.Attributes) string {
-	return a.Choice("post_transform", PostTransforms...)
-}
+// postTransforms may be applied to a model's scores. They are in the order that TreeEnsemble numbers them.
+var postTransforms = opdef.OneOf("post_transform", "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
 
 // Labeller is a classifier whose node takes its labels as one more input than
 // the file lists, since strings reach the device only as values of the graph.
@@ -106,7 +102,7 @@ type LinearClassifier struct {
 }
 
 func parseLinearClassifier(a *opdef.Attributes) ir.Op {
-	op := &LinearClassifier{Classes: parseClasses(a), PostTransform: parsePostTransform(a)}
+	op := &LinearClassifier{Classes: parseClasses(a), PostTransform: postTransforms.Read(a)}
 	// This tells how the weights were trained. What follows from it is in post_transform.
 	a.Int("multi_class", 0)
 	scores := op.Labels.Len()
@@ -163,7 +159,7 @@ type SVMRegressor struct {
 
 func parseSVMRegressor(a *opdef.Attributes) ir.Op {
 	count := a.Int("n_supports", 0)
-	op := &SVMRegressor{parseSupportVectors(a, count), parseAffine(a, 1, "rho"), a.Bool("one_class", false), parsePostTransform(a)}
+	op := &SVMRegressor{parseSupportVectors(a, count), parseAffine(a, 1, "rho"), a.Bool("one_class", false), postTransforms.Read(a)}
 	if count != 0 {
 		checkListLength(a, "coefficients", op.Weights.Len(), count)
 	}
@@ -193,7 +189,7 @@ type SVMClassifier struct {
 func parseSVMClassifier(a *opdef.Attributes) ir.Op {
 	op := &SVMClassifier{
 		Classes: parseClasses(a), VectorsPerClass: a.Ints("vectors_per_class"),
-		ProbA: a.Floats("prob_a"), ProbB: a.Floats("prob_b"), PostTransform: parsePostTransform(a),
+		ProbA: a.Floats("prob_a"), ProbB: a.Floats("prob_b"), PostTransform: postTransforms.Read(a),
 	}
 	classes, count := op.Labels.Len(), 0
 	for _, n := range op.VectorsPerClass {

@@ -16,7 +16,7 @@ import (
 const labelTypes infer.Types = 1<<tensor.Int64 | 1<<tensor.String
 
 func init() {
-	defineML("CategoryMapper", 1, func(a *opdef.Attributes) ir.Op {
+	defineML("CategoryMapper", 1, func(a *opdef.Attributes) *Encoder {
 		return parseTwoWayEncoder(a, "CategoryMapper", a.Texts("cats_strings"), opdef.Get[[]int64](a, "cats_int64s", "a list of integers", nil))
 	})
 	defineML("LabelEncoder", 1, parseLabelEncoder)
@@ -138,12 +138,12 @@ func parseEncoding(a *opdef.Attributes, keys, values *tensor.Tensor) Encoding {
 	return e
 }
 
-func parseTwoWayEncoder(a *opdef.Attributes, name string, texts []string, numbers []int64) ir.Op {
+func parseTwoWayEncoder(a *opdef.Attributes, name string, texts []string, numbers []int64) *Encoder {
 	left, right := tensor.Vector(texts...), tensor.Vector(numbers...)
 	return &Encoder{Name: name, Encodings: []Encoding{parseEncoding(a, left, right), parseEncoding(a, right, left)}}
 }
 
-func parseLabelEncoder(a *opdef.Attributes) ir.Op {
+func parseLabelEncoder(a *opdef.Attributes) *Encoder {
 	if a.Has("classes_strings") {
 		classes := a.Texts("classes_strings")
 		numbers := make([]int64, len(classes))

@@ -121,7 +121,7 @@ func parseBranches(a *opdef.Attributes, thresholds []float64) func(node int, tes
 	}
 }
 
-func parseTreeEnsemble(a *opdef.Attributes) ir.Op {
+func parseTreeEnsemble(a *opdef.Attributes) *Trees {
 	a.Require("tree_roots", "nodes_splits", "nodes_modes", "leaf_weights", "n_targets")
 	numbered := func(name string, otherwise, choices int) int {
 		return treeEnum(a, name, a.Int(name, otherwise), choices)
@@ -143,7 +143,7 @@ func parseTreeEnsemble(a *opdef.Attributes) ir.Op {
 		f.Branches = append(f.Branches, b)
 	}
 	f.Sets = parseMemberships(a, f.Branches)
-	return (&Trees{Name: "TreeEnsemble", Forest: f, PostTransform: PostTransforms[numbered("post_transform", 0, len(PostTransforms))]}).checked(a)
+	return (&Trees{Name: "TreeEnsemble", Forest: f, PostTransform: postTransforms.Values[numbered("post_transform", 0, len(postTransforms.Values))]}).checked(a)
 }
 
 func parseChildren(a *opdef.Attributes, side string, count int) []forest.Ref {
@@ -179,7 +179,7 @@ func parseMemberships(a *opdef.Attributes, branches []forest.Branch) map[forest.
 	return sets
 }
 
-func parseTreeRegressor(a *opdef.Attributes) ir.Op {
+func parseTreeRegressor(a *opdef.Attributes) *Trees {
 	a.Require("n_targets")
 	op := parseNumberedTrees(a, "TreeEnsembleRegressor", "target", a.Int("n_targets", 1))
 	aggregates := map[string]forest.Aggregate{"SUM": forest.Sum, "AVERAGE": forest.Average, "MIN": forest.Min, "MAX": forest.Max}
@@ -187,7 +187,7 @@ func parseTreeRegressor(a *opdef.Attributes) ir.Op {
 	return op
 }
 
-func parseTreeClassifier(a *opdef.Attributes) ir.Op {
+func parseTreeClassifier(a *opdef.Attributes) *Trees {
 	labels := requiredVector(a, labelTypes, "classlabels_int64s", "classlabels_strings")
 	op := parseNumberedTrees(a, "TreeEnsembleClassifier", "class", labels.Len())
 	op.Labels = labels
@@ -234,7 +234,7 @@ func parseNumberedTrees(a *opdef.Attributes, name, prefix string, targets int) *
 			f.Leaves[^ref] = append(f.Leaves[^ref], forest.Vote{Target: voted[i], Weight: weights[i]})
 		}
 	}
-	op := &Trees{Name: name, Forest: f, Base: treeNumbers(a, "base_values"), PostTransform: parsePostTransform(a)}
+	op := &Trees{Name: name, Forest: f, Base: treeNumbers(a, "base_values"), PostTransform: postTransforms.Read(a)}
 	checkListLength(a, "base_values", len(op.Base), 0, 1, targets)
 	return op.checked(a)
 }

@@ -9,10 +9,11 @@ import (
 
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
-	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
+
+var planTypes = opdef.OneOf("planType", "", "serial", "parallel")
 
 func init() {
 	opdef.Define(new(MultiConv).Type(), opdef.Arity{Required: 2, Inputs: opdef.Many, Outputs: opdef.Many, Gaps: true}, parseMultiConv)
@@ -20,6 +21,8 @@ func init() {
 
 // MemberInputs is the number of inputs that each member of a MultiConv has: data, weights and a bias that may be omitted.
 const MemberInputs = 3
+
+const memberBias = 2
 
 // MultiConv is independent convolutions that are planned together.
 type MultiConv struct {
@@ -37,7 +40,6 @@ type MultiConv struct {
 // ConvMember is a convolution of a MultiConv. Its Group follows from its inputs.
 type ConvMember struct {
 	Window
-	Activation pointwise.Activation
 	// MemoryProportion and Partials override the session's, unless nil and Undefined.
 	MemoryProportion *float64
 	Partials         tensor.DType
@@ -51,11 +53,11 @@ func parseMultiConv(a *opdef.Attributes) ir.Op {
 		a.Fail("numConvs is %d, with %d inputs and %d outputs, but each convolution has %d inputs and an output", n, len(a.Inputs), count, MemberInputs)
 	}
 	for i, present := range a.Inputs {
-		if !present && i%MemberInputs != BiasInput {
+		if !present && i%MemberInputs != memberBias {
 			a.Fail("input %d cannot be omitted", i)
 		}
 	}
-	op := &MultiConv{Members: make([]ConvMember, count), Joined: parseWindow(a), PlanType: a.Choice("planType", "", "serial", "parallel")}
+	op := &MultiConv{Members: make([]ConvMember, count), Joined: parseWindow(a), PlanType: planTypes.Read(a)}
 	if op.Joined.KernelShape != nil || op.Joined.AutoPad != "" {
 		a.Fail("attributes \"kernel_shape\" and \"auto_pad\" are not supported")
 	}
@@ -103,9 +105,12 @@ func parseMemberOptions(a *opdef.Attributes, members []ConvMember) {
 func (*MultiConv) Type() ir.OpType { return ir.OpType{Domain: opdef.Graphcore, Name: "MultiConv"} }
 
 func (op *MultiConv) Infer(c *ir.Inference) error {
+	if err := planTypes.Check(op.PlanType); err != nil {
+		return err
+	}
 	convs, err := op.Convs(c.In)
 	for i, conv := range convs {
-		x, w, bias := c.In[i*MemberInputs], c.In[i*MemberInputs+1], c.Input(i*MemberInputs+BiasInput)
+		x, w, bias := c.In[i*MemberInputs], c.In[i*MemberInputs+1], c.Input(i*MemberInputs+memberBias)
 		sizes, err := conv.OutputSizes(x.Shape[2:], w.Shape[2:])
 		if err == nil && conv.Group != unknownGroup {
 			_, err = conv.OutputShape(x.Shape, w.Shape)
@@ -129,7 +134,7 @@ func (op *MultiConv) Convs(in []*ir.Info) ([]Conv, error) {
 		if len(x) < 3 || len(w) != len(x) {
 			return nil, errors.Errorf("convolution %d: the input has shape %v and the weights %v, but they must have the same rank, of 3 or more", i, x, w)
 		}
-		convs[i] = Conv{Window: member.Window, Group: unknownGroup, Activation: member.Activation}
+		convs[i] = Conv{Window: member.Window, Group: unknownGroup}
 		all, known := x[1].Int()
 		if each, ok := w[1].Int(); ok && known {
 			convs[i].Group = min(max(all/max(each, 1), 1), math.MaxInt32)

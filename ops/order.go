@@ -13,7 +13,7 @@ import (
 
 func init() {
 	for _, product := range []bool{false, true} {
-		opdef.Define((&Cumulative{Product: product}).Type(), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
+		opdef.Define((&Cumulative{Product: product}).Type(), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, func(a *opdef.Attributes) *Cumulative {
 			return &Cumulative{Product: product, Exclusive: a.Bool("exclusive", false), Reverse: a.Bool("reverse", false)}
 		})
 	}

@@ -11,9 +11,11 @@ import (
 	"github.com/inlay/inlay/ir"
 )
 
+var padModes = opdef.OneOf("mode", "constant", "reflect", "edge", "wrap")
+
 func init() {
 	opdef.Define(opdef.Standard("Pad"), opdef.Arity{Required: 2, Inputs: 4, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
-		return &Pad{Mode: a.Choice("mode", "constant", "reflect", "edge", "wrap")}
+		return &Pad{Mode: padModes.Read(a)}
 	})
 	opdef.Define(opdef.Standard("CenterCropPad"), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		return &CenterCropPad{Axes: a.Ints("axes")}
@@ -36,6 +38,9 @@ func (*Pad) Amounts(in []*ir.Info) (before, after []int, known bool) {
 }
 
 func (op *Pad) Infer(c *ir.Inference) error {
+	if err := padModes.Check(op.Mode); err != nil {
+		return err
+	}
 	x := c.In[0]
 	before, after, err := padAmounts(c)
 	if err = cmp.Or(err, infer.AllTypes.CheckOperands(x, c.Input(2)), infer.CheckOneElement("constant_value", c.Input(2))); err != nil {

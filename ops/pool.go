@@ -27,9 +27,10 @@ func init() {
 		}
 		return &MaxUnpool{parsePoolWindow(a)}
 	})
-	opdef.Define(opdef.Standard("GlobalMaxPool"), unary, opdef.Plain(&GlobalPool{Name: "GlobalMaxPool"}))
-	opdef.Define(opdef.Standard("GlobalAveragePool"), unary, opdef.Plain(&GlobalPool{Name: "GlobalAveragePool"}))
-	opdef.Define(opdef.Standard("GlobalLpPool"), unary, func(a *opdef.Attributes) ir.Op { return &GlobalPool{Name: "GlobalLpPool", P: parseNormOrder(a)} })
+	for _, name := range []string{"GlobalMaxPool", "GlobalAveragePool"} {
+		opdef.Define(opdef.Standard(name), unary, func(*opdef.Attributes) *GlobalPool { return &GlobalPool{Name: name} })
+	}
+	opdef.Define(opdef.Standard("GlobalLpPool"), unary, func(a *opdef.Attributes) *GlobalPool { return &GlobalPool{Name: "GlobalLpPool", P: parseNormOrder(a)} })
 }
 
 func parsePoolWindow(a *opdef.Attributes) Window {

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -31,20 +30,11 @@ var qlinearArities = map[string]opdef.Arity{
 	"Where": {Required: 9, Inputs: 9}, "Concat": {Required: 5, Inputs: opdef.Many},
 }
 
-// QLinearTypes lists the operators that are a [QLinear].
-func QLinearTypes() (types []ir.OpType) {
-	for _, name := range slices.Sorted(maps.Keys(qlinearArities)) {
-		types = append(types, ir.OpType{Domain: opdef.Microsoft, Name: "QLinear" + name})
-	}
-	return types
-}
-
 func init() {
-	for _, t := range QLinearTypes() {
-		name := t.Name[len("QLinear"):]
-		n := qlinearArities[name]
+	for name, n := range qlinearArities {
+		t := microsoftType("QLinear" + name)
 		n.Outputs = 1
-		opdef.Define(t, n, func(a *opdef.Attributes) ir.Op {
+		opdef.Define(t, n, func(a *opdef.Attributes) *QLinear {
 			// The float operator reads its own attributes.
 			parseFloat := opdef.ParserOf(opdef.Standard(name))
 			op := &QLinear{Name: t.Name, Float: parseFloat(a)}

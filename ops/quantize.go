@@ -22,13 +22,13 @@ const (
 func init() {
 	for _, domain := range []string{"", opdef.Microsoft} {
 		n := opdef.Arity{Required: 2, Inputs: 3, Outputs: 1}
-		opdef.Define(ir.OpType{Domain: domain, Name: "QuantizeLinear"}, n, func(a *opdef.Attributes) ir.Op {
+		opdef.Define(ir.OpType{Domain: domain, Name: "QuantizeLinear"}, n, func(a *opdef.Attributes) *QuantizeLinear {
 			return &QuantizeLinear{
 				Domain: domain, Granularity: parseGranularity(a), Saturate: a.Bool("saturate", true),
 				To: a.DType("output_dtype", tensor.Undefined), Precision: a.DType("precision", tensor.Undefined),
 			}
 		})
-		opdef.Define(ir.OpType{Domain: domain, Name: "DequantizeLinear"}, n, func(a *opdef.Attributes) ir.Op {
+		opdef.Define(ir.OpType{Domain: domain, Name: "DequantizeLinear"}, n, func(a *opdef.Attributes) *DequantizeLinear {
 			return &DequantizeLinear{Domain: domain, Granularity: parseGranularity(a), To: a.DType("output_dtype", tensor.Undefined)}
 		})
 	}

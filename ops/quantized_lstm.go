@@ -19,9 +19,7 @@ func init() {
 		if len(a.Inputs) < inputs || slices.Contains(a.Inputs[QuantizedLSTMScales:], false) {
 			a.Fail("the scales and zero points of W and R are required")
 		}
-		cell := parseRecurrent("LSTM", a)
-		cell.RoundsOperands = true
-		return &DynamicQuantizeLSTM{Cell: cell}
+		return &DynamicQuantizeLSTM{Cell: parseRecurrent("LSTM", a)}
 	})
 }
 

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/pkg/errors"
 
@@ -55,7 +54,7 @@ var (
 func init() {
 	for t, form := range productForms {
 		form.Outputs = 1
-		opdef.Define(t, form.Arity, func(a *opdef.Attributes) ir.Op {
+		opdef.Define(t, form.Arity, func(a *opdef.Attributes) *QuantizedProduct {
 			op := &QuantizedProduct{Domain: t.Domain, Name: t.Name, Alpha: 1}
 			switch t.Name {
 			case "ConvInteger", "QLinearConv":
@@ -66,7 +65,6 @@ func init() {
 			return op
 		})
 	}
-	opdef.Define(ir.OpType{Domain: opdef.Microsoft, Name: "MatMulNBits"}, opdef.Arity{Required: 3, Inputs: 6, Outputs: 1}, parseMatMulNBits)
 }
 
 // QuantizedProduct is any of the matrix products and convolutions of 8-bit
@@ -78,15 +76,6 @@ type QuantizedProduct struct {
 	// The rest belongs to QGemm.
 	Alpha          float32
 	TransA, TransB bool
-}
-
-// QuantizedProductTypes yields the operators that are a [QuantizedProduct].
-func QuantizedProductTypes(yield func(ir.OpType) bool) {
-	for t := range productForms {
-		if !yield(t) {
-			return
-		}
-	}
 }
 
 func (op *QuantizedProduct) Type() ir.OpType { return ir.OpType{Domain: op.Domain, Name: op.Name} }
@@ -200,103 +189,4 @@ func (op *QuantizedProduct) Infer(c *ir.Inference) error {
 		err = cmp.Or(infer.Int32.Check("C", offset.DType), infer.CheckBroadcastsTo("C", offset, r.shape))
 	}
 	return cmp.Or(left.check(leftTypes, r.left), right.check(codes, r.right), result.check(codes, infer.CheckOneElement), err)
-}
-
-// The inputs of ScaledMatMul and ScaledConv that follow those of MatMul and Conv.
-const (
-	LeftZeroInput = ResidualInput + 1 + iota
-	RightZeroInput
-	// ScaleInput multiplies the sums. It broadcasts to the output of a
-	// ScaledMatMul, and has one element or one for each channel of a ScaledConv.
-	ScaleInput
-)
-
-// ScaledMatMul is a MatMul of 8-bit operands less their zero points, whose
-// exact sums are scaled to float32. The right operand is a matrix.
-type ScaledMatMul struct{ MatMul }
-
-func (*ScaledMatMul) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "ScaledMatMul"} }
-
-func (*ScaledMatMul) Infer(c *ir.Inference) error {
-	r, err := inferScaled(c, &QuantizedProduct{})
-	return cmp.Or(err, infer.CheckBroadcastsTo("the scale", c.In[ScaleInput], r.shape))
-}
-
-// ScaledConv is to Conv what ScaledMatMul is to MatMul.
-type ScaledConv struct{ Conv }
-
-func (*ScaledConv) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "ScaledConv"} }
-
-func (op *ScaledConv) Infer(c *ir.Inference) error {
-	r, err := inferScaled(c, &QuantizedProduct{Conv: &op.Conv})
-	return cmp.Or(err, r.right("the scale", c.In[ScaleInput]))
-}
-
-func inferScaled(c *ir.Inference, like *QuantizedProduct) (productRules, error) {
-	r, err := like.rules(c.In[0].Shape, c.In[1].Shape)
-	c.SetTensor(0, tensor.Float32, r.shape)
-	return r, cmp.Or(err, r.left("a zero point", c.In[LeftZeroInput]), r.right("a zero point", c.In[RightZeroInput]),
-		infer.CheckShape("the bias", c.In[BiasInput], r.channels), infer.CheckShape("the residual", c.In[ResidualInput], r.shape...))
-}
-
-// MatMulNBits multiplies by a K by N matrix whose columns are stored as blocks of packed codes.
-type MatMulNBits struct{ K, N, Bits, BlockSize int }
-
-// The inputs of MatMulNBits after the two operands.
-const (
-	NBitsScales = 2 + iota
-	// NBitsZeros is packed like the codes, a column at a time, unless it is float.
-	NBitsZeros
-	// NBitsGroups gives each row the block whose scale and zero point it takes.
-	NBitsGroups
-	NBitsBias
-)
-
-func parseMatMulNBits(a *opdef.Attributes) ir.Op {
-	a.Require("K", "N", "block_size")
-	op := &MatMulNBits{K: a.Int("K", 1), N: a.Int("N", 1), Bits: a.Int("bits", 4), BlockSize: a.Int("block_size", 16)}
-	// The level is the least precision allowed, and float32 meets every one.
-	if level := a.Int("accuracy_level", 0); level < 0 || level > 4 {
-		a.Fail("attribute \"accuracy_level\" is %d, but must be from 0 to 4", level)
-	}
-	switch {
-	case min(op.K, op.N) < 1 || max(op.K, op.N) > ir.MaxSymbol:
-		a.Fail("K and N are %d and %d, but must be from 1 to %d", op.K, op.N, ir.MaxSymbol)
-	case !slices.Contains([]int{2, 4, 8}, op.Bits):
-		a.Fail("attribute \"bits\" is %d, but must be 2, 4 or 8", op.Bits)
-	case op.BlockSize < 16 || op.BlockSize > ir.MaxSymbol || op.BlockSize&(op.BlockSize-1) != 0:
-		a.Fail("attribute \"block_size\" is %d, but must be a power of two, from 16", op.BlockSize)
-	}
-	return op
-}
-
-func (*MatMulNBits) Type() ir.OpType { return ir.OpType{Domain: opdef.Microsoft, Name: "MatMulNBits"} }
-
-// Blocks returns the number of blocks in a column.
-func (op *MatMulNBits) Blocks() int { return (op.K + op.BlockSize - 1) / op.BlockSize }
-
-func (op *MatMulNBits) Infer(c *ir.Inference) error {
-	a, zeros, groups := c.In[0], c.Input(NBitsZeros), c.Input(NBitsGroups)
-	perColumn := func(what string, info *ir.Info, types infer.Types, count int) error {
-		if info == nil {
-			return nil
-		} else if want := ir.Int(op.N).Mul(ir.Int(count)); info.Shape.Len().Differs(want) {
-			return errors.Errorf("%s has shape %v, but must have %v elements", what, info.Shape, want)
-		}
-		return types.Check(what, info.DType)
-	}
-	zeroCount := op.Blocks()
-	if zeros != nil && zeros.DType == tensor.Uint8 {
-		zeroCount = (zeroCount*op.Bits + 7) / 8
-	}
-	shape, err := infer.MatMulShape(a.Shape, ir.Dims(op.K, op.N))
-	if groups != nil {
-		err = cmp.Or(err, infer.Int32.Check("g_idx", groups.DType), infer.CheckShape("g_idx", groups, ir.Int(op.K)))
-	}
-	c.SetTensor(0, a.DType, shape)
-	return cmp.Or(err, dequantizedTypes.Check("A", a.DType),
-		perColumn("B", c.In[1], 1<<tensor.Uint8, op.Blocks()*op.BlockSize*op.Bits/8),
-		perColumn("scales", c.In[NBitsScales], 1<<a.DType, op.Blocks()),
-		perColumn("zero_points", zeros, 1<<a.DType|1<<tensor.Uint8, zeroCount),
-		perColumn("bias", c.Input(NBitsBias), 1<<a.DType, 1))
 }

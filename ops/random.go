@@ -14,13 +14,13 @@ import (
 func init() {
 	unary := opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}
 	for _, normal := range []bool{false, true} {
-		opdef.Define((&Random{Normal: normal}).Type(), opdef.Arity{Outputs: 1}, func(a *opdef.Attributes) ir.Op {
+		opdef.Define((&Random{Normal: normal}).Type(), opdef.Arity{Outputs: 1}, func(a *opdef.Attributes) *Random {
 			a.Require("shape")
 			op := parseRandom(a, normal, tensor.Float32)
 			op.Shape = a.Ints("shape")
 			return op
 		})
-		opdef.Define((&Random{Normal: normal, Like: true}).Type(), unary, func(a *opdef.Attributes) ir.Op {
+		opdef.Define((&Random{Normal: normal, Like: true}).Type(), unary, func(a *opdef.Attributes) *Random {
 			op := parseRandom(a, normal, tensor.Undefined)
 			op.Like = true
 			return op

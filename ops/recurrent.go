@@ -37,8 +37,6 @@ type Recurrent struct {
 	// Clip bounds the sums of the gates, unless it is 0.
 	Clip                                       float32
 	BatchFirst, InputForget, LinearBeforeReset bool
-	// RoundsOperands takes the input and each hidden state to 8 bits before they are multiplied.
-	RoundsOperands bool
 }
 
 // GateActivation is a function that a recurrent operator may name.
@@ -65,7 +63,7 @@ var recurrentCells = map[string]struct {
 
 func init() {
 	for name, cell := range recurrentCells {
-		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 3, Inputs: cell.inputs, Outputs: cell.outputs}, func(a *opdef.Attributes) ir.Op { return parseRecurrent(name, a) })
+		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 3, Inputs: cell.inputs, Outputs: cell.outputs}, func(a *opdef.Attributes) *Recurrent { return parseRecurrent(name, a) })
 	}
 }
 

@@ -31,7 +31,7 @@ var reductions = map[string]struct {
 
 func init() {
 	for name := range reductions {
-		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 1, Inputs: 2, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
+		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 1, Inputs: 2, Outputs: 1}, func(a *opdef.Attributes) *Reduce {
 			return &Reduce{Name: name, KeepDims: a.Bool("keepdims", true), NoopWithEmptyAxes: a.Bool("noop_with_empty_axes", false)}
 		})
 	}

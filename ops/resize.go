@@ -13,14 +13,18 @@ import (
 	"github.com/inlay/inlay/tensor"
 )
 
+var resizeModes = opdef.OneOf("mode", "nearest", "linear", "cubic")
+var coordinateModes = opdef.OneOf("coordinate_transformation_mode", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn")
+var nearestModes = opdef.OneOf("nearest_mode", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
+var aspectPolicies = opdef.OneOf("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")
+
 func init() {
 	opdef.Define(opdef.Standard("Resize"), opdef.Arity{Required: 1, Inputs: 4, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		op := &Resize{
-			Mode: a.Choice("mode", "nearest", "linear", "cubic"),
-			Coordinates: a.Choice("coordinate_transformation_mode", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-				"align_corners", "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"),
-			NearestMode:  a.Choice("nearest_mode", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
-			AspectPolicy: a.Choice("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller"),
+			Mode:         resizeModes.Read(a),
+			Coordinates:  coordinateModes.Read(a),
+			NearestMode:  nearestModes.Read(a),
+			AspectPolicy: aspectPolicies.Read(a),
 			Axes:         a.Ints("axes"), Antialias: a.Bool("antialias", false), ExcludeOutside: a.Bool("exclude_outside", false),
 			CubicA: a.Float("cubic_coeff_a", -0.75), Extrapolation: a.Float("extrapolation_value", 0),
 		}
@@ -81,6 +85,9 @@ func (op *Resize) axes(rank int) ([]int, error) {
 }
 
 func (op *Resize) Infer(c *ir.Inference) error {
+	if err := cmp.Or(resizeModes.Check(op.Mode), coordinateModes.Check(op.Coordinates), nearestModes.Check(op.NearestMode), aspectPolicies.Check(op.AspectPolicy)); err != nil {
+		return err
+	}
 	x, types := c.In[0], imageTypes
 	if op.Mode != "nearest" {
 		types &^= 1 << tensor.String

@@ -10,13 +10,14 @@ import (
 	"github.com/inlay/inlay/ir"
 )
 
+var scatterReductions = opdef.OneOf("reduction", "none", "add", "mul", "max", "min")
+
 func init() {
 	ternary := opdef.Arity{Required: 3, Inputs: 3, Outputs: 1}
-	reduction := func(a *opdef.Attributes) string { return a.Choice("reduction", "none", "add", "mul", "max", "min") }
 	opdef.Define(opdef.Standard("ScatterElements"), ternary, func(a *opdef.Attributes) ir.Op {
-		return &ScatterElements{Axis: a.Int("axis", 0), Reduction: reduction(a)}
+		return &ScatterElements{Axis: a.Int("axis", 0), Reduction: scatterReductions.Read(a)}
 	})
-	opdef.Define(opdef.Standard("ScatterND"), ternary, func(a *opdef.Attributes) ir.Op { return &ScatterND{Reduction: reduction(a)} })
+	opdef.Define(opdef.Standard("ScatterND"), ternary, func(a *opdef.Attributes) ir.Op { return &ScatterND{Reduction: scatterReductions.Read(a)} })
 }
 
 // ScatterElements folds its third input into the elements that [GatherElements] would take.
@@ -29,6 +30,9 @@ type ScatterElements struct {
 func (*ScatterElements) Type() ir.OpType { return opdef.Standard("ScatterElements") }
 
 func (op *ScatterElements) Infer(c *ir.Inference) error {
+	if err := scatterReductions.Check(op.Reduction); err != nil {
+		return err
+	}
 	return inferScatter(c, &GatherElements{Axis: op.Axis}, op.Reduction)
 }
 
@@ -40,7 +44,9 @@ type ScatterND struct {
 
 func (*ScatterND) Type() ir.OpType { return opdef.Standard("ScatterND") }
 
-func (op *ScatterND) Infer(c *ir.Inference) error { return inferScatter(c, &GatherND{}, op.Reduction) }
+func (op *ScatterND) Infer(c *ir.Inference) error {
+	return cmp.Or(scatterReductions.Check(op.Reduction), inferScatter(c, &GatherND{}, op.Reduction))
+}
 
 func inferScatter(c *ir.Inference, gather ir.Op, reduction string) error {
 	x, updates, types := c.In[0], c.In[2], infer.Numbers|infer.Bool

@@ -3,86 +3,79 @@ package ops
 import (
 	"cmp"
 
-	"github.com/pkg/errors"
-
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
-// NonZero, Compress and Unique give shapes that depend on data. Each is imported
-// as one of the ops here, which gives a count and lists at their greatest length,
-// and a Slice to that count. So the program is cut for the count alone.
-
-// Positions counts the elements that are not zero, and lists their row-major positions.
-type Positions struct {
-	// Condition demands a vector of bools.
-	Condition bool
+func init() {
+	opdef.Define(opdef.Standard("NonZero"), opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}, opdef.Plain(&NonZero{}))
+	opdef.Define(opdef.Standard("Compress"), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
+		return &Compress{Axis: a.Int("axis", 0), Flatten: !a.Has("axis")}
+	})
+	opdef.Define(opdef.Standard("Unique"), opdef.Arity{Required: 1, Inputs: 1, Outputs: 4}, func(a *opdef.Attributes) ir.Op {
+		return &Unique{Axis: a.Int("axis", 0), Flatten: !a.Has("axis"), Sorted: a.Bool("sorted", true)}
+	})
 }
 
-func (*Positions) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "Positions"} }
+// The ops here give shapes that depend on data. They have no Opx: the pass "decompose" replaces them.
 
-func (op *Positions) Infer(c *ir.Inference) error {
-	x := c.In[0]
-	setCountedLists(c, x.Shape.Len())
-	if op.Condition {
-		return cmp.Or(infer.Bool.Check("the condition", x.DType), infer.CheckShape("the condition", x, ir.Unknown()))
-	}
-	return comparableTypes.CheckOperands(x)
+// NonZero gives the coordinates of the elements that are not zero, with a row for each axis.
+type NonZero struct{}
+
+func (*NonZero) Type() ir.OpType { return opdef.Standard("NonZero") }
+
+func (*NonZero) Infer(c *ir.Inference) error {
+	c.SetTensor(0, tensor.Int64, ir.Shape{ir.Int(c.In[0].Rank()), ir.Unknown()})
+	return infer.Comparable.CheckOperands(c.In[0])
 }
 
-const comparableTypes = infer.Numbers | infer.Bool | infer.Complex | 1<<tensor.String
-
-// setCountedLists describes a count, and after it lists of one length.
-func setCountedLists(c *ir.Inference, length ir.Dim) {
-	for i := range c.Out {
-		c.SetTensor(i, tensor.Int64, ir.Shape{length})
-	}
-	if c.SetTensor(0, tensor.Int64, ir.Dims(1)); length.Is(0) {
-		c.Set(0, ir.ConstInfo(tensor.Vector[int64](0)))
-	}
-}
-
-// Coordinates turns row-major positions in the shape that its second input lists into a row for each axis.
-type Coordinates struct{}
-
-func (*Coordinates) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "Coordinates"} }
-
-func (*Coordinates) Infer(c *ir.Inference) error {
-	c.SetTensor(0, tensor.Int64, ir.Shape{c.In[1].Shape.Len(), c.In[0].Shape.Len()})
-	return nil
-}
-
-// Distinct groups the equal slices along an axis, which may be negative. It gives the
-// number of groups, the first slice of each, the group of each slice, and the size of each group.
-type Distinct struct {
+// Compress keeps the slices along an axis, which may be negative, for which its second input holds.
+type Compress struct {
 	Axis int
-	// Sorted puts the groups in ascending order, and not in that of their first slices.
+	// Flatten takes the input as a vector, and ignores Axis.
+	Flatten bool
+}
+
+func (*Compress) Type() ir.OpType { return opdef.Standard("Compress") }
+
+func (op *Compress) Infer(c *ir.Inference) error {
+	condition := c.In[1]
+	_, err := inferSelection(c, op.Axis, op.Flatten)
+	return cmp.Or(err, infer.Bool.Check("the condition", condition.DType), infer.CheckShape("the condition", condition, ir.Unknown()))
+}
+
+// inferSelection describes the first output as some of the input's slices, and returns how many there are in all.
+func inferSelection(c *ir.Inference, axis int, flatten bool) (ir.Dim, error) {
+	shape := c.In[0].Shape
+	if flatten {
+		shape, axis = ir.Shape{shape.Len()}, 0
+	}
+	axis, err := infer.Axis(axis, len(shape))
+	if err != nil {
+		return ir.Unknown(), err
+	}
+	c.SetTensor(0, c.In[0].DType, infer.WithSize(shape, axis, ir.Unknown()))
+	return shape[axis], nil
+}
+
+// Unique gives the distinct slices along an axis, which may be negative. Its further outputs
+// are where each first occurs, which of them each slice of the input is, and how often each occurs.
+type Unique struct {
+	Axis int
+	// Flatten takes the input as a vector, and ignores Axis.
+	Flatten bool
+	// Sorted puts them in ascending order, and not in that of first occurrence.
 	Sorted bool
 }
 
-func (*Distinct) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "Distinct"} }
+func (*Unique) Type() ir.OpType { return opdef.Standard("Unique") }
 
-func (op *Distinct) Infer(c *ir.Inference) error {
-	x := c.In[0]
-	axis, err := infer.Axis(op.Axis, x.Rank())
-	if err = cmp.Or(err, comparableTypes.CheckOperands(x)); err != nil {
-		return err
-	}
-	if op.Sorted && x.DType == tensor.String {
-		return errors.New("strings can be sorted only if their type is known when the model is opened")
-	}
-	setCountedLists(c, x.Shape[axis])
-	return nil
-}
-
-// StringRanks replaces strings by int64 numbers in the same order.
-type StringRanks struct{}
-
-func (*StringRanks) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "StringRanks"} }
-
-func (*StringRanks) Infer(c *ir.Inference) error {
-	c.SetTensor(0, tensor.Int64, c.In[0].Shape)
-	return nil
+func (op *Unique) Infer(c *ir.Inference) error {
+	slices, err := inferSelection(c, op.Axis, op.Flatten)
+	c.SetTensor(1, tensor.Int64, ir.UnknownDims(1))
+	c.SetTensor(2, tensor.Int64, ir.Shape{slices})
+	c.SetTensor(3, tensor.Int64, ir.UnknownDims(1))
+	return cmp.Or(err, infer.Comparable.CheckOperands(c.In[0]))
 }

@@ -34,7 +34,7 @@ func init() {
 }
 
 // Shape lists the sizes of axes [Start, End), which are clamped and may be negative.
-// On a concrete input it is a constant, so it is never lowered; nor are Size and Dims.
+// On a concrete input it is a constant, so it is never lowered; nor is Size.
 type Shape struct{ Start, End int }
 
 func (*Shape) Type() ir.OpType { return opdef.Standard("Shape") }
@@ -62,39 +62,6 @@ func (*Size) Type() ir.OpType { return opdef.Standard("Size") }
 
 func (*Size) Infer(c *ir.Inference) error {
 	c.Set(0, ir.WithElements(tensor.Int64, nil, []ir.Dim{c.In[0].Shape.Len()}))
-	return nil
-}
-
-// Dims is a short tensor of expressions in its inputs' sizes. It reads none of their elements.
-type Dims struct {
-	DType tensor.DType
-	Shape []int
-	Elems []ir.Dim
-	// Symbols says where each symbol in Elems is found.
-	Symbols map[string]InputAxis
-}
-
-// InputAxis is one axis of one input of a node.
-type InputAxis struct{ Input, Axis int }
-
-func (*Dims) Type() ir.OpType { return ir.OpType{Domain: opdef.Internal, Name: "Dims"} }
-
-func (op *Dims) Infer(c *ir.Inference) error {
-	concrete := true
-	for name, at := range op.Symbols {
-		if at.Axis >= c.In[at.Input].Rank() {
-			return errors.Errorf("input %d has shape %v, but %s is its axis %d", at.Input, c.In[at.Input].Shape, name, at.Axis)
-		}
-		concrete = concrete && c.In[at.Input].IsConcrete()
-	}
-	lookup := func(name string) ir.Dim { return c.In[op.Symbols[name].Input].Shape[op.Symbols[name].Axis] }
-	elems := make([]ir.Dim, len(op.Elems))
-	for i, d := range op.Elems {
-		if elems[i] = d.Substitute(lookup); concrete && elems[i].IsUnknown() {
-			return errors.Errorf("size %v has no value for inputs %v", d, c.In)
-		}
-	}
-	c.Set(0, ir.WithElements(op.DType, ir.Dims(op.Shape...), elems))
 	return nil
 }
 

@@ -17,7 +17,7 @@ func init() {
 	})
 	opdef.Define(opdef.Standard("STFT"), opdef.Arity{Required: 2, Inputs: 4, Outputs: 1}, func(a *opdef.Attributes) ir.Op { return &STFT{a.Bool("onesided", true)} })
 	for _, name := range []string{"HannWindow", "HammingWindow", "BlackmanWindow"} {
-		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
+		opdef.Define(opdef.Standard(name), opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}, func(a *opdef.Attributes) *CosineWindow {
 			return &CosineWindow{Name: name, Periodic: a.Bool("periodic", true), DType: a.DType("output_datatype", tensor.Float32)}
 		})
 	}

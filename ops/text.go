@@ -3,7 +3,6 @@ package ops
 import (
 	"cmp"
 	"regexp"
-	"slices"
 
 	"github.com/pkg/errors"
 
@@ -15,6 +14,8 @@ import (
 
 const textType infer.Types = 1 << tensor.String
 
+var caseChanges = opdef.OneOf("case_change_action", "NONE", "LOWER", "UPPER")
+
 func init() {
 	unary := opdef.Arity{Required: 1, Inputs: 1, Outputs: 1}
 	opdef.Define(opdef.Standard("StringConcat"), opdef.Arity{Required: 2, Inputs: 2, Outputs: 1}, opdef.Plain(&StringConcat{}))
@@ -23,7 +24,7 @@ func init() {
 	})
 	opdef.Define(opdef.Standard("StringNormalizer"), unary, func(a *opdef.Attributes) ir.Op {
 		return &StringNormalizer{
-			Case: a.Choice("case_change_action", "NONE", "LOWER", "UPPER"), Locale: a.Text("locale", ""),
+			Case: caseChanges.Read(a), Locale: a.Text("locale", ""),
 			StopWords: a.Texts("stopwords"), CaseSensitive: a.Bool("is_case_sensitive", false),
 		}
 	})
@@ -32,10 +33,6 @@ func init() {
 		return &RegexFullMatch{Pattern: longestPattern(a, a.Text("pattern", ""))}
 	})
 	opdef.Define((*Tokenizer)(nil).Type(), unary, parseTokenizer)
-	opdef.Define(opdef.Standard("TfIdfVectorizer"), unary, parseTfIdfVectorizer)
-	opdef.Define(opdef.Standard("ImageDecoder"), unary, func(a *opdef.Attributes) ir.Op {
-		return &ImageDecoder{PixelFormat: a.Choice("pixel_format", "RGB", "BGR", "Grayscale")}
-	})
 }
 
 // longestPattern compiles an expression that prefers the longest of its leftmost matches.
@@ -87,7 +84,10 @@ type StringNormalizer struct {
 
 func (*StringNormalizer) Type() ir.OpType { return opdef.Standard("StringNormalizer") }
 
-func (*StringNormalizer) Infer(c *ir.Inference) error {
+func (op *StringNormalizer) Infer(c *ir.Inference) error {
+	if err := caseChanges.Check(op.Case); err != nil {
+		return err
+	}
 	x := c.In[0]
 	rows, _, err := featureMatrix(x, textType)
 	if err == nil && rows.Differs(ir.Int(1)) {
@@ -144,79 +144,4 @@ func (*Tokenizer) Type() ir.OpType { return ir.OpType{Domain: opdef.Microsoft, N
 func (*Tokenizer) Infer(c *ir.Inference) error {
 	c.SetTensor(0, tensor.String, withLastAxis(c.In[0].Shape, ir.Unknown()))
 	return textType.CheckOperands(c.In[0])
-}
-
-// TfIdfVectorizer counts the n-grams of each row that are in its pool.
-type TfIdfVectorizer struct {
-	// Mode is "TF", "IDF" or "TFIDF".
-	Mode                          string
-	MinLength, MaxLength, MaxSkip int
-	Pool                          Vocabulary
-	// Starts has the position in the pool of the first n-gram of each length, and then the pool's end.
-	Starts []int
-	// Columns and Weights have an entry for each n-gram. Weights may be empty.
-	Columns []int
-	Weights []float32
-	Width   int
-}
-
-func parseTfIdfVectorizer(a *opdef.Attributes) ir.Op {
-	a.Require("mode", "min_gram_length", "max_gram_length", "max_skip_count", "ngram_counts", "ngram_indexes")
-	op := &TfIdfVectorizer{
-		Mode:      a.Choice("mode", "TF", "IDF", "TFIDF"),
-		MinLength: a.Int("min_gram_length", 1), MaxLength: a.Int("max_gram_length", 1), MaxSkip: a.Int("max_skip_count", 0),
-		Pool:    newVocabulary(requiredVector(a, labelTypes, "pool_int64s", "pool_strings")),
-		Columns: a.Ints("ngram_indexes"), Weights: a.Floats("weights"),
-	}
-	if op.MinLength < 1 || op.MaxLength < op.MinLength || op.MaxSkip < 0 {
-		a.Fail("there are no n-grams of length %d to %d with up to %d skips", op.MinLength, op.MaxLength, op.MaxSkip)
-	}
-	op.Starts = append(a.Ints("ngram_counts"), op.Pool.Keys.Len())
-	grams := 0
-	for i, start := range op.Starts[:len(op.Starts)-1] {
-		end := op.Starts[i+1]
-		if grams += (end - start) / (i + 1); start < 0 || end < start || (end-start)%(i+1) != 0 {
-			a.Fail("attribute \"ngram_counts\" puts the %d-grams from %d to %d of the pool", i+1, start, end)
-		}
-	}
-	checkListLength(a, "ngram_indexes", len(op.Columns), grams)
-	checkListLength(a, "weights", len(op.Weights), 0, grams)
-	if len(op.Columns) == 0 || slices.Min(op.Columns) < 0 || slices.Max(op.Columns) >= ir.MaxSymbol {
-		a.Fail("attribute \"ngram_indexes\" must list columns of the output")
-		return op
-	}
-	op.Width = slices.Max(op.Columns) + 1
-	return op
-}
-
-func (*TfIdfVectorizer) Type() ir.OpType { return opdef.Standard("TfIdfVectorizer") }
-
-func (op *TfIdfVectorizer) Infer(c *ir.Inference) error {
-	x := c.In[0]
-	if _, _, err := featureMatrix(x, textType|infer.Indexes); err != nil {
-		return err
-	}
-	c.SetTensor(0, tensor.Float32, infer.WithSize(x.Shape, x.Rank()-1, ir.Int(op.Width)))
-	return op.Pool.checkKind(x.DType)
-}
-
-// ImageDecoder turns the bytes of an image file into rows of pixels.
-type ImageDecoder struct {
-	// PixelFormat is "RGB", "BGR" or "Grayscale".
-	PixelFormat string
-}
-
-func (*ImageDecoder) Type() ir.OpType { return opdef.Standard("ImageDecoder") }
-
-// Channels returns the number of bytes for a pixel.
-func (op *ImageDecoder) Channels() int {
-	if op.PixelFormat == "Grayscale" {
-		return 1
-	}
-	return 3
-}
-
-func (op *ImageDecoder) Infer(c *ir.Inference) error {
-	c.SetTensor(0, tensor.Uint8, ir.Shape{ir.Unknown(), ir.Unknown(), ir.Int(op.Channels())})
-	return cmp.Or(infer.Types(1<<tensor.Uint8).CheckOperands(c.In[0]), infer.CheckShape("the input", c.In[0], ir.Unknown()))
 }

@@ -28,25 +28,38 @@ type ResolvedWindow struct {
 }
 
 // parseWindow reads all but ceil_mode, which only pooling has.
+var autoPads = opdef.OneOf("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", "")
+
 func parseWindow(a *opdef.Attributes) Window {
-	list := func(name string, least int) []int {
-		values := a.Ints(name)
-		if len(values) == 0 {
-			return nil
+	list := func(name string) []int {
+		if values := a.Ints(name); len(values) > 0 {
+			return values
 		}
-		if slices.Min(values) < least || slices.Max(values) > math.MaxInt32 {
-			a.Fail("attribute %q is %v, but its values must be from %d to %d", name, values, least, math.MaxInt32)
-		}
-		return values
+		return nil
 	}
-	w := Window{KernelShape: list("kernel_shape", 1), Strides: list("strides", 1), Dilations: list("dilations", 1), Pads: list("pads", 0)}
-	if mode := a.Choice("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""); mode != "NOTSET" {
+	w := Window{KernelShape: list("kernel_shape"), Strides: list("strides"), Dilations: list("dilations"), Pads: list("pads")}
+	if mode := autoPads.Read(a); mode != "NOTSET" {
 		w.AutoPad = mode
 	}
-	if w.AutoPad != "" && w.Pads != nil && slices.Max(w.Pads) > 0 {
-		a.Fail("pads %v cannot be given together with auto_pad %s", w.Pads, w.AutoPad)
-	}
+	a.Check(w.checkValues())
 	return w
+}
+
+func (w Window) checkValues() error {
+	inRange := func(name string, values []int, least int) error {
+		if len(values) > 0 && (slices.Min(values) < least || slices.Max(values) > math.MaxInt32) {
+			return errors.Errorf("attribute %q is %v, but its values must be from %d to %d", name, values, least, math.MaxInt32)
+		}
+		return nil
+	}
+	switch {
+	case w.AutoPad == "NOTSET":
+		return errors.New(`an AutoPad that is not set is written ""`)
+	case w.AutoPad != "" && len(w.Pads) > 0 && slices.Max(w.Pads) > 0:
+		return errors.Errorf("pads %v cannot be given together with auto_pad %s", w.Pads, w.AutoPad)
+	}
+	return cmp.Or(autoPads.Check(w.AutoPad), inRange("kernel_shape", w.KernelShape, 1), inRange("strides", w.Strides, 1),
+		inRange("dilations", w.Dilations, 1), inRange("pads", w.Pads, 0))
 }
 
 func entryOr(list []int, i, otherwise int) int {
@@ -66,7 +79,7 @@ func (w Window) check(rank int, kernel ir.Shape) error {
 		}
 		return nil
 	}
-	err := cmp.Or(length("kernel_shape", w.KernelShape, rank), length("strides", w.Strides, rank),
+	err := cmp.Or(w.checkValues(), length("kernel_shape", w.KernelShape, rank), length("strides", w.Strides, rank),
 		length("dilations", w.Dilations, rank), length("pads", w.Pads, 2*rank))
 	if err != nil {
 		return err

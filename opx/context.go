@@ -119,7 +119,7 @@ func (c *Context) InPlace(i int) *tile.Tensor {
 
 // BodyOutputs describes the outputs of a body that is given what
 // [Delegator.BodyInputs] says. It returns false unless the body can be grown as
-// one piece of program, with no cut and no host operator.
+// one piece of program, with no cut and no fallback operator.
 func (c *Context) BodyOutputs(body int) ([]*ir.Info, bool) { return c.Lowerer.BodyOutputs(body) }
 
 // GrowBody adds the steps of a body that BodyOutputs accepts, and returns its

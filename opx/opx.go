@@ -93,7 +93,8 @@ type Delegator interface {
 	NodeOutput(c *Context, body, output int) int
 }
 
-// HostOpx is an Opx that may run between segments of the program, on values of any kind.
+// HostOpx is an Opx that may be a fallback operator: one that runs as plain Go between
+// segments of the program, on values of any kind, whatever the target.
 type HostOpx interface {
 	Opx
 	// OnHost decides for RunOnHost over Grow. The outputs may be less than
@@ -103,7 +104,7 @@ type HostOpx interface {
 	RunOnHost(call *HostCall) error
 }
 
-// HostCall is one execution of a host operator.
+// HostCall is one execution of a fallback operator.
 type HostCall struct {
 	Context context.Context
 	// In has nil for an omitted input. The values must not be changed, but may be passed on.

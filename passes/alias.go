@@ -3,6 +3,7 @@ package passes
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 )
@@ -46,13 +47,13 @@ type aliases map[*ir.Value][]*storage
 // maxStorages bounds those lists, which a chain of concatenations would make ever longer.
 const maxStorages = 32
 
-func analyseAliases(g *ir.Graph, o inPlaceOptions) aliases {
+func analyseAliases(g *ir.Graph, o Options) aliases {
 	a := make(aliases, 2*len(g.Nodes))
 	for i, v := range g.Inputs {
 		s := a.create(v, "it is a graph input")
-		if tied, ok := o.state[i]; ok {
+		if tied, ok := o.State[i]; ok {
 			s.pinned, s.place.tied = "", tied
-		} else if o.copiedInputs {
+		} else if o.CopiedInputs {
 			s.pinned = ""
 		}
 	}
@@ -79,7 +80,7 @@ func (a aliases) create(v *ir.Value, pinned string) *storage {
 // readsOnlyShapes reports whether op's output is settled before anything runs.
 func readsOnlyShapes(op ir.Op) bool {
 	switch op.(type) {
-	case *ops.Shape, *ops.Size, *ops.Dims:
+	case *ops.Shape, *ops.Size, *forms.Dims:
 		return true
 	}
 	return false

@@ -3,15 +3,16 @@ package passes
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
 
-// An attention is the part of the pattern of [ops.FusedAttention] that has been matched so far.
+// An attention is the part of the pattern of [forms.Attention] that has been matched so far.
 type attention struct {
-	ops.FusedAttention
+	forms.Attention
 	q, k, keep, bias *ir.Value
 	// hides says that keep is true where a score is replaced.
 	hides bool
@@ -27,19 +28,22 @@ func recogniseAttention(e *editor, n *ir.Node) bool {
 	if !ok || op.Axis != -1 && op.Axis != n.Inputs[0].Info.Rank()-1 {
 		return false
 	}
-	a, ok := attention{FusedAttention: ops.FusedAttention{Scale: 1, ZeroNaN: guarded}}.biased(e, softmax.Inputs[0])
+	a, ok := attention{Attention: forms.Attention{Scale: 1, ZeroNaN: guarded}}.biased(e, softmax.Inputs[0])
 	if !ok {
 		return false
 	}
 	if a.hides {
 		a.keep = e.add(n, plain(pointwise.Not), a.keep)
 	}
-	return e.become(n, softmax, &a.FusedAttention, a.q, a.k, n.Inputs[1], a.keep, a.bias)
+	return e.become(n, softmax, &a.Attention, a.q, a.k, n.Inputs[1], a.keep, a.bias)
 }
 
 // plainProduct matches a MatMul of matrices, in two batch dimensions at most, with nothing after it.
-func plainProduct(n *ir.Node) (*ops.MatMul, bool) {
-	op, ok := opOf[*ops.MatMul](n)
+func plainProduct(n *ir.Node) (*forms.MatMul, bool) {
+	if n == nil {
+		return nil, false
+	}
+	op, ok := forms.AsMatMul(n.Op)
 	return op, ok && len(n.Inputs) == 2 && op.Activation.Name == "" &&
 		!slices.ContainsFunc(n.Inputs, func(v *ir.Value) bool { return v.Info.Rank() < 2 || v.Info.Rank() > 4 })
 }

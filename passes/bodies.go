@@ -96,12 +96,7 @@ func (e *editor) inline(current *ir.Node, body *ir.Graph, arguments []*ir.Value)
 		e.retain(copied.Inputs)
 		e.nodes = append(e.nodes, copied)
 	}
-	results := copyValues(e.g, copies, body.Outputs, nil)
-	for i, v := range current.Outputs {
-		if v != nil {
-			e.forward(v, results[i])
-		}
-	}
+	e.replace(current, copyValues(e.g, copies, body.Outputs, nil))
 	for _, n := range e.nodes[first:] {
 		e.removeIfUnread(n, nil)
 	}

@@ -3,6 +3,7 @@ package passes
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -37,14 +38,14 @@ func fuseChain(e *editor, n *ir.Node) bool {
 	if len(absorbed) == 0 {
 		return false
 	}
-	c := chain{absorbed: absorbed, terms: map[*ir.Value]*ops.Term{}}
+	c := chain{absorbed: absorbed, terms: map[*ir.Value]*forms.Term{}}
 	result := c.apply(n)
-	return e.become(n, n, &ops.FusedElementwise{Result: result}, c.inputs...)
+	return e.become(n, n, &forms.Elementwise{Result: result}, c.inputs...)
 }
 
 func isChainable(n *ir.Node) bool {
 	switch n.Op.(type) {
-	case *ops.Elementwise, *ops.Cast, *ops.FusedElementwise:
+	case *ops.Elementwise, *ops.Cast, *forms.Elementwise:
 		isText := func(v *ir.Value) bool { return v != nil && v.Info.DType == tensor.String }
 		return described(n) && !isText(n.Outputs[0]) && !slices.ContainsFunc(n.Inputs, isText)
 	}
@@ -67,7 +68,7 @@ func timesRead(n *ir.Node, v *ir.Value) (times int) {
 }
 
 func chainSize(n *ir.Node) int {
-	if op, ok := n.Op.(*ops.FusedElementwise); ok {
+	if op, ok := n.Op.(*forms.Elementwise); ok {
 		return op.Result.Size()
 	}
 	return 1
@@ -76,42 +77,42 @@ func chainSize(n *ir.Node) int {
 // A chain builds the formula of a fused node, and lists its inputs.
 type chain struct {
 	absorbed map[*ir.Value]bool
-	terms    map[*ir.Value]*ops.Term
+	terms    map[*ir.Value]*forms.Term
 	inputs   []*ir.Value
 }
 
-func (c *chain) term(v *ir.Value) *ops.Term {
+func (c *chain) term(v *ir.Value) *forms.Term {
 	switch {
 	case v == nil || c.terms[v] != nil:
 	case c.absorbed[v]:
 		c.terms[v] = c.apply(v.Producer)
 	default:
-		c.terms[v] = &ops.Term{Input: len(c.inputs), DType: v.Info.DType}
+		c.terms[v] = &forms.Term{Input: len(c.inputs), DType: v.Info.DType}
 		c.inputs = append(c.inputs, v)
 	}
 	return c.terms[v]
 }
 
 // apply returns the term for n's output.
-func (c *chain) apply(n *ir.Node) *ops.Term {
-	operands := make([]*ops.Term, len(n.Inputs))
+func (c *chain) apply(n *ir.Node) *forms.Term {
+	operands := make([]*forms.Term, len(n.Inputs))
 	for i, v := range n.Inputs {
 		operands[i] = c.term(v)
 	}
-	if op, ok := n.Op.(*ops.FusedElementwise); ok {
-		return substitute(op.Result, operands, map[*ops.Term]*ops.Term{})
+	if op, ok := n.Op.(*forms.Elementwise); ok {
+		return substitute(op.Result, operands, map[*forms.Term]*forms.Term{})
 	}
-	return &ops.Term{Op: n.Op, Operands: operands, DType: n.Outputs[0].Info.DType}
+	return &forms.Term{Op: n.Op, Operands: operands, DType: n.Outputs[0].Info.DType}
 }
 
 // substitute returns t with other terms for its inputs. What t shares stays shared.
-func substitute(t *ops.Term, inputs []*ops.Term, done map[*ops.Term]*ops.Term) *ops.Term {
+func substitute(t *forms.Term, inputs []*forms.Term, done map[*forms.Term]*forms.Term) *forms.Term {
 	if t == nil || done[t] != nil {
 		return done[t]
 	} else if t.Op == nil {
 		return inputs[t.Input]
 	}
-	copied := &ops.Term{Op: t.Op, DType: t.DType}
+	copied := &forms.Term{Op: t.Op, DType: t.DType}
 	for _, operand := range t.Operands {
 		copied.Operands = append(copied.Operands, substitute(operand, inputs, done))
 	}

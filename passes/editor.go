@@ -35,6 +35,7 @@ func sweep(g *ir.Graph, rules ...rule) {
 		removed: map[*ir.Node]bool{}, successors: map[*ir.Value]*ir.Value{}, refined: map[*ir.Value]bool{}, static: map[*ir.Value]bool{}}
 	e.retain(g.Outputs)
 	for _, n := range g.Nodes {
+		n.Overwrites = nil // what was safe before a rewrite may not be after it
 		e.retain(n.Inputs)
 	}
 	for _, n := range g.Nodes {
@@ -157,15 +158,35 @@ func (e *editor) become(n, main *ir.Node, op ir.Op, inputs ...*ir.Value) bool {
 // add places a node before the current one, for which it is named, and returns
 // its output. The rule must have made sure that the op accepts the inputs.
 func (e *editor) add(current *ir.Node, op ir.Op, inputs ...*ir.Value) *ir.Value {
-	n, err := e.g.NewNode(current.Name, op, inputs, output(current).Name+"."+op.Type().Name)
-	if err != nil {
-		// Lowering infers it again, and reports the fault with the node's name.
-		n.Outputs[0].Info = &ir.Info{}
+	return e.addN(current, op, 1, inputs...)[0]
+}
+
+// addN is add for several outputs.
+func (e *editor) addN(current *ir.Node, op ir.Op, outputs int, inputs ...*ir.Value) []*ir.Value {
+	name := current.Name
+	if v := output(current); v != nil {
+		name = v.Name
 	}
+	// If the op refuses the inputs, nothing is known of its outputs, and lowering reports the fault.
+	n, _ := e.g.NewNode(current.Name, op, inputs, slices.Repeat([]string{name + "." + op.Type().Name}, outputs)...)
 	e.retain(inputs)
 	e.nodes = append(e.nodes, n)
-	e.static[n.Outputs[0]] = !slices.ContainsFunc(inputs, func(v *ir.Value) bool { return v != nil && !e.isStatic(v) })
-	return n.Outputs[0]
+	static := !slices.ContainsFunc(inputs, func(v *ir.Value) bool { return v != nil && !e.isStatic(v) })
+	for _, v := range n.Outputs {
+		e.static[v] = static
+	}
+	return n.Outputs
+}
+
+// replace makes the readers of the current node's outputs read other values.
+func (e *editor) replace(current *ir.Node, values []*ir.Value) bool {
+	for i, v := range current.Outputs {
+		if v != nil {
+			e.forward(v, values[i])
+		}
+	}
+	e.removeIfUnread(current, nil)
+	return true
 }
 
 // isStatic reports whether v is a constant, or will be once it is folded.

@@ -16,13 +16,13 @@ const (
 
 // foldConstants evaluates what depends on constants alone. It goes round again
 // only for the nodes whose sizes depended on the values of the round before.
-func foldConstants(g *ir.Graph, eval Evaluator) {
-	for {
+func (o Options) foldConstants(g *ir.Graph) {
+	for o.Evaluate != nil {
 		static, wanted := foldable(g)
 		if len(wanted) == 0 {
 			return
 		}
-		results, ok := evaluate(g, static, wanted, eval)
+		results, ok := o.evaluate(g, static, wanted)
 		if !ok {
 			return // the fault comes back, with its node, if the node is ever run
 		}
@@ -93,7 +93,8 @@ func canEvaluate(n *ir.Node, static map[*ir.Node]bool) bool {
 	settled := true
 	for _, v := range n.Inputs {
 		if v != nil && !v.IsConstant() {
-			if settled = false; !static[v.Producer] || !v.Info.IsConcrete() {
+			settled = false
+			if !static[v.Producer] || !v.Info.IsConcrete() {
 				return false
 			}
 		}
@@ -120,7 +121,7 @@ func totalBytes(values ...*ir.Value) int {
 }
 
 // evaluate runs a copy of the static nodes that the wanted values depend on.
-func evaluate(g *ir.Graph, static map[*ir.Node]bool, wanted []*ir.Value, eval Evaluator) (map[*ir.Value]*tensor.Tensor, bool) {
+func (o Options) evaluate(g *ir.Graph, static map[*ir.Node]bool, wanted []*ir.Value) (map[*ir.Value]*tensor.Tensor, bool) {
 	batch, copies := &ir.Graph{Name: g.Name}, map[*ir.Value]*ir.Value{}
 	for _, n := range g.Nodes {
 		if static[n] {
@@ -131,7 +132,7 @@ func evaluate(g *ir.Graph, static map[*ir.Node]bool, wanted []*ir.Value, eval Ev
 	}
 	batch.Outputs = copyValues(batch, copies, wanted, nil)
 	prune(batch)
-	tensors, err := eval(batch)
+	tensors, err := o.Evaluate(batch)
 	if err != nil || len(tensors) != len(wanted) || slices.Contains(tensors, nil) {
 		return nil, false
 	}

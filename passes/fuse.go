@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
@@ -52,18 +53,15 @@ func (e *editor) productBefore(n *ir.Node, v *ir.Value) *product {
 	if main == nil || !sameType(v, n.Outputs[0]) {
 		return nil
 	}
-	p := &product{node: main, x: main.Input(0), w: main.Input(1), bias: main.Input(ops.BiasInput), residual: main.Input(ops.ResidualInput)}
-	switch op := main.Op.(type) {
-	case *ops.Conv:
-		conv := *op
-		p.op, p.activation, p.axis = &conv, &conv.Activation, 1
-	case *ops.MatMul:
-		matmul := *op
-		p.op, p.activation, p.alpha, p.axis = &matmul, &matmul.Activation, &matmul.Alpha, v.Info.Rank()-1
+	p := &product{node: main, x: main.Input(0), w: main.Input(1), bias: main.Input(forms.BiasInput), residual: main.Input(forms.ResidualInput)}
+	if conv, ok := forms.AsConv(main.Op); ok {
+		p.op, p.activation, p.axis = conv, &conv.Activation, 1
+	} else if matmul, ok := forms.AsMatMul(main.Op); ok {
+		p.op, p.activation, p.alpha, p.axis = matmul, &matmul.Activation, &matmul.Alpha, v.Info.Rank()-1
 		if p.w.Info.Rank() < 2 {
 			p.axis = -1
 		}
-	case *ops.ScaledMatMul:
+	} else if op, ok := main.Op.(*forms.ScaledMatMul); ok {
 		scaled := *op
 		p.op, p.activation, p.alpha, p.axis = &scaled, &scaled.Activation, &scaled.Alpha, v.Info.Rank()-1
 	}
@@ -192,17 +190,17 @@ func fuseOutputScale(e *editor, n *ir.Node) bool {
 
 // fuseOperandScale leaves float16 alone, where operands are scaled to keep their product in range.
 func fuseOperandScale(e *editor, n *ir.Node) bool {
-	op, ok := n.Op.(*ops.MatMul)
+	matmul, ok := forms.AsMatMul(n.Op)
 	if !ok || n.Outputs[0].Info.DType != tensor.Float32 {
 		return false
 	}
-	matmul, inputs := *op, slices.Clone(n.Inputs)
+	inputs := slices.Clone(n.Inputs)
 	for i, v := range inputs[:2] {
 		if x, factor, ok := scaling(e.sole(v)); ok && scaled(&matmul.Alpha, factor) {
 			inputs[i] = x
 		}
 	}
-	return !slices.Equal(inputs, n.Inputs) && e.become(n, n, &matmul, inputs...)
+	return !slices.Equal(inputs, n.Inputs) && e.become(n, n, matmul, inputs...)
 }
 
 func fuseBias(e *editor, n *ir.Node) bool {
@@ -303,7 +301,7 @@ func splitGemm(e *editor, n *ir.Node) bool {
 	if !ok {
 		return false
 	}
-	a, b, c, matmul := n.Inputs[0], n.Inputs[1], n.Input(2), &ops.MatMul{Alpha: op.Alpha}
+	a, b, c, matmul := n.Inputs[0], n.Inputs[1], n.Input(2), &forms.MatMul{Alpha: op.Alpha}
 	if op.TransA {
 		a = e.add(n, &ops.Transpose{}, a)
 	}

@@ -3,26 +3,25 @@ package passes
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 )
-
-// A gainTest reports whether the members of a MultiConv, on these inputs, may be cheaper together than apart.
-type gainTest func(op *ops.MultiConv, in []*ir.Info) bool
 
 // mostGrouped bounds a group, since all its operands are live at once.
 const mostGrouped = 8
 
 // groupConvolutions makes one MultiConv of convolutions that have equally many
 // others before them on their longest paths, and so cannot depend on each other.
-func (gains gainTest) groupConvolutions(g *ir.Graph) {
-	if gains == nil {
+func (o Options) groupConvolutions(g *ir.Graph) {
+	if o.MayGain == nil {
 		return
 	}
 	groupOf := map[*ir.Node]*ir.Node{}
 	for _, level := range convolutionLevels(g) {
 		for members := range slices.Chunk(level, mostGrouped) {
-			if group := newGroup(members); len(members) > 1 && gains(group.Op.(*ops.MultiConv), infos(group.Inputs)) {
+			group, op := newGroup(members)
+			if len(members) > 1 && o.MayGain(&op.MultiConv, infos(group.Inputs)) {
 				for _, n := range members {
 					groupOf[n], n.Outputs[0].Producer = group, group
 				}
@@ -83,8 +82,8 @@ func convolutionLevels(g *ir.Graph) (levels [][]*ir.Node) {
 
 // canJoinGroup wants known channels, from which a MultiConv works out the groups.
 func canJoinGroup(n *ir.Node) bool {
-	op, ok := n.Op.(*ops.Conv)
-	if !ok || n.Input(ops.ResidualInput) != nil || n.Outputs[0] == nil {
+	op, ok := forms.AsConv(n.Op)
+	if !ok || n.Input(forms.ResidualInput) != nil || n.Outputs[0] == nil {
 		return false
 	}
 	x, w := n.Inputs[0].Info.Shape, n.Inputs[1].Info.Shape
@@ -96,18 +95,19 @@ func canJoinGroup(n *ir.Node) bool {
 	return known && weightsKnown && channels > 0
 }
 
-func newGroup(members []*ir.Node) *ir.Node {
-	op := &ops.MultiConv{}
+func newGroup(members []*ir.Node) (*ir.Node, *forms.MultiConv) {
+	op := &forms.MultiConv{}
 	group := &ir.Node{Name: members[0].Name, Op: op}
 	for i, n := range members {
-		conv := n.Op.(*ops.Conv)
-		op.Members = append(op.Members, ops.ConvMember{Window: conv.Window, Activation: conv.Activation})
-		group.Inputs = append(group.Inputs, n.Inputs[0], n.Inputs[1], n.Input(ops.BiasInput))
+		conv, _ := forms.AsConv(n.Op)
+		op.Members = append(op.Members, ops.ConvMember{Window: conv.Window})
+		op.Activations = append(op.Activations, conv.Activation)
+		group.Inputs = append(group.Inputs, n.Inputs[0], n.Inputs[1], n.Input(forms.BiasInput))
 		group.Outputs = append(group.Outputs, n.Outputs[0])
 		if i > 0 {
 			group.Merged = append(group.Merged, n.Name)
 		}
 		group.Merged = append(group.Merged, n.Merged...)
 	}
-	return group
+	return group, op
 }

@@ -23,10 +23,10 @@ func TestIndependentConvolutionsAreGrouped(t *testing.T) {
 		first, second := conv(conv(x, 2), 3), conv(b.do("Relu", conv(b.do("Neg", x), 5)), 6)
 		outputs := values{b.node(&ops.Concat{Axis: 1}, first, conv(second, 7), conv(x, 8))}
 		var sizes []int
-		b.run(outputs, Table(fakeEvaluator, WithGrouping(func(op *ops.MultiConv, _ []*ir.Info) bool {
+		b.run(outputs, Table(Options{Evaluate: fakeEvaluator, MayGain: func(op *ops.MultiConv, _ []*ir.Info) bool {
 			sizes = append(sizes, len(op.Members))
 			return gains
-		})))
+		}}))
 		var types []string
 		for _, n := range b.Nodes {
 			types = append(types, n.Op.Type().String())

@@ -8,14 +8,8 @@ import (
 	"github.com/inlay/inlay/ops"
 )
 
-type inPlaceOptions struct {
-	state        map[int]int
-	copiedInputs bool
-	refused      func(n *ir.Node, input int, reason string)
-}
-
-func (o inPlaceOptions) run(g *ir.Graph) error {
-	forBodies(g, inPlaceOptions{refused: o.refused}.decide)
+func (o Options) inPlace(g *ir.Graph) error {
+	forBodies(g, Options{refused: o.refused}.decide)
 	o.decide(g)
 	return nil
 }
@@ -28,7 +22,7 @@ type proposal struct {
 }
 
 // decide sets Overwrites where that is safe, and orders the nodes to keep it so.
-func (o inPlaceOptions) decide(g *ir.Graph) {
+func (o Options) decide(g *ir.Graph) {
 	var proposals []proposal
 	for _, n := range g.Nodes {
 		n.Overwrites = nil
@@ -46,7 +40,7 @@ func (o inPlaceOptions) decide(g *ir.Graph) {
 		if p.node.Overwrites != nil {
 			continue
 		}
-		if reason := p.try(a, order); reason != "" {
+		if reason := p.try(a, order); reason != "" && o.refused != nil {
 			o.refused(p.node, p.input, reason)
 		}
 	}

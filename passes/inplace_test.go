@@ -3,17 +3,17 @@ package passes
 import (
 	"hash/fnv"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/ops"
 )
 
-func onlyInPlace(options ...Option) []ir.Pass {
-	table := Table(fakeEvaluator, options...)
-	return table[len(table)-1:]
+func onlyInPlace(options Options) []ir.Pass {
+	return slices.DeleteFunc(Table(options), func(p ir.Pass) bool { return p.Name != "inplace" })
 }
 
 func TestInPlaceRefusals(t *testing.T) {
@@ -36,11 +36,11 @@ func TestInPlaceRefusals(t *testing.T) {
 		b := newBuilder(t)
 		x := b.input("x", "2 2")
 		outputs, got := build(b, x, b.do("Exp", x)), ""
-		b.run(outputs, onlyInPlace(WithRefusals(func(n *ir.Node, input int, why string) {
+		b.run(outputs, onlyInPlace(Options{refused: func(n *ir.Node, input int, why string) {
 			if n == outputs[0].Producer && input == 0 {
 				got = why
 			}
-		})))
+		}}))
 		require.Equal(t, reason, got)
 		require.Nil(t, outputs[0].Producer.Overwrites, reason)
 	}
@@ -50,7 +50,7 @@ func TestInPlaceRunsOtherReadersFirst(t *testing.T) {
 	b := newBuilder(t)
 	y := b.do("Exp", b.input("x", "2 2"))
 	writer, reader := b.do("Add", y, y), b.do("Softmax", y)
-	b.run(values{writer, reader}, onlyInPlace())
+	b.run(values{writer, reader}, onlyInPlace(Options{}))
 	require.Same(t, y, writer.Producer.Overwrites)
 	require.Equal(t, []*ir.Node{y.Producer, reader.Producer, writer.Producer}, b.Nodes)
 }
@@ -60,7 +60,7 @@ func TestInPlaceOnState(t *testing.T) {
 	state, other := b.input("state", "2"), b.input("other", "2")
 	first := b.do("Neg", state)
 	second, untied := b.do("Exp", first), b.do("Neg", other)
-	b.run(values{second, untied, b.do("Softmax", other)}, onlyInPlace(WithState(map[int]int{0: 0, 1: 2})))
+	b.run(values{second, untied, b.do("Softmax", other)}, onlyInPlace(Options{State: map[int]int{0: 0, 1: 2}}))
 	require.Same(t, state, first.Producer.Overwrites)
 	require.Same(t, first, second.Producer.Overwrites)
 	require.Nil(t, untied.Producer.Overwrites)
@@ -104,12 +104,12 @@ func TestInPlaceKeepsValues(t *testing.T) {
 			all = append(all, choose(r, []func() *ir.Value{
 				func() *ir.Value { return b.do(choose(r, []string{"Neg", "Transpose", "Softmax"}), pick()) },
 				func() *ir.Value { return b.do("Add", pick(), pick()) },
-				func() *ir.Value { return b.node(&ops.MatMul{Alpha: 1}, pick(), pick(), b.input("bias", "2"), pick()) },
+				func() *ir.Value { return b.node(&forms.MatMul{Alpha: 1}, pick(), pick(), b.input("bias", "2"), pick()) },
 			})())
 		}
 		b.Outputs = values{pick(), pick(), choose(r, all)}
 		want := simulate(b.Graph)
-		b.run(b.Outputs, onlyInPlace())
+		b.run(b.Outputs, onlyInPlace(Options{}))
 		require.Equal(t, want, simulate(b.Graph), "%v", b.Graph)
 		for _, n := range b.Nodes {
 			if n.Overwrites != nil {

@@ -2,49 +2,33 @@
 package passes
 
 import (
+	"slices"
+
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
 
-// Evaluator runs a graph that has no inputs, and returns its outputs. It may change the graph.
-type Evaluator func(g *ir.Graph) ([]*tensor.Tensor, error)
+// Options fit the passes to a device. Package devicex fills them in: see devicex.Rewrite.
+type Options struct {
+	// Evaluate runs a graph that has no inputs, and returns its outputs. It may
+	// change the graph. If it is nil, constants are not folded.
+	Evaluate func(g *ir.Graph) ([]*tensor.Tensor, error)
+	// State ties graph inputs to graph outputs, by position. Such an input may be overwritten.
+	State map[int]int
+	// CopiedInputs says that the device works on copies of the graph's inputs, which may then be overwritten.
+	CopiedInputs bool
+	// MayGain reports whether the members of a MultiConv, on these inputs, may be
+	// cheaper together than apart. If it is nil, convolutions are not grouped.
+	MayGain func(op *ops.MultiConv, in []*ir.Info) bool
 
-// Option adjusts the passes of a [Table].
-type Option func(*settings)
-
-type settings struct {
-	inPlaceOptions
-	gains gainTest
+	// refused, if not nil, is told of each input that a node offered to overwrite, and why it may not.
+	refused func(n *ir.Node, input int, reason string)
 }
 
-// WithState ties graph inputs to graph outputs, by position. Such an input may be overwritten.
-func WithState(outputOfInput map[int]int) Option {
-	return func(o *settings) { o.state = outputOfInput }
-}
-
-// WithCopiedInputs says whether the device works on copies of the graph's inputs, which may then be overwritten.
-func WithCopiedInputs(copied bool) Option {
-	return func(o *settings) { o.copiedInputs = copied }
-}
-
-// WithRefusals reports each input that a node offered to overwrite, and why it may not.
-func WithRefusals(report func(n *ir.Node, input int, reason string)) Option {
-	return func(o *settings) { o.refused = report }
-}
-
-// WithGrouping turns on the pass that groups independent convolutions, wherever gains says that it may pay.
-func WithGrouping(gains func(op *ops.MultiConv, in []*ir.Info) bool) Option {
-	return func(o *settings) { o.gains = gains }
-}
-
-// Table returns the passes in the order in which they run. Each also rewrites the bodies of nodes.
-func Table(eval Evaluator, options ...Option) []ir.Pass {
-	s := settings{inPlaceOptions: inPlaceOptions{refused: func(*ir.Node, int, string) {}}}
-	for _, option := range options {
-		option(&s)
-	}
-	fold := everywhere("fold", func(g *ir.Graph) { foldConstants(g, eval) })
+// Table returns the standard passes, for [ir.RunPasses]. Each also rewrites the bodies of nodes.
+func Table(o Options) []ir.Pass {
+	fold := everywhere("fold", o.foldConstants)
 	shapes := everywhere("shapes", simplifyShapes)
 	bodies := ir.Pass{Name: "bodies", Run: func(g *ir.Graph) error {
 		specialiseBodies(g)
@@ -53,6 +37,7 @@ func Table(eval Evaluator, options ...Option) []ir.Pass {
 	return []ir.Pass{
 		everywhere("prune", prune),
 		bodies,
+		everywhere("decompose", decompose),
 		shapes,
 		fold,
 		bodies, // with the conditions and weights that folding settled
@@ -61,9 +46,22 @@ func Table(eval Evaluator, options ...Option) []ir.Pass {
 		everywhere("fuse", fuse),
 		fold,   // the weights that fusions rescaled
 		shapes, // the reshapes that fusions brought together
-		everywhere("group", s.gains.groupConvolutions),
-		{Name: "inplace", Run: s.inPlaceOptions.run},
+		everywhere("group", o.groupConvolutions),
+		{Name: "inplace", Run: o.inPlace},
+		// The search for creators is part of lowering. It stands here so that it can be disabled by name.
+		{Name: "layout", Run: func(*ir.Graph) error { return nil }},
 	}
+}
+
+// Names lists the passes in the order in which they first run.
+func Names() []string {
+	var names []string
+	for _, pass := range Table(Options{}) {
+		if !slices.Contains(names, pass.Name) {
+			names = append(names, pass.Name)
+		}
+	}
+	return names
 }
 
 func everywhere(name string, rewrite func(*ir.Graph)) ir.Pass {

@@ -197,7 +197,7 @@ func TestGolden(t *testing.T) {
 	for name, build := range goldenGraphs {
 		t.Run(name, func(t *testing.T) {
 			b := newBuilder(t)
-			b.run(build(b), Table(fakeEvaluator))
+			b.run(build(b), Table(Options{Evaluate: fakeEvaluator}))
 			path := filepath.Join("testdata", name+".txt")
 			if *update {
 				require.NoError(t, os.WriteFile(path, []byte(b.String()), 0o644))
@@ -210,21 +210,21 @@ func TestGolden(t *testing.T) {
 }
 
 func TestAnyPassMayBeDisabled(t *testing.T) {
-	for _, pass := range Table(fakeEvaluator) {
+	for _, pass := range Table(Options{Evaluate: fakeEvaluator}) {
 		for _, build := range goldenGraphs {
 			b := newBuilder(t)
-			b.run(build(b), Table(fakeEvaluator), pass.Name)
+			b.run(build(b), Table(Options{Evaluate: fakeEvaluator}), pass.Name)
 		}
 	}
 }
 
 func TestFoldEvaluatesOneBatch(t *testing.T) {
 	b, calls := newBuilder(t), 0
-	b.run(values{b.do("Sqrt", b.do("Sqrt", b.number(16))), b.do("Sqrt", b.number(9))}, Table(func(g *ir.Graph) ([]*tensor.Tensor, error) {
+	b.run(values{b.do("Sqrt", b.do("Sqrt", b.number(16))), b.do("Sqrt", b.number(9))}, Table(Options{Evaluate: func(g *ir.Graph) ([]*tensor.Tensor, error) {
 		calls++
 		require.NoError(t, ir.Verify(g))
 		return fakeEvaluator(g)
-	}))
+	}}))
 	require.Equal(t, 1, calls)
 	require.Empty(t, b.Nodes)
 }
@@ -243,7 +243,7 @@ func BenchmarkTable(bench *testing.B) {
 				}
 				b.Outputs = values{x}
 				bench.StartTimer()
-				require.NoError(bench, ir.RunPasses(bench.Context(), b.Graph, Table(fakeEvaluator), ir.PassOptions{}))
+				require.NoError(bench, ir.RunPasses(bench.Context(), b.Graph, Table(Options{Evaluate: fakeEvaluator}), ir.PassOptions{}))
 			}
 		})
 	}

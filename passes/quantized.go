@@ -3,6 +3,7 @@ package passes
 import (
 	"math"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
@@ -11,7 +12,7 @@ import (
 )
 
 // fuseIntegerProductScale takes in the Cast and Mul that follow a MatMulInteger
-// in a dynamically quantised model. The rest of the tail then fuses as for a MatMul.
+// in a dynamically quantised model. The rest of the epilogue then fuses as for a MatMul.
 func fuseIntegerProductScale(e *editor, n *ir.Node) bool {
 	for x, scale := range operands(n, pointwise.Mul) {
 		if _, casts := opOf[*ops.Cast](e.sole(x)); !casts || x.Info.DType != tensor.Float32 || !sameType(x, n.Outputs[0]) {
@@ -19,7 +20,7 @@ func fuseIntegerProductScale(e *editor, n *ir.Node) bool {
 		}
 		main := e.sole(x.Producer.Inputs[0])
 		if op, ok := opOf[*ops.QuantizedProduct](main); ok && op.Name == "MatMulInteger" && described(main) && main.Inputs[1].Info.Rank() == 2 {
-			scaled := &ops.ScaledMatMul{MatMul: ops.MatMul{Alpha: 1}}
+			scaled := &forms.ScaledMatMul{MatMul: forms.MatMul{Alpha: 1}}
 			return e.become(n, main, scaled, main.Inputs[0], main.Inputs[1], nil, nil, main.Input(2), main.Input(3), scale)
 		}
 	}
@@ -34,16 +35,12 @@ const maxExactDepth = math.MaxInt32 / (255 * 255)
 func fuseDequantizedOperands(e *editor, n *ir.Node) bool {
 	var scaled ir.Op
 	weights, channelAxis, transposed := n.Input(1), 0, false
-	switch op := n.Op.(type) {
-	case *ops.Conv:
-		if op.Group == 1 {
-			scaled = &ops.ScaledConv{Conv: *op}
-		}
-	case *ops.MatMul:
-		if weights.Info.Rank() == 2 {
-			scaled, channelAxis = &ops.ScaledMatMul{MatMul: *op}, 1
-		}
-		if turn, ok := opOf[*ops.Transpose](weights.Producer); ok && scaled != nil && turn.Permutation(2)[0] == 1 {
+	if op, ok := forms.AsConv(n.Op); ok && op.Group == 1 {
+		scaled = &forms.ScaledConv{Conv: *op}
+	}
+	if op, ok := forms.AsMatMul(n.Op); ok && weights.Info.Rank() == 2 {
+		scaled, channelAxis = &forms.ScaledMatMul{MatMul: *op}, 1
+		if turn, ok := opOf[*ops.Transpose](weights.Producer); ok && turn.Permutation(2)[0] == 1 {
 			weights, channelAxis, transposed = weights.Producer.Inputs[0], 0, true
 		}
 	}
@@ -62,7 +59,7 @@ func fuseDequantizedOperands(e *editor, n *ir.Node) bool {
 		codes = e.add(n, &ops.Transpose{}, codes)
 	}
 	scale := e.add(n, plain(pointwise.Mul), e.reshape(n, x.Inputs[1]), w.Inputs[1])
-	return e.become(n, n, scaled, x.Inputs[0], codes, n.Input(ops.BiasInput), n.Input(ops.ResidualInput), x.Input(2), w.Input(2), scale)
+	return e.become(n, n, scaled, x.Inputs[0], codes, n.Input(forms.BiasInput), n.Input(forms.ResidualInput), x.Input(2), w.Input(2), scale)
 }
 
 // dequantizing returns the node that takes bytes to the float32 v, if it has one

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -16,12 +17,12 @@ func simplifyShapes(g *ir.Graph) {
 }
 
 func sizesOf(g *ir.Graph) *sizes {
-	s := &sizes{bound: map[string]ops.InputAxis{}}
+	s := &sizes{bound: map[string]forms.InputAxis{}}
 	for i, v := range g.Inputs {
 		for axis, d := range v.Info.Shape {
 			if name, ok := d.Symbol(); ok {
 				if _, taken := s.bound[name]; !taken {
-					s.bound[name] = ops.InputAxis{Input: i, Axis: axis}
+					s.bound[name] = forms.InputAxis{Input: i, Axis: axis}
 				}
 			}
 		}
@@ -31,19 +32,19 @@ func sizesOf(g *ir.Graph) *sizes {
 
 // sizes expresses short tensors in the sizes of the graph's inputs.
 type sizes struct {
-	bound map[string]ops.InputAxis
+	bound map[string]forms.InputAxis
 }
 
 // dims returns the op that gives these elements, and its inputs, or nil if there is none.
-func (s *sizes) dims(g *ir.Graph, info *ir.Info) (*ops.Dims, []*ir.Value) {
+func (s *sizes) dims(g *ir.Graph, info *ir.Info) (*forms.Dims, []*ir.Value) {
 	shape, concrete := info.Shape.Ints()
 	if !concrete || info.Elems == nil || slices.ContainsFunc(info.Elems, ir.Dim.IsUnknown) {
 		return nil, nil
 	}
-	op := &ops.Dims{DType: info.DType, Shape: shape, Elems: info.Elems, Symbols: map[string]ops.InputAxis{}}
+	op := &forms.Dims{DType: info.DType, Shape: shape, Elems: info.Elems, Symbols: map[string]forms.InputAxis{}}
 	for _, d := range info.Elems {
 		d.Substitute(func(name string) ir.Dim {
-			op.Symbols[name] = ops.InputAxis{}
+			op.Symbols[name] = forms.InputAxis{}
 			return ir.Int(1)
 		})
 	}
@@ -56,7 +57,7 @@ func (s *sizes) dims(g *ir.Graph, info *ir.Info) (*ops.Dims, []*ir.Value) {
 		if !slices.Contains(inputs, g.Inputs[at.Input]) {
 			inputs = append(inputs, g.Inputs[at.Input])
 		}
-		op.Symbols[name] = ops.InputAxis{Input: slices.Index(inputs, g.Inputs[at.Input]), Axis: at.Axis}
+		op.Symbols[name] = forms.InputAxis{Input: slices.Index(inputs, g.Inputs[at.Input]), Axis: at.Axis}
 	}
 	return op, inputs
 }
@@ -64,7 +65,7 @@ func (s *sizes) dims(g *ir.Graph, info *ir.Info) (*ops.Dims, []*ir.Value) {
 // replaceKnown replaces the outputs whose elements are all known.
 func (s *sizes) replaceKnown(e *editor, n *ir.Node) bool {
 	switch n.Op.(type) {
-	case *ops.Dims, *ops.Identity:
+	case *forms.Dims, *ops.Identity:
 		return false
 	}
 	for _, v := range n.Outputs {

@@ -40,7 +40,7 @@ func TestLimitSpansTheSegmentsOfARun(t *testing.T) {
 	b := onnx.NewBuilder()
 	x := b.Input("x", tensor.Float32, 1)
 	for i := range 10 {
-		x = b.Node("Neg", nil, viaHost(b, x))
+		x = b.Node("Neg", nil, viaFallback(b, x))
 		output(b, fmt.Sprint("y", i), b.Node("Expand", nil, x, b.Initializer(fmt.Sprint("shape", i), o.I64(1000))))
 	}
 	inputs := inlay.Values{"x": o.F32(o.Dims(1), 1)}
@@ -64,3 +64,6 @@ func TestLongChainNeedsNoDeepStack(t *testing.T) {
 		requireClose(t, o.F32(o.Dims(1), nodes), outputs["y"])
 	})
 }
+
+// apidiff does not follow this alias to its new package, so the released fields are held here.
+var _ error = (*inlay.LimitError)(&struct{ Need, Limit int }{})

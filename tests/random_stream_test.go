@@ -66,7 +66,7 @@ func (g *randomStream) step(x string) string {
 		slice := g.Node("ai.graphcore.DynamicSlice", window, g.pick(), "index")
 		return g.Node([]string{"ai.graphcore.DynamicUpdateInplace", "ai.graphcore.DynamicAdd"}[g.IntN(2)], window, x, "index", slice)
 	case 10:
-		return viaHost(g.Builder, x)
+		return viaFallback(g.Builder, x)
 	case 11:
 		return g.Node("Expand", nil, x, "ones")
 	case 12:

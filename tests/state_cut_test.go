@@ -12,8 +12,8 @@ import (
 	"github.com/inlay/inlay/tile/engine"
 )
 
-// viaHost passes a value through two host operators, which cut the program.
-func viaHost(b *onnx.Builder, x string) string {
+// viaFallback passes a value through two fallback operators, which cut the program.
+func viaFallback(b *onnx.Builder, x string) string {
 	return b.Node("ConcatFromSequence", onnx.Attributes{"axis": 0}, b.Node("SequenceConstruct", nil, x))
 }
 
@@ -26,11 +26,11 @@ func stepState(t *testing.T, state *inlay.State, inputs inlay.Values) inlay.Valu
 
 func TestStateThatTheHostReadsOutlivesACut(t *testing.T) {
 	for name, next := range map[string]func(b *onnx.Builder, sum, x string) string{
-		"as an output":   func(b *onnx.Builder, sum, x string) string { return b.Node("Add", nil, sum, viaHost(b, x)) },
-		"before the cut": func(b *onnx.Builder, sum, x string) string { return viaHost(b, b.Node("Add", nil, sum, x)) },
-		"by an operator": func(b *onnx.Builder, sum, x string) string { return b.Node("Add", nil, viaHost(b, sum), x) },
+		"as an output":   func(b *onnx.Builder, sum, x string) string { return b.Node("Add", nil, sum, viaFallback(b, x)) },
+		"before the cut": func(b *onnx.Builder, sum, x string) string { return viaFallback(b, b.Node("Add", nil, sum, x)) },
+		"by an operator": func(b *onnx.Builder, sum, x string) string { return b.Node("Add", nil, viaFallback(b, sum), x) },
 		"and read again": func(b *onnx.Builder, sum, x string) string {
-			return b.Node("Add", nil, b.Node("Max", nil, viaHost(b, sum), sum), x)
+			return b.Node("Add", nil, b.Node("Max", nil, viaFallback(b, sum), sum), x)
 		},
 	} {
 		b := onnx.NewBuilder()

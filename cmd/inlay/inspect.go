@@ -14,6 +14,7 @@ import (
 	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/passes"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -75,7 +76,7 @@ func inspectCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&disable, "disable", nil, "`passes` to leave out")
 	cmd.MarkFlagsMutuallyExclusive("json", "dot")
 	cmd.MarkFlagsMutuallyExclusive("json", "after")
-	complete(cmd, "after", append(devicex.PassNames(), asImported)...)
+	complete(cmd, "after", append(passes.Names(), asImported)...)
 	return cmd
 }
 
@@ -91,9 +92,11 @@ func printGraph(cmd *cobra.Command, model *onnx.Model, after string, disable []s
 	if err != nil {
 		return err
 	}
-	options := devicex.Options{Target: tile.Host(0), Passes: ir.PassOptions{Disable: disable}, MemoryLimit: devicex.DefaultMemoryLimit}
-	if err := devicex.Rewrite(cmd.Context(), g, options, after); err != nil {
-		return err
+	if after != asImported {
+		options := devicex.Options{Target: tile.Host(0), Passes: ir.PassOptions{Disable: disable, Last: after}}
+		if err := devicex.Rewrite(cmd.Context(), g, options); err != nil {
+			return err
+		}
 	}
 	if asDot {
 		return report.WriteDot(cmd.OutOrStdout(), g)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/inlay/inlay/internal/convspec"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -118,23 +117,36 @@ func (f *problemFlags) plan(cmd *cobra.Command, session *sessionFlags) (*conv.Pl
 	if err := f.checkConv(shapes); err != nil {
 		return nil, err
 	}
-	params := convspec.Params(&f.op, in, shapes[0], shapes[1])
-	params.OutputType = out
-	return conv.NewPlan(&target, params, options)
+	return conv.NewPlan(&target, f.convParams(in, out, shapes[0], shapes[1]), options)
+}
+
+func (f *problemFlags) convParams(in, out tensor.DType, input, weights []int) conv.Params {
+	w := f.op.Resolve(input[2:], weights[2:])
+	p := conv.Params{InputType: in, OutputType: out, Batch: input[0], Groups: f.op.Group, InChannels: weights[1], OutChannels: weights[0] / f.op.Group}
+	for i, size := range input[2:] {
+		d := conv.Dim{Input: size, Kernel: w.Kernel[i]}
+		d.InputTransform.Padding = [2]int{w.PadsBefore[i], w.PadsAfter[i]}
+		d.KernelTransform.Dilation, d.OutputTransform.Stride = w.Dilations[i], w.Strides[i]
+		p.Dims = append(p.Dims, d)
+	}
+	return p
 }
 
 func (f *problemFlags) checkConv(shapes [2][]int) error {
-	for least, lists := range [][][]int{{f.op.Pads}, {f.op.Strides, f.op.Dilations}} {
-		for _, list := range lists {
-			for _, n := range list {
-				if n < least || n > math.MaxInt32 {
-					return wrongCallf("%v has %d, but must have values from %d to %d", list, n, least, math.MaxInt32)
-				}
-			}
-		}
+	if err := cmp.Or(checkList(f.op.Pads, 0), checkList(f.op.Strides, 1), checkList(f.op.Dilations, 1)); err != nil {
+		return err
 	}
 	_, err := f.op.OutputShape(ir.Dims(shapes[0]...), ir.Dims(shapes[1]...))
 	return err
+}
+
+func checkList(list []int, least int) error {
+	for _, n := range list {
+		if n < least || n > math.MaxInt32 {
+			return wrongCallf("%v has %d, but must have values from %d to %d", list, n, least, math.MaxInt32)
+		}
+	}
+	return nil
 }
 
 // plannedTarget returns the target that a Session with these flags would have.

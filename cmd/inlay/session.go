@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inlay/inlay"
-	"github.com/inlay/inlay/devicex"
+	"github.com/inlay/inlay/passes"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -34,8 +34,8 @@ func (f *sessionFlags) register(cmd *cobra.Command, defaultTarget string) {
 	flags.StringSliceVar(&f.dump, "dump", nil, "`passes` after which to print the graph on standard error")
 	complete(cmd, "target", "host", "ipu1", "ipu2", "bow")
 	complete(cmd, "partials", "float32", "float16")
-	complete(cmd, "disable", devicex.PassNames()...)
-	complete(cmd, "dump", devicex.PassNames()...)
+	complete(cmd, "disable", passes.Names()...)
+	complete(cmd, "dump", passes.Names()...)
 }
 
 func complete(cmd *cobra.Command, flag string, choices ...string) {
@@ -86,7 +86,7 @@ func (f *sessionFlags) open(cmd *cobra.Command, path string, more ...inlay.Optio
 }
 
 func checkPasses(names ...string) error {
-	known := devicex.PassNames()
+	known := passes.Names()
 	for _, name := range names {
 		if !slices.Contains(known, name) {
 			return wrongCallf("there is no pass %q; the passes are %s", name, strings.Join(known, ", "))

@@ -32,7 +32,9 @@ const (
 	WideNumbers = Floats | Indexes | 1<<tensor.Uint32 | 1<<tensor.Uint64
 	// AllTypes leaves out only Undefined.
 	AllTypes Types = 1<<(tensor.Int2+1) - 2
-	Castable       = AllTypes &^ Complex
+	// Comparable is what can be told from zero, and from its like.
+	Comparable = Numbers | Bool | Complex | 1<<tensor.String
+	Castable   = AllTypes &^ Complex
 )
 
 // Has reports whether the set holds a type.
@@ -182,4 +184,12 @@ func MatMulShape(a, b ir.Shape) (ir.Shape, error) {
 		return nil, errors.WithMessagef(err, "cannot multiply %v by %v", a, b)
 	}
 	return slices.Concat(batch, a[batchA:len(a)-1], b[batchB+1:]), nil
+}
+
+// KnownCondition returns the value of one bool, if it is known.
+func KnownCondition(info *ir.Info) (holds, known bool) {
+	if info.Const == nil || info.DType != tensor.Bool || info.Const.Len() != 1 {
+		return false, false
+	}
+	return info.Const.Bytes()[0] != 0, true
 }

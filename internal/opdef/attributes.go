@@ -89,12 +89,35 @@ func (a *Attributes) Text(name, otherwise string) string { return Get(a, name, "
 
 // Choice reads a string that must be one of the choices. The first is the default.
 func (a *Attributes) Choice(name string, choices ...string) string {
-	value := a.Text(name, choices[0])
-	if !slices.Contains(choices, value) {
-		a.Fail("attribute %q is %q, but must be one of %q", name, value, choices)
-		return choices[0]
+	return Choices{name, choices}.Read(a)
+}
+
+// Choices is an attribute that is one of some strings, of which the first is the default.
+// An op that keeps the string checks it again in Infer, since a program may fill in the op itself.
+type Choices struct {
+	Attribute string
+	Values    []string
+}
+
+// OneOf returns the choices of an attribute.
+func OneOf(attribute string, values ...string) Choices { return Choices{attribute, values} }
+
+// Read reads the attribute.
+func (c Choices) Read(a *Attributes) string {
+	value := a.Text(c.Attribute, c.Values[0])
+	if err := c.Check(value); err != nil {
+		a.Check(err)
+		return c.Values[0]
 	}
 	return value
+}
+
+// Check refuses a value that is none of the choices.
+func (c Choices) Check(value string) error {
+	if !slices.Contains(c.Values, value) {
+		return errors.Errorf("attribute %q is %q, but must be one of %q", c.Attribute, value, c.Values)
+	}
+	return nil
 }
 
 // DType reads an integer that is an element type.

@@ -5,6 +5,7 @@ package opdef
 import (
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -50,16 +51,19 @@ type definition struct {
 var (
 	definitionsMutex sync.RWMutex
 	definitions      = map[ir.OpType]definition{}
+	typesOf          = map[reflect.Type][]ir.OpType{}
 )
 
-// Define registers an operator. It panics if the type is taken.
-func Define(t ir.OpType, n Arity, parse Parser) {
+// Define registers an operator. It panics if the type is taken. Where one struct
+// serves several operators, parse returns it by its own type, for [TypesOf].
+func Define[Op ir.Op](t ir.OpType, n Arity, parse func(a *Attributes) Op) {
 	definitionsMutex.Lock()
 	defer definitionsMutex.Unlock()
 	if _, taken := definitions[t]; taken {
 		panic("opdef: " + t.String() + " is defined twice")
 	}
-	definitions[t] = definition{n, parse}
+	definitions[t] = definition{n, func(a *Attributes) ir.Op { return parse(a) }}
+	typesOf[reflect.TypeFor[Op]()] = append(typesOf[reflect.TypeFor[Op]()], t)
 }
 
 func definitionOf(t ir.OpType) (definition, bool) {
@@ -86,6 +90,13 @@ func Types() []ir.OpType {
 	definitionsMutex.RLock()
 	defer definitionsMutex.RUnlock()
 	return slices.Collect(maps.Keys(definitions))
+}
+
+// TypesOf lists the operators that were defined to give an Op.
+func TypesOf[Op ir.Op]() []ir.OpType {
+	definitionsMutex.RLock()
+	defer definitionsMutex.RUnlock()
+	return typesOf[reflect.TypeFor[Op]()]
 }
 
 // Parse makes the op of a node. It refuses any attribute that the op did not read.

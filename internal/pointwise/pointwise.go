@@ -95,6 +95,8 @@ func (op Op) Describe(in []*ir.Info) (*ir.Info, error) {
 	switch {
 	case f == nil:
 		return nil, errors.Errorf("there is no elementwise operator %q", op.Name)
+	case len(in) < f.Arity().Required || len(in) > f.inputs:
+		return nil, errors.Errorf("%s cannot take %d inputs", op.Name, len(in))
 	case f.rule != nil:
 		return f.rule(f, op, in)
 	}

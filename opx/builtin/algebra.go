@@ -97,7 +97,7 @@ func (e einsumFactor) times(f formula, other einsumFactor, wanted func(rune) boo
 	if len(inner) == 0 {
 		product = f.of(pointwise.Mul, left, right)
 	} else {
-		product = f.Apply(&ops.MatMul{Alpha: 1}, left, right)
+		product = f.Apply(&ops.MatMul{}, left, right)
 	}
 	_, outer := a.dims(batch, rows)
 	_, last := b.dims(columns)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/attention"
 	"github.com/inlay/inlay/ops"
@@ -100,10 +101,10 @@ func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile
 func (f formula) groupedProduct(a, b *tile.Tensor, alpha float32) *tile.Tensor {
 	batch, heads, rows := a.Dim(0), a.Dim(1), a.Dim(2)
 	grouped := f.Graph.Reshape(a, batch, b.Dim(1), heads/b.Dim(1)*rows, a.Dim(3))
-	return f.Graph.Reshape(f.Apply(&ops.MatMul{Alpha: alpha}, grouped, b), batch, heads, rows, b.Dim(3))
+	return f.Graph.Reshape(f.Apply(&forms.MatMul{Alpha: alpha}, grouped, b), batch, heads, rows, b.Dim(3))
 }
 
-func growFusedAttention(f formula, op *ops.FusedAttention) {
+func growFusedAttention(f formula, op *forms.Attention) {
 	out := slices.Concat([]int{1, 1}, f.OutShape(0))
 	batch, heads, queries := out[len(out)-4], out[len(out)-3], out[len(out)-2]
 	q, k, v := f.In(0), f.In(1), f.In(2)
@@ -200,7 +201,7 @@ func growCausalConv(f formula, op *ops.CausalConvWithState) {
 	if past == nil {
 		past = f.Scalar(x.DType(), 0).Broadcast(x.Dim(0), x.Dim(1), weights.Dim(2)-1)
 	}
-	joined, conv := afterPast(past, x), &ops.Conv{Group: x.Dim(1)}
+	joined, conv := afterPast(past, x), &forms.Conv{Conv: ops.Conv{Group: x.Dim(1)}}
 	if op.SiLU {
 		conv.Activation.Name = "SiLU"
 	}

@@ -18,9 +18,9 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-func subgraphOf(b *onnx.Builder, inputs int, viaHost bool, compute bodyFunc) *onnx.Builder {
+func subgraphOf(b *onnx.Builder, inputs int, viaFallback bool, compute bodyFunc) *onnx.Builder {
 	body := b.Subgraph()
-	bodyOf(inputs, viaHost, compute)(body)
+	bodyOf(inputs, viaFallback, compute)(body)
 	return body
 }
 
@@ -184,9 +184,9 @@ func TestAWeightPassedToALoopIsPackedOnce(t *testing.T) {
 	}
 }
 
-func endlessLoop(viaHost bool, outputs ...string) *onnx.Builder {
+func endlessLoop(viaFallback bool, outputs ...string) *onnx.Builder {
 	b := onnx.NewBuilder()
-	body := subgraphOf(b, 3, viaHost, func(b *onnx.Builder, in []string) []string {
+	body := subgraphOf(b, 3, viaFallback, func(b *onnx.Builder, in []string) []string {
 		return []string{in[1], b.Node("Neg", nil, in[2]), in[2]}
 	})
 	b.NodeTo(outputs, "Loop", onnx.Attributes{"body": body}, "", b.Input("go", tensor.Bool), b.Input("x", tensor.Float32, 2))
@@ -196,10 +196,10 @@ func endlessLoop(viaHost bool, outputs ...string) *onnx.Builder {
 
 func TestAnEndlessLoopStopsWhenCancelled(t *testing.T) {
 	tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
-		for _, viaHost := range []bool{false, true} {
+		for _, viaFallback := range []bool{false, true} {
 			x := tensor.Vector[float32](1, 2)
-			d, profile, _ := openAndProfile(t, endlessLoop(viaHost, "last"), devicex.Options{Target: target}, tensor.Scalar(false), x)
-			require.Equal(t, viaHost, len(profile.HostSteps) > 0)
+			d, profile, _ := openAndProfile(t, endlessLoop(viaFallback, "last"), devicex.Options{Target: target}, tensor.Scalar(false), x)
+			require.Equal(t, viaFallback, len(profile.Fallbacks) > 0)
 			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 			_, err := d.Run(ctx, o.Values(tensor.Scalar(true), x), devicex.RunOptions{})
 			cancel()

@@ -12,16 +12,16 @@ import (
 // A bodyFunc gives a body's outputs from its inputs.
 type bodyFunc func(b *onnx.Builder, in []string) []string
 
-// bodyOf fills a body. If viaHost is set, its first output passes through a
+// bodyOf fills a body. If viaFallback is set, its first output passes through a
 // sequence, which keeps the body from growing in one piece.
-func bodyOf(inputs int, viaHost bool, compute bodyFunc) func(*onnx.Builder) {
+func bodyOf(inputs int, viaFallback bool, compute bodyFunc) func(*onnx.Builder) {
 	return func(b *onnx.Builder) {
 		in := make([]string, inputs)
 		for i := range in {
 			in[i] = b.InputOf(fmt.Sprint("in", i), nil)
 		}
 		for i, name := range compute(b, in) {
-			if viaHost && i == 0 {
+			if viaFallback && i == 0 {
 				name = b.Node("ConcatFromSequence", onnx.Attributes{"axis": 0, "new_axis": 1}, b.Node("SequenceConstruct", nil, name))
 				name = b.Node("Squeeze", nil, name, b.Initializer("first", o.I64(0)))
 			}
@@ -32,15 +32,15 @@ func bodyOf(inputs int, viaHost bool, compute bodyFunc) func(*onnx.Builder) {
 
 var _ = addFamily(func() []opxtest.Case { return append(controlCases(false), controlCases(true)...) })
 
-func controlCases(viaHost bool) []opxtest.Case {
+func controlCases(viaFallback bool) []opxtest.Case {
 	yes, no, count := tensor.Scalar(true), tensor.Scalar(false), tensor.Scalar[int64]
 	vector := func(values ...float64) *tensor.Tensor { return o.F32(o.Dims(len(values)), values...) }
 	body := func(name string, inputs int, compute bodyFunc) map[string]func(*onnx.Builder) {
-		return map[string]func(*onnx.Builder){name: bodyOf(inputs, viaHost, compute)}
+		return map[string]func(*onnx.Builder){name: bodyOf(inputs, viaFallback, compute)}
 	}
 	branches := func(then, otherwise *tensor.Tensor) map[string]func(*onnx.Builder) {
 		gives := func(t *tensor.Tensor) func(*onnx.Builder) {
-			return bodyOf(0, viaHost, func(b *onnx.Builder, _ []string) []string { return []string{b.Initializer("given", t)} })
+			return bodyOf(0, viaFallback, func(b *onnx.Builder, _ []string) []string { return []string{b.Initializer("given", t)} })
 		}
 		return map[string]func(*onnx.Builder){"then_branch": gives(then), "else_branch": gives(otherwise)}
 	}
@@ -105,7 +105,7 @@ func controlCases(viaHost bool) []opxtest.Case {
 			Bodies: body("body", 2, func(_ *onnx.Builder, in []string) []string { return in })},
 	}
 	for i := range cases {
-		cases[i].Name += fmt.Sprint(" host=", viaHost)
+		cases[i].Name += fmt.Sprint(" host=", viaFallback)
 	}
 	return cases
 }

@@ -1,10 +1,11 @@
 package builtin
 
 import (
-	"github.com/inlay/inlay/internal/convspec"
 	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
@@ -13,7 +14,10 @@ import (
 )
 
 func init() {
-	register(func(op *ops.Conv) opx.Opx { return &convolution{op: op} })
+	opx.Register(new(ops.Conv).Type(), func(op ir.Op) opx.Opx {
+		fused, _ := forms.AsConv(op)
+		return &convolution{op: fused}
+	})
 }
 
 // createsOperands is the base of an Opx that lays out its first two inputs.
@@ -26,21 +30,21 @@ func (createsOperands) CreatorType(_ *opx.Context, input int) opx.CreatorType {
 	return opx.Deadend
 }
 
-func convOptions(c *opx.Context) conv.Options {
-	return conv.Options{Partials: c.Options.Partials, MemoryProportion: c.Options.MemoryProportion}
+func convOptions(o *opx.Options) conv.Options {
+	return conv.Options{Partials: o.Partials, MemoryProportion: o.MemoryProportion}
 }
 
 // convTail returns what is fused into a Conv or MatMul.
 func convTail(c *opx.Context, activation pointwise.Activation) conv.Tail {
 	return conv.Tail{
-		Bias: c.In(ops.BiasInput), Residual: c.In(ops.ResidualInput), Activation: conv.Activation(activation),
-		MayOverwrite: c.InPlace(ops.ResidualInput) != nil,
+		Bias: c.In(forms.BiasInput), Residual: c.In(forms.ResidualInput), Activation: conv.Activation(activation),
+		MayOverwrite: c.InPlace(forms.ResidualInput) != nil,
 	}
 }
 
 type convolution struct {
 	createsOperands
-	op *ops.Conv
+	op *forms.Conv
 	// widened is the packed float32 form of constant weights of 16 bits.
 	widened *tile.Tensor
 }
@@ -54,7 +58,7 @@ func (x *convolution) widens(c *opx.Context) bool {
 }
 
 func (x *convolution) plan(c *opx.Context, dtype tensor.DType) (*conv.Plan, error) {
-	return conv.NewPlan(c.Graph.Target(), convspec.Params(x.op, dtype, c.InShape(0), c.InShape(1)), convOptions(c))
+	return conv.NewPlan(c.Graph.Target(), convParams(&x.op.Conv, dtype, c.InShape(0), c.InShape(1)), convOptions(c.Options))
 }
 
 func (x *convolution) CreateInput(c *opx.Context, input int) (*tile.Tensor, error) {
@@ -99,7 +103,7 @@ func (x *convolution) growWidened(c *opx.Context) error {
 		}
 		return elementwise.Cast(g, c.In(input), tensor.Float32)
 	}
-	tail := conv.Tail{Bias: widen(ops.BiasInput), Residual: widen(ops.ResidualInput), Activation: conv.Activation(x.op.Activation), MayOverwrite: true}
+	tail := conv.Tail{Bias: widen(forms.BiasInput), Residual: widen(forms.ResidualInput), Activation: conv.Activation(x.op.Activation), MayOverwrite: true}
 	c.SetOut(0, elementwise.Cast(g, c.Must(plan.Convolution(g, widen(0), x.widened, tail)), c.OutType(0)))
 	return nil
 }
@@ -109,4 +113,20 @@ func createConvOperand(c *opx.Context, plan *conv.Plan, input int) *tile.Tensor 
 		return plan.CreateInput(c.Graph, "input")
 	}
 	return plan.CreateWeights(c.Graph, "weights")
+}
+
+// convParams describes a Conv on operands of shapes that it accepts.
+func convParams(op *ops.Conv, dtype tensor.DType, in, weights []int) conv.Params {
+	w := op.Resolve(in[2:], weights[2:])
+	p := conv.Params{
+		InputType: dtype, Batch: in[0], Groups: op.Group, InChannels: weights[1], OutChannels: weights[0] / op.Group,
+		Dims: make([]conv.Dim, len(w.Kernel)),
+	}
+	for i := range p.Dims {
+		p.Dims[i] = conv.Dim{
+			Input: in[2+i], Kernel: w.Kernel[i], InputTransform: conv.Transform{Padding: [2]int{w.PadsBefore[i], w.PadsAfter[i]}},
+			KernelTransform: conv.Transform{Dilation: w.Dilations[i]}, OutputTransform: conv.OutputTransform{Stride: w.Strides[i]},
+		}
+	}
+	return p
 }

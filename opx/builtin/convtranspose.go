@@ -3,6 +3,7 @@ package builtin
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/overlap"
 	"github.com/inlay/inlay/ops"
@@ -39,7 +40,7 @@ func (x convTranspose) product(c *opx.Context) conv.MatMulParams {
 
 // CreateInput stores either operand with its second dimension last.
 func (x convTranspose) CreateInput(c *opx.Context, input int) (*tile.Tensor, error) {
-	plan, err := conv.NewMatMul(c.Graph.Target(), x.product(c), convOptions(c))
+	plan, err := conv.NewMatMul(c.Graph.Target(), x.product(c), convOptions(c.Options))
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func (x convTranspose) CreateInput(c *opx.Context, input int) (*tile.Tensor, err
 
 func (x convTranspose) Grow(c *opx.Context) error {
 	g, p, in, weights := c.Graph, x.product(c), c.InShape(0), c.InShape(1)
-	plan, err := conv.NewMatMul(g.Target(), p, convOptions(c))
+	plan, err := conv.NewMatMul(g.Target(), p, convOptions(c.Options))
 	if err != nil {
 		return err
 	}
@@ -69,7 +70,7 @@ func (x convTranspose) Grow(c *opx.Context) error {
 	blocks := c.Must(plan.Multiply(g, left, g.Reshape(c.In(1).MoveDim(1, last), p.Right...), conv.Tail{}))
 	blocks = g.Reshape(blocks, groups, p.Left[1], intmath.Product(weights[2:]), weights[1]).MoveDim(0, 2)
 	blocks = g.Reshape(blocks, slices.Concat(in[:1], in[2:], weights[2:], []int{groups * weights[1]})...)
-	formula{c}.yieldOverlapped(blocks, formula{c}.wide(ops.BiasInput), x.op.Resolve(in[2:], weights[2:]))
+	formula{c}.yieldOverlapped(blocks, formula{c}.wide(forms.BiasInput), x.op.Resolve(in[2:], weights[2:]))
 	return nil
 }
 

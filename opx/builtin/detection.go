@@ -27,7 +27,7 @@ func init() {
 		f.yieldRegions(f.as(tensor.Float64, c.In(1)), sample.Params{Sampler: &roiPooler{newRegionBins(c), op.SpatialScale}, Taps: 9, Max: true})
 		return nil
 	})
-	registerHost(runNonMaxSuppression)
+	registerFallback(runNonMaxSuppression)
 }
 
 // yieldRegions samples the bins of regions, each of which is an image's index and the

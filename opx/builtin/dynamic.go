@@ -14,10 +14,17 @@ import (
 )
 
 func init() {
-	register(func(op *ops.Dynamic) opx.Opx { return dynamicSlice{dynamicWindow{op: op}} }, ops.DynamicSlice.Types()...)
-	register(func(op *ops.Dynamic) opx.Opx { return dynamicUpdate{dynamicWindow{op: op}, dynamic.Update} }, ops.DynamicUpdate.Types()...)
-	register(func(op *ops.Dynamic) opx.Opx { return dynamicUpdate{dynamicWindow{op: op}, dynamic.Add} }, ops.DynamicAdd.Types()...)
-	register(func(op *ops.Dynamic) opx.Opx { return dynamicZero{op: op} }, ops.DynamicZero.Types()...)
+	register(func(op *ops.Dynamic) opx.Opx {
+		switch op.Kind {
+		case ops.DynamicSlice:
+			return dynamicSlice{dynamicWindow{op: op}}
+		case ops.DynamicUpdate:
+			return dynamicUpdate{dynamicWindow{op: op}, dynamic.Update}
+		case ops.DynamicAdd:
+			return dynamicUpdate{dynamicWindow{op: op}, dynamic.Add}
+		}
+		return dynamicZero{op: op}
+	})
 	register(func(op *ops.TensorScatter) opx.Opx { return tensorScatter{op: op} })
 }
 

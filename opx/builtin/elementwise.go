@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/ops"
@@ -12,10 +13,8 @@ import (
 )
 
 func init() {
-	for f := range pointwise.Functions() {
-		register(func(op *ops.Elementwise) opx.Opx { return &singlePointwise{op: op} }, f.Type())
-	}
-	register(func(op *ops.FusedElementwise) opx.Opx { return &fusedPointwise{op: op} })
+	register(func(op *ops.Elementwise) opx.Opx { return &singlePointwise{op: op} })
+	register(func(op *forms.Elementwise) opx.Opx { return &fusedPointwise{op: op} })
 }
 
 // pointwiseLayout is the base of an Opx whose output is laid out like its inputs that are not broadcast.
@@ -133,19 +132,19 @@ func (x *singlePointwise) inBatches(c *opx.Context, inputs []*tile.Tensor) *tile
 
 type fusedPointwise struct {
 	pointwiseLayout
-	op   *ops.FusedElementwise
+	op   *forms.Elementwise
 	expr *expr.Expr
 }
 
 func (x *fusedPointwise) Grow(c *opx.Context) error {
 	if x.expr == nil {
-		x.expr = termExpr(x.op.Result, map[*ops.Term]*expr.Expr{})
+		x.expr = termExpr(x.op.Result, map[*forms.Term]*expr.Expr{})
 	}
 	mapOutput(c, x.expr, pointwiseInputs(c)...)
 	return nil
 }
 
-func termExpr(t *ops.Term, known map[*ops.Term]*expr.Expr) *expr.Expr {
+func termExpr(t *forms.Term, known map[*forms.Term]*expr.Expr) *expr.Expr {
 	if t == nil || known[t] != nil {
 		return known[t]
 	}

@@ -17,11 +17,11 @@ type formula struct{ *opx.Context }
 func registerFormula[T any, Op interface {
 	*T
 	ir.Op
-}](grow func(f formula, op Op), types ...ir.OpType) {
+}](grow func(f formula, op Op)) {
 	registerGrow(func(c *opx.Context, op Op) error {
 		grow(formula{c}, op)
 		return nil
-	}, types...)
+	})
 }
 
 // of applies a pointwise operator that has no attributes.

@@ -165,7 +165,7 @@ func runPoisoned(ctx context.Context, data []byte, target tile.Target, inputs []
 	if err != nil {
 		return nil, err
 	}
-	options := devicex.Options{Target: target, MemoryLimit: mutantMemory, RankLimit: onnx.DefaultRank, Poison: true}
+	options := devicex.Options{Target: target, MemoryLimit: mutantMemory, Poison: true}
 	options.Passes.Verify = true
 	d, err := devicex.New(ctx, graph, options)
 	if err != nil {

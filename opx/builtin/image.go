@@ -11,7 +11,7 @@ import (
 	"github.com/inlay/inlay/tensor"
 )
 
-func init() { registerHost(runImageDecoder) }
+func init() { registerFallback(runImageDecoder) }
 
 func runImageDecoder(call *opx.HostCall, op *ops.ImageDecoder) error {
 	p, err := picture.Decode(call.In[0].(*tensor.Tensor).Bytes())

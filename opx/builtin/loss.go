@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/ops"
@@ -10,7 +9,7 @@ import (
 )
 
 func init() {
-	registerFormula(growLoss, opdef.Standard("NegativeLogLikelihoodLoss"), opdef.Standard("SoftmaxCrossEntropyLoss"))
+	registerFormula(growLoss)
 }
 
 func growLoss(f formula, op *ops.Loss) {

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
@@ -11,7 +12,10 @@ import (
 )
 
 func init() {
-	register(func(op *ops.MatMul) opx.Opx { return matMul{newMatrixProduct(false, false), op} })
+	opx.Register(new(ops.MatMul).Type(), func(op ir.Op) opx.Opx {
+		fused, _ := forms.AsMatMul(op)
+		return matMul{newMatrixProduct(false, false), fused}
+	})
 	register(func(op *ops.Gemm) opx.Opx { return gemm{newMatrixProduct(op.TransA, op.TransB), op} })
 }
 
@@ -38,7 +42,7 @@ func (x matrixProduct) shapes(c *opx.Context) [2][]int {
 
 func (x matrixProduct) plan(c *opx.Context) (*conv.MatMul, error) {
 	shapes := x.shapes(c)
-	return conv.NewMatMul(c.Graph.Target(), conv.MatMulParams{InputType: c.InType(0), Left: shapes[0], Right: shapes[1]}, convOptions(c))
+	return conv.NewMatMul(c.Graph.Target(), conv.MatMulParams{InputType: c.InType(0), Left: shapes[0], Right: shapes[1]}, convOptions(c.Options))
 }
 
 // turned goes between an input and the operand that it stands for, either way.
@@ -89,7 +93,7 @@ func (x matrixProduct) multiply(c *opx.Context, tail conv.Tail) *tile.Tensor {
 
 type matMul struct {
 	matrixProduct
-	op *ops.MatMul
+	op *forms.MatMul
 }
 
 func (x matMul) Grow(c *opx.Context) error {

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/quantized"
 	"github.com/inlay/inlay/ops"
@@ -37,7 +38,7 @@ func (x *matMulNBits) Grow(c *opx.Context) error {
 	if g.Target().IsHost() && !c.HasIn(ops.NBitsGroups) {
 		out = w.Multiply(g, a, bias)
 	} else {
-		out = c.Apply(&ops.MatMul{Alpha: 1}, a, x.dequantize(c, w).Transpose(1, 0), bias)
+		out = c.Apply(&forms.MatMul{Alpha: 1}, a, x.dequantize(c, w).Transpose(1, 0), bias)
 	}
 	c.SetOut(0, g.Reshape(elementwise.Cast(g, out, c.OutType(0)), c.OutShape(0)...))
 	return nil

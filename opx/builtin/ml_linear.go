@@ -1,7 +1,7 @@
 package builtin
 
 import (
-	"slices"
+	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
@@ -24,11 +24,6 @@ func init() {
 	})
 	registerGrow(growSVMRegressor)
 	registerGrow(growSVMClassifier)
-}
-
-// scoreTransform relies on the two lists having one order.
-func scoreTransform(name string) scores.Transform {
-	return scores.Transform(slices.Index(ops.PostTransforms, name))
 }
 
 func (f formula) yieldScores(output int, transform string, x *tile.Tensor) {
@@ -133,4 +128,20 @@ func growSVMClassifier(c *opx.Context, op *ops.SVMClassifier) error {
 	}
 	f.yieldScores(1, op.PostTransform, result)
 	return nil
+}
+
+func scoreTransform(name string) scores.Transform {
+	switch name {
+	case "NONE":
+		return scores.None
+	case "SOFTMAX":
+		return scores.Softmax
+	case "LOGISTIC":
+		return scores.Logistic
+	case "SOFTMAX_ZERO":
+		return scores.SoftmaxZero
+	case "PROBIT":
+		return scores.Probit
+	}
+	panic(errors.Errorf("there is no post-transform %q", name))
 }

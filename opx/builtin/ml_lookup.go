@@ -9,31 +9,21 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/opdef"
-	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
 )
 
 func init() {
-	registerHost(runEncoder, mlTypes("LabelEncoder", "CategoryMapper")...)
-	registerHost(runOneHotEncoder)
-	registerHost(runCastMap)
-	registerHost(func(call *opx.HostCall, op *ops.DictVectorizer) (err error) {
+	registerFallback(runEncoder)
+	registerFallback(runOneHotEncoder)
+	registerFallback(runCastMap)
+	registerFallback(func(call *opx.HostCall, op *ops.DictVectorizer) (err error) {
 		x := call.In[0].(tensor.Map)
 		call.Out[0], err = lookUp(x.Values, nil, ops.PositionsIn(x.Keys, op.Keys), 1, op.Keys.Len())
 		return err
 	})
-	registerHost(runZipMap)
-}
-
-func mlTypes(names ...string) []ir.OpType {
-	types := make([]ir.OpType, len(names))
-	for i, name := range names {
-		types[i] = ir.OpType{Domain: opdef.ML, Name: name}
-	}
-	return types
+	registerFallback(runZipMap)
 }
 
 // newHostResult returns a tensor of zeros, and its elements.

@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	registerHost(runTrees, mlTypes("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor")...)
+	registerFallback(runTrees)
 }
 
 func runTrees(call *opx.HostCall, op *ops.Trees) (err error) {

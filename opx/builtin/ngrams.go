@@ -30,7 +30,7 @@ func newNgramCounter(op *ops.TfIdfVectorizer) opx.Opx {
 			gram++
 		}
 	}
-	return hostOnly{run: c.run}
+	return fallbackOnly{run: c.run}
 }
 
 func (c *ngramCounter) add(tokens []int, gram int) {

@@ -76,9 +76,9 @@ func placeOf(t *testing.T, rows []opxtest.Case) string {
 	case len(onHost) == 0:
 		return "With bodies"
 	case len(onHost) == 2:
-		return "On tiles, and on the host for some kinds of value"
+		return "On tiles, and as fallback operators for some kinds of value"
 	case onHost[true]:
-		return "On the host, between segments"
+		return "As fallback operators, between segments"
 	}
 	return "On tiles"
 }

@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/internal/tilelib/gather"
 	"github.com/inlay/inlay/internal/tilelib/scan"
 	"github.com/inlay/inlay/internal/tilelib/sorting"
@@ -14,7 +13,7 @@ func init() {
 		f, axis := formula{c}, nonNegative(int(c.Const(1).Int64s()[0]), c.InInfo[0].Rank())
 		f.yield(0, scan.Scan{Product: op.Product, Reverse: op.Reverse, Exclusive: op.Exclusive}.Along(c.Graph, f.wide(0), axis))
 		return nil
-	}, opdef.Standard("CumSum"), opdef.Standard("CumProd"))
+	})
 	registerGrow(growTopK)
 }
 

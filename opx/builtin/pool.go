@@ -2,7 +2,6 @@ package builtin
 
 import (
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/pool"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
@@ -15,7 +14,7 @@ func init() {
 	registerFormula(growAveragePool)
 	registerFormula(growLpPool)
 	registerFormula(growMaxUnpool)
-	registerFormula(growGlobalPool, opdef.Standard("GlobalMaxPool"), opdef.Standard("GlobalAveragePool"), opdef.Standard("GlobalLpPool"))
+	registerFormula(growGlobalPool)
 }
 
 // poolAxes resolves a window on an input. It also reports whether the one window

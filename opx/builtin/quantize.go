@@ -5,11 +5,8 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/expr"
-	"github.com/inlay/inlay/internal/opdef"
-	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/quantized"
-	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
@@ -17,20 +14,17 @@ import (
 )
 
 func init() {
-	inBothDomains := func(name string) []ir.OpType {
-		return []ir.OpType{opdef.Standard(name), {Domain: opdef.Microsoft, Name: name}}
-	}
 	register(func(op *ops.QuantizeLinear) opx.Opx {
 		return &linearCoding{Granularity: op.Granularity, formula: func(c *opx.Context, x, scale, zero *expr.Expr) *expr.Expr {
 			precision := cmp.Or(op.Precision, divisionType(c.InType(1)))
 			return encodeExpr(x.Cast(precision).Div(scale.Cast(precision)), precision, zero, c.OutType(0), op.Saturate)
 		}}
-	}, inBothDomains("QuantizeLinear")...)
+	})
 	register(func(op *ops.DequantizeLinear) opx.Opx {
 		return &linearCoding{Granularity: op.Granularity, formula: func(c *opx.Context, x, scale, zero *expr.Expr) *expr.Expr {
 			return dequantizeExpr(x, scale, zero).Cast(c.OutType(0))
 		}}
-	}, inBothDomains("DequantizeLinear")...)
+	})
 	registerGrow(func(c *opx.Context, _ *ops.DynamicQuantizeLinear) error {
 		q := quantizeDynamically(c.Graph, c.In(0))
 		for i, t := range []*tile.Tensor{q.codes, q.scale, q.zero} {
@@ -38,7 +32,6 @@ func init() {
 		}
 		return nil
 	})
-	register(func(op *ops.QLinear) opx.Opx { return qlinear{op: op} }, ops.QLinearTypes()...)
 }
 
 // divisionType returns the type in which to divide by a scale.
@@ -203,43 +196,4 @@ func (l *termList) compute(g *tile.Graph, e *expr.Expr) *tile.Tensor {
 	t := elementwise.Map(g, e, *l...)
 	*l = nil
 	return t
-}
-
-type qlinear struct {
-	opx.Base
-	op *ops.QLinear
-}
-
-func (x qlinear) Grow(c *opx.Context) error {
-	operands, result := x.op.Inputs(len(c.InInfo))
-	var terms termList
-	var real *expr.Expr
-	if op, ok := x.op.Float.(*ops.Elementwise); ok {
-		args := make([]*expr.Expr, len(operands))
-		for i, operand := range operands {
-			args[i] = terms.dequantized(codedInput(c, operand))
-		}
-		real = pointwise.Op(*op).Expr(tensor.Float32, args...)
-	} else {
-		inputs := make([]*tile.Tensor, len(operands))
-		for i, operand := range operands {
-			inputs[i] = terms.compute(c.Graph, terms.dequantized(codedInput(c, operand)))
-		}
-		real = terms.arg(x.applyFloat(c, inputs))
-	}
-	q := codedInput(c, result)
-	c.SetOut(0, terms.compute(c.Graph, quantizeExpr(real, terms.arg(q.scale), terms.arg(q.zero), c.OutType(0))))
-	return nil
-}
-
-func (x qlinear) applyFloat(c *opx.Context, inputs []*tile.Tensor) *tile.Tensor {
-	first, last := inputs[0], inputs[0].Rank()-1
-	switch {
-	case x.op.ChannelsLast:
-		return c.Apply(x.op.Float, first.MoveDim(last, 1)).MoveDim(1, last)
-	case x.op.Flattens:
-		rows := c.Apply(&ops.Flatten{Axis: x.op.Float.(*ops.Softmax).Axis}, first)
-		return c.Graph.Reshape(c.Apply(&ops.Softmax{Axis: 1}, rows), first.Shape()...)
-	}
-	return c.Apply(x.op.Float, inputs...)
 }

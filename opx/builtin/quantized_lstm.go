@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -8,7 +9,10 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-func init() { registerGrow(growQuantizedLSTM) }
+func init() {
+	registerGrow(growQuantizedLSTM)
+	register(func(op *forms.RoundingLSTM) opx.Opx { return &recurrent{op: op.Recurrent, roundsOperands: true} })
+}
 
 // growQuantizedLSTM multiplies as floats the numbers that the 8-bit operands stand for.
 func growQuantizedLSTM(c *opx.Context, op *ops.DynamicQuantizeLSTM) error {
@@ -25,7 +29,7 @@ func growQuantizedLSTM(c *opx.Context, op *ops.DynamicQuantizeLSTM) error {
 		levels := f.of(pointwise.Sub, f.as(tensor.Float32, inputs[input]), perColumn(scale+1))
 		inputs[input] = f.of(pointwise.Mul, levels, perColumn(scale)).Transpose(0, 2, 1)
 	}
-	for i, t := range c.ApplyN(op.Cell, len(c.Out), inputs...) {
+	for i, t := range c.ApplyN(&forms.RoundingLSTM{Recurrent: op.Cell}, len(c.Out), inputs...) {
 		f.yield(i, t)
 	}
 	return nil

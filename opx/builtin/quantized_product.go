@@ -3,8 +3,8 @@ package builtin
 import (
 	"slices"
 
-	"github.com/inlay/inlay/internal/convspec"
 	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/epilogue"
@@ -19,12 +19,12 @@ import (
 func init() {
 	register(func(op *ops.QuantizedProduct) opx.Opx {
 		return &quantizedProduct{op: op, byteProduct: byteProduct{conv: op.Conv, weights: op.Inputs().Right.Codes, transposed: op.TransB}}
-	}, slices.Collect(ops.QuantizedProductTypes)...)
-	register(func(op *ops.ScaledMatMul) opx.Opx {
+	})
+	register(func(op *forms.ScaledMatMul) opx.Opx {
 		return &scaledProduct{byteProduct{weights: 1}, op.Alpha, op.Activation}
 	})
-	register(func(op *ops.ScaledConv) opx.Opx {
-		return &scaledProduct{byteProduct{conv: &op.Conv, weights: 1}, 1, op.Activation}
+	register(func(op *forms.ScaledConv) opx.Opx {
+		return &scaledProduct{byteProduct{conv: &op.Conv.Conv, weights: 1}, 1, op.Activation}
 	})
 }
 
@@ -163,7 +163,7 @@ func (x *byteProduct) multiplyWidened(c *opx.Context, left *tile.Tensor, t byteT
 	}
 	left = centred(left, alongAxis(t.leftZero, 1))
 	if x.conv != nil {
-		plan, err := conv.NewPlan(g.Target(), convspec.Params(x.conv, dtype, left.Shape(), right.Shape()), convOptions(c))
+		plan, err := conv.NewPlan(g.Target(), convParams(x.conv, dtype, left.Shape(), right.Shape()), convOptions(c.Options))
 		if err != nil {
 			panic(err)
 		}
@@ -171,7 +171,7 @@ func (x *byteProduct) multiplyWidened(c *opx.Context, left *tile.Tensor, t byteT
 	}
 	right = centred(right, t.rightZero)
 	if isFloat || dtype == tensor.Int32 {
-		return c.Apply(&ops.MatMul{Alpha: 1}, left, right)
+		return c.Apply(&ops.MatMul{}, left, right)
 	}
 	return exactFloatProduct(c, left, right)
 }
@@ -181,7 +181,7 @@ func exactFloatProduct(c *opx.Context, left, right *tile.Tensor) (sums *tile.Ten
 	for begin, depth := 0, left.Dim(-1); begin < depth || sums == nil; begin += exactFloatDepth {
 		end := min(begin+exactFloatDepth, depth)
 		var terms termList
-		slab := c.Apply(&ops.MatMul{Alpha: 1}, left.Slice(left.Rank()-1, begin, end), right.Slice(max(right.Rank()-2, 0), begin, end))
+		slab := c.Apply(&ops.MatMul{}, left.Slice(left.Rank()-1, begin, end), right.Slice(max(right.Rank()-2, 0), begin, end))
 		e := terms.arg(slab).Cast(tensor.Int32)
 		if sums != nil {
 			e = e.Add(terms.arg(sums))
@@ -238,8 +238,8 @@ type scaledProduct struct {
 
 func (x *scaledProduct) Grow(c *opx.Context) error {
 	c.SetOut(0, x.multiply(c, c.In(0), byteTerms{
-		leftZero: parameterInput(c, ops.LeftZeroInput), rightZero: parameterInput(c, ops.RightZeroInput), scale: parameterInput(c, ops.ScaleInput),
-		bias: c.In(ops.BiasInput), residual: c.In(ops.ResidualInput), alpha: x.alpha, activation: x.activation,
+		leftZero: parameterInput(c, forms.LeftZeroInput), rightZero: parameterInput(c, forms.RightZeroInput), scale: parameterInput(c, forms.ScaleInput),
+		bias: c.In(forms.BiasInput), residual: c.In(forms.ResidualInput), alpha: x.alpha, activation: x.activation,
 	}))
 	return nil
 }

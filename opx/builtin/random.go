@@ -4,7 +4,6 @@ import (
 	"math/bits"
 
 	"github.com/inlay/inlay/internal/expr"
-	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/gather"
@@ -18,9 +17,7 @@ import (
 )
 
 func init() {
-	for _, name := range []string{"RandomUniform", "RandomNormal"} {
-		registerGrow(growRandom, opdef.Standard(name), opdef.Standard(name+"Like"))
-	}
+	registerGrow(growRandom)
 	registerGrow(func(c *opx.Context, op *ops.Bernoulli) error {
 		hit := expr.Arg(1).Less(expr.Arg(0).Cast(tensor.Float64))
 		c.SetOut(0, elementwise.Map(c.Graph, hit.Cast(c.OutType(0)), c.In(0), uniformDraws(c, op.Seeded, tensor.Float64)))

@@ -4,7 +4,6 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/expr"
-	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/steps"
 	"github.com/inlay/inlay/ops"
@@ -15,16 +14,15 @@ import (
 )
 
 func init() {
-	for _, name := range []string{"RNN", "GRU", "LSTM"} {
-		register(func(op *ops.Recurrent) opx.Opx { return &recurrent{op: op} }, opdef.Standard(name))
-	}
+	register(func(op *ops.Recurrent) opx.Opx { return &recurrent{op: op} })
 }
 
 // recurrent multiplies the inputs of all steps at once, and then repeats the
 // step. It computes in float32 at least.
 type recurrent struct {
 	opx.Base
-	op *ops.Recurrent
+	op             *ops.Recurrent
+	roundsOperands bool
 	// cells has an entry for each direction.
 	cells []cellFormulas
 }
@@ -35,11 +33,12 @@ type recurrence struct {
 	op                    *ops.Recurrent
 	dtype                 tensor.DType
 	length, batch, hidden int
+	roundsOperands        bool
 }
 
 func (x *recurrent) at(c *opx.Context) *recurrence {
 	shape := c.InShape(ops.RecurrentX)
-	r := &recurrence{formula{c}, x.op, expr.WorkingType(c.InType(0)), shape[0], shape[1], c.InShape(ops.RecurrentR)[2]}
+	r := &recurrence{formula{c}, x.op, expr.WorkingType(c.InType(0)), shape[0], shape[1], c.InShape(ops.RecurrentR)[2], x.roundsOperands}
 	if x.op.BatchFirst {
 		r.length, r.batch = r.batch, r.length
 	}
@@ -59,7 +58,7 @@ func (r *recurrence) products(input int) []*conv.MatMul {
 	for i, count := range gates {
 		var err error
 		params := conv.MatMulParams{InputType: r.dtype, Left: []int{rows, depth}, Right: []int{depth, count * r.hidden}}
-		if plans[i], err = conv.NewMatMul(r.Graph.Target(), params, convOptions(r.Context)); err != nil {
+		if plans[i], err = conv.NewMatMul(r.Graph.Target(), params, convOptions(r.Options)); err != nil {
 			panic(err)
 		}
 	}
@@ -121,7 +120,7 @@ func (r *recurrence) gateProducts(input int, weights, bias *tile.Tensor) (produc
 }
 
 func (r *recurrence) multiply(p gateProduct, left *tile.Tensor) *tile.Tensor {
-	if r.op.RoundsOperands {
+	if r.roundsOperands {
 		left = r.Apply(&ops.DequantizeLinear{}, r.ApplyN(&ops.DynamicQuantizeLinear{}, 3, left)...)
 	}
 	return r.Must(p.plan.Multiply(r.Graph, left, p.right, conv.Tail{Bias: p.bias}))

@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -14,9 +13,7 @@ var reductionsByName = map[string]reduce.Op{
 }
 
 func init() {
-	for name := range reductionsByName {
-		registerFormula(growReduce, opdef.Standard(name))
-	}
+	registerFormula(growReduce)
 	registerFormula(func(f formula, op *ops.ArgMax) { growArgSearch(f, op, false) })
 	registerFormula(func(f formula, op *ops.ArgMin) { growArgSearch(f, (*ops.ArgMax)(op), true) })
 }

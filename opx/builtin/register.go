@@ -7,16 +7,18 @@ package builtin
 import (
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/opx"
 )
 
-// register gives a creator to the operators whose op is a T. They are the types
-// listed, or else the one that a zero T reports.
+// register gives a creator to the operators whose op is a T. They are those
+// defined to give a T, or else the one that a zero T reports.
 func register[T any, Op interface {
 	*T
 	ir.Op
-}](create func(op Op) opx.Opx, types ...ir.OpType) {
+}](create func(op Op) opx.Opx) {
+	types := opdef.TypesOf[Op]()
 	if len(types) == 0 {
 		types = []ir.OpType{Op(new(T)).Type()}
 	}
@@ -29,8 +31,8 @@ func register[T any, Op interface {
 func registerGrow[T any, Op interface {
 	*T
 	ir.Op
-}](grow func(c *opx.Context, op Op) error, types ...ir.OpType) {
-	register(func(op Op) opx.Opx { return growOnly{grow: func(c *opx.Context) error { return grow(c, op) }} }, types...)
+}](grow func(c *opx.Context, op Op) error) {
+	register(func(op Op) opx.Opx { return growOnly{grow: func(c *opx.Context) error { return grow(c, op) }} })
 }
 
 type growOnly struct {
@@ -40,19 +42,21 @@ type growOnly struct {
 
 func (x growOnly) Grow(c *opx.Context) error { return x.grow(c) }
 
-// registerHost is register for an operator that always runs on the host.
-func registerHost[T any, Op interface {
+// registerFallback is register for an operator that always runs between segments.
+func registerFallback[T any, Op interface {
 	*T
 	ir.Op
-}](run func(call *opx.HostCall, op Op) error, types ...ir.OpType) {
-	register(func(op Op) opx.Opx { return hostOnly{run: func(call *opx.HostCall) error { return run(call, op) }} }, types...)
+}](run func(call *opx.HostCall, op Op) error) {
+	register(func(op Op) opx.Opx { return fallbackOnly{run: func(call *opx.HostCall) error { return run(call, op) }} })
 }
 
-type hostOnly struct {
+type fallbackOnly struct {
 	opx.Base
 	run func(call *opx.HostCall) error
 }
 
-func (hostOnly) Grow(*opx.Context) error              { return errors.New("it runs only on the host") }
-func (hostOnly) OnHost(*opx.Context) bool             { return true }
-func (x hostOnly) RunOnHost(call *opx.HostCall) error { return x.run(call) }
+func (fallbackOnly) Grow(*opx.Context) error {
+	return errors.New("it runs only between segments, so it cannot be applied within another operator")
+}
+func (fallbackOnly) OnHost(*opx.Context) bool             { return true }
+func (x fallbackOnly) RunOnHost(call *opx.HostCall) error { return x.run(call) }

@@ -3,16 +3,16 @@ package builtin
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/tilelib/scan"
 	"github.com/inlay/inlay/internal/tilelib/sorting"
-	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
 
 func init() {
-	registerGrow(func(c *opx.Context, _ *ops.Positions) error {
+	registerGrow(func(c *opx.Context, _ *forms.Positions) error {
 		x := c.In(0)
 		positions, count := scan.Positions(c.Graph, nonZeroMask(c.Graph, c.Graph.Reshape(x, x.Len())))
 		c.SetOut(0, count)
@@ -21,7 +21,7 @@ func init() {
 	})
 	registerGrow(growCoordinates)
 	registerGrow(growDistinct)
-	registerHost(runStringRanks)
+	registerFallback(runStringRanks)
 }
 
 // nonZeroMask goes by the bits, so that it serves complex numbers and strings too.
@@ -52,7 +52,7 @@ func nonZeroMask(g *tile.Graph, x *tile.Tensor) *tile.Tensor {
 	return mask
 }
 
-func growCoordinates(c *opx.Context, _ *ops.Coordinates) error {
+func growCoordinates(c *opx.Context, _ *forms.Coordinates) error {
 	rank, count := c.OutShape(0)[0], c.OutShape(0)[1]
 	points := c.Graph.Variable("points", tensor.Int64, count, rank)
 	const cyclesPerDivision = 12
@@ -69,7 +69,7 @@ func growCoordinates(c *opx.Context, _ *ops.Coordinates) error {
 	return nil
 }
 
-func growDistinct(c *opx.Context, op *ops.Distinct) error {
+func growDistinct(c *opx.Context, op *forms.Distinct) error {
 	x := c.In(0).MoveDim(nonNegative(op.Axis, c.InInfo[0].Rank()), 0)
 	groups := sorting.Distinct(c.Graph, c.Graph.Reshape(x, x.Dim(0), x.Len()/x.Dim(0)))
 	if !op.Sorted {
@@ -79,7 +79,7 @@ func growDistinct(c *opx.Context, op *ops.Distinct) error {
 	return nil
 }
 
-func runStringRanks(call *opx.HostCall, _ *ops.StringRanks) error {
+func runStringRanks(call *opx.HostCall, _ *forms.StringRanks) error {
 	texts, err := tensor.Data[string](call.In[0])
 	if err != nil {
 		return err

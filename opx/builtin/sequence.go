@@ -12,44 +12,44 @@ import (
 )
 
 func init() {
-	registerHostValue(func(*opx.HostCall, *ops.SequenceEmpty) (tensor.Value, error) { return tensor.Sequence{}, nil })
-	registerHostValue(func(call *opx.HostCall, _ *ops.SequenceConstruct) (tensor.Value, error) {
+	registerFallbackValue(func(*opx.HostCall, *ops.SequenceEmpty) (tensor.Value, error) { return tensor.Sequence{}, nil })
+	registerFallbackValue(func(call *opx.HostCall, _ *ops.SequenceConstruct) (tensor.Value, error) {
 		return tensor.Sequence(slices.Clone(call.In)), nil
 	})
-	registerHostValue(insertItem)
-	registerHostValue(func(call *opx.HostCall, _ *ops.SequenceErase) (tensor.Value, error) {
+	registerFallbackValue(insertItem)
+	registerFallbackValue(func(call *opx.HostCall, _ *ops.SequenceErase) (tensor.Value, error) {
 		items, at, err := locateItem(call, 1, 0)
 		if err != nil {
 			return nil, err
 		}
 		return slices.Concat(items[:at], items[at+1:]), nil
 	})
-	registerHostValue(func(call *opx.HostCall, _ *ops.SequenceAt) (tensor.Value, error) {
+	registerFallbackValue(func(call *opx.HostCall, _ *ops.SequenceAt) (tensor.Value, error) {
 		items, at, err := locateItem(call, 1, 0)
 		if err != nil {
 			return nil, err
 		}
 		return items[at], nil
 	})
-	registerHostValue(func(call *opx.HostCall, _ *ops.SequenceLength) (tensor.Value, error) {
+	registerFallbackValue(func(call *opx.HostCall, _ *ops.SequenceLength) (tensor.Value, error) {
 		return tensor.Scalar(int64(len(call.In[0].(tensor.Sequence)))), nil
 	})
-	registerHostValue(splitToSequence)
-	registerHostValue(func(call *opx.HostCall, op *ops.ConcatFromSequence) (tensor.Value, error) {
+	registerFallbackValue(splitToSequence)
+	registerFallbackValue(func(call *opx.HostCall, op *ops.ConcatFromSequence) (tensor.Value, error) {
 		if err := call.CheckMemory(heldBytes(call.In[0])); err != nil {
 			return nil, err
 		}
 		return joinItems(call.In[0].(tensor.Sequence), op.Axis, op.NewAxis)
 	})
-	registerHost(mapSequences)
+	registerFallback(mapSequences)
 
-	registerHostValue(func(call *opx.HostCall, _ *ops.Optional) (tensor.Value, error) {
+	registerFallbackValue(func(call *opx.HostCall, _ *ops.Optional) (tensor.Value, error) {
 		return tensor.Optional{Value: hostInput(call, 0)}, nil
 	})
-	registerHostValue(func(call *opx.HostCall, _ *ops.OptionalHasElement) (tensor.Value, error) {
+	registerFallbackValue(func(call *opx.HostCall, _ *ops.OptionalHasElement) (tensor.Value, error) {
 		return tensor.Scalar(unwrapped(hostInput(call, 0)) != nil), nil
 	})
-	registerHostValue(func(call *opx.HostCall, _ *ops.OptionalGetElement) (tensor.Value, error) {
+	registerFallbackValue(func(call *opx.HostCall, _ *ops.OptionalGetElement) (tensor.Value, error) {
 		if v := unwrapped(call.In[0]); v != nil {
 			return v, nil
 		}
@@ -187,12 +187,12 @@ func mapSequences(call *opx.HostCall, op *ops.SequenceMap) error {
 	return nil
 }
 
-// registerHostValue is registerHost for an operator with one output.
-func registerHostValue[T any, Op interface {
+// registerFallbackValue is registerFallback for an operator with one output.
+func registerFallbackValue[T any, Op interface {
 	*T
 	ir.Op
 }](run func(call *opx.HostCall, op Op) (tensor.Value, error)) {
-	registerHost(func(call *opx.HostCall, op Op) (err error) {
+	registerFallback(func(call *opx.HostCall, op Op) (err error) {
 		call.Out[0], err = run(call, op)
 		return err
 	})

@@ -6,7 +6,6 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/fft"
 	"github.com/inlay/inlay/ops"
@@ -24,9 +23,7 @@ func init() {
 	registerGrow(growDFT)
 	registerGrow(growSTFT)
 	registerGrow(growMelWeightMatrix)
-	for name := range cosineWindows {
-		registerGrow(growCosineWindow, opdef.Standard(name))
-	}
+	registerGrow(growCosineWindow)
 }
 
 // signalRows takes [..., samples, parts] to the complex rows of a transform of some length.

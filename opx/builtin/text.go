@@ -14,11 +14,11 @@ import (
 )
 
 func init() {
-	registerHost(runStringConcat)
-	registerHost(runStringSplit)
-	registerHost(runTokenizer)
+	registerFallback(runStringConcat)
+	registerFallback(runStringSplit)
+	registerFallback(runTokenizer)
 	register(newStringNormalizer)
-	registerHost(func(call *opx.HostCall, op *ops.RegexFullMatch) (err error) {
+	registerFallback(func(call *opx.HostCall, op *ops.RegexFullMatch) (err error) {
 		call.Out[0], err = mapElements(call.In[0].(*tensor.Tensor), func(s string) (bool, error) {
 			return slices.Equal(op.Pattern.FindStringIndex(s), []int{0, len(s)}), nil
 		})
@@ -161,7 +161,7 @@ func newStringNormalizer(op *ops.StringNormalizer) opx.Opx {
 	for _, word := range op.StopWords {
 		n.stopWords[n.key(word)] = true
 	}
-	return hostOnly{run: n.run}
+	return fallbackOnly{run: n.run}
 }
 
 func (n stringNormalizer) key(word string) string {

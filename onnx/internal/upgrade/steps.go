@@ -35,9 +35,6 @@ var steps = []step{
 	{11, standard("Pad"), padInputs},
 	{6, standard("Tile"), tileOneAxis},
 	{removed, standard("Scatter"), renamed("ScatterElements")},
-	{removed, standard("NonZero"), nonZero},
-	{removed, standard("Compress"), compress},
-	{removed, standard("Unique"), unique},
 
 	{2, standard("LpPool GlobalLpPool"), integerNorm},
 	{7, standard("GRU LSTM RNN"), drop("output_sequence")},

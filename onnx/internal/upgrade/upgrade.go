@@ -16,8 +16,6 @@ import (
 type Node struct {
 	Name string
 	Type ir.OpType
-	// Op, if set, is an op that model files cannot name. It stands for the type and the attributes.
-	Op ir.Op
 	// Attributes is as in [opdef.Attributes]. The map may be changed, but not the values in it.
 	Attributes map[string]any
 	// Inputs has nil for an omitted one. Captured is the outer values that its bodies read.

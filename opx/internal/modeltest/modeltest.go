@@ -2,7 +2,6 @@
 package modeltest
 
 import (
-	"cmp"
 	"slices"
 	"testing"
 
@@ -27,7 +26,6 @@ func Open(t testing.TB, b *onnx.Builder, options devicex.Options) (*devicex.Devi
 		return nil, err
 	}
 	options.Poison, options.Passes.Verify = true, true
-	options.MemoryLimit = cmp.Or(options.MemoryLimit, devicex.DefaultMemoryLimit)
 	d, err := devicex.New(t.Context(), graph, options)
 	if err == nil {
 		t.Cleanup(d.Close)

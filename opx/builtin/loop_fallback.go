@@ -6,14 +6,15 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
 )
 
-// A hostLoop is one execution of a Loop or Scan whose body the host runs.
-type hostLoop struct {
+// A fallbackLoop is one execution of a Loop or Scan that runs its body between segments.
+type fallbackLoop struct {
 	iterating
 	call *opx.HostCall
 	// inputs are those of the next iteration.
@@ -25,7 +26,7 @@ type hostLoop struct {
 }
 
 func (x iterating) RunOnHost(call *opx.HostCall) error {
-	l := &hostLoop{iterating: x, call: call, inputs: slices.Clone(call.In), stacks: make([]tensor.Sequence, len(x.it.Stacked))}
+	l := &fallbackLoop{iterating: x, call: call, inputs: slices.Clone(call.In), stacks: make([]tensor.Sequence, len(x.it.Stacked))}
 	l.start()
 	for trip := int64(0); trip < l.limit && l.proceed; trip++ {
 		if err := call.Context.Err(); err != nil {
@@ -45,7 +46,7 @@ func (x iterating) RunOnHost(call *opx.HostCall) error {
 	return nil
 }
 
-func (l *hostLoop) start() {
+func (l *fallbackLoop) start() {
 	l.limit, l.proceed = math.MaxInt64, true
 	if !l.controlled {
 		trips, _ := l.op.Trips(describeValues(l.call.In), nil).Int()
@@ -56,7 +57,7 @@ func (l *hostLoop) start() {
 		l.limit = limit.Int64s()[0]
 	}
 	if condition, given := l.call.In[ops.ConditionInput].(*tensor.Tensor); given {
-		l.proceed, _ = ops.KnownCondition(ir.ConstInfo(condition))
+		l.proceed, _ = infer.KnownCondition(ir.ConstInfo(condition))
 	} else {
 		l.inputs[ops.ConditionInput] = tensor.Scalar(true)
 	}
@@ -74,7 +75,7 @@ func describeValues(values []tensor.Value) []*ir.Info {
 	return infos
 }
 
-func (l *hostLoop) iterate(trip int64) error {
+func (l *fallbackLoop) iterate(trip int64) error {
 	if l.controlled {
 		l.inputs[ops.TripCountInput] = tensor.Scalar(trip)
 	}
@@ -92,7 +93,7 @@ func (l *hostLoop) iterate(trip int64) error {
 	}
 	if l.controlled && l.call.In[ops.ConditionInput] != nil {
 		var valid bool
-		if l.proceed, valid = ops.KnownCondition(describeValues(results[:1])[0]); !valid {
+		if l.proceed, valid = infer.KnownCondition(describeValues(results[:1])[0]); !valid {
 			return errors.Errorf("the body's condition is %v, but must be one bool", results[0])
 		}
 	}
@@ -103,7 +104,7 @@ func (l *hostLoop) iterate(trip int64) error {
 	return l.call.CheckMemory(l.held)
 }
 
-func (l *hostLoop) finish(k int) (*tensor.Tensor, error) {
+func (l *fallbackLoop) finish(k int) (*tensor.Tensor, error) {
 	items, stacked := l.stacks[k], l.it.Stacked[k]
 	if len(items) == 0 {
 		return l.emptyStack(k)
@@ -115,7 +116,7 @@ func (l *hostLoop) finish(k int) (*tensor.Tensor, error) {
 }
 
 // emptyStack is a scan output after no iteration. A size that only the body could tell is 0.
-func (l *hostLoop) emptyStack(k int) (*tensor.Tensor, error) {
+func (l *fallbackLoop) emptyStack(k int) (*tensor.Tensor, error) {
 	output := l.it.Carried + k
 	inferred, _, err := ir.Infer(l.op, describeValues(l.call.In), output+1)
 	if err != nil {

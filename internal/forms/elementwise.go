@@ -1,23 +1,23 @@
-package ops
+package forms
 
 import (
 	"fmt"
 	"reflect"
 	"strings"
 
-	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
 
-// FusedElementwise is several elementwise operators and casts, computed in one pass.
-type FusedElementwise struct {
+// Elementwise is several elementwise operators and casts, computed in one pass.
+type Elementwise struct {
 	Result *Term
 }
 
-// A Term is an input of a [FusedElementwise], or an operator applied to other terms.
+// A Term is an input of an [Elementwise], or an operator applied to other terms.
 type Term struct {
-	// Op is an *Elementwise or a *Cast. It is nil for an input.
+	// Op is an *ops.Elementwise or a *ops.Cast. It is nil for an input.
 	Op    ir.Op
 	Input int
 	// Operands has nil for an omitted one.
@@ -49,16 +49,16 @@ func (t *Term) String() string {
 		texts[i] = operand.String()
 	}
 	switch op := t.Op.(type) {
-	case *Cast:
+	case *ops.Cast:
 		texts = append(texts, op.To.String())
-	case *Elementwise:
-		texts = append(texts, op.settings()...)
+	case *ops.Elementwise:
+		texts = append(texts, settings(op)...)
 	}
 	return t.Op.Type().Name + "(" + strings.Join(texts, ", ") + ")"
 }
 
 // settings prints the attributes that are not zero.
-func (op *Elementwise) settings() (texts []string) {
+func settings(op *ops.Elementwise) (texts []string) {
 	for field, value := range reflect.ValueOf(*op).Fields() {
 		if field.Name != "Name" && !value.IsZero() {
 			texts = append(texts, fmt.Sprintf("%s: %v", field.Name, value))
@@ -67,14 +67,14 @@ func (op *Elementwise) settings() (texts []string) {
 	return texts
 }
 
-func (*FusedElementwise) Type() ir.OpType {
-	return ir.OpType{Domain: opdef.Internal, Name: "Elementwise"}
+func (*Elementwise) Type() ir.OpType {
+	return private("Elementwise")
 }
 
 // InPlacePriority offers every input, since each element is read before it is written.
-func (*FusedElementwise) InPlacePriority(int) float64 { return 3 }
+func (*Elementwise) InPlacePriority(int) float64 { return 3 }
 
-func (op *FusedElementwise) Infer(c *ir.Inference) error {
+func (op *Elementwise) Infer(c *ir.Inference) error {
 	info, err := op.Result.infer(c.In)
 	c.Set(0, info)
 	return err
