@@ -3,56 +3,22 @@ package builtin_test
 import (
 	"math"
 	"slices"
+	"strings"
+	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay/devicex"
+	"github.com/inlay/inlay/internal/compare"
 	o "github.com/inlay/inlay/internal/tensortest"
+	"github.com/inlay/inlay/internal/tiletest"
+	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/opx/internal/modeltest"
 	"github.com/inlay/inlay/opx/opxtest"
 	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
 )
-
-// naiveAttention takes tensors shaped [batch, heads, tokens, width]. adjust turns
-// the scaled score at [batch, head, query, key] into the input of the softmax.
-func naiveAttention(q, k, v *tensor.Tensor, adjust func(score float64, i []int) float64) (y, weights *tensor.Tensor) {
-	qAt, kAt, vAt := o.Reader(q), o.Reader(k), o.Reader(v)
-	shape, keys, group := q.Shape(), k.Shape()[2], q.Shape()[1]/k.Shape()[1]
-	scores := o.Tabulate(q.DType(), o.Dims(shape[0], shape[1], shape[2], keys), func(i []int) (dot float64) {
-		for d := range shape[3] {
-			dot += qAt(i[0], i[1], i[2], d) * kAt(i[0], i[1]/group, i[3], d)
-		}
-		return adjust(dot/math.Sqrt(float64(shape[3])), i)
-	})
-	weights = normalizedBy(scores, func(i []int) int { return (i[0]*shape[1]+i[1])*shape[2] + i[2] },
-		func(s float64, m lineMoments, _ []int) float64 { return math.Exp(s) / m.sumExp })
-	weightAt := o.Reader(weights)
-	return o.Tabulate(q.DType(), o.Dims(shape[0], shape[1], shape[2], v.Shape()[3]), func(i []int) (sum float64) {
-		for j := range keys {
-			sum += weightAt(i[0], i[1], i[2], j) * vAt(i[0], i[1]/group, j, i[3])
-		}
-		return sum
-	}), weights
-}
-
-// joinHeads gives [batch, tokens, heads*width].
-func joinHeads(t *tensor.Tensor) *tensor.Tensor {
-	s, at := t.Shape(), o.Reader(t)
-	return o.Tabulate(t.DType(), o.Dims(s[0], s[2], s[1]*s[3]), func(i []int) float64 { return at(i[0], i[2]/s[3], i[1], i[2]%s[3]) })
-}
-
-func someTokens(t *tensor.Tensor, first, end int) *tensor.Tensor {
-	s, at := t.Shape(), o.Reader(t)
-	return o.Tabulate(t.DType(), o.Dims(s[0], s[1], end-first, s[3]), func(i []int) float64 { return at(i[0], i[1], first+i[2], i[3]) })
-}
-
-func scoreIf(seen bool, score float64) float64 {
-	if seen {
-		return score
-	}
-	return math.Inf(-1)
-}
-
-func randomHeads(dtype tensor.DType, heads, keyHeads, queries, keys int) (q, k, v *tensor.Tensor) {
-	return o.Random(1, dtype, 2, heads, queries, 8), o.Random(2, dtype, 2, keyHeads, keys, 8), o.Random(3, dtype, 2, keyHeads, keys, 18)
-}
 
 // cachedAttentionCases are causal, with grouped heads and a cache.
 func cachedAttentionCases(name string, dtype tensor.DType, queries, past int) []opxtest.Case {
@@ -109,3 +75,57 @@ var _ = addFamily(func() []opxtest.Case {
 				Want: o.Values(tokens(1, 1/(1+math.Exp(-1))), tokens(1, 2, 3))},
 		})
 })
+
+// spelledOutAttention builds what exporters write, with each head of keys and values repeated for two of queries.
+type spelledOutAttention struct{ *onnx.Builder }
+
+func (b spelledOutAttention) number(x float64) string { return b.Initializer("number", o.F32(nil, x)) }
+
+func (b spelledOutAttention) repeated(name string, shape []int) string {
+	x := b.Node("Unsqueeze", nil, name, b.Initializer(name+" axis", o.I64(2)))
+	x = b.Node("Expand", nil, x, b.Initializer(name+" repeats", o.I64(2, 1, 1)))
+	return b.Node("Reshape", nil, x, b.Initializer(name+" shape", o.I64(2, 4, int64(shape[2]), int64(shape[3]))))
+}
+
+// The first query's row is masked whole.
+func TestFusedAttentionKeepsResults(t *testing.T) {
+	type builder = spelledOutAttention
+	forms := map[string]func(b builder, scores string) string{
+		"added least float": func(b builder, s string) string {
+			return b.Node("Softmax", nil, b.Node("Add", nil, s, b.Node("Where", nil, "mask", b.Initializer("zero", o.F32(nil, 0)), b.number(-math.MaxFloat32))))
+		},
+		"filled": func(b builder, s string) string {
+			return b.Node("Softmax", nil, b.Node("Where", nil, b.Node("Not", nil, "mask"), b.number(-1e9), s))
+		},
+		"infinite": func(b builder, s string) string {
+			return b.Node("Softmax", nil, b.Node("Where", nil, "mask", s, b.number(math.Inf(-1))))
+		},
+		"guarded": func(b builder, s string) string {
+			w := b.Node("Softmax", nil, b.Node("Where", nil, "mask", s, b.number(math.Inf(-1))))
+			return b.Node("Where", nil, b.Node("IsNaN", nil, w), b.Initializer("zero", o.F32(nil, 0)), w)
+		},
+	}
+	tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
+		for name, weigh := range forms {
+			for _, queries := range []int{2, 30} {
+				q, k, v := randomHeads(tensor.Float32, 4, 2, queries, 37)
+				inputs := o.Values(q, k, v, o.Tabulate(tensor.Bool, o.Dims(queries, 37), func(i []int) float64 { return float64(i[0] * (i[1] % 3)) }))
+				b := builder{onnx.NewBuilder()}
+				for i, input := range []string{"q", "k", "v", "mask"} {
+					b.InputOf(input, ir.InfoOf(inputs[i]))
+				}
+				keys := b.Node("Transpose", onnx.Attributes{"perm": []int{0, 1, 3, 2}}, b.repeated("k", k.Shape()))
+				scores := b.Node("Div", nil, b.Node("MatMul", nil, "q", keys), b.Initializer("root", o.F32(nil, 3)))
+				b.OutputOf(b.Node("MatMul", nil, weigh(b, scores), b.repeated("v", v.Shape())), nil)
+
+				var dump strings.Builder
+				got, err := modeltest.Run(t, b.Builder, devicex.Options{Target: target, Passes: ir.PassOptions{Dump: []string{"fuse"}, DumpTo: &dump}}, inputs...)
+				require.NoError(t, err)
+				require.Contains(t, dump.String(), "inlay.Attention")
+				want, err := modeltest.Run(t, b.Builder, devicex.Options{Target: target, Passes: ir.PassOptions{Disable: []string{"fuse"}}}, inputs...)
+				require.NoError(t, err)
+				require.NoError(t, compare.Values(got[0], want[0], compare.Tolerance{Absolute: 1e-6}), "%s, %d queries", name, queries)
+			}
+		}
+	})
+}

@@ -1,7 +1,6 @@
 package builtin_test
 
 import (
-	"maps"
 	"math"
 
 	o "github.com/inlay/inlay/internal/tensortest"
@@ -9,32 +8,6 @@ import (
 	"github.com/inlay/inlay/opx/opxtest"
 	"github.com/inlay/inlay/tensor"
 )
-
-// convByDefinition takes a stride, a dilation and two pads for each spatial axis. The bias may be nil.
-func convByDefinition(x, w, bias *tensor.Tensor, strides, dilations, pads []int) *tensor.Tensor {
-	axes, input, weight := len(strides), o.Reader(x), o.Reader(w)
-	shape := []int{x.Shape()[0], w.Shape()[0]}
-	for d := range axes {
-		shape = append(shape, (x.Shape()[2+d]+pads[d]+pads[axes+d]-(w.Shape()[2+d]-1)*dilations[d]-1)/strides[d]+1)
-	}
-	perGroup := w.Shape()[0] / (x.Shape()[1] / w.Shape()[1])
-	return o.Tabulate(x.DType(), shape, func(out []int) (sum float64) {
-		if bias != nil {
-			sum = o.Reader(bias)(out[1])
-		}
-		o.Tabulate(tensor.Float32, w.Shape()[1:], func(tap []int) float64 {
-			at := []int{out[0], out[1]/perGroup*w.Shape()[1] + tap[0]}
-			for d := range axes {
-				if at = append(at, out[2+d]*strides[d]+tap[1+d]*dilations[d]-pads[d]); at[2+d] < 0 || at[2+d] >= x.Shape()[2+d] {
-					return 0
-				}
-			}
-			sum += input(at...) * weight(append([]int{out[1]}, tap...)...)
-			return 0
-		})
-		return sum
-	})
-}
 
 var _ = addFamily(func() []opxtest.Case {
 	row := func(name string, dtype tensor.DType, in, weights, strides, dilations, pads []int) opxtest.Case {
@@ -69,26 +42,5 @@ var _ = addFamily(func() []opxtest.Case {
 		{Op: "Conv", Name: "infinity stays in its group", Attrs: onnx.Attributes{"group": 2},
 			In: o.Values(o.F32(o.Dims(1, 4, 1), math.Inf(1), 1, 2, 3), o.F32(o.Dims(2, 2, 1), 1, 1, 1, 1)), Want: o.Values(o.F32(o.Dims(1, 2, 1), math.Inf(1), 5))},
 		{Op: "Conv", Name: "four axes", In: o.Values(o.Ramp(f32, 1, 1, 2, 2, 2, 2), o.Ramp(f32, 1, 1, 2, 2, 2, 2)), Err: "at most 3 spatial dimensions"},
-	}
-})
-
-var _ = addFamily(func() []opxtest.Case {
-	random := func(seed uint64, shape ...int) *tensor.Tensor { return o.Random(seed, tensor.Float32, shape...) }
-	a, wa, bias, b, wb := random(1, 1, 4, 6, 6), random(2, 8, 4, 3, 3), random(3, 8), random(4, 2, 6, 9), random(5, 4, 3, 2)
-	in := o.Values(a, wa, bias, b, wb, nil)
-	want := o.Values(convByDefinition(a, wa, bias, o.Dims(1, 2), o.Dims(1, 1), o.Dims(1, 0, 2, 1)), convByDefinition(b, wb, nil, o.Dims(3), o.Dims(2), o.Dims(0, 1)))
-	row := func(name, err string, more onnx.Attributes) opxtest.Case {
-		attrs := onnx.Attributes{"numConvs": 2, "strides": []int{1, 2, 3}, "dilations": []int{1, 1, 2}, "pads": []int{1, 0, 2, 1, 0, 1}}
-		maps.Copy(attrs, more)
-		return opxtest.Case{Op: "ai.graphcore.MultiConv", Name: name, Attrs: attrs, In: in, Want: want, Err: err}
-	}
-	return []opxtest.Case{
-		row("cheapest", "", nil),
-		row("serial", "", onnx.Attributes{"planType": "serial", "__enable_conv_dithering": []int{0, 1}, "__available_memory": []float32{0, 0.3}}),
-		row("parallel", "", onnx.Attributes{"planType": "parallel", "perConvReservedTiles": 2, "cycleBackOff": 0.5, "__partials_type": []string{"float", "half"}}),
-		row("wrong count", "numConvs is 3", onnx.Attributes{"numConvs": 3}),
-		row("too few strides", "strides is [1 2], but must have 3 values", onnx.Attributes{"strides": []int{1, 2}}),
-		row("too few options", "has 1 values for 2 convolutions", onnx.Attributes{"__available_memory": []float32{0.5}}),
-		row("input dilation", "\"inDilations\" is not supported", onnx.Attributes{"inDilations": []int{2, 2, 2}}),
 	}
 })

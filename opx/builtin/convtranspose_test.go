@@ -62,7 +62,7 @@ var _ = addFamily(func() []opxtest.Case {
 		attrs["strides"] = []int{2}
 		return opxtest.Case{Op: "ConvTranspose", Name: name, Attrs: attrs, In: o.Values(row(dtype, 1, 10), row(dtype, 1, 2, 3)), Want: o.Values(row(dtype, want...))}
 	}
-	image, square := o.Ramp(tensor.Float32, 1, 1, 2, 3), o.F32(o.Dims(1, 1, 1, 2), 1, 10)
+	image := o.Ramp(tensor.Float32, 1, 1, 2, 3)
 	cases := []opxtest.Case{
 		strided("same upper", tensor.Float16, onnx.Attributes{"auto_pad": "SAME_UPPER"}, 1, 2, 13, 20),
 		strided("same lower", tensor.Float64, onnx.Attributes{"auto_pad": "SAME_LOWER"}, 2, 13, 20, 30),
@@ -74,13 +74,6 @@ var _ = addFamily(func() []opxtest.Case {
 		{Op: "Col2Im", Name: "spaced", Attrs: onnx.Attributes{"strides": []int{3}, "dilations": []int{2}, "pads": []int{1, 0}},
 			In: o.Values(o.F32(o.Dims(1, 2, 2), 1, 2, 3, 4), o.I64(5), o.I64(2)), Want: o.Values(row(tensor.Float32, 0, 3, 2, 0, 4))},
 		{Op: "Col2Im", Name: "wrong count", In: o.Values(o.Ramp(tensor.Float32, 1, 2, 3), o.I64(1, 3), o.I64(1, 2)), Err: "must have [1 2 2]"},
-		{Op: "DeformConv", Attrs: onnx.Attributes{"strides": []int{1, 2}},
-			In:   o.Values(image, square, o.F32(o.Dims(1, 4, 2, 1), 0.5, 0.5, 0, 0, 0, -1, 0.5, 9), o.F32(o.Dims(1), 100), o.F32(o.Dims(1, 2, 2, 1), 1, 2, 1, 1)),
-			Want: o.Values(o.F32(o.Dims(1, 1, 2, 1), 116.5, 103))},
-		{Op: "DeformConv", Name: "offset groups", Attrs: onnx.Attributes{"offset_group": 2},
-			In:   o.Values(o.F32(o.Dims(1, 2, 2), 1, 2, 3, 4), o.F32(o.Dims(1, 2, 1), 1, 10), o.F32(o.Dims(1, 2, 2), 1, 0, 0, -1)),
-			Want: o.Values(row(tensor.Float32, 32, 32))},
-		{Op: "DeformConv", Name: "wrong offsets", In: o.Values(image, square, image), Err: "the offset has shape"},
 	}
 	for seed := range uint64(12) {
 		cases = append(cases, randomConvTranspose(seed))

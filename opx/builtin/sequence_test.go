@@ -52,3 +52,14 @@ var _ = addFamily(func() []opxtest.Case {
 		{Op: "OptionalGetElement", Name: "empty", In: o.Values(tensor.Optional{}), Err: "is empty"},
 	}
 })
+
+var _ = addFamily(onDeviceAndViaFallback(func(viaFallback bool) []opxtest.Case {
+	body := bodyMaker(viaFallback)
+	pair := o.Ramp(tensor.Float32, 3, 2)
+	return []opxtest.Case{
+		{Op: "SequenceMap", In: o.Values(tensor.Sequence{vector(1), vector(2, 3)}, vector(10)), Want: o.Values(tensor.Sequence{vector(11), vector(12, 13)}),
+			Bodies: body("body", 2, func(b *onnx.Builder, in []string) []string { return []string{b.Node("Add", nil, in...)} })},
+		{Op: "SequenceMap", Name: "lengths differ", In: o.Values(tensor.Sequence{pair}, tensor.Sequence{}), Err: "has 0 items",
+			Bodies: body("body", 2, func(_ *onnx.Builder, in []string) []string { return in })},
+	}
+}))
