@@ -76,7 +76,8 @@ func (p *Profile) opOf(scope *tile.Scope, position map[any]int) int {
 		i, p.Ops = len(p.Ops), append(p.Ops, OpProfile{Name: scope.Name, Type: scope.Type})
 	}
 	op := &p.Ops[i]
-	if position[scope] = i; isNode {
+	position[scope] = i
+	if isNode {
 		position[node], op.Merged = i, slices.Clone(node.Merged)
 	}
 	op.FLOPs += scope.FLOPs
@@ -125,7 +126,8 @@ func allocations(parts []engine.Allocation) []Allocation {
 	}
 	sums := []Allocation{}
 	for a, n := range bytes {
-		if a.Bytes = n; n > 0 {
+		a.Bytes = n
+		if n > 0 {
 			sums = append(sums, a)
 		}
 	}

@@ -66,7 +66,8 @@ func (n *node) SetTensor(t gorgonia.Tensor) error {
 	case v.computed:
 		return errors.Errorf("%q cannot be set, because the model computes it", v.name)
 	case len(b.operations) > 0:
-		if v.supplied = true; !slices.Contains(b.inputs(), v) {
+		v.supplied = true
+		if !slices.Contains(b.inputs(), v) {
 			b.model = nil
 		}
 	case n.hasTensor:

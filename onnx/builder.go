@@ -136,7 +136,8 @@ func (b *Builder) NodeTo(outputs []string, op string, attributes Attributes, inp
 	}
 	b.use(n.GetDomain())
 	for _, name := range outputs {
-		if b.model.names[name] = true; n.GetName() == "" {
+		b.model.names[name] = true
+		if n.GetName() == "" {
 			n.Name = &name
 		}
 	}

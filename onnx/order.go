@@ -114,8 +114,10 @@ func (a *arranger) sort(needs [][]int) error {
 	for root := range nodes {
 		for stack = append(stack, root); len(stack) > 0; {
 			i := stack[len(stack)-1]
-			if entered[i] = true; len(needs[i]) == 0 {
-				if stack = stack[:len(stack)-1]; !placed[i] {
+			entered[i] = true
+			if len(needs[i]) == 0 {
+				stack = stack[:len(stack)-1]
+				if !placed[i] {
 					sorted, placed[i] = append(sorted, nodes[i]), true
 				}
 				continue

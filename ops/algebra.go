@@ -81,7 +81,8 @@ func (op *Einsum) Labels(in []*ir.Info) (inputs [][]rune, output []rune, err err
 	if !explicit {
 		return inputs, slices.DeleteFunc(slices.Sorted(maps.Keys(uses)), func(label rune) bool { return label > 0 && uses[label] > 1 }), nil
 	}
-	if output = []rune(right); strings.Contains(right, "...") {
+	output = []rune(right)
+	if strings.Contains(right, "...") {
 		output, _ = einsumLabels(right, len(right)-len("...")+spare)
 	}
 	for i, label := range output {

@@ -142,7 +142,8 @@ func (op *Attention) Infer(c *ir.Inference) error {
 	past, err := h.cached(c.Input(4), c.Input(5))
 	keys, dtype := past.Add(h.k[2]), c.In[0].DType
 	scores := infer.WithSize(h.q, 3, keys)
-	if c.SetTensor(0, dtype, infer.WithSize(h.q, 3, h.v[3])); c.In[0].Rank() == 3 {
+	c.SetTensor(0, dtype, infer.WithSize(h.q, 3, h.v[3]))
+	if c.In[0].Rank() == 3 {
 		c.SetTensor(0, dtype, h.joined())
 	}
 	c.SetTensor(1, dtype, infer.WithSize(h.k, 2, keys))

@@ -47,7 +47,8 @@ func (op *Loss) Infer(c *ir.Inference) error {
 		return err
 	}
 	targets := slices.Concat(x.Shape[:1], x.Shape[2:])
-	if c.SetTensor(0, x.DType, ir.Shape{}); op.Reduction == "none" {
+	c.SetTensor(0, x.DType, ir.Shape{})
+	if op.Reduction == "none" {
 		c.SetTensor(0, x.DType, targets)
 	}
 	c.Set(1, x.Type())

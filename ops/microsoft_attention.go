@@ -218,7 +218,8 @@ func (op *MicrosoftRotaryEmbedding) Infer(c *ir.Inference) error {
 	}
 	if x.Rank() == 3 && op.Heads == 0 && cos.Rank() == 2 {
 		heads, known := x.Shape[2].FloorDiv(cos.Shape[1].Add(cos.Shape[1]).Max(ir.Int(1))).Int()
-		if standard.Heads = heads; !known {
+		standard.Heads = heads
+		if !known {
 			c.Set(0, x.Type())
 			return nil
 		}

@@ -131,7 +131,8 @@ type SupportVectors struct {
 func parseSupportVectors(a *opdef.Attributes, count int) SupportVectors {
 	s := SupportVectors{Kernel: a.Choice("kernel_type", "LINEAR", "POLY", "RBF", "SIGMOID")}
 	parameters := a.Floats("kernel_params")
-	if checkListLength(a, "kernel_params", len(parameters), 0, 3); len(parameters) == 3 {
+	checkListLength(a, "kernel_params", len(parameters), 0, 3)
+	if len(parameters) == 3 {
 		s.Gamma, s.Coef0, s.Degree = parameters[0], parameters[1], parameters[2]
 	}
 	if count != 0 || len(a.Floats("support_vectors")) > 0 {
@@ -198,7 +199,8 @@ func parseSVMClassifier(a *opdef.Attributes) ir.Op {
 		}
 	}
 	checkListLength(a, "prob_b", len(op.ProbB), len(op.ProbA))
-	if op.SupportVectors = parseSupportVectors(a, count); op.Vectors == nil {
+	op.SupportVectors = parseSupportVectors(a, count)
+	if op.Vectors == nil {
 		checkListLength(a, "prob_a", len(op.ProbA), 0)
 		op.Affine = parseAffine(a, classes, "rho")
 		return op

@@ -88,7 +88,8 @@ func findKeys[K comparable](positions map[K]int, keys []K) []int {
 	found := make([]int, len(keys))
 	for i, key := range keys {
 		position, ok := positions[key]
-		if found[i] = position; !ok {
+		found[i] = position
+		if !ok {
 			found[i] = -1
 		}
 	}

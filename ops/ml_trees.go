@@ -83,7 +83,8 @@ func treeNumbers(a *opdef.Attributes, name string) []float64 {
 // treeColumn reads one field of each of some nodes or votes. It has that length even after a fault.
 func treeColumn(a *opdef.Attributes, name string, length int) []int {
 	values := a.Ints(name)
-	if checkListLength(a, name, len(values), length); len(values) != length {
+	checkListLength(a, name, len(values), length)
+	if len(values) != length {
 		return make([]int, length)
 	}
 	return values
@@ -149,7 +150,8 @@ func parseTreeEnsemble(a *opdef.Attributes) *Trees {
 func parseChildren(a *opdef.Attributes, side string, count int) []forest.Ref {
 	children, isLeaf := make([]forest.Ref, count), treeColumn(a, "nodes_"+side+"leafs", count)
 	for i, id := range treeColumn(a, "nodes_"+side+"nodeids", count) {
-		if children[i] = forest.Ref(treeIndex(a, "node", id)); isLeaf[i] != 0 {
+		children[i] = forest.Ref(treeIndex(a, "node", id))
+		if isLeaf[i] != 0 {
 			children[i] = forest.Leaf(int(children[i]))
 		}
 	}
@@ -245,7 +247,8 @@ var treeModes = []string{"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "
 // parseNumberedNodes gives f its branches, its roots, and leaves without votes.
 func parseNumberedNodes(a *opdef.Attributes, f *forest.Forest) treeNodes {
 	modes, thresholds := a.Texts("nodes_modes"), treeNumbers(a, "nodes_values")
-	if checkListLength(a, "nodes_values", len(thresholds), len(modes)); len(thresholds) != len(modes) {
+	checkListLength(a, "nodes_values", len(thresholds), len(modes))
+	if len(thresholds) != len(modes) {
 		return nil
 	}
 	nodes, ids, branch := make(treeNodes, len(modes)), treeNodeIDs(a, "nodes", len(modes)), parseBranches(a, thresholds)

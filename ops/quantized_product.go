@@ -152,7 +152,8 @@ func (op *QuantizedProduct) rules(a, b ir.Shape) (r productRules, err error) {
 		return r, err
 	}
 	r.channels = b[len(b)-1]
-	if r.right = oneOr(r.channels, nil); len(a) > 1 {
+	r.right = oneOr(r.channels, nil)
+	if len(a) > 1 {
 		r.left, r.right = oneOr(a[len(a)-2], infer.WithSize(a, len(a)-1, ir.Int(1))), oneOr(r.channels, infer.WithSize(b, len(b)-2, ir.Int(1)))
 	}
 	return r, nil

@@ -106,7 +106,8 @@ func parseGateActivations(a *opdef.Attributes, names []string) []GateActivation 
 		}
 		var parameters [2]float32
 		for p, otherwise := range gateActivations[activations[i].Name] {
-			if parameters[p] = otherwise; len(given[p]) > 0 {
+			parameters[p] = otherwise
+			if len(given[p]) > 0 {
 				parameters[p], given[p] = given[p][0], given[p][1:]
 			}
 		}

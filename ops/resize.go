@@ -243,7 +243,8 @@ func (op *Resize) Source(r *ResizedAxis, position int) float64 {
 	// length is the output's before it is rounded to a whole number.
 	length := float64(r.In) * r.Numerator / r.Denominator
 	unscaled := func(x float64) float64 {
-		if x = x * r.Denominator / r.Numerator; r.Rounded && op.Mode == "nearest" {
+		x = x * r.Denominator / r.Numerator
+		if r.Rounded && op.Mode == "nearest" {
 			return float64(float32(x))
 		}
 		return x

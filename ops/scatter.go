@@ -66,7 +66,8 @@ func inferScatter(c *ir.Inference, gather ir.Op, reduction string) error {
 		return errors.Errorf("every index is out of range for shape %v", x.Shape)
 	}
 	taken := c.Out[0]
-	if c.Set(0, x.Type()); !taken.Ranked {
+	c.Set(0, x.Type())
+	if !taken.Ranked {
 		return nil
 	}
 	return infer.CheckShape("updates", updates, taken.Shape...)

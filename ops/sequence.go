@@ -281,7 +281,8 @@ type OptionalGetElement struct{ takesContainers }
 func (*OptionalGetElement) Type() ir.OpType { return opdef.Standard("OptionalGetElement") }
 
 func (*OptionalGetElement) Infer(c *ir.Inference) error {
-	if c.Set(0, c.In[0]); c.In[0].Kind == ir.KindOptional {
+	c.Set(0, c.In[0])
+	if c.In[0].Kind == ir.KindOptional {
 		c.Set(0, itemInfo(c.In[0]))
 	}
 	return nil

@@ -101,7 +101,8 @@ func (op *DFT) Infer(c *ir.Inference) error {
 		return err
 	}
 	if c.Input(1) == nil {
-		if length = x.Shape[axis]; op.OneSided && op.Inverse {
+		length = x.Shape[axis]
+		if op.OneSided && op.Inverse {
 			length = length.Sub(ir.Int(1)).Mul(ir.Int(2))
 		}
 	}

@@ -135,7 +135,8 @@ func (w Window) Resolve(input, kernel []int) ResolvedWindow {
 		before, after := entryOr(w.Pads, axis, 0), entryOr(w.Pads, rank+axis, 0)
 		if w.padsToSame() {
 			total := max((r.Output[axis]-1)*r.Strides[axis]+(kernel[axis]-1)*r.Dilations[axis]+1-size, 0)
-			if before, after = total/2, total-total/2; w.AutoPad == "SAME_LOWER" {
+			before, after = total/2, total-total/2
+			if w.AutoPad == "SAME_LOWER" {
 				before, after = after, before
 			}
 		}

@@ -110,7 +110,8 @@ func fromNumbers[T int64 | float64](dtype DType, values []T, shape []int) (*Tens
 		for i, v := range values {
 			codes[i] = format.Encode(float64(v), false)
 		}
-		if data = raw.Bytes(codes); dtype.Size() == 1 {
+		data = raw.Bytes(codes)
+		if dtype.Size() == 1 {
 			data = convert[uint8](codes)
 		}
 	default:

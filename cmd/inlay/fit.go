@@ -62,7 +62,8 @@ given. The search bisects, so the answer fits and its neighbour does not.`,
 			}
 			f.bar = newProgress(cmd, "searching", unknownLength)
 			found, err := search()
-			if f.bar.stop(); err != nil {
+			f.bar.stop()
+			if err != nil {
 				return err
 			}
 			return found.print(cmd, asJSON)

@@ -191,7 +191,8 @@ func guessShape(cmd *cobra.Command, p inlay.Port, sizes map[string]int) []int {
 		if symbol, named := d.Symbol(); named {
 			size, known = sizes[symbol]
 		}
-		if shape[axis] = size; !known {
+		shape[axis] = size
+		if !known {
 			shape[axis], guessed = 1, true
 		}
 	}

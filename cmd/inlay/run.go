@@ -34,7 +34,8 @@ func runCommand() *cobra.Command {
 			}
 			bar := newProgress(cmd, "running", unknownLength)
 			outputs, err := s.Run(cmd.Context(), values)
-			if bar.stop(); err != nil {
+			bar.stop()
+			if err != nil {
 				return err
 			}
 			for _, p := range s.Outputs() {

@@ -63,7 +63,8 @@ func (f *topFlags) print(w io.Writer, ports []inlay.Port, outputs inlay.Values) 
 			continue
 		}
 		classes := t.Shape()[len(t.Shape())-1]
-		if classCounts = append(classCounts, classes); f.file != "" && classes != len(f.labels) {
+		classCounts = append(classCounts, classes)
+		if f.file != "" && classes != len(f.labels) {
 			continue
 		}
 		for row, scores := range slices.Collect(slices.Chunk(t.Float64s(), classes)) {

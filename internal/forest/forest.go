@@ -127,7 +127,8 @@ const blockRows = 128
 func (f *Forest) Score(ctx context.Context, scores, x []float64, features int) error {
 	extreme := f.Aggregate == Min || f.Aggregate == Max
 	for i := range scores {
-		if scores[i] = 0; extreme {
+		scores[i] = 0
+		if extreme {
 			scores[i] = math.NaN()
 		}
 	}
@@ -184,7 +185,8 @@ func (f *Forest) walk(at Ref, row []float64) []Vote {
 		default:
 			holds = (value == b.Threshold) == (b.Test == Equal)
 		}
-		if at = b.False; holds {
+		at = b.False
+		if holds {
 			at = b.True
 		}
 	}

@@ -39,7 +39,8 @@ func Open(path string) (*File, error) {
 // Close frees the memory. Closing twice is harmless.
 func (f *File) Close() error {
 	data := f.Data
-	if f.Data = nil; data == nil {
+	f.Data = nil
+	if data == nil {
 		return nil
 	}
 	return unload(data)

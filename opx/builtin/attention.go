@@ -85,12 +85,14 @@ func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile
 	if p.Keep != nil {
 		s = f.of(pointwise.Where, p.Keep, s, f.Scalar(s.DType(), float64(p.Fill)))
 	}
-	if s = f.plus(s, p.Bias); p.Causal {
+	s = f.plus(s, p.Bias)
+	if p.Causal {
 		last := f.with(pointwise.Add, f.counting(s.Dim(2)), float64(p.Past)).Unsqueeze(1)
 		s = f.of(pointwise.Where, f.of(pointwise.LessOrEqual, f.counting(s.Dim(3)), last), s, f.Scalar(s.DType(), math.Inf(-1)))
 	}
 	stages[ops.MaskedScores] = s
-	if s = f.softmax(s, 3, false); p.ZeroNaN {
+	s = f.softmax(s, 3, false)
+	if p.ZeroNaN {
 		s = f.of(pointwise.Where, f.of(pointwise.IsNaN, s), f.Scalar(s.DType(), 0), s)
 	}
 	stages[ops.SoftmaxScores] = s
@@ -185,7 +187,8 @@ func (f formula) rotate(x, cos, sin *tile.Tensor, interleaved bool) *tile.Tensor
 func growLinearAttention(f formula, op *ops.LinearAttention) {
 	r := attention.Recurrence{Q: f.splitHeads(f.wide(0), op.Heads), K: f.splitHeads(f.wide(1), op.KeyHeads), V: f.splitHeads(f.wide(2), op.KeyHeads),
 		State: f.wide(3), Decay: f.splitHeads(f.wide(4), op.KeyHeads)}
-	if r.Scale = scaleOrDefault(op.Scale, r.Q); r.State == nil {
+	r.Scale = scaleOrDefault(op.Scale, r.Q)
+	if r.State == nil {
 		r.State = f.Scalar(tensor.Float32, 0)
 	}
 	if beta := f.wide(5); beta != nil {

@@ -73,14 +73,16 @@ func formatElements(t *tensor.Tensor) []string {
 	texts := make([]string, t.Len())
 	if !t.DType().IsFloat() {
 		for i, n := range t.Int64s() {
-			if texts[i] = strconv.FormatInt(n, 10); t.DType() == tensor.Uint64 {
+			texts[i] = strconv.FormatInt(n, 10)
+			if t.DType() == tensor.Uint64 {
 				texts[i] = strconv.FormatUint(uint64(n), 10)
 			}
 		}
 		return texts
 	}
 	for i, x := range t.Float64s() {
-		if texts[i] = strconv.FormatFloat(x, 'f', -1, max(t.DType().Bits(), 32)); math.IsInf(x, 0) {
+		texts[i] = strconv.FormatFloat(x, 'f', -1, max(t.DType().Bits(), 32))
+		if math.IsInf(x, 0) {
 			texts[i] = strings.TrimPrefix(strings.ToUpper(texts[i]), "+")
 		}
 	}

@@ -81,7 +81,8 @@ func stemsFromConstant(v *ir.Value) bool {
 
 func (x matrixProduct) multiply(c *opx.Context, tail conv.Tail) *tile.Tensor {
 	s := x.chooseSparse(c)
-	if x.sparse.note(c); s != nil {
+	x.sparse.note(c)
+	if s != nil {
 		return s.multiply(c, x.turned(1-s.weight, c.In(1-s.weight)), tail)
 	}
 	plan, err := x.plan(c)

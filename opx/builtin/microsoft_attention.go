@@ -150,7 +150,8 @@ func growMicrosoftRotaryEmbedding(f formula, op *ops.MicrosoftRotaryEmbedding) {
 	if heads == 0 && x.Rank() == 3 {
 		heads = x.Dim(2) / (2 * f.InShape(2)[1])
 	}
-	if x = f.splitHeads(x, heads); positions.Rank() < 2 {
+	x = f.splitHeads(x, heads)
+	if positions.Rank() < 2 {
 		positions = f.of(pointwise.Add, f.counting(x.Dim(2)), f.as(tensor.Int64, positions))
 	}
 	cos, sin := f.angles(f.In(2), f.In(3), positions)

@@ -135,7 +135,8 @@ func (f formula) standardized(x, mean, factor, bias *tile.Tensor) *tile.Tensor {
 	if mean != nil {
 		e = e.Sub(expr.Arg(1))
 	}
-	if e = e.Mul(expr.Arg(2)); bias != nil {
+	e = e.Mul(expr.Arg(2))
+	if bias != nil {
 		e = e.Add(expr.Arg(3))
 	}
 	return elementwise.Map(f.Graph, e, x, mean, factor, bias)

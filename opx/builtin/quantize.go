@@ -48,7 +48,8 @@ func divisionType(scale tensor.DType) tensor.DType {
 // encodeExpr takes a float, already divided by its scale, to a code. The zero point may be nil.
 func encodeExpr(x *expr.Expr, from tensor.DType, zero *expr.Expr, to tensor.DType, saturate bool) *expr.Expr {
 	working := expr.WorkingType(from)
-	if x = x.Cast(working); to.IsInteger() {
+	x = x.Cast(working)
+	if to.IsInteger() {
 		x = x.Apply(expr.Round)
 	}
 	if zero != nil {

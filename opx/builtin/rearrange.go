@@ -56,7 +56,8 @@ func growReverseSequence(c *opx.Context, op *ops.ReverseSequence) error {
 			if length < 0 || length > int64(steps) {
 				return errors.Errorf("sequence length %d is out of range for %d steps", length, steps)
 			}
-			if out[i] = step; step < length {
+			out[i] = step
+			if step < length {
 				out[i] = length - 1 - step
 			}
 		}

@@ -119,7 +119,8 @@ func splitToSequence(call *opx.HostCall, op *ops.SplitToSequence) (tensor.Value,
 	}
 	items, begin, shape := make(tensor.Sequence, len(sizes)), 0, slices.Clone(t.Shape())
 	for i, size := range sizes {
-		if shape[axis] = int(size); given || op.KeepDims {
+		shape[axis] = int(size)
+		if given || op.KeepDims {
 			items[i] = pieceOfTensor(t, axis, begin, int(size), slices.Clone(shape))
 		} else {
 			items[i] = layerOfTensor(t, axis, begin)
@@ -151,7 +152,8 @@ func pieceSizes(call *opx.HostCall, split *tensor.Tensor, length int) ([]int64, 
 	if err := call.CheckMemory(int(rest/size) * heldBytes(nil)); err != nil {
 		return nil, err
 	}
-	if sizes = slices.Repeat(sizes, int(rest/size)); rest%size > 0 {
+	sizes = slices.Repeat(sizes, int(rest/size))
+	if rest%size > 0 {
 		sizes = append(sizes, rest%size)
 	}
 	return sizes, nil

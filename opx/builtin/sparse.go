@@ -123,13 +123,15 @@ func bestBlocks(c *opx.Context, m *prunedMatrix, dense []int) (best sparse.Param
 // consider takes a weight as sparse if that beats the dense product.
 func (s *sparseChoice) consider(c *opx.Context, x matrixProduct, weight int) {
 	view, source := rearrangedConstant(c.Node.Inputs[weight])
-	if view = x.turned(weight, view); weight == 1 {
+	view = x.turned(weight, view)
+	if weight == 1 {
 		view = view.MoveDim(view.Rank()-1, view.Rank()-2)
 	}
 	value, _ := view.ConstantValue()
 	m := newPrunedMatrix(value)
 	params, plan, speedup := bestBlocks(c, m, s.shapes[1-weight])
-	if s.params = params; plan == nil {
+	s.params = params
+	if plan == nil {
 		s.verdict = sparseVerdict(fmt.Sprintf("chose dense: input %d is too large for a sparse operand", weight))
 		return
 	}
@@ -218,7 +220,8 @@ type prunedMatrix struct {
 
 func newPrunedMatrix(value *tensor.Tensor) *prunedMatrix {
 	m := &prunedMatrix{value: value, columns: value.Shape()[len(value.Shape())-1], kept: make([]byte, value.Len())}
-	if m.rows = value.Len() / m.columns; value.DType() == tensor.Float32 {
+	m.rows = value.Len() / m.columns
+	if value.DType() == tensor.Float32 {
 		markNonZeros(m.kept, raw.As[uint32](value.Bytes()))
 	} else {
 		markNonZeros(m.kept, raw.As[uint16](value.Bytes()))

@@ -89,7 +89,8 @@ func paddedRows(call *opx.HostCall, rows [][]string, padding string, shape []int
 	}
 	texts, result, err := newHostResult[string](call, append(slices.Clone(shape), width)...)
 	for i := range texts {
-		if texts[i] = padding; i%width < len(rows[i/width]) {
+		texts[i] = padding
+		if i%width < len(rows[i/width]) {
 			texts[i] = rows[i/width][i%width]
 		}
 	}

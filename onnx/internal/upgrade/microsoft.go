@@ -216,7 +216,8 @@ func projectedAttention(r *rewrite) {
 		inputs[6+i] = r.emit("Gather", nil, r.input(4), r.constant("half", tensor.Scalar(int64(i))))
 	}
 	r.Type.Name, r.Inputs = "MultiHeadAttention", inputs
-	if r.keepOutputs(2, 2); r.hasOutput(1) {
+	r.keepOutputs(2, 2)
+	if r.hasOutput(1) {
 		present, first := r.Outputs[1], r.ints("first", 0)
 		r.Outputs = []string{r.Outputs[0], r.Name + "/key", r.Name + "/value"}
 		r.finishers = append(r.finishers, func(outputs []*ir.Value) {

@@ -132,7 +132,8 @@ func (r *reader) jsonMap(v any, info *ir.Info) (tensor.Value, error) {
 func (r *reader) jsonTensor(v any, info *ir.Info) (*tensor.Tensor, error) {
 	var a nestedArray
 	for list, ok := v.([]any); ok; list, ok = list[0].([]any) {
-		if a.shape = append(a.shape, len(list)); len(list) == 0 {
+		a.shape = append(a.shape, len(list))
+		if len(list) == 0 {
 			break
 		}
 	}
