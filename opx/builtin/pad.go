@@ -3,8 +3,8 @@ package builtin
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/gather"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tilelib/scan"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -104,11 +104,11 @@ func growPadded(c *opx.Context, before []int, outside border) {
 // inOrderOf copies t so that its dimensions lie in memory as another tensor's do, unless that is
 // row-major. Whoever reads a joined view copies it too, but cannot tell that it was channels-last.
 func inOrderOf(g *tile.Graph, t, like *tile.Tensor) *tile.Tensor {
-	order := grid.MemoryOrder(like)
+	order := dimorder.Of(like)
 	if like.Len() == 0 || like.IsContiguous() || slices.IsSorted(order) {
 		return t
 	}
-	return g.Contiguous(t.Transpose(order...)).Transpose(grid.Inverse(order)...)
+	return g.Contiguous(t.Transpose(order...)).Transpose(dimorder.Inverse(order)...)
 }
 
 // stretched repeats a layer, or a scalar, to t's shape with count positions along an axis.

@@ -8,8 +8,8 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tilelib/resample"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -81,7 +81,7 @@ func resizePasses(op *ops.Resize, axes []ops.ResizedAxis, x *tile.Tensor) []resi
 		}
 		passes = append(passes, p)
 	}
-	depth := grid.Inverse(grid.MemoryOrder(x))
+	depth := dimorder.Inverse(dimorder.Of(x))
 	turn := func(p resizePass) int {
 		if p.Out < p.In {
 			return depth[p.Axis] - len(depth)
