@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/split"
 )
 
 // Block is a nest of loops, outermost first, that walks several arrays in step.
@@ -198,65 +199,54 @@ func (b Block) Reversed() Block {
 // view's variable, and passes each with the range's position. A piece has b's
 // innermost loops, the first perhaps shortened, and is valid only during the visit.
 func (b Block) ByRange(view int, visit func(position int, piece Block)) {
-	v := b.Views[view].Variable
-	b.split(view, func(element int) (int, int) {
-		i := v.RangeOf(element)
-		return i, v.mapping[i].End
-	}, visit)
+	w := rangeWalker{whole: b, piece: Block{make([]int, len(b.Sizes)), slices.Clone(b.Views)}, view: view, visit: visit}
+	w.level(0)
 }
 
-// split cuts b where a view crosses the ends that locate gives for its elements.
-func (b Block) split(view int, locate func(element int) (position, end int), visit func(int, Block)) {
-	s := splitter{whole: b, view: view, locate: locate, visit: visit}
-	s.piece = Block{make([]int, len(b.Sizes)), slices.Clone(b.Views)}
-	s.level(0)
-}
-
-type splitter struct {
+type rangeWalker struct {
 	whole, piece Block
 	view         int
-	locate       func(element int) (position, end int)
 	visit        func(int, Block)
 }
 
-// level walks one loop. It leaves the offsets in s.piece as it found them.
-func (s *splitter) level(level int) {
-	sizes, strides := s.whole.Sizes, s.whole.Views[s.view].Strides
+// level walks one loop. It leaves the offsets in w.piece as it found them.
+func (w *rangeWalker) level(level int) {
+	v, sizes, strides := w.whole.Views[w.view].Variable, w.whole.Sizes, w.whole.Views[w.view].Strides
 	inner := 0
 	for l := level + 1; l < len(sizes); l++ {
 		inner += (sizes[l] - 1) * strides[l]
 	}
 	for left := sizes[level]; left > 0; {
-		first := s.piece.Views[s.view].Offset
-		position, end := s.locate(first)
+		first := w.piece.Views[w.view].Offset
+		position := v.RangeOf(first)
 		steps := 1
-		if room := end - 1 - inner - first; room < 0 {
-			s.level(level + 1)
+		if room := v.mapping[position].End - 1 - inner - first; room < 0 {
+			w.level(level + 1)
 		} else {
 			if steps = left; strides[level] > 0 {
 				steps = min(left, room/strides[level]+1)
 			}
-			s.emit(position, level, steps)
+			w.emit(position, level, steps)
 		}
-		s.advance(level, steps)
+		w.advance(level, steps)
 		left -= steps
 	}
-	s.advance(level, -sizes[level])
+	w.advance(level, -sizes[level])
 }
 
-func (s *splitter) advance(level, steps int) {
-	for i := range s.piece.Views {
-		s.piece.Views[i].Offset += steps * s.whole.Views[i].Strides[level]
+func (w *rangeWalker) advance(level, steps int) {
+	for i := range w.piece.Views {
+		w.piece.Views[i].Offset += steps * w.whole.Views[i].Strides[level]
 	}
 }
 
-func (s *splitter) emit(position, level, steps int) {
-	s.piece.Sizes = append(s.piece.Sizes[:0], s.whole.Sizes[level:]...)
-	s.piece.Sizes[0] = steps
-	for i := range s.piece.Views {
-		s.piece.Views[i].Strides = s.whole.Views[i].Strides[level:]
+func (w *rangeWalker) emit(position, level, steps int) {
+	w.piece.Sizes = append(w.piece.Sizes[:0], w.whole.Sizes[level:]...)
+	w.piece.Sizes[0] = steps
+	for i := range w.piece.Views {
+		w.piece.Views[i].Strides = w.whole.Views[i].Strides[level:]
 	}
-	s.visit(position, s.piece)
+	w.visit(position, w.piece)
 }
 
 // Shares cuts b into about n blocks of near equal size, along its outermost loops.
@@ -265,36 +255,17 @@ func (b Block) Shares(n int) []Block {
 		return []Block{b}
 	}
 	var shares []Block
-	eachShare(b.Sizes, n, func(begin, end []int) {
+	for _, box := range split.Even.Cut(b.Sizes, n).Boxes {
 		share := Block{make([]int, len(b.Sizes)), slices.Clone(b.Views)}
 		for level := range b.Sizes {
-			share.Sizes[level] = end[level] - begin[level]
+			share.Sizes[level] = box.End[level] - box.Begin[level]
 			for i := range share.Views {
-				share.Views[i].Offset += begin[level] * share.Views[i].Strides[level]
+				share.Views[i].Offset += box.Begin[level] * share.Views[i].Strides[level]
 			}
 		}
 		shares = append(shares, share)
-	})
+	}
 	return shares
-}
-
-// eachShare cuts a shape into at most n boxes that are each contiguous in
-// row-major order, and visits them in that order.
-func eachShare(shape []int, n int, visit func(begin, end []int)) {
-	counts := make([]int, len(shape))
-	for d, size := range shape {
-		counts[d] = max(min(size, n), 1)
-		n /= counts[d]
-	}
-	begin, end := make([]int, len(shape)), make([]int, len(shape))
-	for share := range intmath.Product(counts) {
-		for d := len(shape) - 1; d >= 0; d-- {
-			i := share % counts[d]
-			share /= counts[d]
-			begin[d], end[d] = intmath.Fraction(shape[d], i, counts[d]), intmath.Fraction(shape[d], i+1, counts[d])
-		}
-		visit(begin, end)
-	}
 }
 
 // eachRun visits the stretches of a view's variable that b covers.

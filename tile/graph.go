@@ -8,6 +8,7 @@ import (
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/parallel"
 	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -18,12 +19,18 @@ type Graph struct {
 	scope           *Scope
 	inputs, outputs []*Tensor
 	kept            []*Tensor
-	// nextTile is where the next linear mapping starts, so that small tensors do not pile up.
-	nextTile int
+	tileAllocator
 }
 
+// tileAllocator gives the embedded field an unexported name.
+type tileAllocator = split.Allocator
+
 // NewGraph returns an empty graph.
-func NewGraph(target Target) *Graph { return &Graph{target: target, scope: &Scope{}} }
+func NewGraph(target Target) *Graph {
+	g := &Graph{target: target, scope: &Scope{}}
+	split.SetTiles(g, split.Tiles{Count: target.Tiles})
+	return g
+}
 
 // Target returns the device that the graph is for. The caller must not change it.
 func (g *Graph) Target() *Target { return &g.target }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -34,11 +35,12 @@ func (g *Graph) MapLinearly(t *Tensor) {
 	for v := range t.Variables {
 		grain := max(g.target.VectorBytes/v.elemSize, 1)
 		grains, least := intmath.CeilDiv(v.size, grain), intmath.CeilDiv(leastLinearBytes, grain*v.elemSize)
-		perTile := max(intmath.CeilDiv(grains, g.target.Tiles), intmath.CeilDiv(grains, max(grains/least, 1)))
+		perTile := max(intmath.CeilDiv(grains, split.TilesOf(g).Count), intmath.CeilDiv(grains, max(grains/least, 1)))
 		tiles := intmath.CeilDiv(grains, perTile)
 		v.mapping = make([]Range, tiles)
 		for i := range tiles {
-			v.mapping[i] = Range{intmath.Fraction(grains, i, tiles) * grain, min(intmath.Fraction(grains, i+1, tiles)*grain, v.size), g.takeTile()}
+			begin, end := split.Even.Bounds(grains, tiles, i)
+			v.mapping[i] = Range{begin * grain, min(end*grain, v.size), split.NextTile(g)}
 		}
 	}
 }

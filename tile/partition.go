@@ -6,14 +6,14 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/tensor"
 )
 
 // PartitionBounds returns the indexes [begin, end) of partition i when size is
 // split count ways. All but the last ones have size/count rounded up, so those may be empty.
 func PartitionBounds(size, count, i int) (begin, end int) {
-	full := intmath.CeilDiv(size, count)
-	return min(i*full, size), min((i+1)*full, size)
+	return split.RoundUp.Bounds(size, count, i)
 }
 
 func checkCounts(shape, counts []int) error {

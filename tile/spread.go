@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/split"
 )
 
 // Work is a computation over many independent items, for [Graph.Spread] and [Graph.Pointwise].
@@ -60,25 +61,25 @@ func (g *Graph) Spread(work Work, rank int, connections ...Connection) {
 	}
 	set, codelet := g.Compute(work.Name), &workCodelet{work, lead, rank}
 	cycles := max(int(float64(intmath.Product(shape))*work.CyclesPerItem), bytes/g.target.VectorBytes)
-	eachShare(shape, g.target.Shares(cycles), func(begin, end []int) {
-		tile, share, origin := g.takeTile(), slices.Clone(connections), slices.Clone(begin)
+	for _, box := range split.Even.Cut(shape, g.shares(cycles)).Boxes {
+		tile, share, origin := split.NextTile(g), slices.Clone(connections), slices.Clone(box.Begin)
 		for i := range share {
 			if share[i].isCut() {
-				share[i].Tensor, share[i].Origin = share[i].Tensor.Box(begin, end), origin
+				share[i].Tensor, share[i].Origin = share[i].Tensor.Box(box.Begin, box.End), origin
 			}
 			if unmapped[i] {
 				g.Map(share[i].Tensor, tile)
 			}
 		}
 		set.Add(tile, codelet, share...)
-	})
+	}
 }
 
-// takeTile returns each tile in turn.
-func (g *Graph) takeTile() int {
-	tile := g.nextTile
-	g.nextTile = (tile + 1) % g.target.Tiles
-	return tile
+// shares is [Target.Shares] for the tiles that g uses.
+func (g *Graph) shares(cycles int) int {
+	target := g.target
+	target.Tiles = split.TilesOf(g).Count
+	return target.Shares(cycles)
 }
 
 // Pointwise appends a compute set over views of one shape, an element to an
@@ -108,8 +109,8 @@ func (g *Graph) Pointwise(work Work, connections ...Connection) {
 	}
 	for _, b := range Zip(views...) {
 		if g.target.IsHost() {
-			for _, share := range b.Shares(g.target.Shares(int(float64(b.Len()) * work.CyclesPerItem))) {
-				add(g.takeTile(), share)
+			for _, share := range b.Shares(g.shares(int(float64(b.Len()) * work.CyclesPerItem))) {
+				add(split.NextTile(g), share)
 			}
 			continue
 		}

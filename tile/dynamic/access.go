@@ -6,6 +6,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
@@ -30,8 +31,9 @@ func (a access) add(g *tile.Graph, name string) error {
 	}
 	a.index = g.Reshape(a.index, a.index.Len())
 	c := a.newCodelet()
-	strips := a.chooseStrips(g.Target())
-	for _, round := range grid.Partitions(a.shape, a.rounds(g.Target(), strips)) {
+	strips := a.chooseStrips(g)
+	rounds := split.Grid{Shape: a.shape, Counts: a.rounds(g, strips), Rule: split.RoundUp}
+	for _, round := range rounds.Boxes {
 		a.addRound(g, name, c, strips, round)
 	}
 	return nil
@@ -71,17 +73,18 @@ func (a access) newCodelet() *codelet {
 }
 
 // chooseStrips goes where t lies, unless moving t to a better layout costs less.
-func (a access) chooseStrips(target *tile.Target) []strip {
+func (a access) chooseStrips(g *tile.Graph) []strip {
+	target := g.Target()
 	if target.IsHost() {
 		const bytesPerCycle = 4
-		shares := target.Shares(intmath.Product(a.shape) * a.t.DType().Size() / bytesPerCycle)
-		return newLayout(a.t.Shape(), a.axes, shares).strips(target)
+		shares := grid.Shares(g, float64(intmath.Product(a.shape)*a.t.DType().Size()/bytesPerCycle))
+		return newLayout(a.t.Shape(), a.axes, shares).strips(split.TilesOf(g))
 	}
 	blocks, found := blocksOf(target, a.t)
 	present := stripsOf(blocks, a.axes)
 	// Partial results can be combined only where they have the same box.
 	usable := found && (a.fold != nil || disjoint(present, a.t.Shape(), a.axes))
-	best := planLayout(target, a.t.DType(), a.t.Shape(), a.axes).strips(target)
+	best := planLayout(g, a.t.DType(), a.t.Shape(), a.axes).strips(split.TilesOf(g))
 	if usable && a.traffic(present) <= a.traffic(best)+2*a.t.Len() {
 		return present
 	}
@@ -89,8 +92,8 @@ func (a access) chooseStrips(target *tile.Target) []strip {
 }
 
 // window returns the box of the window that a strip holds, within a box along the axes.
-func (a access) window(s strip, round grid.Bounds) grid.Bounds {
-	box := grid.Bounds{Begin: slices.Clone(s[0].Begin), End: slices.Clone(s[0].End)}
+func (a access) window(s strip, round split.Box) split.Box {
+	box := s[0].Clone()
 	for _, axis := range a.axes {
 		box.Begin[axis], box.End[axis] = round.Begin[axis], round.End[axis]
 	}
@@ -103,7 +106,7 @@ func (a access) loads(strips []strip) map[int]int {
 	if a.slice == nil {
 		return loads
 	}
-	whole := grid.Bounds{Begin: make([]int, len(a.shape)), End: a.shape}
+	whole := split.Box{Begin: make([]int, len(a.shape)), End: a.shape}
 	for _, s := range strips {
 		n := a.window(s, whole).Len()
 		for _, b := range s {
@@ -121,9 +124,10 @@ func (a access) traffic(strips []strip) (elements int) {
 }
 
 // rounds returns the counts that cut the window along the axes into pieces that tiles have room for.
-func (a access) rounds(target *tile.Target, strips []strip) []int {
+func (a access) rounds(g *tile.Graph, strips []strip) []int {
+	target := g.Target()
 	counts := slices.Repeat([]int{1}, len(a.shape))
-	if target.IsHost() || grid.ExceedsDevice(target, intmath.Product(a.shape)*a.t.DType().Size()) {
+	if target.IsHost() || grid.ExceedsTiles(g, intmath.Product(a.shape)*a.t.DType().Size()) {
 		return counts
 	}
 	wanted := 1
@@ -138,7 +142,7 @@ func (a access) rounds(target *tile.Target, strips []strip) []int {
 	return counts
 }
 
-func (a access) addRound(g *tile.Graph, name string, c *codelet, strips []strip, round grid.Bounds) {
+func (a access) addRound(g *tile.Graph, name string, c *codelet, strips []strip, round split.Box) {
 	set := g.Compute(name)
 	var merge *tile.ComputeSet
 	for _, s := range strips {

@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
 
 // A block is a box of a tensor that one tile serves.
 type block struct {
-	grid.Bounds
+	split.Box
 	tile int
 }
 
@@ -55,8 +55,8 @@ func blocksOf(target *tile.Target, t *tile.Tensor) ([]block, bool) {
 }
 
 // boundsOf reads the rulers that follow a piece's first view.
-func boundsOf(piece tile.Block, rank int) grid.Bounds {
-	box := grid.Bounds{Begin: make([]int, rank), End: make([]int, rank)}
+func boundsOf(piece tile.Block, rank int) split.Box {
+	box := split.Box{Begin: make([]int, rank), End: make([]int, rank)}
 	for d, ruler := range piece.Views[1:] {
 		box.Begin[d], box.End[d] = ruler.Offset, ruler.Offset+1
 		for level, size := range piece.Sizes {
@@ -69,8 +69,8 @@ func boundsOf(piece tile.Block, rank int) grid.Bounds {
 }
 
 // across returns a block's box with one index along each sliced axis.
-func (b block) across(axes []int) grid.Bounds {
-	box := grid.Bounds{Begin: slices.Clone(b.Begin), End: slices.Clone(b.End)}
+func (b block) across(axes []int) split.Box {
+	box := b.Clone()
 	for _, axis := range axes {
 		box.Begin[axis], box.End[axis] = 0, 1
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/combine"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -32,7 +32,7 @@ type loop struct {
 // operands are the block, that box of the slice if there is one, and the index.
 type task struct {
 	*codelet
-	window grid.Bounds
+	window split.Box
 	// partial is set if the task must leave zeros where other blocks have the elements.
 	partial bool
 }

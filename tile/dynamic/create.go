@@ -7,7 +7,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -29,12 +29,12 @@ func CreateSliceable(g *tile.Graph, name string, dtype tensor.DType, shape, axes
 	if g.Target().IsHost() || len(shape) == 0 || intmath.Product(shape) == 0 {
 		return g.Linear(name, dtype, shape...), nil
 	}
-	l := planLayout(g.Target(), dtype, shape, axes)
+	l := planLayout(g, dtype, shape, axes)
 	t, err := allocate(g, name, dtype, shape, l.counts, axes)
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range l.strips(g.Target()) {
+	for _, s := range l.strips(split.TilesOf(g)) {
 		for _, b := range s {
 			g.Map(t.Box(b.Begin, b.End), b.tile)
 		}
@@ -70,7 +70,7 @@ func CreateSliceableFromSlice(g *tile.Graph, name string, slice *tile.Tensor, ax
 		return g.Linear(name, slice.DType(), shape...).WithMetadata(slice.Metadata()), nil
 	}
 	blocks, found := blocksOf(g.Target(), slice)
-	if !found || crowds(g.Target(), blocks, intmath.Product(copies)*slice.DType().Size()) {
+	if !found || crowds(g, blocks, intmath.Product(copies)*slice.DType().Size()) {
 		return CreateSliceable(g, name, slice.DType(), shape, axes)
 	}
 	// With the copies innermost, a stretch of the slice becomes one stretch of storage.
@@ -92,14 +92,14 @@ func isLarge(target *tile.Target, bytes, mostOnATile int) bool {
 }
 
 // crowds reports whether blocks, at so many bytes an element, are large and far from evenly spread.
-func crowds(target *tile.Target, blocks []block, elementBytes int) bool {
-	held, total := make([]int, target.Tiles), 0
+func crowds(g *tile.Graph, blocks []block, elementBytes int) bool {
+	held, total := make([]int, g.Target().Tiles), 0
 	for _, b := range blocks {
 		held[b.tile] += b.Len()
 		total += b.Len()
 	}
 	most := slices.Max(held)
-	return isLarge(target, total*elementBytes, most*elementBytes) && most*target.Tiles > 2*total
+	return isLarge(g.Target(), total*elementBytes, most*elementBytes) && most*split.TilesOf(g).Count > 2*total
 }
 
 // A layout partitions a tensor. A sliced axis is cut into exactly its count of near equal pieces.
@@ -109,19 +109,20 @@ type layout struct {
 
 // newLayout cuts the axes that are not sliced into at most so many chunks.
 func newLayout(shape, axes []int, chunks int) layout {
-	return layout{shape, axes, grid.Split(layerShape(shape, axes), chunks)}
+	return layout{shape, axes, split.RoundUp.Counts(layerShape(shape, axes), chunks)}
 }
 
-func planLayout(target *tile.Target, dtype tensor.DType, shape, axes []int) layout {
+func planLayout(g *tile.Graph, dtype tensor.DType, shape, axes []int) layout {
+	target, tiles := g.Target(), split.TilesOf(g)
 	// A chunk is at least a word of the exchange.
 	words := intmath.CeilDiv(intmath.Product(layerShape(shape, axes))*dtype.Size(), target.ExchangeBytes)
-	l := newLayout(shape, axes, min(target.Tiles, words))
+	l := newLayout(shape, axes, min(tiles.Count, words))
 	chunks, bytes := intmath.Product(l.counts), intmath.Product(shape)*dtype.Size()
 	if len(axes) == 0 || !isLarge(target, bytes, bytes/chunks) {
 		return l
 	}
 	// A power of two can be dealt among the axes whatever their lengths.
-	for range bits.Len(uint(target.Tiles/chunks)) - 1 {
+	for range bits.Len(uint(tiles.Count/chunks)) - 1 {
 		longest := slices.MaxFunc(axes, func(a, b int) int { return shape[a]/l.counts[a] - shape[b]/l.counts[b] })
 		if 2*l.counts[longest] <= shape[longest] {
 			l.counts[longest] *= 2
@@ -130,27 +131,22 @@ func planLayout(target *tile.Target, dtype tensor.DType, shape, axes []int) layo
 	return l
 }
 
-// evenBound is where piece i starts when the longer pieces come first.
-func evenBound(size, count, i int) int { return i*(size/count) + min(i, size%count) }
-
 // strips deals out the partitions from a tile that the layer's shape decides, so that small tensors do not pile up.
-func (l layout) strips(target *tile.Target) []strip {
-	layer, next := layerShape(l.shape, l.axes), 0
-	for _, n := range slices.Concat(layer, l.axes) {
-		next = (next*31 + n) % target.Tiles
-	}
-	chunks := layerShape(l.counts, l.axes)
-	strips := make([]strip, intmath.Product(chunks))
-	for i, chunk := range grid.Partitions(layer, chunks) {
+func (l layout) strips(tiles split.Tiles) []strip {
+	chunks := split.Grid{Shape: layerShape(l.shape, l.axes), Counts: layerShape(l.counts, l.axes), Rule: split.RoundUp}
+	next := tiles.Hash(slices.Concat(chunks.Shape, l.axes))
+	strips := make([]strip, intmath.Product(chunks.Counts))
+	for i, chunk := range chunks.Boxes {
 		strips[i] = make(strip, intmath.Product(l.counts)/len(strips))
 		for j := range strips[i] {
-			box, rest := grid.Bounds{Begin: slices.Clone(chunk.Begin), End: slices.Clone(chunk.End)}, j
+			box, rest := chunk.Clone(), j
 			for _, axis := range l.axes {
 				size, count := l.shape[axis], l.counts[axis]
-				box.Begin[axis], box.End[axis] = evenBound(size, count, rest%count), evenBound(size, count, rest%count+1)
+				box.Begin[axis], box.End[axis] = split.LongerFirst.Bounds(size, count, rest%count)
 				rest /= count
 			}
-			strips[i][j], next = block{box, next}, (next+1)%target.Tiles
+			strips[i][j] = block{box, tiles.At(next)}
+			next++
 		}
 	}
 	return strips

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -62,7 +62,7 @@ func TestWindowsWrap(t *testing.T) {
 // model returns what allFour stores.
 func model(x, slice []int64, shape, window, axes []int, starts []int64) [][]int64 {
 	want := [][]int64{make([]int64, len(slice)), slices.Clone(x), slices.Clone(x), slices.Clone(x)}
-	for i, box := range grid.Partitions(window, window) {
+	for i, box := range (split.Grid{Shape: window, Counts: window}).Boxes {
 		at := 0
 		for d, position := range box.Begin {
 			if k := slices.Index(axes, d); k >= 0 {
@@ -213,7 +213,7 @@ func TestSliceableKeepsEachChunkOnOneTile(t *testing.T) {
 	grown, err := dynamic.CreateSliceableFromSlice(g, "grown", slice.Squeeze(0), []int{0}, []int{4})
 	require.NoError(t, err)
 	require.Equal(t, x.Shape(), grown.Shape())
-	for _, box := range grid.Partitions(x.Shape(), x.Shape()) {
+	for _, box := range (split.Grid{Shape: x.Shape(), Counts: x.Shape()}).Boxes {
 		want := slice.Index(2, box.Begin[1]).TileOf()
 		require.Equal(t, want, x.Box(box.Begin, box.End).TileOf())
 		require.Equal(t, want, grown.Box(box.Begin, box.End).TileOf())

@@ -3,10 +3,10 @@
 package attention
 
 import (
-	"math"
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -63,8 +63,8 @@ func Fused(g *tile.Graph, p Problem) *tile.Tensor {
 	}
 	a := &attender{Rules: p.Rules, group: heads / k.Dim(1), keys: keys, width: k.Dim(3), valueWidth: v.Dim(3), cut: cut}
 	work := tile.Work{CyclesPerItem: a.cyclesPerQuery(queries), Run: a.run}
-	shares := g.Target().Shares(int(min(float64(batch*heads*queries)*work.CyclesPerItem, math.MaxInt/2)))
-	counts := grid.Counts([]int{batch, heads, queries / leastBlockRows}, shares)
+	shares := grid.Shares(g, float64(batch*heads*queries)*work.CyclesPerItem)
+	counts := split.Even.Counts([]int{batch, heads, queries / leastBlockRows}, shares)
 	grid.Each(g, "attention", out.Shape()[:3], counts, func(b *grid.Box) {
 		segment := func(t *tile.Tensor, begin, end int) tile.Connection {
 			if begin == end {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -38,7 +39,7 @@ func Linear(g *tile.Graph, r Recurrence) (out, state *tile.Tensor) {
 	decay, beta := broadcastMask(r.Decay, r.K.Shape()...), broadcastMask(r.Beta, batch, heads, tokens, 1)
 
 	// A tile takes a long sequence a stretch at a time.
-	stretch, tokenBytes := tokens, intmath.CeilDiv(batch*heads, g.Target().Tiles)*(group+2)*(width+valueWidth)*floatBytes
+	stretch, tokenBytes := tokens, intmath.CeilDiv(batch*heads, split.TilesOf(g).Count)*(group+2)*(width+valueWidth)*floatBytes
 	for stretch > 1 && !grid.Fits(g.Target(), stretch*tokenBytes) {
 		stretch = intmath.CeilDiv(stretch, 2)
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -25,7 +25,7 @@ func Partials(g *tile.Graph, set *tile.ComputeSet, result *tile.Tensor, tiles []
 	shares := max(mostMessages/len(tiles), intmath.CeilDiv(bytes*len(tiles), g.Target().TileBytes/tileFraction+1))
 	shares = min(shares, len(tiles), bytes/leastShareBytes)
 	unmapped, sources := result.TileOf() == tile.Unmapped, all.MoveDim(0, result.Rank())
-	for i, box := range grid.Partitions(result.Shape(), grid.Split(result.Shape(), shares)) {
+	for i, box := range split.RoundUp.Cut(result.Shape(), shares).Boxes {
 		share := result.Box(box.Begin, box.End)
 		if unmapped {
 			g.Map(share, tiles[i])

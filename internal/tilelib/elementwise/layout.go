@@ -3,6 +3,8 @@ package elementwise
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -12,7 +14,7 @@ import (
 func Output(g *tile.Graph, dtype tensor.DType, shape []int, inputs ...*tile.Tensor) *tile.Tensor {
 	var best *tile.Tensor
 	for _, t := range inputs {
-		if t == nil || t.Len() < 2 || t.Len() != length(shape) {
+		if t == nil || t.Len() < 2 || t.Len() != intmath.Product(shape) {
 			continue
 		}
 		t = t.Broadcast(shape...)
@@ -28,14 +30,6 @@ func Output(g *tile.Graph, dtype tensor.DType, shape []int, inputs ...*tile.Tens
 		return inOrderOf(g, dtype, best)
 	}
 	return g.Clone("map", dtype, best)
-}
-
-func length(shape []int) int {
-	n := 1
-	for _, size := range shape {
-		n *= size
-	}
-	return n
 }
 
 // A layout is not followed if it gives the average tile more than mostPieces
@@ -93,19 +87,8 @@ func inOrderOf(g *tile.Graph, dtype tensor.DType, t *tile.Tensor) *tile.Tensor {
 	if _, plain := t.Strided(); plain {
 		return g.Clone("map", dtype, t)
 	}
-	rank := t.Rank()
-	end, order := make([]int, rank), make([]int, rank)
-	for d, size := range t.Shape() {
-		end[d], order[d] = min(size, 2), d
-	}
-	if corner, plain := t.Box(make([]int, rank), end).Strided(); plain {
-		slices.SortStableFunc(order, func(a, b int) int { return corner.Strides[b] - corner.Strides[a] })
-	}
-	stored, inverse := make([]int, rank), make([]int, rank)
-	for place, d := range order {
-		stored[place], inverse[d] = t.Dim(d), place
-	}
-	return g.Linear("map", dtype, stored...).Transpose(inverse...)
+	order := dimorder.Of(t)
+	return g.Linear("map", dtype, t.Transpose(order...).Shape()...).Transpose(dimorder.Inverse(order)...)
 }
 
 // arrange returns an input in dst's shape, copied first if it cannot be read as it lies.

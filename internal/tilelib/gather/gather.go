@@ -65,7 +65,7 @@ func CreateTable(g *tile.Graph, name string, data, indices *tile.Tensor, axis in
 	if g.Target().IsHost() || data.Len() == 0 || indices.Len() == 0 {
 		return g.Linear(name, data.DType(), data.Shape()...)
 	}
-	p := planTake(g.Target(), Slices(data, indices, axis))
+	p := planTake(g, Slices(data, indices, axis))
 	rank := len(p.counts) - 1
 	counts := slices.Concat(p.counts[:axis], p.counts[rank:], p.counts[axis+indices.Rank():rank])
 	table := partitionable(g, name, data, data.Shape(), counts)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
 )
@@ -26,20 +27,25 @@ const (
 // A plan partitions the dimensions of a lookup's table.
 type plan struct {
 	Lookup
+	graph  *tile.Graph
 	target *tile.Target
+	tiles  split.Tiles
 	// sizes has the result's dimensions, and then the rows'.
 	sizes, counts []int
 	roles         []role
 	// replicas is the number of query partitions that are served at once. The rest wait for later rounds.
-	replicas, firstTile int
+	replicas int
+	// start is the position in tiles of the first block.
+	start int
 	// begin and end are the box that seek has chosen.
 	begin, end []int
 }
 
-func newPlan(target *tile.Target, l Lookup) *plan {
-	rank := l.table.Rank()
+func newPlan(g *tile.Graph, l Lookup) *plan {
+	rank, tiles := l.table.Rank(), split.TilesOf(g)
 	p := &plan{
-		Lookup: l, target: target, sizes: slices.Clone(l.table.Shape()), counts: slices.Repeat([]int{1}, rank),
+		Lookup: l, graph: g, target: g.Target(), tiles: tiles, start: tiles.Hash(l.table.Shape()),
+		sizes: slices.Clone(l.table.Shape()), counts: slices.Repeat([]int{1}, rank),
 		roles: make([]role, rank), replicas: 1, begin: make([]int, rank), end: make([]int, rank),
 	}
 	for d, size := range l.table.Shape() {
@@ -53,8 +59,6 @@ func newPlan(target *tile.Target, l Lookup) *plan {
 		default:
 			p.roles[d] = batch
 		}
-		// Tables of different shapes start on different tiles, so small ones do not pile up.
-		p.firstTile = (p.firstTile*31 + size) % target.Tiles
 	}
 	return p
 }
@@ -72,10 +76,10 @@ const (
 	residentDiscount = 8
 )
 
-func planTake(target *tile.Target, l Lookup) *plan {
-	p := newPlan(target, l)
-	if target.IsHost() {
-		p.split(batch|column|query, target.Shares(p.hostCycles()))
+func planTake(g *tile.Graph, l Lookup) *plan {
+	p := newPlan(g, l)
+	if p.target.IsHost() {
+		p.split(batch|column|query, p.hostShares())
 		p.replicas = p.parts(query)
 		return p
 	}
@@ -92,20 +96,21 @@ func planTake(target *tile.Target, l Lookup) *plan {
 	return p
 }
 
-// hostCycles allows for resolving each index and copying each byte.
-func (p *plan) hostCycles() int {
+// hostShares allows for resolving each index and copying each byte.
+func (p *plan) hostShares() int {
 	const cyclesPerIndex, bytesPerCycle = 10, 4
-	return p.extent(batch|query)*cyclesPerIndex + p.extent(batch|column|query)*p.table.DType().Size()/bytesPerCycle
+	cycles := p.extent(batch|query)*cyclesPerIndex + p.extent(batch|column|query)*p.table.DType().Size()/bytesPerCycle
+	return grid.Shares(p.graph, float64(cycles))
 }
 
 // splitColumns makes the splits that cost no second copy of anything large,
 // and returns how many tiles are left for each partition.
 func (p *plan) splitColumns() int {
 	size := p.table.DType().Size()
-	tiles := min(p.target.Tiles, max(p.table.Len(), p.extent(batch|column|query))*size/leastShareBytes)
+	tiles := min(p.tiles.Count, max(p.table.Len(), p.extent(batch|column|query))*size/leastShareBytes)
 	p.split(batch, tiles)
 	p.split(column, min(tiles/p.parts(batch), p.extent(column)*size/leastRunBytes))
-	return p.target.Tiles / p.parts(batch|column)
+	return p.tiles.Count / p.parts(batch|column)
 }
 
 // splitRows shares the spare tiles between rows and queries, and returns the cost in bytes to a tile.
@@ -130,7 +135,7 @@ func (p *plan) splitRows(rows, spare int) float64 {
 // addRounds cuts the queries finer until a tile has room for its share of them.
 func (p *plan) addRounds() {
 	results := intmath.Product(p.sizes[:p.rank()]) * p.table.DType().Size()
-	if grid.ExceedsDevice(p.target, max(results, p.indices.Len()*p.indices.DType().Size())) {
+	if grid.ExceedsTiles(p.graph, max(results, p.indices.Len()*p.indices.DType().Size())) {
 		return
 	}
 	for wanted := p.replicas; p.trafficBytes() > p.target.TileBytes/tileFraction && p.extent(query) > 1; {
@@ -156,10 +161,8 @@ func (p *plan) trafficBytes() int {
 func (p *plan) split(roles role, n int) {
 	for d, size := range p.sizes {
 		if p.roles[d]&roles != 0 && size > 0 {
-			p.counts[d] = intmath.CeilDiv(size, intmath.CeilDiv(size, max(n, 1)))
-			if n /= p.counts[d]; p.counts[d] < size {
-				n = 1
-			}
+			p.counts[d] = split.RoundUp.Count(size, n)
+			n /= size
 		}
 	}
 }
@@ -190,7 +193,7 @@ func (p *plan) extent(roles role) int {
 func (p *plan) seek(r role, i int) {
 	for d, count := range slices.Backward(p.counts) {
 		if p.roles[d] == r {
-			p.begin[d], p.end[d] = tile.PartitionBounds(p.sizes[d], count, i%count)
+			p.begin[d], p.end[d] = split.RoundUp.Bounds(p.sizes[d], count, i%count)
 			i /= count
 		}
 	}
@@ -237,7 +240,7 @@ func (p *plan) tableBlocks() []*tile.Tensor {
 
 // tile returns where a replica of one of the table's blocks is served.
 func (p *plan) tile(replica, block int) int {
-	return (p.firstTile + replica*p.parts(batch|column|row) + block) % p.target.Tiles
+	return p.tiles.At(p.start + replica*p.parts(batch|column|row) + block)
 }
 
 // connectBlock tells the vertex which rows partition r has.

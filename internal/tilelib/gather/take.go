@@ -15,10 +15,10 @@ func (l Lookup) Take(g *tile.Graph) *tile.Tensor {
 		// Otherwise every vertex would copy it.
 		l.table = g.Contiguous(l.table)
 	}
-	if shape := newPlan(g.Target(), l).sizes[:l.rank()]; intmath.Product(shape) == 0 {
+	if shape := newPlan(g, l).sizes[:l.rank()]; intmath.Product(shape) == 0 {
 		return g.Variable("gathered", l.table.DType(), shape...)
 	}
-	t := taker{plan: planTake(g.Target(), l), g: g}
+	t := taker{plan: planTake(g, l), g: g}
 	t.blocks, t.codelet = t.tableBlocks(), &codelet{bounds: t.sizes[l.rank():], partial: t.parts(row) > 1}
 	if shape := t.sizes[:l.rank()]; g.Target().IsHost() {
 		t.result = g.Variable("gathered", l.table.DType(), shape...).WithMetadata(l.table.Metadata())

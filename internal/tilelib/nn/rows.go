@@ -6,6 +6,7 @@ import (
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -24,7 +25,7 @@ type Rows struct {
 
 // RowsOf takes the axes [first, end) of x for a row.
 func RowsOf(g *tile.Graph, x *tile.Tensor, first, end int) *Rows {
-	order := slices.DeleteFunc(grid.MemoryOrder(x), func(d int) bool { return d >= first && d < end })
+	order := slices.DeleteFunc(dimorder.Of(x), func(d int) bool { return d >= first && d < end })
 	for d := first; d < end; d++ {
 		order = append(order, d)
 	}
@@ -53,7 +54,7 @@ func (r *Rows) result(overwrite bool) (matrix, shaped *tile.Tensor) {
 	if !overwrite || !r.graph.Target().IsHost() || !ordered.IsContiguous() {
 		ordered = r.graph.Variable("rows", tensor.Float32, ordered.Shape()...)
 	}
-	return r.graph.Reshape(ordered, r.count, r.length), ordered.Transpose(grid.Inverse(r.order)...)
+	return r.graph.Reshape(ordered, r.count, r.length), ordered.Transpose(dimorder.Inverse(r.order)...)
 }
 
 // statistic is result for an output with one element to a row.
@@ -63,7 +64,7 @@ func (r *Rows) statistic(name string) (vector, shaped *tile.Tensor) {
 		shape[d] = 1
 	}
 	ordered := r.graph.Variable(name, tensor.Float32, shape...)
-	return r.graph.Reshape(ordered, r.count), ordered.Transpose(grid.Inverse(r.order)...)
+	return r.graph.Reshape(ordered, r.count), ordered.Transpose(dimorder.Inverse(r.order)...)
 }
 
 // spread runs a vertex for which a vector of elements takes some cycles.

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -108,7 +109,7 @@ func (p *pooling) add(g *tile.Graph, x *tile.Tensor) (y, indices *tile.Tensor) {
 	if x.DType() == tensor.Float32 && len(p.axes) <= 3 && indices == nil {
 		work = tile.Work{CyclesPerItem: (taps + 1) * 4 / float64(g.Target().VectorBytes), Run: p.runKernel}
 	}
-	shares := g.Target().Shares(int(min(float64(y.Len())*work.CyclesPerItem, math.MaxInt/2)))
+	shares := grid.Shares(g, float64(y.Len())*work.CyclesPerItem)
 	grid.Each(g, "pool", shape, p.split(g.Target(), y, shares), func(b *grid.Box) {
 		out, begin, end := tile.Out(b.Of(y)), slices.Clone(b.Begin), slices.Clone(b.End)
 		for d := range p.axes {
@@ -129,7 +130,7 @@ func (p *pooling) split(target *tile.Target, y *tile.Tensor, shares int) []int {
 	shape, last := y.Shape(), y.Rank()-1
 	most := min(shape[last], shares)
 	for groups := 1; ; groups = min(2*groups, most) {
-		counts := grid.Counts(shape[:last], shares/groups)
+		counts := split.Even.Counts(shape[:last], shares/groups)
 		counts = append(counts, max(min(shares/intmath.Product(counts), shape[last]/(target.VectorBytes*2)), groups))
 		patch := intmath.CeilDiv(shape[0], counts[0]) * intmath.CeilDiv(shape[last], counts[last])
 		for d, a := range p.axes {

@@ -4,9 +4,10 @@ package quantized
 
 import (
 	"math"
-	"slices"
 
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/tilelib/dimorder"
+	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -16,7 +17,7 @@ import (
 func Calibrate(g *tile.Graph, x *tile.Tensor) (scale, zero *tile.Tensor) {
 	scale, zero = g.Variable("scale", tensor.Float32), g.Variable("zero", tensor.Uint8)
 	values := flattened(g, x)
-	if shares := g.Target().Shares(values.Len() / leastRangeShare(g.Target())); shares > 1 {
+	if shares := grid.Shares(g, float64(values.Len()/leastRangeShare(g.Target()))); shares > 1 {
 		values = ranges(g, values, shares)
 	}
 	g.Spread(tile.Work{Name: "calibrate", CyclesPerItem: rangeCycles(g.Target(), values.Len()), Run: calibrate}, 0,
@@ -39,38 +40,27 @@ func rangeCycles(target *tile.Target, elements int) float64 {
 
 // flattened returns x's elements as a vector, in the order of memory if that saves a copy.
 func flattened(g *tile.Graph, x *tile.Tensor) *tile.Tensor {
-	if view, plain := x.Strided(); plain && !x.IsContiguous() {
-		order := make([]int, x.Rank())
-		for d := range order {
-			order[d] = d
-		}
-		slices.SortStableFunc(order, func(a, b int) int { return view.Strides[b] - view.Strides[a] })
-		x = x.Transpose(order...)
+	if _, plain := x.Strided(); plain && !x.IsContiguous() {
+		x = x.Transpose(dimorder.Of(x)...)
 	}
 	return g.Reshape(x, x.Len())
 }
 
 // ranges returns the least and the greatest value of each share of a vector.
 func ranges(g *tile.Graph, values *tile.Tensor, shares int) *tile.Tensor {
-	bounds, set := g.Variable("ranges", tensor.Float32, 2*shares), g.Compute("ranges")
-	for i := range shares {
-		share, own, on := values.Slice(0, i*values.Len()/shares, (i+1)*values.Len()/shares), bounds.Slice(0, 2*i, 2*i+2), i*g.Target().Tiles/shares
-		g.Map(own, on)
-		set.Add(on, rangeCodelet{}, tile.Out(own), tile.In(share))
-	}
+	bounds := g.Variable("ranges", tensor.Float32, 2*shares)
+	work := tile.Work{CyclesPerItem: rangeCycles(g.Target(), 1), Run: findRange}
+	grid.Each(g, "ranges", values.Shape(), []int{shares}, func(b *grid.Box) {
+		i := b.Index[0]
+		b.Add(work, b.Len(), tile.Out(bounds.Slice(0, 2*i, 2*i+2)), tile.In(b.Of(values)))
+	})
 	return bounds
 }
 
-type rangeCodelet struct{}
-
-func (rangeCodelet) Run(o []tile.Operand) error {
+func findRange(o []tile.Operand) error {
 	bounds := tile.Elements[float32](&o[0])
 	bounds[0], bounds[1] = kernel.RangeOf(tile.Elements[float32](&o[1]))
 	return nil
-}
-
-func (rangeCodelet) Cycles(target *tile.Target, o []tile.Operand) int {
-	return target.VertexCycles(o[1].Len(), rangeCycles(target, 1))
 }
 
 func calibrate(o []tile.Operand) error {

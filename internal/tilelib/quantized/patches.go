@@ -3,6 +3,7 @@ package quantized
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tile"
 )
@@ -28,7 +29,7 @@ func Patches(g *tile.Graph, images, zero *tile.Tensor, w Window) *tile.Tensor {
 	images = g.Contiguous(images)
 	rank := len(w.Kernel)
 	patches := g.Variable("patches", images.DType(), slices.Concat(images.Shape()[:1], w.Output, w.Kernel, images.Shape()[rank+1:])...)
-	pixels := tile.RowMajor(images.DType(), patches.Shape()[:rank+1]...).Len()
+	pixels := intmath.Product(patches.Shape()[:rank+1])
 	depth := patches.Len() / pixels
 	if slices.Max(w.Kernel) == 1 && slices.Max(w.Strides) == 1 {
 		return g.Reshape(images, pixels, depth)

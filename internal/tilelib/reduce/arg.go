@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -22,14 +23,14 @@ type Search struct {
 // Arg returns int64 positions along an axis of x, which must not be empty and is left with size 1.
 func Arg(g *tile.Graph, s Search, x *tile.Tensor, axis int) *tile.Tensor {
 	const cyclesPerElement = 3
-	order := grid.MemoryOrder(x)
+	order := dimorder.Of(x)
 	x, axis = x.Transpose(order...), slices.Index(order, axis)
 	shape := slices.Clone(x.Shape())
 	x = g.Reshape(x, intmath.Product(shape[:axis]), shape[axis], intmath.Product(shape[axis+1:]))
 	work := tile.Work{CyclesPerItem: cyclesPerElement, Run: s.vertex(x.DType())}
 	var positions *tile.Tensor
 	for positions == nil || x.Dim(1) > 1 {
-		counts := split(g.Target(), x, cyclesPerElement)
+		counts := countsFor(g, x, cyclesPerElement)
 		best := g.Variable("best", x.DType(), x.Dim(0), counts[1], x.Dim(2))
 		found := g.Variable("positions", tensor.Int64, best.Shape()...)
 		grid.Each(g, "search", x.Shape(), counts, func(b *grid.Box) {
@@ -40,7 +41,7 @@ func Arg(g *tile.Graph, s Search, x *tile.Tensor, axis int) *tile.Tensor {
 		x, positions = best, found
 	}
 	shape[axis] = 1
-	return g.Reshape(positions, shape...).Transpose(grid.Inverse(order)...)
+	return g.Reshape(positions, shape...).Transpose(dimorder.Inverse(order)...)
 }
 
 func (s Search) vertex(dtype tensor.DType) func([]tile.Operand) error {

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/split"
+	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -41,7 +43,7 @@ func (op Op) merging() Op {
 
 // Apply reduces some axes of x to size 1. Its type must be one that Go computes in, or Bool.
 func Apply(g *tile.Graph, op Op, x *tile.Tensor, axes []int) *tile.Tensor {
-	order := grid.MemoryOrder(x)
+	order := dimorder.Of(x)
 	x = x.Transpose(order...)
 	shape, reduced := slices.Clone(x.Shape()), make([]bool, len(order))
 	count := 1
@@ -61,7 +63,7 @@ func Apply(g *tile.Graph, op Op, x *tile.Tensor, axes []int) *tile.Tensor {
 		x = s.reduce(g, g.Reshape(x, intmath.Product(runs), length, inner), len(runs) == 1)
 		inner *= runs[len(runs)-1]
 	}
-	return g.Reshape(x, shape...).Transpose(grid.Inverse(order)...)
+	return g.Reshape(x, shape...).Transpose(dimorder.Inverse(order)...)
 }
 
 // alternatingRuns merges a shape into sizes that are kept, reduced, kept and so on, ending with a kept one.
@@ -92,7 +94,7 @@ func (s stage) reduce(g *tile.Graph, x *tile.Tensor, last bool) *tile.Tensor {
 	if s.fold == LogSumExp {
 		cycles *= 8
 	}
-	counts := split(g.Target(), x, cycles)
+	counts := countsFor(g, x, cycles)
 	here := s
 	if !last || counts[1] > 1 {
 		here.finish = Sum
@@ -126,17 +128,17 @@ func resultsOf(b *grid.Box, results *tile.Tensor) *tile.Tensor {
 // leastSplitCycles is the work that a vertex must keep for another stage to be worth its exchange.
 const leastSplitCycles = 256
 
-// split says how many ways to cut each of x's three dimensions. The reduced one
+// countsFor says how many ways to cut each of x's three dimensions. The reduced one
 // is cut last, since that takes another stage.
-func split(target *tile.Target, x *tile.Tensor, cyclesPerElement float64) []int {
+func countsFor(g *tile.Graph, x *tile.Tensor, cyclesPerElement float64) []int {
 	outer, length, inner := x.Dim(0), x.Dim(1), x.Dim(2)
-	shares := target.Shares(int(float64(outer*max(length, 1)*inner) * cyclesPerElement))
+	target, shares := g.Target(), grid.Shares(g, float64(outer*max(length, 1)*inner)*cyclesPerElement)
 	// A piece of a row should be worth several vector instructions.
 	grain := 4 * target.VectorBytes / x.DType().Size()
 	if target.IsHost() {
 		grain *= 2
 	}
-	counts := grid.Counts([]int{outer, inner / max(grain, 1)}, shares)
+	counts := split.Even.Counts([]int{outer, inner / max(grain, 1)}, shares)
 	cycles := float64(length*intmath.CeilDiv(inner, counts[1])) * cyclesPerElement
 	pieces := min(shares/(counts[0]*counts[1]), int(cycles/leastSplitCycles), length/2)
 	return []int{counts[0], max(pieces, 1), counts[1]}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/tilelib/grid"
+	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
@@ -59,7 +59,7 @@ func filled(t *testing.T, dtype tensor.DType, shape []int, next func() float64) 
 // run feeds x to build with its dimensions in some order in memory.
 func run(t *testing.T, target tile.Target, x *tensor.Tensor, order []int, build func(*tile.Graph, *tile.Tensor) *tile.Tensor) []float64 {
 	g := tile.NewGraph(target)
-	in := g.Linear("x", x.DType(), tile.RowMajor(x.DType(), x.Shape()...).Transpose(order...).Shape()...).Transpose(grid.Inverse(order)...)
+	in := g.Linear("x", x.DType(), tile.RowMajor(x.DType(), x.Shape()...).Transpose(order...).Shape()...).Transpose(dimorder.Inverse(order)...)
 	g.Load(in)
 	g.Store(build(g, in))
 	return tiletest.Run(t, g, x)[0].Float64s()

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/split"
+	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -97,7 +99,7 @@ type pass struct {
 }
 
 func (p *pass) add(g *tile.Graph, x *tile.Tensor, axis int, run func([]tile.Operand) error) *tile.Tensor {
-	order := grid.MemoryOrder(x)
+	order := dimorder.Of(x)
 	x, p.axis = x.Transpose(order...), slices.Index(order, axis)
 	shape := slices.Clone(x.Shape())
 	shape[p.axis] = len(p.first)
@@ -107,8 +109,8 @@ func (p *pass) add(g *tile.Graph, x *tile.Tensor, axis int, run func([]tile.Oper
 	if intmath.Product(shape[p.axis+1:]) == 1 {
 		work.CyclesPerItem = float64(2*p.taps + 1)
 	}
-	shares := g.Target().Shares(int(min(max(float64(y.Len())*work.CyclesPerItem, float64(x.Len())*vectors), math.MaxInt/2)))
-	grid.Each(g, "resample", shape, grid.Counts(shape, shares), func(b *grid.Box) {
+	shares := grid.Shares(g, max(float64(y.Len())*work.CyclesPerItem, float64(x.Len())*vectors))
+	grid.Each(g, "resample", shape, split.Even.Counts(shape, shares), func(b *grid.Box) {
 		from, to := b.Begin[p.axis], b.End[p.axis]
 		begin, end := slices.Clone(b.Begin), slices.Clone(b.End)
 		begin[p.axis], end[p.axis] = int(min(p.first[from], p.first[to-1])), int(max(p.first[from], p.first[to-1]))+p.taps
@@ -122,5 +124,5 @@ func (p *pass) add(g *tile.Graph, x *tile.Tensor, axis int, run func([]tile.Oper
 		}
 		b.Add(work, out.Len(), tile.Out(out), patch, tile.In(first.Slice(0, from, to)), weights)
 	})
-	return y.Transpose(grid.Inverse(order)...)
+	return y.Transpose(dimorder.Inverse(order)...)
 }

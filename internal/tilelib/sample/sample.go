@@ -11,6 +11,7 @@ import (
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/tensor"
@@ -54,8 +55,8 @@ func Apply(g *tile.Graph, images, queries *tile.Tensor, p Params) *tile.Tensor {
 	shape := []int{len(bands), batch, channels / width, queries.Dim(1), p.Results}
 	y := g.Variable("samples", images.DType(), append(shape, width)...)
 	work := tile.Work{CyclesPerItem: float64(p.Taps) * (12 + float64(width*y.DType().Size())/float64(g.Target().VectorBytes)), Run: p.vertex(y.DType())}
-	shares := g.Target().Shares(int(min(float64(intmath.Product(shape))*work.CyclesPerItem, math.MaxInt/2)))
-	counts := slices.Concat(shape[:3], grid.Counts(shape[3:], max(shares/intmath.Product(shape[:3]), 1)))
+	shares := grid.Shares(g, float64(intmath.Product(shape))*work.CyclesPerItem)
+	counts := slices.Concat(shape[:3], split.Even.Counts(shape[3:], max(shares/intmath.Product(shape[:3]), 1)))
 	var patch tile.Connection
 	grid.Each(g, "sample", shape, counts, func(b *grid.Box) {
 		if band := bands[b.Index[0]]; b.Index[3]+b.Index[4] == 0 {
@@ -82,20 +83,17 @@ func Apply(g *tile.Graph, images, queries *tile.Tensor, p Params) *tile.Tensor {
 const lineBytes = 32
 
 // cut returns how many channels, and which boxes of the spatial axes, a vertex can hold.
-func cut(target *tile.Target, channels int, spatial []int, elemSize int) (width int, bands []grid.Bounds) {
+func cut(target *tile.Target, channels int, spatial []int, elemSize int) (width int, bands []split.Box) {
 	plane := intmath.Product(spatial) * elemSize
 	for width = channels; width > 1 && (channels%width != 0 || !grid.Fits(target, width*plane)); {
 		width--
 	}
-	if grid.Fits(target, plane) {
-		return width, []grid.Bounds{{Begin: make([]int, len(spatial)), End: spatial}}
-	}
-	for n := 2; ; n *= 2 {
+	for n := 1; ; n *= 2 {
 		bands = bands[:0]
-		for _, band := range grid.Partitions(spatial, grid.Split(spatial, n)) {
-			bands = append(bands, grid.Bounds{Begin: slices.Clone(band.Begin), End: slices.Clone(band.End)})
+		for _, band := range split.RoundUp.Cut(spatial, n).Boxes {
+			bands = append(bands, band.Clone())
 		}
-		if first := bands[0].Len(); first == 1 || grid.Fits(target, first*elemSize) {
+		if first := bands[0].Len(); first <= 1 || grid.Fits(target, first*elemSize) {
 			return width, bands
 		}
 	}

@@ -2,12 +2,12 @@
 package scan
 
 import (
-	"math"
 	"slices"
 
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -22,11 +22,8 @@ type Scan struct {
 
 // LongestLine returns how many items of some bytes a vertex may take as one line.
 func LongestLine(target *tile.Target, itemBytes int) int {
-	if target.IsHost() {
-		return math.MaxInt
-	}
 	const tileFraction = 32
-	return max(target.TileBytes/tileFraction/itemBytes, 2)
+	return max(grid.Budget(target, tileFraction)/itemBytes, 2)
 }
 
 // Along scans an axis of x, whose type has 32 or 64 bits.

@@ -22,7 +22,7 @@ const wordBytes = 8
 func least(g *tile.Graph, records *tile.Tensor, k int) *tile.Tensor {
 	lines, n, width := records.Dim(0), records.Dim(1), records.Dim(2)
 	chunk := scan.LongestLine(g.Target(), width*wordBytes)
-	if n <= chunk || grid.ExceedsDevice(g.Target(), records.Len()*wordBytes) {
+	if n <= chunk || grid.ExceedsTiles(g, records.Len()*wordBytes) {
 		return leastOnTiles(g, records, k)
 	}
 	chunks, kept := n/chunk, min(k, chunk)

@@ -1,0 +1,105 @@
+// Package split cuts shapes into boxes, and deals them to a range of tiles.
+package split
+
+import (
+	"slices"
+
+	"github.com/inlay/inlay/internal/intmath"
+)
+
+// A Rule says how long the pieces of a dimension are.
+type Rule uint8
+
+const (
+	// Even pieces differ in length by at most one.
+	Even Rule = iota
+	// LongerFirst is Even with all the longer pieces at the start.
+	LongerFirst
+	// RoundUp pieces have size/count rounded up, so the last ones may be short or empty.
+	RoundUp
+)
+
+// Bounds returns the indexes [begin, end) of piece i of count.
+func (r Rule) Bounds(size, count, i int) (begin, end int) {
+	switch r {
+	case LongerFirst:
+		short, longer := size/count, size%count
+		return i*short + min(i, longer), (i+1)*short + min(i+1, longer)
+	case RoundUp:
+		full := intmath.CeilDiv(size, count)
+		return min(i*full, size), min((i+1)*full, size)
+	}
+	return intmath.Fraction(size, i, count), intmath.Fraction(size, i+1, count)
+}
+
+// Count returns the most pieces, from 1 to n, that leave none of a size empty.
+func (r Rule) Count(size, n int) int {
+	count := max(min(size, n), 1)
+	if r == RoundUp && count > 1 {
+		return intmath.CeilDiv(size, intmath.CeilDiv(size, count))
+	}
+	return count
+}
+
+// Counts cuts a shape, outermost dimension first, into at most n boxes that are each contiguous in row-major order.
+func (r Rule) Counts(shape []int, n int) []int {
+	counts := make([]int, len(shape))
+	for d, size := range shape {
+		counts[d] = r.Count(size, n)
+		n /= max(size, 1)
+	}
+	return counts
+}
+
+// Cut returns the grid with those counts.
+func (r Rule) Cut(shape []int, n int) Grid { return Grid{shape, r.Counts(shape, n), r} }
+
+// A Grid is a shape whose dimension d is cut Counts[d] ways.
+type Grid struct {
+	Shape, Counts []int
+	Rule          Rule
+}
+
+// Boxes yields the boxes, numbered in row-major order. Each overwrites the slices of the one before.
+func (g Grid) Boxes(yield func(int, Box) bool) {
+	rank := len(g.Shape)
+	numbers := make([]int, 3*rank)
+	b := Box{Begin: numbers[:rank:rank], End: numbers[rank : 2*rank : 2*rank], Index: numbers[2*rank:]}
+	for i := range intmath.Product(g.Counts) {
+		rest := i
+		for d, count := range slices.Backward(g.Counts) {
+			b.Index[d], rest = rest%count, rest/count
+			b.Begin[d], b.End[d] = g.Rule.Bounds(g.Shape[d], count, b.Index[d])
+		}
+		if !yield(i, b) {
+			return
+		}
+	}
+}
+
+// Deal visits each box with its tile. The tiles are evenly spaced over a range.
+func (g Grid) Deal(tiles Tiles, visit func(tile int, b Box)) {
+	boxes := intmath.Product(g.Counts)
+	for i, b := range g.Boxes {
+		visit(tiles.First+intmath.Fraction(tiles.Count, i, boxes), b)
+	}
+}
+
+// A Box is the indexes [Begin[d], End[d]) of each dimension d.
+type Box struct {
+	Begin, End []int
+	// Index is its position in a grid, if it is from one.
+	Index []int
+}
+
+// Len returns the number of elements in the box.
+func (b Box) Len() int {
+	n := 1
+	for d, begin := range b.Begin {
+		n *= b.End[d] - begin
+	}
+	return n
+}
+
+// Clone returns a copy of the box's bounds.
+func (b Box) Clone() Box { return Box{Begin: slices.Clone(b.Begin), End: slices.Clone(b.End)} }
