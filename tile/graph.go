@@ -19,6 +19,7 @@ type Graph struct {
 	scope           *Scope
 	inputs, outputs []*Tensor
 	kept            []*Tensor
+	strategy        strategy
 	tileAllocator
 }
 
@@ -28,6 +29,7 @@ type tileAllocator = split.Allocator
 // NewGraph returns an empty graph.
 func NewGraph(target Target) *Graph {
 	g := &Graph{target: target, scope: &Scope{}}
+	g.strategy = strategyFor(g)
 	split.SetTiles(g, split.Tiles{Count: target.Tiles})
 	return g
 }
@@ -74,7 +76,7 @@ func (g *Graph) Variable(name string, dtype tensor.DType, shape ...int) *Tensor 
 	return rowMajor(g.variableName(name), dtype, shape)
 }
 
-// RowMajor returns a row-major array outside any graph, such as one on the host
+// RowMajor returns a row-major array outside any graph, such as a caller's value
 // that a view is zipped with.
 func RowMajor(dtype tensor.DType, shape ...int) *Tensor { return rowMajor("", dtype, shape) }
 

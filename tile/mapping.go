@@ -9,12 +9,49 @@ import (
 	"github.com/inlay/inlay/tensor"
 )
 
+// A strategy is what a graph does differently on the host and on a simulated target.
+type strategy interface {
+	mapTo(t *Tensor, tile int)
+	mapLinearly(t *Tensor)
+	mapLike(clone, t *Tensor)
+	needsMapping(t *Tensor) bool
+	// addBlock cuts a block of a pointwise compute set into vertices.
+	addBlock(p pointwise, b Block)
+}
+
+func strategyFor(g *Graph) strategy {
+	if g.target.IsHost() {
+		return host{g}
+	}
+	return tiled{g}
+}
+
 // Map gives t's elements to a tile. Each stretch of storage takes an entry in
 // the mapping, so t should have few. On the host, mappings mean nothing and are not kept.
-func (g *Graph) Map(t *Tensor, tile int) {
-	if g.target.IsHost() {
-		return
+func (g *Graph) Map(t *Tensor, tile int) { g.strategy.mapTo(t, tile) }
+
+// MapLinearly deals out the variables under t in equal stretches of whole
+// vectors, starting on the tile after the last one that it used.
+func (g *Graph) MapLinearly(t *Tensor) { g.strategy.mapLinearly(t) }
+
+// host keeps no mappings, and cuts work by its cost.
+type host struct{ *Graph }
+
+func (host) mapTo(*Tensor, int)        {}
+func (host) mapLinearly(*Tensor)       {}
+func (host) mapLike(_, _ *Tensor)      {}
+func (host) needsMapping(*Tensor) bool { return false }
+
+func (g host) addBlock(p pointwise, b Block) {
+	for _, share := range b.Shares(g.shares(int(float64(b.Len()) * p.codelet.work.CyclesPerItem))) {
+		p.add(split.NextTile(g), share)
 	}
+}
+
+// tiled keeps mappings, and puts work where its data lies.
+type tiled struct{ *Graph }
+
+func (g tiled) mapTo(t *Tensor, tile int) {
 	if tile < 0 || tile >= g.target.Tiles {
 		panic(fmt.Sprintf("tile: there is no tile %d among %d", tile, g.target.Tiles))
 	}
@@ -26,23 +63,38 @@ func (g *Graph) Map(t *Tensor, tile int) {
 // leastLinearBytes is the smallest piece that a linear mapping gives a tile.
 const leastLinearBytes = 128
 
-// MapLinearly deals out the variables under t in equal stretches of whole
-// vectors, starting on the tile after the last one that it used.
-func (g *Graph) MapLinearly(t *Tensor) {
-	if g.target.IsHost() {
-		return
-	}
+func (g tiled) mapLinearly(t *Tensor) {
 	for v := range t.Variables {
 		grain := max(g.target.VectorBytes/v.elemSize, 1)
 		grains, least := intmath.CeilDiv(v.size, grain), intmath.CeilDiv(leastLinearBytes, grain*v.elemSize)
 		perTile := max(intmath.CeilDiv(grains, split.TilesOf(g).Count), intmath.CeilDiv(grains, max(grains/least, 1)))
-		tiles := intmath.CeilDiv(grains, perTile)
-		v.mapping = make([]Range, tiles)
-		for i := range tiles {
-			begin, end := split.Even.Bounds(grains, tiles, i)
+		v.mapping = make([]Range, intmath.CeilDiv(grains, perTile))
+		for i := range v.mapping {
+			begin, end := split.Even.Bounds(grains, len(v.mapping), i)
 			v.mapping[i] = Range{begin * grain, min(end*grain, v.size), split.NextTile(g)}
 		}
 	}
+}
+
+func (g tiled) mapLike(clone, t *Tensor) {
+	if slices.ContainsFunc(t.parts, func(p part) bool { return p.repeats() }) {
+		// Following a broadcast would pile all the repeats on the few tiles of the original.
+		g.mapLinearly(clone)
+		return
+	}
+	for _, b := range Zip(clone, t) {
+		dst, src := b.Views[0].Variable, b.Views[1].Variable
+		b.ByRange(1, func(position int, piece Block) {
+			piece.eachRun(0, func(begin, end int) { dst.assign(Range{begin, end, src.mapping[position].Tile}) })
+		})
+	}
+}
+
+func (tiled) needsMapping(t *Tensor) bool { return t.TileOf() == Unmapped }
+
+func (tiled) addBlock(p pointwise, b Block) {
+	mapping := b.Views[0].Variable.mapping
+	b.ByRange(0, func(position int, piece Block) { p.add(mapping[position].Tile, piece) })
 }
 
 // TileOf returns the tile of t's first element, or [Unmapped].
@@ -73,14 +125,7 @@ func (g *Graph) Clone(name string, dtype tensor.DType, t *Tensor) *Tensor {
 		clone.parts = append(clone.parts, part{v, offset, p.origin, factors})
 		offset, factors = offset+volume(factors), nil
 	}
-	switch {
-	case g.target.IsHost():
-	case slices.ContainsFunc(t.parts, func(p part) bool { return p.repeats() }):
-		// Following a broadcast would pile all the repeats on the few tiles of the original.
-		g.MapLinearly(clone)
-	default:
-		copyMapping(clone, t)
-	}
+	g.strategy.mapLike(clone, t)
 	return clone
 }
 
@@ -93,13 +138,4 @@ func (p *part) compactStride(i int) int {
 		}
 	}
 	return stride
-}
-
-func copyMapping(clone, t *Tensor) {
-	for _, b := range Zip(clone, t) {
-		dst, src := b.Views[0].Variable, b.Views[1].Variable
-		b.ByRange(1, func(position int, piece Block) {
-			piece.eachRun(0, func(begin, end int) { dst.assign(Range{begin, end, src.mapping[position].Tile}) })
-		})
-	}
 }

@@ -44,14 +44,14 @@ type Copy struct {
 	Dst, Src *Tensor
 }
 
-// Load copies one of the run's inputs from the host.
+// Load copies one of the run's inputs from the caller.
 type Load struct {
 	Scope *Scope
 	Input int
 	Dst   *Tensor
 }
 
-// Store copies one of the run's outputs to the host.
+// Store copies one of the run's outputs to the caller.
 type Store struct {
 	Scope  *Scope
 	Output int

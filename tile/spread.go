@@ -53,7 +53,7 @@ func (g *Graph) Spread(work Work, rank int, connections ...Connection) {
 		if !slices.Equal(c.Tensor.shape[:rank], shape) {
 			panic(fmt.Sprintf("tile: %s is spread over %v, but has an operand %v", work.Name, shape, c.Tensor))
 		}
-		unmapped[i] = c.Access == Write && !g.target.IsHost() && c.Tensor.TileOf() == Unmapped
+		unmapped[i] = c.Access == Write && g.strategy.needsMapping(c.Tensor)
 		bytes += c.Tensor.Len() * c.Tensor.dtype.Size()
 	}
 	if intmath.Product(shape) == 0 {
@@ -96,27 +96,29 @@ func (g *Graph) Pointwise(work Work, connections ...Connection) {
 	if views[0].Len() == 0 {
 		return
 	}
-	set, codelet := g.Compute(work.Name), &workCodelet{work, 0, maxLoops}
-	add := func(tile int, b Block) {
-		share, next := slices.Clone(connections), 0
-		for i := range share {
-			if share[i].isCut() {
-				share[i].Tensor, share[i].Layout = stridedTensor(views[next].dtype, b.Sizes, b.Views[next]), AnyStrides
-				next++
-			}
-		}
-		set.Add(tile, codelet, share...)
-	}
+	p := pointwise{g.Compute(work.Name), &workCodelet{work, 0, maxLoops}, connections}
 	for _, b := range Zip(views...) {
-		if g.target.IsHost() {
-			for _, share := range b.Shares(g.shares(int(float64(b.Len()) * work.CyclesPerItem))) {
-				add(split.NextTile(g), share)
-			}
-			continue
-		}
-		mapping := b.Views[0].Variable.mapping
-		b.ByRange(0, func(position int, piece Block) { add(mapping[position].Tile, piece) })
+		g.strategy.addBlock(p, b)
 	}
+}
+
+// A pointwise is the compute set of [Graph.Pointwise], under construction.
+type pointwise struct {
+	set         *ComputeSet
+	codelet     *workCodelet
+	connections []Connection
+}
+
+// add gives a tile a vertex over a block, which has a view for each connection that is cut.
+func (p pointwise) add(tile int, b Block) {
+	share, views := slices.Clone(p.connections), b.Views
+	for i := range share {
+		if c := &share[i]; c.isCut() {
+			c.Tensor, c.Layout = stridedTensor(c.Tensor.dtype, b.Sizes, views[0]), AnyStrides
+			views = views[1:]
+		}
+	}
+	p.set.Add(tile, p.codelet, share...)
 }
 
 // maxLoops exceeds the depth of any block, whose loops each at least double its size.
