@@ -77,9 +77,7 @@ func (c *compiler) account(buffers [][]buffer) {
 	}
 	c.accountEarlierSegments()
 	c.accountPeak(c.accountResidents())
-	if !c.host {
-		c.accountFullest(buffers, peaks)
-	}
+	c.strategy.accountFullest(buffers, peaks)
 }
 
 // accountEarlierSegments makes room for them too, since they run again with this one's constants in place.
@@ -129,7 +127,7 @@ func (c *compiler) accountPeak(resident int) {
 		}
 	}
 	for _, s := range c.setList {
-		if a := (Allocation{Name: s.name, Temporaries: true}); !c.host && s.covers(peak) {
+		if a := (Allocation{Name: s.name, Temporaries: true}); s.covers(peak) {
 			for _, size := range s.bytes {
 				a.Bytes += size
 			}
@@ -150,8 +148,7 @@ func (h *home) allocation() Allocation {
 
 const fullestListed = 3
 
-// accountFullest takes the step at which each tile is fullest.
-func (c *compiler) accountFullest(buffers [][]buffer, peaks []int) {
+func (c tiled) accountFullest(buffers [][]buffer, peaks []int) {
 	tiles := c.memory.Tiles
 	order := make([]int, len(tiles))
 	for t := range order {

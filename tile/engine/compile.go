@@ -14,16 +14,17 @@ import (
 // writes the steps.
 type compiler struct {
 	*Executable
-	ctx   context.Context
-	graph *tile.Graph
-	host  bool
-	err   error
+	ctx      context.Context
+	graph    *tile.Graph
+	strategy strategy
+	err      error
 
 	homes map[*tile.Variable]*home
 	// homeList has the homes in order of first use, which keeps placement repeatable.
 	homeList []*home
 	stagings map[*tile.ComputeSet]*staging
-	setList  []*staging
+	// setList has the stagings whose temporaries lie in the arena.
+	setList []*staging
 	// now counts the steps surveyed, with each call of a function counted anew.
 	now   int
 	depth int
@@ -35,6 +36,32 @@ type compiler struct {
 	numbers   []int
 }
 
+// A strategy is what the compiler does differently on the host and on a simulated target.
+type strategy interface {
+	// divide finds a variable's shares and slots.
+	divide(h *home)
+	// stage binds a compute set's connections, and reserves its temporaries.
+	stage(set *tile.ComputeSet, s *staging)
+	// livesInStream reports whether a variable uses the caller's input or output as its memory.
+	livesInStream(h *home) bool
+	// constantMemory returns each memory's share of a constant.
+	constantMemory(v *tile.Variable) [][]byte
+	alignment() int
+	// accountFullest checks that the fullest tiles fit, given the step at which each peaks.
+	accountFullest(buffers [][]buffer, peaks []int)
+	emitCompute(steps sequence, set *tile.ComputeSet) sequence
+	emitCopy(steps sequence, cost Step, dst, src *tile.Tensor) sequence
+	// broadcast returns the step that tells every tile a condition, if one is needed.
+	broadcast(cost Step) *leaf
+}
+
+func strategyFor(c *compiler) strategy {
+	if c.target.IsHost() {
+		return host{c}
+	}
+	return tiled{c}
+}
+
 func compile(ctx context.Context, g *tile.Graph, previous *Executable) (*Executable, error) {
 	target := g.Target()
 	if err := target.Validate(); err != nil {
@@ -44,21 +71,24 @@ func compile(ctx context.Context, g *tile.Graph, previous *Executable) (*Executa
 		Executable: &Executable{target: *target, previous: previous},
 		ctx:        ctx,
 		graph:      g,
-		host:       target.IsHost(),
 		homes:      map[*tile.Variable]*home{},
 		stagings:   map[*tile.ComputeSet]*staging{},
 		times:      map[tile.Program]int{},
 		emitted:    map[*tile.Call]sequence{},
 	}
+	c.strategy = strategyFor(c)
 	c.inputs, c.outputs = streamsOf(g.Inputs()), streamsOf(g.Outputs())
 	c.regions = make([][][]byte, firstStreamRegion+len(c.inputs)+len(c.outputs))
-	if c.survey(); c.err != nil {
+	c.survey()
+	if c.err != nil {
 		return nil, c.err
 	}
-	if c.allocate(); c.err != nil {
+	c.allocate()
+	if c.err != nil {
 		return nil, c.err
 	}
-	if c.program = c.emit(g.Program()); c.err != nil {
+	c.program = c.emit(g.Program())
+	if c.err != nil {
 		return nil, c.err
 	}
 	return c.Executable, nil
@@ -107,9 +137,11 @@ func (c *compiler) emit(programs tile.Sequence) sequence {
 		case tile.Sequence:
 			steps = append(steps, c.emit(p)...)
 		case *tile.ComputeSet:
-			steps = c.emitCompute(steps, p)
+			if len(p.Vertices) > 0 {
+				steps = c.strategy.emitCompute(steps, p)
+			}
 		case *tile.Copy:
-			steps = c.emitCopy(steps, c.newCost(p, p.Scope, "copy", Exchange), p.Dst, p.Src)
+			steps = c.strategy.emitCopy(steps, c.newCost(p, p.Scope, "copy", Exchange), p.Dst, p.Src)
 		case *tile.Load:
 			steps = c.emitTransfer(steps, c.newCost(p, p.Scope, "load", HostTransfer), p.Dst, p.Input)
 		case *tile.Store:
@@ -136,12 +168,7 @@ func (c *compiler) newCost(p tile.Program, scope *tile.Scope, name string, kind 
 
 func (c *compiler) condition(p tile.Program, scope *tile.Scope, t *tile.Tensor) condition {
 	view, _ := t.Strided()
-	test := condition{at: c.locate(c.homes[view.Variable], view.Variable.RangeOf(view.Offset), view.Offset)}
-	if !c.host {
-		test.broadcast = &leaf{cost: c.newCost(p, scope, "condition", Exchange)}
-		test.broadcast.cost.Cycles, test.broadcast.cost.SyncCycles = int64(c.target.SyncCycles), int64(c.target.SyncCycles)
-	}
-	return test
+	return condition{c.locateView(view), c.strategy.broadcast(c.newCost(p, scope, "condition", Exchange))}
 }
 
 // emitTransfer copies between a view and an input or output, unless the view lives there.
@@ -153,7 +180,7 @@ func (c *compiler) emitTransfer(steps sequence, cost Step, view *tile.Tensor, st
 	outside := tile.RowMajor(view.DType(), view.Shape()...)
 	c.homes[outside.WholeVariable()] = &home{variable: outside.WholeVariable(), region: region, shares: []share{{}}}
 	if stream < len(c.inputs) {
-		return c.emitCopy(steps, cost, view, outside)
+		return c.strategy.emitCopy(steps, cost, view, outside)
 	}
-	return c.emitCopy(steps, cost, outside, view)
+	return c.strategy.emitCopy(steps, cost, outside, view)
 }

@@ -1,10 +1,6 @@
 package engine
 
 import (
-	"slices"
-
-	"github.com/pkg/errors"
-
 	"github.com/inlay/inlay/tile"
 )
 
@@ -61,86 +57,37 @@ func (vs vertices) runTask(w *worker, i int) error {
 	return nil
 }
 
-// emitCompute appends a compute set, between the exchanges that bring its
-// inputs and carry off its outputs.
-func (c *compiler) emitCompute(steps sequence, set *tile.ComputeSet) sequence {
-	if len(set.Vertices) == 0 {
-		return steps
-	}
-	s := c.stagings[set]
-	before := c.newExchange(c.newCost(set, set.Scope, set.Name+" inputs", Exchange))
-	after := c.newExchange(c.newCost(set, set.Scope, set.Name+" outputs", Exchange))
-	for _, g := range s.gathers {
-		before.addGather(g, s.offsets)
-	}
-	bound := make(vertices, len(set.Vertices))
-	bindings, operands, spans := s.bindings, make([]tile.Operand, len(s.bindings)), make([]span, len(s.bindings))
+// bindVertices gives a compute set's operands their addresses. It calls temporary
+// for each that is not used where it lies, to get its address and arrange its copies.
+func (c *compiler) bindVertices(set *tile.ComputeSet, temporary func(v *vertex, b *binding) address) vertices {
+	bound, bindings := make(vertices, len(set.Vertices)), c.stagings[set].bindings
+	operands, spans := make([]tile.Operand, len(bindings)), make([]span, len(bindings))
 	for i, source := range set.Vertices {
 		n, v := len(source.Connections), &bound[i]
 		*v = vertex{tile: source.Tile, codelet: source.Codelet, operands: operands[:n:n], spans: spans[:n:n]}
 		for k := range source.Connections {
-			c.bindOperand(v, k, &source.Connections[k], &bindings[k], s, after)
+			connection, b := &source.Connections[k], &bindings[k]
+			if t := connection.Tensor; t != nil {
+				operands[k] = tile.Operand{DType: t.DType(), Shape: c.keepInts(t.Shape()), Strides: c.keepInts(b.view.Strides)}
+			}
+			operands[k].Origin = connection.Origin
+			if b.isTemporary() {
+				spans[k] = span{temporary(v, b), b.bytes, noJournal}
+			} else {
+				spans[k] = span{c.locateView(b.view), b.bytes, journalingOf(connection, b.view.Variable)}
+			}
 		}
 		bindings, operands, spans = bindings[n:], operands[n:], spans[n:]
 	}
-	compute := &leaf{cost: c.newCost(set, set.Scope, set.Name, Compute), tasks: bound}
-	c.estimateCompute(&compute.cost, bound)
-	return after.appendTo(append(before.appendTo(steps), compute))
+	return bound
 }
 
-func (c *compiler) bindOperand(v *vertex, k int, connection *tile.Connection, b *binding, s *staging, after *exchange) {
-	operand, span := &v.operands[k], &v.spans[k]
-	if t := connection.Tensor; t != nil {
-		*operand = tile.Operand{DType: t.DType(), Shape: c.keepInts(t.Shape()), Strides: c.keepInts(b.view.Strides)}
+func journalingOf(connection *tile.Connection, v *tile.Variable) journaling {
+	switch {
+	case connection.Access&tile.Write == 0 || v.Storage() != tile.Persistent:
+		return noJournal
+	case connection.KeepsJournal:
+		return vertexJournals
 	}
-	operand.Origin, span.bytes = connection.Origin, b.bytes
-	writes := connection.Access&tile.Write != 0
-	if variable := b.view.Variable; variable != nil {
-		span.at = c.locate(c.homes[variable], variable.RangeOf(b.view.Offset), b.view.Offset)
-		if writes && variable.Storage() == tile.Persistent {
-			if span.journal = engineJournals; connection.KeepsJournal {
-				span.journal = vertexJournals
-			}
-		}
-		return
-	}
-	if !c.host {
-		span.at = address{arenaRegion, int32(v.tile), s.offsets[v.tile] + b.view.Offset}
-		if b.staged != nil && writes {
-			after.addScatter(b.staged, span.at)
-		}
-		return
-	}
-	span.at = address{scratchRegion, 0, b.view.Offset}
-	if b.staged != nil && connection.Access&tile.Read != 0 {
-		v.fetch = c.stagingTransfers(b.staged, span.at, inward, v.fetch)
-	}
-	if b.staged != nil && writes {
-		v.flush = c.stagingTransfers(b.staged, span.at, outward, v.flush)
-	}
-}
-
-// estimateCompute counts a compute set as lasting as long as its slowest tile.
-func (c *compiler) estimateCompute(cost *Step, bound vertices) {
-	if c.host {
-		cost.Tiles = min(len(bound), c.target.Tiles)
-		return
-	}
-	defer func() {
-		if cause := recover(); cause != nil && c.err == nil {
-			c.err = &StepError{Scope: cost.Scope, Step: cost.Name, Err: errors.Errorf("panic in Cycles: %v", cause)}
-		}
-	}()
-	cycles := make([]int64, c.target.Tiles)
-	for i := range bound {
-		v := &bound[i]
-		cycles[v.tile] += max(int64(v.codelet.Cycles(&c.target, v.operands)), 1)
-	}
-	cost.Cycles = slices.Max(cycles)
-	for _, n := range cycles {
-		cost.BusyCycles += n
-		if n > 0 {
-			cost.Tiles++
-		}
-	}
+	return engineJournals
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -14,7 +15,7 @@ type delivery struct {
 
 type deliveries []delivery
 
-func (ds deliveries) count() int { return (len(ds) + ds.batch() - 1) / ds.batch() }
+func (ds deliveries) count() int { return intmath.CeilDiv(len(ds), ds.batch()) }
 
 // batch groups the many small deliveries of a simulated exchange into fewer tasks.
 func (ds deliveries) batch() int {
@@ -33,12 +34,21 @@ func (ds deliveries) runTask(w *worker, i int) error {
 	return nil
 }
 
-// An exchange is a step that moves data, under construction.
+// newCopy copies a block's first view to its second, which lies in one memory from an address on.
+func (c *compiler) newCopy(b tile.Block, at address) delivery {
+	dst := b.Views[1]
+	at.offset -= dst.Offset * dst.Variable.ElemSize()
+	t := c.newTransfer(b, at, inward)
+	t.journaled = dst.Variable.Storage() == tile.Persistent
+	return delivery{transfers: []transfer{t}}
+}
+
+// An exchange is a step that moves data on a simulated target, under construction.
 type exchange struct {
 	*compiler
 	cost       Step
 	deliveries deliveries
-	// traffic has an entry for each simulated tile, once there is any.
+	// traffic has an entry for each tile, once there is any.
 	traffic []traffic
 	moved   int
 }
@@ -48,40 +58,14 @@ type traffic struct {
 	sending, receiving, copying int
 }
 
-func (c *compiler) newExchange(cost Step) *exchange { return &exchange{compiler: c, cost: cost} }
-
-func (c *compiler) emitCopy(steps sequence, cost Step, dst, src *tile.Tensor) sequence {
-	x := c.newExchange(cost)
-	for _, b := range tile.Zip(dst, src) {
-		if c.host {
-			for _, share := range b.Shares(c.target.Shares(b.Len() * dst.DType().Size() / hostCopyBytesPerCycle)) {
-				x.addCopy(c.locate(c.homes[b.Views[0].Variable], 0, share.Views[0].Offset), share)
-			}
-		} else {
-			c.byMemory(b, x.addCopy)
-		}
-	}
-	return x.appendTo(steps)
-}
-
-const hostCopyBytesPerCycle = 4
+func (c tiled) newExchange(cost Step) *exchange { return &exchange{compiler: c.compiler, cost: cost} }
 
 // addCopy copies a block's second view to its first, which lies in one memory from an address on.
 func (x *exchange) addCopy(at address, b tile.Block) {
 	if x.stopped() {
 		return
 	}
-	dst := b.Views[0]
-	at.offset -= dst.Offset * dst.Variable.ElemSize()
-	if x.host {
-		// The loops stay in the destination's order, which suits the write buffers.
-		b.Views = []tile.Strided{b.Views[1], dst}
-	} else {
-		b = b.Reversed()
-	}
-	t := x.newTransfer(b, at, inward)
-	t.journaled = dst.Variable.Storage() == tile.Persistent
-	x.add(delivery{transfers: []transfer{t}}, nil)
+	x.add(x.newCopy(b.Reversed(), at), nil)
 }
 
 func (x *exchange) addScatter(view *tile.Tensor, from address) {
@@ -104,7 +88,7 @@ func (x *exchange) addGather(g *gather, offsets []int) {
 // add appends a delivery and counts what it moves. g lists its listeners, if it has any.
 func (x *exchange) add(d delivery, g *gather) {
 	x.deliveries = append(x.deliveries, d)
-	counted := !x.host && x.cost.Kind != HostTransfer
+	counted := x.cost.Kind != HostTransfer
 	if counted && x.traffic == nil {
 		x.traffic = make([]traffic, x.target.Tiles)
 	}
@@ -146,10 +130,7 @@ func (l load) plus(m load) load {
 // loadOf counts whole words, so data in short runs moves more slowly.
 func (x *exchange) loadOf(t *transfer, p piece) load {
 	elements, run := t.extent(p)
-	if x.host {
-		return load{bytes: elements * t.elemSize}
-	}
-	words := func(word int) int { return elements / run * ((run*t.elemSize + word - 1) / word) }
+	words := func(word int) int { return elements / run * intmath.CeilDiv(run*t.elemSize, word) }
 	return load{elements * t.elemSize, words(x.target.ExchangeBytes), words(x.target.VectorBytes)}
 }
 
@@ -170,7 +151,7 @@ func (x *exchange) countListeners(g *gather, total load, own map[int32]load) {
 		cycles := total.exchangeCycles - held.exchangeCycles
 		// Neighbours share a bus, and take the same data from it at twice the rate.
 		if _, paired := g.offsetFor(r.tile ^ 1); paired {
-			cycles = (cycles + 1) / 2
+			cycles = intmath.CeilDiv(cycles, 2)
 		}
 		x.traffic[r.tile].receiving += cycles
 		x.traffic[r.tile].copying += held.copyCycles
@@ -196,10 +177,6 @@ func (x *exchange) appendTo(steps sequence) sequence {
 	if x.traffic != nil && x.cost.Bytes > 0 {
 		x.cost.SyncCycles = int64(x.target.SyncCycles)
 		x.cost.Cycles += x.cost.SyncCycles
-	}
-	if x.host && x.cost.Kind == Exchange {
-		// Nothing crosses between memories here.
-		x.cost.Kind, x.cost.Bytes = Compute, 0
 	}
 	return append(steps, &leaf{cost: x.cost, tasks: x.deliveries, serial: x.moved < leastParallelBytes})
 }

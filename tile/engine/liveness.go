@@ -106,9 +106,9 @@ func (c *compiler) surveyCompute(set *tile.ComputeSet) {
 	}
 	s := c.stagings[set]
 	if s == nil {
-		s = c.stage(set)
-		s.first = c.now
-		c.stagings[set], c.setList = s, append(c.setList, s)
+		s = newStaging(set, c.now)
+		c.strategy.stage(set, s)
+		c.stagings[set] = s
 	}
 	s.last = c.now
 }
@@ -130,11 +130,11 @@ func (c *compiler) touch(t *tile.Tensor, access tile.Access) {
 	}
 }
 
-// proposeStream notes that, on the host, t's variable might live in the caller's
+// proposeStream notes that t's variable might live in the caller's
 // input or output and need no copy.
 func (c *compiler) proposeStream(t *tile.Tensor, stream int) {
 	v := t.WholeVariable()
-	if !c.host || c.depth > 0 || v == nil {
+	if c.depth > 0 || v == nil {
 		return
 	}
 	if h := c.homes[v]; h.streamTime == 0 && (stream >= len(c.inputs) || h.first == c.now) {

@@ -3,7 +3,6 @@ package engine
 import (
 	"maps"
 
-	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -60,10 +59,8 @@ func (c *compiler) newHome(v *tile.Variable) *home {
 	h := &home{variable: v, lifetime: lifetime{c.now, c.now}}
 	if before := c.previous.lastingHome(v); before != nil {
 		h.shares, h.slots, h.inherited, h.first = before.shares, before.slots, true, 0
-	} else if c.host {
-		h.shares = []share{{size: v.Len() * v.ElemSize()}}
 	} else {
-		c.divide(h)
+		c.strategy.divide(h)
 	}
 	c.homes[v], c.homeList = h, append(c.homeList, h)
 	return h
@@ -74,32 +71,6 @@ func (e *Executable) lastingHome(v *tile.Variable) *home {
 		return nil
 	}
 	return e.lasting[v]
-}
-
-// divide finds a variable's shares and slots from its mapping.
-func (c *compiler) divide(h *home) {
-	mapping := h.variable.Mapping()
-	shareOf := make(map[int]int, len(mapping))
-	h.slots = make([]slot, len(mapping))
-	for i, r := range mapping {
-		if r.Tile >= c.target.Tiles {
-			c.fail("variable %q is mapped to tile %d of %d", h.variable.Name(), r.Tile, c.target.Tiles)
-		}
-		if r.Tile == tile.Unmapped || r.Tile >= c.target.Tiles {
-			h.slots[i].share = -1
-			continue
-		}
-		n, ok := shareOf[r.Tile]
-		if !ok {
-			n, shareOf[r.Tile] = len(h.shares), len(h.shares)
-			h.shares = append(h.shares, share{tile: r.Tile})
-		}
-		h.slots[i] = slot{n, h.shares[n].size}
-		h.shares[n].size += (r.End - r.Begin) * h.variable.ElemSize()
-	}
-	if len(h.shares) == 0 {
-		c.fail("variable %q is not mapped to tiles", h.variable.Name())
-	}
 }
 
 // locate returns the address of an element, given the position of its range in the mapping.
@@ -117,6 +88,11 @@ func (c *compiler) locate(h *home, position, element int) address {
 	return address{h.region, int32(share.tile), share.offset + s.offset + (element-h.variable.Mapping()[position].Begin)*size}
 }
 
+// locateView returns the address of a view's first element.
+func (c *compiler) locateView(view tile.Strided) address {
+	return c.locate(c.homes[view.Variable], view.Variable.RangeOf(view.Offset), view.Offset)
+}
+
 // allocate gives every variable its region, and the temporary ones their addresses.
 func (c *compiler) allocate() {
 	c.lasting = map[*tile.Variable]*home{}
@@ -131,11 +107,11 @@ func (c *compiler) allocate() {
 		}
 		switch {
 		case h.variable.Storage() == tile.Constant:
-			h.region, c.regions = int32(len(c.regions)), append(c.regions, c.constantMemory(h))
+			h.region, c.regions = int32(len(c.regions)), append(c.regions, c.strategy.constantMemory(h.variable))
 		case h.variable.Storage() == tile.Persistent:
 			h.region, c.regions = int32(len(c.regions)), append(c.regions, nil)
 			c.persistent = append(c.persistent, h)
-		case h.streamTime > 0 && h.lastWrite <= h.streamTime && !h.kept && !h.inherited:
+		case c.strategy.livesInStream(h):
 			h.region = int32(firstStreamRegion + h.stream)
 		default:
 			for i := range h.shares {
@@ -151,7 +127,7 @@ func (c *compiler) allocate() {
 			}
 		}
 	}
-	p := newPlacer(c.now+1, c.alignment())
+	p := newPlacer(c.now+1, c.strategy.alignment())
 	c.arenaBytes = make([]int, len(buffers))
 	for tile := range buffers {
 		if c.stopped() {
@@ -160,32 +136,4 @@ func (c *compiler) allocate() {
 		c.arenaBytes[tile] = p.place(buffers[tile])
 	}
 	c.account(buffers)
-}
-
-func (c *compiler) alignment() int {
-	if c.host {
-		return raw.CacheLine
-	}
-	return c.target.VectorBytes
-}
-
-// constantMemory returns each tile's share of a constant.
-func (c *compiler) constantMemory(h *home) [][]byte {
-	data, size := h.variable.Data(), h.variable.ElemSize()
-	if c.host {
-		return [][]byte{data}
-	}
-	tiles := make([][]byte, c.target.Tiles)
-	for _, r := range h.variable.Mapping() {
-		if r.Tile == tile.Unmapped {
-			continue
-		}
-		// A tile's first range is not copied. It has no spare capacity, so a second one is.
-		if stretch := data[r.Begin*size : r.End*size : r.End*size]; tiles[r.Tile] == nil {
-			tiles[r.Tile] = stretch
-		} else {
-			tiles[r.Tile] = append(tiles[r.Tile], stretch...)
-		}
-	}
-	return tiles
 }

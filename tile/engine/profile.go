@@ -40,7 +40,7 @@ type Step struct {
 	// BusyCycles is the sum over the tiles that take part, of which there are Tiles.
 	BusyCycles int64
 	Tiles      int
-	// Bytes is what tiles receive from other tiles, or what a host transfer moves.
+	// Bytes is what tiles receive from other tiles, or what a HostTransfer moves.
 	Bytes int64
 	// LiveBytes is the memory in use on all tiles during the step.
 	LiveBytes int

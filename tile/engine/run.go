@@ -173,7 +173,8 @@ func (r *Run) growArena(e *Executable) {
 	rest := raw.Aligned(total)
 	for i, old := range r.arena {
 		size := sizeOf(i)
-		if r.arena[i], rest = rest[:size:size], rest[size:]; e.previous != nil {
+		r.arena[i], rest = rest[:size:size], rest[size:]
+		if e.previous != nil {
 			copy(r.arena[i], old)
 		}
 	}

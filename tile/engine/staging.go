@@ -27,7 +27,11 @@ type binding struct {
 	bytes int
 	// staged is what a temporary stands for: the connection without its repeats.
 	staged *tile.Tensor
+	// copyIn and copyOut say whether the temporary is filled from staged, and written back to it.
+	copyIn, copyOut bool
 }
+
+func (b *binding) isTemporary() bool { return b.view.Variable == nil }
 
 // A gather is one view that vertices on any number of tiles read. It is sent once, to all of them.
 type gather struct {
@@ -45,45 +49,20 @@ type gatherKey struct {
 	geometry string
 }
 
-type stager struct {
-	*compiler
-	*staging
-	byView    map[*tile.Tensor]*gather
-	byContent map[gatherKey]*gather
-	// scratch is the bytes that the current host vertex has taken of its thread's own.
-	scratch int
-}
-
-func (c *compiler) stage(set *tile.ComputeSet) *staging {
-	s := stager{compiler: c, staging: &staging{}}
+func newStaging(set *tile.ComputeSet, first int) *staging {
+	s := &staging{lifetime: lifetime{first: first}}
 	if len(set.Vertices) > 0 {
 		s.bindings = make([]binding, 0, len(set.Vertices)*len(set.Vertices[0].Connections))
 	}
-	if !c.host {
-		if s.name = set.Name; set.Scope.Name != "" {
-			s.name = set.Scope.Name + "/" + set.Name
-		}
-		s.bytes, s.offsets = make([]int, c.target.Tiles), make([]int, c.target.Tiles)
-		s.byView, s.byContent = map[*tile.Tensor]*gather{}, map[gatherKey]*gather{}
-	}
-	for _, vertex := range set.Vertices {
-		if !c.host && (vertex.Tile < 0 || vertex.Tile >= c.target.Tiles) {
-			c.fail("compute set %q has a vertex on tile %d of %d", set.Name, vertex.Tile, c.target.Tiles)
-			break
-		}
-		s.scratch = 0
-		for i := range vertex.Connections {
-			s.bindings = append(s.bindings, s.bind(vertex.Tile, &vertex.Connections[i]))
-		}
-		c.scratchBytes = max(c.scratchBytes, s.scratch)
-	}
-	return s.staging
+	return s
 }
 
-func (s *stager) bind(on int, connection *tile.Connection) binding {
+// bind uses an operand where it lies if its layout will do, and the vertex can
+// reach its elements from first to last. The caller gives a temporary its offset.
+func bind(connection *tile.Connection, reaches func(v *tile.Variable, first, last int) bool) binding {
 	t := connection.Tensor
 	if t == nil {
-		return binding{view: tile.Strided{Offset: s.reserve(on, connection.ScratchBytes)}, bytes: connection.ScratchBytes}
+		return binding{bytes: connection.ScratchBytes}
 	}
 	if t.Len() == 0 {
 		return binding{view: tile.Strided{Strides: denseStrides(t.Shape(), t.Shape())}}
@@ -94,7 +73,7 @@ func (s *stager) bind(on int, connection *tile.Connection) binding {
 		for d, size := range t.Shape() {
 			reach += (size - 1) * view.Strides[d]
 		}
-		if r := view.Variable.Mapping()[view.Variable.RangeOf(view.Offset)]; s.host || r.Tile == on && view.Offset+reach < r.End {
+		if reaches(view.Variable, view.Offset, view.Offset+reach) {
 			return binding{view: view, bytes: (reach + 1) * t.DType().Size()}
 		}
 	}
@@ -102,13 +81,10 @@ func (s *stager) bind(on int, connection *tile.Connection) binding {
 	if plain && connection.Layout != tile.Dense {
 		staged = withoutRepeats(t, view.Strides, connection.Layout)
 	}
-	b := binding{view: tile.Strided{Strides: denseStrides(staged.Shape(), t.Shape())}, bytes: staged.Len() * t.DType().Size(), staged: staged}
-	if s.host || connection.Access&tile.Read == 0 {
-		b.view.Offset = s.reserve(on, b.bytes)
-	} else {
-		b.view.Offset = s.receive(on, s.gatherOf(staged, connection.Access), b.bytes)
+	return binding{
+		view: tile.Strided{Strides: denseStrides(staged.Shape(), t.Shape())}, bytes: staged.Len() * t.DType().Size(),
+		staged: staged, copyIn: connection.Access&tile.Read != 0, copyOut: connection.Access&tile.Write != 0,
 	}
-	return b
 }
 
 func satisfies(layout tile.Layout, t *tile.Tensor, strides []int) bool {
@@ -143,14 +119,18 @@ func denseStrides(stored, shown []int) []int {
 	return strides
 }
 
+// A stager lays out the temporaries of a compute set on simulated tiles.
+type stager struct {
+	*staging
+	alignment int
+	byView    map[*tile.Tensor]*gather
+	byContent map[gatherKey]*gather
+}
+
 // reserve returns the offset of a new temporary.
 func (s *stager) reserve(on, bytes int) int {
-	used := &s.scratch
-	if !s.host {
-		used = &s.bytes[on]
-	}
-	offset := *used
-	*used += intmath.RoundUp(bytes, s.alignment())
+	offset := s.bytes[on]
+	s.bytes[on] += intmath.RoundUp(bytes, s.alignment)
 	return offset
 }
 
@@ -195,7 +175,8 @@ func (s *stager) receive(on int, g *gather, bytes int) int {
 		return offset
 	}
 	offset := s.reserve(on, bytes)
-	if g.receivers = append(g.receivers, receiver{on, offset}); len(g.receivers) > 1 {
+	g.receivers = append(g.receivers, receiver{on, offset})
+	if len(g.receivers) > 1 {
 		if g.offsetOn == nil {
 			g.offsetOn = map[int]int{}
 		}

@@ -12,7 +12,7 @@ type step interface {
 	rehearse(times int, visit func(l *leaf, times int)) bool
 }
 
-// A leaf is a step that does work: a compute set, an exchange or a host transfer.
+// A leaf is a step that does work: a compute set, an exchange, a load or a store.
 type leaf struct {
 	// cost describes one execution.
 	cost  Step
