@@ -162,7 +162,7 @@ func isNonZero[T number](dst []bool, a []T) {
 	}
 }
 
-// Convert is a cast of a value on the host. It returns t if that has the type.
+// Convert is a cast of a value outside any graph. It returns t if that has the type.
 func Convert(t *tensor.Tensor, to tensor.DType, rounding expr.Rounding) (*tensor.Tensor, error) {
 	for t.DType() != to {
 		r, reached := conversionStep(t.DType(), to, rounding)

@@ -249,17 +249,11 @@ func (p *program) allocateRegisters() {
 }
 
 // cyclesPerElement estimates the program on one tile.
-func (p *program) cyclesPerElement(target *tile.Target) float64 {
+func (p *program) cyclesPerElement(target *tile.Target, on strategy) float64 {
 	cycles := 0.0
-	for _, s := range p.steps {
-		lanes := float64(target.VectorBytes) / float64(max(s.out.size, s.in[0].size))
-		if target.IsHost() {
-			// A core waits for memory about as long as it computes.
-			if lanes /= 2; !s.vectorised {
-				lanes = 0.5
-			}
-		}
-		cycles += s.cost / lanes
+	for i := range p.steps {
+		s := &p.steps[i]
+		cycles += s.cost / on.lanes(s, float64(target.VectorBytes)/float64(max(s.out.size, s.in[0].size)))
 	}
 	return cycles
 }

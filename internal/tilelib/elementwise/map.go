@@ -40,39 +40,27 @@ func Cast(g *tile.Graph, t *tile.Tensor, to tensor.DType) *tile.Tensor {
 	return Map(g, expr.Arg(0).Cast(to), t)
 }
 
-// The elements in a chunk. On the host a few registers stay in the first-level
-// cache. A simulated tile has no cache, and pays for every vertex's scratch memory.
-const (
-	hostChunk   = 1024
-	deviceChunk = 16
-)
-
 // MapInto sets dst, which has e's type, to e of the inputs, which broadcast to
 // its shape and may share its storage. If dst is not yet mapped, it is mapped linearly.
 func MapInto(g *tile.Graph, dst *tile.Tensor, e *expr.Expr, inputs ...*tile.Tensor) {
-	p, target := programFor(e, inputs), g.Target()
+	p, s := programFor(e, inputs), strategyFor(g)
 	if dst.DType() != p.result.dtype {
 		panic(errors.Errorf("an expression of type %v cannot be stored in %v", p.result.dtype, dst))
 	}
 	if dst.Len() == 0 {
 		return
 	}
-	chunk := min(dst.Len(), hostChunk)
-	if !target.IsHost() {
-		if chunk = min(chunk, deviceChunk); dst.TileOf() == tile.Unmapped {
-			g.MapLinearly(dst)
-		}
-	}
+	chunk := min(dst.Len(), s.prepare(dst))
 	connections := append(make([]tile.Connection, 0, len(inputs)+2), tile.Out(dst))
 	for i, t := range inputs {
 		if p.inputs[i].register == noRegister {
 			connections = append(connections, tile.In(nil))
 		} else {
-			connections = append(connections, tile.In(arrange(g, t, dst)))
+			connections = append(connections, tile.In(arrange(g, s, t, dst)))
 		}
 	}
 	g.Pointwise(tile.Work{
-		Name: "map", CyclesPerItem: p.cyclesPerElement(target),
+		Name: "map", CyclesPerItem: p.cyclesPerElement(g.Target(), s),
 		Run: func(operands []tile.Operand) error { return p.run(operands, chunk) },
 	}, append(connections, tile.Scratch(p.registers*chunk*p.widest))...)
 }
