@@ -31,8 +31,8 @@ func (a access) add(g *tile.Graph, name string) error {
 	}
 	a.index = g.Reshape(a.index, a.index.Len())
 	c := a.newCodelet()
-	strips := a.chooseStrips(g)
-	rounds := split.Grid{Shape: a.shape, Counts: a.rounds(g, strips), Rule: split.RoundUp}
+	strips, counts := a.plan(g)
+	rounds := split.Grid{Shape: a.shape, Counts: counts, Rule: split.RoundUp}
 	for _, round := range rounds.Boxes {
 		a.addRound(g, name, c, strips, round)
 	}
@@ -72,15 +72,20 @@ func (a access) newCodelet() *codelet {
 	return c
 }
 
-// chooseStrips goes where t lies, unless moving t to a better layout costs less.
-func (a access) chooseStrips(g *tile.Graph) []strip {
-	target := g.Target()
-	if target.IsHost() {
+// plan returns the strips that serve the access, and the counts that cut its window into rounds.
+func (a access) plan(g *tile.Graph) (strips []strip, rounds []int) {
+	if g.Target().IsHost() {
 		const bytesPerCycle = 4
 		shares := grid.Shares(g, float64(intmath.Product(a.shape)*a.t.DType().Size()/bytesPerCycle))
-		return newLayout(a.t.Shape(), a.axes, shares).strips(split.TilesOf(g))
+		return newLayout(a.t.Shape(), a.axes, shares).strips(split.TilesOf(g)), slices.Repeat([]int{1}, len(a.shape))
 	}
-	blocks, found := blocksOf(target, a.t)
+	strips = a.chooseStrips(g)
+	return strips, a.rounds(g, strips)
+}
+
+// chooseStrips goes where t lies, unless moving t to a better layout costs less.
+func (a access) chooseStrips(g *tile.Graph) []strip {
+	blocks, found := blocksOf(g.Target(), a.t)
 	present := stripsOf(blocks, a.axes)
 	// Partial results can be combined only where they have the same box.
 	usable := found && (a.fold != nil || disjoint(present, a.t.Shape(), a.axes))
@@ -125,14 +130,13 @@ func (a access) traffic(strips []strip) (elements int) {
 
 // rounds returns the counts that cut the window along the axes into pieces that tiles have room for.
 func (a access) rounds(g *tile.Graph, strips []strip) []int {
-	target := g.Target()
 	counts := slices.Repeat([]int{1}, len(a.shape))
-	if target.IsHost() || grid.ExceedsTiles(g, intmath.Product(a.shape)*a.t.DType().Size()) {
+	if grid.ExceedsTiles(g, intmath.Product(a.shape)*a.t.DType().Size()) {
 		return counts
 	}
 	wanted := 1
 	for _, n := range a.loads(strips) {
-		wanted = max(wanted, intmath.CeilDiv(n*a.t.DType().Size()*tileFraction, target.TileBytes))
+		wanted = max(wanted, intmath.CeilDiv(n*a.t.DType().Size()*tileFraction, g.Target().TileBytes))
 	}
 	for _, axis := range a.axes {
 		size := a.shape[axis]

@@ -62,25 +62,8 @@ func (l Lookup) rank() int { return l.indices.Rank() - 1 }
 // given type and shape: row-major on the host, and else spread over rows and
 // columns so that the table stays where it is. Both arguments may be placeholders.
 func CreateTable(g *tile.Graph, name string, data, indices *tile.Tensor, axis int) *tile.Tensor {
-	if g.Target().IsHost() || data.Len() == 0 || indices.Len() == 0 {
+	if data.Len() == 0 || indices.Len() == 0 {
 		return g.Linear(name, data.DType(), data.Shape()...)
 	}
-	p := planTake(g, Slices(data, indices, axis))
-	rank := len(p.counts) - 1
-	counts := slices.Concat(p.counts[:axis], p.counts[rank:], p.counts[axis+indices.Rank():rank])
-	table := partitionable(g, name, data, data.Shape(), counts)
-	p.Lookup = Slices(table, indices, axis)
-	for i, block := range p.tableBlocks() {
-		g.Map(block, p.tile(0, i))
-	}
-	return table
-}
-
-// partitionable returns an unmapped tensor of like's type, with counts that a plan chose.
-func partitionable(g *tile.Graph, name string, like *tile.Tensor, shape, counts []int) *tile.Tensor {
-	t, err := g.Partitionable(name, like.DType(), shape, counts)
-	if err != nil {
-		panic(err)
-	}
-	return t.WithMetadata(like.Metadata())
+	return strategyFor(g).createTable(g, name, data, indices, axis)
 }

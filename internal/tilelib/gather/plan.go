@@ -76,13 +76,8 @@ const (
 	residentDiscount = 8
 )
 
-func planTake(g *tile.Graph, l Lookup) *plan {
-	p := newPlan(g, l)
-	if p.target.IsHost() {
-		p.split(batch|column|query, p.hostShares())
-		p.replicas = p.parts(query)
-		return p
-	}
+// splitForTake finds the cheapest way to share simulated tiles between rows and queries.
+func (p *plan) splitForTake() {
 	spare := p.splitColumns()
 	mostRows := min(spare, intmath.CeilDiv(p.blockBytes(), leastRowBlockBytes))
 	best, least := 1, math.Inf(1)
@@ -93,14 +88,6 @@ func planTake(g *tile.Graph, l Lookup) *plan {
 	}
 	p.splitRows(best, spare)
 	p.addRounds()
-	return p
-}
-
-// hostShares allows for resolving each index and copying each byte.
-func (p *plan) hostShares() int {
-	const cyclesPerIndex, bytesPerCycle = 10, 4
-	cycles := p.extent(batch|query)*cyclesPerIndex + p.extent(batch|column|query)*p.table.DType().Size()/bytesPerCycle
-	return grid.Shares(p.graph, float64(cycles))
 }
 
 // splitColumns makes the splits that cost no second copy of anything large,
@@ -134,7 +121,7 @@ func (p *plan) splitRows(rows, spare int) float64 {
 
 // addRounds cuts the queries finer until a tile has room for its share of them.
 func (p *plan) addRounds() {
-	results := intmath.Product(p.sizes[:p.rank()]) * p.table.DType().Size()
+	results := intmath.Product(p.resultShape()) * p.table.DType().Size()
 	if grid.ExceedsTiles(p.graph, max(results, p.indices.Len()*p.indices.DType().Size())) {
 		return
 	}
@@ -143,6 +130,8 @@ func (p *plan) addRounds() {
 		p.split(query, wanted)
 	}
 }
+
+func (p *plan) resultShape() []int { return p.sizes[:p.rank()] }
 
 // blockBytes is the size of a partition of the table.
 func (p *plan) blockBytes() int { return p.extent(batch|column|row) * p.table.DType().Size() }

@@ -1,7 +1,6 @@
 package gather
 
 import (
-	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/tile"
 )
@@ -15,7 +14,8 @@ func (l Lookup) Put(g *tile.Graph, values *tile.Tensor, fold combine.Func) {
 	if l.rank() == 0 {
 		l, values = Lookup{l.table.Unsqueeze(0), l.indices.Unsqueeze(0)}, values.Unsqueeze(0)
 	}
-	p := planPut(g, l)
+	p := newPlan(g, l)
+	strategyFor(g).planPut(p)
 	blocks, rows := p.tableBlocks(), p.parts(row)
 	c := &codelet{bounds: p.sizes[l.rank():], fold: fold}
 	for round := range p.parts(query) {
@@ -29,19 +29,4 @@ func (l Lookup) Put(g *tile.Graph, values *tile.Tensor, fold combine.Func) {
 			}
 		})
 	}
-}
-
-// planPut has no replicas, since two tiles must not write one element.
-func planPut(g *tile.Graph, l Lookup) *plan {
-	p := newPlan(g, l)
-	if p.target.IsHost() {
-		p.split(batch|column, p.hostShares())
-		return p
-	}
-	spare := p.splitColumns()
-	// Each block of rows hears every value, so it pays to be about as large as they are.
-	blockBytes := min(max(p.trafficBytes(), leastRowBlockBytes), p.target.TileBytes/tileFraction+1)
-	p.split(row, min(spare, intmath.CeilDiv(p.blockBytes(), blockBytes)))
-	p.addRounds()
-	return p
 }

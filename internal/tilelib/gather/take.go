@@ -11,20 +11,12 @@ func (l Lookup) Take(g *tile.Graph) *tile.Tensor {
 	if l.rank() == 0 {
 		return Lookup{l.table.Unsqueeze(0), l.indices.Unsqueeze(0)}.Take(g).Squeeze(0)
 	}
-	if _, plain := l.table.Strided(); g.Target().IsHost() && !plain {
-		// Otherwise every vertex would copy it.
-		l.table = g.Contiguous(l.table)
+	t := taker{plan: newPlan(g, l)}
+	if intmath.Product(t.resultShape()) == 0 {
+		return g.Variable("gathered", l.table.DType(), t.resultShape()...)
 	}
-	if shape := newPlan(g, l).sizes[:l.rank()]; intmath.Product(shape) == 0 {
-		return g.Variable("gathered", l.table.DType(), shape...)
-	}
-	t := taker{plan: planTake(g, l), g: g}
+	t.result = strategyFor(g).planTake(t.plan).WithMetadata(l.table.Metadata())
 	t.blocks, t.codelet = t.tableBlocks(), &codelet{bounds: t.sizes[l.rank():], partial: t.parts(row) > 1}
-	if shape := t.sizes[:l.rank()]; g.Target().IsHost() {
-		t.result = g.Variable("gathered", l.table.DType(), shape...).WithMetadata(l.table.Metadata())
-	} else {
-		t.result = partitionable(g, "gathered", l.table, shape, t.counts[:l.rank()])
-	}
 	for first, queries := 0, t.parts(query); first < queries; first += t.replicas {
 		t.addRound(first, min(t.replicas, queries-first))
 	}
@@ -33,7 +25,6 @@ func (l Lookup) Take(g *tile.Graph) *tile.Tensor {
 
 type taker struct {
 	*plan
-	g              *tile.Graph
 	codelet        *codelet
 	blocks         []*tile.Tensor
 	result         *tile.Tensor
@@ -42,9 +33,9 @@ type taker struct {
 
 // addRound serves some partitions of the queries at once.
 func (t *taker) addRound(first, count int) {
-	t.serve = t.g.Compute("gather")
+	t.serve = t.graph.Compute("gather")
 	if t.codelet.partial {
-		t.combine = t.g.Compute("combine rows")
+		t.combine = t.graph.Compute("combine rows")
 	}
 	for replica := range count {
 		t.seek(query, first+replica)
@@ -59,9 +50,9 @@ func (t *taker) addStrip(replica, strip int, indices *tile.Tensor) {
 	}
 	results := []*tile.Tensor{t.cut(t.result, t.rank())}
 	if t.codelet.partial {
-		results = combine.Partials(t.g, t.combine, results[0], tiles)
+		results = combine.Partials(t.graph, t.combine, results[0], tiles)
 	} else {
-		t.g.Map(results[0], tiles[0])
+		t.graph.Map(results[0], tiles[0])
 	}
 	for r, on := range tiles {
 		block := t.connectBlock(tile.In(t.blocks[strip*len(tiles)+r]), r)
