@@ -223,7 +223,8 @@ func (w *rangeWalker) level(level int) {
 		if room := v.mapping[position].End - 1 - inner - first; room < 0 {
 			w.level(level + 1)
 		} else {
-			if steps = left; strides[level] > 0 {
+			steps = left
+			if strides[level] > 0 {
 				steps = min(left, room/strides[level]+1)
 			}
 			w.emit(position, level, steps)

@@ -92,7 +92,8 @@ func (r *reshaper) part(p *part, oldDim, newDim int, sofar part) {
 			next := sofar
 			cut(factors, flat-start, flat-start+intmath.Product(sizes), func(piece run) {
 				var ok bool
-				if next.offset += offset + piece.offset; piece.outer.size*volume(piece.inner) == intmath.Product(sizes) {
+				next.offset += offset + piece.offset
+				if piece.outer.size*volume(piece.inner) == intmath.Product(sizes) {
 					next.factors, ok = deal(sofar.factors, piece.appendTo(nil, 0), sizes, newDim)
 				}
 				r.failed = r.failed || !ok

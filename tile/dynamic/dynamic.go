@@ -74,7 +74,8 @@ func (a access) write(g *tile.Graph, name string) error {
 	if err := checkWritable(a.t); err != nil {
 		return err
 	}
-	if a.index = apartFrom(g, a.index, a.t); a.slice != nil {
+	a.index = apartFrom(g, a.index, a.t)
+	if a.slice != nil {
 		a.slice = apartFrom(g, a.slice, a.t)
 	}
 	return a.add(g, name)

@@ -127,7 +127,8 @@ func (c *compiler) accountPeak(resident int) {
 		}
 	}
 	for _, s := range c.setList {
-		if a := (Allocation{Name: s.name, Temporaries: true}); s.covers(peak) {
+		if s.covers(peak) {
+			a := Allocation{Name: s.name, Temporaries: true}
 			for _, size := range s.bytes {
 				a.Bytes += size
 			}

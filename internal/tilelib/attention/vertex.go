@@ -181,7 +181,8 @@ func (a *attender) dots(scores, query []float32, keys matrix) {
 func (a *attender) weigh(b *block, row, n int, biased bool) {
 	scores := b.scores.data[row*b.scores.stride:][:b.visible]
 	clear(scores[n:])
-	if scores = scores[:n]; n == 0 {
+	scores = scores[:n]
+	if n == 0 {
 		return
 	}
 	if a.Softcap != 0 {

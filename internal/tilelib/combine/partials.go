@@ -19,7 +19,7 @@ func Partials(g *tile.Graph, set *tile.ComputeSet, result *tile.Tensor, tiles []
 		partials[i] = all.Index(0, i)
 		g.Map(partials[i], on)
 	}
-	// Every share hears from every tile, so among many tiles there are only as many as memory demands.
+	// Every share receives from every tile, so among many tiles there are only as many as memory demands.
 	const leastShareBytes, mostMessages, tileFraction = 16, 1 << 14, 12
 	bytes := result.Len() * result.DType().Size()
 	shares := max(mostMessages/len(tiles), intmath.CeilDiv(bytes*len(tiles), g.Target().TileBytes/tileFraction+1))

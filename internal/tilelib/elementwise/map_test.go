@@ -87,7 +87,8 @@ func TestMapAgreesWithNaiveModelInAnyLayout(t *testing.T) {
 
 			want, b, c := broadcastValues(values[0], shape), broadcastValues(values[1], shape), broadcastValues(values[2], shape)
 			for i, a := range want {
-				if want[i] = b[i]*c[i]*b[i]*c[i] - 3; a < b[i] {
+				want[i] = b[i]*c[i]*b[i]*c[i] - 3
+				if a < b[i] {
 					want[i] = b[i]*c[i] + a
 				}
 			}

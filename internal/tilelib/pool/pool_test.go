@@ -43,7 +43,8 @@ func naive(kind pool.Kind, x *tensor.Tensor, axes []pool.Axis) (values, position
 				padded++
 			}
 			if inside {
-				if sum, taps = sum+in[source], taps+1; in[source] > largest {
+				sum, taps = sum+in[source], taps+1
+				if in[source] > largest {
 					largest, where = in[source], source
 				}
 			}

@@ -56,7 +56,8 @@ func plainVectors[T number](lowest, highest T) *vectors[T] {
 		minOf: func(x, _ []T) T { return slices.Min(x) },
 		abs: func(dst, src []T) {
 			for i, x := range src {
-				if dst[i] = x; x < 0 {
+				dst[i] = x
+				if x < 0 {
 					dst[i] = -x
 				}
 			}

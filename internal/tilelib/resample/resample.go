@@ -119,7 +119,8 @@ func (p *pass) add(g *tile.Graph, x *tile.Tensor, axis int, run func([]tile.Oper
 			begin[p.axis], end[p.axis] = 0, x.Dim(p.axis)
 		}
 		out, patch, weights := b.Of(y), tile.In(x.Box(begin, end)), tile.In(nil)
-		if patch.Origin = begin; p.weights != nil {
+		patch.Origin = begin
+		if p.weights != nil {
 			weights = tile.In(p.weights.Slice(0, from, to))
 		}
 		b.Add(work, out.Len(), tile.Out(out), patch, tile.In(first.Slice(0, from, to)), weights)

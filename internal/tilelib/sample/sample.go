@@ -59,7 +59,8 @@ func Apply(g *tile.Graph, images, queries *tile.Tensor, p Params) *tile.Tensor {
 	counts := slices.Concat(shape[:3], split.Even.Counts(shape[3:], max(shares/intmath.Product(shape[:3]), 1)))
 	var patch tile.Connection
 	grid.Each(g, "sample", shape, counts, func(b *grid.Box) {
-		if band := bands[b.Index[0]]; b.Index[3]+b.Index[4] == 0 {
+		if b.Index[3]+b.Index[4] == 0 {
+			band := bands[b.Index[0]]
 			patch = tile.In(nil)
 			if images.Len() > 0 {
 				patch = tile.In(images.Index(0, b.Index[1]).Index(0, b.Index[2]).Box(band.Begin, band.End))

@@ -34,7 +34,8 @@ func (s Scan) Along(g *tile.Graph, x *tile.Tensor, axis int) *tile.Tensor {
 		return s.inChunks(g, lines, longest).MoveDim(last, axis)
 	}
 	out := g.Variable("scan", x.DType(), lines.Shape()...)
-	if run := scanners[x.DType()]; out.Len() > 0 {
+	if out.Len() > 0 {
+		run := scanners[x.DType()]
 		g.Spread(tile.Work{Name: "scan", CyclesPerItem: 2 * float64(lines.Dim(last)), Run: func(o []tile.Operand) error {
 			run(s, &o[0], &o[1])
 			return nil
@@ -81,7 +82,8 @@ func scanLines[T float32 | float64 | int32 | int64 | uint32 | uint64](s Scan, ou
 			} else {
 				sofar += src[i]
 			}
-			if dst[i] = sofar; s.Exclusive {
+			dst[i] = sofar
+			if s.Exclusive {
 				dst[i] = before
 			}
 			i += step

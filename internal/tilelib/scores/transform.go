@@ -51,7 +51,8 @@ func softmax(scores []float64, keepZeros bool) {
 		}
 	}
 	for i, s := range scores {
-		if scores[i] = 0; counts(s) {
+		scores[i] = 0
+		if counts(s) {
 			scores[i] = math.Exp(s - top)
 		}
 		sum += scores[i]

@@ -18,7 +18,8 @@ func recordsOf(g *tile.Graph, x *tile.Tensor, descending bool) *tile.Tensor {
 	case tensor.Complex128:
 		k.part = tensor.Float64
 	}
-	if k.infinity = infinities[k.part]; descending {
+	k.infinity = infinities[k.part]
+	if descending {
 		k.flip = math.MaxUint64
 	}
 	size := k.part.Size()
