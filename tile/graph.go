@@ -30,7 +30,7 @@ type tileAllocator = split.Allocator
 func NewGraph(target Target) *Graph {
 	g := &Graph{target: target, scope: &Scope{}}
 	g.strategy = strategyFor(g)
-	split.SetTiles(g, split.Tiles{Count: target.Tiles})
+	split.SetTiles(&g.tileAllocator, split.Tiles{Count: target.Tiles})
 	return g
 }
 
