@@ -57,6 +57,9 @@ func TestUnaryAccuracy(t *testing.T) {
 func TestActivationsInPlace(t *testing.T) {
 	s := newSource(t)
 	for _, a := range activations {
+		if a == nil {
+			continue
+		}
 		for _, n := range lengths {
 			x := s.floats(n)
 			if n > 2 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/internal/compare"
+	"github.com/inlay/inlay/internal/pointwise"
 	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/ir"
@@ -160,4 +161,37 @@ func TestFusedChainGivesWhatItsOperatorsDo(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, compare.Values(got[0], want[0], compare.Tolerance{}))
 	})
+}
+
+func TestActivationsFuseIntoProducts(t *testing.T) {
+	const channels, positions = 20, 300
+	identity := o.Tabulate(tensor.Float32, o.Dims(channels, channels), func(i []int) float64 { return oneIf(i[0] == i[1]) })
+	for f := range pointwise.Functions() {
+		if _, fuses := (pointwise.Op{Name: f.Name}).Activation(); !fuses {
+			continue
+		}
+		require.Contains(t, unaryModels, f.Name)
+		for product, shapes := range map[string][2][]int{
+			"MatMul": {{positions, channels}, {channels, channels}},
+			"Conv":   {{1, channels, positions}, {channels, channels, 1}},
+		} {
+			for dtype, tolerance := range map[tensor.DType]float64{tensor.Float32: 1e-5, tensor.Float16: 1e-3} {
+				x := o.Random(1, dtype, shapes[0]...)
+				at := o.Reader(x)
+				want := o.Tabulate(dtype, shapes[0], func(i []int) float64 { return unaryModels[f.Name](2 * at(i...)) })
+				b := onnx.NewBuilder()
+				input := b.InputOf("x", ir.InfoOf(x))
+				weights := b.Initializer("w", o.Of(dtype, shapes[1], identity.Float64s()...))
+				b.OutputOf(b.Node(f.Name, nil, b.Node("Add", nil, b.Node(product, nil, input, weights), input)), nil)
+				tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
+					d, err := modeltest.Open(t, b, devicex.Options{Target: target})
+					require.NoError(t, err)
+					require.Len(t, d.Graph().Nodes, 1, "%s after %s", f.Name, product)
+					got, err := d.Run(t.Context(), o.Values(x), devicex.RunOptions{})
+					require.NoError(t, err)
+					require.NoError(t, compare.Values(got[0], want, compare.Tolerance{Relative: tolerance, Absolute: tolerance}), "%s after %s", f.Name, product)
+				})
+			}
+		}
+	}
 }
