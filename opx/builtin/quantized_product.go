@@ -29,13 +29,11 @@ func init() {
 }
 
 // byteTerms is [quantized.Terms] in any shape that broadcasts, except that a
-// vector is over the rows for leftZero, and over the channels for the others.
+// vector is over the rows for LeftZero, and over the channels for the others.
 type byteTerms struct {
-	leftZero, rightZero, offset, scale, bias, residual *tile.Tensor
+	quantized.Terms
 	// resultZero, a scalar, has the scaled sums quantised to its type.
 	resultZero *tile.Tensor
-	alpha      float32
-	activation pointwise.Activation
 }
 
 // byteProduct multiplies by, or convolves with, an input of 8-bit codes.
@@ -102,36 +100,34 @@ func (x *byteProduct) asMatrix(weights *tile.Tensor) *tensor.Tensor {
 // multiply returns int32 sums, or float32 if there is a scale, or codes if they have a zero point.
 func (x *byteProduct) multiply(c *opx.Context, left *tile.Tensor, t byteTerms) *tile.Tensor {
 	variesByChannelAlone := func(t *tile.Tensor) bool { return t == nil || t.Rank() <= 1 }
-	if left.DType().IsInteger() && c.InType(x.weights).IsInteger() && (t.leftZero == nil || t.leftZero.Rank() == 0) &&
-		variesByChannelAlone(t.rightZero) && variesByChannelAlone(t.offset) && variesByChannelAlone(t.scale) {
+	if left.DType().IsInteger() && c.InType(x.weights).IsInteger() && (t.LeftZero == nil || t.LeftZero.Rank() == 0) &&
+		variesByChannelAlone(t.RightZero) && variesByChannelAlone(t.Offset) && variesByChannelAlone(t.Scale) {
 		if packed := x.pack(c); packed != nil {
 			return x.multiplyPacked(c, left, packed, t)
 		}
 	}
-	return x.finish(c, x.multiplyWidened(c, left, t), t)
+	return x.applyTerms(c, x.multiplyWidened(c, left, t), t)
 }
 
 func (x *byteProduct) multiplyPacked(c *opx.Context, left *tile.Tensor, packed *quantized.Weights, t byteTerms) *tile.Tensor {
 	g, shape := c.Graph, c.OutShape(0)
 	last := len(shape) - 1
 	if x.conv != nil {
-		zero, window := t.leftZero, x.conv.Resolve(left.Shape()[2:], c.InShape(x.weights)[2:])
+		zero, window := t.LeftZero, x.conv.Resolve(left.Shape()[2:], c.InShape(x.weights)[2:])
 		if zero == nil {
 			zero = c.Scalar(left.DType(), 0)
 		}
 		left = quantized.Patches(g, left.MoveDim(1, last), zero, quantized.Window(window))
-		if shape = slices.Concat(shape[:1], shape[2:], shape[1:2]); t.residual != nil {
-			t.residual = t.residual.MoveDim(1, last)
+		shape = slices.Concat(shape[:1], shape[2:], shape[1:2])
+		if t.Residual != nil {
+			t.Residual = t.Residual.MoveDim(1, last)
 		}
 	}
 	left = g.Reshape(left, left.Len()/left.Dim(-1), left.Dim(-1))
-	if t.residual != nil {
-		t.residual = g.Reshape(t.residual, left.Dim(0), shape[last])
+	if t.Residual != nil {
+		t.Residual = g.Reshape(t.Residual, left.Dim(0), shape[last])
 	}
-	out := g.Reshape(packed.Multiply(g, left, quantized.Terms{
-		LeftZero: t.leftZero, RightZero: t.rightZero, Offset: t.offset, Scale: t.scale, Bias: t.bias, Residual: t.residual, Alpha: t.alpha,
-		Activation: epilogue.KernelActivation(t.activation),
-	}), shape...)
+	out := g.Reshape(packed.Multiply(g, left, t.Terms), shape...)
 	if t.resultZero != nil {
 		var terms termList
 		out = terms.compute(g, t.requantized(&terms, terms.arg(out)))
@@ -161,15 +157,15 @@ func (x *byteProduct) multiplyWidened(c *opx.Context, left *tile.Tensor, t byteT
 		var terms termList
 		return terms.compute(g, centredExpr(terms.arg(codes), terms.arg(zero), dtype))
 	}
-	left = centred(left, alongAxis(t.leftZero, 1))
+	left = centred(left, alongAxis(t.LeftZero, 1))
 	if x.conv != nil {
 		plan, err := conv.NewPlan(g.Target(), convParams(x.conv, dtype, left.Shape(), right.Shape()), convOptions(c.Options))
 		if err != nil {
 			panic(err)
 		}
-		return c.Must(plan.Convolution(g, left, centred(right, alongAxis(t.rightZero, right.Rank()-1)), conv.Tail{}))
+		return c.Must(plan.Convolution(g, left, centred(right, alongAxis(t.RightZero, right.Rank()-1)), conv.Tail{}))
 	}
-	right = centred(right, t.rightZero)
+	right = centred(right, t.RightZero)
 	if isFloat || dtype == tensor.Int32 {
 		return c.Apply(&ops.MatMul{}, left, right)
 	}
@@ -191,9 +187,9 @@ func exactFloatProduct(c *opx.Context, left, right *tile.Tensor) (sums *tile.Ten
 	return sums
 }
 
-// finish does to the sums what the host's kernel would.
-func (x *byteProduct) finish(c *opx.Context, sums *tile.Tensor, t byteTerms) *tile.Tensor {
-	if t.scale == nil {
+// applyTerms does to the sums, in one elementwise step, what the host's kernel would.
+func (x *byteProduct) applyTerms(c *opx.Context, sums *tile.Tensor, t byteTerms) *tile.Tensor {
+	if t.Scale == nil {
 		return elementwise.Cast(c.Graph, sums, tensor.Int32)
 	}
 	var terms termList
@@ -204,21 +200,11 @@ func (x *byteProduct) finish(c *opx.Context, sums *tile.Tensor, t byteTerms) *ti
 		return terms.arg(t)
 	}
 	e := terms.arg(sums)
-	if t.offset != nil {
-		e = e.Add(perChannel(elementwise.Cast(c.Graph, t.offset, sums.DType())))
+	if t.Offset != nil {
+		e = e.Add(perChannel(elementwise.Cast(c.Graph, t.Offset, sums.DType())))
 	}
-	scale := perChannel(t.scale)
-	if t.alpha != 1 {
-		scale = scale.Mul(expr.Const(float64(t.alpha)))
-	}
-	e = e.Cast(tensor.Float32).Mul(scale)
-	if t.bias != nil {
-		e = e.Add(perChannel(t.bias))
-	}
-	if t.residual != nil {
-		e = e.Add(terms.arg(t.residual))
-	}
-	return terms.compute(c.Graph, t.requantized(&terms, t.activation.Expr(tensor.Float32, e)))
+	e = t.Expr(e, perChannel(t.Scale), perChannel(t.Bias), terms.arg(t.Residual))
+	return terms.compute(c.Graph, t.requantized(&terms, e))
 }
 
 // requantized takes scaled sums to the result's codes, if it has a zero point.
@@ -237,10 +223,12 @@ type scaledProduct struct {
 }
 
 func (x *scaledProduct) Grow(c *opx.Context) error {
-	c.SetOut(0, x.multiply(c, c.In(0), byteTerms{
-		leftZero: parameterInput(c, forms.LeftZeroInput), rightZero: parameterInput(c, forms.RightZeroInput), scale: parameterInput(c, forms.ScaleInput),
-		bias: c.In(forms.BiasInput), residual: c.In(forms.ResidualInput), alpha: x.alpha, activation: x.activation,
-	}))
+	left := c.In(0)
+	t := quantized.Terms{
+		LeftZero: parameterInput(c, forms.LeftZeroInput), RightZero: parameterInput(c, forms.RightZeroInput), Scale: parameterInput(c, forms.ScaleInput),
+		Epilogue: epilogue.Epilogue{Alpha: x.alpha, Bias: c.In(forms.BiasInput), Residual: c.In(forms.ResidualInput), Activation: x.activation},
+	}
+	c.SetOut(0, x.multiply(c, left, byteTerms{Terms: t}))
 	return nil
 }
 
@@ -259,13 +247,15 @@ func (x *quantizedProduct) Grow(c *opx.Context) error {
 	} else if x.op.TransA {
 		left.codes = left.codes.Transpose(1, 0)
 	}
-	t := byteTerms{leftZero: left.zero, rightZero: right.zero, resultZero: result.zero, offset: parameterInput(c, in.Offset), alpha: x.op.Alpha}
+	t := byteTerms{quantized.Terms{LeftZero: left.zero, RightZero: right.zero, Offset: parameterInput(c, in.Offset)}, result.zero}
+	t.Alpha = x.op.Alpha
 	if right.scale != nil {
-		t.scale = productScale(g, alongAxis(left.scale, 1), right.scale, result.scale)
+		t.Scale = productScale(g, alongAxis(left.scale, 1), right.scale, result.scale)
 	}
 	if bias := optionalInput(c, in.Bias); bias != nil {
-		if t.bias = elementwise.Cast(g, bias, tensor.Float32); c.InInfo[x.weights].Rank() == 1 {
-			t.bias = t.bias.Squeeze(0)
+		t.Bias = elementwise.Cast(g, bias, tensor.Float32)
+		if c.InInfo[x.weights].Rank() == 1 {
+			t.Bias = t.Bias.Squeeze(0)
 		}
 	}
 	c.SetOut(0, elementwise.Cast(g, x.multiply(c, left.codes, t), c.OutType(0)))

@@ -2,7 +2,6 @@ package conv
 
 import (
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -67,23 +66,4 @@ func vectorsOf(target *tile.Target, elements int, dtype tensor.DType) int {
 
 func reduceCycles(target *tile.Target, elements, terms int, partials tensor.DType) int {
 	return target.VertexCycles(vectorsOf(target, elements, partials), float64(terms+1))
-}
-
-// tailCycles estimates a tail: an instruction on each vector for each of its terms.
-func (e *ending) tailCycles(target *tile.Target, o []tile.Operand) int {
-	const clipCost, curveCost = 2, 8
-	cost := 0
-	for _, present := range [...]bool{e.alpha != 1, o[biasOperand].DType != tensor.Undefined, e.residualOf(o).DType != tensor.Undefined} {
-		if present {
-			cost++
-		}
-	}
-	switch e.activation.(type) {
-	case nil:
-	case kernel.Clip:
-		cost += clipCost
-	default:
-		cost += curveCost
-	}
-	return cost * vectorsOf(target, o[outOperand].Len(), o[outOperand].DType)
 }

@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -14,14 +15,14 @@ type job struct {
 
 func (t *tiling) newJob(o operands) *job {
 	if t.order == Swapped {
-		o.in, o.weights, o.residual = weightsAsInput(o.weights), inputAsWeights(o.in), swapEnds(o.residual)
-		o.biasFollowsBatch = true
+		o.in, o.weights, o.Residual = weightsAsInput(o.weights), inputAsWeights(o.in), swapEnds(o.Residual)
+		o.BiasByRow = true
 	}
 	return &job{tiling: t, operands: o}
 }
 
-// finished returns the output in the caller's order.
-func (j *job) finished() *tile.Tensor {
+// callersOutput returns the output in the caller's order.
+func (j *job) callersOutput() *tile.Tensor {
 	if j.order == Swapped {
 		return swapEnds(j.output)
 	}
@@ -35,7 +36,7 @@ func (t *tiling) convolve(g *tile.Graph, o operands) *tile.Tensor {
 	} else {
 		runTogether(g, j)
 	}
-	return j.finished()
+	return j.callersOutput()
 }
 
 // runTogether adds one step of each job, in compute sets that they share. Each
@@ -64,8 +65,8 @@ func (j *job) prepare(g *tile.Graph) {
 	}
 	switch l := j.outputLayout(); {
 	case j.output != nil:
-	case j.mayOverwrite && l.holds(j.residual.Unsqueeze(0)):
-		j.output = j.overwrite()
+	case j.mayOverwrite && l.holds(j.Residual.Unsqueeze(0)):
+		j.output = j.OverwriteResidual()
 	default:
 		j.output = l.create(g, "output", j.out)
 	}
@@ -110,17 +111,14 @@ func (s slicer) box(begin, end box) *tile.Tensor {
 	return view
 }
 
-// finisher returns a function that connects a box of an output, with its bias and residual.
-func (o *operands) finisher() func(out *tile.Tensor, begin, end box) []tile.Connection {
-	bias, channels := newSlicer(o.bias), outLoop
-	if o.biasFollowsBatch {
+// connect returns the connections of a vertex that writes a box of the output. The slicer is that of the bias.
+func (o *operands) connect(bias slicer, out *tile.Tensor, begin, end box, own ...tile.Connection) []tile.Connection {
+	channels := outLoop
+	if o.BiasByRow {
 		channels = batchLoop
 	}
-	return func(out *tile.Tensor, begin, end box) []tile.Connection {
-		return append(make([]tile.Connection, 0, weightsOperand+1), o.connect(out),
-			tile.In(bias.box(box{begin[groupLoop], begin[channels]}, box{end[groupLoop], end[channels]})),
-			tile.In(boxOf(o.residual, begin[:], end[:])))
-	}
+	biases := bias.box(box{begin[groupLoop], begin[channels]}, box{end[groupLoop], end[channels]})
+	return o.Connect(out, biases, epilogue.BoxOf(o.Residual, begin[:], end[:]), own...)
 }
 
 // deviceChunk keeps what a vertex gathers small beside a tile's memory.
@@ -135,9 +133,10 @@ func (t *tiling) createPartials(g *tile.Graph, terms int) *tile.Tensor {
 func (j *job) addBlocks(g *tile.Graph, set *tile.ComputeSet) {
 	o, terms := j.operands, j.counts.depth()
 	if terms > 1 {
-		o, j.terms = operands{in: o.in, weights: o.weights, ending: noEnding}, j.createPartials(g, terms)
+		o.Epilogue = epilogue.Identity
+		j.terms = j.createPartials(g, terms)
 	}
-	input, weights, connect := newSlicer(o.in), newSlicer(o.weights), o.finisher()
+	input, weights, bias := newSlicer(o.in), newSlicer(o.weights), newSlicer(o.Bias)
 	term := 0
 	eachIndex(j.counts[:], func(index []int) {
 		at := nest(index)
@@ -159,8 +158,9 @@ func (j *job) addBlocks(g *tile.Graph, set *tile.ComputeSet) {
 			v.window[d], inputs = a.part(j.span(fieldLoop+d, at[fieldLoop+d]), j.span(kernelLoop+d, at[kernelLoop+d]))
 			from[fieldLoop+d], to[fieldLoop+d] = inputs.begin, inputs.end
 		}
-		set.Add(j.tileOf(&at), v, o.withMetadata(append(connect(out, begin.output(), end.output()),
-			tile.Scratch(v.scratchBytes(sizes[inLoop])), v.connectInput(input.box(from, to)), tile.In(weights.box(begin.weights(), end.weights())))...)...)
+		connections := o.connect(bias, out, begin.output(), end.output(),
+			tile.Scratch(v.scratchBytes(sizes[inLoop])), v.connectInput(input.box(from, to)), tile.In(weights.box(begin.weights(), end.weights())))
+		set.Add(j.tileOf(&at), v, o.withMetadata(connections)...)
 	})
 }
 
@@ -175,10 +175,10 @@ func (v *blockVertex) connectInput(in *tile.Tensor) tile.Connection {
 // newVertex returns the vertex for a block, all but its window.
 func (t *tiling) newVertex(o *operands, block *nest) *blockVertex {
 	v := &blockVertex{
-		ending: o.ending, partials: t.partials, depthwise: t.depthwise(), flat: t.window.pointwise(),
+		epilogue: o.Epilogue, partials: t.partials, depthwise: t.depthwise(), flat: t.window.pointwise(),
 		cycles: t.expandCycles(block) + t.computeCycles(block),
 	}
-	beyondKernels := o.biasFollowsBatch && o.bias != nil || o.alpha != 1 && (!v.flat || v.depthwise)
+	beyondKernels := o.BiasByRow && o.Bias != nil || o.Alpha != 1 && (!v.flat || v.depthwise)
 	if beyondKernels || !t.direct() || t.out != t.in || t.method == ExpandedMatrixUnit {
 		v.chunk = deviceChunk.within(block, v.depthwise)
 	}

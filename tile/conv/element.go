@@ -5,15 +5,10 @@ import (
 
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/minifloat"
-	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
-
-// A number is a type that vertices compute in.
-type number interface {
-	float32 | float64 | int32 | int64 | uint32 | uint64
-}
 
 // sumType returns the number type that holds elements of a type, or Undefined if none does.
 func sumType(dtype tensor.DType) tensor.DType {
@@ -44,48 +39,15 @@ var float8Values = sync.OnceValue(func() *[4][256]float32 {
 	return &values
 })
 
-// asFloat32 is for code in which T is known to be float32.
-func asFloat32[T number](s []T) []float32 { return raw.As[float32](raw.Bytes(s)) }
-
-// widen fills dst from an operand's elements at an offset.
-func widen[T number](dst []T, o *tile.Operand, offset int) {
-	switch {
-	case o.DType == tensor.Float16:
-		kernel.Float16ToFloat32(asFloat32(dst), tile.Elements[uint16](o)[offset:][:len(dst)])
-	case o.DType == tensor.BFloat16:
-		kernel.BFloat16ToFloat32(asFloat32(dst), tile.Elements[uint16](o)[offset:][:len(dst)])
-	case isFloat8(o.DType):
-		values := &float8Values()[o.DType-tensor.Float8E4M3FN]
-		for i, code := range o.Data[offset:][:len(dst)] {
-			dst[i] = T(values[code])
-		}
-	default:
-		copy(dst, tile.Elements[T](o)[offset:])
-	}
-}
-
-// narrow stores src in an operand at an offset.
-func narrow[T number](o *tile.Operand, offset int, src []T) {
-	switch o.DType {
-	case tensor.Float16:
-		kernel.Float32ToFloat16(tile.Elements[uint16](o)[offset:][:len(src)], asFloat32(src))
-	case tensor.BFloat16:
-		kernel.Float32ToBFloat16(tile.Elements[uint16](o)[offset:][:len(src)], asFloat32(src))
-	default:
-		copy(tile.Elements[T](o)[offset:], src)
-	}
-}
-
-// addFrom adds an operand's elements at an offset to sums, by way of spare, which is as long or longer.
-func addFrom[T number](sums, spare []T, o *tile.Operand, offset int) {
-	if o.DType == tensor.Float32 {
-		kernel.Add(asFloat32(sums), asFloat32(sums), tile.Elements[float32](o)[offset:][:len(sums)])
+// widen is [epilogue.Widen] for an input or weights, which may be float8 too.
+func widen[T epilogue.Number](dst []T, o *tile.Operand, offset int) {
+	if !isFloat8(o.DType) {
+		epilogue.Widen(dst, o, offset)
 		return
 	}
-	spare = spare[:len(sums)]
-	widen(spare, o, offset)
-	for i, x := range spare {
-		sums[i] += x
+	values := &float8Values()[o.DType-tensor.Float8E4M3FN]
+	for i, code := range o.Data[offset:][:len(dst)] {
+		dst[i] = T(values[code])
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -27,7 +28,7 @@ func (c chunk) within(block *nest, depthwise bool) chunk {
 // elements counts the two operands, the sums and a spare row.
 func (c chunk) elements() int { return c.rows*c.depth + (c.depth+c.rows+1)*c.columns }
 
-type gatherer[T number] struct {
+type gatherer[T epilogue.Number] struct {
 	*blockVertex
 	operands    []tile.Operand
 	in, weights tile.Operand
@@ -37,7 +38,7 @@ type gatherer[T number] struct {
 	a, b, sums, spare []T
 }
 
-func runGathered[T number](v *blockVertex, o []tile.Operand) error {
+func runGathered[T epilogue.Number](v *blockVertex, o []tile.Operand) error {
 	g := gatherer[T]{blockVertex: v, operands: o, in: o[inOperand], weights: o[weightsOperand], scale: 1}
 	g.kernel = [fieldDims]int(g.weights.Shape)
 	if isFloat8(g.in.DType) {
@@ -52,7 +53,7 @@ func runGathered[T number](v *blockVertex, o []tile.Operand) error {
 	g.a, rest = rest[:c.rows*c.depth], rest[c.rows*c.depth:]
 	g.b, rest = rest[:c.depth*c.columns], rest[c.depth*c.columns:]
 	g.spare, g.sums = rest[:c.columns], rest[c.columns:]
-	shape := o[outOperand].Shape
+	shape := o[epilogue.OutOperand].Shape
 	if v.depthwise {
 		g.filterChannels(shape)
 		return nil
@@ -105,7 +106,7 @@ func (g *gatherer[T]) multiply(at box, shape []int, rows, columns int) {
 		g.round(sums)
 	}
 	for row := range rows {
-		g.finishRow(&at, sums[row*columns:][:columns])
+		g.storeRow(&at, sums[row*columns:][:columns])
 		advance(at[:groupLoop], shape)
 	}
 }
@@ -138,9 +139,10 @@ func (g *gatherer[T]) source(at *box, tap *[fieldDims]int) int {
 
 func (g *gatherer[T]) addProduct(sums []T, rows, depth, columns int) {
 	if sumType(g.partials) == tensor.Float32 {
+		a, b, c := epilogue.AsFloat32(g.a), epilogue.AsFloat32(g.b), epilogue.AsFloat32(sums)
 		kernel.Gemm(&kernel.GemmArgs{
-			M: rows, N: columns, K: depth, A: asFloat32(g.a), LDA: depth, B: asFloat32(g.b), LDB: columns, PanelStride: kernel.Panel,
-			C: asFloat32(sums), LDC: columns, Alpha: 1, Epilogue: kernel.Epilogue{Residual: asFloat32(sums), ResidualStride: columns},
+			M: rows, N: columns, K: depth, A: a, LDA: depth, B: b, LDB: columns, PanelStride: kernel.Panel,
+			C: c, LDC: columns, Alpha: 1, Epilogue: kernel.Epilogue{Residual: c, ResidualStride: columns},
 		})
 		return
 	}
@@ -174,7 +176,7 @@ func (g *gatherer[T]) filterChannels(shape []int) {
 				advance(tap[:], g.kernel[:])
 			}
 			g.round(sums)
-			g.finishRow(&at, sums)
+			g.storeRow(&at, sums)
 		}
 		advance(at[:groupLoop], shape)
 	}
@@ -183,15 +185,17 @@ func (g *gatherer[T]) filterChannels(shape []int) {
 // round leaves alone sums that are yet to be scaled, which float16 may have no room for.
 func (g *gatherer[T]) round(sums []T) {
 	if g.partials == tensor.Float16 && g.scale == 1 {
-		roundToFloat16(asFloat32(sums))
+		roundToFloat16(epilogue.AsFloat32(sums))
 	}
 }
 
-func (g *gatherer[T]) finishRow(at *box, sums []T) {
+// storeRow scales some sums, and takes them through the epilogue to the output.
+func (g *gatherer[T]) storeRow(at *box, sums []T) {
 	if g.scale != 1 {
 		for i, x := range sums {
 			sums[i] = T(float64(x) * g.scale)
 		}
 	}
-	finish(&g.ending, g.operands, at, sums, g.spare)
+	row := epilogue.Sums[T]{Data: sums, Rows: 1, Columns: len(sums), Stride: len(sums)}
+	row.Apply(&g.epilogue, g.operands, at[:], g.spare)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -93,7 +94,7 @@ func TransposeAndFlipWeights(g *tile.Graph, dst, src *tile.Tensor, groups int) e
 		return errors.Errorf("%v are not the weights of %d groups", src, groups)
 	}
 	shape := slices.Concat([]int{groups * src.Dim(1), src.Dim(0) / groups}, src.Shape()[2:])
-	if err := checkOperand("the destination", dst, src.DType(), shape...); err != nil {
+	if err := epilogue.CheckOperand("the destination", dst, src.DType(), shape...); err != nil {
 		return err
 	}
 	if !dst.IsWritable() || dst.SharesStorage(src) {

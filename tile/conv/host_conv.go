@@ -15,10 +15,10 @@ const slowMAC = 6
 func (p *problem) convolveOnHost(g *tile.Graph, o operands) *tile.Tensor {
 	shape := p.sizes[:rank]
 	if p.directOnHost() && p.window.pointwise() && p.sizes[groupLoop] == 1 {
-		o.weights, o.bias = g.Reshape(o.weights, 1, 1, 1, 1, p.sizes[inLoop], p.sizes[outLoop]), reshape(g, o.bias, p.sizes[outLoop])
+		o.weights, o.Bias = g.Reshape(o.weights, 1, 1, 1, 1, p.sizes[inLoop], p.sizes[outLoop]), reshape(g, o.Bias, p.sizes[outLoop])
 		return multiplyOnHost(g, o, shape)
 	}
-	if p.narrowOnHost() && o.alpha == 1 {
+	if p.narrowOnHost() && o.Alpha == 1 {
 		return p.convolveNarrowGroups(g, o)
 	}
 	return p.convolveInShares(g, o, 1)
@@ -37,8 +37,8 @@ func (p *problem) convolveNarrowGroups(g *tile.Graph, o operands) *tile.Tensor {
 	flat.sizes[groupLoop], flat.sizes[outLoop], flat.sizes[inLoop] = p.sizes[groupLoop]*p.sizes[outLoop], 1, 1
 	flatIn := flat.inputShape()
 	in[rank-1] = p.sizes[outLoop]
-	o.in, o.residual = g.Reshape(o.in.Broadcast(in[:]...), flatIn[:]...), reshape(g, o.residual, flat.sizes[:rank]...)
-	o.bias = reshape(g, o.bias, flat.sizes[groupLoop:rank]...)
+	o.in, o.Residual = g.Reshape(o.in.Broadcast(in[:]...), flatIn[:]...), reshape(g, o.Residual, flat.sizes[:rank]...)
+	o.Bias = reshape(g, o.Bias, flat.sizes[groupLoop:rank]...)
 	return g.Reshape(flat.convolveInShares(g, o, p.sizes[inLoop]), p.sizes[:rank]...)
 }
 
@@ -48,11 +48,11 @@ func (p *problem) convolveInShares(g *tile.Graph, o operands, group int) *tile.T
 	if p.depthwise() {
 		channelDim = groupLoop
 	}
-	o.in, o.residual, o.bias = withRuns(g, o.in, channelDim), withRuns(g, o.residual, channelDim), withRuns(g, o.bias, channelDim-groupLoop)
+	o.in, o.Residual, o.Bias = withRuns(g, o.in, channelDim), withRuns(g, o.Residual, channelDim), withRuns(g, o.Bias, channelDim-groupLoop)
 	out := o.hostOutput(g, p.out, shape, channelDim)
-	vertex := blockVertex{ending: o.ending, window: p.window, partials: p.partials, depthwise: p.depthwise(), group: group}
+	vertex := blockVertex{epilogue: o.Epilogue, window: p.window, partials: p.partials, depthwise: p.depthwise(), group: group}
 	var weights panels
-	direct := p.directOnHost() && o.alpha == 1
+	direct := p.directOnHost() && o.Alpha == 1
 	if direct {
 		weights, vertex.winograd = p.hostPanels(g, o.weights), p.winogradOnHost()
 	} else {
@@ -72,9 +72,7 @@ func (p *problem) convolveInShares(g *tile.Graph, o operands, group int) *tile.T
 		in := o.in.Slice(batchLoop, begin[batchLoop], end[batchLoop]).Slice(groupLoop, begin[groupLoop], end[groupLoop])
 		add := func(weights *tile.Tensor, channels span) {
 			begin[channelDim], end[channelDim] = channels.begin, channels.end
-			addShare(g, set, &share, o.withMetadata(
-				o.connect(out.Box(begin, end)).Rows(), tile.In(boxOf(o.bias, begin[groupLoop:], end[groupLoop:])).Rows(),
-				tile.In(boxOf(o.residual, begin, end)).Rows(), scratch, tile.In(in).Rows(), tile.In(weights).Rows())...)
+			addShare(g, set, &share, o.withMetadata(o.ConnectBox(out, begin, end, scratch, tile.In(in).Rows(), tile.In(weights).Rows()))...)
 		}
 		switch channels := (span{begin[channelDim], end[channelDim]}); {
 		case !direct:
@@ -89,7 +87,7 @@ func (p *problem) convolveInShares(g *tile.Graph, o operands, group int) *tile.T
 }
 
 // withMetadata appends the connections that float8 operands need.
-func (o *operands) withMetadata(connections ...tile.Connection) []tile.Connection {
+func (o *operands) withMetadata(connections []tile.Connection) []tile.Connection {
 	if !isFloat8(o.in.DType()) {
 		return connections
 	}

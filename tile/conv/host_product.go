@@ -5,6 +5,7 @@ import (
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -18,7 +19,7 @@ func multiplyOnHost(g *tile.Graph, o operands, shape []int) *tile.Tensor {
 		return multiplyBatches(g, o, shape)
 	}
 	rows := intmath.Product(shape[:n-1])
-	o.in, o.weights, o.residual = g.Reshape(o.in, rows, depth), g.Reshape(o.weights, depth, columns), reshape(g, o.residual, rows, columns)
+	o.in, o.weights, o.Residual = g.Reshape(o.in, rows, depth), g.Reshape(o.weights, depth, columns), reshape(g, o.Residual, rows, columns)
 	return g.Reshape(multiplyBatches(g, o, []int{rows, columns}), shape...)
 }
 
@@ -36,13 +37,12 @@ func multiplyBatches(g *tile.Graph, o operands, shape []int) *tile.Tensor {
 	}
 	weights.whole, weights.rest = overBatch(weights.whole, batch), overBatch(weights.rest, batch)
 	in, out := overBatch(withRuns(g, o.in, last), batch), o.hostOutput(g, tensor.Float32, shape, last)
-	set, vertex := g.Compute("product"), &productVertex{o.ending}
+	set, vertex := g.Compute("product"), &productVertex{o.Epilogue}
 	shares.each(func(begin, end []int) {
 		left := in.Box(begin[:last], end[:last])
 		weights.each(begin[:rows], end[:rows], span{begin[last], end[last]}, func(right *tile.Tensor, columns span) {
 			begin[last], end[last] = columns.begin, columns.end
-			addShare(g, set, vertex, o.connect(out.Box(begin, end)).Rows(), tile.In(boxOf(o.bias, begin[last:], end[last:])),
-				tile.In(boxOf(o.residual, begin, end)).Rows(), tile.Scratch(0), tile.In(left).Rows(), tile.In(right).Rows())
+			addShare(g, set, vertex, o.ConnectBox(out, begin, end, tile.Scratch(0), tile.In(left).Rows(), tile.In(right).Rows())...)
 		})
 	})
 	return out
@@ -58,31 +58,31 @@ func overBatch(t *tile.Tensor, batch []int) *tile.Tensor {
 
 // hostOutput returns the residual if the result can be written over it as it lies, and else a new variable.
 func (o *operands) hostOutput(g *tile.Graph, dtype tensor.DType, shape []int, channelDim int) *tile.Tensor {
-	if o.mayOverwrite && hasRuns(o.residual, channelDim) {
-		return o.overwrite()
+	if o.mayOverwrite && hasRuns(o.Residual, channelDim) {
+		return o.OverwriteResidual()
 	}
 	return g.Variable("output", dtype, shape...)
 }
 
 // A productVertex multiplies a batch of matrices by a batch of panels.
-type productVertex struct{ ending }
+type productVertex struct{ epilogue epilogue.Epilogue }
 
 func (v *productVertex) Cycles(_ *tile.Target, o []tile.Operand) int {
-	return o[inOperand].Len() * o[outOperand].Shape[len(o[outOperand].Shape)-1] / hostMACs
+	return o[inOperand].Len() * o[epilogue.OutOperand].Shape[len(o[epilogue.OutOperand].Shape)-1] / hostMACs
 }
 
 func (v *productVertex) Run(o []tile.Operand) error {
-	out, left, right, residual := &o[outOperand], &o[inOperand], &o[weightsOperand], v.residualOf(o)
+	out, left, right, residual := &o[epilogue.OutOperand], &o[inOperand], &o[weightsOperand], v.epilogue.ResidualOf(o)
 	rows := len(out.Shape) - 2
 	args := kernel.GemmArgs{
 		M: out.Shape[rows], N: out.Shape[rows+1], K: left.Shape[rows+1], LDA: left.Strides[rows], LDC: out.Strides[rows],
-		Alpha: v.alpha, Epilogue: kernel.Epilogue{Bias: floatsFrom(&o[biasOperand], 0), Activation: v.activation},
+		Alpha: v.epilogue.Alpha, Epilogue: v.epilogue.ForKernel(o),
 	}
 	args.LDB, args.PanelStride = panelStrides(right)
 	for i := range intmath.Product(out.Shape[:rows]) {
 		args.A, args.B, args.C = matrixOf(left, rows, i), matrixOf(right, rows, i), matrixOf(out, rows, i)
 		if residual.Data != nil {
-			args.Residual, args.ResidualStride = matrixOf(residual, rows, i), residual.Strides[rows]
+			args.Residual = matrixOf(residual, rows, i)
 		}
 		kernel.Gemm(&args)
 	}

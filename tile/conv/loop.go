@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 	"github.com/inlay/inlay/tile/dynamic"
@@ -71,13 +72,14 @@ func (j *job) loopOverInputs(g *tile.Graph) {
 	inputStack, weightsStack, sums := in.sliceable(g, j.operands.in), weights.sliceable(g, j.weights), out.create(g, "sums", j.out)
 	zero(g, sums)
 	j.repeat(g, func(index *tile.Tensor) {
-		o := operands{in: in.slice(g, inputStack, index), weights: weights.slice(g, weightsStack, index), ending: noEnding}
-		o.accumulates = true
+		o := operands{in: in.slice(g, inputStack, index), weights: weights.slice(g, weightsStack, index), Epilogue: epilogue.Identity}
+		o.Accumulates = true
 		runTogether(g, &job{tiling: j.tiling, operands: o, output: sums})
 	})
-	if j.output, j.terms = sums, sums.Unsqueeze(0); j.result != j.out {
+	j.output, j.terms = sums, sums.Unsqueeze(0)
+	if j.result != j.out {
 		j.output = out.create(g, "output", j.result)
-	} else if j.isIdentity() {
+	} else if j.IsIdentity() {
 		return
 	}
 	j.addReduction(g, g.Compute("tail"))
@@ -86,22 +88,23 @@ func (j *job) loopOverInputs(g *tile.Graph) {
 func (j *job) loopOverOutputs(g *tile.Graph) {
 	weights, out := j.weightsLayout(), j.outputLayout()
 	weightsStack, results := weights.sliceable(g, j.weights), out.createStack(g, "output", j.out, j.steps)
-	if j.residual != nil {
-		g.Copy(results, out.stack(g, j.residual))
+	if j.Residual != nil {
+		g.Copy(results, out.stack(g, j.Residual))
 	}
 	var biases *tile.Tensor
-	if j.bias != nil && !j.biasFollowsBatch {
-		biases = g.Reshape(j.bias, j.sizes[groupLoop], j.steps, j.sizes[outLoop]).MoveDim(1, 0)
+	if j.Bias != nil && !j.BiasByRow {
+		biases = g.Reshape(j.Bias, j.sizes[groupLoop], j.steps, j.sizes[outLoop]).MoveDim(1, 0)
 	}
 	j.repeat(g, func(index *tile.Tensor) {
-		step := &job{tiling: j.tiling, operands: operands{in: j.operands.in, weights: weights.slice(g, weightsStack, index), bias: j.bias, ending: j.ending}}
+		step := &job{tiling: j.tiling, operands: operands{in: j.operands.in, weights: weights.slice(g, weightsStack, index), Epilogue: j.Epilogue}}
 		if biases != nil {
 			bias, err := dynamic.Slice(g, biases, index, stepAxis, []int{1})
 			mustSucceed(err)
-			step.bias = bias.Squeeze(0)
+			step.Bias = bias.Squeeze(0)
 		}
-		if j.residual != nil {
-			step.output, step.accumulates = out.slice(g, results, index), true
+		if j.Residual != nil {
+			step.Residual = out.slice(g, results, index)
+			step.output = step.OverwriteResidual()
 		}
 		runTogether(g, step)
 		mustSucceed(dynamic.Update(g, results, index, step.output.Unsqueeze(0), stepAxis))

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -181,10 +182,10 @@ func (m *MatMul) isHostProduct() bool { return m.plan.tiling == nil && m.plan.pr
 
 // Multiply adds the product to a graph, as [Plan.Convolution] does.
 func (m *MatMul) Multiply(g *tile.Graph, left, right *tile.Tensor, tail Tail) (*tile.Tensor, error) {
-	if err := checkOperand("the left operand", left, m.params.InputType, m.params.Left...); err != nil {
+	if err := epilogue.CheckOperand("the left operand", left, m.params.InputType, m.params.Left...); err != nil {
 		return nil, err
 	}
-	if err := checkOperand("the right operand", right, m.params.InputType, m.params.Right...); err != nil {
+	if err := epilogue.CheckOperand("the right operand", right, m.params.InputType, m.params.Right...); err != nil {
 		return nil, err
 	}
 	p, shape := &m.plan.problem, m.OutputShape()
@@ -192,18 +193,18 @@ func (m *MatMul) Multiply(g *tile.Graph, left, right *tile.Tensor, tail Tail) (*
 	if err != nil {
 		return nil, err
 	}
-	o.in, o.weights, o.residual = g.Reshape(left, m.left...), g.Reshape(right, m.right...), reshape(g, o.residual, m.out...)
+	o.in, o.weights, o.Residual = g.Reshape(left, m.left...), g.Reshape(right, m.right...), reshape(g, o.Residual, m.out...)
 	if m.isHostProduct() && p.sizes.outputs() > 0 {
 		m.plan.note(g)
 		return g.Reshape(multiplyOnHost(g, o, m.out), shape...), nil
 	}
 	o.in, o.weights = m.fold(g, o.in, p.inputShape()), m.fold(g, o.weights, p.sizes.weights())
-	if o.residual != nil {
-		o.residual = m.fold(g, o.residual, p.sizes.output())
+	if o.Residual != nil {
+		o.Residual = m.fold(g, o.Residual, p.sizes.output())
 	}
-	if o.bias != nil && p.sizes.outputs() > 0 {
+	if o.Bias != nil && p.sizes.outputs() > 0 {
 		groups, channels := p.sizes[groupLoop], p.sizes[outLoop]
-		o.bias = g.Reshape(o.bias.Broadcast(groups, channels/o.bias.Len(), o.bias.Len()), groups, channels)
+		o.Bias = g.Reshape(o.Bias.Broadcast(groups, channels/o.Bias.Len(), o.Bias.Len()), groups, channels)
 	}
 	out := m.plan.convolve(g, o)
 	view, ok := m.unfold(out, m.out, shape)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -150,7 +151,7 @@ func (m *Multi) Convolution(g *tile.Graph, members []Operands) ([]*tile.Tensor, 
 	}
 	runTogether(g, jobs...)
 	for i, p := range m.plans {
-		outputs[i] = p.present(g, jobs[i].finished())
+		outputs[i] = p.present(g, jobs[i].callersOutput())
 	}
 	return outputs, nil
 }
@@ -158,7 +159,7 @@ func (m *Multi) Convolution(g *tile.Graph, members []Operands) ([]*tile.Tensor, 
 func (p *Plan) memberOperands(g *tile.Graph, o Operands) (operands, error) {
 	if q := p.params; o.TransposeAndFlip {
 		q.InChannels, q.OutChannels = q.OutChannels, q.InChannels
-		if err := checkOperand("the weights", o.Weights, q.InputType, q.WeightsShape()...); err != nil {
+		if err := epilogue.CheckOperand("the weights", o.Weights, q.InputType, q.WeightsShape()...); err != nil {
 			return operands{}, err
 		}
 		o.Weights = transposedAndFlipped(g, o.Weights, max(q.Groups, 1))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -162,10 +163,10 @@ func (p *Plan) Convolution(g *tile.Graph, in, weights *tile.Tensor, tail Tail) (
 // operands checks a caller's operands, and views them in six dimensions.
 func (p *Plan) operands(g *tile.Graph, in, weights *tile.Tensor, tail Tail) (operands, error) {
 	q := &p.params
-	if err := checkOperand("the input", in, q.InputType, q.InputShape()...); err != nil {
+	if err := epilogue.CheckOperand("the input", in, q.InputType, q.InputShape()...); err != nil {
 		return operands{}, err
 	}
-	if err := checkOperand("the weights", weights, q.InputType, q.WeightsShape()...); err != nil {
+	if err := epilogue.CheckOperand("the weights", weights, q.InputType, q.WeightsShape()...); err != nil {
 		return operands{}, err
 	}
 	o, err := tail.operands(in, weights, p.problem.out, q.OutputShape(), q.Groups*q.OutChannels)
@@ -174,9 +175,9 @@ func (p *Plan) operands(g *tile.Graph, in, weights *tile.Tensor, tail Tail) (ope
 	}
 	o.in = activationsIn(g, truncate(in, q.Dims, inputTransform), q.Groups, q.InChannels)
 	o.weights = weightsIn(g, truncate(weights, q.Dims, kernelTransform), q.Groups, q.OutChannels)
-	o.bias = reshape(g, o.bias, q.Groups, q.OutChannels)
-	if o.residual != nil {
-		o.residual = activationsIn(g, o.residual, q.Groups, q.OutChannels)
+	o.Bias = reshape(g, o.Bias, q.Groups, q.OutChannels)
+	if o.Residual != nil {
+		o.Residual = activationsIn(g, o.Residual, q.Groups, q.OutChannels)
 	}
 	return o, nil
 }

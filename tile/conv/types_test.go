@@ -1,6 +1,7 @@
 package conv_test
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -85,6 +86,45 @@ func TestActivationsInEachPrecision(t *testing.T) {
 			require.InDelta(t, want, got[0], tolerance, "%s in %v", name, dtype)
 		}
 	}
+}
+
+func TestAnyFusableActivation(t *testing.T) {
+	curves := map[conv.Activation]func(float64) float64{
+		{Name: "LeakyRelu", Alpha: 0.25}:              func(x float64) float64 { return max(x, x/4) },
+		{Name: "HardSigmoid", Alpha: 0.25, Beta: 0.5}: func(x float64) float64 { return min(max(x/4+0.5, 0), 1) },
+		{Name: "Mish"}: func(x float64) float64 { return x * math.Tanh(math.Log1p(math.Exp(x))) },
+	}
+	eachTarget(t, func(t *testing.T, target tile.Target) {
+		r := rand.New(rand.NewPCG(15, 16))
+		for dtype, tolerance := range map[tensor.DType]float64{tensor.Float16: 1e-3, tensor.Float32: 1e-5, tensor.Float64: 1e-12} {
+			for _, p := range []conv.Params{dense(5, 32, 20), square(4, 3, 32, 20)} {
+				p.InputType = dtype
+				in, weights := smallNumbers(t, r, dtype, p.InputShape()...).Float64s(), smallNumbers(t, r, dtype, p.WeightsShape()...).Float64s()
+				sums, _ := naiveConvolution(p, in, weights)
+				// A split of the input channels moves the epilogue to the reduction.
+				for _, options := range []conv.Options{{}, {Constraints: conv.Partition{InChannels: 2}}} {
+					for activation, curve := range curves {
+						for i, got := range convolve(t, target, p, options, conv.Tail{Activation: activation}, in, weights) {
+							want := curve(sums[i])
+							require.InDelta(t, want, got, tolerance*(1+math.Abs(want)), "%s of %v in %v", activation.Name, sums[i], dtype)
+						}
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestActivationsThatAreRefused(t *testing.T) {
+	eachTarget(t, func(t *testing.T, target tile.Target) {
+		for name, dtype := range map[string]tensor.DType{"Wiggle": tensor.Float32, "Mish": tensor.Int32, "LeakyRelu": tensor.Uint64} {
+			g, p := tile.NewGraph(target), dense(1, 2, 1)
+			p.InputType = dtype
+			plan := mustPlan(t, target, p, conv.Options{})
+			_, err := plan.Convolution(g, plan.CreateInput(g, "input"), plan.CreateWeights(g, "weights"), conv.Tail{Activation: conv.Activation{Name: name}})
+			require.EqualError(t, err, fmt.Sprintf("there is no activation %q for %v", name, dtype))
+		}
+	})
 }
 
 func TestIntegersStayExact(t *testing.T) {

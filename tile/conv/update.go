@@ -5,6 +5,7 @@ import (
 
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -52,10 +53,10 @@ func (p Params) checkDeltaOperands(gradient, input *tile.Tensor) error {
 	if !p.InputType.IsFloat() || isFloat8(p.InputType) {
 		return errors.Errorf("weights of type %v have no gradient", p.InputType)
 	}
-	if err := checkOperand("the gradient", gradient, p.outputType(), p.OutputShape()...); err != nil {
+	if err := epilogue.CheckOperand("the gradient", gradient, p.outputType(), p.OutputShape()...); err != nil {
 		return err
 	}
-	return checkOperand("the input", input, p.InputType, p.InputShape()...)
+	return epilogue.CheckOperand("the input", input, p.InputType, p.InputShape()...)
 }
 
 // UpdateWeights adds scale times its gradient to each member's weights, so
@@ -78,7 +79,7 @@ func (m *Multi) update(g *tile.Graph, weights, gradients, inputs []*tile.Tensor,
 		return errors.Errorf("there are %d weights for %d convolutions", len(weights), len(m.members))
 	}
 	for i, member := range m.members {
-		if err := checkOperand("the weights", weights[i], member.Params.InputType, member.Params.WeightsShape()...); err != nil {
+		if err := epilogue.CheckOperand("the weights", weights[i], member.Params.InputType, member.Params.WeightsShape()...); err != nil {
 			return blameMember(i, err)
 		}
 		if !weights[i].IsWritable() {

@@ -3,6 +3,7 @@ package conv
 import (
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -10,7 +11,7 @@ import (
 // A blockVertex convolves one block. Its operands have adjacent channels, or
 // adjacent groups if it is depthwise.
 type blockVertex struct {
-	ending
+	epilogue  epilogue.Epilogue
 	window    window
 	partials  tensor.DType
 	depthwise bool
@@ -22,12 +23,12 @@ type blockVertex struct {
 	group int
 	// chunk is zero if the kernels take the operands as they are.
 	chunk chunk
-	// cycles is the estimate on a simulated tile, without the tail.
+	// cycles is the estimate on a simulated tile, without the epilogue.
 	cycles int
 }
 
 func (v *blockVertex) Cycles(target *tile.Target, o []tile.Operand) int {
-	return v.cycles + v.tailCycles(target, o)
+	return v.cycles + v.epilogue.Cycles(target, o)
 }
 
 func (v *blockVertex) Run(o []tile.Operand) error {
@@ -76,13 +77,6 @@ func imageOf(o *tile.Operand, group int) kernel.Image {
 	return kernel.Image{Data: floatsFrom(o, group*o.Strides[groupLoop]), BatchStride: o.Strides[0], Strides: [3]int(o.Strides[fieldLoop:])}
 }
 
-func biasOf(o *tile.Operand, group int) []float32 {
-	if len(o.Data) == 0 {
-		return nil
-	}
-	return floatsFrom(o, group*o.Strides[0])
-}
-
 // panelStrides returns the strides of weights that are [..., panel, row, column], or one panel of any width.
 func panelStrides(o *tile.Operand) (row, panel int) {
 	last := len(o.Shape) - 1
@@ -102,32 +96,33 @@ func weightStrides(o *tile.Operand) (group, row, panel int) {
 }
 
 func (v *blockVertex) runDirect(o []tile.Operand) {
-	out, in, weights, residual := &o[outOperand], &o[inOperand], &o[weightsOperand], v.residualOf(o)
+	out, in, weights, residual := &o[epilogue.OutOperand], &o[inOperand], &o[weightsOperand], v.epilogue.ResidualOf(o)
 	groups, outChannels, inChannels := out.Shape[groupLoop], out.Shape[outLoop], in.Shape[rank-1]
 	groupStride, rowStride, panelStride := weightStrides(weights)
 	if v.depthwise {
+		e := v.epilogue.ForKernel(o)
 		kernel.Depthwise(&kernel.DepthwiseArgs{
 			Window: v.window.forKernel(), Batch: out.Shape[0], Channels: groups, Group: v.group,
 			Input: imageOf(in, 0), Output: imageOf(out, 0), Weights: floatsFrom(weights, 0), TapStride: rowStride,
-			Bias: biasOf(&o[biasOperand], 0), Residual: imageOf(residual, 0), Activation: v.activation,
+			Bias: e.Bias, Residual: imageOf(residual, 0), Activation: e.Activation,
 		})
 		return
 	}
 	for g := range groups {
-		w, bias := floatsFrom(weights, g*groupStride), biasOf(&o[biasOperand], g)
+		w, e := floatsFrom(weights, g*groupStride), v.epilogue.ForKernel(o, g, 0)
 		if v.flat {
+			e.ResidualStride = groups * outChannels
 			kernel.Gemm(&kernel.GemmArgs{
-				M: intmath.Product(out.Shape[:groupLoop]), N: outChannels, K: inChannels, Alpha: v.alpha,
+				M: intmath.Product(out.Shape[:groupLoop]), N: outChannels, K: inChannels, Alpha: v.epilogue.Alpha,
 				A: imageOf(in, g).Data, LDA: groups * inChannels, B: w, LDB: rowStride, PanelStride: panelStride,
-				C: imageOf(out, g).Data, LDC: groups * outChannels,
-				Epilogue: kernel.Epilogue{Bias: bias, Residual: imageOf(residual, g).Data, ResidualStride: groups * outChannels, Activation: v.activation},
+				C: imageOf(out, g).Data, LDC: groups * outChannels, Epilogue: e,
 			})
 			continue
 		}
 		args := kernel.ConvArgs{
 			Window: v.window.forKernel(), Batch: out.Shape[0], InChannels: inChannels, OutChannels: outChannels,
 			Input: imageOf(in, g), Output: imageOf(out, g), Weights: w, LDB: rowStride, PanelStride: panelStride,
-			Bias: bias, Residual: imageOf(residual, g), Activation: v.activation, Scratch: floatsFrom(&o[scratchOperand], 0),
+			Bias: e.Bias, Residual: imageOf(residual, g), Activation: e.Activation, Scratch: floatsFrom(&o[scratchOperand], 0),
 		}
 		if v.winograd {
 			kernel.Winograd(&args)

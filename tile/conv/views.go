@@ -51,14 +51,6 @@ func reshape(g *tile.Graph, t *tile.Tensor, shape ...int) *tile.Tensor {
 	return g.Reshape(t, shape...)
 }
 
-// boxOf is [tile.Tensor.Box] for an operand that may be absent.
-func boxOf(t *tile.Tensor, begin, end []int) *tile.Tensor {
-	if t == nil {
-		return nil
-	}
-	return t.Box(begin, end)
-}
-
 // truncate cuts the spatial dimensions of an operand, which follow its first two.
 func truncate(t *tile.Tensor, dims []Dim, of func(Dim) Transform) *tile.Tensor {
 	for i, d := range dims {

@@ -87,7 +87,7 @@ const (
 	hostBlockMACs, hostBlockCycles = 13.5, 2.5
 	// hostCallCycles is for each call of a kernel.
 	hostCallCycles = 40
-	// hostMoveCycles packs an element of X, or finishes one of the result.
+	// hostMoveCycles packs an element of X, or stores one of the result.
 	hostMoveCycles = 1.6
 )
 

@@ -3,6 +3,7 @@ package sparse
 import (
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -110,7 +111,7 @@ func (m *product) onDevice() *tile.Tensor {
 	return m.reduce(partials)
 }
 
-// reduce sums the partials into the result. Each piece of it is finished by one of the tiles that have a term of it.
+// reduce sums the partials into the result. Each piece of it is summed by one of the tiles that have a term of it.
 func (m *product) reduce(partials *tile.Tensor) *tile.Tensor {
 	out, in := swapIf(m.byColumns, m.rows, m.columns)
 	if m.turned {
@@ -132,9 +133,34 @@ func (m *product) reduce(partials *tile.Tensor) *tile.Tensor {
 		*turn++
 		m.g.Map(boxOf(result, groups, rows, columns), on)
 		terms := partials.Box([]int{0, groups.begin, rows.begin, columns.begin}, []int{in.count, groups.end, rows.end, columns.end})
-		m.addReduction(set, on, result, terms, groups, rows, columns)
+		addReduction(set, &m.epilogue, on, result, terms, groups, rows, columns)
 	}
 	return result
+}
+
+// A reduction sums terms [terms, groups, rows, columns] over their first dimension, and applies an epilogue.
+type reduction struct {
+	streaming
+	epilogue epilogue.Epilogue
+}
+
+func addReduction(set *tile.ComputeSet, e *epilogue.Epilogue, on int, result, terms *tile.Tensor, groups, rows, columns span) {
+	scratch := tile.Scratch((deviceSpare + rows.size()*columns.size()) * floatBytes)
+	set.Add(on, &reduction{epilogue: *e}, connect(e, result, groups, rows, columns, tile.In(terms), scratch)...)
+}
+
+func (v *reduction) Run(o []tile.Operand) error {
+	terms, scratch := &o[epilogue.Operands], tile.Elements[float32](&o[epilogue.Operands+1])
+	spare := scratch[:deviceSpare]
+	sums := epilogue.Sums[float32]{Data: scratch[deviceSpare:], Rows: terms.Shape[2], Columns: terms.Shape[3], Stride: terms.Shape[3]}
+	for group := range terms.Shape[1] {
+		clear(sums.Data)
+		for term := range terms.Shape[0] {
+			epilogue.Add(sums.Data, spare, terms, (term*terms.Shape[1]+group)*len(sums.Data))
+		}
+		sums.Apply(&v.epilogue, o, []int{group, 0, 0}, spare)
+	}
+	return nil
 }
 
 // onDevice has each tile sample all its partition's buckets over its part of n. A
@@ -143,21 +169,21 @@ func (s *sampling) onDevice() {
 	partials := s.g.Variable("partials", tensor.Float32, s.partitions(), s.batch.count, s.batch.count, s.bucketValues())
 	own := s.g.Reshape(partials, s.buckets(), s.batch.count*s.bucketValues())
 	mapBuckets(s.g, own)
-	step := func(name string, byRow, byColumn []*tile.Tensor, meta *tile.Tensor, end ending) *tile.ComputeSet {
+	step := func(name string, byRow, byColumn []*tile.Tensor, meta *tile.Tensor, e *epilogue.Epilogue) *tile.ComputeSet {
 		set, reduce := s.g.Compute(name), s.g.Compute("reduce")
 		for on := range byRow {
 			partition := on / s.batch.count
 			set.Add(on, &samplingStep{deviceStep{s.encoding, partition}}, tile.In(s.partitionBuckets(meta, on)), tile.Out(own.Index(0, on)),
 				tile.In(byRow[on]), tile.In(byColumn[on]), tile.Scratch(s.stepScratch()))
 			terms := partials.Index(0, partition).Slice(1, on%s.batch.count, on%s.batch.count+1).Unsqueeze(1)
-			end.addReduction(reduce, on, s.sums.Unsqueeze(0), terms, span{0, 1}, span{on, on + 1}, span{0, s.bucketValues()})
+			addReduction(reduce, e, on, s.sums.Unsqueeze(0), terms, span{0, 1}, span{on, on + 1}, span{0, s.bucketValues()})
 		}
 		return set
 	}
 	byRow, byColumn, meta := s.inputsOf(s.byRow, true), s.inputsOf(s.byColumn, false), s.metaBuckets(s.g, s.w)
-	s.ifSpilled(s.g, step("sparse gradient", byRow, byColumn, meta, noEnding), s.w, func(r *route) {
+	s.ifSpilled(s.g, step("sparse gradient", byRow, byColumn, meta, &epilogue.Identity), s.w, func(r *route) {
 		byRow, byColumn, meta := hold(s.g, byRow), hold(s.g, byColumn), s.g.Duplicate("travelling meta-info", meta)
-		adding := ending{finisher: noEnding.finisher, residual: s.sums.Unsqueeze(0)}
+		adding := &epilogue.Epilogue{Alpha: 1, Residual: s.sums.Unsqueeze(0)}
 		r.travel(true, func() { step("spilled gradient", byRow, byColumn, meta, adding) }, meta, s.sums)
 	})
 }
@@ -219,7 +245,8 @@ func (v *productStep) Run(o []tile.Operand) error {
 			return err
 		}
 		for group := range groups {
-			window{group, span{0, rows}, span{first, min(first+deviceWidth, n)}}.store(partials, sums[group*rows*deviceWidth:], deviceWidth)
+			block := epilogue.Sums[float32]{Data: sums[group*rows*deviceWidth:], Rows: rows, Columns: min(deviceWidth, n-first), Stride: deviceWidth}
+			block.Store(partials, []int{group, 0, first})
 		}
 	}
 	return nil

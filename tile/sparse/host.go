@@ -4,6 +4,7 @@ import (
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -72,11 +73,11 @@ func (m *product) onHost() *tile.Tensor {
 	for i := range byPanel.count * byGroup.count * byPart.count {
 		panels := byPanel.part(i / byPart.count / byGroup.count)
 		v := &hostProduct{
-			encoding: m.encoding, finisher: m.finisher, byColumns: m.byColumns, turned: m.turned,
+			encoding: m.encoding, epilogue: m.epilogue, byColumns: m.byColumns, turned: m.turned,
 			groupParts: byGroup.part(i / byPart.count % byGroup.count), outerParts: byPart.part(i % byPart.count),
 		}
 		rows, columns := swapIf(m.turned, outer.parts(v.outerParts).times(m.edge), columnsOf(panels, width, n))
-		set.Add(i%target.Tiles, v, m.connect(result, m.groups.parts(v.groupParts), rows, columns, meta, values, tile.In(rowsOf(packed, panels)), scratch)...)
+		set.Add(i%target.Tiles, v, connect(&m.epilogue, result, m.groups.parts(v.groupParts), rows, columns, meta, values, tile.In(rowsOf(packed, panels)), scratch)...)
 	}
 	return result
 }
@@ -86,13 +87,13 @@ func (m *product) onHost() *tile.Tensor {
 type hostProduct struct {
 	streaming
 	*encoding
-	finisher
+	epilogue               epilogue.Epilogue
 	byColumns, turned      bool
 	groupParts, outerParts span
 }
 
 const (
-	hostMetaOperand = finisherOperands + iota
+	hostMetaOperand = epilogue.Operands + iota
 	hostValuesOperand
 	hostPanelsOperand
 	hostScratchOperand
@@ -102,7 +103,7 @@ func (v *hostProduct) Run(o []tile.Operand) error {
 	packed, scratch := &o[hostPanelsOperand], tile.Elements[float32](&o[hostScratchOperand])
 	outer, _ := swapIf(v.byColumns, v.rows, v.columns)
 	width := packed.Shape[3]
-	_, n := swapIf(v.turned, o[resultOperand].Shape[1], o[resultOperand].Shape[2])
+	_, n := swapIf(v.turned, o[epilogue.OutOperand].Shape[1], o[epilogue.OutOperand].Shape[2])
 	for panel := range packed.Shape[0] {
 		for groupPart := v.groupParts.begin; groupPart < v.groupParts.end; groupPart++ {
 			for part := v.outerParts.begin; part < v.outerParts.end; part++ {
@@ -114,7 +115,7 @@ func (v *hostProduct) Run(o []tile.Operand) error {
 				top := (part - v.outerParts.begin) * outer.each * v.edge
 				for i := range groups {
 					w := window{(groupPart-v.groupParts.begin)*v.groups.each + i, span{top, top + rows}, columnsOf(span{panel, panel + 1}, width, n)}
-					v.deliver(o, w, sums[i*rows*width:], width, scratch)
+					v.store(o, w, sums[i*rows*width:], width, scratch)
 				}
 			}
 		}
@@ -149,18 +150,20 @@ func (v *hostProduct) sum(o []tile.Operand, sums []float32, panel, groupPart, pa
 	return nil
 }
 
-// deliver finishes the sums for a window of the result as it is before it is turned.
-func (v *hostProduct) deliver(o []tile.Operand, w window, sums []float32, width int, scratch []float32) {
+// store takes sums through the epilogue to a window of the result, as it is before it is turned.
+func (v *hostProduct) store(o []tile.Operand, w window, sums []float32, width int, scratch []float32) {
 	spare, turned := scratch[:hostSpare], scratch[hostSpare:]
 	if !v.turned {
-		v.finish(o, w, sums, width, spare)
+		block := epilogue.Sums[float32]{Data: sums, Rows: w.rows.size(), Columns: w.columns.size(), Stride: width}
+		block.Apply(&v.epilogue, o, []int{w.group, w.rows.begin, w.columns.begin}, spare)
 		return
 	}
 	for top := w.rows.begin; top < w.rows.end; top += hostRows {
 		rows := span{top, min(top+hostRows, w.rows.end)}
 		kernel.CopyStrided(raw.Bytes(turned), raw.Bytes(sums[(top-w.rows.begin)*width:]), floatBytes,
 			[]int{w.columns.size(), rows.size()}, []int{rows.size(), 1}, []int{1, width})
-		v.finish(o, window{w.group, w.columns, rows}, turned, rows.size(), spare)
+		block := epilogue.Sums[float32]{Data: turned, Rows: w.columns.size(), Columns: rows.size(), Stride: rows.size()}
+		block.Apply(&v.epilogue, o, []int{w.group, w.columns.begin, top}, spare)
 	}
 }
 

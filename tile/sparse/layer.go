@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 	"github.com/inlay/inlay/tile/conv"
@@ -53,8 +54,8 @@ func (l *Layer) InputGradient(g *tile.Graph, weights *Operand, outputGradient *t
 func (l *Layer) WeightGradient(g *tile.Graph, weights *Operand, input, outputGradient *tile.Tensor) (*Operand, error) {
 	p := l.plan
 	in, out := p.shapes(forward)
-	if err := cmp.Or(p.checkGraph(g), p.checkOperand(weights), checkTensor("the input", input, p.params.DType, in...),
-		checkTensor("the output's gradient", outputGradient, p.params.DType, out...)); err != nil {
+	if err := cmp.Or(p.checkGraph(g), p.checkOperand(weights), epilogue.CheckOperand("the input", input, p.params.DType, in...),
+		epilogue.CheckOperand("the output's gradient", outputGradient, p.params.DType, out...)); err != nil {
 		return nil, err
 	}
 	p.note(g)

@@ -2,10 +2,10 @@ package sparse
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -165,18 +165,6 @@ func (p *Plan) checkOperand(w *Operand) error {
 	}
 	words, values := p.sizes()
 	return cmp.Or(p.checkTarget("the sparse operand was created", made.target),
-		checkTensor("the sparse operand's meta-info", w.Meta, tensor.Uint16, words),
-		checkTensor("the sparse operand's values", w.Values, p.params.DType, values))
-}
-
-// checkTensor serves tensors on the host and on tiles.
-func checkTensor[T interface {
-	comparable
-	DType() tensor.DType
-	Shape() []int
-}](name string, t T, dtype tensor.DType, shape ...int) error {
-	if t == *new(T) || t.DType() != dtype || !slices.Equal(t.Shape(), shape) {
-		return errors.Errorf("%s must be %v%v, not %v", name, dtype, slices.Clone(shape), t)
-	}
-	return nil
+		epilogue.CheckOperand("the sparse operand's meta-info", w.Meta, tensor.Uint16, words),
+		epilogue.CheckOperand("the sparse operand's values", w.Values, p.params.DType, values))
 }

@@ -30,10 +30,6 @@ type window struct {
 	rows, columns span
 }
 
-func (w window) offset(o *tile.Operand, row int) int {
-	return w.group*o.Strides[0] + (w.rows.begin+row)*o.Strides[1] + w.columns.begin*o.Strides[2]
-}
-
 // load fills a panel from an operand of any strides. Columns beyond the window become zeros.
 func (w window) load(panel []float32, width int, o *tile.Operand, spare []float32) {
 	size, step := o.DType.Size(), w.rows.size()
@@ -50,22 +46,11 @@ func (w window) load(panel []float32, width int, o *tile.Operand, spare []float3
 		if w.columns.size() < width {
 			clear(copied)
 		}
-		kernel.CopyStrided(copied, o.Data[w.offset(o, row)*size:], size, []int{rows, w.columns.size()}, []int{width, 1}, o.Strides[1:])
+		offset := w.group*o.Strides[0] + (w.rows.begin+row)*o.Strides[1] + w.columns.begin*o.Strides[2]
+		kernel.CopyStrided(copied, o.Data[offset*size:], size, []int{rows, w.columns.size()}, []int{width, 1}, o.Strides[1:])
 		if o.DType == tensor.Float16 {
 			kernel.Float16ToFloat32(wide, raw.As[uint16](copied))
 		}
-	}
-}
-
-// store writes rows that are a stride apart to an operand whose columns are adjacent.
-func (w window) store(o *tile.Operand, sums []float32, stride int) {
-	if o.DType == tensor.Float32 {
-		kernel.CopyStrided(o.Data[w.offset(o, 0)*floatBytes:], raw.Bytes(sums), floatBytes,
-			[]int{w.rows.size(), w.columns.size()}, o.Strides[1:], []int{stride, 1})
-		return
-	}
-	for row := range w.rows.size() {
-		kernel.Float32ToFloat16(tile.Elements[uint16](o)[w.offset(o, row):][:w.columns.size()], sums[row*stride:][:w.columns.size()])
 	}
 }
 
@@ -86,15 +71,6 @@ func floatsOf(o *tile.Operand, offset, n int, spare []float32) []float32 {
 	spare = spare[:min(n, len(spare))]
 	kernel.Float16ToFloat32(spare, tile.Elements[uint16](o)[offset:][:len(spare)])
 	return spare
-}
-
-// addElements adds adjacent elements of an operand to sums.
-func addElements(sums []float32, o *tile.Operand, offset int, spare []float32) {
-	for len(sums) > 0 {
-		x := floatsOf(o, offset, len(sums), spare)
-		kernel.Add(sums[:len(x)], sums[:len(x)], x)
-		sums, offset = sums[len(x):], offset+len(x)
-	}
 }
 
 // A pass is one of the three things to be done with a subgroup.

@@ -3,6 +3,8 @@ package sparse
 import (
 	"cmp"
 
+	"github.com/inlay/inlay/internal/pointwise"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tile"
 	"github.com/inlay/inlay/tile/conv"
 )
@@ -48,9 +50,9 @@ type product struct {
 	// byColumns is set if the encoded matrix is multiplied as its transpose.
 	byColumns bool
 	// shape is the result's, which is [groups, n, rows] if turned is set.
-	shape  []int
-	turned bool
-	ending
+	shape    []int
+	turned   bool
+	epilogue epilogue.Epilogue
 }
 
 // Multiply adds a product to a graph, and returns its result. X may have any
@@ -58,12 +60,15 @@ type product struct {
 // residual is never overwritten. The plan and its FLOPs go to the graph's scope.
 func (p *Plan) Multiply(g *tile.Graph, w *Operand, x *tile.Tensor, form Form, tail conv.Tail) (*tile.Tensor, error) {
 	right, result := p.shapes(form)
-	end, err := newEnding(tail, p.params.DType, result)
-	if err = cmp.Or(p.checkGraph(g), p.checkOperand(w), checkTensor("the dense operand", x, p.params.DType, right...), err); err != nil {
+	e, err := epilogue.New(p.params.DType, result, result[2], tail.Alpha, tail.Bias, tail.Residual, pointwise.Activation(tail.Activation))
+	if err = cmp.Or(p.checkGraph(g), p.checkOperand(w), epilogue.CheckOperand("the dense operand", x, p.params.DType, right...), err); err != nil {
 		return nil, err
 	}
+	if e.Bias != nil {
+		e.Bias = e.Bias.Broadcast(result...)
+	}
 	p.note(g)
-	m := product{g: g, w: w, x: turnedIf(form.TransposeRight, x), shape: result, turned: form.TransposeResult, ending: end}
+	m := product{g: g, w: w, x: turnedIf(form.TransposeRight, x), shape: result, turned: form.TransposeResult, epilogue: e}
 	if m.encoding, m.byColumns = p.encodingFor(form.TransposeLeft); p.target.IsHost() {
 		return m.onHost(), nil
 	}
@@ -75,10 +80,12 @@ func (p *Plan) note(g *tile.Graph) {
 	scope.Notes, scope.FLOPs = append(scope.Notes, p), scope.FLOPs+2*int64(p.params.NonZeros)*int64(p.params.N)
 }
 
-// boxOf cuts a tensor of three dimensions, which may be nil.
+// boxOf cuts the first three dimensions of a tensor.
 func boxOf(t *tile.Tensor, groups, rows, columns span) *tile.Tensor {
-	if t == nil {
-		return nil
-	}
 	return t.Box([]int{groups.begin, rows.begin, columns.begin}, []int{groups.end, rows.end, columns.end})
+}
+
+// connect returns the connections of a vertex that writes a box of the result.
+func connect(e *epilogue.Epilogue, result *tile.Tensor, groups, rows, columns span, own ...tile.Connection) []tile.Connection {
+	return e.ConnectBox(result, []int{groups.begin, rows.begin, columns.begin}, []int{groups.end, rows.end, columns.end}, own...)
 }

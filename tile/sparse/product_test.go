@@ -1,6 +1,7 @@
 package sparse_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -43,6 +44,44 @@ func TestTailsAndConstantPatterns(t *testing.T) {
 			want[i] = min(max(want[i]/2+biases[i%shape[2]]+r, -1), 9)
 		}
 		require.Equal(t, want, tiletest.Run(t, g, x)[0].Float64s(), "%v", plan)
+	})
+}
+
+func TestAnyFusableActivation(t *testing.T) {
+	curves := map[conv.Activation]func(float64) float64{
+		{Name: "LeakyRelu", Alpha: 0.25}:              func(x float64) float64 { return max(x, x/4) },
+		{Name: "HardSigmoid", Alpha: 0.25, Beta: 0.5}: func(x float64) float64 { return min(max(x/4+0.5, 0), 1) },
+		{Name: "Mish"}: func(x float64) float64 { return x * math.Tanh(math.Log1p(math.Exp(x))) },
+	}
+	tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
+		r, p := rand.New(rand.NewPCG(6, 6)), modest
+		for dtype, tolerance := range map[tensor.DType]float64{tensor.Float16: 1e-3, tensor.Float32: 1e-5} {
+			p.DType = dtype
+			plan := must(sparse.NewPlan(&target, p, sparse.Options{}))
+			m, x := randomMatrix(r, p, plan.Capacity(), uniform), integers(r, dtype, 1, p.K, p.N)
+			for _, form := range []sparse.Form{{}, {TransposeResult: true}} {
+				sums := naiveProduct(p, m, x, form)
+				for activation, curve := range curves {
+					g := tile.NewGraph(target)
+					w := must(plan.CreateLeft(g, "w"))
+					require.NoError(t, plan.Initialize(g, w, must(plan.Pack(m))))
+					g.Store(must(plan.Multiply(g, w, tiletest.Input(g, x), form, conv.Tail{Activation: activation})))
+					for i, got := range tiletest.Run(t, g, x)[0].Float64s() {
+						want := curve(sums[i])
+						require.InDelta(t, want, got, tolerance*(1+math.Abs(want)), "%s of %v in %v", activation.Name, sums[i], dtype)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestUnknownActivationIsRefused(t *testing.T) {
+	tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
+		g, plan := tile.NewGraph(target), must(sparse.NewPlan(&target, modest, sparse.Options{}))
+		w, x := must(plan.CreateLeft(g, "w")), must(plan.CreateRight(g, "x", sparse.Form{}))
+		_, err := plan.Multiply(g, w, x, sparse.Form{}, conv.Tail{Activation: conv.Activation{Name: "Wiggle"}})
+		require.EqualError(t, err, `there is no activation "Wiggle" for float32`)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -38,8 +39,8 @@ func (p *Plan) metaOf(pattern *Pattern) ([]uint16, error) {
 		pattern = &Pattern{}
 	}
 	words, values := p.sizes()
-	if err := cmp.Or(checkTensor("the pattern's meta-info", pattern.Meta, tensor.Uint16, words),
-		checkTensor("the pattern's values", pattern.Values, p.params.DType, values)); err != nil {
+	if err := cmp.Or(epilogue.CheckOperand("the pattern's meta-info", pattern.Meta, tensor.Uint16, words),
+		epilogue.CheckOperand("the pattern's values", pattern.Values, p.params.DType, values)); err != nil {
 		return nil, err
 	}
 	meta := raw.As[uint16](pattern.Meta.Bytes())

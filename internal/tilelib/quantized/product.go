@@ -5,6 +5,7 @@ import (
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/parallel"
 	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -38,17 +39,14 @@ func Pack(g *tile.Graph, matrix *tensor.Tensor) (*Weights, error) {
 }
 
 // Terms completes a product. Its sums are (a-LeftZero) * (weights-RightZero) + Offset,
-// in int32. With a Scale, the result is the float32
-// Activation(Alpha*Scale*sums + Bias + Residual). Any of the tensors may be nil.
+// in int32. With a Scale, the result is the float32 epilogue of Scale*sums. Any of the tensors may be nil.
 type Terms struct {
 	// LeftZero has one element.
 	LeftZero *tile.Tensor
 	// These are vectors over the columns, or scalars.
 	RightZero, Offset, Scale *tile.Tensor
-	// Bias is a vector over the columns, and Residual is shaped like the result.
-	Bias, Residual *tile.Tensor
-	Alpha          float32
-	Activation     kernel.Activation
+	// The epilogue's bias is a vector over the columns.
+	epilogue.Epilogue
 }
 
 // Multiply returns the product of a matrix of 8-bit integers with the weights.
@@ -60,40 +58,36 @@ func (w *Weights) Multiply(g *tile.Graph, a *tile.Tensor, terms Terms) *tile.Ten
 		dtype = tensor.Int32
 	}
 	out := g.Linear("product", dtype, rows, w.columns)
-	codelet := &integerProduct{packing: w.packing, alpha: terms.Alpha, activation: terms.Activation}
+	codelet := &integerProduct{packing: w.packing, epilogue: terms.Epilogue}
+	codelet.epilogue.Compile(dtype)
 	set, weights := g.Compute("integer product"), w.packing.K*w.columns
 	g.Scope().FLOPs += 2 * int64(rows) * int64(weights)
 	eachShare(g.Target(), rows, w.columns, max(rows*weights/productsPerCycle, weights/weightsPerCycle), func(s share) {
-		set.Add(s.tile, codelet,
-			tile.Out(s.box(out)).Rows(), tile.In(s.rowsOf(a)).Rows(), tile.In(terms.LeftZero),
+		set.Add(s.tile, codelet, terms.ConnectBox(out, s.begin[:], s.end[:], tile.In(s.rowsOf(a)).Rows(), tile.In(terms.LeftZero),
 			tile.In(w.panels.Slice(0, s.begin[1]/kernel.Panel, intmath.CeilDiv(s.end[1], kernel.Panel))),
 			tile.In(s.columnsOf(terms.RightZero)), tile.In(s.columnsOf(terms.Offset)), tile.In(s.columnsOf(terms.Scale)),
-			tile.In(s.columnsOf(terms.Bias)), tile.In(s.box(terms.Residual)).Rows(),
-			tile.Scratch(w.packing.IntegerGemmScratch(s.end[0]-s.begin[0])))
+			tile.Scratch(w.packing.IntegerGemmScratch(s.end[0]-s.begin[0])))...)
 	})
 	return out
 }
 
 type integerProduct struct {
 	hostCodelet
-	packing    kernel.IntegerPacking
-	alpha      float32
-	activation kernel.Activation
+	packing  kernel.IntegerPacking
+	epilogue epilogue.Epilogue
 }
 
 func (c *integerProduct) Run(operands []tile.Operand) error {
-	out, a, leftZero, panels, residual := &operands[0], &operands[1], operands[2].Data, operands[3].Data, &operands[8]
+	out, own := &operands[epilogue.OutOperand], operands[epilogue.Operands:]
+	a, leftZero, panels := &own[0], own[1].Data, own[2].Data
 	p := kernel.IntegerGemmArgs{
 		M: out.Shape[0], N: out.Shape[1], C: tile.Elements[float32](out), LDC: out.Strides[0],
 		A: a.Data, LDA: a.Strides[0], ASigned: a.DType == tensor.Int8, IntegerPacking: c.packing, B: panels,
-		BZero: operands[4].Data, Offset: tile.Elements[int32](&operands[5]), Scale: tile.Elements[float32](&operands[6]), Alpha: c.alpha,
-		Epilogue: kernel.Epilogue{Bias: tile.Elements[float32](&operands[7]), Activation: c.activation}, Scratch: operands[9].Data,
+		BZero: own[3].Data, Offset: tile.Elements[int32](&own[4]), Scale: tile.Elements[float32](&own[5]), Scratch: own[6].Data,
+		Alpha: c.epilogue.Alpha, Epilogue: c.epilogue.ForKernel(operands),
 	}
 	if len(leftZero) > 0 {
 		p.AZero = leftZero[0]
-	}
-	if len(residual.Data) > 0 {
-		p.Residual, p.ResidualStride = tile.Elements[float32](residual), residual.Strides[0]
 	}
 	kernel.IntegerGemm(&p)
 	return nil
@@ -112,13 +106,12 @@ func (w Blockwise) Multiply(g *tile.Graph, a, bias *tile.Tensor) *tile.Tensor {
 	const productsPerCycle = 6
 	rows, depth, columns := a.Dim(0), a.Dim(1), w.Codes.Dim(0)
 	out, set := g.Linear("product", tensor.Float32, rows, columns), g.Compute("blockwise product")
-	codelet := &blockwiseProduct{bits: w.Bits, blockSize: w.BlockSize}
+	codelet := &blockwiseProduct{bits: w.Bits, blockSize: w.BlockSize, epilogue: epilogue.Epilogue{Alpha: 1, Bias: bias}}
 	g.Scope().FLOPs += 2 * int64(rows) * int64(depth) * int64(columns)
 	eachShare(g.Target(), rows, columns, rows*depth*columns/productsPerCycle, func(s share) {
-		set.Add(s.tile, codelet,
-			tile.Out(s.box(out)).Rows(), tile.In(s.rowsOf(a)).Rows(),
-			tile.In(s.columnsOf(w.Codes)), tile.In(s.columnsOf(w.Scales)), tile.In(s.columnsOf(w.Zeros)), tile.In(s.columnsOf(bias)),
-			tile.Scratch(4*kernel.BlockwiseScratch(depth, w.BlockSize)))
+		set.Add(s.tile, codelet, codelet.epilogue.ConnectBox(out, s.begin[:], s.end[:], tile.In(s.rowsOf(a)).Rows(),
+			tile.In(s.columnsOf(w.Codes)), tile.In(s.columnsOf(w.Scales)), tile.In(s.columnsOf(w.Zeros)),
+			tile.Scratch(4*kernel.BlockwiseScratch(depth, w.BlockSize)))...)
 	})
 	return out
 }
@@ -126,14 +119,17 @@ func (w Blockwise) Multiply(g *tile.Graph, a, bias *tile.Tensor) *tile.Tensor {
 type blockwiseProduct struct {
 	hostCodelet
 	bits, blockSize int
+	// epilogue has only a bias, since the kernel takes no more.
+	epilogue epilogue.Epilogue
 }
 
 func (c *blockwiseProduct) Run(operands []tile.Operand) error {
-	floats := func(i int) []float32 { return tile.Elements[float32](&operands[i]) }
-	out, a := &operands[0], &operands[1]
+	out, own := &operands[epilogue.OutOperand], operands[epilogue.Operands:]
+	floats, a := tile.Elements[float32], &own[0]
 	kernel.BlockwiseGemm(&kernel.BlockwiseGemmArgs{
-		M: out.Shape[0], N: out.Shape[1], K: a.Shape[1], C: floats(0), LDC: out.Strides[0], A: floats(1), LDA: a.Strides[0],
-		Bits: c.bits, BlockSize: c.blockSize, Codes: operands[2].Data, Scales: floats(3), Zeros: floats(4), Bias: floats(5), Scratch: floats(6),
+		M: out.Shape[0], N: out.Shape[1], K: a.Shape[1], C: floats(out), LDC: out.Strides[0], A: floats(a), LDA: a.Strides[0],
+		Bits: c.bits, BlockSize: c.blockSize, Codes: own[1].Data, Scales: floats(&own[2]), Zeros: floats(&own[3]),
+		Bias: c.epilogue.ForKernel(operands).Bias, Scratch: floats(&own[4]),
 	})
 	return nil
 }
@@ -142,7 +138,8 @@ func (c *blockwiseProduct) Run(operands []tile.Operand) error {
 type hostCodelet struct{}
 
 func (hostCodelet) Cycles(target *tile.Target, operands []tile.Operand) int {
-	return target.VertexCycles(operands[0].Len(), float64(operands[1].Shape[1])/float64(target.Float32MACs))
+	out, depth := &operands[epilogue.OutOperand], operands[epilogue.Operands].Shape[1]
+	return target.VertexCycles(out.Len(), float64(depth)/float64(target.Float32MACs))
 }
 
 // A share is a box of a product's result, whose columns start at a panel.
@@ -166,13 +163,6 @@ func eachShare(target *tile.Target, rows, columns, cycles int, visit func(share)
 				[2]int{(i + 1) * rows / down, min((j+1)*panels/across*kernel.Panel, columns)}})
 		}
 	}
-}
-
-func (s share) box(t *tile.Tensor) *tile.Tensor {
-	if t == nil {
-		return nil
-	}
-	return t.Box(s.begin[:], s.end[:])
 }
 
 func (s share) rowsOf(t *tile.Tensor) *tile.Tensor { return t.Slice(0, s.begin[0], s.end[0]) }
