@@ -29,7 +29,9 @@ func (j *job) callersOutput() *tile.Tensor {
 	return j.output
 }
 
-func (t *tiling) convolve(g *tile.Graph, o operands) *tile.Tensor {
+func (*tiling) multiply(m *MatMul, g *tile.Graph, o operands) *tile.Tensor { return m.convolve(g, o) }
+
+func (t *tiling) convolve(_ *Plan, g *tile.Graph, o operands) *tile.Tensor {
 	j := t.newJob(o)
 	if t.steps > 1 {
 		j.loop(g)

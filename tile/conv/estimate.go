@@ -251,7 +251,8 @@ func (t *tiling) stageCycles(l *layout, terms int) (exchange, compute int) {
 // estimateReduction also decides whether the partials are summed in two stages.
 func (t *tiling) estimateReduction(out *layout) {
 	e, terms := &t.estimate, t.counts.depth()
-	if t.fan = 0; terms == 1 {
+	t.fan = 0
+	if terms == 1 {
 		return
 	}
 	s := &e.Step

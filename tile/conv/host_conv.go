@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"fmt"
+
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tile"
 )
@@ -11,8 +13,15 @@ var hostChunk = chunk{rows: 96, depth: 192, columns: 256}
 // slowMAC is what a multiplication outside the tiled kernels costs, in ones inside them.
 const slowMAC = 6
 
-// convolveOnHost cuts the output into shares, each of which reads the input where it lies.
-func (p *problem) convolveOnHost(g *tile.Graph, o operands) *tile.Tensor {
+// host is the strategy that cuts the output into shares, each of which reads the input where it lies.
+type host struct{}
+
+func (host) summary(*Plan) (Partition, Estimate) { return Partition{}, Estimate{} }
+
+func (host) appendNotes(p *Plan, notes []fmt.Stringer) []fmt.Stringer { return append(notes, p) }
+
+func (host) convolve(plan *Plan, g *tile.Graph, o operands) *tile.Tensor {
+	p := &plan.problem
 	shape := p.sizes[:rank]
 	if p.directOnHost() && p.window.pointwise() && p.sizes[groupLoop] == 1 {
 		o.weights, o.Bias = g.Reshape(o.weights, 1, 1, 1, 1, p.sizes[inLoop], p.sizes[outLoop]), reshape(g, o.Bias, p.sizes[outLoop])
@@ -74,7 +83,8 @@ func (p *problem) convolveInShares(g *tile.Graph, o operands, group int) *tile.T
 			begin[channelDim], end[channelDim] = channels.begin, channels.end
 			addShare(g, set, &share, o.withMetadata(o.ConnectBox(out, begin, end, scratch, tile.In(in).Rows(), tile.In(weights).Rows()))...)
 		}
-		switch channels := (span{begin[channelDim], end[channelDim]}); {
+		channels := span{begin[channelDim], end[channelDim]}
+		switch {
 		case !direct:
 			add(o.weights.Slice(groupLoop, begin[groupLoop], end[groupLoop]).Slice(outLoop, begin[outLoop], end[outLoop]), channels)
 		case p.depthwise():
@@ -95,7 +105,7 @@ func (o *operands) withMetadata(connections []tile.Connection) []tile.Connection
 }
 
 // hostPanels views the weights as a matrix for each group, or one for all if
-// depthwise, and packs them first if they are not as createHostWeights has them.
+// depthwise, and packs them first if they are not as createWeights has them.
 func (p *problem) hostPanels(g *tile.Graph, weights *tile.Tensor) panels {
 	if p.depthwise() {
 		return panels{rest: withRuns(g, g.Reshape(weights, 1, 1, weights.Len()/p.sizes[groupLoop], p.sizes[groupLoop]), 3)}

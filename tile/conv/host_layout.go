@@ -11,8 +11,8 @@ import (
 // directOnHost reports whether the host runs the problem straight through the kernels.
 func (p *problem) directOnHost() bool { return p.direct() && p.out == tensor.Float32 }
 
-func (p *problem) hostMethod() string {
-	switch {
+func (host) describe(plan *Plan) string {
+	switch p := &plan.problem; {
 	case !p.directOnHost():
 		return "gathered in chunks"
 	case p.depthwise():
@@ -37,27 +37,43 @@ func createPanels(g *tile.Graph, name string, shape []int) *tile.Tensor {
 	batch, rows, columns := shape[:n-2], shape[n-2], shape[n-1]
 	whole := columns / kernel.Panel * kernel.Panel
 	if columns <= kernel.Panel || whole < columns && rows*columns <= smallMatrix {
-		return g.Variable(name, tensor.Float32, shape...)
+		return g.Linear(name, tensor.Float32, shape...)
 	}
-	panels := g.Variable(name, tensor.Float32, slices.Concat(batch, []int{whole / kernel.Panel, rows, kernel.Panel})...)
+	panels := g.Linear(name, tensor.Float32, slices.Concat(batch, []int{whole / kernel.Panel, rows, kernel.Panel})...)
 	matrices := g.Reshape(panels.MoveDim(n-2, n-1), slices.Concat(batch, []int{rows, whole})...)
 	if whole == columns {
 		return matrices
 	}
-	return tile.Concat(n-1, matrices, g.Variable(name, tensor.Float32, slices.Concat(batch, []int{rows, columns - whole})...))
+	return tile.Concat(n-1, matrices, g.Linear(name, tensor.Float32, slices.Concat(batch, []int{rows, columns - whole})...))
 }
 
-// createHostWeights returns weights in six dimensions.
-func (p *problem) createHostWeights(g *tile.Graph, name string) *tile.Tensor {
+func (host) createLeft(m *MatMul, g *tile.Graph, name string) *tile.Tensor {
+	return g.Linear(name, m.params.InputType, m.params.Left...)
+}
+
+func (host) createRight(m *MatMul, g *tile.Graph, name string) *tile.Tensor {
+	if m.plan.problem.directOnHost() && len(m.params.Right) > 1 {
+		return createPanels(g, name, m.params.Right)
+	}
+	return g.Linear(name, m.params.InputType, m.params.Right...)
+}
+
+func (host) createInput(p *Plan, g *tile.Graph, name string) *tile.Tensor {
+	shape := p.problem.inputShape()
+	return g.Linear(name, p.problem.in, shape[:]...)
+}
+
+func (host) createWeights(plan *Plan, g *tile.Graph, name string) *tile.Tensor {
+	p := &plan.problem
 	shape := p.sizes.weights()
 	if !p.directOnHost() || p.depthwise() || p.narrowOnHost() {
-		return g.Variable(name, p.in, shape[:]...)
+		return g.Linear(name, p.in, shape[:]...)
 	}
 	groups, columns := p.sizes[groupLoop], p.sizes[outLoop]
 	var matrices *tile.Tensor
 	if groups > 1 && columns%kernel.Panel != 0 {
 		// Narrow panels would break the callers' view into parts, two for each group.
-		matrices = g.Variable(name, p.in, groups, p.sizes.depth(), columns)
+		matrices = g.Linear(name, p.in, groups, p.sizes.depth(), columns)
 	} else {
 		matrices = createPanels(g, name, []int{groups, p.sizes.depth(), columns})
 	}

@@ -10,6 +10,13 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
+func (host) multiply(m *MatMul, g *tile.Graph, o operands) *tile.Tensor {
+	if !m.plan.problem.directOnHost() {
+		return m.convolve(g, o)
+	}
+	return g.Reshape(multiplyOnHost(g, o, m.out), m.outputShape...)
+}
+
 // multiplyOnHost multiplies float32 matrices. The operands have the rank of the
 // output's shape, and the bias is a vector.
 func multiplyOnHost(g *tile.Graph, o operands, shape []int) *tile.Tensor {

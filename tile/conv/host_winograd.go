@@ -52,7 +52,8 @@ func (p *problem) winogradGrid(target *tile.Target) grid {
 	least := cut(best)
 	for n := most; n > 0 && n >= min(most, target.Threads); n -= target.Threads {
 		for rows := n; rows > 0; rows-- {
-			if ways := [2]int{rows, n / rows}; n%rows == 0 {
+			if n%rows == 0 {
+				ways := [2]int{rows, n / rows}
 				if cost := cut(ways); cost < least-least/64 {
 					best, least = ways, cost
 				}

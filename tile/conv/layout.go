@@ -66,7 +66,8 @@ func (l layout) cut() layout {
 	for d := 0; d < rank && tiles > 1; d++ {
 		size := l.block[d]
 		inner /= size
-		switch ways := min(tiles, size); {
+		ways := min(tiles, size)
+		switch {
 		case size == 1:
 		case l.tiling.steps > 1:
 			for size%ways != 0 {

@@ -26,6 +26,8 @@ type MatMul struct {
 	params MatMulParams
 	// left, right and out are the shapes brought to one rank, of 2 or more.
 	left, right, out []int
+	// outputShape is out without the dimension that a vector was given.
+	outputShape []int
 }
 
 // NewMatMul plans a matrix product.
@@ -77,13 +79,21 @@ func (m *MatMul) alignShapes() error {
 		return errors.Errorf("the inner sizes are %d and %d", m.left[n-1], m.right[n-2])
 	}
 	for d := range n - 2 {
-		if m.out[d] = m.left[d]; m.left[d] == 1 {
+		m.out[d] = m.left[d]
+		if m.left[d] == 1 {
 			m.out[d] = m.right[d]
 		} else if m.right[d] != 1 && m.right[d] != m.left[d] {
 			return errors.New("the batches do not broadcast")
 		}
 	}
 	m.out[n-2], m.out[n-1] = m.left[n-2], m.right[n-1]
+	m.outputShape = m.out
+	if len(m.params.Right) == 1 {
+		m.outputShape = m.out[:n-1]
+	}
+	if len(m.params.Left) == 1 {
+		m.outputShape = slices.Concat(m.out[:n-2], m.outputShape[n-1:])
+	}
 	return nil
 }
 
@@ -120,16 +130,7 @@ func (m *MatMul) order() []int {
 func (m *MatMul) Plan() *Plan { return m.plan }
 
 // OutputShape returns the shape of the product.
-func (m *MatMul) OutputShape() []int {
-	shape, n := slices.Clone(m.out), len(m.out)
-	if len(m.params.Right) == 1 {
-		shape = shape[:n-1]
-	}
-	if len(m.params.Left) == 1 {
-		shape = slices.Delete(shape, n-2, n-1)
-	}
-	return shape
-}
+func (m *MatMul) OutputShape() []int { return slices.Clone(m.outputShape) }
 
 // fold views an operand, which has one of the aligned shapes, in six dimensions.
 func (m *MatMul) fold(g *tile.Graph, t *tile.Tensor, folded box) *tile.Tensor {
@@ -149,36 +150,26 @@ func (m *MatMul) unfold(t *tile.Tensor, aligned, shape []int) (*tile.Tensor, boo
 	return t.Transpose(inverse...).Reshape(shape...)
 }
 
+// created gives a new operand in six dimensions the caller's shape, or else replaces it with a row-major one.
 func (m *MatMul) created(g *tile.Graph, name string, t *tile.Tensor, aligned, shape []int) *tile.Tensor {
 	view, ok := m.unfold(t, aligned, shape)
 	if !ok {
 		view = g.Linear(name, t.DType(), shape...)
 	}
-	return withUnitScale(g, view)
+	return view
 }
 
 // CreateLeft returns new, mapped variables for the left operand, laid out as
 // the plan reads it. On the host that is row-major.
 func (m *MatMul) CreateLeft(g *tile.Graph, name string) *tile.Tensor {
-	if m.plan.tiling == nil {
-		return withUnitScale(g, g.Linear(name, m.params.InputType, m.params.Left...))
-	}
-	return m.created(g, name, m.plan.createInput(g, name), m.left, m.params.Left)
+	return withUnitScale(g, m.plan.strategy.createLeft(m, g, name))
 }
 
 // CreateRight is CreateLeft for the right operand. On the host it is packed in
 // panels, whatever the left operand's rows; a row-major one is used in place too.
 func (m *MatMul) CreateRight(g *tile.Graph, name string) *tile.Tensor {
-	if m.plan.tiling != nil {
-		return m.created(g, name, m.plan.createWeights(g, name), m.right, m.params.Right)
-	}
-	if g.Target().IsHost() && m.isHostProduct() && len(m.params.Right) > 1 {
-		return createPanels(g, name, m.params.Right)
-	}
-	return withUnitScale(g, g.Linear(name, m.params.InputType, m.params.Right...))
+	return withUnitScale(g, m.plan.strategy.createRight(m, g, name))
 }
-
-func (m *MatMul) isHostProduct() bool { return m.plan.tiling == nil && m.plan.problem.directOnHost() }
 
 // Multiply adds the product to a graph, as [Plan.Convolution] does.
 func (m *MatMul) Multiply(g *tile.Graph, left, right *tile.Tensor, tail Tail) (*tile.Tensor, error) {
@@ -188,28 +179,30 @@ func (m *MatMul) Multiply(g *tile.Graph, left, right *tile.Tensor, tail Tail) (*
 	if err := epilogue.CheckOperand("the right operand", right, m.params.InputType, m.params.Right...); err != nil {
 		return nil, err
 	}
-	p, shape := &m.plan.problem, m.OutputShape()
-	o, err := tail.operands(left, right, p.out, shape, m.out[len(m.out)-1])
+	o, err := tail.operands(left, right, m.plan.problem.out, m.outputShape, m.out[len(m.out)-1])
 	if err != nil {
 		return nil, err
 	}
 	o.in, o.weights, o.Residual = g.Reshape(left, m.left...), g.Reshape(right, m.right...), reshape(g, o.Residual, m.out...)
-	if m.isHostProduct() && p.sizes.outputs() > 0 {
-		m.plan.note(g)
-		return g.Reshape(multiplyOnHost(g, o, m.out), shape...), nil
-	}
+	m.plan.note(g)
+	return m.plan.strategy.multiply(m, g, o), nil
+}
+
+// convolve multiplies operands of the aligned shapes as the plan's convolution.
+func (m *MatMul) convolve(g *tile.Graph, o operands) *tile.Tensor {
+	p := &m.plan.problem
 	o.in, o.weights = m.fold(g, o.in, p.inputShape()), m.fold(g, o.weights, p.sizes.weights())
 	if o.Residual != nil {
 		o.Residual = m.fold(g, o.Residual, p.sizes.output())
 	}
-	if o.Bias != nil && p.sizes.outputs() > 0 {
+	if o.Bias != nil {
 		groups, channels := p.sizes[groupLoop], p.sizes[outLoop]
 		o.Bias = g.Reshape(o.Bias.Broadcast(groups, channels/o.Bias.Len(), o.Bias.Len()), groups, channels)
 	}
-	out := m.plan.convolve(g, o)
-	view, ok := m.unfold(out, m.out, shape)
+	out := m.plan.strategy.convolve(m.plan, g, o)
+	view, ok := m.unfold(out, m.out, m.outputShape)
 	if !ok {
-		view, _ = m.unfold(g.Contiguous(out), m.out, shape)
+		view, _ = m.unfold(g.Contiguous(out), m.out, m.outputShape)
 	}
-	return view, nil
+	return view
 }

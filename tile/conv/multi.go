@@ -68,7 +68,7 @@ func NewMulti(target *tile.Target, members []Member, options MultiOptions) (*Mul
 		}
 		m.members[i].Params, m.cycles = m.plans[i].params, m.cycles+m.plans[i].Estimate().Cycles
 	}
-	if options.Schedule == Serial || target.IsHost() || len(members) < 2 {
+	if options.Schedule == Serial || len(members) < 2 {
 		return m, nil
 	}
 	if plans := m.planInParallel(); plans != nil && (options.Schedule == Parallel || parallelCycles(plans) < m.cycles) {
@@ -140,14 +140,14 @@ func (m *Multi) Convolution(g *tile.Graph, members []Operands) ([]*tile.Tensor, 
 	outputs := make([]*tile.Tensor, len(members))
 	if !m.parallel {
 		for i, p := range m.plans {
-			outputs[i] = p.present(g, p.convolve(g, checked[i]))
+			outputs[i] = p.convolve(g, checked[i])
 		}
 		return outputs, nil
 	}
 	jobs := make([]*job, len(members))
 	for i, p := range m.plans {
 		p.note(g)
-		jobs[i] = p.tiling.newJob(checked[i])
+		jobs[i] = p.tiling().newJob(checked[i])
 	}
 	runTogether(g, jobs...)
 	for i, p := range m.plans {
@@ -157,7 +157,8 @@ func (m *Multi) Convolution(g *tile.Graph, members []Operands) ([]*tile.Tensor, 
 }
 
 func (p *Plan) memberOperands(g *tile.Graph, o Operands) (operands, error) {
-	if q := p.params; o.TransposeAndFlip {
+	if o.TransposeAndFlip {
+		q := p.params
 		q.InChannels, q.OutChannels = q.OutChannels, q.InChannels
 		if err := epilogue.CheckOperand("the weights", o.Weights, q.InputType, q.WeightsShape()...); err != nil {
 			return operands{}, err

@@ -18,7 +18,7 @@ const (
 func parallelCycles(plans []*Plan) int {
 	var phases [7]int
 	for _, p := range plans {
-		t := p.tiling
+		t := p.tiling()
 		s := &t.estimate.Step
 		own := [...]int{s.InputExchange + s.WeightsExchange, s.Expand + s.Compute, 0, s.FirstReduceExchange, s.Reduce, 0, 0}
 		if t.fan > 0 {
@@ -45,7 +45,7 @@ type allotment struct {
 
 // planInParallel returns the faster of two allotments, or nil if neither succeeds.
 func (m *Multi) planInParallel() []*Plan {
-	if slices.ContainsFunc(m.plans, func(p *Plan) bool { return p.tiling == nil }) {
+	if slices.ContainsFunc(m.plans, func(p *Plan) bool { return !p.isTiled() }) {
 		return nil
 	}
 	bySize := make([]int, len(m.plans))
@@ -78,7 +78,7 @@ func (a *allotment) try(member, tiles int, objective Options) *Plan {
 	}
 	o.Constraints.SerialBatch, o.Constraints.SerialInChannels, o.Constraints.SerialOutChannels = 1, 1, 1
 	p, err := NewPlan(&a.target, a.members[member].Params, o)
-	if err != nil || p.tiling.overflow > 0 {
+	if err != nil || p.tiling().overflow > 0 {
 		return nil
 	}
 	return p

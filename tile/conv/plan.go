@@ -14,10 +14,9 @@ import (
 // Plan is a convolution with the way that it is split over a target. It is
 // immutable, and serves any number of graphs for that target.
 type Plan struct {
-	params  Params
-	problem problem
-	// tiling is nil if there is no output, and on the host, where work is cut into shares as it is added.
-	tiling *tiling
+	params   Params
+	problem  problem
+	strategy strategy
 }
 
 // NewPlan plans a convolution. On a simulated target that is a search, whose
@@ -31,13 +30,8 @@ func NewPlan(target *tile.Target, params Params, options Options) (*Plan, error)
 	}
 	params.Dims = slices.Clone(params.Dims)
 	p := &Plan{params: params, problem: params.canonical(options.Partials)}
-	if target.IsHost() && options.Constraints == (Partition{}) || p.problem.sizes.outputs() == 0 {
-		return p, nil
-	}
-	r, err := newRequest(target, &p.problem, len(params.Dims), &options)
-	if err == nil {
-		p.tiling, err = tilings.solve(r)
-	}
+	var err error
+	p.strategy, err = p.chooseStrategy(target, &options)
 	if err != nil {
 		return nil, errors.WithMessagef(err, "planning %v", params)
 	}
@@ -50,46 +44,30 @@ func (p *Plan) Params() Params { return p.params }
 // Partition returns the choices that were made, which as constraints give the
 // same plan again. It is zero if there was no search, or no output.
 func (p *Plan) Partition() Partition {
-	if p.tiling == nil {
-		return Partition{}
-	}
-	return p.tiling.partition(len(p.params.Dims))
+	partition, _ := p.strategy.summary(p)
+	return partition
 }
 
 // Estimate returns the expected cost. It is zero where Partition is.
 func (p *Plan) Estimate() Estimate {
-	if p.tiling == nil {
-		return Estimate{}
-	}
-	return p.tiling.estimate
+	_, estimate := p.strategy.summary(p)
+	return estimate
 }
 
 // FLOPs counts a multiplication and an addition for each tap of each output.
 func (p *Plan) FLOPs() int64 { return 2 * int64(p.problem.sizes.volume()) }
 
 // String says how the work is split.
-func (p *Plan) String() string {
-	if p.tiling == nil {
-		return fmt.Sprintf("%v: %s", p.params, p.problem.hostMethod())
-	}
-	return fmt.Sprintf("%v: %v; %d tiles", p.params, p.Partition(), p.tiling.estimate.Tiles)
-}
+func (p *Plan) String() string { return fmt.Sprintf("%v: %s", p.params, p.strategy.describe(p)) }
 
 // Notes returns what a profile says of the plan: the plan itself, its estimate,
 // and a warning if it could not keep to its memory.
-func (p *Plan) Notes() []fmt.Stringer {
-	switch t := p.tiling; {
-	case t == nil:
-		return []fmt.Stringer{p}
-	case t.overflow > 0:
-		return []fmt.Stringer{p, t.estimate, overflowNote{t}}
-	}
-	return []fmt.Stringer{p, p.tiling.estimate}
-}
+func (p *Plan) Notes() []fmt.Stringer { return p.strategy.appendNotes(p, nil) }
 
 func (p *Plan) note(g *tile.Graph) {
 	scope := g.Scope()
-	scope.Notes, scope.FLOPs = append(scope.Notes, p.Notes()...), scope.FLOPs+p.FLOPs()
+	scope.Notes = p.strategy.appendNotes(p, scope.Notes)
+	scope.FLOPs += p.FLOPs()
 }
 
 // CreateInput returns new, mapped variables for the input, laid out as the plan reads it.
@@ -98,7 +76,7 @@ func (p *Plan) CreateInput(g *tile.Graph, name string) *tile.Tensor {
 	for i, d := range p.params.Dims {
 		shape[2+i] -= both(d.InputTransform.Truncation)
 	}
-	t, ok := activationsOut(p.createInput(g, name), shape)
+	t, ok := activationsOut(p.strategy.createInput(p, g, name), shape)
 	if !ok {
 		t = g.Linear(name, p.problem.in, shape...)
 	}
@@ -112,7 +90,7 @@ func (p *Plan) CreateWeights(g *tile.Graph, name string) *tile.Tensor {
 	for i, d := range p.params.Dims {
 		shape[2+i] -= both(d.KernelTransform.Truncation)
 	}
-	t, ok := weightsOut(p.createWeights(g, name), shape)
+	t, ok := weightsOut(p.strategy.createWeights(p, g, name), shape)
 	if !ok {
 		t = g.Linear(name, p.problem.in, shape...)
 	}
@@ -127,25 +105,6 @@ func withUnitScale(g *tile.Graph, t *tile.Tensor) *tile.Tensor {
 	return t.WithMetadata(g.Constant("metadata", tensor.Vector(int8(t.DType()), 0)))
 }
 
-func (p *Plan) createInput(g *tile.Graph, name string) *tile.Tensor {
-	if p.tiling == nil {
-		shape := p.problem.inputShape()
-		return g.Linear(name, p.problem.in, shape[:]...)
-	}
-	return p.tiling.createInput(g, name)
-}
-
-func (p *Plan) createWeights(g *tile.Graph, name string) *tile.Tensor {
-	switch shape := p.problem.sizes.weights(); {
-	case p.tiling != nil:
-		return p.tiling.createWeights(g, name)
-	case g.Target().IsHost():
-		return p.problem.createHostWeights(g, name)
-	default:
-		return g.Linear(name, p.problem.in, shape[:]...)
-	}
-}
-
 // Convolution adds the convolution to a graph, and returns its output. The
 // operands may have any layout. The plan and its FLOPs go to the graph's scope.
 //
@@ -157,7 +116,7 @@ func (p *Plan) Convolution(g *tile.Graph, in, weights *tile.Tensor, tail Tail) (
 	if err != nil {
 		return nil, err
 	}
-	return p.present(g, p.convolve(g, o)), nil
+	return p.convolve(g, o), nil
 }
 
 // operands checks a caller's operands, and views them in six dimensions.
@@ -192,14 +151,8 @@ func (p *Plan) present(g *tile.Graph, out *tile.Tensor) *tile.Tensor {
 	return view
 }
 
-// convolve works in six dimensions.
+// convolve takes checked operands, and returns the output in the shape that callers see.
 func (p *Plan) convolve(g *tile.Graph, o operands) *tile.Tensor {
 	p.note(g)
-	switch {
-	case p.problem.sizes.outputs() == 0:
-		return g.Variable("output", p.problem.out, p.problem.sizes[:rank]...)
-	case p.tiling == nil:
-		return p.problem.convolveOnHost(g, o)
-	}
-	return p.tiling.convolve(g, o)
+	return p.present(g, p.strategy.convolve(p, g, o))
 }

@@ -1,7 +1,6 @@
 package conv
 
 import (
-	"math"
 	"sync"
 
 	"github.com/pkg/errors"
@@ -49,15 +48,7 @@ func newRequest(target *tile.Target, p *problem, dims int, o *Options) (request,
 	if err := target.Validate(); err != nil {
 		return r, err
 	}
-	tiles := 1.0
-	for _, count := range r.pinned {
-		tiles *= float64(max(count, 1))
-	}
-	if target.IsHost() {
-		// Whatever the constraints leave open is settled as for an IPU with endless memory.
-		r.target = tile.IPU2()
-		r.target.Tiles, r.target.TileBytes = max(target.Tiles, int(min(tiles, float64(r.target.Tiles)))), math.MaxInt32
-	}
+	tiles := c.tiles(dims)
 	r.target.Name, r.target.Threads, r.target.ClockHz = "", 0, 0
 	if r.tiles == 0 {
 		r.tiles = r.target.Tiles
@@ -70,6 +61,15 @@ func newRequest(target *tile.Target, p *problem, dims int, o *Options) (request,
 	}
 	r.setObjective(o)
 	return r, nil
+}
+
+// tiles returns how many the constraints need at least, as a float64, which cannot overflow.
+func (c *Partition) tiles(dims int) float64 {
+	tiles := 1.0
+	for _, count := range c.counts(dims) {
+		tiles *= float64(max(count, 1))
+	}
+	return tiles
 }
 
 func (r *request) setObjective(o *Options) {

@@ -66,7 +66,8 @@ func (s *search) transforms(looped bool) {
 			continue
 		}
 		whole, serial := s.problem, s.pinnedSerially
-		if s.pinned = s.request.pinned; order == Swapped {
+		s.pinned = s.request.pinned
+		if order == Swapped {
 			whole.sizes, s.pinned, serial = whole.sizes.swapped(), s.pinned.swapped(), serial.swapped()
 		}
 		s.trial = tiling{target: &s.target, problem: whole, result: whole.out, order: order, steps: 1, start: s.start, byteLimit: s.byteLimit}
@@ -101,9 +102,11 @@ func (s *search) loops(whole *problem, loop, pinned, otherPinned int) {
 		}
 	}
 	for steps := first; steps <= last && whole.sizes.volume() > 0; steps++ {
-		if t := &s.trial; whole.sizes[loop]%steps == 0 {
+		if whole.sizes[loop]%steps == 0 {
+			t := &s.trial
 			t.problem, t.serialLoop, t.steps = *whole, loop, steps
-			if t.sizes[loop] /= steps; loop == inLoop {
+			t.sizes[loop] /= steps
+			if loop == inLoop {
 				t.out = t.partials
 			}
 			s.methods()

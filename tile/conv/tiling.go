@@ -8,6 +8,7 @@ import (
 )
 
 // A tiling cuts each loop of a problem into blocks, and gives each combination of blocks a tile.
+// It is the strategy for a simulated target.
 type tiling struct {
 	target *tile.Target
 	// problem is what one step does, with the operands in their order.
@@ -83,7 +84,8 @@ func (t *tiling) loopName(loop int) string {
 // partition describes the tiling for parameters of so many spatial dimensions.
 func (t *tiling) partition(dims int) Partition {
 	counts, serial := t.counts, nest{batchLoop: 1, outLoop: 1, inLoop: 1}
-	if serial[t.serialLoop] = t.steps; t.order == Swapped {
+	serial[t.serialLoop] = t.steps
+	if t.order == Swapped {
 		counts, serial = counts.swapped(), serial.swapped()
 	}
 	p := Partition{
@@ -94,6 +96,21 @@ func (t *tiling) partition(dims int) Partition {
 	copy(p.Field[:], counts[groupLoop-dims:groupLoop])
 	copy(p.Kernel[:], counts[loops-dims:])
 	return p
+}
+
+func (t *tiling) summary(p *Plan) (Partition, Estimate) {
+	return t.partition(len(p.params.Dims)), t.estimate
+}
+
+func (t *tiling) describe(p *Plan) string {
+	return fmt.Sprintf("%v; %d tiles", p.Partition(), t.estimate.Tiles)
+}
+
+func (t *tiling) appendNotes(p *Plan, notes []fmt.Stringer) []fmt.Stringer {
+	if t.overflow > 0 {
+		return append(notes, p, t.estimate, overflowNote{t})
+	}
+	return append(notes, p, t.estimate)
 }
 
 // An overflowNote tells the profile that a plan broke its limit on memory.
@@ -120,16 +137,24 @@ func swapEnds(t *tile.Tensor) *tile.Tensor {
 	return t.Transpose(5, 1, 2, 3, 4, 0)
 }
 
-func (t *tiling) createInput(g *tile.Graph, name string) *tile.Tensor {
+func (t *tiling) createInput(_ *Plan, g *tile.Graph, name string) *tile.Tensor {
 	if t.order == Swapped {
 		return weightsAsInput(t.weightsLayout().createWhole(g, name, t.in))
 	}
 	return t.inputLayout().createWhole(g, name, t.in)
 }
 
-func (t *tiling) createWeights(g *tile.Graph, name string) *tile.Tensor {
+func (t *tiling) createWeights(_ *Plan, g *tile.Graph, name string) *tile.Tensor {
 	if t.order == Swapped {
 		return inputAsWeights(t.inputLayout().createWhole(g, name, t.in))
 	}
 	return t.weightsLayout().createWhole(g, name, t.in)
+}
+
+func (t *tiling) createLeft(m *MatMul, g *tile.Graph, name string) *tile.Tensor {
+	return m.created(g, name, t.createInput(m.plan, g, name), m.left, m.params.Left)
+}
+
+func (t *tiling) createRight(m *MatMul, g *tile.Graph, name string) *tile.Tensor {
+	return m.created(g, name, t.createWeights(m.plan, g, name), m.right, m.params.Right)
 }

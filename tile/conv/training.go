@@ -39,7 +39,7 @@ func NewTraining(target *tile.Target, params Params, options Options) (*Training
 			return nil, err
 		}
 	}
-	if target.IsHost() || separate.Forward.FLOPs() == 0 {
+	if !separate.Forward.isTiled() || separate.Forward.FLOPs() == 0 {
 		return separate, nil
 	}
 	joint, total, err := separate.joined(target, &options)
@@ -63,7 +63,8 @@ func (t *Training) joined(target *tile.Target, options *Options) (*Training, *ti
 	if err != nil {
 		return nil, nil, err
 	}
-	if r.joint = true; slices.Max(r.pinnedSerially[:]) > 1 {
+	r.joint = true
+	if slices.Max(r.pinnedSerially[:]) > 1 {
 		return nil, nil, errors.New("a joint plan cannot have a serial split")
 	}
 	total, err := tilings.solve(r)
@@ -73,13 +74,13 @@ func (t *Training) joined(target *tile.Target, options *Options) (*Training, *ti
 	joint, passes := &Training{Joint: true}, total.passes()
 	for i, plan := range joint.plans() {
 		*plan = new(**t.plans()[i])
-		(*plan).tiling = &passes[i]
+		(*plan).strategy = &passes[i]
 	}
 	return joint, total, nil
 }
 
 func (t *Training) beats(joint *tiling) bool {
-	forward := t.Forward.tiling
+	forward := t.Forward.tiling()
 	weights := forward.weightsLayout()
 	if forward.order == Swapped {
 		weights = forward.inputLayout()
@@ -87,7 +88,7 @@ func (t *Training) beats(joint *tiling) bool {
 	// Transposed, the weights go an element to a word.
 	cycles, bytes, overflow := 2*(forward.target.SyncCycles+forward.stacked(&weights)), 0, 0
 	for _, plan := range t.plans() {
-		pass := (*plan).tiling
+		pass := (*plan).tiling()
 		cycles, bytes, overflow = cycles+pass.estimate.Cycles, max(bytes, pass.estimate.Bytes), max(overflow, pass.overflow)
 	}
 	if overflow > 0 && joint.overflow > 0 {

@@ -127,6 +127,17 @@ func TestActivationsThatAreRefused(t *testing.T) {
 	})
 }
 
+func TestEmptyBatch(t *testing.T) {
+	eachTarget(t, func(t *testing.T, target tile.Target) {
+		p := square(4, 3, 16, 40)
+		p.Batch = 0
+		for _, options := range []conv.Options{{}, {Constraints: conv.Partition{InChannels: 2}}} {
+			require.Zero(t, mustPlan(t, target, p, options).Partition())
+			require.Empty(t, convolve(t, target, p, options, conv.Tail{}, nil, make([]float64, 40*16*3*3)))
+		}
+	})
+}
+
 func TestIntegersStayExact(t *testing.T) {
 	eachTarget(t, func(t *testing.T, target tile.Target) {
 		b, p := newBench(t, nil, target), dense(1, 2, 1)

@@ -28,7 +28,8 @@ func (m *Multi) deltas(g *tile.Graph, gradients, inputs []*tile.Tensor, typeFor 
 			return nil, blameMember(i, err)
 		}
 		p := forward.weightsGradient()
-		if p.OutputType = typeFor(forward.InputType); forward.outputType() != forward.InputType {
+		p.OutputType = typeFor(forward.InputType)
+		if forward.outputType() != forward.InputType {
 			p.InputType = tensor.Float32
 		}
 		member.Params, member.Options.Constraints = p, Partition{}
