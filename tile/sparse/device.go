@@ -8,7 +8,21 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// On a simulated device, tile i holds bucket i, and computes one part of n for the partition of that bucket.
+// tiled is the strategy in which tile i holds bucket i, and computes one part of n for the partition of that bucket.
+type tiled struct{}
+
+func (tiled) modelled(target tile.Target) tile.Target {
+	target.Threads = 1
+	return target
+}
+
+func (tiled) operandParams(p Params) Params { return p }
+
+func (tiled) mapBuckets(g *tile.Graph, t *tile.Tensor) {
+	for i := range t.Dim(0) {
+		g.Map(t.Index(0, i), i)
+	}
+}
 
 // A post is what one tile computes.
 type post struct {
@@ -46,8 +60,9 @@ func (e *encoding) blocked(g *tile.Graph, name string, dtype tensor.DType, copie
 // leastPieceBytes is the smallest piece of a dense matrix that is given a tile of its own.
 const leastPieceBytes = 32
 
-// createDense deals each block of a product's dense operand out over the tiles that read it.
-func (e *encoding) createDense(g *tile.Graph, name string, byColumns bool) *tile.Tensor {
+// createRight deals each block of the dense operand out over the tiles that read it.
+func (tiled) createRight(p *Plan, g *tile.Graph, name string, form Form) *tile.Tensor {
+	e, byColumns := p.encodingFor(form.TransposeLeft)
 	out, in := swapIf(byColumns, e.rows, e.columns)
 	x := e.blocked(g, name, e.dtype, 1, in).Squeeze(0)
 	for i := range e.groups.count * in.count * e.batch.count {
@@ -59,7 +74,7 @@ func (e *encoding) createDense(g *tile.Graph, name string, byColumns bool) *tile
 			g.Map(flat.Slice(0, begin, min(begin+piece, flat.Len())), e.tileAt(byColumns, group, begin/piece, part, batch))
 		}
 	}
-	return x
+	return turnedIf(form.TransposeRight, x)
 }
 
 // inputsOf returns each tile's block of a product's dense operand. Tiles that
@@ -84,7 +99,7 @@ func (e *encoding) partitionBuckets(t *tile.Tensor, on int) *tile.Tensor {
 	return rowsOf(t, span{partition, partition + 1}.times(e.batch.count))
 }
 
-func (m *product) onDevice() *tile.Tensor {
+func (tiled) multiply(m product) *tile.Tensor {
 	out, in := swapIf(m.byColumns, m.rows, m.columns)
 	partials := m.blocked(m.g, "partials", m.partials, in.count, out)
 	own := make([]*tile.Tensor, m.buckets())
@@ -163,12 +178,12 @@ func (v *reduction) Run(o []tile.Operand) error {
 	return nil
 }
 
-// onDevice has each tile sample all its partition's buckets over its part of n. A
+// sample has each tile sample all its partition's buckets over its part of n. A
 // bucket's sums lie with the bucket, travel with it, and come home with it.
-func (s *sampling) onDevice() {
+func (t tiled) sample(s sampling) {
 	partials := s.g.Variable("partials", tensor.Float32, s.partitions(), s.batch.count, s.batch.count, s.bucketValues())
 	own := s.g.Reshape(partials, s.buckets(), s.batch.count*s.bucketValues())
-	mapBuckets(s.g, own)
+	t.mapBuckets(s.g, own)
 	step := func(name string, byRow, byColumn []*tile.Tensor, meta *tile.Tensor, e *epilogue.Epilogue) *tile.ComputeSet {
 		set, reduce := s.g.Compute(name), s.g.Compute("reduce")
 		for on := range byRow {

@@ -9,7 +9,22 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// On the host nothing is propagated: a vertex reads spilled blocks where they lie.
+// host is the strategy in which nothing is propagated: a vertex reads spilled blocks where they lie.
+type host struct{}
+
+func (host) modelled(target tile.Target) tile.Target { return target }
+
+func (host) operandParams(p Params) Params {
+	p.N = 0
+	return p
+}
+
+func (host) mapBuckets(*tile.Graph, *tile.Tensor) {}
+
+func (host) createRight(p *Plan, g *tile.Graph, name string, form Form) *tile.Tensor {
+	shape, _ := p.shapes(form)
+	return g.Variable(name, p.params.DType, shape...)
+}
 
 // packPanels returns x [groups, rows, n] as [panels, groups, rows, width].
 func packPanels(g *tile.Graph, x *tile.Tensor, width int) *tile.Tensor {
@@ -54,7 +69,7 @@ func panelOf(packed *tile.Operand, panel int, groups, rows span) []float32 {
 	return tile.Elements[float32](packed)[first*width:][:groups.size()*rows.size()*width]
 }
 
-func (m *product) onHost() *tile.Tensor {
+func (host) multiply(m product) *tile.Tensor {
 	n, target := m.x.Dim(2), m.g.Target()
 	outer, _ := swapIf(m.byColumns, m.rows, m.columns)
 	width, shares := panelWidth(n), target.Shares(int(m.hostCycles(n)))
@@ -167,7 +182,7 @@ func (v *hostProduct) store(o []tile.Operand, w window, sums []float32, width in
 	}
 }
 
-func (s *sampling) onHost() {
+func (host) sample(s sampling) {
 	n, target := s.byRow.Dim(2), s.g.Target()
 	byRow, byColumn := packPanels(s.g, s.byRow, panelWidth(n)), packPanels(s.g, s.byColumn, panelWidth(n))
 	meta, shares := s.metaBuckets(s.g, s.w), cutInto(s.buckets(), target.Shares(int(s.hostCycles(n))))

@@ -62,11 +62,8 @@ func (l *Layer) WeightGradient(g *tile.Graph, weights *Operand, input, outputGra
 	sums := p.createValues(g, "gradient", tensor.Float32)
 	for _, e := range p.encodings {
 		s := sampling{encoding: e, g: g, w: weights, sums: e.valueBuckets(g, sums)}
-		if s.byRow, s.byColumn = swapIf(e.transposed, turnedIf(true, outputGradient), turnedIf(true, input)); p.target.IsHost() {
-			s.onHost()
-		} else {
-			s.onDevice()
-		}
+		s.byRow, s.byColumn = swapIf(e.transposed, turnedIf(true, outputGradient), turnedIf(true, input))
+		p.strategy.sample(s)
 	}
 	return &Operand{weights.Meta, elementwise.Cast(g, sums, p.params.DType), p}, nil
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/inlay/inlay/tensor"
 )
 
-// Matrix is a sparse matrix on the host: a *[CSR], *[CSC] or *[COO].
+// Matrix is a sparse matrix outside any graph: a *[CSR], *[CSC] or *[COO].
 //
 // In all three the groups are stacked, so row i of group g is row g·M + i. An
 // index is that of a block's first element, and indexes may come in any order.

@@ -79,7 +79,8 @@ func (e *encoding) eachSubgroup(meta []uint16, buckets span, visit func(subgroup
 		rest, free := e.bucketOf(meta, i), span{i, i + 1}.times(e.bucketBlocks)
 		for len(rest) >= subgroupWords && rest[0] != 0 {
 			id, words, blocks := int(rest[0]), int(readLong(rest[1:])), int(readLong(rest[3:]))
-			switch rest = rest[subgroupWords:]; {
+			rest = rest[subgroupWords:]
+			switch {
 			case id > e.partitions():
 				return malformed("a subgroup's id", id, e.partitions())
 			case uint(words) > uint(len(rest)):
@@ -110,7 +111,8 @@ func (s subgroup) eachRun(r region, visit func(run) bool) error {
 	rest, left := s.runs, s.blocks
 	for len(rest) >= runWords {
 		row, length := int(rest[0]), int(rest[1])
-		switch rest = rest[runWords:]; {
+		rest = rest[runWords:]
+		switch {
 		case row >= r.localRows():
 			return malformed("a row", row, r.localRows()-1)
 		case length > min(len(rest), left.size()):

@@ -27,7 +27,7 @@ func (p *Plan) CreateLeft(g *tile.Graph, name string) (*Operand, error) {
 	w := &Operand{g.Variable(name+"/meta-info", tensor.Uint16, words), p.createValues(g, name, p.params.DType), p}
 	for _, e := range p.encodings {
 		g.Map(e.header(w), steeringTile)
-		mapBuckets(g, e.metaBuckets(g, w))
+		p.strategy.mapBuckets(g, e.metaBuckets(g, w))
 	}
 	return w, nil
 }
@@ -36,16 +36,9 @@ func (p *Plan) createValues(g *tile.Graph, name string, dtype tensor.DType) *til
 	_, size := p.sizes()
 	values := g.Variable(name+"/values", dtype, size)
 	for _, e := range p.encodings {
-		mapBuckets(g, e.valueBuckets(g, values))
+		p.strategy.mapBuckets(g, e.valueBuckets(g, values))
 	}
 	return values
-}
-
-// mapBuckets gives each row of t to the tile with its number.
-func mapBuckets(g *tile.Graph, t *tile.Tensor) {
-	for i := 0; !g.Target().IsHost() && i < t.Dim(0); i++ {
-		g.Map(t.Index(0, i), i)
-	}
 }
 
 func (e *encoding) header(w *Operand) *tile.Tensor {
@@ -137,7 +130,7 @@ func (v bucketCheck) Run(o []tile.Operand) error {
 }
 
 func (p *Plan) checkGraph(g *tile.Graph) error {
-	return p.checkTarget("the graph is", modelled(g.Target()))
+	return p.checkTarget("the graph is", p.strategy.modelled(*g.Target()))
 }
 
 func (p *Plan) checkTarget(subject string, target tile.Target) error {
@@ -151,15 +144,12 @@ func (p *Plan) checkOperand(w *Operand) error {
 	if w == nil || w.plan == nil {
 		return errors.Errorf("the sparse operand has no tag, but must have been created for %s of %s", p.operation, p.params.describe())
 	}
-	made := w.plan.request
-	if p.target.IsHost() {
-		made.params.N = p.params.N
-	}
+	made := &w.plan.request
 	switch {
 	case made.operation != p.operation:
 		return errors.Errorf("the sparse operand was created for %s, but must be for %s", made.operation, p.operation)
-	case made.params != p.params:
-		return errors.Errorf("the sparse operand was created for %s, but must be for %s", w.plan.params.describe(), p.params.describe())
+	case p.strategy.operandParams(made.params) != p.strategy.operandParams(p.params):
+		return errors.Errorf("the sparse operand was created for %s, but must be for %s", made.params.describe(), p.params.describe())
 	case made.settings != p.settings:
 		return errors.Errorf("the sparse operand was created with the options %+v, but the plan has %+v", made.settings, p.settings)
 	}

@@ -12,8 +12,33 @@ import (
 // only in N accept each other's operands and patterns.
 type Plan struct {
 	request
+	strategy strategy
 	// encodings has that of W, and then that of its transpose if it is separate.
 	encodings []*encoding
+}
+
+// A strategy is the way that a plan is carried out: by [host], or [tiled] on a simulated target.
+type strategy interface {
+	// modelled leaves out of a target what has no bearing on a plan.
+	modelled(tile.Target) tile.Target
+	// operandParams leaves out what has no bearing on the sparse operand.
+	operandParams(Params) Params
+	// partition cuts an encoding of the whole matrix, and sizes its buckets.
+	partition(*request, encoding) encoding
+	// mapBuckets maps a tensor that has a row for each bucket.
+	mapBuckets(*tile.Graph, *tile.Tensor)
+	createRight(p *Plan, g *tile.Graph, name string, form Form) *tile.Tensor
+	multiply(product) *tile.Tensor
+	sample(sampling)
+	speedup(p *Plan, spills marks) (float64, error)
+}
+
+// strategyFor is the only place that asks what kind of target there is.
+func strategyFor(target *tile.Target) strategy {
+	if target.IsHost() {
+		return host{}
+	}
+	return tiled{}
 }
 
 // An operation is what a plan and its operands are for.
@@ -42,7 +67,8 @@ func newPlan(op operation, target *tile.Target, params Params, options Options) 
 	if err != nil {
 		return nil, err
 	}
-	r := request{operation: op, target: modelled(target)}
+	s := strategyFor(target)
+	r := request{operation: op, target: s.modelled(*target)}
 	if r.params, err = params.resolve(); err != nil {
 		return nil, err
 	}
@@ -52,28 +78,20 @@ func newPlan(op operation, target *tile.Target, params Params, options Options) 
 	if p := plans.get(r); p != nil {
 		return p, nil
 	}
-	p := &Plan{request: r}
+	p := &Plan{request: r, strategy: s}
 	for transposed := false; ; transposed = true {
-		e, err := r.choose(transposed)
+		e, err := p.choose(transposed)
 		if err != nil {
 			return nil, err
 		}
 		e.metaAt, e.valuesAt = p.sizes()
 		e.sign()
-		if p.encodings = append(p.encodings, e); transposed || !r.settings.SeparateTranspose {
+		p.encodings = append(p.encodings, e)
+		if transposed || !r.settings.SeparateTranspose {
 			plans.put(p)
 			return p, nil
 		}
 	}
-}
-
-// modelled leaves out the threads that run a simulation, which have no bearing on a plan.
-func modelled(target *tile.Target) tile.Target {
-	t := *target
-	if !t.IsHost() {
-		t.Threads = 1
-	}
-	return t
 }
 
 // sizes returns the lengths of an operand's meta-info and values.

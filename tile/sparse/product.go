@@ -32,12 +32,7 @@ func (p *Plan) CreateRight(g *tile.Graph, name string, form Form) (*tile.Tensor,
 	if err := p.checkGraph(g); err != nil {
 		return nil, err
 	}
-	if p.target.IsHost() {
-		shape, _ := p.shapes(form)
-		return g.Variable(name, p.params.DType, shape...), nil
-	}
-	e, transposed := p.encodingFor(form.TransposeLeft)
-	return turnedIf(form.TransposeRight, e.createDense(g, name, transposed)), nil
+	return p.strategy.createRight(p, g, name, form), nil
 }
 
 // A product is one to be added to a graph.
@@ -69,15 +64,14 @@ func (p *Plan) Multiply(g *tile.Graph, w *Operand, x *tile.Tensor, form Form, ta
 	}
 	p.note(g)
 	m := product{g: g, w: w, x: turnedIf(form.TransposeRight, x), shape: result, turned: form.TransposeResult, epilogue: e}
-	if m.encoding, m.byColumns = p.encodingFor(form.TransposeLeft); p.target.IsHost() {
-		return m.onHost(), nil
-	}
-	return m.onDevice(), nil
+	m.encoding, m.byColumns = p.encodingFor(form.TransposeLeft)
+	return p.strategy.multiply(m), nil
 }
 
 func (p *Plan) note(g *tile.Graph) {
 	scope := g.Scope()
-	scope.Notes, scope.FLOPs = append(scope.Notes, p), scope.FLOPs+2*int64(p.params.NonZeros)*int64(p.params.N)
+	scope.Notes = append(scope.Notes, p)
+	scope.FLOPs += 2 * int64(p.params.NonZeros) * int64(p.params.N)
 }
 
 // boxOf cuts the first three dimensions of a tensor.

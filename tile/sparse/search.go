@@ -9,24 +9,16 @@ import (
 )
 
 // choose returns the best encoding of W or its transpose.
-func (r *request) choose(transposed bool) (*encoding, error) {
-	p, edge := &r.params, r.params.Block.edge()
-	rows, columns := swapIf(transposed, p.M/edge, p.K/edge)
+func (p *Plan) choose(transposed bool) (*encoding, error) {
+	q, edge := &p.params, p.params.Block.edge()
+	rows, columns := swapIf(transposed, q.M/edge, q.K/edge)
 	e := encoding{
-		dtype: p.DType, partials: tensor.Float32, transposed: transposed, edge: edge, blocks: p.NonZeros / (edge * edge),
-		groups: cutInto(p.Groups, 1), rows: cutInto(rows, 1), columns: cutInto(columns, 1), batch: cutInto(p.N, 1),
+		dtype: q.DType, partials: tensor.Float32, transposed: transposed, edge: edge, blocks: q.NonZeros / (edge * edge),
+		groups: cutInto(q.Groups, 1), rows: cutInto(rows, 1), columns: cutInto(columns, 1), batch: cutInto(q.N, 1),
 	}
-	if r.target.IsHost() {
-		e.cutForHost(r.target.Tiles)
-		e.sizeBuckets(r.settings.Oversize, 0)
-	} else {
-		if p.DType == tensor.Float16 && edge > 1 {
-			e.partials = r.settings.Partials
-		}
-		e = r.search(e)
-	}
+	e = p.strategy.partition(&p.request, e)
 	if n := e.largestIndex(); n > maxIndex {
-		return nil, errors.Errorf("on %d tiles the meta-info needs offsets up to %d, but 16 bits hold only %d", r.target.Tiles, n, maxIndex)
+		return nil, errors.Errorf("on %d tiles the meta-info needs offsets up to %d, but 16 bits hold only %d", p.target.Tiles, n, maxIndex)
 	}
 	return &e, nil
 }
@@ -40,11 +32,12 @@ const (
 	hostPartitions = 4096
 )
 
-// cutForHost makes partitions that suit the caches, whatever n is. They have
+// partition makes partitions that suit the caches, whatever n is. They have
 // several groups only if they have whole matrices.
-func (e *encoding) cutForHost(shares int) {
-	rows := min(max(e.groups.size*e.rows.size*e.edge/shares, leastHostRows), hostRows)
+func (host) partition(r *request, e encoding) encoding {
+	rows := min(max(e.groups.size*e.rows.size*e.edge/r.target.Tiles, leastHostRows), hostRows)
 	e.groups, e.rows, e.columns = cutBy(e.groups.size, 1), cutBy(e.rows.size, rows/e.edge), cutBy(e.columns.size, hostColumns/e.edge)
+grow:
 	for e.partitions() > hostPartitions {
 		grown := &e.groups
 		switch rowsCan, columnsCan := e.rows.count > 1 && 2*e.rows.each <= maxIndex, e.columns.count > 1 && 2*e.columns.each <= maxIndex; {
@@ -53,10 +46,12 @@ func (e *encoding) cutForHost(shares int) {
 		case columnsCan:
 			grown = &e.columns
 		case e.rows.count*e.columns.count > 1 || 2*max(e.localRows(), e.localColumns()) > maxIndex:
-			return
+			break grow
 		}
 		*grown = cutBy(grown.size, 2*grown.each)
 	}
+	e.sizeBuckets(r.settings.Oversize, 0)
+	return e
 }
 
 // A score ranks encodings by each of its fields in turn.
@@ -71,8 +66,11 @@ func (s score) beats(t score) bool {
 	return s.excessBytes < t.excessBytes || s.excessBytes == t.excessBytes && s.cycles < t.cycles
 }
 
-// search tries every way to give each tile one part of n in one partition.
-func (r *request) search(e encoding) encoding {
+// partition tries every way to give each tile one part of n in one partition.
+func (tiled) partition(r *request, e encoding) encoding {
+	if e.dtype == tensor.Float16 && e.edge > 1 {
+		e.partials = r.settings.Partials
+	}
 	best, least := e, score{excessIndex: math.MaxInt}
 	cuts := []*cut{&e.groups, &e.rows, &e.columns, &e.batch}
 	var try func(level, tiles int)
@@ -86,7 +84,8 @@ func (r *request) search(e encoding) encoding {
 		}
 		c := cuts[level]
 		for *c = cutInto(c.size, 1); c.count <= tiles; *c = cutBy(c.size, c.each-1) {
-			if try(level+1, tiles/c.count); c.each == 1 {
+			try(level+1, tiles/c.count)
+			if c.each == 1 {
 				break
 			}
 		}

@@ -11,21 +11,25 @@ import (
 // pattern stands for one that needs none. The estimate is 0 if the temporaries
 // exceed both their share of a tile and the dense product's.
 func (p *Plan) Speedup(pattern *Pattern) (float64, error) {
-	e, q := p.encodings[0], &p.params
-	var spills marks
-	if pattern != nil {
-		meta, err := p.metaOf(pattern)
-		if err != nil {
-			return 0, err
-		}
-		spills = slices.Clone(marks(meta[signatureWords:e.headerWords()]))
+	if pattern == nil {
+		return p.strategy.speedup(p, nil)
 	}
-	if p.target.IsHost() {
-		return q.hostDenseCycles() / e.hostCycles(q.N), nil
+	meta, err := p.metaOf(pattern)
+	if err != nil {
+		return 0, err
 	}
+	return p.strategy.speedup(p, meta[signatureWords:p.encodings[0].headerWords()])
+}
+
+func (host) speedup(p *Plan, _ marks) (float64, error) {
+	return p.params.hostDenseCycles() / p.encodings[0].hostCycles(p.params.N), nil
+}
+
+func (tiled) speedup(p *Plan, spills marks) (float64, error) {
+	e, q, pending := p.encodings[0], &p.params, slices.Clone(spills)
 	var moves, visits float64
-	for at := new(position); spills != nil; moves++ {
-		m := e.navigate(spills, at, false)
+	for at := new(position); pending != nil; moves++ {
+		m := e.navigate(pending, at, false)
 		if !m.moves {
 			break
 		}
