@@ -221,7 +221,8 @@ func (p *IntegerGemmArgs) multiplyPanel(t *integerPanelArgs, row, column int, sp
 		integerPanel(t)
 		return
 	}
-	if t.out, t.outStride = spare, 4*Panel; t.residual != nil {
+	t.out, t.outStride = spare, 4*Panel
+	if t.residual != nil {
 		for i := range t.rows {
 			copy(spare[i*Panel:][:width], t.residual[i*p.ResidualStride:])
 		}

@@ -99,7 +99,8 @@ func (s *Sums[T]) Store(o *tile.Operand, at []int) {
 		return
 	}
 	for i := range s.Rows {
-		switch first := offset + i*stride; o.DType {
+		first := offset + i*stride
+		switch o.DType {
 		case tensor.Float16:
 			kernel.Float32ToFloat16(tile.Elements[uint16](o)[first:][:s.Columns], AsFloat32(s.row(i)))
 		case tensor.BFloat16:
