@@ -8,6 +8,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -113,9 +114,16 @@ type HostCall struct {
 	Out []tensor.Value
 	// RunBody runs one of the op's bodies on the device.
 	RunBody func(body int, inputs []tensor.Value) ([]tensor.Value, error)
-	// CheckMemory fails if the run may not hold so many bytes.
+	// CheckMemory fails if the run may not hold so many more bytes than it did when the call
+	// began. Call it with the total so far, before allocating anything whose size Infer does not give.
 	CheckMemory func(bytes int) error
+
+	ticker limit.Ticker
 }
+
+// Tick counts steps of the call's work, of about one simple operation each. Once the
+// Context is done it soon panics, and the run returns the Context's error.
+func (c *HostCall) Tick(steps int) { c.ticker.Tick(c.Context, steps) }
 
 // Options are a user's choices that bear on lowering.
 type Options struct {

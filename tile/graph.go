@@ -6,6 +6,7 @@ import (
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/internal/parallel"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/internal/split"
@@ -20,6 +21,8 @@ type Graph struct {
 	inputs, outputs []*Tensor
 	kept            []*Tensor
 	strategy        strategy
+	budget          Budget
+	ticker          limit.Ticker
 	tileAllocator
 }
 
@@ -28,7 +31,7 @@ type tileAllocator = split.Allocator
 
 // NewGraph returns an empty graph.
 func NewGraph(target Target) *Graph {
-	g := &Graph{target: target, scope: &Scope{}}
+	g := &Graph{target: target, scope: &Scope{}, budget: unlimited{}}
 	g.strategy = strategyFor(g)
 	split.SetTiles(&g.tileAllocator, split.Tiles{Count: target.Tiles})
 	return g
@@ -110,11 +113,13 @@ func (g *Graph) Initialize(t *Tensor, value *tensor.Tensor) (shared bool) {
 		panic(fmt.Sprintf("tile: cannot initialize %v with %v", t, value))
 	}
 	if v := t.WholeVariable(); v != nil {
+		must(g.budget.Charge(len(value.Bytes())))
 		v.storage, v.data = Constant, value.Bytes()
 		return true
 	}
 	for v := range t.Variables {
 		if v.storage != Constant {
+			must(g.budget.Charge(v.size * v.elemSize))
 			v.storage, v.data = Constant, raw.Aligned(v.size*v.elemSize)
 		}
 	}

@@ -27,6 +27,22 @@ type Operand struct {
 	Origin []int
 	// Journal is set if the connection is [Connection.Journaled] and its storage is persistent.
 	Journal Journal
+	// Ticker, if not nil, serves [Operand.Tick]. The engine sets it.
+	Ticker Ticker
+}
+
+// Ticker counts the work of a running vertex.
+type Ticker interface {
+	Tick(steps int)
+}
+
+// Tick counts steps of the vertex's work, of about one simple operation each. Once the run is
+// cancelled it soon panics, which the engine recovers. A vertex that may take longer than some
+// hundredths of a second must call it as it goes, on any one of its operands.
+func (o *Operand) Tick(steps int) {
+	if o.Ticker != nil {
+		o.Ticker.Tick(steps)
+	}
 }
 
 // Journal remembers what a run overwrites, so that a failed run can be undone.

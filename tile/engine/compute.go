@@ -40,6 +40,7 @@ func (vs vertices) runTask(w *worker, i int) error {
 	w.operands = append(w.operands[:0], v.operands...)
 	for k, s := range v.spans {
 		o := &w.operands[k]
+		o.Ticker = w
 		if s.bytes > 0 {
 			o.Data = w.bytes(s.at, s.bytes)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -33,6 +34,10 @@ type Executable struct {
 type stream struct {
 	dtype tensor.DType
 	shape []int
+}
+
+func (s stream) describes(t *tensor.Tensor) bool {
+	return t.DType() == s.dtype && slices.Equal(t.Shape(), s.shape)
 }
 
 // Compile inserts the exchanges of a graph and places its variables in memory.

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"sync/atomic"
 
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -39,6 +39,7 @@ type worker struct {
 	scratch  []byte
 	operands []tile.Operand
 	sizes    []int
+	ticker   limit.Ticker
 	_        [raw.CacheLine]byte
 }
 
@@ -85,21 +86,27 @@ func (r *Run) End(commit bool) {
 // Execute runs e with an input for each Load, and returns an output for each
 // Store. The inputs are only read, and the outputs belong to the caller.
 func (r *Run) Execute(e *Executable, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	if err := r.admit(e, inputs); err != nil {
+	outputs := make([]*tensor.Tensor, len(e.outputs))
+	if err := r.ExecuteInto(e, inputs, outputs); err != nil {
 		return nil, err
 	}
-	outputs, err := r.bind(e, inputs)
-	if err != nil {
-		return nil, err
+	return outputs, nil
+}
+
+// ExecuteInto is Execute with an entry of outputs for each Store. One that is nil receives a new
+// tensor. Any other is written, and must share no memory with an input or another output.
+func (r *Run) ExecuteInto(e *Executable, inputs, outputs []*tensor.Tensor) error {
+	if err := r.admit(e, inputs); err != nil {
+		return err
+	}
+	if err := r.bind(e, inputs, outputs); err != nil {
+		return err
 	}
 	r.last = e
 	if r.options.Profile != nil {
 		r.options.Profile.addMemory(e)
 	}
-	if err := e.program.execute(r); err != nil {
-		return nil, err
-	}
-	return outputs, nil
+	return e.program.execute(r)
 }
 
 func (r *Run) admit(e *Executable, inputs []*tensor.Tensor) error {
@@ -115,7 +122,7 @@ func (r *Run) admit(e *Executable, inputs []*tensor.Tensor) error {
 		return errors.Errorf("variable %q is persistent, so the run needs a State", e.persistent[0].variable.Name())
 	}
 	for i, want := range e.inputs {
-		if got := inputs[i]; got == nil || got.DType() != want.dtype || !slices.Equal(got.Shape(), want.shape) {
+		if got := inputs[i]; got == nil || !want.describes(got) {
 			return errors.Errorf("input %d is %v, but must be %v%v", i, got, want.dtype, want.shape)
 		}
 	}
@@ -126,7 +133,10 @@ func (r *Run) admit(e *Executable, inputs []*tensor.Tensor) error {
 }
 
 // bind gives every region of e its memory.
-func (r *Run) bind(e *Executable, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+func (r *Run) bind(e *Executable, inputs, outputs []*tensor.Tensor) error {
+	if len(outputs) != len(e.outputs) {
+		return errors.Errorf("the program gives %d outputs, but there is room for %d", len(e.outputs), len(outputs))
+	}
 	r.prepareMemory(e)
 	r.regions = append(r.regions[:0], e.regions...)
 	r.regions[arenaRegion] = r.arena
@@ -134,11 +144,15 @@ func (r *Run) bind(e *Executable, inputs []*tensor.Tensor) ([]*tensor.Tensor, er
 	for _, input := range inputs {
 		r.streams = append(r.streams, input.Bytes())
 	}
-	outputs := make([]*tensor.Tensor, len(e.outputs))
-	for i, s := range e.outputs {
+	for i, want := range e.outputs {
 		var err error
-		if outputs[i], err = tensor.Zeros(s.dtype, s.shape...); err != nil {
-			return nil, err
+		if got := outputs[i]; got == nil {
+			outputs[i], err = tensor.Zeros(want.dtype, want.shape...)
+		} else if !want.describes(got) {
+			err = errors.Errorf("output %d is %v%v, but is to be written to %v", i, want.dtype, want.shape, got)
+		}
+		if err != nil {
+			return err
 		}
 		r.streams = append(r.streams, outputs[i].Bytes())
 	}
@@ -148,7 +162,7 @@ func (r *Run) bind(e *Executable, inputs []*tensor.Tensor) ([]*tensor.Tensor, er
 	for _, h := range e.persistent {
 		r.regions[h.region] = r.options.State.memory(h)
 	}
-	return outputs, nil
+	return nil
 }
 
 const poison = 0xFF
@@ -233,6 +247,16 @@ func (w *worker) perform(t tasks, i int) {
 		r.fail(err)
 	} else if err := t.runTask(w, i); err != nil {
 		r.fail(err)
+	}
+}
+
+// Tick implements [tile.Ticker].
+func (w *worker) Tick(steps int) {
+	if !w.ticker.Due(steps) {
+		return
+	}
+	if err := w.run.interrupted(); err != nil {
+		panic(err)
 	}
 }
 
