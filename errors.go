@@ -7,6 +7,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/devicex"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 )
 
@@ -28,7 +29,7 @@ func (e *UnsupportedError) Error() string {
 	for i, t := range e.Operators {
 		names[i] = fmt.Sprintf("%q", t)
 	}
-	return e.Source + ": unsupported operators: " + strings.Join(names, ", ")
+	return e.Source + ": unsupported operators: " + strings.Join(names, ", ") + opdef.Advice(e.Operators)
 }
 
 // LimitError says that a run would take Need bytes, which is more than the Limit set by [Limits.Memory].

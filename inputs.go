@@ -1,6 +1,7 @@
 package inlay
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -12,50 +13,83 @@ import (
 	"github.com/inlay/inlay/tensor"
 )
 
-// arrange checks the inputs and puts them in the model's order. It also reports
-// the first symbol that they give two sizes.
-func (s *Session) arrange(inputs Values, state *devicex.State) (ordered []tensor.Value, clash *InputError, err error) {
-	ordered = make([]tensor.Value, len(s.inputs))
-	symbols := symbolTable{bound: make([]binding, 0, 8)}
-	used := 0
+// A call is the inputs of a run, checked and in the order of the graph.
+type call struct {
+	inputs     []tensor.Value
+	overridden []string
+	// clash reports the first symbol that the inputs give two sizes.
+	clash *InputError
+}
+
+func (s *Session) arrange(inputs Values, state *devicex.State) (call, error) {
+	c, used := call{inputs: make([]tensor.Value, len(s.inputs))}, 0
+	symbols := symbolTable{}
 	for i, p := range s.inputs {
 		if tie := s.tieOfInput(i); tie >= 0 {
 			shape, set := state.Shape(tie)
 			if !set {
-				return nil, nil, &InputError{p.Name, errors.Errorf("the state is %v, so it has no initial value: see State.Set", p.Type)}
+				return c, &InputError{p.Name, errors.Errorf("the state is %v, so it has no initial value: see State.Set", p.Type)}
 			}
-			symbols.bind(p, shape)
+			c.clash = cmp.Or(c.clash, symbols.bind(p, shape))
 			continue
 		}
 		v, given := inputs[p.Name]
 		if given {
 			used++
 		}
-		if ordered[i], err = conform(v, p.Type); err != nil {
-			return nil, nil, s.unknownInput(inputs, &InputError{p.Name, err})
+		var err error
+		if c.inputs[i], err = c.admit(p, v, symbols); err != nil {
+			return c, cmp.Or(s.unknownInput(inputs), err)
 		}
-		if t, ok := ordered[i].(*tensor.Tensor); ok {
-			symbols.bind(p, t.Shape())
+	}
+	if used == len(inputs) {
+		return c, nil
+	}
+	for _, p := range s.model.Defaulted {
+		if v, given := inputs[p.Name]; given {
+			used++
+			value, err := c.admit(Port{p.Name, p.Info}, v, symbols)
+			if err != nil {
+				return c, err
+			}
+			c.inputs, c.overridden = append(c.inputs, value), append(c.overridden, p.Name)
 		}
 	}
 	if used < len(inputs) {
-		return nil, nil, s.unknownInput(inputs, nil)
+		return c, s.unknownInput(inputs)
 	}
-	return ordered, symbols.clash, nil
+	return c, nil
 }
 
-// unknownInput prefers a misspelt name to the error that it leads to.
-func (s *Session) unknownInput(inputs Values, otherwise error) error {
-	var names []string
-	for _, p := range s.Inputs() {
-		names = append(names, p.Name)
+func (c *call) admit(p Port, v tensor.Value, symbols symbolTable) (tensor.Value, error) {
+	v, err := conform(v, p.Type)
+	if err != nil {
+		return nil, &InputError{p.Name, err}
 	}
+	if t, ok := v.(*tensor.Tensor); ok {
+		c.clash = cmp.Or(c.clash, symbols.bind(p, t.Shape()))
+	}
+	return v, nil
+}
+
+// unknownInput reports a misspelt name, if there is one.
+func (s *Session) unknownInput(inputs Values) error {
+	ports := append(s.Inputs(), s.DefaultedInputs()...)
+	known := positions(ports)
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {
-		if !slices.Contains(names, name) {
-			return &InputError{name, errors.Errorf("the model has no such input%s", suggest.Among(name, names))}
+		if _, ok := known[name]; !ok {
+			return &InputError{name, errors.Errorf("the model has no such input%s", suggest.Among(name, portNames(s.Inputs())))}
 		}
 	}
-	return otherwise
+	return nil
+}
+
+func portNames(ports []Port) []string {
+	names := make([]string, len(ports))
+	for i, p := range ports {
+		names[i] = p.Name
+	}
+	return names
 }
 
 // conform checks a value against its declared type. An optional may be left out, or given bare.
@@ -116,26 +150,25 @@ func fitsShape(shape []int, want *ir.Info) bool {
 }
 
 // A symbolTable has the size that the inputs give each named dimension.
-type symbolTable struct {
-	bound []binding
-	clash *InputError
-}
+type symbolTable map[string]binding
 
 type binding struct {
-	symbol, input string
-	size          int
+	input string
+	size  int
 }
 
-func (t *symbolTable) bind(p Port, shape []int) {
+// bind reports the first size that differs from an earlier one of its name.
+func (t symbolTable) bind(p Port, shape []int) (clash *InputError) {
 	for axis, d := range p.Type.Shape {
 		symbol, named := d.Symbol()
 		if !named {
 			continue
 		}
-		if i := slices.IndexFunc(t.bound, func(b binding) bool { return b.symbol == symbol }); i < 0 {
-			t.bound = append(t.bound, binding{symbol, p.Name, shape[axis]})
-		} else if first := t.bound[i]; first.size != shape[axis] && t.clash == nil {
-			t.clash = &InputError{p.Name, errors.Errorf("dimension %d, %q, is %d here but %d in input %q", axis, symbol, shape[axis], first.size, first.input)}
+		if first, bound := t[symbol]; !bound {
+			t[symbol] = binding{p.Name, shape[axis]}
+		} else if first.size != shape[axis] && clash == nil {
+			clash = &InputError{p.Name, errors.Errorf("dimension %d, %q, is %d here but %d in input %q", axis, symbol, shape[axis], first.size, first.input)}
 		}
 	}
+	return clash
 }

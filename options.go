@@ -26,6 +26,8 @@ type settings struct {
 	outputs                   []string
 	ties                      [][2]string
 	limits                    Limits
+	runs                      int
+	readsFiles                bool
 }
 
 // WithTarget chooses "host", which is the default, or the simulated "ipu1", "ipu2" or "bow".
@@ -76,13 +78,21 @@ func WithState(input, output string) Option {
 	return func(s *settings) { s.ties = append(s.ties, [2]string{input, output}) }
 }
 
+// WithoutMapping has [Open] read the model's files into memory. They may then be overwritten
+// while the Session is open, at the cost of memory for the weights as they are stored.
+func WithoutMapping() Option { return func(s *settings) { s.readsFiles = true } }
+
+// WithConcurrentRuns bounds the runs that are under way, and so the memory that they take.
+// Further callers wait for their turn, or for their context. The default, 0, is no bound.
+func WithConcurrentRuns(n int) Option { return func(s *settings) { s.runs = n } }
+
 // WithContext lets a context cancel opening. It has no bearing on runs.
 func WithContext(ctx context.Context) Option { return func(s *settings) { s.ctx = ctx } }
 
 // Limits bound what a model may ask for. A field left 0 keeps its default.
 type Limits struct {
-	// Memory is in bytes, and applies to the working memory of a run and to
-	// weights that are larger loaded than stored. The default is 16 GiB.
+	// Memory is in bytes. It applies to each run, to each state, and to what the loaded
+	// and compiled model holds beyond one copy of its weights. The default is 16 GiB.
 	Memory int
 	// Nodes counts those of all graphs, with functions inlined. The default is 1<<20.
 	Nodes int
@@ -126,6 +136,8 @@ func (s *settings) resolve() (tile.Target, error) {
 		return target, errors.Errorf("the memory proportion must be from 0 to 1, not %v", *share)
 	case min(s.limits.Memory, s.limits.Nodes, s.limits.Rank, s.limits.Nesting) < 0:
 		return target, errors.Errorf("limits %+v include a negative one", s.limits)
+	case s.runs < 0:
+		return target, errors.Errorf("the number of concurrent runs cannot be %d", s.runs)
 	case target.IsHost():
 		target = tile.Host(s.threads)
 	}

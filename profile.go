@@ -135,7 +135,7 @@ type TileContents struct {
 // Profile profiles a run. A model that does not fit its target still gets a profile.
 func (s *Session) Profile(ctx context.Context, inputs Values) (*Profile, error) {
 	measured := &devicex.Profile{}
-	if _, err := s.run(ctx, inputs, devicex.RunOptions{Profile: measured}); err != nil {
+	if _, err := s.run(ctx, inputs, nil, devicex.RunOptions{Profile: measured}); err != nil {
 		return nil, err
 	}
 	return newProfile(s.target, measured), nil
@@ -144,7 +144,7 @@ func (s *Session) Profile(ctx context.Context, inputs Values) (*Profile, error) 
 // Profile profiles a run, and leaves the state as it was.
 func (st *State) Profile(ctx context.Context, inputs Values) (*Profile, error) {
 	measured := &devicex.Profile{}
-	if _, err := st.run(ctx, inputs, measured); err != nil {
+	if _, err := st.run(ctx, inputs, nil, measured); err != nil {
 		return nil, err
 	}
 	return newProfile(st.session.target, measured), nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/devicex"
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/lowering"
 	"github.com/inlay/inlay/tile"
@@ -139,7 +140,7 @@ func allocations(parts []engine.Allocation) []Allocation {
 
 func (p *Profile) advise() {
 	say := func(format string, args ...any) { p.Advice = append(p.Advice, fmt.Sprintf(format, args...)) }
-	tilesFor := func(bytes int) int { return (bytes + p.TileBytes - 1) / p.TileBytes }
+	tilesFor := func(bytes int) int { return intmath.CeilDiv(bytes, p.TileBytes) }
 	resident := 0
 	for _, m := range p.Memory {
 		resident += m.Weights + m.State

@@ -31,7 +31,7 @@ func (s *Session) NewState() (*State, error) {
 	if s.closed.Load() {
 		return nil, ErrClosed
 	}
-	state := &State{session: s, values: s.device.NewState(), turn: make(chan struct{}, 1)}
+	state := &State{session: s, values: s.usual.NewState(), turn: make(chan struct{}, 1)}
 	for i, tie := range s.ties {
 		if declared := s.inputs[tie.Input].Type; declared.IsConcrete() {
 			shape, _ := declared.Shape.Ints()
@@ -56,15 +56,24 @@ func (st *State) done() { <-st.turn }
 // Run is [Session.Run] with the tied inputs and outputs left out. A run that
 // fails or is cancelled leaves the state as it was.
 func (st *State) Run(ctx context.Context, inputs Values) (Values, error) {
-	return st.run(ctx, inputs, nil)
+	return st.run(ctx, inputs, nil, nil)
 }
 
-func (st *State) run(ctx context.Context, inputs Values, profile *devicex.Profile) (Values, error) {
+// RunInto is to Run what [Session.RunInto] is to [Session.Run].
+func (st *State) RunInto(ctx context.Context, inputs, outputs Values) error {
+	if outputs == nil {
+		return errNoOutputs
+	}
+	_, err := st.run(ctx, inputs, outputs, nil)
+	return err
+}
+
+func (st *State) run(ctx context.Context, inputs, outputs Values, profile *devicex.Profile) (Values, error) {
 	if err := st.take(ctx); err != nil {
 		return nil, err
 	}
 	defer st.done()
-	return st.session.run(ctx, inputs, devicex.RunOptions{State: st.values, Profile: profile})
+	return st.session.run(ctx, inputs, outputs, devicex.RunOptions{State: st.values, Profile: profile})
 }
 
 // Set gives a tied input a copy of a value.
@@ -123,11 +132,7 @@ func findPort(ports []Port, role, name string) (int, error) {
 	if i := portNamed(ports, name); i >= 0 {
 		return i, nil
 	}
-	var names []string
-	for _, p := range ports {
-		names = append(names, p.Name)
-	}
-	return 0, errors.Errorf("the model has no %s %q to tie to state%s", role, name, suggest.Among(name, names))
+	return 0, errors.Errorf("the model has no %s %q to tie to state%s", role, name, suggest.Among(name, portNames(ports)))
 }
 
 func (s *Session) resolveTies() ([]devicex.Tie, error) {

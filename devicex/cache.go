@@ -1,6 +1,8 @@
 package devicex
 
 import (
+	"container/list"
+	"context"
 	"encoding/binary"
 	"sync"
 
@@ -23,34 +25,51 @@ type specialisation struct {
 	executable *engine.Executable
 	// id starts the keys of the segments that follow. depth counts those that precede.
 	id, depth int
-	lastUsed  uint64
+	key       string
+	// handsOver marks the results that need no copy.
+	handsOver   []bool
+	storedBytes int
+	// place is its element of the cache's list.
+	place *list.Element
 }
+
+func (s *specialisation) bytes() int { return s.Bytes() + len(s.key) }
 
 // A cache keeps the specialisations that were used most recently.
 type cache struct {
+	// shapes is how many sets of shapes stay compiled, if they take no more than mostBytes.
+	shapes, mostBytes int
+
 	mutex   sync.Mutex
 	entries map[string]*specialisation
+	// recent has the most recently used first.
+	recent list.List
+	// compiling has a channel for each key that is being compiled, which is closed when that is over.
+	compiling map[string]chan struct{}
 	// graphs numbers the main graph and the bodies that fallback operators run, and
-	// segments is the longest chain of each. One run needs their sum at once.
-	graphs   map[*ir.Graph]int
-	segments []int
-	shapes   int
-	clock    uint64
+	// segments is the longest chain of each. One run needs perRun, their sum, at once.
+	graphs                map[*ir.Graph]int
+	segments              []int
+	perRun, bytes, lastID int
 }
 
-// rootKey starts the key of a graph's first segment.
-func (c *cache) rootKey(key []byte, g *ir.Graph) ([]byte, int) {
+func newCache(shapes, mostBytes int) *cache {
+	return &cache{
+		shapes: shapes, mostBytes: mostBytes,
+		entries: map[string]*specialisation{}, compiling: map[string]chan struct{}{}, graphs: map[*ir.Graph]int{},
+	}
+}
+
+// number returns a graph's number, whose negative starts the key of its first segment.
+func (c *cache) number(g *ir.Graph) int {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	n, known := c.graphs[g]
 	if !known {
-		if c.graphs == nil {
-			c.graphs, c.entries = map[*ir.Graph]int{}, map[string]*specialisation{}
-		}
 		n, c.graphs[g] = len(c.segments), len(c.segments)
-		c.segments = append(c.segments, 1)
+		c.segments = append(c.segments, 0)
 	}
-	return binary.AppendVarint(key, int64(-n)), n
+	return n
 }
 
 func (c *cache) get(key []byte) *specialisation {
@@ -58,33 +77,60 @@ func (c *cache) get(key []byte) *specialisation {
 	defer c.mutex.Unlock()
 	s := c.entries[string(key)]
 	if s != nil {
-		c.clock++
-		s.lastUsed = c.clock
+		c.recent.MoveToFront(s.place)
 	}
 	return s
 }
 
-func (c *cache) put(key []byte, graph int, s *specialisation) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	c.clock++
-	s.id, s.lastUsed = int(c.clock), c.clock
-	c.entries[string(key)] = s
-	c.segments[graph] = max(c.segments[graph], s.depth+1)
-	perRun := 0
-	for _, n := range c.segments {
-		perRun += n
-	}
-	if len(c.entries) <= perRun*c.shapes {
-		return
-	}
-	oldest, when := "", c.clock
-	for key, entry := range c.entries {
-		if entry.lastUsed < when {
-			oldest, when = key, entry.lastUsed
+// fill compiles the entry for a key, unless another run is doing so. Other keys do not wait for it.
+func (c *cache) fill(ctx context.Context, key string, graph int, compile func() (*specialisation, error)) (*specialisation, error) {
+	for {
+		c.mutex.Lock()
+		s, busy := c.entries[key], c.compiling[key]
+		if s == nil && busy == nil {
+			c.compiling[key] = make(chan struct{})
+		}
+		c.mutex.Unlock()
+		if s != nil {
+			return s, nil
+		}
+		if busy == nil {
+			break
+		}
+		select {
+		case <-busy:
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 	}
-	delete(c.entries, oldest)
+	var s *specialisation
+	defer func() { c.put(key, graph, s) }()
+	s, err := compile()
+	return s, err
+}
+
+// put ends the compiling of a key. s is nil if that failed.
+func (c *cache) put(key string, graph int, s *specialisation) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	close(c.compiling[key])
+	delete(c.compiling, key)
+	if s == nil {
+		return
+	}
+	c.lastID++
+	s.id, s.key, s.place = c.lastID, key, c.recent.PushFront(s)
+	c.entries[key] = s
+	c.bytes += s.bytes()
+	if s.depth >= c.segments[graph] {
+		c.perRun += s.depth + 1 - c.segments[graph]
+		c.segments[graph] = s.depth + 1
+	}
+	for len(c.entries) > c.perRun*c.shapes || c.bytes > c.mostBytes && len(c.entries) > 1 {
+		oldest := c.recent.Remove(c.recent.Back()).(*specialisation)
+		delete(c.entries, oldest.key)
+		c.bytes -= oldest.bytes()
+	}
 }
 
 // appendType adds to a key what [ir.InfoOf] sees of a value.

@@ -6,9 +6,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/infer"
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/lowering"
@@ -27,12 +30,15 @@ type Options struct {
 	Opx    opx.Options
 	Passes ir.PassOptions
 	Ties   []Tie
-	// MemoryLimit bounds the bytes of a run's workspace, of a state, and of a weight made by folding. The default is 16 GiB.
+	// MemoryLimit bounds the bytes of each run, of each state, and of the compiled programs
+	// beyond one copy of the weights. The default is 16 GiB.
 	MemoryLimit int
 	// RankLimit is the most dimensions of a value. The default is 32.
 	RankLimit int
 	// Release, if not nil, is told of a weight's bytes once they have been packed.
 	Release func(data []byte)
+	// Verify, if not nil, is called at the end of each run, before a State takes its new values. An error fails the run.
+	Verify func() error
 	// Poison is that of engine.RunOptions.
 	Poison bool
 }
@@ -52,13 +58,15 @@ type Devicex struct {
 	options Options
 	graph   *ir.Graph
 	device  *engine.Device
-	cache   cache
-
-	// compiling is a lock that can be waited for under a context. It guards the rest.
-	compiling chan struct{}
+	cache   *cache
+	// weights has where each constant starts.
+	weights     map[*byte]bool
+	tiedOutputs []bool
 	// prepared serves every shape on the host. A simulated target prepares again for each.
 	prepared *lowering.Prepared
-	storages map[string]*tile.Tensor
+
+	storagesMutex sync.Mutex
+	storages      map[string]*tile.Tensor
 }
 
 // Rewrite runs the standard passes on g, as [New] does, for those who want to see the result.
@@ -69,6 +77,9 @@ func Rewrite(ctx context.Context, g *ir.Graph, options Options) error {
 	if slices.Contains(options.Passes.Disable, "decompose") {
 		return errors.New(`pass "decompose" cannot be disabled: the operators that it replaces have no Opx`)
 	}
+	if err := infer.CheckGraph(g); err != nil {
+		return err
+	}
 	chosen := passes.Options{
 		Evaluate: func(g *ir.Graph) ([]*tensor.Tensor, error) { return evaluate(ctx, g, options) },
 		State:    map[int]int{},
@@ -76,6 +87,9 @@ func Rewrite(ctx context.Context, g *ir.Graph, options Options) error {
 	for _, tie := range options.Ties {
 		if tie.Input < 0 || tie.Input >= len(g.Inputs) || tie.Output < 0 || tie.Output >= len(g.Outputs) {
 			return errors.Errorf("tie %+v is outside the graph's %d inputs and %d outputs", tie, len(g.Inputs), len(g.Outputs))
+		}
+		if _, taken := chosen.State[tie.Input]; taken {
+			return errors.Errorf("input %d is tied to two outputs", tie.Input)
 		}
 		chosen.State[tie.Input] = tie.Output
 	}
@@ -107,11 +121,19 @@ func start(g *ir.Graph, options Options) (*Devicex, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Devicex{options: options.orDefaults(), graph: g, device: device, compiling: make(chan struct{}, 1), storages: map[string]*tile.Tensor{}}
-	d.cache.shapes = simulatedShapes
-	if options.Target.IsHost() {
-		d.prepared, d.cache.shapes = d.prepare(), hostShapes
+	d := &Devicex{options: options.orDefaults(), graph: g, device: device, weights: map[*byte]bool{}, storages: map[string]*tile.Tensor{}}
+	d.tiedOutputs = make([]bool, len(g.Outputs))
+	for _, tie := range options.Ties {
+		d.tiedOutputs[tie.Output] = true
 	}
+	weightBytes := findWeights(g, d.weights)
+	programBytes := intmath.SaturatingAdd(limit.Programs, d.options.MemoryLimit)
+	if options.Target.IsHost() {
+		d.prepared, d.cache = d.prepare(), newCache(hostShapes, programBytes)
+	} else {
+		d.cache = newCache(simulatedShapes, intmath.SaturatingAdd(weightBytes, programBytes))
+	}
+	d.cache.number(g)
 	return d, nil
 }
 

@@ -86,3 +86,20 @@ func TestAGraphMayBeRewrittenForOneTargetAndRunOnAnother(t *testing.T) {
 	require.Equal(t, []float64{-1, -2}, y[0].(*tensor.Tensor).Float64s())
 	require.Equal(t, []float64{1, 2}, x.Float64s())
 }
+
+func TestAGraphThatAProgramBuiltIsChecked(t *testing.T) {
+	compile := func(g *ir.Graph, ties ...devicex.Tie) error {
+		_, err := devicex.New(t.Context(), g, devicex.Options{Target: tile.Host(1), Ties: ties})
+		return err
+	}
+	g, err := oneNode(&ops.Softmax{}, ir.Dims(2), ir.Dims(2))
+	require.NoError(t, err)
+	require.ErrorContains(t, compile(g), "takes at most 1 inputs, but has 2")
+
+	g, err = oneNode(&ops.Softmax{}, ir.Dims(2))
+	require.NoError(t, err)
+	require.ErrorContains(t, compile(g, devicex.Tie{}, devicex.Tie{}), "tied to two outputs")
+	require.ErrorContains(t, compile(g, devicex.Tie{Output: 1}), "outside the graph")
+	g.Nodes = nil
+	require.ErrorContains(t, compile(g), `"y" is read before it is defined`)
+}

@@ -74,7 +74,7 @@ func Example() {
 func ExampleRewrite() {
 	model := must(onnx.FromBytes(models.Digits, onnx.Limits{}))
 	defer model.Close()
-	g := must(model.Graph(onnx.GraphOptions{}))
+	g := must(model.Graph(context.Background(), onnx.GraphOptions{}))
 	fmt.Println(len(g.Nodes), "nodes in the file")
 
 	if err := devicex.Rewrite(context.Background(), g, devicex.Options{Target: tile.Host(0)}); err != nil {

@@ -1,7 +1,6 @@
 package devicex
 
 import (
-	"slices"
 	"time"
 
 	"github.com/inlay/inlay/ir"
@@ -17,7 +16,8 @@ type Profile struct {
 	// Segments counts those of bodies too.
 	Segments int
 
-	seen map[any]bool
+	seen       map[any]bool
+	fallbackOf map[*ir.Node]int
 }
 
 // Fallback is the total for a node that ran between segments, without the bodies that it ran.
@@ -37,7 +37,7 @@ func (p *Profile) engine() *engine.Profile {
 // firstSight reports whether a thing is new to the profile.
 func (p *Profile) firstSight(thing any) bool {
 	if p.seen == nil {
-		p.seen = map[any]bool{}
+		p.seen, p.fallbackOf = map[any]bool{}, map[*ir.Node]int{}
 	}
 	defer func() { p.seen[thing] = true }()
 	return !p.seen[thing]
@@ -55,14 +55,23 @@ func (p *Profile) addSegment(s *specialisation) {
 	}
 }
 
+// now reads the clock only for a profile.
+func (p *Profile) now() time.Time {
+	if p == nil {
+		return time.Time{}
+	}
+	return time.Now()
+}
+
 func (p *Profile) addFallback(n *ir.Node, elapsed time.Duration) {
 	if p == nil {
 		return
 	}
 	if p.firstSight(n) {
+		p.fallbackOf[n] = len(p.Fallbacks)
 		p.Fallbacks = append(p.Fallbacks, Fallback{Node: n})
 	}
-	step := &p.Fallbacks[slices.IndexFunc(p.Fallbacks, func(s Fallback) bool { return s.Node == n })]
-	step.Runs++
-	step.Time += elapsed
+	total := &p.Fallbacks[p.fallbackOf[n]]
+	total.Runs++
+	total.Time += elapsed
 }

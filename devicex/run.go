@@ -1,17 +1,16 @@
 package devicex
 
 import (
+	"cmp"
 	"context"
-	"encoding/binary"
-	"math"
+	"runtime/debug"
 	"slices"
-	"time"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/lowering"
-	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile/engine"
 )
@@ -22,24 +21,35 @@ type RunOptions struct {
 	State *State
 	// Profile, if not nil, is empty and receives the run. On a simulated target the run
 	// then goes only as far as it must to be counted, and may return no outputs.
+	// A run with a profile leaves the State as it was.
 	Profile *Profile
+	// Buffer, if not nil, is asked for the tensor to write each output to that is a tensor. It returns
+	// one of the type and shape given, which shares no memory with an input or another output, or nil for a new one.
+	Buffer func(output int, dtype tensor.DType, shape []int) (*tensor.Tensor, error)
 }
 
-// Run takes a value for each input of the graph, and returns one for each
-// output. Those tied to state are nil in both.
-func (d *Devicex) Run(ctx context.Context, inputs []tensor.Value, options RunOptions) ([]tensor.Value, error) {
+// Run takes a value for each input of the graph, and returns one for each output. Those tied
+// to state are nil in both. The inputs are never written, and the outputs belong to the caller.
+func (d *Devicex) Run(ctx context.Context, inputs []tensor.Value, options RunOptions) (outputs []tensor.Value, err error) {
 	if err := d.checkCall(inputs, options.State); err != nil {
 		return nil, err
 	}
+	// Weights may lie in a mapped file that has since been cut short.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			outputs, err = nil, cmp.Or(ctx.Err(), errors.Errorf("internal error: %v", cause))
+		}
+	}()
 	if len(d.options.Ties) > 0 {
 		return d.runWithState(ctx, inputs, options)
 	}
-	r := run{Devicex: d, ctx: ctx, profile: options.Profile, graph: d.graph}
+	r := d.newRun(ctx, inputs, options)
 	first, err := r.first(inputs, nil)
 	if err != nil {
 		return nil, err
 	}
-	outputs, _, err := r.whole(first, inputs, nil)
+	outputs, _, err = r.whole(first, nil)
 	return outputs, err
 }
 
@@ -48,8 +58,13 @@ func (d *Devicex) checkCall(inputs []tensor.Value, state *State) error {
 	if len(inputs) != len(d.graph.Inputs) {
 		return errors.Errorf("the graph takes %d inputs, but is given %d", len(d.graph.Inputs), len(inputs))
 	}
-	if len(d.options.Ties) > 0 && (state == nil || state.owner != d) {
-		return errors.New("the graph has ties, so it needs a State of its own: see NewState")
+	if len(d.options.Ties) > 0 && (state == nil || !state.suits(d)) {
+		return errors.New("the graph has ties, so it needs a State made for them: see NewState")
+	}
+	for i, tie := range d.options.Ties {
+		if _, set := state.Shape(i); !set {
+			return errors.Errorf("the state of input %q has no value yet: see State.Set", d.graph.Inputs[tie.Input].Name)
+		}
 	}
 	for i, v := range inputs {
 		tied := slices.ContainsFunc(d.options.Ties, func(t Tie) bool { return t.Input == i })
@@ -63,77 +78,74 @@ func (d *Devicex) checkCall(inputs []tensor.Value, state *State) error {
 	return nil
 }
 
-// A run is one execution of the main graph or of a body.
+// A run is one execution of the main graph, or the executions of a body by one fallback operator.
 type run struct {
 	*Devicex
-	ctx         context.Context
-	profile     *Profile
+	holdings
+	ctx     context.Context
+	ticker  limit.Ticker
+	profile *Profile
+	// parent is nil for the main graph, which alone has inputs and a buffer.
+	parent *run
+	inputs []tensor.Value
+	buffer func(output int, dtype tensor.DType, shape []int) (*tensor.Tensor, error)
+
 	graph       *ir.Graph
 	graphNumber int
 	engine      *engine.Run
-	// values is the list that a lowering.Source refers to.
-	values  []tensor.Value
-	strings stringTable
-	// held is the bytes that earlier segments left in values, and that enclosing
-	// runs take. workspace is what the segments so far needed besides.
-	held, workspace int
+	// key and streams are room for what most segments need.
+	key     [256]byte
+	streams []*tensor.Tensor
 }
 
-const usualKeyBytes = 256
-
-// first returns the graph's first segment. A state's input is described by its stream.
-func (r *run) first(inputs []tensor.Value, streams []stream) (*specialisation, error) {
-	var key []byte
-	key, r.graphNumber = r.cache.rootKey(make([]byte, 0, usualKeyBytes), r.graph)
-	for _, v := range inputs {
-		if v != nil {
-			key = appendType(key, v)
-		}
-	}
-	for _, s := range streams {
-		key = appendInts(appendInts(append(key, byte(s.dtype)), s.shape), s.capacity)
-	}
-	if s := r.cache.get(key); s != nil {
-		return s, nil
-	}
-	return r.specialise(r.ctx, key, r.graphNumber, nil, func() (*lowering.Segment, error) {
-		infos := make([]*ir.Info, len(inputs))
-		for i, v := range inputs {
-			infos[i] = ir.InfoOf(v)
-		}
-		prepared := r.prepared
-		if prepared == nil {
-			prepared = r.prepare()
-		}
-		states := r.describeStreams(streams, infos)
-		return prepared.Lower(r.ctx, r.graph, infos, states...)
-	})
+func (d *Devicex) newRun(ctx context.Context, inputs []tensor.Value, options RunOptions) *run {
+	return &run{Devicex: d, ctx: ctx, profile: options.Profile, inputs: inputs, buffer: options.Buffer, graph: d.graph}
 }
 
 // whole runs the main graph, and returns its last segment too.
-func (r *run) whole(first *specialisation, inputs []tensor.Value, state *engine.State) (outputs []tensor.Value, last *specialisation, err error) {
+func (r *run) whole(first *specialisation, state *engine.State) (outputs []tensor.Value, last *specialisation, err error) {
 	r.engine = r.device.Begin(r.ctx, engine.RunOptions{State: state, Profile: r.profile.engine(), Poison: r.options.Poison})
-	defer func() { r.engine.End(last != nil && r.profile == nil) }()
-	return r.segments(first, inputs)
+	commit := false
+	defer func() { r.engine.End(commit) }()
+	if last, err = r.runToLast(first, r.inputs); err != nil {
+		return nil, nil, err
+	}
+	if r.profile != nil && !r.options.Target.IsHost() && r.profile.Rehearse(last.executable) {
+		return nil, last, nil
+	}
+	outputs, err = r.finish(last)
+	if err == nil && r.options.Verify != nil {
+		err = r.options.Verify()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	commit = r.profile == nil
+	return outputs, last, nil
 }
 
-func (r *run) segments(s *specialisation, inputs []tensor.Value) (outputs []tensor.Value, last *specialisation, err error) {
-	r.values = append(make([]tensor.Value, 0, len(inputs)+len(s.Stores)), inputs...)
-	for {
-		r.profile.addSegment(s)
-		if r.profile != nil && s.IsLast() && r.graph == r.Devicex.graph && !r.options.Target.IsHost() && r.profile.Rehearse(s.executable) {
-			return nil, s, nil
+// runToLast runs all the segments but the last, which it returns.
+func (r *run) runToLast(s *specialisation, inputs []tensor.Value) (*specialisation, error) {
+	r.values = append(slices.Grow(r.values[:0], len(inputs)+len(s.Stores)), inputs...)
+	for r.profile.addSegment(s); !s.IsLast(); r.profile.addSegment(s) {
+		if err := r.execute(s, nil); err != nil {
+			return nil, err
 		}
-		if err := r.execute(s); err != nil {
-			return nil, nil, err
+		produced, err := r.runFallback(s.Fallback)
+		if err != nil {
+			return nil, err
 		}
-		if s.IsLast() {
-			return r.results(s), s, nil
+		r.values = append(r.values, produced...)
+		next, err := r.next(s, produced)
+		if err != nil {
+			return nil, err
 		}
-		if s, err = r.cross(s); err != nil {
-			return nil, nil, err
+		for _, slot := range s.Expired {
+			r.values[slot] = nil
 		}
+		s = next
 	}
+	return s, nil
 }
 
 func (r *run) fetch(source lowering.Source) tensor.Value {
@@ -153,154 +165,39 @@ func blameNode(err error) error {
 	return err
 }
 
-func (r *run) execute(s *specialisation) error {
-	// A program too large for its tiles has a better error coming.
-	if r.profile != nil || s.executable.Fits() == nil {
-		if err := r.checkRoom(s.executable.WorkspaceBytes()); err != nil {
+// execute runs a segment, and appends what it stores to the values. into is nil, or has a buffer or nil for each store.
+func (r *run) execute(s *specialisation, into []*tensor.Tensor) error {
+	r.streams = slices.Grow(r.streams[:0], len(s.Loads)+len(s.Stores))[:len(s.Loads)+len(s.Stores)]
+	defer clear(r.streams)
+	loads, stores := r.streams[:len(s.Loads)], r.streams[len(s.Loads):]
+	copy(stores, into)
+	for i, source := range s.Loads {
+		var err error
+		if loads[i], err = r.encode(r.fetch(source).(*tensor.Tensor)); err != nil {
 			return err
 		}
 	}
-	loads := make([]*tensor.Tensor, len(s.Loads))
-	for i, source := range s.Loads {
-		loads[i] = r.strings.encode(r.fetch(source).(*tensor.Tensor))
+	need := s.executable.WorkspaceBytes()
+	// A program too large for its tiles has a better error coming.
+	if r.profile != nil || s.executable.Fits() == nil {
+		r.workspace = max(r.workspace, need-s.storedBytes)
+		if err := r.checkRoom(s.storedBytes); err != nil {
+			return err
+		}
 	}
-	stores, err := r.engine.Execute(s.executable, loads)
-	if err != nil {
+	if err := r.engine.ExecuteInto(s.executable, loads, stores); err != nil {
 		return blameNode(err)
 	}
-	before := r.held
+	r.values = slices.Grow(r.values, len(stores))
+	r.bytes += s.storedBytes + len(stores)*tensorBytes
 	for i, t := range stores {
-		r.held += len(t.Bytes())
-		if s.Stores[i] == tensor.String {
-			t = r.strings.decode(t)
+		if s.Stores[i].DType == tensor.String {
+			var err error
+			if t, err = r.decode(t); err != nil {
+				return err
+			}
 		}
 		r.values = append(r.values, t)
 	}
-	r.workspace = max(r.workspace, s.executable.WorkspaceBytes()-(r.held-before))
 	return nil
-}
-
-// checkRoom fails if the run may not take more bytes, beyond those that it holds.
-func (r *run) checkRoom(bytes int) error {
-	return r.checkMemory(r.held + min(bytes, math.MaxInt-r.held))
-}
-
-// results hands over what the last segment stored, and copies of anything else,
-// which may be an input, a weight or part of another output. A body's results
-// go to a fallback operator, which changes nothing, so they need no copies.
-func (r *run) results(s *specialisation) []tensor.Value {
-	outputs, firstStored := make([]tensor.Value, len(s.Results)), len(r.values)-len(s.Stores)
-	for i, source := range s.Results {
-		if slices.ContainsFunc(s.States, func(state lowering.State) bool { return state.Output == i }) {
-			continue
-		}
-		shared := source.Constant != nil || source.Slot < firstStored || slices.Contains(s.Results[:i], source)
-		outputs[i] = r.fetch(source)
-		if shared && r.graph == r.Devicex.graph {
-			outputs[i] = clone(outputs[i])
-		}
-	}
-	return outputs
-}
-
-func clone(v tensor.Value) tensor.Value {
-	switch v := v.(type) {
-	case *tensor.Tensor:
-		return v.Clone()
-	case tensor.Sequence:
-		items := make(tensor.Sequence, len(v))
-		for i, item := range v {
-			items[i] = clone(item)
-		}
-		return items
-	case tensor.Map:
-		return tensor.Map{Keys: v.Keys.Clone(), Values: v.Values.Clone()}
-	case tensor.Optional:
-		return tensor.Optional{Value: clone(v.Value)}
-	}
-	return v
-}
-
-// cross does what lies between a segment and the next, and returns that one.
-func (r *run) cross(s *specialisation) (*specialisation, error) {
-	key := binary.AppendVarint(make([]byte, 0, usualKeyBytes), int64(s.id))
-	for _, source := range s.Needs {
-		key = appendContents(key, r.fetch(source).(*tensor.Tensor))
-	}
-	var produced []tensor.Value
-	if s.Fallback != nil {
-		var err error
-		if produced, err = r.runFallback(s.Fallback); err != nil {
-			return nil, err
-		}
-		for _, v := range produced {
-			key = appendType(key, v)
-			if t, ok := v.(*tensor.Tensor); ok {
-				r.held += bytesOf(opx.DeviceType(t.DType()), t.Shape())
-			}
-		}
-		r.values = append(r.values, produced...)
-	}
-	if next := r.cache.get(key); next != nil {
-		return next, nil
-	}
-	return r.specialise(r.ctx, key, r.graphNumber, s, func() (*lowering.Segment, error) {
-		var learnt []*ir.Info
-		for _, source := range s.Needs {
-			learnt = append(learnt, ir.ConstInfo(r.fetch(source).(*tensor.Tensor).Clone()))
-		}
-		for _, v := range produced {
-			learnt = append(learnt, ir.InfoOf(v))
-		}
-		return s.Next(r.ctx, learnt)
-	})
-}
-
-func (r *run) runFallback(step *lowering.Fallback) (outputs []tensor.Value, err error) {
-	call := &opx.HostCall{Context: r.ctx, In: make([]tensor.Value, len(step.Inputs)), Out: make([]tensor.Value, len(step.Node.Outputs))}
-	for i, source := range step.Inputs {
-		if source != nil {
-			call.In[i] = r.fetch(*source)
-		}
-	}
-	began, inBodies := time.Now(), time.Duration(0)
-	parent := *r
-	parent.held += r.workspace
-	call.CheckMemory = parent.checkRoom
-	call.RunBody = func(body int, inputs []tensor.Value) ([]tensor.Value, error) {
-		defer func(entered time.Time) { inBodies += time.Since(entered) }(time.Now())
-		return parent.runBody(step.Node.Op.(ir.Nester).Bodies()[body], inputs)
-	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = errors.Errorf("panic: %v", cause)
-		}
-		r.profile.addFallback(step.Node, time.Since(began)-inBodies)
-		if stopped := r.ctx.Err(); stopped != nil {
-			err = stopped
-		} else {
-			err = step.Node.Blame(err)
-		}
-	}()
-	if err := step.Opx.RunOnHost(call); err != nil {
-		return nil, err
-	}
-	for i, v := range step.Node.Outputs {
-		if v != nil && call.Out[i] == nil {
-			return nil, errors.Errorf("its Opx did not set output %d", i)
-		}
-	}
-	return call.Out, nil
-}
-
-func (r *run) runBody(body *ir.Graph, inputs []tensor.Value) ([]tensor.Value, error) {
-	inner := run{Devicex: r.Devicex, ctx: r.ctx, profile: r.profile, graph: body, held: r.held}
-	first, err := inner.first(inputs, nil)
-	if err != nil {
-		return nil, err
-	}
-	inner.engine = r.engine.Nested()
-	defer inner.engine.End(true)
-	outputs, _, err := inner.segments(first, inputs)
-	return outputs, err
 }

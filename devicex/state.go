@@ -15,6 +15,7 @@ import (
 )
 
 // State holds the value of each tie between runs. It is not safe for concurrent use.
+// Its methods take a tie by its position in [Options.Ties], and panic for one that is not there.
 type State struct {
 	owner   *Devicex
 	memory  engine.State
@@ -42,7 +43,12 @@ func (d *Devicex) NewState() *State {
 	return &State{owner: d, streams: make([]stream, len(d.options.Ties))}
 }
 
-// Set replaces the value of a tie. The state keeps the tensor, and does not change it.
+// suits reports whether a state can serve a Devicex, which need not be its owner. The owner moves its values.
+func (s *State) suits(d *Devicex) bool {
+	return s.owner == d || s.owner != nil && s.owner.options.Target == d.options.Target && slices.Equal(s.owner.options.Ties, d.options.Ties)
+}
+
+// Set replaces the value of a tie. The state keeps the tensor, which cannot be nil, and does not change it.
 func (s *State) Set(tie int, value *tensor.Tensor) {
 	s.evict(tie, value)
 	s.streams[tie] = stream{dtype: value.DType(), shape: value.Shape(), capacity: value.Shape(), offDevice: value}
@@ -134,7 +140,7 @@ func (d *Devicex) runWithState(ctx context.Context, inputs []tensor.Value, optio
 	// The room that a run asks for becomes the state's only if the run succeeds.
 	wanted := s.streams
 	for {
-		outputs, err := s.try(run{Devicex: d, ctx: ctx, profile: options.Profile, graph: d.graph}, inputs, wanted)
+		outputs, err := s.try(d.newRun(ctx, inputs, options), wanted)
 		full, ok := err.(*lowering.CapacityError)
 		if !ok {
 			return outputs, err
@@ -147,8 +153,8 @@ func (d *Devicex) runWithState(ctx context.Context, inputs []tensor.Value, optio
 }
 
 // try runs with the capacities of the wanted streams.
-func (s *State) try(r run, inputs []tensor.Value, wanted []stream) ([]tensor.Value, error) {
-	first, err := r.first(inputs, wanted)
+func (s *State) try(r *run, wanted []stream) ([]tensor.Value, error) {
+	first, err := r.first(r.inputs, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +163,7 @@ func (s *State) try(r run, inputs []tensor.Value, wanted []stream) ([]tensor.Val
 			return nil, err
 		}
 	}
-	outputs, last, err := r.whole(first, inputs, &s.memory)
+	outputs, last, err := r.whole(first, &s.memory)
 	if err == nil && r.profile == nil {
 		for tie, state := range last.States {
 			s.streams[tie].shape, s.streams[tie].capacity = state.Shape, state.Capacity
@@ -193,6 +199,8 @@ func roomFor(size int) int {
 
 // describeStreams sets the infos of the tied inputs, and returns what lowering needs to know of the ties.
 func (d *Devicex) describeStreams(streams []stream, infos []*ir.Info) []lowering.State {
+	d.storagesMutex.Lock()
+	defer d.storagesMutex.Unlock()
 	states := make([]lowering.State, len(streams))
 	for i, v := range streams {
 		tie := d.options.Ties[i]
@@ -211,6 +219,8 @@ const storagesPerTie = 64
 
 // rememberStorage lets programs for other shapes use the same variables.
 func (d *Devicex) rememberStorage(states []lowering.State) {
+	d.storagesMutex.Lock()
+	defer d.storagesMutex.Unlock()
 	if len(states) > 0 && len(d.storages) > storagesPerTie*len(states) {
 		clear(d.storages)
 	}

@@ -23,12 +23,13 @@ func (t *task) body(index int) *frame {
 	if inputs == nil {
 		return nil
 	}
-	f := t.frame.newFrame(t.frame.scheduleOf(t.Op.(ir.Nester).Bodies()[index]), 0)
+	s := t.frame.scheduleOf(t.Op.(ir.Nester).Bodies()[index])
+	f := &frame{growth: t.frame.growth, schedule: s, known: newTable(len(s.values))}
 	for i, id := range f.inputs {
 		if !inputs[i].IsConcrete() {
 			return nil
 		}
-		f.known[id].info = inputs[i]
+		f.value(id).info = inputs[i]
 	}
 	if stop, err := f.infer(); stop == nil && err == nil {
 		t.bodies[index] = f
@@ -43,7 +44,7 @@ func (t *task) BodyOutputs(index int) ([]*ir.Info, bool) {
 	}
 	infos := make([]*ir.Info, len(f.outputs))
 	for i, id := range f.outputs {
-		infos[i] = f.known[id].info
+		infos[i] = f.value(id).info
 	}
 	return infos, true
 }
@@ -54,7 +55,7 @@ func (t *task) GrowBody(index int, inputs []*tile.Tensor) []*tile.Tensor {
 		panic(errors.Errorf("body %d cannot be grown in one piece", index))
 	}
 	for i, given := range inputs {
-		f.known[f.inputs[i]].tensor = given
+		f.value(f.inputs[i]).tensor = given
 	}
 	t.passInputs(index, f)
 	outputs := make([]*tile.Tensor, len(f.outputs))
@@ -63,8 +64,8 @@ func (t *task) GrowBody(index int, inputs []*tile.Tensor) []*tile.Tensor {
 	}
 	f.addSteps()
 	// The body may be grown again, on other tensors.
-	for id := range f.known {
-		f.known[id].tensor = nil
+	for id := range f.values {
+		f.value(id).tensor = nil
 	}
 	for _, inner := range f.tasks {
 		inner.grown, inner.steps = false, nil
@@ -79,8 +80,8 @@ func (t *task) passInputs(index int, f *frame) {
 		if i < 0 {
 			continue
 		}
-		if id := f.inputs[i]; f.known[id].tensor == nil && (len(f.values[id].uses) > 0 || f.values[id].isOutput) {
-			f.known[id].tensor = t.Input(input)
+		if id := f.inputs[i]; f.value(id).tensor == nil && (len(f.values[id].uses) > 0 || f.values[id].isOutput) {
+			f.value(id).tensor = t.Input(input)
 		}
 	}
 }

@@ -41,7 +41,7 @@ func (c *Creation) String() string {
 // create returns new variables for a value without a producer. Each candidate,
 // in order of rank, lays out what is still unclaimed.
 func (f *frame) create(id int, by use) (*tile.Tensor, *Creation) {
-	k, v := &f.known[id], f.values[id]
+	k, v := f.value(id), f.values[id]
 	dtype := opx.DeviceType(k.info.DType)
 	shape, _ := k.info.Shape.Ints()
 	layout := tile.Placeholder(dtype, shape...)
@@ -142,6 +142,7 @@ func (f *frame) weight(id int, by use) *tile.Tensor {
 		f.segment.Creations = append(f.segment.Creations, w.creation)
 		return w.tensor
 	}
+	defer f.budget.keepWhile(true)()
 	w := &weight{}
 	w.tensor, w.creation = f.create(id, by)
 	if i := slices.IndexFunc(v.packed, w.tensor.SameLayout); i >= 0 {
@@ -162,6 +163,9 @@ func (f *frame) weight(id int, by use) *tile.Tensor {
 func (f *frame) pack(t *tile.Tensor, value *tensor.Tensor) {
 	const stretchBytes, wholeRows = 16 << 20, 64
 	data := value.Bytes()
+	if t.WholeVariable() != nil {
+		f.budget.credit(len(data)) // it is shared, not copied
+	}
 	if len(data) <= stretchBytes || !f.options.Target.IsHost() || t.WholeVariable() != nil {
 		if !f.graph.Initialize(t, value) {
 			f.release(data)

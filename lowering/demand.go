@@ -40,7 +40,7 @@ func (f *frame) walkPending(stack []int, visit func(id int) bool) bool {
 			continue
 		}
 		seen[id] = true
-		k := &f.known[id]
+		k := f.value(id)
 		if k.tensor != nil || !k.creating && (k.info.Const != nil || k.slot > 0) {
 			continue
 		}
@@ -67,7 +67,7 @@ func (f *frame) canExist(t *task, inputs []int) bool {
 	}
 	return t.frame.walkPending(ids, func(id int) bool {
 		// A body that the search entered has no inputs until it is grown.
-		if t.frame != f || f.known[id].creating {
+		if t.frame != f || f.value(id).creating {
 			return false
 		}
 		if producer := f.values[id].producer; producer >= 0 {

@@ -13,8 +13,7 @@ import (
 type frame struct {
 	*growth
 	*schedule
-	// known has an entry for each value.
-	known []known
+	known table
 	// tasks has an entry for each node from begin on, up to the cut.
 	begin int
 	tasks []*task
@@ -26,6 +25,7 @@ type known struct {
 	tensor *tile.Tensor
 	// slot is one more than the value's place among the run's values off the device, or 0.
 	slot     int
+	stored   bool
 	creating bool
 }
 
@@ -39,14 +39,13 @@ type task struct {
 	bodies         map[int]*frame
 }
 
-func (g *growth) newFrame(s *schedule, begin int) *frame {
-	f := &frame{growth: g, schedule: s, known: make([]known, len(s.values)), begin: begin}
-	for id, v := range s.values {
-		if v.IsConstant() {
-			f.known[id].info = v.Info
-		}
+// value returns how far a value has got.
+func (f *frame) value(id int) *known {
+	k := f.known.at(id)
+	if k.info == nil && f.values[id].IsConstant() {
+		k.info = f.values[id].Info
 	}
-	return f
+	return k
 }
 
 func (f *frame) end() int { return f.begin + len(f.tasks) }
@@ -63,13 +62,18 @@ func (f *frame) task(position int) *task {
 // that needs the contents of some inputs.
 type cut struct {
 	*node
-	needs    []int
-	fallback opx.HostOpx
+	needs       []int
+	fallback    opx.HostOpx
+	outputBytes int
 }
+
+// stepsPerNode is about what it takes to infer one.
+const stepsPerNode = 1 << 10
 
 // infer gives sizes to the nodes up to the next cut, which is nil at the end of the graph.
 func (f *frame) infer() (*cut, error) {
 	for _, n := range f.nodes[f.begin:] {
+		f.graph.Tick(stepsPerNode)
 		t := &task{node: n, frame: f}
 		var stop *cut
 		var err error
@@ -79,7 +83,7 @@ func (f *frame) infer() (*cut, error) {
 		}
 		for i, id := range n.outputs {
 			if id != omitted {
-				f.known[id].info = t.context.OutInfo[i]
+				f.value(id).info = t.context.OutInfo[i]
 			}
 		}
 		f.tasks = append(f.tasks, t)
@@ -91,7 +95,7 @@ func (t *task) infer() (*cut, error) {
 	in := make([]*ir.Info, len(t.inputs))
 	for i, id := range t.inputs {
 		if id != omitted {
-			in[i] = t.frame.known[id].info
+			in[i] = t.frame.value(id).info
 		}
 	}
 	out, needs, err := ir.Infer(t.Op, in, len(t.outputs))
@@ -114,7 +118,7 @@ func (t *task) infer() (*cut, error) {
 		}
 	}
 	if x, ok := t.opx.(opx.HostOpx); ok && x.OnHost(&t.context) {
-		return &cut{node: t.node, fallback: x}, nil
+		return &cut{node: t.node, fallback: x, outputBytes: t.newBytes()}, nil
 	}
 	if !t.allOutputs((*ir.Info).IsConcrete) {
 		return nil, errors.Errorf("inputs %v do not settle the outputs, which are %v", in, out)
@@ -135,7 +139,7 @@ func (t *task) allOutputs(holds func(*ir.Info) bool) bool {
 // So nodes are grown in the order that layouts call for, not that of execution,
 // and those whose contents nothing reads are not grown at all.
 func (f *frame) tensor(id int, by use) *tile.Tensor {
-	k, v := &f.known[id], f.values[id]
+	k, v := f.value(id), f.values[id]
 	switch {
 	case k.tensor != nil:
 	case k.info.Const != nil && k.info.DType == tensor.String:
@@ -157,11 +161,13 @@ func (f *frame) tensor(id int, by use) *tile.Tensor {
 func (t *task) grow() {
 	f := t.frame
 	t.growing = true
+	// An Opx makes what it keeps for all shapes when it is first used.
+	defer f.budget.keepWhile(!t.wasGrown)()
 	t.context.Out = make([]*tile.Tensor, len(t.outputs))
 	f.graph.Within(&tile.Scope{Name: t.Name, Type: t.typeName, Owner: t.Node}, func() {
 		t.steps = f.graph.Record(func() { t.answerFor(t.growOutputs) })
 	})
-	t.growing, t.grown = false, true
+	t.growing, t.grown, t.wasGrown = false, true, true
 }
 
 func (t *task) growOutputs() {
@@ -171,7 +177,7 @@ func (t *task) growOutputs() {
 	t.separateOutputs()
 	for i, id := range t.outputs {
 		if id != omitted {
-			f.known[id].tensor = f.appendToState(id, t.context.Out[i])
+			f.value(id).tensor = f.appendToState(id, t.context.Out[i])
 		}
 	}
 }

@@ -10,7 +10,10 @@
 package lowering
 
 import (
+	"cmp"
 	"context"
+
+	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/ir"
@@ -27,42 +30,61 @@ type Options struct {
 	LinearLayouts bool
 	// Release, if not nil, is told of a weight's bytes once they have been packed.
 	Release func(data []byte)
-	// CheckMemory, if not nil, fails if a run may not hold so many bytes.
+	// CheckMemory, if not nil, fails if so many bytes may not be held: by one value, or by the
+	// programs of one run beyond one copy of the weights.
 	CheckMemory func(bytes int) error
 	// RankLimit is the most dimensions of a value. 0 is no limit.
 	RankLimit int
 }
 
-// Prepared is the lasting half of lowering. It is not safe for concurrent use.
+// Prepared is the lasting half of lowering. It is safe for concurrent use: calls
+// take turns, since an Opx serves one at a time.
 type Prepared struct {
-	options   Options
+	options Options
+	// turn is a lock that can be waited for under a context. It guards the rest.
+	turn      chan struct{}
 	schedules map[*ir.Graph]*schedule
+	// bytes is what the Opxs and packed weights hold, less the weights as they are stored.
+	bytes int
 }
 
 // Prepare returns a Prepared that has settled nothing yet.
 func Prepare(options Options) *Prepared {
-	return &Prepared{options: options, schedules: map[*ir.Graph]*schedule{}}
+	return &Prepared{options: options, turn: make(chan struct{}, 1), schedules: map[*ir.Graph]*schedule{}}
 }
 
 // Lower builds the first segment of a graph, for inputs of concrete types and shapes.
-// The graph must not change afterwards. States lists the inputs that stay on the device.
+// The graph must not change afterwards. Run the passes on it first, or it may hold ops
+// that have no Opx. States lists the inputs that stay on the device.
 func (p *Prepared) Lower(ctx context.Context, g *ir.Graph, inputs []*ir.Info, states ...State) (*Segment, error) {
-	if err := infer.CheckInputs(g, inputs); err != nil {
+	if err := cmp.Or(p.options.Target.Validate(), infer.CheckInputs(g, inputs)); err != nil {
 		return nil, err
 	}
-	from := &cursor{graph: g, live: make(map[int]known, len(inputs)), slots: len(inputs), states: states}
-	for i, info := range inputs {
-		// A schedule numbers the inputs first.
-		from.live[i] = known{info: info, slot: i + 1}
+	for _, s := range states {
+		if s.Input < 0 || s.Input >= len(g.Inputs) || s.Output < 0 || s.Output >= len(g.Outputs) {
+			return nil, errors.Errorf("a state ties input %d to output %d, but the graph has %d and %d", s.Input, s.Output, len(g.Inputs), len(g.Outputs))
+		}
 	}
-	return p.grow(ctx, from)
+	return p.grow(ctx, &cursor{graph: g, slots: len(inputs), states: states}, func(f *frame) {
+		f.known = newTable(len(f.values))
+		for i, info := range inputs {
+			*f.value(f.inputs[i]) = known{info: info, slot: i + 1}
+		}
+	})
 }
 
-func (p *Prepared) scheduleOf(g *ir.Graph) *schedule {
-	if p.schedules[g] == nil {
-		p.schedules[g] = newSchedule(g)
+func (g *growth) scheduleOf(graph *ir.Graph) *schedule {
+	if g.schedules[graph] == nil {
+		must(infer.CheckGraph(graph))
+		s := newSchedule(graph)
+		for _, v := range s.values {
+			if v.IsConstant() {
+				g.budget.shared -= len(v.Info.Const.Bytes())
+			}
+		}
+		g.schedules[graph] = s
 	}
-	return p.schedules[g]
+	return g.schedules[graph]
 }
 
 func (p *Prepared) release(data []byte) {

@@ -1,6 +1,8 @@
 package lowering
 
 import (
+	"slices"
+
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tile"
@@ -21,6 +23,7 @@ type node struct {
 	position        int
 	typeName        string
 	opx             opx.Opx
+	wasGrown        bool
 	inputs, outputs []int
 }
 
@@ -59,6 +62,12 @@ func (v *value) lastUse() int {
 		return -1
 	}
 	return v.uses[len(v.uses)-1].node
+}
+
+// nextUse returns the first node from a position on that reads v. There must be one.
+func (v *value) nextUse(position int) int {
+	i, _ := slices.BinarySearchFunc(v.uses, position, func(u use, position int) int { return u.node - position })
+	return v.uses[i].node
 }
 
 func newSchedule(g *ir.Graph) *schedule {

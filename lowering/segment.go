@@ -2,7 +2,6 @@ package lowering
 
 import (
 	"context"
-	"maps"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -23,12 +22,14 @@ type Segment struct {
 	// Graph has a Load for each of Loads, and a Store for each of Stores.
 	Graph  *tile.Graph
 	Loads  []Source
-	Stores []tensor.DType
+	Stores []*ir.Info
 
 	// Needs are the values whose contents the next segment depends on.
 	Needs []Source
 	// Fallback is the operator to run before the next segment, or nil.
 	Fallback *Fallback
+	// Expired lists the slots that nothing reads once the next segment begins.
+	Expired []int
 	// Results are the graph's outputs, if this segment is the last. Those tied to state are zero.
 	Results []Source
 	// States has an entry for each tie.
@@ -36,6 +37,7 @@ type Segment struct {
 	Creations []*Creation
 
 	prepared *Prepared
+	budget   *budget
 	next     *cursor
 	// pending are the values that Next describes.
 	pending []int
@@ -45,6 +47,8 @@ type Segment struct {
 type Source struct {
 	Constant *tensor.Tensor
 	Slot     int
+	// Stored says that a segment made the value, which therefore shares no memory with an input or a weight.
+	Stored bool
 }
 
 // Fallback is a node that runs between segments.
@@ -53,49 +57,67 @@ type Fallback struct {
 	Opx  opx.HostOpx
 	// Inputs has nil for an omitted one.
 	Inputs []*Source
+	// OutputBytes is the size of the outputs whose shapes are known beforehand, if they are new.
+	OutputBytes int
 }
 
 // A cursor is the start of a segment. It is immutable.
 type cursor struct {
 	graph    *ir.Graph
 	position int
-	live     map[int]known
+	known    table
+	// resident are the values that are kept on the device.
+	resident []int
 	slots    int
 	states   []State
+	// bytes is what the segments so far hold.
+	bytes int
 }
 
 // IsLast reports whether the segment ends the graph.
 func (s *Segment) IsLast() bool { return s.next == nil }
 
+// Bytes returns the memory that the program holds and does not share with those for other
+// shapes. Compiling its Graph adds to it.
+func (s *Segment) Bytes() int { return s.budget.own }
+
 // Next builds the following segment, given the contents of each of the Needs, or
-// a description of each output of the Fallback. It counts as a use of the [Prepared].
+// a description of each output of the Fallback.
 func (s *Segment) Next(ctx context.Context, learnt []*ir.Info) (*Segment, error) {
 	if s.IsLast() || len(learnt) != len(s.pending) {
 		return nil, errors.Errorf("no segment follows for %d values", len(learnt))
 	}
-	c := *s.next
-	c.live = maps.Clone(c.live)
-	for i, id := range s.pending {
-		k := c.live[id]
-		k.info = learnt[i]
-		if s.Fallback != nil {
-			c.slots++
-			k.slot = c.slots
+	from := *s.next
+	from.bytes += s.Bytes()
+	return s.prepared.grow(ctx, &from, func(f *frame) {
+		f.known = from.known.fork()
+		for i, id := range s.pending {
+			if s.Fallback != nil {
+				f.slots++
+			}
+			if id == omitted {
+				continue
+			}
+			k := f.value(id)
+			k.info = learnt[i]
+			if s.Fallback != nil {
+				k.slot = f.slots
+			}
+			f.inherited = append(f.inherited, id)
 		}
-		if id != omitted {
-			c.live[id] = k
-		}
-	}
-	return s.prepared.grow(ctx, &c)
+	})
 }
 
 // A growth is the building of one segment.
 type growth struct {
 	*Prepared
 	ctx     context.Context
+	budget  *budget
 	graph   *tile.Graph
 	segment *Segment
 	root    *frame
+	// inherited are the values that the previous segment left, on the device or newly off it.
+	inherited []int
 	// loads go first in the program, whenever they are asked for.
 	loads  tile.Sequence
 	slots  int
@@ -104,21 +126,32 @@ type growth struct {
 	depth int
 }
 
-func (p *Prepared) grow(ctx context.Context, from *cursor) (segment *Segment, err error) {
-	g := &growth{Prepared: p, ctx: ctx, graph: tile.NewGraph(p.options.Target), slots: from.slots}
-	g.segment = &Segment{Graph: g.graph, prepared: p, States: slices.Clone(from.states)}
+// segmentBytes is about what a segment holds besides its program.
+const segmentBytes = 4 << 10
+
+// grow builds the segment that starts at a cursor. begin tells its frame what is known there.
+func (p *Prepared) grow(ctx context.Context, from *cursor, begin func(f *frame)) (segment *Segment, err error) {
+	select {
+	case p.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	g := &growth{Prepared: p, ctx: ctx, graph: tile.NewGraph(p.options.Target), slots: from.slots, inherited: slices.Clone(from.resident)}
+	g.budget = &budget{ctx: ctx, check: p.options.CheckMemory, before: from.bytes, own: segmentBytes, shared: p.bytes, mayKeep: p.options.Target.IsHost()}
+	g.graph.SetBudget(g.budget)
+	g.segment = &Segment{Graph: g.graph, prepared: p, budget: g.budget, States: slices.Clone(from.states)}
 	// Weights may lie in a mapped file that has since been cut short.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
 			segment, err = nil, g.explain(cause)
 		}
+		p.bytes = g.budget.shared
+		<-p.turn
 	}()
-	f := g.newFrame(p.scheduleOf(from.graph), from.position)
+	f := &frame{growth: g, schedule: g.scheduleOf(from.graph), begin: from.position}
 	g.root = f
-	for id, k := range from.live {
-		f.known[id] = k
-	}
+	begin(f)
 	stop, err := f.infer()
 	if err == nil {
 		err = g.checkStates()
@@ -127,10 +160,16 @@ func (p *Prepared) grow(ctx context.Context, from *cursor) (segment *Segment, er
 		return nil, err
 	}
 	g.openStates()
-	ending := g.graph.Record(func() { g.finish(from.graph, stop) })
+	last := g.graph.Record(func() {
+		if stop == nil {
+			g.finish()
+		} else {
+			g.stopAt(stop, from)
+		}
+	})
 	g.graph.Add(g.loads)
 	f.addSteps()
-	g.graph.Add(ending)
+	g.graph.Add(last)
 	return g.segment, nil
 }
 
@@ -143,81 +182,6 @@ func (g *growth) explain(cause any) error {
 		return err
 	}
 	return g.blamed.Blame(err)
-}
-
-// finish demands what the segment is for: the outputs that it computes, and whatever outlives it.
-func (g *growth) finish(graph *ir.Graph, stop *cut) {
-	f, s := g.root, g.segment
-	for i, id := range f.outputs {
-		if f.known[id].info == nil || g.isTiedOutput(i) {
-			if stop == nil {
-				s.Results = append(s.Results, Source{})
-			}
-			continue
-		}
-		source := g.offDevice(id)
-		if stop == nil {
-			s.Results = append(s.Results, source)
-		}
-	}
-	if stop == nil {
-		g.commitStates()
-		return
-	}
-	resume := stop.position
-	if stop.fallback != nil {
-		s.Fallback, s.pending, resume = g.fallback(stop), stop.outputs, resume+1
-	}
-	for _, input := range stop.needs {
-		s.Needs, s.pending = append(s.Needs, g.offDevice(stop.inputs[input])), append(s.pending, stop.inputs[input])
-	}
-	s.next = &cursor{graph: graph, position: resume, live: g.keep(resume), slots: g.slots, states: s.States}
-}
-
-func (g *growth) fallback(stop *cut) *Fallback {
-	step := &Fallback{Node: stop.Node, Opx: stop.fallback, Inputs: make([]*Source, len(stop.inputs))}
-	for i, id := range stop.inputs {
-		if id != omitted {
-			step.Inputs[i] = new(g.offDevice(id))
-		}
-	}
-	return step
-}
-
-// offDevice returns where the run finds a value between segments, storing it if need be.
-func (g *growth) offDevice(id int) Source {
-	k := &g.root.known[id]
-	if k.info.Const != nil {
-		return Source{Constant: k.info.Const}
-	}
-	if k.slot == 0 {
-		g.graph.Store(g.root.tensor(id, allUses))
-		g.segment.Stores = append(g.segment.Stores, k.info.DType)
-		g.slots++
-		k.slot = g.slots
-	}
-	return Source{Slot: k.slot - 1}
-}
-
-// keep returns the values that later segments need, and leaves on the device those that are there.
-func (g *growth) keep(resume int) map[int]known {
-	f, live := g.root, map[int]known{}
-	for id, v := range f.values {
-		k, read := f.known[id], v.lastUse() >= resume || g.isTied(id)
-		if k.info == nil || v.IsConstant() || !read && !v.isOutput {
-			continue
-		}
-		// On the host, loading a value again is free. State must stay where it is updated.
-		reloads := k.slot > 0 && (k.tensor == nil || g.options.Target.IsHost() && !g.isState(id))
-		if !read || reloads || k.info.Const != nil || slices.Contains(g.segment.pending, id) && !g.isTied(id) {
-			k.tensor = nil
-		} else {
-			k.tensor = f.tensor(id, allUses)
-			g.graph.Keep(k.tensor)
-		}
-		live[id] = k
-	}
-	return live
 }
 
 // load lays out a value that comes from off the device.

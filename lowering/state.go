@@ -42,7 +42,7 @@ func (g *growth) openStates() {
 	f := g.root
 	for _, s := range g.segment.States {
 		if !s.opened {
-			f.known[f.inputs[s.Input]].slot = 0
+			f.value(f.inputs[s.Input]).slot = 0
 		}
 	}
 	for i := range g.segment.States {
@@ -56,7 +56,7 @@ func (g *growth) openState(s *State) {
 	}
 	f := g.root
 	id := f.inputs[s.Input]
-	info := f.known[id].info
+	info := f.value(id).info
 	s.Shape, _ = info.Shape.Ints()
 	switch {
 	case s.Storage != nil:
@@ -67,13 +67,13 @@ func (g *growth) openState(s *State) {
 		s.Storage = g.graph.Linear(f.values[id].Name, info.DType, s.Capacity...)
 		tile.Persist(s.Storage)
 	}
-	f.known[id].tensor, s.opened = corner(s.Storage, s.Shape), true
+	f.value(id).tensor, s.opened = corner(s.Storage, s.Shape), true
 }
 
 // stateInput opens the state that an input stands for, if another's layout waits on it.
 func (f *frame) stateInput(id int) *tile.Tensor {
 	f.openState(&f.segment.States[slices.IndexFunc(f.segment.States, func(s State) bool { return f.inputs[s.Input] == id })])
-	return f.known[id].tensor
+	return f.value(id).tensor
 }
 
 func (g *growth) isTiedOutput(output int) bool {
@@ -92,7 +92,7 @@ func (g *growth) isState(id int) bool {
 func (g *growth) checkStates() error {
 	f, outgrown := g.root, map[int][]int{}
 	for i, s := range g.segment.States {
-		next := f.known[f.outputs[s.Output]].info
+		next := f.value(f.outputs[s.Output]).info
 		if next == nil {
 			continue
 		}

@@ -17,7 +17,7 @@ func (set attributeSet) names() []string { return slices.Sorted(maps.Keys(set)) 
 
 // resolve returns the attributes of n, with references to those of the
 // enclosing function followed. One that refers to nothing is left out.
-func (c *context) resolve(n *onnxpb.NodeProto) (attributeSet, error) {
+func (c *frame) resolve(n *onnxpb.NodeProto) (attributeSet, error) {
 	set := attributeSet{}
 	for _, x := range n.Attribute {
 		name, reference := x.GetName(), x.GetRefAttrName()

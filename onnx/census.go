@@ -79,7 +79,7 @@ type census struct {
 func (m *Model) takeCensus() error {
 	m.Operators = map[ir.OpType]int{}
 	c := census{Model: m, calling: map[*function]bool{}, arranged: map[*function]bool{}}
-	return c.walk(m.graph, m.Opsets, 0)
+	return c.walk(m.graph, m.versions, 0)
 }
 
 func (c *census) walk(g *onnxpb.GraphProto, versions map[string]int, depth int) error {
@@ -109,6 +109,9 @@ func (c *census) walk(g *onnxpb.GraphProto, versions map[string]int, depth int) 
 	return nil
 }
 
+// bytesPerNode is about what a node takes once it is loaded, rewritten and compiled.
+const bytesPerNode = 2 << 10
+
 func (c *census) call(f *function, depth int) error {
 	if c.calling[f] {
 		return errors.Errorf("function %v is recursive", f.id.OpType)
@@ -117,6 +120,9 @@ func (c *census) call(f *function, depth int) error {
 	defer delete(c.calling, f)
 	if c.arranged[f] {
 		c.nodes += f.size / 1024 // or one huge node could be inlined a million times
+		if err := c.store.spend(len(f.body.Node)*bytesPerNode + f.size); err != nil {
+			return errors.WithMessagef(err, "function %v", f.id.OpType)
+		}
 	}
 	if err := c.walk(f.body, f.opsets, depth); err != nil || c.arranged[f] {
 		return err

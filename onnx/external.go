@@ -59,10 +59,10 @@ func window(file []byte, entries map[string]string, size uint64) ([]byte, error)
 
 var errOutside = errors.New("the location is outside the model's folder")
 
-// mapBeside maps a file named relative to the model's path as it was given. In
+// openBeside opens a file named relative to the model's path as it was given. In
 // a Hugging Face cache both are links into one folder of blobs, so the file may
 // lie under the folder of either the path or its target.
-func (s *store) mapBeside(model, location string) ([]byte, error) {
+func (s *store) openBeside(model, location string, open func(string) (*mapfile.File, error)) ([]byte, error) {
 	given, _ := filepath.Split(model)
 	folder, err := realPath(given + ".")
 	if err != nil {
@@ -80,11 +80,13 @@ func (s *store) mapBeside(model, location string) ([]byte, error) {
 		return nil, errOutside
 	}
 	if s.mappings[name] == nil {
-		file, err := mapfile.Open(name)
+		file, err := open(name)
 		if err != nil {
 			return nil, err
 		}
+		s.filesMutex.Lock()
 		s.mappings[name] = file
+		s.filesMutex.Unlock()
 	}
 	return s.mappings[name].Data, nil
 }

@@ -1,6 +1,7 @@
 package onnx_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,7 +23,7 @@ func weight(m *onnx.Model, err error) (string, error) {
 		return "", err
 	}
 	defer m.Close()
-	g, err := m.Graph(onnx.GraphOptions{})
+	g, err := m.Graph(context.Background(), onnx.GraphOptions{})
 	if err != nil {
 		return "", err
 	}

@@ -29,7 +29,7 @@ func (m *Model) indexFunctions(list []*onnxpb.FunctionProto) error {
 		f := &function{
 			id:       functionID{ir.OpType{Domain: domain(x.GetDomain()), Name: x.GetName()}, x.GetOverload()},
 			body:     &onnxpb.GraphProto{Node: x.Node, Input: untyped(x.Input), Output: untyped(x.Output)},
-			opsets:   inherit(opsets(x.OpsetImport), m.Opsets),
+			opsets:   inherit(opsets(x.OpsetImport), m.versions),
 			size:     proto.Size(x),
 			defaults: map[string]*onnxpb.AttributeProto{},
 		}
@@ -73,7 +73,7 @@ func (s *scope) inline(f *function, name string, inputs []*ir.Value, attributes 
 	prefix := s.newPrefix(name)
 	inner := &scope{
 		importer: s.importer, target: s.target, values: map[string]*ir.Value{}, valuePrefix: prefix,
-		context: context{opsets: f.opsets, arguments: attributes, defaults: f.defaults, nodePrefix: prefix},
+		frame: frame{opsets: f.opsets, arguments: attributes, defaults: f.defaults, nodePrefix: prefix},
 	}
 	for i, formal := range f.body.Input {
 		inner.values[formal.GetName()] = nil

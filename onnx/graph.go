@@ -1,6 +1,8 @@
 package onnx
 
 import (
+	"cmp"
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,23 +24,32 @@ type GraphOptions struct {
 	// Outputs, if not empty, names the values of the main graph to give in the
 	// place of the declared outputs.
 	Outputs []string
+	// Overridden names some of [Model.Defaulted]. They become the graph's last inputs, in this order.
+	Overridden []string
 }
 
 // Graph imports the model. Each call gives a graph of its own; they share their tensors.
-func (m *Model) Graph(options GraphOptions) (*ir.Graph, error) {
+func (m *Model) Graph(ctx context.Context, options GraphOptions) (g *ir.Graph, err error) {
 	m.store.Lock()
 	defer m.store.Unlock()
-	g, err := m.importGraph(options)
-	return g, errors.WithMessage(err, m.Source)
+	err = m.guard(func() error {
+		g, err = m.importGraph(ctx, options)
+		return err
+	})
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), errors.WithMessage(err, m.Source))
+	}
+	return g, nil
 }
 
 // An importer is what all scopes of one import share.
 type importer struct {
 	*Model
+	ctx      context.Context
 	prefixes map[string]int
 }
 
-func (m *Model) importGraph(options GraphOptions) (*ir.Graph, error) {
+func (m *Model) importGraph(ctx context.Context, options GraphOptions) (*ir.Graph, error) {
 	if m.store.closed {
 		return nil, errors.New("the model is closed")
 	}
@@ -46,8 +57,8 @@ func (m *Model) importGraph(options GraphOptions) (*ir.Graph, error) {
 		return nil, &UnsupportedError{Operators: types, nodes: m.Operators}
 	}
 	s := &scope{
-		importer: &importer{Model: m, prefixes: map[string]int{}},
-		context:  context{opsets: m.Opsets},
+		importer: &importer{Model: m, ctx: ctx, prefixes: map[string]int{}},
+		frame:    frame{opsets: m.versions},
 		target:   target{Graph: &ir.Graph{Name: m.graph.GetName()}},
 		values:   map[string]*ir.Value{},
 	}
@@ -59,7 +70,11 @@ func (m *Model) importGraph(options GraphOptions) (*ir.Graph, error) {
 	if len(outputs) == 0 {
 		outputs = valueNames(m.graph.Output)
 	}
-	if err := s.fill(m.graph, dim, outputs); err != nil {
+	g, err := m.overriding(options.Overridden)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.fill(g, dim, outputs); err != nil {
 		return nil, err
 	}
 	return s.target.Graph, nil
@@ -129,6 +144,9 @@ func (s *scope) addInitializers(g *onnxpb.GraphProto) error {
 
 func (s *scope) addNodes(g *onnxpb.GraphProto) error {
 	for i, n := range g.Node {
+		if err := s.ctx.Err(); err != nil {
+			return err
+		}
 		name := s.nodePrefix + nodeName(n, i)
 		outputs, err := s.addNode(n, name)
 		if err == nil && len(n.Output) > len(outputs) {

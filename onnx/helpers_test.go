@@ -1,6 +1,7 @@
 package onnx_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -38,7 +39,7 @@ func load(data []byte, limits onnx.Limits, options onnx.GraphOptions) (*ir.Graph
 	if err != nil {
 		return nil, err
 	}
-	return m.Graph(options)
+	return m.Graph(context.Background(), options)
 }
 
 func graph(t *testing.T, data []byte) *ir.Graph {

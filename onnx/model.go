@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"io/fs"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,8 +18,10 @@ import (
 
 	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/internal/mapfile"
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/upgrade"
 )
 
 // Limits bounds what a file may ask for. A field left zero takes its default.
@@ -30,8 +33,8 @@ type Limits struct {
 	Rank int
 	// Nesting is the depth of subgraphs and function calls together.
 	Nesting int
-	// Bytes is the memory for all tensors that are larger loaded than stored:
-	// sparse ones, and those of types narrower than a byte.
+	// Bytes is the memory for what is larger loaded than stored: sparse tensors, those
+	// of types narrower than a byte, and the nodes that repeated calls of functions add.
 	Bytes int64
 }
 
@@ -58,21 +61,31 @@ type Model struct {
 	Operators map[ir.OpType]int
 	// Inputs leaves out those that have an initializer.
 	Inputs, Outputs []Port
+	// Defaulted lists the inputs that have one. They are weights unless [GraphOptions] overrides them.
+	Defaulted []Port
 
-	limits    Limits
+	limits Limits
+	// versions is Opsets with the imports that are implied.
+	versions  map[string]int
 	graph     *onnxpb.GraphProto
 	functions map[functionID]*function
 	store     *store
 }
 
-// Open maps a model file. The file must not change until Close.
-func Open(path string, limits Limits) (*Model, error) {
-	file, err := mapfile.Open(path)
+// Open maps a model file, and later its external data. If a file is overwritten before Close,
+// its tensors may hold anything, and reading them may fault: see [Model.Check].
+func Open(path string, limits Limits) (*Model, error) { return fromPath(path, mapfile.Open, limits) }
+
+// Read is Open, but reads the files into memory and maps nothing.
+func Read(path string, limits Limits) (*Model, error) { return fromPath(path, mapfile.Read, limits) }
+
+func fromPath(path string, open func(string) (*mapfile.File, error), limits Limits) (*Model, error) {
+	file, err := open(path)
 	if err != nil {
 		return nil, err
 	}
 	s := &store{mappings: map[string]*mapfile.File{"": file}}
-	s.external = func(location string) ([]byte, error) { return s.mapBeside(path, location) }
+	s.external = func(location string) ([]byte, error) { return s.openBeside(path, location, open) }
 	return load(path, file.Data, s, limits)
 }
 
@@ -93,12 +106,28 @@ func FromFS(fsys fs.FS, name string, limits Limits) (*Model, error) {
 func load(source string, data []byte, s *store, limits Limits) (*Model, error) {
 	s.limits = limits.orDefaults()
 	m := &Model{Source: source, limits: s.limits, store: s}
-	if err := m.parse(data); err != nil {
+	if err := m.guard(func() error { return m.parse(data) }); err != nil {
 		_ = m.Close() // the fault in the file is the one to report
 		return nil, errors.WithMessage(err, source)
 	}
 	return m, nil
 }
+
+// guard reads the model's files, and turns a fault in one that has been cut short into an error.
+func (m *Model) guard(read func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = errors.Errorf("internal error: %v", cause)
+		}
+		err = cmp.Or(m.Check(), err)
+	}()
+	return read()
+}
+
+// Check fails, naming the file, if one that the model has mapped has been overwritten since.
+// Whatever was computed from its tensors is then not to be trusted.
+func (m *Model) Check() error { return m.store.check() }
 
 func (m *Model) parse(data []byte) error {
 	x, err := decode(data, m.limits)
@@ -111,7 +140,15 @@ func (m *Model) parse(data []byte) error {
 	if len(m.Opsets) == 0 && m.IRVersion < 3 {
 		m.Opsets[""] = 1 // such files predate opsets
 	}
+	m.versions = maps.Clone(m.Opsets)
+	if m.versions[opdef.ML] == 0 {
+		// Some converters leave the import out, and ONNX Runtime then takes the newest.
+		m.versions[opdef.ML], _ = upgrade.Newest(opdef.ML)
+	}
 	if m.Inputs, err = m.ports("input", fedInputs(m.graph)); err != nil {
+		return err
+	}
+	if m.Defaulted, err = m.ports("input", defaultedInputs(m.graph)); err != nil {
 		return err
 	}
 	if m.Outputs, err = m.ports("output", m.graph.Output); err != nil {
@@ -155,7 +192,7 @@ func (e *UnsupportedError) Error() string {
 			list[i] = t.String() + " (" + strconv.Itoa(n) + " nodes)"
 		}
 	}
-	return "unsupported operators: " + strings.Join(list, ", ")
+	return "unsupported operators: " + strings.Join(list, ", ") + opdef.Advice(e.Operators)
 }
 
 // Release tells the system that data, a tensor's bytes, will not be read soon.

@@ -1,6 +1,7 @@
 package onnx_test
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -15,7 +16,7 @@ import (
 )
 
 func weights() *onnx.Builder {
-	b, w := onnx.NewBuilder(), tensor.Vector(slices.Repeat([]uint8{7}, 1<<16)...)
+	b, w := onnx.NewBuilder(), tensor.Vector(slices.Repeat([]uint8{7}, 1<<19)...)
 	b.OutputOf(b.Initializer("w", w), nil)
 	b.OutputOf(b.Node("Constant", onnx.Attributes{"value": w}), nil)
 	return b
@@ -35,7 +36,7 @@ func TestReleasedBytesStayReadable(t *testing.T) {
 	require.NoError(t, weights().Save(path))
 	m, err := onnx.Open(path, onnx.Limits{})
 	require.NoError(t, err)
-	g, err := m.Graph(onnx.GraphOptions{})
+	g, err := m.Graph(context.Background(), onnx.GraphOptions{})
 	require.NoError(t, err)
 	mapped := g.Outputs[0].Info.Const.Bytes()
 	for _, data := range [][]byte{mapped, slices.Clone(mapped)} {
@@ -44,7 +45,7 @@ func TestReleasedBytesStayReadable(t *testing.T) {
 	}
 	require.NoError(t, m.Close())
 	require.NoError(t, m.Close())
-	_, err = m.Graph(onnx.GraphOptions{})
+	_, err = m.Graph(context.Background(), onnx.GraphOptions{})
 	require.EqualError(t, err, path+": the model is closed")
 }
 
@@ -75,6 +76,8 @@ func calls(depth, times int) string {
 }
 
 func TestBadFiles(t *testing.T) {
+	// This is IR version 8, and a graph with a Relu.
+	withoutOpsets := []byte("\x08\x08\x3a\x08\x0a\x06\x22\x04Relu")
 	tensorOf := func(fields string) []byte { return file(t, `graph {initializer {name: "w" `+fields+`}}`) }
 	sparse := func(dims, index int) []byte {
 		return file(t, fmt.Sprintf(`graph {sparse_initializer {dims: [%d, 1024] values {name: "w" data_type: 1 dims: 1 float_data: 1}
@@ -93,7 +96,7 @@ func TestBadFiles(t *testing.T) {
 		`"x" is defined twice`:  file(t, `graph {`+inputX+`node {output: "x"}}`),
 		"f.F is recursive":      file(t, `graph {node {op_type: "F" domain: "f"}} functions {domain: "f" name: "F" node {op_type: "F" domain: "f"}}`),
 		"newest supported is":   file(t, `opset_import {version: 99} graph {node {op_type: "Relu"}}`),
-		"no opset is imported":  file(t, `graph {node {op_type: "ZipMap" domain: "ai.onnx.ml"}}`),
+		"no opset is imported":  withoutOpsets,
 		"more nodes than":       file(t, calls(12, 10)),
 		"nested deeper":         file(t, calls(100, 1)),
 		"but the data has 4":    tensorOf(`data_type: 1 dims: 2 float_data: 1`),
@@ -130,4 +133,22 @@ func TestConstants(t *testing.T) {
 		require.Equal(t, want, g.Outputs[i].Info.Const.Float64s())
 		require.Equal(t, i == 2, g.Outputs[i].Sparse)
 	}
+}
+
+func TestTheMLOpsetIsImplied(t *testing.T) {
+	graph(t, file(t, `graph {`+inputX+`node {op_type: "Binarizer" domain: "ai.onnx.ml" input: "x" output: "y"} output {name: "y"}}`))
+}
+
+func TestRepeatedCallsCountTowardsTheMemoryLimit(t *testing.T) {
+	_, err := load(file(t, calls(14, 2)), onnx.Limits{Bytes: 1 << 20}, onnx.GraphOptions{})
+	require.ErrorContains(t, err, "passes the limit of 1048576")
+}
+
+func TestImportStopsWithItsContext(t *testing.T) {
+	m, err := onnx.FromBytes(file(t, calls(4, 2)), onnx.Limits{})
+	require.NoError(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = m.Graph(ctx, onnx.GraphOptions{})
+	require.Equal(t, context.Canceled, err)
 }

@@ -57,6 +57,7 @@ func arrange(g *onnxpb.GraphProto, outer *arranger) (free []string, err error) {
 }
 
 func (a *arranger) defineAll() error {
+	dropRepeatedInitializers(a.graph)
 	names := initializerNames(a.graph)
 	for _, input := range fedInputs(a.graph) {
 		names = append(names, input.GetName())

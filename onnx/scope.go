@@ -8,8 +8,8 @@ import (
 	"github.com/inlay/inlay/tensor"
 )
 
-// A context is what the main graph, or one call of a function, shares with its bodies.
-type context struct {
+// A frame is what the main graph, or one call of a function, shares with its bodies.
+type frame struct {
 	opsets              map[string]int
 	arguments, defaults attributeSet
 	nodePrefix          string
@@ -18,7 +18,7 @@ type context struct {
 // A scope gives meaning to the names in a graph or in one call of a function.
 type scope struct {
 	*importer
-	context
+	frame
 	target target
 	// values has nil for an omitted input of a function.
 	values      map[string]*ir.Value
@@ -85,7 +85,7 @@ func (s *scope) copyOf(outer *ir.Value) *ir.Value {
 func (s *scope) body(g *onnxpb.GraphProto, name string, c *closure) (*ir.Graph, error) {
 	prefix := s.newPrefix(name)
 	inner := &scope{
-		importer: s.importer, context: s.context, target: target{Graph: &ir.Graph{Name: g.GetName()}, bodyPrefix: prefix},
+		importer: s.importer, frame: s.frame, target: target{Graph: &ir.Graph{Name: g.GetName()}, bodyPrefix: prefix},
 		values: map[string]*ir.Value{}, valuePrefix: prefix,
 		outer: s, closure: c, copies: map[*ir.Value]*ir.Value{},
 	}

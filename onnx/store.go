@@ -20,15 +20,26 @@ type store struct {
 	external func(location string) ([]byte, error)
 	// mappings is keyed by real path; the model's own is under "".
 	mappings map[string]*mapfile.File
-	files    map[string][]byte
-	tensors  map[any]*tensor.Tensor
-	spent    int64
-	closed   bool
+	// filesMutex lets runs look at the mappings during an import. To change them takes both locks.
+	filesMutex sync.RWMutex
+	files      map[string][]byte
+	tensors    map[any]*tensor.Tensor
+	spent      int64
+	closed     bool
+}
+
+func (s *store) check() (err error) {
+	s.filesMutex.RLock()
+	defer s.filesMutex.RUnlock()
+	for _, file := range s.mappings {
+		err = cmp.Or(err, file.Check())
+	}
+	return err
 }
 
 func (s *store) release(data []byte) {
-	s.Lock()
-	defer s.Unlock()
+	s.filesMutex.RLock()
+	defer s.filesMutex.RUnlock()
 	for _, file := range s.mappings {
 		file.Release(data)
 	}
@@ -37,6 +48,8 @@ func (s *store) release(data []byte) {
 func (s *store) close() (err error) {
 	s.Lock()
 	defer s.Unlock()
+	s.filesMutex.Lock()
+	defer s.filesMutex.Unlock()
 	for _, file := range s.mappings {
 		err = cmp.Or(err, file.Close())
 	}
@@ -47,7 +60,7 @@ func (s *store) close() (err error) {
 // spend accounts for memory that is about to be allocated.
 func (s *store) spend(bytes int) error {
 	if int64(bytes) > s.limits.Bytes-s.spent {
-		return errors.Errorf("expanding it takes %d bytes, which passes the limit of %d for the model", bytes, s.limits.Bytes)
+		return errors.Errorf("expanding it takes %d bytes, which passes the limit of %d for the model", s.spent+int64(bytes), s.limits.Bytes)
 	}
 	s.spent += int64(bytes)
 	return nil

@@ -13,6 +13,9 @@
 // attributes, and ONNX's defaults are not filled in: a zero Alpha is 0, and a mode
 // must be spelt out. An op must not change once it is in use.
 //
+// Apply takes only ops that need no cut of the program. That leaves out those on strings,
+// sequences and maps, and those whose shapes depend on data: NonZero, Compress and Unique.
+//
 // The ops with bodies (If, Loop, Scan, SequenceMap, Call) and those with tables (the
 // ai.onnx.ml models, TfIdfVectorizer) are made only by loading a model, which
 // onnx.Builder can write.

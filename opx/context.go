@@ -1,10 +1,12 @@
 package opx
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -161,7 +163,8 @@ func (c *Context) Ints(values ...int) *tile.Tensor {
 }
 
 // Apply lowers another op, on tensors that may be nil for omitted inputs, as
-// part of this node. It returns the op's first output.
+// part of this node. It returns the op's first output. An op that cuts the
+// program cannot be applied: a fallback operator, or one whose shapes depend on data.
 func (c *Context) Apply(op ir.Op, inputs ...*tile.Tensor) *tile.Tensor {
 	return c.ApplyN(op, 1, inputs...)[0]
 }
@@ -204,7 +207,7 @@ func describe(t *tile.Tensor) *ir.Info {
 
 func (c *Context) inferAndGrow() error {
 	x, err := For(c.Node.Op)
-	if err != nil {
+	if err = cmp.Or(err, opdef.CheckArity(c.Node)); err != nil {
 		return err
 	}
 	var needs []int

@@ -1,6 +1,9 @@
 // Package opx lowers ops to tile programs. Each op has an Opx, made by a creator
 // in the registry, which grows the op's steps and may also choose the layout of
 // its inputs.
+//
+// The built-in operators get their creators from package opx/builtin, which inlay,
+// devicex and lowering import. Without any of those, the registry starts empty.
 package opx
 
 import (

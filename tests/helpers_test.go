@@ -2,6 +2,7 @@
 package tests
 
 import (
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -58,4 +59,12 @@ func eachTarget(t *testing.T, test func(t *testing.T, target inlay.Option)) {
 func requireClose(t testing.TB, want, got tensor.Value, context ...any) {
 	t.Helper()
 	require.NoError(t, compare.Values(got, want, compare.Tolerance{Relative: 1e-4, Absolute: 1e-5, Scaled: true}), context...)
+}
+
+func bytesAllocatedBy(work func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
 }

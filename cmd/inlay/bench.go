@@ -50,7 +50,7 @@ the model. Inputs that are not given are made up.`,
 				inputs.folders = []string{""}
 			}
 			for _, folder := range inputs.folders {
-				values, err := inputs.read(cmd, s.Inputs(), folder, true)
+				values, err := inputs.read(cmd, s, folder, true)
 				if err != nil {
 					return err
 				}

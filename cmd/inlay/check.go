@@ -132,7 +132,7 @@ func toleranceOf(folder string, networks bool) (compare.Tolerance, error) {
 }
 
 func checkDataSet(cmd *cobra.Command, s *inlay.Session, folder string, tolerance compare.Tolerance) error {
-	inputs, err := new(inputFlags).read(cmd, s.Inputs(), folder, false)
+	inputs, err := new(inputFlags).read(cmd, s, folder, false)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func checkDataSet(cmd *cobra.Command, s *inlay.Session, folder string, tolerance
 	}
 	for k, p := range s.Outputs() {
 		got, allowed := outputs[p.Name], tolerance
-		want, err := readNumbered(folder, "output", k, ir.InfoOf(got).Kind)
+		want, err := readOutputFile(folder, k, ir.InfoOf(got).Kind)
 		if err != nil {
 			return err
 		}

@@ -3,8 +3,6 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +14,6 @@ import (
 	"github.com/inlay/inlay/cmd/inlay/internal/datafile"
 	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -30,7 +27,7 @@ type inputFlags struct {
 func (f *inputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.named, "input", nil, "`NAME=FILE`: .npy, .npz, .pb, .json, .csv, .png, .jpg, or a literal such as 16000")
-	flags.StringArrayVar(&f.folders, "inputs", nil, "`DIR` of input_K.pb, in the order of the model's inputs")
+	flags.StringArrayVar(&f.folders, "inputs", nil, "`DIR` of input_K.pb, each for the input that it names, or else for the Kth")
 	flags.StringArrayVar(&f.shapes, "shape", nil, "`NAME=1x3x224x224`: make up a seeded input of this shape")
 	flags.StringVar(&f.resize, "resize", "", "`WIDTHxHEIGHT` for pictures, where the model fixes no size")
 	flags.StringVar(&f.image.Layout, "layout", "", "NCHW or NHWC for pictures, where the model's shape does not tell")
@@ -46,17 +43,21 @@ func (f *inputFlags) folder() (string, error) {
 	return strings.Join(f.folders, ""), nil
 }
 
+// inputPorts are the inputs that a run must be given, and those that have an initializer.
+type inputPorts struct{ required, defaulted []inlay.Port }
+
+func (p inputPorts) all() []inlay.Port { return slices.Concat(p.required, p.defaulted) }
+
 // read gathers the inputs that the flags give. With makeUp, it invents the rest.
-func (f *inputFlags) read(cmd *cobra.Command, ports []inlay.Port, folder string, makeUp bool) (inlay.Values, error) {
+func (f *inputFlags) read(cmd *cobra.Command, s *inlay.Session, folder string, makeUp bool) (inlay.Values, error) {
+	ports := inputPorts{s.Inputs(), s.DefaultedInputs()}
 	values, err := f.readNamed(cmd, ports)
 	if err != nil {
 		return nil, err
 	}
-	for k, p := range ports {
-		if folder != "" && values[p.Name] == nil {
-			if values[p.Name], err = readNumbered(folder, "input", k, p.Type.Kind); err != nil {
-				return nil, &inlay.InputError{Input: p.Name, Err: err}
-			}
+	if folder != "" {
+		if err := readFolder(cmd, folder, ports, values); err != nil {
+			return nil, err
 		}
 	}
 	shapes := map[string][]int{}
@@ -72,7 +73,7 @@ func (f *inputFlags) read(cmd *cobra.Command, ports []inlay.Port, folder string,
 	return values, makeUpInputs(cmd, values, ports, shapes, makeUp)
 }
 
-func (f *inputFlags) readNamed(cmd *cobra.Command, ports []inlay.Port) (inlay.Values, error) {
+func (f *inputFlags) readNamed(cmd *cobra.Command, ports inputPorts) (inlay.Values, error) {
 	image, values := f.image, inlay.Values{}
 	if f.resize != "" {
 		size, err := parseShape("--resize", f.resize)
@@ -106,22 +107,24 @@ func note(cmd *cobra.Command, format string, args ...any) {
 }
 
 // assignment splits NAME=VALUE. A model with one input needs no name.
-func assignment(flag, argument string, ports []inlay.Port) (inlay.Port, string, error) {
-	var names []string
-	for _, p := range ports {
+func assignment(flag, argument string, ports inputPorts) (inlay.Port, string, error) {
+	for _, p := range ports.all() {
 		if value, ok := strings.CutPrefix(argument, p.Name+"="); ok {
 			return p, value, nil
 		}
+	}
+	var names []string
+	for _, p := range ports.required {
 		names = append(names, p.Name)
 	}
 	given, _, named := strings.Cut(argument, "=")
 	switch {
 	case named:
 		return inlay.Port{}, "", &inlay.InputError{Input: given, Err: errors.New("the model has no such input" + suggest.Among(given, names))}
-	case len(ports) != 1:
+	case len(ports.required) != 1:
 		return inlay.Port{}, "", wrongCallf("%s %q must start with the name of an input and \"=\"; the model has %q", flag, argument, names)
 	}
-	return ports[0], argument, nil
+	return ports.required[0], argument, nil
 }
 
 func parseShape(flag, text string) ([]int, error) {
@@ -139,22 +142,11 @@ func parseShape(flag, text string) ([]int, error) {
 	return shape, nil
 }
 
-// readNumbered reads one of the files of a data set in ONNX's test layout.
-func readNumbered(folder, role string, k int, kind ir.Kind) (tensor.Value, error) {
-	path := filepath.Join(folder, fmt.Sprintf("%s_%d.pb", role, k))
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	_, value, err := onnx.UnmarshalValue(data, kind)
-	return value, errors.WithMessage(err, path)
-}
-
 // makeUpInputs invents the inputs that have a shape, or with all, every missing one.
 // An open size is what another input gives the same name, or else 1.
-func makeUpInputs(cmd *cobra.Command, values inlay.Values, ports []inlay.Port, shapes map[string][]int, all bool) error {
+func makeUpInputs(cmd *cobra.Command, values inlay.Values, ports inputPorts, shapes map[string][]int, all bool) error {
 	sizes := map[string]int{}
-	for _, p := range ports {
+	for _, p := range ports.all() {
 		shape := shapes[p.Name]
 		if t, ok := values[p.Name].(*tensor.Tensor); ok {
 			shape = t.Shape()
@@ -165,9 +157,9 @@ func makeUpInputs(cmd *cobra.Command, values inlay.Values, ports []inlay.Port, s
 			}
 		}
 	}
-	for k, p := range ports {
+	for k, p := range ports.all() {
 		shape, given := shapes[p.Name]
-		if values[p.Name] != nil || !given && !all {
+		if values[p.Name] != nil || !given && (!all || k >= len(ports.required)) {
 			continue
 		}
 		if p.Type.Kind != ir.KindTensor || !given && !p.Type.Ranked {

@@ -65,9 +65,9 @@ func inspectCommand() *cobra.Command {
 			case asDot || cmd.Flags().Changed("after"):
 				return printGraph(cmd, model, after, disable, asDot)
 			case asJSON:
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(describe(model))
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(describe(cmd, model))
 			}
-			return describe(model).print(cmd.OutOrStdout())
+			return describe(cmd, model).print(cmd.OutOrStdout())
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
@@ -88,7 +88,7 @@ func printGraph(cmd *cobra.Command, model *onnx.Model, after string, disable []s
 	if err := checkPasses(named...); err != nil {
 		return err
 	}
-	g, err := model.Graph(onnx.GraphOptions{})
+	g, err := model.Graph(cmd.Context(), onnx.GraphOptions{})
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func printGraph(cmd *cobra.Command, model *onnx.Model, after string, disable []s
 	return err
 }
 
-func describe(model *onnx.Model) description {
+func describe(cmd *cobra.Command, model *onnx.Model) description {
 	d := description{
 		Version: 1, IRVersion: model.IRVersion, Producer: model.Producer, Metadata: map[string]string{}, Opsets: map[string]int{},
 		Inputs: describePorts(model.Inputs), Outputs: describePorts(model.Outputs), Operators: map[string]int{}, Unsupported: []string{},
@@ -126,7 +126,7 @@ func describe(model *onnx.Model) description {
 	for _, t := range model.Unsupported() {
 		d.Unsupported = append(d.Unsupported, t.String())
 	}
-	if _, err := model.Graph(onnx.GraphOptions{}); err != nil && len(d.Unsupported) == 0 {
+	if _, err := model.Graph(cmd.Context(), onnx.GraphOptions{}); err != nil && len(d.Unsupported) == 0 {
 		d.Problem = err.Error()
 	}
 	return d

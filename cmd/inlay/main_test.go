@@ -54,6 +54,20 @@ func fixtures(folder string) error {
 	}
 	files["sum.onnx"] = keep(sum.Bytes())
 
+	for file, input := range map[string]string{
+		"swapped/input_0": "right", "swapped/input_1": "left", "twice/input_0": "left", "twice/input_1": "left",
+		"extra/input_0": "left", "extra/input_1": "right", "extra/input_2": "", "short/input_0": "left",
+		"override/input_0": "left", "override/input_1": "right", "strange/input_0": "data",
+	} {
+		files[file+".pb"] = keep(onnx.MarshalValue(input, o.F32(o.Dims(1), float64(len(input)))))
+	}
+	difference := onnx.NewBuilder()
+	difference.NodeTo([]string{"y"}, "Sub", nil, difference.Input("left", tensor.Float32, 1), difference.Input("right", tensor.Float32, 1))
+	difference.Output("y", tensor.Float32, 1)
+	files["difference.onnx"] = keep(difference.Bytes())
+	difference.Initializer("right", o.F32(o.Dims(1), 100))
+	files["defaulted.onnx"] = keep(difference.Bytes())
+
 	exotic := onnx.NewBuilder()
 	exotic.OutputOf(exotic.Node("com.example.Second", nil, exotic.Node("com.example.First", nil, exotic.Input("x", tensor.Float32, 1))), nil)
 	files["exotic.onnx"] = keep(exotic.Bytes())

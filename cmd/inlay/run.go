@@ -68,7 +68,7 @@ func prepare(cmd *cobra.Command, path string, session *sessionFlags, inputs *inp
 	if err != nil {
 		return nil, nil, err
 	}
-	values, err := inputs.read(cmd, s.Inputs(), folder, makeUp)
+	values, err := inputs.read(cmd, s, folder, makeUp)
 	if err != nil {
 		s.Close()
 		return nil, nil, err

@@ -17,7 +17,8 @@ type sessionFlags struct {
 	target, partials          string
 	tiles, tileBytes, threads int
 	memoryProportion          float64
-	sparse                    bool
+	sparse, noMap             bool
+	memoryLimit               int
 	disable, dump             []string
 }
 
@@ -30,11 +31,13 @@ func (f *sessionFlags) register(cmd *cobra.Command, defaultTarget string) {
 	flags.StringVar(&f.partials, "partials", "float32", "type in which a simulated device sums float16 products: float32 or float16")
 	flags.Float64Var(&f.memoryProportion, "memory-proportion", 0.6, "share of a tile that a plan may use for temporaries")
 	flags.BoolVar(&f.sparse, "sparse", false, "multiply by pruned weights as sparse matrices where that is cheaper")
+	flags.BoolVar(&f.noMap, "no-map", false, "read the model's files into memory, so that they may be overwritten meanwhile")
+	flags.IntVar(&f.memoryLimit, "memory-limit", 0, "refuse a model or a run that needs more `bytes` (default 16 GiB)")
 	flags.StringSliceVar(&f.disable, "disable", nil, "`passes` to leave out, such as fuse,inplace,layout")
 	flags.StringSliceVar(&f.dump, "dump", nil, "`passes` after which to print the graph on standard error")
 	complete(cmd, "target", "host", "ipu1", "ipu2", "bow")
 	complete(cmd, "partials", "float32", "float16")
-	complete(cmd, "disable", passes.Names()...)
+	complete(cmd, "disable", slices.DeleteFunc(passes.Names(), func(name string) bool { return name == "decompose" })...)
 	complete(cmd, "dump", passes.Names()...)
 }
 
@@ -52,7 +55,7 @@ func (f *sessionFlags) options(cmd *cobra.Command) ([]inlay.Option, error) {
 	case cmd.Flags().Changed("target") && f.target == "host" && f.tileBytes != 0:
 		return nil, wrongCallf("--tile-bytes needs a simulated target")
 	}
-	for flag, n := range map[string]int{"tiles": f.tiles, "tile-bytes": f.tileBytes, "threads": f.threads} {
+	for flag, n := range map[string]int{"tiles": f.tiles, "tile-bytes": f.tileBytes, "threads": f.threads, "memory-limit": f.memoryLimit} {
 		if cmd.Flags().Changed(flag) && n < 1 {
 			return nil, wrongCallf("--%s must be at least 1, not %d", flag, n)
 		}
@@ -63,13 +66,16 @@ func (f *sessionFlags) options(cmd *cobra.Command) ([]inlay.Option, error) {
 	options := []inlay.Option{
 		inlay.WithContext(cmd.Context()), inlay.WithTiles(f.tiles), inlay.WithTileBytes(f.tileBytes), inlay.WithThreads(f.threads),
 		inlay.WithPartials(partials), inlay.WithMemoryProportion(f.memoryProportion),
-		inlay.WithoutPasses(f.disable...), inlay.WithDump(cmd.ErrOrStderr(), f.dump...),
+		inlay.WithoutPasses(f.disable...), inlay.WithDump(cmd.ErrOrStderr(), f.dump...), inlay.WithLimits(inlay.Limits{Memory: f.memoryLimit}),
 	}
 	if cmd.Flags().Changed("target") || f.tiles == 0 && f.tileBytes == 0 {
 		if _, err := tile.TargetNamed(f.target); err != nil {
 			return nil, wrongCall{err}
 		}
 		options = append(options, inlay.WithTarget(f.target))
+	}
+	if f.noMap {
+		options = append(options, inlay.WithoutMapping())
 	}
 	if f.sparse {
 		options = append(options, inlay.WithSparse())

@@ -27,15 +27,18 @@ const (
 	ScaleInput
 )
 
-// overwritesResidual makes an op an [ir.InPlacer] on its residual.
-type overwritesResidual struct{}
+// hasEpilogue makes an op an [ir.InPlacer] on its residual.
+type hasEpilogue struct{}
 
-func (overwritesResidual) InPlacePriority(input int) float64 {
+func (hasEpilogue) InPlacePriority(input int) float64 {
 	if input == ResidualInput {
 		return 5
 	}
 	return 0
 }
+
+// HasMoreInputs implements [opdef.Extended].
+func (hasEpilogue) HasMoreInputs() {}
 
 // inferProduct describes the output as a plain op does from some of the inputs, and checks the residual.
 func inferProduct(c *ir.Inference, plain ir.Op, in ...*ir.Info) error {
@@ -47,7 +50,7 @@ func inferProduct(c *ir.Inference, plain ir.Op, in ...*ir.Info) error {
 
 // Conv is a convolution with an epilogue.
 type Conv struct {
-	overwritesResidual
+	hasEpilogue
 	ops.Conv
 	Activation pointwise.Activation
 }
@@ -69,7 +72,7 @@ func (op *Conv) Infer(c *ir.Inference) error {
 
 // MatMul is Alpha times a matrix product, with an epilogue.
 type MatMul struct {
-	overwritesResidual
+	hasEpilogue
 	ops.MatMul
 	Alpha      float32
 	Activation pointwise.Activation

@@ -1,6 +1,8 @@
 // Package intmath is arithmetic on sizes, which are never negative.
 package intmath
 
+import "math"
+
 // CeilDiv divides, rounding up.
 func CeilDiv(a, b int) int { return (a + b - 1) / b }
 
@@ -18,3 +20,6 @@ func Product(sizes []int) int {
 
 // Fraction returns size*i/n, for i up to n, even if the product overflows an int.
 func Fraction(size, i, n int) int { return size/n*i + int(int64(size%n)*int64(i)/int64(n)) }
+
+// SaturatingAdd adds a size to a total, and stops at the largest int.
+func SaturatingAdd(total, size int) int { return total + min(size, math.MaxInt-max(total, 0)) }

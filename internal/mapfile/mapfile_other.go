@@ -2,11 +2,13 @@
 
 package mapfile
 
-import "os"
+import "errors"
 
-func load(path string, _ int) ([]byte, error) { return os.ReadFile(path) }
+const canMap = false
 
-func unload([]byte) error { return nil }
+func mapWhole(string, int) ([]byte, error) { return nil, errors.ErrUnsupported }
+
+func unmap([]byte) error { return nil }
 
 // Release does nothing where files are read whole.
 func (f *File) Release([]byte) {}

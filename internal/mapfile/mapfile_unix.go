@@ -8,9 +8,13 @@ import (
 
 	"github.com/pkg/errors"
 	"golang.org/x/sys/unix"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
-func load(path string, size int) ([]byte, error) {
+const canMap = true
+
+func mapWhole(path string, size int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -20,17 +24,17 @@ func load(path string, size int) ([]byte, error) {
 	return data, errors.WithMessagef(err, "mapping %s", path)
 }
 
-func unload(data []byte) error { return unix.Munmap(data) }
+func unmap(data []byte) error { return unix.Munmap(data) }
 
 // Release lets the system take back the whole pages of part, if it lies in f.
 // They stay readable: a later read brings them in from the file again.
 func (f *File) Release(part []byte) {
 	offset := uintptr(unsafe.Pointer(unsafe.SliceData(part))) - uintptr(unsafe.Pointer(unsafe.SliceData(f.Data)))
-	if offset >= uintptr(len(f.Data)) {
+	if f.mapped == nil || offset >= uintptr(len(f.Data)) {
 		return
 	}
 	page := os.Getpagesize()
-	start, end := (int(offset)+page-1)/page*page, (int(offset)+len(part))/page*page
+	start, end := intmath.RoundUp(int(offset), page), (int(offset)+len(part))/page*page
 	if start < end {
 		_ = unix.Madvise(f.Data[start:end], unix.MADV_DONTNEED) // advice may be declined
 	}

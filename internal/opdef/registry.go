@@ -12,6 +12,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/tensor"
 )
 
 // The operator domains.
@@ -105,7 +106,7 @@ func Parse(t ir.OpType, a *Attributes) (ir.Op, error) {
 	if !ok {
 		return nil, errors.Errorf("operator %v is not supported", t)
 	}
-	if err := d.arity.check(a); err != nil {
+	if err := d.arity.check(len(a.Inputs), slices.Index(a.Inputs, false), len(a.Outputs)); err != nil {
 		return nil, err
 	}
 	op := d.parse(a)
@@ -120,19 +121,43 @@ func Parse(t ir.OpType, a *Attributes) (ir.Op, error) {
 	return op, nil
 }
 
-func (n Arity) check(a *Attributes) error {
-	switch {
-	case len(a.Inputs) < n.Required:
-		return errors.Errorf("needs at least %d inputs, but has %d", n.Required, len(a.Inputs))
-	case len(a.Inputs) > n.Inputs:
-		return errors.Errorf("takes at most %d inputs, but has %d", n.Inputs, len(a.Inputs))
-	case len(a.Outputs) == 0:
-		return errors.New("has no output")
-	case len(a.Outputs) > n.Outputs:
-		return errors.Errorf("gives at most %d outputs, but has %d", n.Outputs, len(a.Outputs))
+// Extended marks an op whose node has more inputs than a file lists for its type, as one that a pass has fused.
+type Extended interface{ HasMoreInputs() }
+
+// CheckArity is the check that [Parse] makes, for a node that a program has built.
+func CheckArity(n *ir.Node) error {
+	switch n.Op.(type) {
+	case Extended, ir.Nester, interface{ ClassLabels() *tensor.Tensor }:
+		return nil
 	}
-	if i := slices.Index(a.Inputs, false); i >= 0 && (i < n.Required || n.Inputs == Many && !n.Gaps) {
-		return errors.Errorf("input %d cannot be omitted", i)
+	d, ok := definitionOf(n.Op.Type())
+	if !ok {
+		return nil
+	}
+	return d.arity.check(len(n.Inputs), slices.Index(n.Inputs, nil), len(n.Outputs))
+}
+
+// check takes the first input that is omitted, or -1.
+func (n Arity) check(inputs, omitted, outputs int) error {
+	switch {
+	case inputs < n.Required:
+		return errors.Errorf("needs at least %d inputs, but has %d", n.Required, inputs)
+	case inputs > n.Inputs:
+		return errors.Errorf("takes at most %d inputs, but has %d", n.Inputs, inputs)
+	case outputs == 0:
+		return errors.New("has no output")
+	case outputs > n.Outputs:
+		return errors.Errorf("gives at most %d outputs, but has %d", n.Outputs, outputs)
+	case omitted >= 0 && (omitted < n.Required || n.Inputs == Many && !n.Gaps):
+		return errors.Errorf("input %d cannot be omitted", omitted)
 	}
 	return nil
+}
+
+// Advice returns what to add to a message that operators are not supported, which may be nothing.
+func Advice(unsupported []ir.OpType) string {
+	if !slices.ContainsFunc(unsupported, func(t ir.OpType) bool { return t.Domain == "com.microsoft.nchwc" }) {
+		return ""
+	}
+	return "; ONNX Runtime has rewritten this file for one kind of processor: use the original, or save it again with graph_optimization_level = ORT_ENABLE_EXTENDED"
 }

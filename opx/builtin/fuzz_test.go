@@ -161,7 +161,7 @@ func runPoisoned(ctx context.Context, data []byte, target tile.Target, inputs []
 	if err != nil {
 		return nil, err
 	}
-	graph, err := model.Graph(onnx.GraphOptions{})
+	graph, err := model.Graph(ctx, onnx.GraphOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -1,5 +1,5 @@
-// Package builtin registers an Opx for each op of package ops, and for those that
-// only the compiler makes. It exports nothing, and package lowering imports it.
+// Package builtin registers the Opxs of package ops, and of the ops that only
+// the compiler makes. It exports nothing, and package lowering imports it.
 //
 // A family of operators has the same file name here as in package ops.
 package builtin

@@ -21,7 +21,7 @@ func Open(t testing.TB, b *onnx.Builder, options devicex.Options) (*devicex.Devi
 	if err != nil {
 		return nil, err
 	}
-	graph, err := model.Graph(onnx.GraphOptions{})
+	graph, err := model.Graph(t.Context(), onnx.GraphOptions{})
 	if err != nil {
 		return nil, err
 	}
