@@ -8,6 +8,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx/internal/onnxpb"
@@ -53,7 +54,7 @@ func opsets(imports []*onnxpb.OperatorSetIdProto) map[string]int {
 	versions := map[string]int{}
 	for _, x := range imports {
 		name := domain(x.GetDomain())
-		versions[name] = max(versions[name], int(x.GetVersion()))
+		versions[name] = max(versions[name], intmath.Clamp(x.GetVersion()))
 	}
 	return versions
 }

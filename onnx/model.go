@@ -16,6 +16,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/internal/mapfile"
 	"github.com/inlay/inlay/internal/opdef"
@@ -134,7 +135,7 @@ func (m *Model) parse(data []byte) error {
 	if err != nil {
 		return err
 	}
-	m.graph, m.IRVersion = x.Graph, int(x.GetIrVersion())
+	m.graph, m.IRVersion = x.Graph, intmath.Clamp(x.GetIrVersion())
 	m.Producer, m.ProducerVersion = x.GetProducerName(), x.GetProducerVersion()
 	m.Metadata, m.Opsets = entries(x.MetadataProps), opsets(x.OpsetImport)
 	if len(m.Opsets) == 0 && m.IRVersion < 3 {

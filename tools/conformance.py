@@ -27,6 +27,8 @@ UNSPECIFIED = {"test_bernoulli", "test_bernoulli_double", "test_bernoulli_seed",
                "test_training_dropout_default", "test_training_dropout_default_mask", "test_training_dropout_mask",
                "test_image_decoder_decode_jpeg_bgr", "test_image_decoder_decode_jpeg_grayscale", "test_image_decoder_decode_jpeg_rgb",
                "test_image_decoder_decode_webp_rgb", "test_dft_inverse", "test_dft_inverse_opset19"}
+# These divide by a fractional output length. The specification's formula, PyTorch and ONNX Runtime use the whole one.
+DISPUTED = {"test_resize_downsample_scales_linear_align_corners", "test_resize_downsample_scales_cubic_align_corners"}
 
 
 class Failure(Exception):
@@ -90,7 +92,7 @@ def main() -> int:
     args = parser.parse_args()
 
     found = [model.parent for folder in args.folders for model in sorted(folder.glob("**/model.onnx"))
-             if (model.parent / "test_data_set_0").is_dir() and model.parent.name.removesuffix("_expanded") not in UNSPECIFIED]
+             if (model.parent / "test_data_set_0").is_dir() and model.parent.name.removesuffix("_expanded") not in UNSPECIFIED | DISPUTED]
     count: collections.Counter[str] = collections.Counter()
     with ThreadPoolExecutor(2) as pool:
         for case, (kind, detail) in zip(found, pool.map(lambda case: judge(args, case), found)):

@@ -43,6 +43,16 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	timeout := root.PersistentFlags().Duration("timeout", 0, "give up after this `time`, such as 30s")
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
+		if *timeout > 0 {
+			timed, stop := context.WithTimeout(ctx, *timeout)
+			context.AfterFunc(ctx, stop)
+			cmd.SetContext(timed)
+		}
+	}
 	root.AddCommand(runCommand(), benchCommand(), profileCommand(), planCommand(), compareCommand(), fitCommand(), inspectCommand(), checkCommand(), demoCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -64,6 +74,8 @@ func message(err error) string {
 	switch {
 	case errors.Is(err, context.Canceled):
 		return "interrupted"
+	case errors.Is(err, context.DeadlineExceeded):
+		return "the --timeout has passed"
 	case errors.As(err, new(failure)), errors.As(err, new(wrongCall)):
 		return name(err.Error())
 	}

@@ -23,3 +23,6 @@ func Fraction(size, i, n int) int { return size/n*i + int(int64(size%n)*int64(i)
 
 // SaturatingAdd adds a size to a total, and stops at the largest int.
 func SaturatingAdd(total, size int) int { return total + min(size, math.MaxInt-max(total, 0)) }
+
+// Clamp converts a number from a file. Where an int has 32 bits, one too large for it stays too large to be a size or an axis.
+func Clamp(n int64) int { return int(min(max(n, math.MinInt), math.MaxInt)) }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -68,7 +69,7 @@ func Get[T any](a *Attributes, name, kind string, otherwise T) T {
 
 // Int reads an integer.
 func (a *Attributes) Int(name string, otherwise int) int {
-	return int(Get(a, name, "an integer", int64(otherwise)))
+	return intmath.Clamp(Get(a, name, "an integer", int64(otherwise)))
 }
 
 // Bool reads an integer that is a flag.
@@ -138,7 +139,7 @@ func (a *Attributes) Ints(name string) []int {
 	}
 	values := make([]int, len(given))
 	for i, n := range given {
-		values[i] = int(n)
+		values[i] = intmath.Clamp(n)
 	}
 	return values
 }

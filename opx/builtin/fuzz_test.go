@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
-	"runtime/metrics"
 	"slices"
 	"sync"
 	"testing"
@@ -37,14 +36,10 @@ var (
 	drawsLots = regexp.MustCompile(`Random|Bernoulli|Multinomial|Dropout`)
 )
 
-const (
-	mutantMemory = 4 << 20
-	// mutantAllocation is far enough past the limit to allow for garbage.
-	mutantAllocation = 64 * mutantMemory
-	// A spoilt model may well ask for endless work, but must stop soon after it is told to.
-	mutantDeadline = time.Second / 4
-	mutantHang     = 30 * time.Second
-)
+const mutantMemory = 4 << 20
+
+// A spoilt model may well ask for endless work.
+var mutantLimits = limits{memory: mutantMemory, deadline: time.Second / 4}
 
 func TestSpoiltModelsGiveAnAnswerOrARefusal(t *testing.T) {
 	for seed := *firstMutant; seed < *firstMutant+*mutants; seed++ {
@@ -82,7 +77,9 @@ func tryMutant(t *testing.T, row uint, seed uint64, edits []byte) {
 	}
 	t.Log(about)
 
-	want, refusal := watched(t, inputs, func(ctx context.Context) ([]tensor.Value, error) { return runInSession(ctx, data, inputs) })
+	want, refusal := watched(t, inputs, mutantLimits, func(ctx context.Context) ([]tensor.Value, error) {
+		return runInSession(ctx, data, inputs, mutantMemory)
+	})
 	t.Log("the host says:", refusal)
 	if errors.As(refusal, new(*inlay.InputError)) || outOfMeans(refusal) {
 		return
@@ -90,7 +87,7 @@ func tryMutant(t *testing.T, row uint, seed uint64, edits []byte) {
 	device, err := tile.TargetNamed("ipu2")
 	require.NoError(t, err)
 	device.Tiles, device.Threads = 7, 1
-	got, err := watched(t, inputs, func(ctx context.Context) ([]tensor.Value, error) { return runPoisoned(ctx, data, device, inputs) })
+	got, err := watched(t, inputs, mutantLimits, func(ctx context.Context) ([]tensor.Value, error) { return runPoisoned(ctx, data, device, inputs) })
 	if outOfMeans(err) {
 		return
 	}
@@ -104,36 +101,8 @@ func outOfMeans(err error) bool {
 	return errors.As(err, new(*devicex.LimitError)) || errors.As(err, new(*engine.OutOfMemoryError)) || errors.Is(err, context.DeadlineExceeded)
 }
 
-// watched fails the test if run panics, hangs, allocates wildly or writes an input.
-func watched(t *testing.T, inputs []tensor.Value, run func(context.Context) ([]tensor.Value, error)) (outputs []tensor.Value, err error) {
-	before := slices.Clone(inputs)
-	for i, v := range inputs {
-		if input, ok := v.(*tensor.Tensor); ok {
-			before[i] = input.Clone()
-		}
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), mutantDeadline)
-	defer cancel()
-	// Only a crash can stop a goroutine that does not listen, and it shows where that is.
-	defer time.AfterFunc(mutantHang, func() { panic(t.Name() + " hangs") }).Stop()
-	allocated := allocatedBytes()
-	outputs, err = run(ctx)
-	if ctx.Err() == nil {
-		require.Less(t, allocatedBytes()-allocated, uint64(mutantAllocation), "bytes allocated")
-	}
-	require.NotRegexp(t, faultOfOurs, fmt.Sprint(err))
-	require.NoError(t, compare.Values(tensor.Sequence(inputs), tensor.Sequence(before), compare.Tolerance{}), "an input was written")
-	return outputs, err
-}
-
-func allocatedBytes() uint64 {
-	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(samples)
-	return samples[0].Value.Uint64()
-}
-
-func runInSession(ctx context.Context, data []byte, inputs []tensor.Value) (outputs []tensor.Value, err error) {
-	s, err := inlay.OpenBytes(data, inlay.WithContext(ctx), inlay.WithThreads(2), inlay.WithLimits(inlay.Limits{Memory: mutantMemory}))
+func runInSession(ctx context.Context, data []byte, inputs []tensor.Value, memory int) (outputs []tensor.Value, err error) {
+	s, err := inlay.OpenBytes(data, inlay.WithContext(ctx), inlay.WithThreads(2), inlay.WithLimits(inlay.Limits{Memory: memory}))
 	if err != nil {
 		return nil, err
 	}

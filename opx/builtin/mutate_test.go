@@ -34,13 +34,19 @@ type mutator struct {
 
 func pick[T any](m mutator, from []T) T { return from[m.IntN(len(from))] }
 
-// mutant returns the model and inputs of a case after a few changes, and a description of the node.
-func (m mutator) mutant(t *testing.T, row opxtest.Case) (*onnx.Builder, []tensor.Value, string) {
+// nodeOf returns a copy of a case that may be changed.
+func nodeOf(row opxtest.Case) modeltest.Node {
 	c := modeltest.Node{Op: row.Op, Opset: row.Opset, Attrs: onnx.Attributes{}, Bodies: row.Bodies, In: slices.Clone(row.In)}
 	maps.Copy(c.Attrs, row.Attrs)
 	for i := range max(len(row.Want), 1) {
 		c.Outputs = append(c.Outputs, row.Err != "" || row.Want[i] != nil)
 	}
+	return c
+}
+
+// mutant returns the model and inputs of a case after a few changes, and a description of the node.
+func (m mutator) mutant(t *testing.T, row opxtest.Case) (*onnx.Builder, []tensor.Value, string) {
+	c := nodeOf(row)
 	for range 1 + m.IntN(5)/2 {
 		pick(m, []func(*modeltest.Node){
 			m.attribute, m.attribute, m.attribute, m.borrow, m.borrow, m.contents, m.contents, m.contents,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tensor"
 )
@@ -72,6 +73,8 @@ func (x *TensorProto) TensorFrom(data []byte) (*tensor.Tensor, error) {
 		data = normalise(data)
 	} else if dtype.Bits() < 8 {
 		data = unpack(dtype, data, n)
+	} else if !raw.CanHold(data, dtype.Size()) {
+		data = append(raw.Aligned(len(data))[:0], data...)
 	}
 	return tensor.FromBytes(dtype, data, shape...)
 }
@@ -79,7 +82,7 @@ func (x *TensorProto) TensorFrom(data []byte) (*tensor.Tensor, error) {
 // StoredBytes is the length of the raw data of n elements.
 func StoredBytes(dtype tensor.DType, n int) int {
 	if bits := dtype.Bits(); bits < 8 {
-		return (n*bits + 7) / 8
+		return intmath.CeilDiv(n*bits, 8)
 	}
 	return n * dtype.Size()
 }
