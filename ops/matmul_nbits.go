@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -36,21 +37,40 @@ func parseMatMulNBits(a *opdef.Attributes) ir.Op {
 	if level := a.Int("accuracy_level", 0); level < 0 || level > 4 {
 		a.Fail("attribute \"accuracy_level\" is %d, but must be from 0 to 4", level)
 	}
-	switch {
-	case min(op.K, op.N) < 1 || max(op.K, op.N) > ir.MaxSymbol:
-		a.Fail("K and N are %d and %d, but must be from 1 to %d", op.K, op.N, ir.MaxSymbol)
-	case !slices.Contains([]int{2, 4, 8}, op.Bits):
+	if !slices.Contains([]int{2, 4, 8}, op.Bits) {
 		a.Fail("attribute \"bits\" is %d, but must be 2, 4 or 8", op.Bits)
-	case op.BlockSize < 16 || op.BlockSize > ir.MaxSymbol || op.BlockSize&(op.BlockSize-1) != 0:
-		a.Fail("attribute \"block_size\" is %d, but must be a power of two, from 16", op.BlockSize)
+	} else if err := cmp.Or(checkBlockSize(op.BlockSize), checkCodeMatrix(op.K, op.N, op.BlockSize)); err != nil {
+		a.Check(err)
 	}
 	return op
+}
+
+// checkBlockSize holds for all of ONNX Runtime's operators on blocks of codes.
+func checkBlockSize(size int) error {
+	if size < 16 || size > ir.MaxSymbol || size&(size-1) != 0 {
+		return errors.Errorf("attribute \"block_size\" is %d, but must be a power of two, from 16", size)
+	}
+	return nil
+}
+
+// checkCodeMatrix makes sure that an int can count the codes of a matrix, with a block of padding for each column.
+func checkCodeMatrix(k, n, blockSize int) error {
+	if min(k, n) < 1 || max(k, n) > ir.MaxSymbol {
+		return errors.Errorf("K and N are %d and %d, but must be from 1 to %d", k, n, ir.MaxSymbol)
+	}
+	if int64(k)+int64(blockSize) > int64(math.MaxInt/n) {
+		return errors.Errorf("K and N are %d and %d, which make too many weights", k, n)
+	}
+	return nil
 }
 
 func (*MatMulNBits) Type() ir.OpType { return ir.OpType{Domain: opdef.Microsoft, Name: "MatMulNBits"} }
 
 // Blocks returns the number of blocks in a column.
 func (op *MatMulNBits) Blocks() int { return (op.K + op.BlockSize - 1) / op.BlockSize }
+
+// ColumnBytes returns the size of a column's packed codes.
+func (op *MatMulNBits) ColumnBytes() int { return op.BlockSize / 8 * op.Bits * op.Blocks() }
 
 func (op *MatMulNBits) Infer(c *ir.Inference) error {
 	a, zeros, groups := c.In[0], c.Input(NBitsZeros), c.Input(NBitsGroups)
@@ -72,7 +92,7 @@ func (op *MatMulNBits) Infer(c *ir.Inference) error {
 	}
 	c.SetTensor(0, a.DType, shape)
 	return cmp.Or(err, dequantizedTypes.Check("A", a.DType),
-		perColumn("B", c.In[1], 1<<tensor.Uint8, op.Blocks()*op.BlockSize*op.Bits/8),
+		perColumn("B", c.In[1], 1<<tensor.Uint8, op.ColumnBytes()),
 		perColumn("scales", c.In[NBitsScales], 1<<a.DType, op.Blocks()),
 		perColumn("zero_points", zeros, 1<<a.DType|1<<tensor.Uint8, zeroCount),
 		perColumn("bias", c.Input(NBitsBias), 1<<a.DType, 1))

@@ -52,7 +52,7 @@ func fuseDequantizedOperands(e *editor, n *ir.Node) bool {
 		return false
 	}
 	codes := w.Inputs[0]
-	if channels := codes.Info.Const.Shape()[channelAxis]; codes.Info.Const.Len() > channels*maxExactDepth {
+	if channels := codes.Info.Const.Shape()[channelAxis]; int64(codes.Info.Const.Len()) > int64(channels)*maxExactDepth {
 		return false
 	}
 	if transposed {

@@ -27,6 +27,8 @@ type BlockwiseGemmArgs struct {
 	Bias []float32 // one for each column, or nil
 
 	Scratch []float32 // at least BlockwiseScratch floats
+
+	Progress ProductProgress // may be nil
 }
 
 const (
@@ -65,7 +67,7 @@ func BlockwiseGemm(p *BlockwiseGemmArgs) {
 		return
 	}
 	extent(0).along(p.M, p.LDA).along(p.K, 1).mustFit("A", len(p.A))
-	mustMatch("Codes", len(p.Codes), p.N*p.blocks()*p.BlockSize*p.Bits/8)
+	mustMatch("Codes", len(p.Codes), p.N*p.blocks()*p.blockBytes())
 	mustMatch("Scales", len(p.Scales), p.N*p.blocks())
 	if len(p.Zeros) != 1 {
 		mustMatch("Zeros", len(p.Zeros), len(p.Scales))
@@ -83,11 +85,13 @@ func BlockwiseGemm(p *BlockwiseGemmArgs) {
 
 func (p *BlockwiseGemmArgs) blocks() int { return intmath.CeilDiv(p.K, p.BlockSize) }
 
+func (p *BlockwiseGemmArgs) blockBytes() int { return p.BlockSize / 8 * p.Bits }
+
 // from points t at a block of a column.
 func (p *BlockwiseGemmArgs) from(t *blockColumnsArgs, column, block int) {
 	block += column * p.blocks()
 	t.bits, t.blockSize = p.Bits, p.BlockSize
-	t.codes, t.scales, t.zeros = p.Codes[block*p.BlockSize*p.Bits/8:], p.Scales[block:], p.Zeros
+	t.codes, t.scales, t.zeros = p.Codes[block*p.blockBytes():], p.Scales[block:], p.Zeros
 	if len(p.Zeros) > 1 {
 		t.zeros, t.zeroStep = p.Zeros[block:], 4
 	}
@@ -111,6 +115,7 @@ func (p *BlockwiseGemmArgs) stream(row int) {
 		t.columns = min(4*Panel, p.N-column)
 		t.out = out[column:][:t.columns]
 		p.from(&t, column, 0)
+		reportProducts(p.Progress, 1, p.K)
 		dotColumns(&t)
 	}
 	if p.Bias != nil {
@@ -136,6 +141,7 @@ func (p *BlockwiseGemmArgs) multiplyDecoded(column, width int) {
 		}
 		product.A, product.K = p.A[block*p.BlockSize:], min(stride, p.K-block*p.BlockSize)
 		CopyStrided(raw.Bytes(panel), raw.Bytes(columns), 4, []int{product.K, width}, []int{Panel, 1}, []int{1, stride})
+		reportProducts(p.Progress, p.M, product.K)
 		Gemm(&product)
 		product.Epilogue = Epilogue{Residual: product.C, ResidualStride: p.LDC}
 	}
@@ -143,7 +149,7 @@ func (p *BlockwiseGemmArgs) multiplyDecoded(column, width int) {
 
 // weight decodes the code at a position, counted from the first block.
 func (t *blockColumnsArgs) weight(at int) float32 {
-	code, block := t.codes[at*t.bits/8]>>(at*t.bits%8)&byte(1<<t.bits-1), at/t.blockSize
+	code, block := t.codes[at/8*t.bits+at%8*t.bits/8]>>(at%8*t.bits%8)&byte(1<<t.bits-1), at/t.blockSize
 	return (float32(code) - t.zeros[block*t.zeroStep/4]) * t.scales[block]
 }
 

@@ -96,6 +96,18 @@ type IntegerGemmArgs struct {
 	Epilogue
 
 	Scratch []byte // at least IntegerGemmScratch bytes, aligned to 4
+
+	Progress ProductProgress // may be nil
+}
+
+// ProductProgress is told of the work of a product of codes as it goes, and may end it with a panic.
+type ProductProgress interface{ Tick(steps int) }
+
+// reportProducts counts the products of a panel, of some depth, with some rows.
+func reportProducts(p ProductProgress, rows, depth int) {
+	if p != nil {
+		p.Tick(rows * depth)
+	}
 }
 
 // integerRowBlock keeps the rows of A that one panel after another meets in the second-level cache.
@@ -139,6 +151,7 @@ func IntegerGemm(p *IntegerGemmArgs) {
 		t.rows = min(p.M-row, p.integerRowBlock())
 		spare := p.prepareRows(&t, row)
 		for column := 0; column < p.N; column += Panel {
+			reportProducts(p.Progress, t.rows, p.K)
 			p.prepareColumns(&t, column)
 			p.multiplyPanel(&t, row, column, spare)
 		}

@@ -1,6 +1,8 @@
 package builtin
 
 import (
+	"slices"
+
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
@@ -31,7 +33,7 @@ func (x *matMulNBits) Grow(c *opx.Context) error {
 		bias = elementwise.Cast(g, g.Reshape(c.In(ops.NBitsBias), op.N), tensor.Float32)
 	}
 	w := quantized.Blockwise{
-		Bits: op.Bits, BlockSize: op.BlockSize, Codes: g.Reshape(c.In(1), op.N, op.Blocks()*op.BlockSize*op.Bits/8),
+		Bits: op.Bits, BlockSize: op.BlockSize, Codes: g.Reshape(c.In(1), op.N, op.ColumnBytes()),
 		Scales: x.perBlock(c, ops.NBitsScales, &x.scales), Zeros: x.perBlock(c, ops.NBitsZeros, &x.zeros),
 	}
 	var out *tile.Tensor
@@ -53,25 +55,28 @@ func (x *matMulNBits) perBlock(c *opx.Context, input int, kept **tile.Tensor) *t
 		return c.Scalar(tensor.Float32, float64(int(1)<<(op.Bits-1)))
 	case g.Target().IsHost() && c.InType(input) != tensor.Float32 && c.Node.Inputs[input].IsConstant():
 		if *kept == nil {
-			*kept = c.Constant(x.widened(c.Const(input)))
+			// A float for each block, and a byte on the way to it.
+			g.CheckMemory((4 + 1) * op.N * op.Blocks())
+			*kept = c.Constant(x.widened(g, c.Const(input)))
 			c.Release(c.Const(input))
 		}
 		return *kept
 	}
 	t := c.In(input)
 	if t = g.Reshape(t, op.N, t.Len()/op.N); t.DType() == tensor.Uint8 {
-		t = x.unpack(c, t).Slice(1, 0, op.Blocks())
+		t = unpackCodes(c, t, op.Bits).Slice(1, 0, op.Blocks())
 	}
 	return elementwise.Cast(g, t, tensor.Float32)
 }
 
 // widened is perBlock for a value that is known.
-func (x *matMulNBits) widened(t *tensor.Tensor) *tensor.Tensor {
+func (x *matMulNBits) widened(g *tile.Graph, t *tensor.Tensor) *tensor.Tensor {
 	op, blocks := x.op, x.op.Blocks()
 	var err error
 	if t.DType() == tensor.Uint8 {
 		codes, packed := make([]uint8, op.N*blocks), t.Bytes()
 		for i := range codes {
+			g.Tick(1)
 			bit := i/blocks*(len(packed)/op.N)*8 + i%blocks*op.Bits
 			codes[i] = packed[bit/8] >> (bit % 8) & uint8(1<<op.Bits-1)
 		}
@@ -86,20 +91,30 @@ func (x *matMulNBits) widened(t *tensor.Tensor) *tensor.Tensor {
 	return t
 }
 
-// unpack gives each code in rows of bytes a byte of its own.
-func (x *matMulNBits) unpack(c *opx.Context, packed *tile.Tensor) *tile.Tensor {
+// unpackCodes gives each code along the last axis a byte of its own. A byte's first code is in its low bits.
+func unpackCodes(c *opx.Context, packed *tile.Tensor, bits int) *tile.Tensor {
 	var shifts []uint8
-	for shift := 0; shift < 8; shift += x.op.Bits {
+	for shift := 0; shift < 8; shift += bits {
 		shifts = append(shifts, uint8(shift))
 	}
-	code := expr.Arg(0).Apply(expr.ShiftRight, expr.Arg(1)).Apply(expr.And, expr.Const(float64(int(1)<<x.op.Bits-1)))
-	codes := elementwise.Map(c.Graph, code, packed.Unsqueeze(2), c.Constant(tensor.Vector(shifts...)))
-	return c.Graph.Reshape(codes, codes.Dim(0), codes.Len()/codes.Dim(0))
+	return extractCodes(c, packed, bits, shifts...)
+}
+
+// extractCodes replaces each byte along the last axis by the codes that start at some of its bits.
+func extractCodes(c *opx.Context, packed *tile.Tensor, bits int, shifts ...uint8) *tile.Tensor {
+	if bits == 8 {
+		return packed
+	}
+	code := expr.Arg(0).Apply(expr.ShiftRight, expr.Arg(1)).Apply(expr.And, expr.Const(float64(int(1)<<bits-1)))
+	codes := elementwise.Map(c.Graph, code, packed.Unsqueeze(packed.Rank()), c.Constant(tensor.Vector(shifts...)))
+	shape := slices.Clone(packed.Shape())
+	shape[len(shape)-1] *= len(shifts)
+	return c.Graph.Reshape(codes, shape...)
 }
 
 // dequantize returns the weights as float32[N, K].
 func (x *matMulNBits) dequantize(c *opx.Context, w quantized.Blockwise) *tile.Tensor {
-	g, op, codes := c.Graph, x.op, x.unpack(c, w.Codes)
+	g, op, codes := c.Graph, x.op, unpackCodes(c, w.Codes, x.op.Bits)
 	spread := func(t *tile.Tensor) *tile.Tensor { return t.Unsqueeze(2) }
 	if groups := c.In(ops.NBitsGroups); groups != nil {
 		codes = codes.Slice(1, 0, op.K)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/forms"
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/epilogue"
@@ -75,10 +76,11 @@ func (x *byteProduct) pack(c *opx.Context) *quantized.Weights {
 	}
 	view := source.view
 	if view == nil {
-		view = c.Constant(source.value)
+		// The program keeps only the packed form, so its budget is not charged for this view.
+		view = tile.NewGraph(*c.Graph.Target()).Constant("codes", source.value)
 		defer c.Release(source.value)
 	}
-	packed, err := quantized.Pack(c.Graph, x.asMatrix(view))
+	packed, err := quantized.Pack(c.Graph, x.asMatrix(c.Graph, view))
 	if err != nil {
 		panic(err)
 	}
@@ -87,10 +89,13 @@ func (x *byteProduct) pack(c *opx.Context) *quantized.Weights {
 }
 
 // asMatrix returns constant weights with a column for each output channel.
-func (x *byteProduct) asMatrix(weights *tile.Tensor) *tensor.Tensor {
+func (x *byteProduct) asMatrix(g *tile.Graph, weights *tile.Tensor) *tensor.Tensor {
 	last := weights.Rank() - 1
 	if x.conv != nil || x.transposed {
 		weights = weights.MoveDim(1, last).MoveDim(0, last)
+	}
+	if !weights.IsContiguous() {
+		g.CheckMemory(weights.Len())
 	}
 	value, _ := weights.ConstantValue()
 	matrix, _ := value.Reshape(weights.Len()/weights.Dim(last), weights.Dim(last))
@@ -141,6 +146,18 @@ func (x *byteProduct) multiplyPacked(c *opx.Context, left *tile.Tensor, packed *
 // exactFloatDepth is the most products of centred bytes whose sum float32 is sure to hold exactly.
 const exactFloatDepth = (1 << 24) / (255 * 255)
 
+// mostFloatSlabs bounds the steps of exactFloatProduct, so that a program does not grow with the depth.
+const mostFloatSlabs = 128
+
+// isExactInFloat reports whether float32 can give the exact sums for weights of a shape.
+func (x *byteProduct) isExactInFloat(weights []int) bool {
+	if x.conv == nil {
+		return weights[max(len(weights)-2, 0)] <= mostFloatSlabs*exactFloatDepth
+	}
+	// A convolution with more input channels may be done by a transform that rounds.
+	return weights[1] == 1 && intmath.Product(weights[1:]) <= exactFloatDepth
+}
+
 // multiplyWidened subtracts the zero points, and leaves the rest to the ordinary
 // product. On the host that is much faster in float32, which serves wherever it is exact.
 func (x *byteProduct) multiplyWidened(c *opx.Context, left *tile.Tensor, t byteTerms) *tile.Tensor {
@@ -149,8 +166,7 @@ func (x *byteProduct) multiplyWidened(c *opx.Context, left *tile.Tensor, t byteT
 		right = right.Transpose(1, 0)
 	}
 	isFloat := left.DType().IsFloat() || right.DType().IsFloat()
-	// A convolution with more input channels may be done by a transform that rounds.
-	if isFloat || g.Target().IsHost() && (x.conv == nil || right.Dim(1) == 1 && right.Len() <= exactFloatDepth*right.Dim(0)) {
+	if isFloat || g.Target().IsHost() && x.isExactInFloat(right.Shape()) {
 		dtype = tensor.Float32
 	}
 	centred := func(codes, zero *tile.Tensor) *tile.Tensor {
@@ -201,7 +217,8 @@ func (x *byteProduct) applyTerms(c *opx.Context, sums *tile.Tensor, t byteTerms)
 	}
 	e := terms.arg(sums)
 	if t.Offset != nil {
-		e = e.Add(perChannel(elementwise.Cast(c.Graph, t.Offset, sums.DType())))
+		// Sums that were made in float32 must take the offset exactly, and wrap, as the others do.
+		e = e.Cast(tensor.Int32).Add(perChannel(t.Offset))
 	}
 	e = t.Expr(e, perChannel(t.Scale), perChannel(t.Bias), terms.arg(t.Residual))
 	return terms.compute(c.Graph, t.requantized(&terms, e))
@@ -248,9 +265,9 @@ func (x *quantizedProduct) Grow(c *opx.Context) error {
 		left.codes = left.codes.Transpose(1, 0)
 	}
 	t := byteTerms{quantized.Terms{LeftZero: left.zero, RightZero: right.zero, Offset: parameterInput(c, in.Offset)}, result.zero}
-	t.Alpha = x.op.Alpha
+	t.Alpha = 1
 	if right.scale != nil {
-		t.Scale = productScale(g, alongAxis(left.scale, 1), right.scale, result.scale)
+		t.Scale = productScale(g, x.op.Alpha, alongAxis(left.scale, 1), right.scale, result.scale)
 	}
 	if bias := optionalInput(c, in.Bias); bias != nil {
 		t.Bias = elementwise.Cast(g, bias, tensor.Float32)
@@ -262,10 +279,14 @@ func (x *quantizedProduct) Grow(c *opx.Context) error {
 	return nil
 }
 
-// productScale is left*right/result in float32. The result's may be nil.
-func productScale(g *tile.Graph, left, right, result *tile.Tensor) *tile.Tensor {
+// productScale is alpha*left*right/result in float32, rounded in ONNX Runtime's order. The result's may be nil.
+func productScale(g *tile.Graph, alpha float32, left, right, result *tile.Tensor) *tile.Tensor {
 	var terms termList
-	e := terms.arg(left).Cast(tensor.Float32).Mul(terms.arg(right).Cast(tensor.Float32))
+	e := terms.arg(left).Cast(tensor.Float32)
+	if alpha != 1 {
+		e = e.Mul(expr.Const(float64(alpha)))
+	}
+	e = e.Mul(terms.arg(right).Cast(tensor.Float32))
 	if result != nil {
 		e = e.Div(terms.arg(result).Cast(tensor.Float32))
 	}

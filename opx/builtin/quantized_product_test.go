@@ -92,6 +92,27 @@ var _ = addFamily(func() (cases []opxtest.Case) {
 	return cases
 })
 
+// A bias is added in int32 on every path: exactly, and with wrapping as in ONNX Runtime.
+var _ = addFamily(func() []opxtest.Case {
+	scale, zero := tensor.Scalar[float32], tensor.Scalar[uint8](0)
+	x, w := o.Shaped[uint8](o.Dims(1, 2, 1), 1, 1), o.Shaped[uint8](o.Dims(2, 1, 1), 1, 1)
+	bias, wrapped := tensor.Vector[int32](math.MaxInt32, math.MaxInt32-1), o.Values(o.Shaped[int8](o.Dims(1, 2, 1), -64, 64))
+	convolution := func(x *tensor.Tensor) []tensor.Value {
+		return o.Values(x, scale(1), zero, w, scale(1), zero, scale(1<<25), tensor.Scalar[int8](0), bias)
+	}
+	const deep = 40000
+	full := func(shape ...int) *tensor.Tensor {
+		return o.Tabulate(tensor.Uint8, shape, func([]int) float64 { return 255 })
+	}
+	return []opxtest.Case{
+		{Op: "QLinearConv", Name: "bias wraps, depthwise", Attrs: onnx.Attributes{"group": 2}, In: convolution(x), Want: wrapped},
+		{Op: "QLinearConv", Name: "bias wraps, one channel", In: convolution(o.Shaped[uint8](o.Dims(1, 1, 1), 1)), Want: wrapped},
+		{Op: "com.microsoft.QGemm", Name: "bias wraps", Want: o.Values(o.F32(o.Dims(1, 2), -0x1p31, 0x1p31)),
+			In: o.Values(o.Shaped[uint8](o.Dims(1, 1), 1), scale(1), zero, o.Shaped[uint8](o.Dims(1, 2), 1, 1), scale(1), zero, bias)},
+		{Op: "MatMulInteger", Name: "sum wraps", In: o.Values(full(deep), full(deep, 1)), Want: o.Values(tensor.Vector[int32](deep*255*255 - 1<<32))},
+	}
+})
+
 func TestFusedIntegerProductsGiveWhatTheirOperatorsDo(t *testing.T) {
 	b, constants := onnx.NewBuilder(), 0
 	constant := func(value *tensor.Tensor) string {

@@ -1,11 +1,15 @@
 package quantized
 
 import (
+	"math"
+
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/parallel"
 	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/epilogue"
+	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -24,13 +28,18 @@ func Pack(g *tile.Graph, matrix *tensor.Tensor) (*Weights, error) {
 	depth, columns := matrix.Shape()[0], matrix.Shape()[1]
 	packing := kernel.NewIntegerPacking(matrix.Bytes(), depth, matrix.DType() == tensor.Uint8)
 	panels, size := intmath.CeilDiv(columns, kernel.Panel), packing.PanelBytes()
-	data := raw.Aligned(panels * size)
+	g.CheckMemory(int(min(int64(panels)*int64(size), math.MaxInt)))
+	data, ctx := raw.Aligned(panels*size), g.Budget().Context()
 	threads := min(g.Target().Threads, 1+len(data)/bytesWorthAThread)
 	parallel.For(threads, func(thread int) {
-		for i := thread * panels / threads; i < (thread+1)*panels/threads; i++ {
+		begin, end := split.Even.Bounds(panels, threads, thread)
+		for i := begin; i < end && ctx.Err() == nil; i++ {
 			packing.Pack(data[i*size:][:size], matrix.Bytes()[i*kernel.Panel:], min(kernel.Panel, columns-i*kernel.Panel), columns)
 		}
 	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	packed, err := tensor.New(data, panels, size)
 	if err != nil {
 		return nil, err
@@ -62,7 +71,8 @@ func (w *Weights) Multiply(g *tile.Graph, a *tile.Tensor, terms Terms) *tile.Ten
 	codelet.epilogue.Compile(dtype)
 	set, weights := g.Compute("integer product"), w.packing.K*w.columns
 	g.Scope().FLOPs += 2 * int64(rows) * int64(weights)
-	eachShare(g.Target(), rows, w.columns, max(rows*weights/productsPerCycle, weights/weightsPerCycle), func(s share) {
+	cycles := float64(weights) * max(float64(rows)/productsPerCycle, 1.0/weightsPerCycle)
+	eachShare(g, rows, w.columns, cycles, func(s share) {
 		set.Add(s.tile, codelet, terms.ConnectBox(out, s.begin[:], s.end[:], tile.In(s.rowsOf(a)).Rows(), tile.In(terms.LeftZero),
 			tile.In(w.panels.Slice(0, s.begin[1]/kernel.Panel, intmath.CeilDiv(s.end[1], kernel.Panel))),
 			tile.In(s.columnsOf(terms.RightZero)), tile.In(s.columnsOf(terms.Offset)), tile.In(s.columnsOf(terms.Scale)),
@@ -84,7 +94,7 @@ func (c *integerProduct) Run(operands []tile.Operand) error {
 		M: out.Shape[0], N: out.Shape[1], C: tile.Elements[float32](out), LDC: out.Strides[0],
 		A: a.Data, LDA: a.Strides[0], ASigned: a.DType == tensor.Int8, IntegerPacking: c.packing, B: panels,
 		BZero: own[3].Data, Offset: tile.Elements[int32](&own[4]), Scale: tile.Elements[float32](&own[5]), Scratch: own[6].Data,
-		Alpha: c.epilogue.Alpha, Epilogue: c.epilogue.ForKernel(operands),
+		Alpha: c.epilogue.Alpha, Epilogue: c.epilogue.ForKernel(operands), Progress: out,
 	}
 	if len(leftZero) > 0 {
 		p.AZero = leftZero[0]
@@ -108,7 +118,7 @@ func (w Blockwise) Multiply(g *tile.Graph, a, bias *tile.Tensor) *tile.Tensor {
 	out, set := g.Linear("product", tensor.Float32, rows, columns), g.Compute("blockwise product")
 	codelet := &blockwiseProduct{bits: w.Bits, blockSize: w.BlockSize, epilogue: epilogue.Epilogue{Alpha: 1, Bias: bias}}
 	g.Scope().FLOPs += 2 * int64(rows) * int64(depth) * int64(columns)
-	eachShare(g.Target(), rows, columns, rows*depth*columns/productsPerCycle, func(s share) {
+	eachShare(g, rows, columns, float64(rows)*float64(depth)*float64(columns)/productsPerCycle, func(s share) {
 		set.Add(s.tile, codelet, codelet.epilogue.ConnectBox(out, s.begin[:], s.end[:], tile.In(s.rowsOf(a)).Rows(),
 			tile.In(s.columnsOf(w.Codes)), tile.In(s.columnsOf(w.Scales)), tile.In(s.columnsOf(w.Zeros)),
 			tile.Scratch(4*kernel.BlockwiseScratch(depth, w.BlockSize)))...)
@@ -129,7 +139,7 @@ func (c *blockwiseProduct) Run(operands []tile.Operand) error {
 	kernel.BlockwiseGemm(&kernel.BlockwiseGemmArgs{
 		M: out.Shape[0], N: out.Shape[1], K: a.Shape[1], C: floats(out), LDC: out.Strides[0], A: floats(a), LDA: a.Strides[0],
 		Bits: c.bits, BlockSize: c.blockSize, Codes: own[1].Data, Scales: floats(&own[2]), Zeros: floats(&own[3]),
-		Bias: c.epilogue.ForKernel(operands).Bias, Scratch: floats(&own[4]),
+		Bias: c.epilogue.ForKernel(operands).Bias, Scratch: floats(&own[4]), Progress: out,
 	})
 	return nil
 }
@@ -149,19 +159,16 @@ type share struct {
 }
 
 // eachShare cuts a result by columns, so that each weight is fetched once, unless it has more rows.
-func eachShare(target *tile.Target, rows, columns, cycles int, visit func(share)) {
-	panels, shares := intmath.CeilDiv(columns, kernel.Panel), target.Shares(cycles)
-	across := min(shares, panels)
+func eachShare(g *tile.Graph, rows, columns int, cycles float64, visit func(share)) {
+	panels, shares := intmath.CeilDiv(columns, kernel.Panel), grid.Shares(g, cycles)
+	across := split.Even.Count(panels, shares)
 	if rows > columns {
 		across = 1
 	}
-	down := min(shares/across, rows)
-	for i := range down {
-		for j := range across {
-			visit(share{i*across + j,
-				[2]int{i * rows / down, j * panels / across * kernel.Panel},
-				[2]int{(i + 1) * rows / down, min((j+1)*panels/across*kernel.Panel, columns)}})
-		}
+	down := split.Even.Count(rows, shares/across)
+	boxes := split.Grid{Shape: []int{rows, panels}, Counts: []int{down, across}}
+	for i, b := range boxes.Boxes {
+		visit(share{i, [2]int{b.Begin[0], b.Begin[1] * kernel.Panel}, [2]int{b.End[0], min(b.End[1]*kernel.Panel, columns)}})
 	}
 }
 
