@@ -109,6 +109,38 @@ func TestBlockwiseGemm(t *testing.T) {
 	}
 }
 
+// countedSteps is a ProductProgress.
+type countedSteps int
+
+func (c *countedSteps) Tick(steps int) { *c += countedSteps(steps) }
+
+func TestCodebookGemm(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	for trial := range 40 {
+		m, n, k, size := 1+r.IntN(9), 1+r.IntN(40), 1+r.IntN(600), 16<<r.IntN(6)
+		if trial%10 == 0 {
+			k += CodebookScratch
+		}
+		first := r.IntN(size)
+		var steps countedSteps
+		p := &CodebookGemmArgs{
+			M: m, N: n, K: k, A: drawn(m*k, func() float32 { return r.Float32() - 0.5 }), LDA: k, Levels: (*[16]float32)(drawn(16, r.Float32)),
+			Codes: drawn((first+n*k+1)/2, func() byte { return byte(r.Uint32()) }), First: first, Scales: drawn(intmath.CeilDiv(first+n*k, size), r.Float32), BlockSize: size,
+			C: atGuard(t, make([]float32, m*n)), LDC: n, Scratch: drawn(CodebookScratch, func() float32 { return float32(math.NaN()) }), Progress: &steps,
+		}
+		CodebookGemm(p)
+		require.GreaterOrEqual(t, int(steps), m*k*n/Panel)
+		for at, got := range p.C {
+			var want float64
+			for d := range k {
+				position := first + at%n*k + d
+				want += float64(p.A[at/n*k+d]) * float64(p.Levels[p.Codes[position/2]>>(4-position%2*4)&15]) * float64(p.Scales[position/size])
+			}
+			require.InDelta(t, want, got, 1e-4, "trial %d", trial)
+		}
+	}
+}
+
 func TestQuantizingConversions(t *testing.T) {
 	nan, inf := float32(math.NaN()), float32(math.Inf(1))
 	// Each row is a value, it rounded, and that as uint8 and as int8.
