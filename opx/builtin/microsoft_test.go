@@ -17,10 +17,23 @@ var _ = addFamily(func() []opxtest.Case {
 	matrix := func(values ...float64) *tensor.Tensor { return o.F32(o.Dims(2, 2), values...) }
 	ids := func(values ...int32) *tensor.Tensor { return o.Shaped(o.Dims(1, 2), values...) }
 	gelu, exact := o.Values(pair(0.8413447, -0.0455003)), a{"epsilon": 0.0}
+	half := func(shape []int, values ...float64) *tensor.Tensor { return o.Of(tensor.Float16, shape, values...) }
+	large, codes := half(o.Dims(1, 1, 2), 6e4, -6e4), o.Shaped[uint8](o.Dims(1, 2, 1), 10, 12)
+	plainCodes := o.Values(codes, o.Shaped[uint8](o.Dims(1, 3), 0, 0, 2), o.F32(o.Dims(3), 0, 0, 0), tensor.Scalar[float32](1), tensor.Scalar[float32](1))
 	return []opxtest.Case{
 		{Op: microsoftDomain + "Attention", Attrs: onnx.Attributes{"num_heads": 1, "unidirectional": 1},
 			In:   o.Values(o.F32(o.Dims(1, 2, 1), 1, 2), o.F32(o.Dims(1, 3), 0, 5, 2), o.F32(o.Dims(3), 0, 1, 1), nil, o.F32(o.Dims(2, 1, 1, 1, 1), 4, 7)),
 			Want: o.Values(o.F32(o.Dims(1, 2, 1), 5, 5), o.F32(o.Dims(2, 1, 1, 3, 1), 4, 6, 11, 7, 3, 5))},
+		{Op: m + "QAttention", Name: "scales by column and a past", Attrs: a{"num_heads": 1, "unidirectional": 1},
+			In: o.Values(codes, o.Shaped[int8](o.Dims(1, 3), 1, 7, -1), o.F32(o.Dims(3), 0, 1, 1), tensor.Scalar[float32](0.5), o.F32(o.Dims(3), 3, 1, -1), nil,
+				tensor.Scalar[uint8](8), tensor.Vector[int8](1, 2, 1), o.F32(o.Dims(2, 1, 1, 1, 1), 4, 7)),
+			Want: o.Values(o.F32(o.Dims(1, 2, 1), 5, 5), o.F32(o.Dims(2, 1, 1, 3, 1), 4, 6, 11, 7, 3, 5))},
+		{Op: m + "QAttention", Name: "masked", Attrs: a{"num_heads": 1}, In: append(plainCodes, tensor.Vector[int32](1)), Want: o.Values(o.F32(o.Dims(1, 2, 1), 20, 20))},
+		{Op: m + "QAttention", Name: "rotary", Attrs: a{"num_heads": 1, "do_rotary": 1}, In: plainCodes, Err: "do_rotary"},
+		{Op: m + "FusedMatMul", Name: "beyond float16 until scaled", Attrs: a{"alpha": 0x1p-26}, In: o.Values(half(o.Dims(1, 1), 0x1p14), half(o.Dims(1, 1), 0x1p13)), Want: o.Values(half(o.Dims(1, 1), 2))},
+		{Op: m + "SkipLayerNormalization", Name: "sum beyond float16", In: o.Values(large, large, half(o.Dims(2), 2, 3)), Want: o.Values(half(o.Dims(1, 1, 2), 2, -3))},
+		{Op: m + "SkipSimplifiedLayerNormalization", Name: "sum beyond float16", In: o.Values(large, large, half(o.Dims(2), 2, 3)),
+			Want: o.Values(half(o.Dims(1, 1, 2), 2, -3), nil, nil, half(o.Dims(1, 1, 2), math.Inf(1), math.Inf(-1)))},
 		{Op: m + "Gelu", In: o.Values(pair(1, -2)), Want: gelu},
 		{Op: m + "BiasGelu", In: o.Values(pair(0, 1), pair(1, -3)), Want: gelu},
 		{Op: m + "FastGelu", In: o.Values(pair(0, 1), pair(1, -3)), Want: o.Values(pair(0.841192, -0.0454023))},

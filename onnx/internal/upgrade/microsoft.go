@@ -49,6 +49,23 @@ func (r *rewrite) refuseStatistics(outputs ...int) {
 	}
 }
 
+// widenFloat16 has a node of float16 work in float32, and narrows some of its outputs again. The values
+// inside ONNX Runtime's fused operator are float32, so they need not be within the range of float16.
+func (r *rewrite) widenFloat16(outputs ...int) {
+	if r.input(0).Info.DType != tensor.Float16 {
+		return
+	}
+	r.Inputs = slices.Clone(r.Inputs)
+	for i, x := range r.Inputs {
+		if x != nil && x.Info.DType == tensor.Float16 {
+			r.Inputs[i] = r.emit("Cast", attributes{"to": int64(tensor.Float32)}, x)
+		}
+	}
+	for _, i := range outputs {
+		r.then(i, "Cast", attributes{"to": int64(tensor.Float16)})
+	}
+}
+
 func biasedGelu(approximate string) func(*rewrite) {
 	return func(r *rewrite) {
 		r.atMost(2)
@@ -78,6 +95,7 @@ func (r *rewrite) becomeNorm(op string, sumOutput int, sum *ir.Value, parameters
 
 func skipLayerNorm(r *rewrite) {
 	r.atMost(5)
+	r.widenFloat16(0, 3)
 	sum, parameters := r.emit("Add", nil, r.plusInput(r.input(0), 4), r.input(1)), []*ir.Value{r.input(2)}
 	if r.hasInput(3) {
 		parameters = append(parameters, r.input(3))
@@ -89,6 +107,7 @@ func skipLayerNorm(r *rewrite) {
 func skipSimplifiedLayerNorm(r *rewrite) {
 	r.atMost(4)
 	r.refuseStatistics(1, 2)
+	r.widenFloat16(0, 3)
 	r.becomeNorm("RMSNormalization", 3, r.emit("Add", nil, r.plusInput(r.input(0), 3), r.input(1)), r.input(2))
 	r.keepOutputs(1, 4)
 }
@@ -122,8 +141,12 @@ func embedLayerNorm(r *rewrite) {
 
 func fusedMatMul(r *rewrite) {
 	r.atMost(2)
+	alpha := take(r, "alpha", float32(1))
+	if alpha != 1 {
+		r.widenFloat16(0)
+	}
 	a, b := r.transposedOperand(0, "A"), r.transposedOperand(1, "B")
-	if alpha := take(r, "alpha", float32(1)); alpha != 1 {
+	if alpha != 1 {
 		r.then(0, "Mul", nil, r.like(a, "alpha", tensor.Scalar(alpha)))
 	}
 	r.become("MatMul", a, b)
@@ -198,22 +221,43 @@ func fusedConv(r *rewrite) {
 	r.become("Conv", r.Inputs[:min(len(r.Inputs), 3)]...)
 }
 
+// optionalInput returns nil for an input that is omitted.
+func (r *rewrite) optionalInput(i int) *ir.Value {
+	if !r.hasInput(i) {
+		return nil
+	}
+	return r.Inputs[i]
+}
+
 // projectedAttention is a product with joined weights, and then a MultiHeadAttention.
-// Its past and present hold the keys and then the values.
 func projectedAttention(r *rewrite) {
 	r.atMost(6)
+	projected := r.plusInput(r.emit("MatMul", nil, r.input(0), r.input(1)), 2)
+	r.becomeAttention(projected, r.optionalInput(3), r.optionalInput(5), r.optionalInput(4))
+}
+
+// quantizedAttention is projectedAttention with a product of 8-bit operands.
+func quantizedAttention(r *rewrite) {
+	const input, weights, bias, inputScale, weightScale, mask, inputZero, weightZero, past = 0, 1, 2, 3, 4, 5, 6, 7, 8
+	r.atMost(9)
+	name := r.Name + "/MatMulIntegerToFloat"
+	projected := r.first(&Node{
+		Name: name, Type: ir.OpType{Domain: opdef.Microsoft, Name: "MatMulIntegerToFloat"}, Outputs: []string{name},
+		Inputs: []*ir.Value{r.input(input), r.input(weights), r.input(inputScale), r.input(weightScale),
+			r.optionalInput(inputZero), r.optionalInput(weightZero), r.input(bias)},
+	})
+	r.becomeAttention(projected, r.optionalInput(mask), nil, r.optionalInput(past))
+}
+
+// becomeAttention attends over a joined query, key and value. The other values may be nil.
+// The past and the present hold the keys and then the values.
+func (r *rewrite) becomeAttention(projected, mask, scoreBias, past *ir.Value) {
 	if take(r, "do_rotary", int64(0)) != 0 || take(r, "past_present_share_buffer", int64(0)) != 0 {
 		r.fail("do_rotary and past_present_share_buffer are not supported")
 	}
-	inputs := append(r.projections(), make([]*ir.Value, 5)...)
-	if r.hasInput(3) {
-		inputs[4] = r.input(3)
-	}
-	if r.hasInput(5) {
-		inputs[5] = r.input(5)
-	}
-	for i := 0; i < 2 && r.hasInput(4); i++ {
-		inputs[6+i] = r.emit("Gather", nil, r.input(4), r.constant("half", tensor.Scalar(int64(i))))
+	inputs := append(r.projections(projected), nil, mask, scoreBias, nil, nil)
+	for i := 0; i < 2 && past != nil; i++ {
+		inputs[6+i] = r.emit("Gather", nil, past, r.constant("half", tensor.Scalar(int64(i))))
 	}
 	r.Type.Name, r.Inputs = "MultiHeadAttention", inputs
 	r.keepOutputs(2, 2)
@@ -227,9 +271,9 @@ func projectedAttention(r *rewrite) {
 }
 
 // projections returns the query, key and value.
-func (r *rewrite) projections() []*ir.Value {
+func (r *rewrite) projections(joined *ir.Value) []*ir.Value {
 	split := &Node{Name: r.Name + "/Split", Type: opdef.Standard("Split"), Attributes: attributes{"axis": int64(-1)},
-		Inputs:  []*ir.Value{r.plusInput(r.emit("MatMul", nil, r.input(0), r.input(1)), 2)},
+		Inputs:  []*ir.Value{joined},
 		Outputs: []string{r.Name + "/q", r.Name + "/k", r.Name + "/v"}}
 	if sizes := take[[]int64](r, "qkv_hidden_sizes", nil); len(sizes) > 0 {
 		split.Inputs = append(split.Inputs, r.ints("sizes", sizes...))
