@@ -111,7 +111,7 @@ const (
 type Attention struct {
 	// Heads and KeyHeads may be 0 for inputs of rank 4.
 	Heads, KeyHeads int
-	// Scale applies if HasScale is set. The default is 1/√width.
+	// Scale applies if HasScale is set. The default is 1/√width. Softcap applies if it is positive.
 	Scale, Softcap   float32
 	HasScale, Causal bool
 	ScoresStage      int

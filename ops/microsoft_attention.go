@@ -112,7 +112,7 @@ type GroupQueryAttention struct {
 	Heads, KeyHeads int
 	// Window, if positive, is how many keys a query sees, its own included.
 	Window int
-	// Scale is 0 for 1/√width.
+	// Scale is 0 for 1/√width. Softcap applies if it is positive.
 	Scale, Softcap      float32
 	Rotary, Interleaved bool
 }
@@ -123,7 +123,7 @@ func parseGroupQueryAttention(a *opdef.Attributes) ir.Op {
 	a.Choice("k_quant_type", "NONE")
 	a.Choice("v_quant_type", "NONE")
 	op := &GroupQueryAttention{Heads: parsePositive(a, "num_heads"), KeyHeads: parsePositive(a, "kv_num_heads"), Window: a.Int("local_window_size", -1),
-		Scale: a.Float("scale", 0), Softcap: max(a.Float("softcap", 0), 0), Rotary: a.Bool("do_rotary", false), Interleaved: a.Bool("rotary_interleaved", false)}
+		Scale: a.Float("scale", 0), Softcap: a.Float("softcap", 0), Rotary: a.Bool("do_rotary", false), Interleaved: a.Bool("rotary_interleaved", false)}
 	given := func(i int) bool { return i < len(a.Inputs) && a.Inputs[i] }
 	switch {
 	case a.Int("smooth_softmax", -1) > 0 || a.Int("qk_output", 0) != 0 || op.Window == 0:

@@ -56,7 +56,7 @@ func scaleOrDefault(scale float32, q *tile.Tensor) float32 {
 func (f formula) attend(p attention.Problem) *tile.Tensor {
 	f.unify(&p)
 	if f.Graph.Target().IsHost() && p.Q.DType() == tensor.Float32 {
-		f.Graph.Scope().FLOPs += 2 * int64(p.Q.Dim(0)*p.Q.Dim(1)*p.Q.Dim(2)) * int64(p.K.Dim(2)*(p.K.Dim(3)+p.V.Dim(3)))
+		f.Graph.Scope().FLOPs += 2 * int64(p.Q.Dim(0)*p.Q.Dim(1)*p.Q.Dim(2)) * int64(p.K.Dim(2)) * int64(p.K.Dim(3)+p.V.Dim(3))
 		return attention.Fused(f.Graph, p)
 	}
 	y, _ := f.attendInStages(p, ops.SoftmaxScores)
@@ -75,10 +75,13 @@ func (f formula) unify(p *attention.Problem) {
 // attendInStages is attend by products that the planner spreads over the tiles. It also returns the scores at a stage.
 func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile.Tensor) {
 	f.unify(&p)
+	// All the scores are held at once, so too many are refused before their products are planned.
+	bytes := float64(p.Q.Dim(0)*p.Q.Dim(1)*p.Q.Dim(2)) * float64(p.K.Dim(2)) * float64(p.Q.DType().Size())
+	f.Graph.CheckMemory(int(min(bytes, math.MaxInt/2)))
 	var stages [ops.SoftmaxScores + 1]*tile.Tensor
 	s := f.groupedProduct(p.Q, p.K.Transpose(0, 1, 3, 2), p.Scale)
 	stages[ops.ScaledScores] = s
-	if limit := float64(p.Softcap); limit != 0 {
+	if limit := float64(p.Softcap); limit > 0 {
 		s = f.with(pointwise.Mul, f.of(pointwise.Tanh, f.with(pointwise.Div, s, limit)), limit)
 	}
 	stages[ops.CappedScores] = s
@@ -94,6 +97,10 @@ func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile
 	s = f.softmax(s, 3, false)
 	if p.ZeroNaN {
 		s = f.of(pointwise.Where, f.of(pointwise.IsNaN, s), f.Scalar(s.DType(), 0), s)
+	}
+	if p.ZeroHidden {
+		hidden := f.with(pointwise.Equal, stages[ops.MaskedScores], math.Inf(-1))
+		s = f.of(pointwise.Where, hidden, f.Scalar(s.DType(), 0), s)
 	}
 	stages[ops.SoftmaxScores] = s
 	return f.groupedProduct(s, p.V, 1), stages[stage]
@@ -139,6 +146,8 @@ func growAttention(f formula, op *ops.Attention) {
 	if lengths := f.In(6); lengths != nil {
 		f.keepOnly(&p, f.of(pointwise.Less, f.counting(p.K.Dim(2)), f.alongAxis(f.as(tensor.Int64, lengths), 0, 4)))
 	}
+	// A query that is padding may see no key. PyTorch gives it zeros, where NaN would reach every token in the next layer.
+	p.ZeroHidden = p.Keep != nil
 	switch {
 	case f.HasOut(3):
 		y, scores := f.attendInStages(p, op.ScoresStage)

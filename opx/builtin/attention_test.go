@@ -49,6 +49,21 @@ func maskedAttentionCases() []opxtest.Case {
 }
 
 var _ = addFamily(func() []opxtest.Case {
+	column := func(values ...float64) *tensor.Tensor { return o.F32(o.Dims(1, 1, len(values), 1), values...) }
+	zeros, v, oneColumn := column(0, 0), column(1, 3), o.F32(o.Dims(2, 1), 0, 5)
+	return []opxtest.Case{
+		{Op: "Attention", Name: "opset 23 broadcasts a column", Opset: 23, In: o.Values(zeros, zeros, v, oneColumn), Want: o.Values(column(2, 2))},
+		{Op: "Attention", Name: "opset 23 broadcasts over the past", Opset: 23, In: o.Values(zeros, zeros, v, tensor.Vector(true), column(0), column(8)), Want: o.Values(column(4, 4))},
+		{Op: "Attention", Name: "opset 23 has no lengths", Opset: 23, In: o.Values(zeros, zeros, v, nil, nil, nil, o.I64(1)), Err: "at most 6 inputs"},
+		{Op: "Attention", Name: "opset 24 pads a column", Opset: 24, In: o.Values(zeros, zeros, v, oneColumn), Want: o.Values(column(1, 1))},
+		{Op: "Attention", Name: "negative softcap", Attrs: onnx.Attributes{"softcap": -1.0},
+			In: o.Values(column(1), column(0, 4), column(0, 1)), Want: o.Values(column(1 / (1 + math.Exp(-4))))},
+		{Op: "Attention", Name: "a query sees no key", In: o.Values(zeros, zeros, v, o.Shaped(o.Dims(2, 2), false, false, false, true)), Want: o.Values(column(0, 3))},
+		{Op: "Attention", Name: "causal and padded on the left", Attrs: onnx.Attributes{"is_causal": 1}, In: o.Values(zeros, zeros, v, tensor.Vector(false, true)), Want: o.Values(column(0, 3))},
+	}
+})
+
+var _ = addFamily(func() []opxtest.Case {
 	tokens := func(count int, values ...float64) *tensor.Tensor {
 		return o.F32(o.Dims(1, count, len(values)/count), values...)
 	}

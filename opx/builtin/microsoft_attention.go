@@ -55,6 +55,9 @@ func (f formula) seenKeys(mask *tile.Tensor, batch, keys int) *tile.Tensor {
 	return seen
 }
 
+// stepsPerSampleRun is about how many simple operations it takes to grow one.
+const stepsPerSampleRun = 1 << 14
+
 // growGroupQueryAttention takes together the neighbouring samples that have the same number of keys.
 func growGroupQueryAttention(f formula, op *ops.GroupQueryAttention) {
 	var outputs [3][]*tile.Tensor
@@ -63,6 +66,7 @@ func growGroupQueryAttention(f formula, op *ops.GroupQueryAttention) {
 		for end < len(lastKeys) && lastKeys[end] == lastKeys[first] {
 			end++
 		}
+		f.Graph.Tick(stepsPerSampleRun)
 		for i, t := range (sampleRun{f, op, first, end, int(lastKeys[first]) + 1}).attend() {
 			outputs[i] = append(outputs[i], t)
 		}
@@ -116,7 +120,7 @@ func (r sampleRun) attend() [3]*tile.Tensor {
 	if window := r.op.Window; window > 0 && window < past+queries {
 		p.Keep = f.of(pointwise.Greater, f.counting(r.keys), f.with(pointwise.Add, f.counting(queries), float64(past-window)).Unsqueeze(1))
 		// The window of a query that is padding may hold no key.
-		p.ZeroNaN = r.keys < queries
+		p.ZeroHidden = r.keys < queries
 	}
 	return [...]*tile.Tensor{f.attend(p), k, v}
 }

@@ -26,13 +26,15 @@ type Problem struct {
 // Rules are the parameters of a Problem that are not tensors.
 type Rules struct {
 	Scale, Fill float32
-	// Softcap, unless it is 0, turns a score s into Softcap*tanh(s/Softcap).
+	// Softcap, if it is positive, turns a score s into Softcap*tanh(s/Softcap).
 	Softcap float32
 	// Causal hides from query i the keys after Past+i.
 	Causal bool
 	Past   int
 	// ZeroNaN gives weights of 0, and not NaN, to a row that has no softmax, such as one of -Inf.
 	ZeroNaN bool
+	// ZeroHidden does that only for a row of -Inf.
+	ZeroHidden bool
 }
 
 // The operands of a vertex. The keys and values come in two segments, so that a
@@ -93,13 +95,16 @@ func isPlain(t *tile.Tensor) bool {
 	return ok
 }
 
+// largestGroup bounds the search for repeated heads, far above what models have.
+const largestGroup = 256
+
 // distinctHeads undoes the repetition by which exporters spell out grouped queries.
 func distinctHeads(k, v *tile.Tensor) (*tile.Tensor, *tile.Tensor) {
 	if k.Len() == 0 {
 		return k, v
 	}
 	first, group := k.Slice(1, 0, 1), 1
-	for group < k.Dim(1) && k.Slice(1, group, group+1).Equal(first) {
+	for group < min(k.Dim(1), largestGroup) && k.Slice(1, group, group+1).Equal(first) {
 		group++
 	}
 	if group > 1 && k.Dim(1)%group == 0 {

@@ -1,7 +1,10 @@
 package attention_test
 
 import (
+	"context"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -43,6 +46,28 @@ func TestNothingIsCopied(t *testing.T) {
 			}
 		}
 	}
+}
+
+// The one vertex would take a minute.
+func TestLinearNoticesADeadline(t *testing.T) {
+	g := tile.NewGraph(tile.Host(1))
+	x := g.Constant("ones", tensor.Vector(slices.Repeat([]float32{1}, 1<<11)...)).Broadcast(1, 1, 1<<19, 1<<11)
+	value := x.Slice(3, 0, 1<<5)
+	_, state := attention.Linear(g, attention.Recurrence{Q: x, K: x, V: value, State: value.Slice(2, 0, 1), Decay: x, Beta: x.Slice(3, 0, 1), Scale: 1})
+	g.Keep(state)
+	executable, err := engine.Compile(t.Context(), g)
+	require.NoError(t, err)
+	device, err := engine.New(*g.Target())
+	require.NoError(t, err)
+	defer device.Close()
+
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	start, run := time.Now(), device.Begin(ctx, engine.RunOptions{})
+	_, err = run.Execute(executable, nil)
+	run.End(false)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.Less(t, time.Since(start), 10*time.Second)
 }
 
 func BenchmarkFused(b *testing.B) {

@@ -25,6 +25,9 @@ type Recurrence struct {
 	Scale float32
 }
 
+// stepsPerVertex is about how many simple operations it takes to add a vertex to a graph.
+const stepsPerVertex = 1 << 10
+
 // Linear returns the answers, shaped [batch, tokens, heads, width], and the last state.
 func Linear(g *tile.Graph, r Recurrence) (out, state *tile.Tensor) {
 	batch, heads, tokens, width, valueWidth := r.K.Dim(0), r.K.Dim(1), r.K.Dim(2), r.K.Dim(3), r.V.Dim(3)
@@ -43,9 +46,10 @@ func Linear(g *tile.Graph, r Recurrence) (out, state *tile.Tensor) {
 	for stretch > 1 && !grid.Fits(g.Target(), stretch*tokenBytes) {
 		stretch = intmath.CeilDiv(stretch, 2)
 	}
-	stepCycles := float64((group+3)*width*valueWidth*floatBytes) / float64(g.Target().VectorBytes)
+	stepCycles := float64(group+3) * float64(width*valueWidth*floatBytes) / float64(g.Target().VectorBytes)
 	step := recurrenceStep{r.Scale, group, width, valueWidth}
 	for first := 0; first < tokens; first += stretch {
+		g.Tick(stepsPerVertex * min(batch*heads, split.TilesOf(g).Count))
 		end := min(first+stretch, tokens)
 		in := func(t *tile.Tensor) tile.Connection {
 			if t == nil {
@@ -69,6 +73,7 @@ func (s recurrenceStep) run(o []tile.Operand) error {
 	for i := range shape[0] * shape[1] * shape[2] {
 		batch, head, token := i/shape[2]/shape[1], i/shape[2]%shape[1], i%shape[2]
 		at := func(operand int) []float32 { return rowsOf(&o[operand], batch, head, token).data }
+		o[0].Tick((s.width + s.group) * (s.valueWidth + 1))
 		state := rowsOf(&o[1], batch, head, 0).data
 		s.advance(state, at(3)[:s.width], at(4)[:s.valueWidth], at(5), at(6), update)
 		kernel.Gemm(&kernel.GemmArgs{M: s.group, N: s.valueWidth, K: s.width, A: at(2), LDA: s.width,

@@ -2,6 +2,7 @@ package attention
 
 import (
 	"math"
+	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
@@ -105,6 +106,7 @@ func (a *attender) run(o []tile.Operand) error {
 			for b.first = 0; b.first < shape[2]; b.first += rows {
 				b.rows = min(rows, shape[2]-b.first)
 				b.visible = a.visibleTo(origin[2] + b.first + b.rows - 1)
+				o[outOperand].Tick((b.visible + 1) * (a.width + a.valueWidth))
 				biased := a.score(&b)
 				for row := range b.rows {
 					a.weigh(&b, row, a.visibleTo(origin[2]+b.first+row), biased)
@@ -115,6 +117,8 @@ func (a *attender) run(o []tile.Operand) error {
 	}
 	return nil
 }
+
+func (a *attender) isCapped() bool { return a.Softcap > 0 }
 
 func (a *attender) visibleTo(query int) int {
 	if a.Causal {
@@ -150,7 +154,7 @@ func pack(room, src []float32, rows, columns, rowStride, columnStride int) (matr
 // score multiplies queries by keys. It reports whether it could add the bias on the way.
 func (a *attender) score(b *block) (biased bool) {
 	q, bias := b.of(queryOperand), b.of(biasOperand)
-	biased = b.segments[0].keys.panelStride > 0 && a.Softcap == 0 && len(b.operands[keepOperand].Data) == 0
+	biased = b.segments[0].keys.panelStride > 0 && !a.isCapped() && len(b.operands[keepOperand].Data) == 0
 	for i := range b.segments {
 		s := &b.segments[i]
 		switch n := min(s.end, b.visible) - s.begin; {
@@ -185,7 +189,7 @@ func (a *attender) weigh(b *block, row, n int, biased bool) {
 	if n == 0 {
 		return
 	}
-	if a.Softcap != 0 {
+	if a.isCapped() {
 		limit := []float32{a.Softcap}
 		kernel.Div(scores, scores, limit)
 		kernel.Tanh.Apply(scores, scores)
@@ -203,11 +207,17 @@ func (a *attender) weigh(b *block, row, n int, biased bool) {
 			kernel.Add(scores, scores, bias.data[row*bias.stride:][:n])
 		}
 	}
+	if a.ZeroHidden && !slices.ContainsFunc(scores, isVisible) {
+		clear(scores)
+		return
+	}
 	kernel.Softmax(scores, scores)
 	if a.ZeroNaN && math.IsNaN(float64(scores[0])) {
 		clear(scores)
 	}
 }
+
+func isVisible(score float32) bool { return !math.IsInf(float64(score), -1) }
 
 // mix multiplies weights by values.
 func (a *attender) mix(b *block) {
