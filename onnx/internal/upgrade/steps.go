@@ -42,6 +42,7 @@ var steps = []step{
 	{21, standard("GroupNormalization"), scalePerGroup},
 	{12, standard("Dropout"), dropout},
 	{9, standard("Scan"), batchedScan},
+	{24, standard("Attention"), broadcastMaskOverKeys},
 
 	{11, standard("Resize"), shrinkFirst},
 	{11, standard("Resize"), asymmetricResize},
@@ -71,6 +72,7 @@ var steps = []step{
 	{removed, microsoft("FusedGemm"), fusedGemm},
 	{removed, microsoft("FusedConv"), fusedConv},
 	{removed, microsoft("Attention"), projectedAttention},
+	{removed, microsoft("QAttention"), quantizedAttention},
 }
 
 func drop(name string) func(*rewrite) {
