@@ -108,7 +108,11 @@ func fromNumbers[T int64 | float64](dtype DType, values []T, shape []int) (*Tens
 	case format != nil:
 		codes := make([]uint16, len(values))
 		for i, v := range values {
-			codes[i] = format.Encode(float64(v), false)
+			x := float64(v)
+			if n, ok := any(v).(int64); ok {
+				x = minifloat.FromInteger(n)
+			}
+			codes[i] = format.Encode(x, false)
 		}
 		data = raw.Bytes(codes)
 		if dtype.Size() == 1 {

@@ -1,7 +1,10 @@
 // Package minifloat encodes and decodes the floating-point formats narrower than float32.
 package minifloat
 
-import "math"
+import (
+	"math"
+	"math/bits"
+)
 
 // specials says how a format spends its codes on infinities and NaN.
 type specials uint8
@@ -106,6 +109,22 @@ func (f *Format) Encode(x float64, saturate bool) uint16 {
 		return sign | (f.largest() + 1)
 	}
 	return sign | f.nan()
+}
+
+// FromInteger returns a float64 that every format encodes as it would n itself. Where float64
+// cannot hold n it is rounded to odd, so that it never lands on a tie or a power of two.
+func FromInteger[T int64 | uint64](n T) float64 {
+	sign, magnitude := 1.0, uint64(n)
+	if n < 0 {
+		sign, magnitude = -1, -magnitude
+	}
+	const significandBits = 53
+	lost := max(bits.Len64(magnitude)-significandBits, 0)
+	kept := magnitude >> lost
+	if kept<<lost != magnitude {
+		kept |= 1
+	}
+	return sign * float64(kept<<lost)
 }
 
 // round returns the code of a magnitude as if the exponent had no upper limit.

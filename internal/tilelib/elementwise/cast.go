@@ -32,12 +32,25 @@ func conversionStep(from, to tensor.DType, rounding expr.Rounding) (routine, ten
 		if from == exact {
 			return encoding(from, to, rounding), to
 		}
+		switch from {
+		case tensor.Int64:
+			return unary(divisionCost, roundToOdd[int64]), tensor.Float64
+		case tensor.Uint64:
+			return unary(divisionCost, roundToOdd[uint64]), tensor.Float64
+		}
 		to = exact
 	case expr.WorkingType(to) != to && from == expr.WorkingType(to):
 		return wrapping(to), to
 	}
 	to = expr.WorkingType(to)
 	return converting(expr.WorkingType(from), to), to
+}
+
+// roundToOdd serves integers that no float holds exactly, on their way to a narrow one.
+func roundToOdd[T int64 | uint64](dst []float64, a []T) {
+	for i, n := range a {
+		dst[i] = minifloat.FromInteger(n)
+	}
 }
 
 func decoding(from tensor.DType) routine {
