@@ -17,22 +17,41 @@ func init() {
 		return nil
 	})
 	registerGrow(growFeatureVectorizer)
-	registerShapeKeeping(func(f formula, op *ops.Binarizer) {
-		f.yield(0, f.with(pointwise.Greater, f.realFeatures(), float64(op.Threshold)))
-	})
+	registerShapeKeeping(growBinarizer)
 	registerShapeKeeping(growImputer)
 	registerShapeKeeping(growNormalizer)
-	registerShapeKeeping(func(f formula, op *ops.Scaler) {
-		f.yield(0, f.perFeature(pointwise.Mul, f.perFeature(pointwise.Sub, f.realFeatures(), op.Offset), op.Scale))
-	})
+	registerShapeKeeping(growScaler)
 }
 
-// realFeatures returns the first input, with integers as float64.
-func (f formula) realFeatures() *tile.Tensor {
-	if f.InType(0).IsInteger() {
-		return f.as(tensor.Float64, f.In(0))
+func growBinarizer(f formula, op *ops.Binarizer) {
+	x, threshold := f.In(0), float64(op.Threshold)
+	if x.DType() == tensor.Int64 && threshold >= math.MinInt64 && threshold < 1<<63 {
+		// Float64 would round a large element, perhaps onto the threshold.
+		threshold = math.Floor(threshold)
+	} else {
+		x = f.real(x)
 	}
-	return f.In(0)
+	f.yield(0, f.with(pointwise.Greater, x, threshold))
+}
+
+func growScaler(f formula, op *ops.Scaler) {
+	x := f.In(0)
+	var low *tile.Tensor
+	if x.DType() == tensor.Int64 {
+		// Float64 holds all but the last 11 bits. They are added once the offset has cancelled what it will.
+		low = f.with(pointwise.BitwiseAnd, x, 1<<11-1)
+		x = f.of(pointwise.Sub, x, low)
+	}
+	centred := f.plus(f.perFeature(pointwise.Sub, f.real(x), op.Offset), f.real(low))
+	f.yield(0, f.perFeature(pointwise.Mul, centred, op.Scale))
+}
+
+// real converts integers to float64. x may be nil.
+func (f formula) real(x *tile.Tensor) *tile.Tensor {
+	if x != nil && x.DType().IsInteger() {
+		return f.as(tensor.Float64, x)
+	}
+	return x
 }
 
 // featureRows returns an input as a matrix. A vector is one row.
@@ -87,7 +106,7 @@ func growImputer(f formula, op *ops.Imputer) {
 var featureNorms = map[string]reduce.Op{"MAX": reduce.Max, "L1": reduce.L1, "L2": reduce.L2}
 
 func growNormalizer(f formula, op *ops.Normalizer) {
-	x := f.realFeatures()
+	x := f.real(f.In(0))
 	norm := f.over(featureNorms[op.Norm], x, x.Rank()-1)
 	f.yield(0, f.of(pointwise.Div, x, f.of(pointwise.Where, f.with(pointwise.Equal, norm, 0), f.Scalar(x.DType(), 1), norm)))
 }
