@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"math"
+
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/opdef"
@@ -194,9 +196,11 @@ func parseSVMClassifier(a *opdef.Attributes) ir.Op {
 	}
 	classes, count := op.Labels.Len(), 0
 	for _, n := range op.VectorsPerClass {
-		if count += n; n < 0 || n > ir.MaxSymbol {
+		if n < 0 || n > ir.MaxSymbol-count {
 			a.Fail("attribute \"vectors_per_class\" has %d, which is no count", n)
+			continue
 		}
+		count += n
 	}
 	checkListLength(a, "prob_b", len(op.ProbB), len(op.ProbA))
 	op.SupportVectors = parseSupportVectors(a, count)
@@ -206,7 +210,7 @@ func parseSVMClassifier(a *opdef.Attributes) ir.Op {
 		return op
 	}
 	op.Affine = Affine{Weights: matrixAttribute(a, "coefficients", classes-1), Intercepts: a.Floats("rho")}
-	pairs := classes * (classes - 1) / 2
+	pairs := int(min(int64(classes)*int64(classes-1)/2, math.MaxInt32))
 	checkListLength(a, "vectors_per_class", len(op.VectorsPerClass), classes)
 	checkListLength(a, "coefficients", op.Weights.Len(), (classes-1)*count)
 	checkListLength(a, "rho", len(op.Intercepts), pairs)

@@ -33,7 +33,8 @@ func init() {
 		return &Multinomial{Seeded: parseSeed(a), DType: a.DType("dtype", tensor.Int32), Samples: a.Int("sample_size", 1)}
 	})
 	opdef.Define(opdef.Standard("Dropout"), opdef.Arity{Required: 1, Inputs: 3, Outputs: 2}, func(a *opdef.Attributes) ir.Op {
-		return &Dropout{Seeded: Seeded{float64(a.Int("seed", 0)), a.Has("seed")}, MayTrain: len(a.Inputs) > 2 && a.Inputs[2]}
+		seed := opdef.Get(a, "seed", "an integer", int64(0))
+		return &Dropout{Seeded: Seeded{float64(seed), a.Has("seed")}, MayTrain: len(a.Inputs) > 2 && a.Inputs[2]}
 	})
 }
 

@@ -72,16 +72,16 @@ func (f formula) classifyLinearly(m ops.Affine, transform string) {
 }
 
 // svmKernels returns the kernel of each row of the input with each support vector. It works
-// in float64, since distances come from products, and margins from sums, that nearly cancel.
+// in float64, since margins come from sums that nearly cancel.
 func (f formula) svmKernels(s ops.SupportVectors) *tile.Tensor {
 	x, vectors := f.featureRows(0, tensor.Float64), f.as(tensor.Float64, f.Constant(s.Vectors))
+	if s.Kernel == "RBF" {
+		distances := scores.SquaredDistances(f.Graph, x, vectors)
+		return f.of(pointwise.Exp, f.with(pointwise.Mul, distances, -float64(s.Gamma)))
+	}
 	products := f.rowProducts(x, vectors)
-	switch s.Kernel {
-	case "LINEAR":
+	if s.Kernel == "LINEAR" {
 		return products
-	case "RBF":
-		squares := f.of(pointwise.Add, f.over(reduce.SumSquare, x, 1), f.over(reduce.SumSquare, vectors, 1).Transpose(1, 0))
-		return f.of(pointwise.Exp, f.with(pointwise.Mul, f.of(pointwise.Sub, f.with(pointwise.Mul, products, 2), squares), float64(s.Gamma)))
 	}
 	shifted := f.with(pointwise.Add, f.with(pointwise.Mul, products, float64(s.Gamma)), float64(s.Coef0))
 	if s.Kernel == "POLY" {
@@ -113,7 +113,9 @@ func growSVMClassifier(c *opx.Context, op *ops.SVMClassifier) error {
 	}
 	kernels, weights := f.svmKernels(op.SupportVectors), c.Constant(op.Weights)
 	shares, first := make([]*tile.Tensor, len(op.VectorsPerClass)), 0
+	const stepsPerProduct = 1 << 12
 	for class, count := range op.VectorsPerClass {
+		c.Graph.Tick(stepsPerProduct)
 		shares[class] = f.rowProducts(kernels.Slice(1, first, first+count), weights.Slice(1, first, first+count)).Unsqueeze(1)
 		first += count
 	}

@@ -54,6 +54,8 @@ var _ = addFamily(func() []opxtest.Case {
 		mlCase("SVMRegressor", "radial", machine("RBF"), x, scoreColumn(2.5-math.Exp(-2.5), 2*math.Exp(-2.5)-math.Exp(-2)+0.5)),
 		mlCase("SVMRegressor", "radial far from the origin", amended(machine("RBF"), attrs{"support_vectors": []float32{10001, 10003}}),
 			scoreColumn(10002), scoreColumn(math.Exp(-0.5)+0.5)),
+		mlCase("SVMRegressor", "radial with one huge feature", amended(machine("RBF"), attrs{"support_vectors": []float32{1 << 31, 1, 1 << 31, 3}}),
+			o.F32(o.Dims(1, 2), 1<<31, 2), scoreColumn(math.Exp(-0.5)+0.5)),
 		mlCase("SVMRegressor", "one class", amended(machine("LINEAR"), attrs{"one_class": 1}), x, scoreColumn(1, -1)),
 		mlCase("SVMRegressor", "no vectors", attrs{"coefficients": []float32{2, -1}, "rho": []float32{0.5}}, x, scoreColumn(2.5, -1.5)),
 		mlRefusal("SVMRegressor", amended(machine("RBF"), attrs{"n_supports": 4}), x, `"coefficients" has length 2`),

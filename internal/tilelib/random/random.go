@@ -42,7 +42,11 @@ func draw(g *tile.Graph, key *tile.Tensor, shape []int, cycles float64, at func(
 	numbers := g.Variable("random", tensor.Float64, intmath.Product(shape))
 	g.Spread(tile.Work{Name: "draw", CyclesPerItem: cycles, Run: func(o []tile.Operand) error {
 		out, key := tile.Elements[float64](&o[0]), tile.Elements[uint64](&o[1])[0]
+		const block = 1 << 10
 		for i := range out {
+			if i%block == 0 {
+				o[0].Tick(block * int(cycles))
+			}
 			out[i] = at(key, uint64(o[0].Origin[0]+i))
 		}
 		return nil

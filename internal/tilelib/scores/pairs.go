@@ -30,6 +30,7 @@ func Contest(g *tile.Graph, shares, offsets *tile.Tensor) (margins, wins *tile.T
 		offsets := tile.Elements[float64](&o[1])
 		clear(o[3].Data)
 		for row := range o[0].Shape[0] {
+			o[0].Tick(pairs)
 			shares := tile.Elements[float64](&o[0])[row*2*pairs:]
 			margins, wins := tile.Elements[float64](&o[2])[row*pairs:], tile.Elements[int32](&o[3])[row*classes:]
 			eachPair(classes, func(pair, i, j int) {
@@ -55,7 +56,7 @@ func Couple(g *tile.Graph, odds *tile.Tensor, classes int) *tile.Tensor {
 		for row := range o[0].Shape[0] {
 			form := tile.Elements[float64](&o[2])[row*classes*classes:][:classes*classes]
 			disagreement(form, tile.Elements[float64](&o[0])[row*pairs:], classes)
-			minimise(tile.Elements[float64](&o[1])[row*classes:][:classes], form)
+			minimise(tile.Elements[float64](&o[1])[row*classes:][:classes], form, o[0].Tick)
 		}
 		return nil
 	}}, 1, tile.In(odds), tile.Out(probabilities), tile.Out(forms))
@@ -78,10 +79,11 @@ func disagreement(form, odds []float64, classes int) {
 
 // minimise finds the distribution p that makes the form least, a coordinate at
 // a time. It stops as early as LIBSVM does, since that shows in the third digit.
-func minimise(p, form []float64) {
-	const sweeps = 100
+func minimise(p, form []float64, tick func(steps int)) {
 	n := len(p)
+	sweeps := max(n, 100)
 	gradient := func(i int) (sum float64) {
+		tick(n)
 		for j, q := range form[i*n:][:n] {
 			sum += q * p[j]
 		}

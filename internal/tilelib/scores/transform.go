@@ -1,4 +1,4 @@
-// Package scores turns the raw scores of classical models into probabilities and choices.
+// Package scores measures the distances that classical models score by, and turns their raw scores into probabilities and choices.
 package scores
 
 import (
@@ -69,11 +69,13 @@ func softmax(scores []float64, keepZeros bool) {
 
 // Apply returns the transform of each row of a float64 matrix.
 func (t Transform) Apply(g *tile.Graph, x *tile.Tensor) *tile.Tensor {
+	const cyclesPerScore = 30
 	y, width := g.Variable("transformed", x.DType(), x.Shape()...), x.Dim(1)
-	g.Spread(tile.Work{Name: "transform scores", CyclesPerItem: 30 * float64(width), Run: func(o []tile.Operand) error {
+	g.Spread(tile.Work{Name: "transform scores", CyclesPerItem: cyclesPerScore * float64(width), Run: func(o []tile.Operand) error {
 		out := tile.Elements[float64](&o[1])
 		copy(out, tile.Elements[float64](&o[0]))
 		for row := range slices.Chunk(out, width) {
+			o[0].Tick(cyclesPerScore * width)
 			t.Row(row)
 		}
 		return nil
