@@ -24,7 +24,7 @@ func init() {
 		return &OneHotEncoder{Categories: newVocabulary(requiredVector(a, labelTypes, "cats_int64s", "cats_strings")), Zeros: a.Bool("zeros", true)}
 	})
 	defineML("DictVectorizer", 1, func(a *opdef.Attributes) ir.Op {
-		return &DictVectorizer{Keys: requiredVector(a, labelTypes, "int64_vocabulary", "string_vocabulary")}
+		return &DictVectorizer{newVocabulary(requiredVector(a, labelTypes, "int64_vocabulary", "string_vocabulary"))}
 	})
 	defineML("CastMap", 1, parseCastMap)
 	defineML("ZipMap", 1, func(a *opdef.Attributes) ir.Op {
@@ -43,37 +43,56 @@ func newVocabulary(keys *tensor.Tensor) Vocabulary {
 	if texts, err := tensor.Data[string](keys); err == nil {
 		return Vocabulary{Keys: keys, texts: keyPositions(texts)}
 	}
-	return Vocabulary{Keys: keys, numbers: keyPositions(numberKeys(keys, keys.DType()))}
-}
-
-// Positions returns each element's position among the keys, or -1. Floats are truncated to meet integer keys.
-func (v Vocabulary) Positions(x *tensor.Tensor) []int {
-	if texts, err := tensor.Data[string](x); err == nil {
-		return findKeys(v.texts, texts)
-	}
-	return findKeys(v.numbers, numberKeys(x, v.Keys.DType()))
-}
-
-// PositionsIn returns the position of each of the keys in x, or -1.
-func PositionsIn(x, keys *tensor.Tensor) []int { return newVocabulary(x).Positions(keys) }
-
-func numberKeys(x *tensor.Tensor, keyType tensor.DType) []int64 {
-	if !x.DType().IsFloat() {
-		return x.Int64s()
-	}
-	keys := make([]int64, x.Len())
-	for i, value := range x.Float64s() {
-		switch {
-		case math.IsNaN(value), !keyType.IsFloat() && math.Abs(value) >= 1<<63:
-			// This is what the bits of -0 would be, which no other float gives.
-			keys[i] = math.MinInt64
-		case !keyType.IsFloat() || value == 0:
-			keys[i] = int64(value)
-		default:
-			keys[i] = int64(math.Float64bits(value))
+	numbers := keys.Int64s()
+	if keys.DType().IsFloat() {
+		for i, x := range keys.Float64s() {
+			numbers[i] = floatKey(x)
 		}
 	}
-	return keys
+	return Vocabulary{Keys: keys, numbers: keyPositions(numbers)}
+}
+
+// Find sets the position among the keys, or -1, of each element of x. Floats are truncated to meet integer keys.
+func (v Vocabulary) Find(positions []int, x *tensor.Tensor) {
+	switch {
+	case x.DType() == tensor.String:
+		texts, _ := tensor.Data[string](x)
+		for i, text := range texts {
+			positions[i] = v.FindText(text)
+		}
+	case x.DType().IsFloat():
+		for i, value := range x.Float64s() {
+			positions[i] = v.findFloat(value)
+		}
+	default:
+		for i, n := range x.Int64s() {
+			positions[i] = findKey(v.numbers, n)
+		}
+	}
+}
+
+// FindText returns the position of a string among the keys, or -1.
+func (v Vocabulary) FindText(text string) int { return findKey(v.texts, text) }
+
+func (v Vocabulary) findFloat(x float64) int {
+	switch {
+	case v.Keys.DType().IsFloat():
+		return findKey(v.numbers, floatKey(x))
+	case x >= math.MinInt64 && x < 1<<63:
+		return findKey(v.numbers, int64(x))
+	}
+	return -1
+}
+
+// floatKey gives the bits of a float, the same for both zeros and for every NaN.
+func floatKey(x float64) int64 {
+	switch {
+	case x == 0:
+		return 0
+	case math.IsNaN(x):
+		x = math.NaN()
+	}
+	return int64(math.Float64bits(x))
 }
 
 func keyPositions[K comparable](keys []K) map[K]int {
@@ -84,16 +103,11 @@ func keyPositions[K comparable](keys []K) map[K]int {
 	return positions
 }
 
-func findKeys[K comparable](positions map[K]int, keys []K) []int {
-	found := make([]int, len(keys))
-	for i, key := range keys {
-		position, ok := positions[key]
-		found[i] = position
-		if !ok {
-			found[i] = -1
-		}
+func findKey[K comparable](positions map[K]int, key K) int {
+	if position, ok := positions[key]; ok {
+		return position
 	}
-	return found
+	return -1
 }
 
 // checkKind checks that strings are looked up among strings, and numbers among numbers.
@@ -208,7 +222,7 @@ func checkMapInput(x *ir.Info, keys tensor.DType) error {
 }
 
 // DictVectorizer makes one row of a map's values, in the order of its own keys.
-type DictVectorizer struct{ Keys *tensor.Tensor }
+type DictVectorizer struct{ Vocabulary }
 
 func (*DictVectorizer) Type() ir.OpType { return mlType("DictVectorizer") }
 func (*DictVectorizer) TakesAnyValue()  {}

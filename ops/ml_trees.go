@@ -25,6 +25,8 @@ type Trees struct {
 	Forest *forest.Forest
 	// Features is the least number that the input must have.
 	Features int
+	// WideThresholds says that the file gives them in more precision than float32.
+	WideThresholds bool
 	// Base is added to the scores. It has a value for each, one for all, or none.
 	Base          []float64
 	PostTransform string
@@ -139,7 +141,7 @@ func parseTreeEnsemble(a *opdef.Attributes) *Trees {
 	checkListLength(a, "nodes_modes", len(modes), len(splits))
 	branch, ifTrue, ifFalse := parseBranches(a, splits), parseChildren(a, "true", len(splits)), parseChildren(a, "false", len(splits))
 	for i := range min(len(modes), len(splits)) {
-		b := branch(i, forest.Test(treeEnum(a, "nodes_modes", int(modes[i]), int(forest.Member)+1)))
+		b := branch(i, forest.Test(treeEnum(a, "nodes_modes", int(min(max(modes[i], math.MinInt32), math.MaxInt32)), int(forest.Member)+1)))
 		b.True, b.False = ifTrue[i], ifFalse[i]
 		f.Branches = append(f.Branches, b)
 	}
@@ -184,6 +186,14 @@ func parseMemberships(a *opdef.Attributes, branches []forest.Branch) map[forest.
 func parseTreeRegressor(a *opdef.Attributes) *Trees {
 	a.Require("n_targets")
 	op := parseNumberedTrees(a, "TreeEnsembleRegressor", "target", a.Int("n_targets", 1))
+	if op.Forest.Targets == 1 {
+		// For a classifier's decision_leaf and decision_path, skl2onnx writes a leaf's number once for each class, and means it once.
+		for i, votes := range op.Forest.Leaves {
+			if !slices.ContainsFunc(votes, func(v forest.Vote) bool { return v != votes[0] }) {
+				op.Forest.Leaves[i] = votes[:min(len(votes), 1)]
+			}
+		}
+	}
 	aggregates := map[string]forest.Aggregate{"SUM": forest.Sum, "AVERAGE": forest.Average, "MIN": forest.Min, "MAX": forest.Max}
 	op.Forest.Aggregate = aggregates[a.Choice("aggregate_function", "SUM", "AVERAGE", "MIN", "MAX")]
 	return op
@@ -237,6 +247,9 @@ func parseNumberedTrees(a *opdef.Attributes, name, prefix string, targets int) *
 		}
 	}
 	op := &Trees{Name: name, Forest: f, Base: treeNumbers(a, "base_values"), PostTransform: postTransforms.Read(a)}
+	if given := vectorAttribute(a, "nodes_values_as_tensor"); given != nil {
+		op.WideThresholds = given.DType() != tensor.Float32
+	}
 	checkListLength(a, "base_values", len(op.Base), 0, 1, targets)
 	return op.checked(a)
 }

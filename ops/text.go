@@ -2,7 +2,8 @@ package ops
 
 import (
 	"cmp"
-	"regexp"
+	"regexp/syntax"
+	"strings"
 
 	"github.com/pkg/errors"
 
@@ -30,20 +31,27 @@ func init() {
 	})
 	opdef.Define(opdef.Standard("RegexFullMatch"), unary, func(a *opdef.Attributes) ir.Op {
 		a.Require("pattern")
-		return &RegexFullMatch{Pattern: longestPattern(a, a.Text("pattern", ""))}
+		op := &RegexFullMatch{Pattern: a.Text("pattern", "")}
+		a.Check(checkPatterns(op.Pattern))
+		return op
 	})
 	opdef.Define((*Tokenizer)(nil).Type(), unary, parseTokenizer)
 }
 
-// longestPattern compiles an expression that prefers the longest of its leftmost matches.
-func longestPattern(a *opdef.Attributes, expression string) *regexp.Regexp {
-	pattern, err := regexp.Compile(expression)
-	if err != nil {
-		a.Fail("%v", err)
-		return nil
+// checkPatterns checks the regular expressions of one node. Parsing cannot be interrupted, and takes
+// some hundred bytes for a character and some thousands for a Unicode class, so both are counted first.
+func checkPatterns(expressions ...string) error {
+	const mostBytes, mostClasses = 1 << 17, 1 << 10
+	all := strings.Join(expressions, "|")
+	if len(all) > mostBytes || strings.Count(all, `\p`)+strings.Count(all, `\P`) > mostClasses {
+		return errors.Errorf("the patterns have more than %d bytes or %d Unicode classes", mostBytes, mostClasses)
 	}
-	pattern.Longest()
-	return pattern
+	for _, expression := range expressions {
+		if _, err := syntax.Parse(expression, syntax.Perl); err != nil {
+			return errors.WithStack(err)
+		}
+	}
+	return nil
 }
 
 // StringConcat joins strings pairwise. Its inputs broadcast.
@@ -97,8 +105,8 @@ func (op *StringNormalizer) Infer(c *ir.Inference) error {
 	return err
 }
 
-// RegexFullMatch tells which strings match a pattern from end to end.
-type RegexFullMatch struct{ Pattern *regexp.Regexp }
+// RegexFullMatch tells which strings match a pattern, in the syntax of RE2, from end to end.
+type RegexFullMatch struct{ Pattern string }
 
 func (*RegexFullMatch) Type() ir.OpType { return opdef.Standard("RegexFullMatch") }
 
@@ -109,9 +117,9 @@ func (*RegexFullMatch) Infer(c *ir.Inference) error {
 
 // Tokenizer gives the tokens of each string along a new axis. Exports of scikit-learn's text vectorizers start with it.
 type Tokenizer struct {
-	// Token matches a token. If it is nil, each of the Separators in turn cuts the string.
-	Token      *regexp.Regexp
-	Separators []*regexp.Regexp
+	// Token is a pattern that matches a token. If it is empty, each of the Separators in turn cuts the string.
+	Token      string
+	Separators []string
 	// MinLength counts characters.
 	MinLength int
 	// Mark puts the characters for start and end of text around the tokens.
@@ -125,17 +133,12 @@ func parseTokenizer(a *opdef.Attributes) ir.Op {
 	if op.MinLength < 1 {
 		a.Fail("attribute \"mincharnum\" is %d, but must be positive", op.MinLength)
 	}
-	token, separators := a.Text("tokenexp", ""), a.Texts("separators")
-	if (token == "") == (len(separators) == 0) {
+	op.Token, op.Separators = a.Text("tokenexp", ""), a.Texts("separators")
+	if (op.Token == "") == (len(op.Separators) == 0) {
 		a.Fail("exactly one of the attributes \"tokenexp\" and \"separators\" is required")
 	}
-	if token != "" {
-		// As in POSIX, a dot matches the end of a line too.
-		op.Token = longestPattern(a, "(?s)"+token)
-	}
-	for _, separator := range separators {
-		op.Separators = append(op.Separators, longestPattern(a, separator))
-	}
+	a.Check(checkPatterns(op.Token))
+	a.Check(checkPatterns(op.Separators...))
 	return op
 }
 

@@ -2,7 +2,6 @@
 package forest
 
 import (
-	"context"
 	"math"
 	"slices"
 
@@ -123,34 +122,58 @@ func (f *Forest) hasCycle(parents []int) bool {
 // blockRows is how many rows walk one tree while it is in the cache.
 const blockRows = 128
 
+// Feature is a type in which a row may be given.
+type Feature interface{ float32 | float64 | int64 }
+
 // Score fills scores, which has Targets for each row of x. The forest must have passed Check.
-func (f *Forest) Score(ctx context.Context, scores, x []float64, features int) error {
-	extreme := f.Aggregate == Min || f.Aggregate == Max
-	for i := range scores {
-		scores[i] = 0
-		if extreme {
-			scores[i] = math.NaN()
-		}
-	}
+// It tells tick of its steps as it goes.
+func Score[T Feature](f *Forest, scores []float64, x []T, features int, tick func(steps int)) {
 	rows := len(scores) / f.Targets
 	for first := 0; first < rows; first += blockRows {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
+		end := min(first+blockRows, rows)
+		block := scores[first*f.Targets : end*f.Targets]
+		f.begin(block)
+		steps := len(block)
 		for _, root := range f.Roots {
-			for row := first; row < min(first+blockRows, rows); row++ {
-				f.count(scores[row*f.Targets:], f.walk(root, x[row*features:]))
+			for row := first; row < end; row++ {
+				votes, depth := walk(f, root, x[row*features:])
+				f.count(scores[row*f.Targets:], votes)
+				steps += 1 + depth + len(votes)
+				if steps > stepsPerTick {
+					tick(steps)
+					steps = 0
+				}
 			}
 		}
+		f.finish(block)
+		tick(steps)
 	}
+}
+
+// stepsPerTick keeps the calls of tick out of the time of a walk.
+const stepsPerTick = 1 << 12
+
+func (f *Forest) takesExtreme() bool { return f.Aggregate == Min || f.Aggregate == Max }
+
+// begin sets scores to stand for no votes.
+func (f *Forest) begin(scores []float64) {
+	none := 0.0
+	if f.takesExtreme() {
+		none = math.NaN()
+	}
+	for i := range scores {
+		scores[i] = none
+	}
+}
+
+func (f *Forest) finish(scores []float64) {
 	for i, score := range scores {
-		if extreme && math.IsNaN(score) {
+		if f.takesExtreme() && math.IsNaN(score) {
 			scores[i] = 0
 		} else if f.Aggregate == Average {
 			scores[i] /= float64(max(len(f.Roots), 1))
 		}
 	}
-	return nil
 }
 
 func (f *Forest) count(scores []float64, votes []Vote) {
@@ -164,10 +187,26 @@ func (f *Forest) count(scores []float64, votes []Vote) {
 	}
 }
 
-func (f *Forest) walk(at Ref, row []float64) []Vote {
-	for at >= 0 {
+// untied returns a float on the same side of a threshold as an integer that rounds to it.
+func untied(n int64, threshold float64) float64 {
+	switch {
+	case threshold == 1<<63, n < int64(threshold):
+		return math.Nextafter(threshold, math.Inf(-1))
+	case n > int64(threshold):
+		return math.Nextafter(threshold, math.Inf(1))
+	}
+	return threshold
+}
+
+// walk returns the votes of the leaf that a row reaches, and the number of branches on the way.
+func walk[T Feature](f *Forest, at Ref, row []T) (votes []Vote, depth int) {
+	isInteger := T(1)/2 == 0
+	for ; at >= 0; depth++ {
 		b := &f.Branches[at]
-		value := row[b.Feature]
+		value := float64(row[b.Feature])
+		if isInteger && value == b.Threshold {
+			value = untied(int64(row[b.Feature]), value)
+		}
 		var holds bool
 		switch {
 		case math.IsNaN(value):
@@ -190,5 +229,5 @@ func (f *Forest) walk(at Ref, row []float64) []Vote {
 			at = b.True
 		}
 	}
-	return f.Leaves[^at]
+	return f.Leaves[^at], depth
 }

@@ -2,10 +2,7 @@ package builtin
 
 import (
 	"cmp"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/pkg/errors"
 
@@ -15,34 +12,11 @@ import (
 )
 
 func init() {
-	registerFallback(runEncoder)
-	registerFallback(runOneHotEncoder)
-	registerFallback(runCastMap)
-	registerFallback(func(call *opx.HostCall, op *ops.DictVectorizer) (err error) {
-		x := call.In[0].(tensor.Map)
-		call.Out[0], err = lookUp(x.Values, nil, ops.PositionsIn(x.Keys, op.Keys), 1, op.Keys.Len())
-		return err
-	})
-	registerFallback(runZipMap)
-}
-
-// newHostResult returns a tensor of zeros, and its elements.
-func newHostResult[T tensor.Element](call *opx.HostCall, shape ...int) ([]T, *tensor.Tensor, error) {
-	const stringHeaderBytes = 16
-	dtype := tensor.DTypeOf[T]()
-	bytes := float64(cmp.Or(dtype.Size(), stringHeaderBytes))
-	for _, size := range shape {
-		bytes *= float64(size)
-	}
-	if err := call.CheckMemory(int(min(bytes, math.MaxInt/2))); err != nil {
-		return nil, nil, err
-	}
-	t, err := tensor.Zeros(dtype, shape...)
-	if err != nil {
-		return nil, nil, err
-	}
-	data, err := tensor.Data[T](t)
-	return data, t, err
+	registerMetered(runEncoder)
+	registerMetered(runOneHotEncoder)
+	registerMetered(runCastMap)
+	registerMetered(runZipMap)
+	register(newDictVectorizer)
 }
 
 // hostRows returns the sizes of a matrix, or of a vector as one row.
@@ -53,15 +27,37 @@ func hostRows(x *tensor.Tensor) (rows, columns int) {
 	return 1, x.Len()
 }
 
-// lookUp returns the values at some positions. A negative one gives the element of otherwise, or zero if that is nil.
-func lookUp(values, otherwise *tensor.Tensor, positions []int, shape ...int) (*tensor.Tensor, error) {
-	result, err := tensor.Zeros(values.DType(), shape...)
-	if err != nil {
-		return nil, err
+// keyPositions returns the position of each key of a vocabulary, which for a repeated key is that of the last.
+func keyPositions(v ops.Vocabulary) []int {
+	positions := make([]int, v.Keys.Len())
+	v.Find(positions, v.Keys)
+	return positions
+}
+
+// findInVocabulary returns the position among some keys, or -1, of each element of x.
+func findInVocabulary(m *meter, v ops.Vocabulary, x *tensor.Tensor) []int {
+	positions := makeMetered[int](m, x.Len())
+	if x.DType() == tensor.String {
+		for i, text := range m.texts(x) {
+			positions[i] = v.FindText(text)
+		}
+		return positions
 	}
-	size := values.DType().Size()
-	texts, _ := tensor.Data[string](result)
+	for first, block := range m.blocks(x) {
+		v.Find(positions[first:], block)
+	}
+	return positions
+}
+
+// lookUp returns the values at some positions. A negative one gives the element of otherwise, or zero if that is nil.
+func lookUp(m *meter, values, otherwise *tensor.Tensor, positions []int, shape ...int) *tensor.Tensor {
+	result, size := m.zeros(values.DType(), shape...), values.DType().Size()
+	var texts []string
+	if size == 0 {
+		texts, _ = tensor.Data[string](result)
+	}
 	for i, position := range positions {
+		m.Tick(1)
 		source := values
 		if position < 0 {
 			source, position = otherwise, 0
@@ -75,96 +71,119 @@ func lookUp(values, otherwise *tensor.Tensor, positions []int, shape ...int) (*t
 			copy(result.Bytes()[i*size:][:size], source.Bytes()[position*size:])
 		}
 	}
-	return result, nil
+	return result
 }
 
-func runEncoder(call *opx.HostCall, op *ops.Encoder) error {
-	x := call.In[0].(*tensor.Tensor)
+// noPositions returns positions for which lookUp finds nothing.
+func noPositions(m *meter, count int) []int {
+	positions := makeMetered[int](m, count)
+	for i := range positions {
+		m.Tick(1)
+		positions[i] = -1
+	}
+	return positions
+}
+
+func runEncoder(m *meter, op *ops.Encoder) error {
+	x := m.input(0)
 	e, err := op.For(x.DType())
 	if err == nil {
-		call.Out[0], err = lookUp(e.Values, e.Default, e.Positions(x), x.Shape()...)
+		m.Out[0] = lookUp(m, e.Values, e.Default, findInVocabulary(m, e.Vocabulary, x), x.Shape()...)
 	}
 	return err
 }
 
-func runOneHotEncoder(call *opx.HostCall, op *ops.OneHotEncoder) error {
-	x, width := call.In[0].(*tensor.Tensor), op.Categories.Keys.Len()
-	hot, result, err := newHostResult[float32](call, append(slices.Clone(x.Shape()), width)...)
-	if err != nil {
-		return err
-	}
-	for i, category := range op.Categories.Positions(x) {
+func runOneHotEncoder(m *meter, op *ops.OneHotEncoder) error {
+	x, width := m.input(0), op.Categories.Keys.Len()
+	hot, result := newMetered[float32](m, append(slices.Clip(x.Shape()), width)...)
+	for i, category := range findInVocabulary(m, op.Categories, x) {
+		m.Tick(width)
 		if category >= 0 {
 			hot[i*width+category] = 1
 		} else if !op.Zeros {
 			return errors.Errorf("element %d of the input is in no category", i)
 		}
 	}
-	call.Out[0] = result
+	m.Out[0] = result
 	return nil
 }
 
-func runZipMap(call *opx.HostCall, op *ops.ZipMap) error {
-	values, err := tensor.Data[float32](call.In[0].(*tensor.Tensor).Clone())
-	maps := tensor.Sequence{}
-	for row := range slices.Chunk(values, op.Keys.Len()) {
-		// The caller owns each map, and may change its keys.
-		maps = append(maps, tensor.Map{Keys: op.Keys.Clone(), Values: tensor.Vector(row...)})
-	}
-	call.Out[0] = maps
-	return err
-}
-
-func runCastMap(call *opx.HostCall, op *ops.CastMap) error {
-	x := call.In[0].(tensor.Map)
-	values, err := castMapValues(x.Values, op.To)
-	if err != nil {
-		return err
-	}
-	keys := slices.Sorted(slices.Values(x.Keys.Int64s()))
-	if op.Sparse {
-		if len(keys) > 0 && (keys[0] < 0 || keys[len(keys)-1] >= int64(op.Width)) {
-			return errors.Errorf("the keys run from %d to %d, but max_map is %d", keys[0], keys[len(keys)-1], op.Width)
+func newDictVectorizer(op *ops.DictVectorizer) opx.Opx {
+	lastAlike := keyPositions(op.Vocabulary)
+	return meteredFallback(func(m *meter) error {
+		x, entries := m.In[0].(tensor.Map), noPositions(m, len(lastAlike))
+		for entry, column := range findInVocabulary(m, op.Vocabulary, x.Keys) {
+			if column >= 0 {
+				entries[column] = entry
+			}
 		}
-		if keys, _, err = newHostResult[int64](call, op.Width); err != nil {
-			return err
+		for column, last := range lastAlike {
+			entries[column] = entries[last]
 		}
-		for i := range keys {
-			keys[i] = int64(i)
-		}
-	}
-	call.Out[0], err = lookUp(values, nil, ops.PositionsIn(x.Keys, tensor.Vector(keys...)), 1, len(keys))
-	return err
-}
-
-func castMapValues(values *tensor.Tensor, to tensor.DType) (*tensor.Tensor, error) {
-	switch from := values.DType(); {
-	case from == to:
-		return values, nil
-	case from == tensor.Float32 && to == tensor.Int64:
-		return tensor.Vector(values.Int64s()...), nil
-	case from == tensor.Float32:
-		return mapElements(values, func(x float32) (string, error) { return strconv.FormatFloat(float64(x), 'f', -1, 32), nil })
-	case from != tensor.String:
-		return nil, errors.Errorf("the map has values of type %v, but must have float32 or string", from)
-	case to == tensor.Int64:
-		return mapElements(values, func(s string) (int64, error) { return strconv.ParseInt(strings.TrimSpace(s), 10, 64) })
-	}
-	return mapElements(values, func(s string) (float32, error) {
-		x, err := strconv.ParseFloat(strings.TrimSpace(s), 32)
-		return float32(x), err
+		m.Out[0] = lookUp(m, x.Values, nil, entries, 1, len(entries))
+		return nil
 	})
 }
 
-// mapElements applies a function to each element of a tensor on the host.
-func mapElements[From, To tensor.Element](x *tensor.Tensor, f func(From) (To, error)) (*tensor.Tensor, error) {
-	elements, err := tensor.Data[From](x)
-	results := make([]To, len(elements))
-	for i := 0; i < len(elements) && err == nil; i++ {
-		results[i], err = f(elements[i])
-	}
+func runZipMap(m *meter, op *ops.ZipMap) error {
+	x := m.input(0)
+	rows, columns := hostRows(x)
+	// A map is two tensors, whose descriptions outweigh a few columns.
+	const mapBytes = 224
+	m.charge(mapBytes+columns*(elementBytes(op.Keys.DType())+x.DType().Size()), rows)
+	values, err := tensor.Data[float32](x.Clone())
 	if err != nil {
-		return nil, errors.WithStack(err)
+		return err
 	}
-	return tensor.New(results, x.Shape()...)
+	maps := makeMetered[tensor.Value](m, rows)
+	for i := range maps {
+		m.Tick(mapBytes + columns)
+		first, end := i*columns, (i+1)*columns
+		// The caller owns each map, and may change its keys.
+		maps[i] = tensor.Map{Keys: op.Keys.Clone(), Values: tensor.Vector(values[first:end:end]...)}
+	}
+	m.Out[0] = tensor.Sequence(maps)
+	return nil
+}
+
+func runCastMap(m *meter, op *ops.CastMap) error {
+	x := m.In[0].(tensor.Map)
+	keys, err := tensor.Data[int64](x.Keys)
+	if err != nil {
+		return err
+	}
+	values := x.Values
+	if from := values.DType(); from != op.To {
+		if from != tensor.Float32 && from != tensor.String {
+			return errors.Errorf("the map has values of type %v, but must have float32 or string", from)
+		}
+		values = castOffTiles(m, values, &ops.Cast{To: op.To})
+	}
+	if !op.Sparse {
+		m.Out[0] = lookUp(m, values, nil, ascendingOrder(m, keys), 1, len(keys))
+		return nil
+	}
+	entries := noPositions(m, op.Width)
+	for entry, key := range keys {
+		m.Tick(1)
+		if key < 0 || key >= int64(op.Width) {
+			return errors.Errorf("the map has the key %d, but max_map is %d", key, op.Width)
+		}
+		entries[key] = entry
+	}
+	m.Out[0] = lookUp(m, values, nil, entries, 1, op.Width)
+	return nil
+}
+
+// ascendingOrder returns the positions of some keys, from the least key to the greatest.
+func ascendingOrder(m *meter, keys []int64) []int {
+	order := makeMetered[int](m, len(keys))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(i, j int) int {
+		m.Tick(1)
+		return cmp.Compare(keys[i], keys[j])
+	})
+	return order
 }

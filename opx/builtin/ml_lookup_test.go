@@ -12,7 +12,7 @@ import (
 var _ = addFamily(func() []opxtest.Case {
 	type attrs = onnx.Attributes
 	words, texts := tensor.Vector("b", "z", "a"), func(s ...string) *tensor.Tensor { return tensor.Vector(s...) }
-	categories := attrs{"cats_strings": []string{"a", "b"}, "cats_int64s": []int{5, 1 << 60}}
+	categories := attrs{"cats_strings": []string{"a", "b"}, "cats_int64s": []int64{5, 1 << 60}}
 	floats := tensor.Map{Keys: o.I64(3, 0), Values: tensor.Vector[float32](1.5, -2)}
 	numerals := tensor.Map{Keys: o.I64(3, 0), Values: texts("15", "-2")}
 	return []opxtest.Case{
@@ -29,9 +29,11 @@ var _ = addFamily(func() []opxtest.Case {
 		mlRefusal("LabelEncoder", attrs{"keys_int64s": []int{1}, "keys_strings": []string{"a"}, "values_int64s": []int{2}}, words, "only one of"),
 		mlCase("OneHotEncoder", "strings", attrs{"cats_strings": []string{"a", "b"}}, words, o.F32(o.Dims(3, 2), 0, 1, 0, 0, 1, 0)),
 		mlCase("OneHotEncoder", "floats", attrs{"cats_int64s": []int{4, 0}}, o.F32(o.Dims(3, 1), 4.7, math.NaN(), -0.5), o.F32(o.Dims(3, 1, 2), 1, 0, 0, 0, 0, 1)),
+		mlCase("OneHotEncoder", "the least int64", attrs{"cats_int64s": []int64{math.MinInt64}}, vector(math.NaN(), 1e30, math.MinInt64), scoreColumn(0, 0, 1)),
 		mlRefusal("OneHotEncoder", attrs{"cats_strings": []string{"a", "b"}, "zeros": 0}, words, "element 1 of the input is in no category"),
 		mlCase("DictVectorizer", "", attrs{"string_vocabulary": []string{"a", "c", "b"}}, tensor.Map{Keys: words, Values: o.I64(4, 5, 6)}, o.Shaped[int64](o.Dims(1, 3), 6, 0, 4)),
 		mlCase("DictVectorizer", "strings", attrs{"int64_vocabulary": []int{0, 1}}, numerals, o.Shaped(o.Dims(1, 2), "-2", "")),
+		mlCase("DictVectorizer", "a repeated key", attrs{"int64_vocabulary": []int{3, 1, 3}}, floats, o.F32(o.Dims(1, 3), 1.5, 0, 1.5)),
 		mlRefusal("DictVectorizer", attrs{"string_vocabulary": []string{"a"}}, floats, "keys of type string"),
 		mlCase("CastMap", "dense", nil, floats, o.F32(o.Dims(1, 2), -2, 1.5)),
 		mlCase("CastMap", "sparse", attrs{"map_form": "SPARSE", "max_map": 5, "cast_to": "TO_INT64"}, floats, o.Shaped[int64](o.Dims(1, 5), -2, 0, 0, 1, 0)),
@@ -39,7 +41,7 @@ var _ = addFamily(func() []opxtest.Case {
 		mlCase("CastMap", "strings to floats", nil, numerals, o.F32(o.Dims(1, 2), -2, 15)),
 		mlCase("CastMap", "strings to integers", attrs{"cast_to": "TO_INT64"}, numerals, o.Shaped[int64](o.Dims(1, 2), -2, 15)),
 		mlRefusal("CastMap", attrs{"map_form": "SPARSE", "max_map": 3}, floats, "max_map is 3"),
-		mlRefusal("CastMap", attrs{"map_form": "SPARSE", "max_map": 1 << 40}, floats, "but the limit is"),
+		mlRefusal("CastMap", attrs{"map_form": "SPARSE", "max_map": int64(1 << 40)}, floats, "but the limit is"),
 		mlRefusal("CastMap", nil, words, "must be a map"),
 		mlCase("ZipMap", "", attrs{"classlabels_strings": []string{"a", "b"}}, o.F32(o.Dims(2, 2), 1, 2, 3, 4), tensor.Sequence{
 			tensor.Map{Keys: texts("a", "b"), Values: tensor.Vector[float32](1, 2)}, tensor.Map{Keys: texts("a", "b"), Values: tensor.Vector[float32](3, 4)}}),

@@ -3,29 +3,32 @@ package builtin
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/forest"
 	"github.com/inlay/inlay/ops"
-	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
 )
 
-func init() {
-	registerFallback(runTrees)
-}
+func init() { registerMetered(runTrees) }
 
-func runTrees(call *opx.HostCall, op *ops.Trees) (err error) {
-	x, targets := call.In[0].(*tensor.Tensor), op.Forest.Targets
-	rows, features := hostRows(x)
-	totals, _, err := newHostResult[float64](call, rows, targets)
-	if err != nil {
-		return err
+func runTrees(m *meter, op *ops.Trees) error {
+	x, targets := m.input(0), op.Forest.Targets
+	rows, _ := hostRows(x)
+	totals, table := newMetered[float64](m, rows, targets)
+	switch features := treeFeatures(m, op, x); features.DType() {
+	case tensor.Float32:
+		scoreTrees[float32](m, op.Forest, totals, features)
+	case tensor.Float64:
+		scoreTrees[float64](m, op.Forest, totals, features)
+	default:
+		scoreTrees[int64](m, op.Forest, totals, features)
 	}
-	if err := op.Forest.Score(call.Context, totals, x.Float64s(), features); err != nil {
-		return err
-	}
-	transform, winners := scoreTransform(op.PostTransform), make([]int, 0, rows)
-	for row := range slices.Chunk(totals, targets) {
+	transform, winners := scoreTransform(op.PostTransform), makeMetered[int](m, rows)
+	for i := range winners {
+		const stepsPerScore = 16
+		m.Tick(stepsPerScore * targets)
+		row := totals[i*targets:][:targets]
 		completeTreeScores(op, row)
-		winners = append(winners, max(slices.Index(row, slices.Max(row)), 0))
+		winners[i] = max(slices.Index(row, slices.Max(row)), 0)
 		transform.Row(row)
 	}
 	dtype, output := tensor.Float32, 0
@@ -33,13 +36,35 @@ func runTrees(call *opx.HostCall, op *ops.Trees) (err error) {
 		dtype = x.DType()
 	}
 	if op.Labels != nil {
-		if call.Out[0], err = lookUp(op.Labels, nil, winners, rows); err != nil || len(call.Out) == 1 {
-			return err
-		}
+		m.Out[0] = lookUp(m, op.Labels, nil, winners, rows)
 		output = 1
 	}
-	call.Out[output], err = tensor.FromFloat64s(dtype, totals, rows, targets)
-	return err
+	if output < len(m.Out) {
+		m.Out[output] = castOffTiles(m, table, &ops.Cast{To: dtype})
+	}
+	return nil
+}
+
+// treeFeatures returns x as float32, float64 or int64. Integers are rounded to meet
+// float32 thresholds, as scikit-learn rounded them when it chose those.
+func treeFeatures(m *meter, op *ops.Trees, x *tensor.Tensor) *tensor.Tensor {
+	dtype := tensor.Float32
+	if x.DType() == tensor.Float64 {
+		dtype = tensor.Float64
+	} else if x.DType().IsInteger() && op.WideThresholds {
+		dtype = tensor.Int64
+	}
+	if dtype == x.DType() {
+		return x
+	}
+	return castOffTiles(m, x, &ops.Cast{To: dtype})
+}
+
+func scoreTrees[T forest.Feature](m *meter, f *forest.Forest, totals []float64, x *tensor.Tensor) {
+	_, features := hostRows(x)
+	values, err := tensor.Data[T](x)
+	m.must(err)
+	forest.Score(f, totals, values, features, m.Tick)
 }
 
 func completeTreeScores(op *ops.Trees, row []float64) {

@@ -3,7 +3,6 @@ package builtin
 import (
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
-	"github.com/inlay/inlay/tensor"
 )
 
 func init() { register(newNgramCounter) }
@@ -21,7 +20,7 @@ type ngramCounter struct {
 
 func newNgramCounter(op *ops.TfIdfVectorizer) opx.Opx {
 	c := &ngramCounter{op: op, edges: map[ngramEdge]int{}, grams: [][]int{nil}}
-	tokens, gram := op.Pool.Positions(op.Pool.Keys), 0
+	tokens, gram := keyPositions(op.Pool), 0
 	for length := 1; length < len(op.Starts); length++ {
 		for start := op.Starts[length-1]; start < op.Starts[length]; start += length {
 			if length >= op.MinLength && length <= op.MaxLength {
@@ -30,7 +29,7 @@ func newNgramCounter(op *ops.TfIdfVectorizer) opx.Opx {
 			gram++
 		}
 	}
-	return fallbackOnly{run: c.run}
+	return meteredFallback(c.run)
 }
 
 func (c *ngramCounter) add(tokens []int, gram int) {
@@ -45,21 +44,16 @@ func (c *ngramCounter) add(tokens []int, gram int) {
 	c.grams[prefix] = append(c.grams[prefix], gram)
 }
 
-func (c *ngramCounter) run(call *opx.HostCall) error {
-	x, op := call.In[0].(*tensor.Tensor), c.op
+func (c *ngramCounter) run(m *meter) error {
+	x, op := m.input(0), c.op
 	rows, length := hostRows(x)
-	out, result, err := newHostResult[float32](call, []int{rows, op.Width}[2-len(x.Shape()):]...)
-	if err != nil {
-		return err
-	}
-	tokens, counts := op.Pool.Positions(x), make([]int, len(op.Columns))
+	out, result := newMetered[float32](m, []int{rows, op.Width}[2-len(x.Shape()):]...)
+	tokens, counts := findInVocabulary(m, op.Pool, x), makeMetered[int](m, len(op.Columns))
 	for row := range rows {
+		m.Tick(len(counts))
 		clear(counts)
 		for skip := 0; skip <= op.MaxSkip && skip < length; skip++ {
-			if err := call.Context.Err(); err != nil {
-				return err
-			}
-			c.count(counts, tokens[row*length:][:length], skip)
+			c.count(m, counts, tokens[row*length:][:length], skip)
 		}
 		for gram, count := range counts {
 			if count > 0 {
@@ -67,15 +61,18 @@ func (c *ngramCounter) run(call *opx.HostCall) error {
 			}
 		}
 	}
-	call.Out[0] = result
+	m.Out[0] = result
 	return nil
 }
 
-func (c *ngramCounter) count(counts, tokens []int, skip int) {
+func (c *ngramCounter) count(m *meter, counts, tokens []int, skip int) {
+	const stepsPerEdge = 8
 	for start := range tokens {
 		prefix := 0
 		for i := start; i < len(tokens); i += skip + 1 {
-			if prefix = c.edges[ngramEdge{prefix, tokens[i]}]; prefix == 0 {
+			prefix = c.edges[ngramEdge{prefix, tokens[i]}]
+			m.Tick(stepsPerEdge + len(c.grams[prefix]))
+			if prefix == 0 {
 				break
 			}
 			// A single token is the same whatever the skip, and counts once.

@@ -18,7 +18,7 @@ var _ = addFamily(func() []opxtest.Case {
 	return []opxtest.Case{
 		row("counts", nil, 1, 1, 1, 3, 1),
 		row("skips", attrs{"max_skip_count": 1}, 2, 2, 2, 3, 1),
-		row("pairs with any skip", attrs{"max_skip_count": 1 << 50, "min_gram_length": 2, "max_gram_length": 2}, 0, 3, 3, 0, 0),
+		row("pairs with any skip", attrs{"max_skip_count": int64(1 << 50), "min_gram_length": 2, "max_gram_length": 2}, 0, 3, 3, 0, 0),
 		row("presence", attrs{"mode": "IDF"}, 50, 40, 30, 20, 10),
 		row("weighted counts", attrs{"mode": "TFIDF"}, 50, 40, 30, 60, 10),
 		{Op: "TfIdfVectorizer", Name: "rows of strings", Attrs: amended(pool, attrs{"pool_int64s": []int{}, "pool_strings": []string{"a", "b", "a", "b", "b", "b", "a", "b", "b"}}),

@@ -14,44 +14,46 @@ import (
 )
 
 func init() {
-	registerFallback(runStringConcat)
-	registerFallback(runStringSplit)
-	registerFallback(runTokenizer)
+	registerMetered(runStringConcat)
+	registerMetered(runStringSplit)
+	register(newTokenizer)
 	register(newStringNormalizer)
-	registerFallback(func(call *opx.HostCall, op *ops.RegexFullMatch) (err error) {
-		call.Out[0], err = mapElements(call.In[0].(*tensor.Tensor), func(s string) (bool, error) {
-			return slices.Equal(op.Pattern.FindStringIndex(s), []int{0, len(s)}), nil
-		})
-		return err
+	register(newRegexFullMatch)
+}
+
+func newRegexFullMatch(op *ops.RegexFullMatch) opx.Opx {
+	p := &pattern{expression: op.Pattern}
+	return meteredFallback(func(m *meter) error {
+		x, r := m.input(0), p.matcher(m)
+		matched, result := newMetered[bool](m, x.Shape()...)
+		for i, text := range m.texts(x) {
+			start, end, found := r.find(m, text, 0)
+			matched[i] = found && start == 0 && end == len(text)
+		}
+		m.Out[0] = result
+		return nil
 	})
 }
 
-// hostTexts returns the elements and the shape of an input that Infer has found to hold strings.
-func hostTexts(v tensor.Value) ([]string, []int) {
-	texts, _ := tensor.Data[string](v)
-	return texts, v.(*tensor.Tensor).Shape()
-}
-
-func runStringConcat(call *opx.HostCall, _ *ops.StringConcat) error {
-	left, leftShape := hostTexts(call.In[0])
-	right, rightShape := hostTexts(call.In[1])
-	dims, err := infer.Broadcast(ir.Dims(leftShape...), ir.Dims(rightShape...))
+func runStringConcat(m *meter, _ *ops.StringConcat) error {
+	left, right := m.input(0), m.input(1)
+	dims, err := infer.Broadcast(ir.Dims(left.Shape()...), ir.Dims(right.Shape()...))
 	if err != nil {
 		return err
 	}
 	shape, _ := dims.Ints()
-	joined, result, err := newHostResult[string](call, shape...)
-	bytes := 0
+	heads, _ := tensor.Data[string](left)
+	tails, _ := tensor.Data[string](right)
+	joined, result := newMetered[string](m, shape...)
 	for i := range joined {
-		head, tail := left[broadcastSource(i, shape, leftShape)], right[broadcastSource(i, shape, rightShape)]
-		bytes += len(head) + len(tail)
-		if err := call.CheckMemory(bytes); err != nil {
-			return err
-		}
+		head := heads[broadcastSource(i, shape, left.Shape())]
+		tail := tails[broadcastSource(i, shape, right.Shape())]
+		m.Tick(1 + len(shape))
+		m.charge(len(head) + len(tail))
 		joined[i] = head + tail
 	}
-	call.Out[0] = result
-	return err
+	m.Out[0] = result
+	return nil
 }
 
 // broadcastSource returns the position in an operand that a position in the result reads.
@@ -65,91 +67,180 @@ func broadcastSource(position int, result, operand []int) (source int) {
 	return source
 }
 
-func runStringSplit(call *opx.HostCall, op *ops.StringSplit) (err error) {
-	texts, shape := hostTexts(call.In[0])
-	pieces, counts := make([][]string, len(texts)), make([]int64, len(texts))
-	for i, text := range texts {
-		pieces[i] = splitText(text, op)
-		counts[i] = int64(len(pieces[i]))
-	}
-	if len(call.Out) > 1 {
-		if call.Out[1], err = tensor.New(counts, shape...); err != nil {
-			return err
+// textPieces holds the pieces of each string of a tensor, one string's after another's.
+type textPieces struct {
+	all    []string
+	counts []int64
+	// most is the greatest count.
+	most int
+}
+
+// cutTexts collects the pieces that cut finds in each string. They share its bytes.
+func cutTexts(m *meter, x *tensor.Tensor, cut func(text string, add func(piece string))) textPieces {
+	p := textPieces{counts: makeMetered[int64](m, x.Len())}
+	add := func(piece string) { p.all = appendMetered(m, p.all, piece) }
+	for i, text := range m.texts(x) {
+		before := len(p.all)
+		cut(text, add)
+		count := len(p.all) - before
+		p.counts[i] = int64(count)
+		if count > p.most {
+			// One long row may already make the padded result too large.
+			m.check(stringHeaderBytes, x.Len(), count)
+			p.most = count
 		}
 	}
-	call.Out[0], err = paddedRows(call, pieces, "", shape)
+	return p
+}
+
+// padded lays the pieces along a new last axis, between the two marks if there are any.
+func (p textPieces) padded(m *meter, shape []int, padding string, marks ...string) *tensor.Tensor {
+	width := p.most + len(marks)
+	opening, closing := marks[:len(marks)/2], marks[len(marks)/2:]
+	texts, result := newMetered[string](m, append(slices.Clone(shape), width)...)
+	rest := p.all
+	for i, count := range p.counts {
+		m.Tick(1 + width)
+		row := texts[i*width:][:width]
+		row = row[copy(row, opening):]
+		row = row[copy(row, rest[:count]):]
+		row = row[copy(row, closing):]
+		for j := range row {
+			row[j] = padding
+		}
+		rest = rest[count:]
+	}
+	return result
+}
+
+func runStringSplit(m *meter, op *ops.StringSplit) (err error) {
+	x, split := m.input(0), splitAtDelimiter
+	if op.Delimiter == "" {
+		split = splitAtSpace
+	}
+	pieces := cutTexts(m, x, func(text string, add func(string)) { split(m, op, text, add) })
+	m.Out[0] = pieces.padded(m, x.Shape(), "")
+	if len(m.Out) > 1 {
+		m.Out[1], err = tensor.New(pieces.counts, x.Shape()...)
+	}
 	return err
 }
 
-// paddedRows makes a tensor with one more axis than shape, as long as the longest row.
-func paddedRows(call *opx.HostCall, rows [][]string, padding string, shape []int) (*tensor.Tensor, error) {
-	width := 0
-	for _, row := range rows {
-		width = max(width, len(row))
-	}
-	texts, result, err := newHostResult[string](call, append(slices.Clone(shape), width)...)
-	for i := range texts {
-		texts[i] = padding
-		if i%width < len(rows[i/width]) {
-			texts[i] = rows[i/width][i%width]
+func splitAtDelimiter(m *meter, op *ops.StringSplit, text string, add func(string)) {
+	for splits := 0; splits != op.MaxSplit; splits++ {
+		end := indexInWindows(m, text, op.Delimiter)
+		if end < 0 {
+			break
 		}
+		add(text[:end])
+		text = text[end+len(op.Delimiter):]
 	}
-	return result, err
+	add(text)
 }
 
-func splitText(text string, op *ops.StringSplit) (pieces []string) {
-	if op.Delimiter != "" {
-		if op.MaxSplit < 0 {
-			return strings.Split(text, op.Delimiter)
+// indexInWindows is strings.Index, with a look at the context between windows of a long text.
+func indexInWindows(m *meter, text, part string) int {
+	stride := max(1<<16, len(part))
+	for first := 0; first < len(text); first += stride {
+		window := text[first:]
+		window = window[:min(len(window), stride+len(part))]
+		if i := strings.Index(window, part); i >= 0 {
+			m.Tick(i + len(part))
+			return first + i
 		}
-		return strings.SplitN(text, op.Delimiter, min(op.MaxSplit, len(text))+1)
+		m.Tick(len(window))
 	}
-	for text = strings.TrimSpace(text); text != ""; {
-		end := strings.IndexFunc(text, unicode.IsSpace)
-		if end < 0 || len(pieces) == op.MaxSplit {
-			end = len(text)
-		}
-		pieces, text = append(pieces, text[:end]), strings.TrimSpace(text[end:])
-	}
-	return pieces
+	return -1
 }
 
-func runTokenizer(call *opx.HostCall, op *ops.Tokenizer) (err error) {
-	texts, shape := hostTexts(call.In[0])
-	rows, found := make([][]string, len(texts)), false
-	for i, text := range texts {
-		rows[i] = tokenize(text, op)
-		found = found || len(rows[i]) > 0
+func splitAtSpace(m *meter, op *ops.StringSplit, text string, add func(string)) {
+	// The piece under way is text[start:end]. There is none while end is 0.
+	start, end, splits := 0, 0, 0
+	for i := 0; i < len(text); {
+		m.Tick(1)
+		r, width := utf8.DecodeRuneInString(text[i:])
+		if !unicode.IsSpace(r) {
+			if end == 0 {
+				start = i
+			} else if end < i && splits != op.MaxSplit {
+				add(text[start:end])
+				start = i
+				splits++
+			}
+			end = i + width
+		}
+		i += width
 	}
+	if end > 0 {
+		add(text[start:end])
+	}
+}
+
+type tokenizer struct {
+	op *ops.Tokenizer
+	// patterns has the token's alone, or the separators'.
+	patterns []*pattern
+}
+
+func newTokenizer(op *ops.Tokenizer) opx.Opx {
+	t, expressions := tokenizer{op: op}, op.Separators
+	if op.Token != "" {
+		// As in POSIX, a dot matches the end of a line too.
+		expressions = []string{"(?s)" + op.Token}
+	}
+	for _, expression := range expressions {
+		t.patterns = append(t.patterns, &pattern{expression: expression})
+	}
+	return meteredFallback(t.run)
+}
+
+func (t tokenizer) run(m *meter) error {
+	matchers := make([]*matcher, len(t.patterns))
+	for i, p := range t.patterns {
+		matchers[i] = p.matcher(m)
+	}
+	x := m.input(0)
+	tokens := cutTexts(m, x, func(text string, add func(string)) { t.cut(m, matchers, text, add) })
+	var marks []string
 	// Without any token the new axis is empty, even of marks.
-	if op.Mark && found {
-		for i, row := range rows {
-			rows[i] = slices.Concat([]string{"\x02"}, row, []string{"\x03"})
-		}
+	if t.op.Mark && tokens.most > 0 {
+		marks = []string{"\x02", "\x03"}
 	}
-	call.Out[0], err = paddedRows(call, rows, op.Padding, shape)
-	return err
+	m.Out[0] = tokens.padded(m, x.Shape(), t.op.Padding, marks...)
+	return nil
 }
 
-func tokenize(text string, op *ops.Tokenizer) []string {
-	tokens := []string{text}
-	if op.Token != nil {
-		tokens = op.Token.FindAllString(text, -1)
-	}
-	for _, separator := range op.Separators {
-		var pieces []string
-		for _, token := range tokens {
-			pieces = append(pieces, separator.Split(token, -1)...)
+// cut applies the first matcher to a text, and the others to each piece that comes of it.
+func (t tokenizer) cut(m *meter, matchers []*matcher, text string, add func(string)) {
+	if len(matchers) == 0 {
+		if len(text)/utf8.UTFMax >= t.op.MinLength || utf8.RuneCountInString(text) >= t.op.MinLength {
+			add(text)
 		}
-		tokens = pieces
+		return
 	}
-	return slices.DeleteFunc(tokens, func(token string) bool { return utf8.RuneCountInString(token) < op.MinLength })
+	if text == "" {
+		return
+	}
+	if t.op.Token != "" {
+		for start, end := range matchers[0].matches(m, text) {
+			t.cut(m, nil, text[start:end], add)
+		}
+		return
+	}
+	rest := 0
+	for start, end := range matchers[0].matches(m, text) {
+		t.cut(m, matchers[1:], text[rest:start], add)
+		rest = end
+	}
+	t.cut(m, matchers[1:], text[rest:], add)
 }
 
 type stringNormalizer struct {
 	op        *ops.StringNormalizer
 	casing    unicode.SpecialCase
 	stopWords map[string]bool
+	// longestStopWord counts bytes.
+	longestStopWord int
 }
 
 func newStringNormalizer(op *ops.StringNormalizer) opx.Opx {
@@ -161,8 +252,9 @@ func newStringNormalizer(op *ops.StringNormalizer) opx.Opx {
 	}
 	for _, word := range op.StopWords {
 		n.stopWords[n.key(word)] = true
+		n.longestStopWord = max(n.longestStopWord, len(word))
 	}
-	return fallbackOnly{run: n.run}
+	return meteredFallback(n.run)
 }
 
 func (n stringNormalizer) key(word string) string {
@@ -172,23 +264,51 @@ func (n stringNormalizer) key(word string) string {
 	return strings.ToLowerSpecial(n.casing, word)
 }
 
-func (n stringNormalizer) run(call *opx.HostCall) (err error) {
-	words, shape := hostTexts(call.In[0])
-	var kept []string
-	for _, word := range words {
+func (n stringNormalizer) isStopWord(word string) bool {
+	// A change of case keeps the number of characters, so a long text needs no key.
+	return len(word)/utf8.UTFMax <= n.longestStopWord && n.stopWords[n.key(word)]
+}
+
+func (n stringNormalizer) run(m *meter) (err error) {
+	x := m.input(0)
+	kept := makeMetered[string](m, max(x.Len(), 1))[:0]
+	for _, word := range m.texts(x) {
 		switch {
-		case n.stopWords[n.key(word)]:
+		case n.isStopWord(word):
 			continue
 		case n.op.Case == "LOWER":
-			word = strings.ToLowerSpecial(n.casing, word)
+			word = mapRunes(m, word, n.casing.ToLower)
 		case n.op.Case == "UPPER":
-			word = strings.ToUpperSpecial(n.casing, word)
+			word = mapRunes(m, word, n.casing.ToUpper)
 		}
 		kept = append(kept, word)
 	}
-	if kept == nil {
-		kept = []string{""}
+	if len(kept) == 0 {
+		kept = append(kept, "")
 	}
-	call.Out[0], err = tensor.New(kept, []int{1, len(kept)}[2-len(shape):]...)
+	m.Out[0], err = tensor.New(kept, []int{1, len(kept)}[2-len(x.Shape()):]...)
 	return err
+}
+
+// mapRunes is strings.Map, with the result measured before it is made.
+func mapRunes(m *meter, text string, change func(rune) rune) string {
+	const stepsPerRune = 8
+	bytes, same := 0, true
+	for _, r := range text {
+		m.Tick(stepsPerRune)
+		changed := change(r)
+		bytes += utf8.RuneLen(changed)
+		same = same && changed == r
+	}
+	if same {
+		return text
+	}
+	m.charge(bytes)
+	var result strings.Builder
+	result.Grow(bytes)
+	for _, r := range text {
+		m.Tick(stepsPerRune)
+		result.WriteRune(change(r))
+	}
+	return result.String()
 }

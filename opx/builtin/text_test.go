@@ -1,6 +1,8 @@
 package builtin_test
 
 import (
+	"strings"
+
 	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/opx/opxtest"
@@ -21,6 +23,8 @@ var _ = addFamily(func() []opxtest.Case {
 		{Op: tokenizer, Name: "empty separator", Attrs: tokens(attrs{"separators": []string{""}}), In: texts("é\nb"), Want: o.Values(o.Shaped(o.Dims(1, 3), "é", "\n", "b"))},
 		{Op: tokenizer, Name: "dot", Attrs: tokens(attrs{"tokenexp": "."}), In: texts("é\nb"), Want: o.Values(o.Shaped(o.Dims(1, 3), "é", "\n", "b"))},
 		{Op: tokenizer, Name: "no token", Attrs: tokens(attrs{"tokenexp": "x", "mark": 1}), In: texts("a"), Want: o.Values(o.Shaped[string](o.Dims(1, 0)))},
+		{Op: tokenizer, Name: "anchors see the whole text", Attrs: tokens(attrs{"tokenexp": `^a|\bb`}), In: texts("aabb b"), Want: o.Values(o.Shaped(o.Dims(1, 2), "a", "b"))},
+		{Op: tokenizer, Name: "empty matches", Attrs: tokens(attrs{"tokenexp": "a*"}), In: texts("éaaéa"), Want: o.Values(o.Shaped(o.Dims(1, 2), "aa", "a"))},
 		{Op: tokenizer, Name: "no rule", Attrs: tokens(nil), In: texts("a"), Err: "exactly one"},
 		{Op: "StringConcat", In: o.Values(o.Shaped(o.Dims(2, 1), "a", "é"), tensor.Vector("", "1", "2")),
 			Want: o.Values(o.Shaped(o.Dims(2, 3), "a", "a1", "a2", "é", "é1", "é2"))},
@@ -38,6 +42,11 @@ var _ = addFamily(func() []opxtest.Case {
 		{Op: "StringNormalizer", Name: "none left", Attrs: attrs{"stopwords": []string{"a"}}, In: o.Values(o.Shaped(o.Dims(1, 2), "a", "A")), Want: o.Values(o.Shaped(o.Dims(1, 1), ""))},
 		{Op: "StringNormalizer", Name: "two rows", In: o.Values(o.Shaped(o.Dims(2, 1), "a", "b")), Err: "one row"},
 		{Op: "RegexFullMatch", Attrs: attrs{"pattern": "a|ab*?"}, In: texts("a", "abb", "abc", "ca", "a\n", ""), Want: o.Values(tensor.Vector(true, true, false, false, false, false))},
+		{Op: "RegexFullMatch", Name: "open quotation", Attrs: attrs{"pattern": `a\Q.)`}, In: texts("a.)", "ab)"), Want: o.Values(tensor.Vector(true, false))},
+		{Op: "RegexFullMatch", Name: "read by characters", Attrs: attrs{"pattern": "(?:b{1000})?é*"}, In: texts(strings.Repeat("é", 600), strings.Repeat("é", 600)+"b"),
+			Want: o.Values(tensor.Vector(true, false))},
+		{Op: "RegexFullMatch", Name: "huge program", Attrs: attrs{"pattern": strings.Repeat("a{1000}", 200)}, In: texts("a"), Err: "instructions"},
+		{Op: "RegexFullMatch", Name: "many classes", Attrs: attrs{"pattern": strings.Repeat(`\pL`, 2000)}, In: texts("a"), Err: "Unicode classes"},
 		{Op: "RegexFullMatch", Name: "bad pattern", Attrs: attrs{"pattern": "a)("}, In: texts("a"), Err: "unexpected )"},
 	}
 })
