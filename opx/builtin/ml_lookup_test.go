@@ -2,12 +2,21 @@ package builtin_test
 
 import (
 	"math"
+	"strconv"
 
 	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/opx/opxtest"
 	"github.com/inlay/inlay/tensor"
 )
+
+// outputTooLarge is part of the refusal of billions of elements. Where int has 32 bits, no shape can have so many.
+func outputTooLarge() string {
+	if strconv.IntSize == 32 {
+		return "too many elements"
+	}
+	return "but the limit is"
+}
 
 var _ = addFamily(func() []opxtest.Case {
 	type attrs = onnx.Attributes
@@ -41,7 +50,7 @@ var _ = addFamily(func() []opxtest.Case {
 		mlCase("CastMap", "strings to floats", nil, numerals, o.F32(o.Dims(1, 2), -2, 15)),
 		mlCase("CastMap", "strings to integers", attrs{"cast_to": "TO_INT64"}, numerals, o.Shaped[int64](o.Dims(1, 2), -2, 15)),
 		mlRefusal("CastMap", attrs{"map_form": "SPARSE", "max_map": 3}, floats, "max_map is 3"),
-		mlRefusal("CastMap", attrs{"map_form": "SPARSE", "max_map": int64(1 << 40)}, floats, "but the limit is"),
+		mlRefusal("CastMap", attrs{"map_form": "SPARSE", "max_map": int64(1 << 40)}, floats, outputTooLarge()),
 		mlRefusal("CastMap", nil, words, "must be a map"),
 		mlCase("ZipMap", "", attrs{"classlabels_strings": []string{"a", "b"}}, o.F32(o.Dims(2, 2), 1, 2, 3, 4), tensor.Sequence{
 			tensor.Map{Keys: texts("a", "b"), Values: tensor.Vector[float32](1, 2)}, tensor.Map{Keys: texts("a", "b"), Values: tensor.Vector[float32](3, 4)}}),

@@ -47,7 +47,7 @@ var _ = addFamily(func() []opxtest.Case {
 		mlRefusal(regressor, trees(attrs{"nodes_featureids": []int{0, -1, 0, 0}}), x, "no feature -1"),
 		mlRefusal(regressor, trees(attrs{"nodes_featureids": []int{0}}), x, "has length 1"),
 		mlRefusal(regressor, trees(attrs{"target_ids": []int{0, 1, 0}}), x, "target 1"),
-		mlRefusal(regressor, trees(attrs{"n_targets": 1 << 30}), x, "but the limit is"),
+		mlRefusal(regressor, trees(attrs{"n_targets": 1 << 30}), x, outputTooLarge()),
 		mlCase(classifier, "", amended(numberedTrees("class", []int{0, 2, 1}, 1, 5, 3), attrs{"classlabels_strings": []string{"a", "b", "c"}}),
 			o.F32(o.Dims(2, 2), 0, 0, 0, 1), tensor.Vector("b", "c"), o.F32(o.Dims(2, 3), 1, 3, 0, 0, 3, 5)),
 		mlCase(classifier, "one probability", binary("NONE", 0.1, 0.5, 0.2), x, o.I64(5, 5, 7, 7), o.F32(pairs, 0.7, 0.3, 0.7, 0.3, 0.3, 0.7, 0.3, 0.7)),
