@@ -165,19 +165,24 @@ func scaledSizes(from ir.Shape, scales *tensor.Tensor) (ir.Shape, error) {
 		switch {
 		case !(scale > 0 && scale*float64(max(size, 1)) <= ir.MaxSymbol):
 			return nil, errors.Errorf("scale %v must be positive, and give a size of at most %d", scale, ir.MaxSymbol)
-		case isExactScale(scale):
+		case known && isExactScale(scale):
+			to[i] = truncatedSize(float64(size) * scale)
+		case known:
+			// The product is a float32, so that 10 times 0.7 is 7.
+			to[i] = truncatedSize(float64(float32(float64(size) * scale)))
+		case isExactScale(scale) && scale*exactScaleUnit <= ir.MaxSymbol:
 			unit := 1.0
 			for scale*unit != math.Floor(scale*unit) {
 				unit *= 2
 			}
 			to[i] = from[i].Mul(ir.Int(int(scale * unit))).FloorDiv(ir.Int(int(unit)))
-		case known:
-			// The product is a float32, so that 10 times 0.7 is 7.
-			to[i] = ir.Int(int(float32(float64(size) * scale)))
 		}
 	}
 	return to, nil
 }
+
+// truncatedSize drops the fraction of a size. One that is too large stays so, without overflowing.
+func truncatedSize(size float64) ir.Dim { return ir.Int(int(min(size, ir.MaxSymbol+1, math.MaxInt))) }
 
 // commonScale returns the scale that the policy picks, as a fraction.
 func (op *Resize) commonScale(from, to []int) (numerator, denominator int) {
@@ -196,7 +201,7 @@ func (op *Resize) sizesInProportion(from, to ir.Shape) ir.Shape {
 	if asked, known := to.Ints(); known && inKnown {
 		numerator, denominator := op.commonScale(in, asked)
 		for i, size := range in {
-			sizes[i] = ir.Int(int(min(float64(size)*float64(numerator)/float64(denominator)+0.5, ir.MaxSymbol+1)))
+			sizes[i] = truncatedSize(float64(size)*float64(numerator)/float64(denominator) + 0.5)
 		}
 	}
 	return sizes
@@ -238,10 +243,9 @@ func constantSizes(t *tensor.Tensor) ir.Shape {
 }
 
 // Source returns the coordinate in the input that a position in the output stands for.
+// It only rises, or only falls, with the position.
 func (op *Resize) Source(r *ResizedAxis, position int) float64 {
 	x, last := float64(position), float64(r.In-1)
-	// length is the output's before it is rounded to a whole number.
-	length := float64(r.In) * r.Numerator / r.Denominator
 	unscaled := func(x float64) float64 {
 		x = x * r.Denominator / r.Numerator
 		if r.Rounded && op.Mode == "nearest" {
@@ -260,12 +264,15 @@ func (op *Resize) Source(r *ResizedAxis, position int) float64 {
 		if r.Out == 1 {
 			return 0
 		}
-		return x * last / (length - 1)
+		return x * last / float64(r.Out-1)
 	case "tf_crop_and_resize":
 		if r.Out == 1 {
 			return (r.Start + r.End) * last / 2
 		}
-		return r.Start*last + x*(r.End-r.Start)*last/(length-1)
+		from, to := r.Start*last, r.End*last
+		at := from + x*(r.End-r.Start)*last/float64(r.Out-1)
+		// Rounding must not carry the region's end off the image.
+		return min(max(at, min(from, to)), max(from, to))
 	case "pytorch_half_pixel":
 		if r.Out == 1 {
 			return 0

@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
-
-	"github.com/pkg/errors"
+	"sort"
 
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/dimorder"
@@ -19,45 +18,55 @@ import (
 
 func init() { registerGrow(growResize) }
 
-// longestResizedAxis bounds the tables, which are made before the program's memory is counted.
-const longestResizedAxis = 1 << 25
-
 // A resizePass is the work on one axis.
 type resizePass struct {
 	ops.ResizedAxis
-	// sources has the coordinates of the outputs that are interpolated. Those before and after are extrapolated.
-	sources []float64
-	before  int
+	op *ops.Resize
+	// The outputs [before, before+count) are interpolated, and the others extrapolated.
+	before, count int
 }
+
+func newResizePass(op *ops.Resize, axis ops.ResizedAxis) *resizePass {
+	p := &resizePass{ResizedAxis: axis, op: op, count: axis.Out}
+	if !op.Crops() {
+		return p
+	}
+	entered := func(i int) bool { return op.Source(&axis, i) >= 0 }
+	left := func(i int) bool { return !(op.Source(&axis, i) <= float64(axis.In-1)) }
+	if axis.End < axis.Start {
+		entered = func(i int) bool { return op.Source(&axis, i) <= float64(axis.In-1) }
+		left = func(i int) bool { return !(op.Source(&axis, i) >= 0) }
+	}
+	p.before = sort.Search(axis.Out, entered)
+	p.count = max(sort.Search(axis.Out, left)-p.before, 0)
+	return p
+}
+
+// source returns the coordinate of one of the interpolated outputs.
+func (p *resizePass) source(i int) float64 { return p.op.Source(&p.ResizedAxis, p.before+i) }
 
 func growResize(c *opx.Context, op *ops.Resize) error {
 	f, x := formula{c}, c.In(0)
-	axes := op.Resolve(c.InInfo, c.OutShape(0))
-	for _, axis := range axes {
-		if axis.Out > longestResizedAxis {
-			return errors.Errorf("axis %d would be resized to %d, but at most %d is supported", axis.Axis, axis.Out, longestResizedAxis)
-		}
-	}
-	passes := resizePasses(op, axes, x)
-	if slices.ContainsFunc(passes, func(p resizePass) bool { return len(p.sources) == 0 }) {
+	passes := resizePasses(op, op.Resolve(c.InInfo, c.OutShape(0)), x)
+	if slices.ContainsFunc(passes, func(p *resizePass) bool { return p.count == 0 }) {
 		c.SetOut(0, resizeFill(f, op).Broadcast(c.OutShape(0)...))
 		return nil
 	}
 	if op.Mode == "nearest" {
 		for _, p := range passes {
-			x = resample.Pick(c.Graph, x, p.Axis, nearestPositions(op.NearestMode, p))
+			x = resample.Pick(c.Graph, x, p.Axis, p.count, p.nearest)
 		}
 	} else if len(passes) > 0 {
 		x = f.interpolable(0)
 		for _, p := range passes {
-			x = resample.Interpolate(c.Graph, x, p.Axis, p.sources, resizeFilter(op, p))
+			x = resample.Interpolate(c.Graph, x, p.Axis, p.count, p.source, resizeFilter(op, p))
 		}
 		x = f.saturated(c.OutType(0), x)
 	}
 	for _, p := range passes {
-		if len(p.sources) < p.Out {
+		if p.count < p.Out {
 			shape := slices.Clone(x.Shape())
-			shape[p.Axis] = p.Out - len(p.sources)
+			shape[p.Axis] = p.Out - p.count
 			fill := resizeFill(f, op).Broadcast(shape...)
 			x = tile.Concat(p.Axis, fill.Slice(p.Axis, 0, p.before), x, fill.Slice(p.Axis, p.before, shape[p.Axis]))
 		}
@@ -68,47 +77,37 @@ func growResize(c *opx.Context, op *ops.Resize) error {
 
 // resizePasses shrinks before it enlarges, and leaves the axes that have short
 // runs in memory, which cost the most, for when the tensor is smallest.
-func resizePasses(op *ops.Resize, axes []ops.ResizedAxis, x *tile.Tensor) []resizePass {
-	var passes []resizePass
+func resizePasses(op *ops.Resize, axes []ops.ResizedAxis, x *tile.Tensor) []*resizePass {
+	var passes []*resizePass
 	for _, axis := range axes {
-		p := resizePass{ResizedAxis: axis, sources: make([]float64, 0, axis.Out)}
-		for i := range axis.Out {
-			if at := op.Source(&axis, i); !op.Crops() || at >= 0 && at <= float64(axis.In-1) {
-				p.sources = append(p.sources, at)
-			} else if len(p.sources) == 0 {
-				p.before++
-			}
-		}
-		passes = append(passes, p)
+		passes = append(passes, newResizePass(op, axis))
 	}
 	depth := dimorder.Inverse(dimorder.Of(x))
-	turn := func(p resizePass) int {
+	turn := func(p *resizePass) int {
 		if p.Out < p.In {
 			return depth[p.Axis] - len(depth)
 		}
 		return len(depth) - depth[p.Axis]
 	}
-	slices.SortFunc(passes, func(a, b resizePass) int { return cmp.Compare(turn(a), turn(b)) })
+	slices.SortFunc(passes, func(a, b *resizePass) int { return cmp.Compare(turn(a), turn(b)) })
 	return passes
 }
 
-func nearestPositions(mode string, p resizePass) []int32 {
-	positions := make([]int32, len(p.sources))
-	for i, at := range p.sources {
-		switch mode {
-		case "round_prefer_floor":
-			at = math.Ceil(at - 0.5)
-		case "round_prefer_ceil":
-			at += 0.5
-		case "ceil":
-			at = math.Ceil(at)
-		}
-		positions[i] = int32(min(max(at, 0), float64(p.In-1)))
+// nearest returns the position that one of the interpolated outputs copies.
+func (p *resizePass) nearest(i int) int {
+	at := p.source(i)
+	switch p.op.NearestMode {
+	case "round_prefer_floor":
+		at = math.Ceil(at - 0.5)
+	case "round_prefer_ceil":
+		at += 0.5
+	case "ceil":
+		at = math.Ceil(at)
 	}
-	return positions
+	return int(min(max(at, 0), float64(p.In-1)))
 }
 
-func resizeFilter(op *ops.Resize, p resizePass) resample.Filter {
+func resizeFilter(op *ops.Resize, p *resizePass) resample.Filter {
 	filter := resample.Linear()
 	if op.Mode == "cubic" {
 		filter = resample.Cubic(float64(op.CubicA))

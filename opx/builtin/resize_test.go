@@ -46,6 +46,12 @@ var _ = addFamily(func() []opxtest.Case {
 		line("float16", onnx.Attributes{"mode": "linear"}, o.Of(tensor.Float16, o.Dims(2), 0, 4), o.Of(tensor.Float16, o.Dims(4), 0, 1, 3, 4)),
 		line("complex", onnx.Attributes{"mode": "linear"}, tensor.Vector[complex64](4, 4i), tensor.Vector[complex64](4, 3+1i, 1+3i, 4i)),
 		line("strings", nil, tensor.Vector("a", "b"), tensor.Vector("a", "a", "b", "b")),
+		{Op: "Resize", Name: "corners by a scale", Attrs: onnx.Attributes{"mode": "linear", coordinates: "align_corners"},
+			In: o.Values(o.Ramp(tensor.Float32, 7), nil, v(0.5)), Want: o.Values(v(0, 3, 6))},
+		{Op: "Resize", Name: "crop by a scale", Attrs: crop, In: o.Values(o.Ramp(tensor.Float32, 7), v(0.5, 1), v(0.5)), Want: o.Values(v(3, 4.5, 6))},
+		{Op: "Resize", Name: "crop by no number", Attrs: crop, In: o.Values(v(0, 10), v(math.NaN(), 1), nil, o.I64(2)), Want: o.Values(v(-7, -7))},
+		line("large integers", nil, o.I64(1<<62+1, -1<<62-1), o.I64(1<<62+1, 1<<62+1, -1<<62-1, -1<<62-1)),
+		line("several stretches", onnx.Attributes{"mode": "linear", coordinates: "align_corners"}, v(0, 4200), o.Ramp(tensor.Float32, 4201)),
 		{Op: "Resize", Name: "symmetric", Attrs: onnx.Attributes{"mode": "linear", coordinates: "half_pixel_symmetric"},
 			In: o.Values(v(0, 1, 2, 3, 4), nil, v(0.5)), Want: o.Values(v(1, 3))},
 		{Op: "Resize", Name: "a scale just under its decimal", Attrs: onnx.Attributes{coordinates: "asymmetric", "nearest_mode": "floor"},
@@ -61,7 +67,6 @@ var _ = addFamily(func() []opxtest.Case {
 		{Op: "Upsample", Opset: 9, Attrs: onnx.Attributes{"mode": "linear"}, In: o.Values(v(0, 2), v(2)), Want: o.Values(v(0, 1, 2, 2))},
 		{Op: "Resize", Name: "both", In: o.Values(v(1), nil, v(2), o.I64(2)), Err: "exactly one of scales and sizes"},
 		{Op: "Resize", Name: "negative", In: o.Values(v(1), nil, v(-2)), Err: "must be positive"},
-		{Op: "Resize", Name: "vast", In: o.Values(v(1), nil, nil, o.I64(1<<30)), Err: "is supported"},
 		{Op: "Resize", Name: "from nothing", In: o.Values(v(), nil, nil, o.I64(2)), Err: "cannot be resized"},
 	}
 })

@@ -1,5 +1,6 @@
 // Package resample interpolates a tensor along one axis, at coordinates known when
 // the program is built. A result keeps its input's order of dimensions in memory.
+// Vertices work out their own taps, so a program holds no table that grows with the axis.
 package resample
 
 import (
@@ -46,84 +47,104 @@ func (f Filter) Stretched(factor float64) Filter {
 	return f
 }
 
-// weigh sets the weights, which add up to 1, of the elements from the one that it returns.
-func (f Filter) weigh(weights []float64, at float64, size int) int32 {
-	low, high := int(math.Floor(at-f.Radius))+1, int(math.Ceil(at+f.Radius))
-	first, sum := max(min(low, size-len(weights)), 0), 0.0
-	for i := low; i < high; i++ {
-		if inside := min(max(i, 0), size-1); inside == i || !f.ExcludeOutside {
-			w := f.Weight(math.Abs(float64(i) - at))
-			weights[min(inside-first, len(weights)-1)] += w
+// first returns the first of some taps around a coordinate, moved so that all lie on the axis.
+func (f *Filter) first(at float64, taps, size int) int {
+	return int(max(min(math.Floor(at-f.Radius)+1, float64(size-taps)), 0))
+}
+
+// weigh sets the weights, which add up to 1, of the elements from the first on.
+func (f *Filter) weigh(weights []float64, at float64, first, size int) {
+	clear(weights)
+	sum := 0.0
+	for i := math.Floor(at-f.Radius) + 1; i < at+f.Radius; i++ {
+		inside := min(max(i, 0), float64(size-1))
+		if inside == i || !f.ExcludeOutside {
+			w := f.Weight(math.Abs(i - at))
+			weights[min(int(inside)-first, len(weights)-1)] += w
 			sum += w
 		}
 	}
 	for i := 0; i < len(weights) && sum != 0; i++ {
 		weights[i] /= sum
 	}
-	return int32(first)
 }
 
-// Interpolate filters x, which is float32, float64 or complex, at coordinates that rise or fall.
-func Interpolate(g *tile.Graph, x *tile.Tensor, axis int, coordinates []float64, f Filter) *tile.Tensor {
-	taps := min(int(math.Ceil(2*f.Radius)), x.Dim(axis))
-	first, weights := make([]int32, len(coordinates)), make([]float64, len(coordinates)*taps)
-	for i, at := range coordinates {
-		first[i] = f.weigh(weights[i*taps:][:taps], at, x.Dim(axis))
+// Interpolate filters x, which is float32, float64 or complex, at count coordinates that rise or fall.
+func Interpolate(g *tile.Graph, x *tile.Tensor, axis, count int, coordinate func(i int) float64, f Filter) *tile.Tensor {
+	size := x.Dim(axis)
+	p := &pass{count: count, taps: int(min(math.Ceil(2*f.Radius), float64(size)))}
+	p.place = func(i int, weights []float64) int {
+		at := coordinate(i)
+		first := f.first(at, p.taps, size)
+		if weights != nil {
+			f.weigh(weights, at, first, size)
+		}
+		return first
 	}
-	p, dtype := &pass{first: first, taps: taps}, tensor.Float64
-	run := func(o []tile.Operand) error { return blend(o, p.axis, blendRun[float64]) }
 	if x.DType() == tensor.Float32 || x.DType() == tensor.Complex64 {
-		dtype, run = tensor.Float32, func(o []tile.Operand) error { return blend(o, p.axis, blendVectors) }
+		p.weightBytes = tensor.Float32.Size()
+		return p.add(g, x, axis, func(o []tile.Operand) error { return blend(p, o, blendVectors) })
 	}
-	table, err := tensor.FromFloat64s(dtype, weights, len(first), taps)
-	if err != nil {
-		panic(err)
-	}
-	p.weights = g.Constant("weights", table)
-	return p.add(g, x, axis, run)
+	p.weightBytes = tensor.Float64.Size()
+	return p.add(g, x, axis, func(o []tile.Operand) error { return blend(p, o, blendRun[float64]) })
 }
 
-// Pick takes the elements of x, of any type, at positions that rise or fall.
-func Pick(g *tile.Graph, x *tile.Tensor, axis int, positions []int32) *tile.Tensor {
-	p, pickAs := &pass{first: positions, taps: 1}, pickers[x.DType().Size()]
-	return p.add(g, x, axis, func(o []tile.Operand) error { return pickAs(o, p.axis) })
+// Pick takes the elements of x, of any type, at count positions that rise or fall.
+func Pick(g *tile.Graph, x *tile.Tensor, axis, count int, position func(i int) int) *tile.Tensor {
+	p := &pass{count: count, taps: 1, place: func(i int, _ []float64) int { return position(i) }}
+	pickAs := pickers[x.DType().Size()]
+	return p.add(g, x, axis, func(o []tile.Operand) error { return pickAs(p, o) })
 }
 
-// A pass makes each output position from some taps, which start at its entry of first.
+// A pass makes each of count output positions from some adjacent taps.
 type pass struct {
-	first   []int32
-	taps    int
-	weights *tile.Tensor
+	count, taps int
+	// place returns an output's first tap, and sets the weights unless they are nil.
+	place func(i int, weights []float64) int
+	// weightBytes is 0 if there are no weights.
+	weightBytes int
 	// axis counts dimensions in their order in memory.
 	axis int
 }
+
+const (
+	// tapsAtOnce is how many taps a vertex works out before it applies them to its lines.
+	tapsAtOnce = 4096
+	// cyclesPerTap is what working one out costs.
+	cyclesPerTap = 12
+)
+
+// stretch returns how many of a vertex's positions it takes at once.
+func (p *pass) stretch(positions int) int { return min(positions, max(tapsAtOnce/p.taps, 1)) }
 
 func (p *pass) add(g *tile.Graph, x *tile.Tensor, axis int, run func([]tile.Operand) error) *tile.Tensor {
 	order := dimorder.Of(x)
 	x, p.axis = x.Transpose(order...), slices.Index(order, axis)
 	shape := slices.Clone(x.Shape())
-	shape[p.axis] = len(p.first)
-	y, first := g.Variable("resampled", x.DType(), shape...), g.Constant("taps", tensor.Vector(p.first...))
+	shape[p.axis] = p.count
+	y := g.Variable("resampled", x.DType(), shape...)
 	vectors := float64(x.DType().Size()) / float64(g.Target().VectorBytes)
-	work := tile.Work{CyclesPerItem: float64(p.taps+1) * vectors, Run: run}
+	cyclesPerItem := float64(p.taps+1) * vectors
 	if intmath.Product(shape[p.axis+1:]) == 1 {
-		work.CyclesPerItem = float64(2*p.taps + 1)
+		cyclesPerItem = 2*float64(p.taps) + 1
 	}
-	shares := grid.Shares(g, max(float64(y.Len())*work.CyclesPerItem, float64(x.Len())*vectors))
+	tapCycles := float64(p.taps) * cyclesPerTap
+	shares := grid.Shares(g, max(float64(y.Len())*cyclesPerItem+float64(p.count)*tapCycles, float64(x.Len())*vectors))
 	grid.Each(g, "resample", shape, split.Even.Counts(shape, shares), func(b *grid.Box) {
 		from, to := b.Begin[p.axis], b.End[p.axis]
 		begin, end := slices.Clone(b.Begin), slices.Clone(b.End)
-		begin[p.axis], end[p.axis] = int(min(p.first[from], p.first[to-1])), int(max(p.first[from], p.first[to-1]))+p.taps
-		if g.Target().IsHost() && to-from == len(p.first) {
+		first, last := p.place(from, nil), p.place(to-1, nil)
+		begin[p.axis], end[p.axis] = min(first, last), max(first, last)+p.taps
+		if g.Target().IsHost() && to-from == p.count {
 			// Whole lines lie side by side, and need no copy.
 			begin[p.axis], end[p.axis] = 0, x.Dim(p.axis)
 		}
-		out, patch, weights := b.Of(y), tile.In(x.Box(begin, end)), tile.In(nil)
-		patch.Origin = begin
-		if p.weights != nil {
-			weights = tile.In(p.weights.Slice(0, from, to))
-		}
-		b.Add(work, out.Len(), tile.Out(out), patch, tile.In(first.Slice(0, from, to)), weights)
+		out, patch := tile.Out(b.Of(y)), tile.In(x.Box(begin, end))
+		out.Origin, patch.Origin = slices.Clone(b.Begin), begin
+		items, stretch := out.Tensor.Len(), p.stretch(to-from)
+		work := tile.Work{CyclesPerItem: cyclesPerItem + tapCycles*float64(to-from)/float64(items), Run: run}
+		b.Add(work, items, out, patch, tile.Scratch(stretch*tensor.Int32.Size()),
+			tile.Scratch(stretch*p.taps*p.weightBytes), tile.Scratch(p.taps*tensor.Float64.Size()))
 	})
 	return y.Transpose(dimorder.Inverse(order)...)
 }

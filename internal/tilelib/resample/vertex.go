@@ -6,65 +6,101 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
+// The operands of a vertex.
+const (
+	outOperand = iota
+	patchOperand
+	// The rest are scratch: the first tap of each position in a stretch, their weights, and one position's in float64.
+	firstOperand
+	weightsOperand
+	exactOperand
+)
+
 // lines is a vertex's box of the output and its patch of the input, as [count, positions, inner].
 type lines[T any] struct {
-	out, in                      []T
-	first                        []int32
-	count, inputs, inner, origin int
+	out, in                       []T
+	count, outputs, inputs, inner int
 }
 
 // linesOf takes the parts of a complex number for neighbours if T is real.
 func linesOf[T any](o []tile.Operand, axis int) lines[T] {
-	l := lines[T]{out: tile.Elements[T](&o[0]), in: tile.Elements[T](&o[1]), first: tile.Elements[int32](&o[2]),
-		count: intmath.Product(o[0].Shape[:axis]), inputs: o[1].Shape[axis], origin: o[1].Origin[axis]}
-	l.inner = len(l.out) / l.count / len(l.first)
+	out, in := &o[outOperand], &o[patchOperand]
+	l := lines[T]{out: tile.Elements[T](out), in: tile.Elements[T](in),
+		count: intmath.Product(out.Shape[:axis]), outputs: out.Shape[axis], inputs: in.Shape[axis]}
+	l.inner = len(l.out) / l.count / l.outputs
 	return l
 }
 
-func (l *lines[T]) line(i int) (out, in []T) {
-	outputs := len(l.first) * l.inner
-	return l.out[i*outputs:][:outputs], l.in[i*l.inputs*l.inner:]
+// line returns a line's outputs from a position on, and all its inputs.
+func (l *lines[T]) line(i, position int) (out, in []T) {
+	return l.out[(i*l.outputs+position)*l.inner:], l.in[i*l.inputs*l.inner:]
 }
 
-var pickers = map[int]func([]tile.Operand, int) error{
+// eachStretch visits the vertex's positions a stretch at a time, with the first tap of each in the patch.
+// If there are weights, it sets those of the stretch.
+func eachStretch[W float32 | float64](p *pass, o []tile.Operand, weights []W, visit func(begin int, first []int32)) {
+	positions, origin, patchOrigin := o[outOperand].Shape[p.axis], o[outOperand].Origin[p.axis], o[patchOperand].Origin[p.axis]
+	stretch, exact := p.stretch(positions), tile.Elements[float64](&o[exactOperand])[:p.taps]
+	for begin := 0; begin < positions; begin += stretch {
+		first := tile.Elements[int32](&o[firstOperand])[:min(stretch, positions-begin)]
+		for i := range first {
+			first[i] = int32(p.place(origin+begin+i, exact) - patchOrigin)
+			for tap := 0; weights != nil && tap < p.taps; tap++ {
+				weights[i*p.taps+tap] = W(exact[tap])
+			}
+		}
+		o[outOperand].Tick(len(first) * p.taps)
+		visit(begin, first)
+	}
+}
+
+var pickers = map[int]func(*pass, []tile.Operand) error{
 	1: pick[uint8], 2: pick[uint16], 4: pick[uint32], 8: pick[uint64], 16: pick[[2]uint64],
 }
 
-func pick[T any](o []tile.Operand, axis int) error {
-	l := linesOf[T](o, axis)
-	for line := range l.count {
-		out, in := l.line(line)
-		if l.inner == 1 {
-			for i, first := range l.first {
-				out[i] = in[int(first)-l.origin]
-			}
-			continue
-		}
-		for i, first := range l.first {
-			copy(out[i*l.inner:][:l.inner], in[(int(first)-l.origin)*l.inner:])
-		}
-	}
+func pick[T any](p *pass, o []tile.Operand) error {
+	l := linesOf[T](o, p.axis)
+	eachStretch[float32](p, o, nil, func(begin int, first []int32) { l.pick(begin, first) })
 	return nil
 }
 
-// blend skips taps of weight zero, so that an infinity does not spread to its neighbours.
-func blend[T float32 | float64](o []tile.Operand, axis int, run func(dst, src, weights []T)) error {
-	l, weights, taps := linesOf[T](o, axis), tile.Elements[T](&o[3]), o[3].Shape[1]
+func (l *lines[T]) pick(begin int, first []int32) {
 	for line := range l.count {
-		out, in := l.line(line)
+		out, in := l.line(line, begin)
 		if l.inner == 1 {
-			for i, first := range l.first {
-				out[i] = weightedSum(in[int(first)-l.origin:], 1, weights[i*taps:][:taps])
+			for i, at := range first {
+				out[i] = in[at]
 			}
 			continue
 		}
-		for i, first := range l.first {
-			run(out[i*l.inner:][:l.inner], in[(int(first)-l.origin)*l.inner:], weights[i*taps:][:taps])
+		for i, at := range first {
+			copy(out[i*l.inner:][:l.inner], in[int(at)*l.inner:])
 		}
 	}
+}
+
+func blend[T float32 | float64](p *pass, o []tile.Operand, run func(dst, src, weights []T)) error {
+	l, weights := linesOf[T](o, p.axis), tile.Elements[T](&o[weightsOperand])
+	eachStretch(p, o, weights, func(begin int, first []int32) { blendLines(&l, begin, first, weights, p.taps, run) })
 	return nil
 }
 
+func blendLines[T float32 | float64](l *lines[T], begin int, first []int32, weights []T, taps int, run func(dst, src, weights []T)) {
+	for line := range l.count {
+		out, in := l.line(line, begin)
+		if l.inner == 1 {
+			for i, at := range first {
+				out[i] = weightedSum(in[at:], 1, weights[i*taps:][:taps])
+			}
+			continue
+		}
+		for i, at := range first {
+			run(out[i*l.inner:][:l.inner], in[int(at)*l.inner:], weights[i*taps:][:taps])
+		}
+	}
+}
+
+// weightedSum skips taps of weight zero, so that an infinity does not spread to its neighbours.
 func weightedSum[T float32 | float64](src []T, stride int, weights []T) (sum T) {
 	for tap, w := range weights {
 		if w != 0 {
