@@ -115,20 +115,18 @@ func (op *ConvTranspose) outputSize(axis, rank int, input, kernel ir.Dim) ir.Dim
 }
 
 // Resolve returns the window of the convolution that is transposed, with this op's Output.
-// An output that is larger than the windows reach has negative padding.
+// An output that is larger than the windows reach has negative padding, all of it after.
 func (op *ConvTranspose) Resolve(input, kernel []int) ResolvedWindow {
 	r := ResolvedWindow{Kernel: kernel}
 	for axis, size := range input {
 		full, _ := op.fullSize(axis, ir.Int(size), ir.Int(kernel[axis])).Int()
 		output, _ := op.outputSize(axis, len(input), ir.Int(size), ir.Int(kernel[axis])).Int()
-		before, total := entryOr(op.Pads, axis, 0), full-output
+		before, total := entryOr(op.Pads, axis, 0), max(full-output, 0)
 		switch {
 		case op.AutoPad == "SAME_UPPER":
-			before = total >> 1
-		case op.AutoPad == "SAME_LOWER":
-			before = total - total>>1
-		case op.OutputShape != nil:
-			before = max(total-total>>1, 0)
+			before = total / 2
+		case op.AutoPad == "SAME_LOWER", op.OutputShape != nil:
+			before = total - total/2
 		}
 		r.Strides, r.Dilations = append(r.Strides, entryOr(op.Strides, axis, 1)), append(r.Dilations, entryOr(op.Dilations, axis, 1))
 		r.PadsBefore, r.PadsAfter, r.Output = append(r.PadsBefore, before), append(r.PadsAfter, full-output-before), append(r.Output, output)

@@ -43,7 +43,7 @@ func Add(g *tile.Graph, blocks, bias *tile.Tensor, axes []Axis) (*tile.Tensor, e
 	}
 	shape = append(shape, blocks.Dim(-1))
 	y, v := g.Variable("image", blocks.DType(), shape...), &vertex{axes, add, blocks.DType().Size()}
-	cycles := float64(2*blocks.Len()+y.Len()) * float64(v.elemSize) / float64(g.Target().VectorBytes)
+	cycles := (2*float64(blocks.Len()) + float64(y.Len())) * float64(v.elemSize) / float64(g.Target().VectorBytes)
 	work := tile.Work{CyclesPerItem: cycles / float64(y.Len()), Run: v.run}
 	grid.Each(g, "overlap", shape, split.Even.Counts(shape, grid.Shares(g, cycles)), func(b *grid.Box) {
 		begin, end := slices.Clone(b.Begin[:rank+1]), slices.Clone(b.End[:rank+1])
@@ -93,6 +93,7 @@ func (v *vertex) visit(out, in *tile.Operand, axis, to, from int) {
 	for p := range in.Shape[d] {
 		start := (in.Origin[d]+p)*a.Stride - a.PadBefore - out.Origin[d]
 		tap, end := within(start, a.Dilation, in.Shape[tapDim], out.Shape[d])
+		out.Tick(1 + (end-tap)*channels)
 		together := 1
 		if d == rank && a.Dilation == 1 && in.Strides[tapDim] == channels {
 			together = end - tap
