@@ -50,7 +50,12 @@ func growGridSample(c *opx.Context, op *ops.GridSample) error {
 	}
 	points := c.Graph.Reshape(f.as(tensor.Float64, c.In(1)), shape[0], intmath.Product(shape[2:]), len(s.sizes))
 	taps := int(min(math.Pow(float64(s.taps), float64(len(s.sizes))), math.MaxInt32))
-	f.yield(0, sample.Apply(c.Graph, f.interpolable(0), points, sample.Params{Sampler: s, Results: 1, Taps: taps}))
+	x := c.In(0)
+	// A float64 does not hold every integer of 64 bits.
+	if op.Mode != "nearest" || x.DType().Size() < 8 {
+		x = f.interpolable(0)
+	}
+	f.yield(0, sample.Apply(c.Graph, x, points, sample.Params{Sampler: s, Results: 1, Taps: taps}))
 	return nil
 }
 
@@ -79,15 +84,15 @@ func (s *gridSampler) rounded(x float64) float64 {
 }
 
 func (s *gridSampler) Tap(line sample.Line, axis, tap int) (int, float64) {
-	position, size := int(line.Start)+tap, s.sizes[axis]
+	position, size := int64(line.Start)+int64(tap), int64(s.sizes[axis])
 	if position < 0 || position >= size {
 		position = s.padded(position, size)
 	}
-	return position, s.filter.Weight(math.Abs(float64(tap) - line.Step))
+	return int(position), s.filter.Weight(math.Abs(float64(tap) - line.Step))
 }
 
 // padded returns the pixel that stands in for a position outside an axis.
-func (s *gridSampler) padded(position, size int) int {
+func (s *gridSampler) padded(position, size int64) int64 {
 	switch {
 	case s.op.Padding == "zeros":
 		return -1
@@ -116,7 +121,7 @@ func growAffineGrid(c *opx.Context, op *ops.AffineGrid) error {
 			span = max(span-1, 1)
 		}
 		along := append([]int{size}, slices.Repeat([]int{1}, rank-axis)...)
-		coordinates := f.tabulated(size, func(i int) float64 { return float64(2*i+1-size) / span })
+		coordinates := f.tabulated(size, func(i int) float64 { return float64(i-(size-1-i)) / span })
 		sum = f.of(pointwise.Add, sum, f.of(pointwise.Mul, c.Graph.Reshape(f.as(theta.DType(), coordinates), along...), column(rank-1-axis)))
 	}
 	f.yield(0, sum)
@@ -141,7 +146,8 @@ func (s *deformSampler) Line(numbers []float64, pixel, tap, axis int) (sample.Li
 }
 
 func (*deformSampler) Tap(line sample.Line, _, tap int) (int, float64) {
-	return int(line.Start) + tap, line.Weight * (1 - math.Abs(float64(tap)-line.Step))
+	position := min(max(line.Start+float64(tap), -1), math.MaxInt32)
+	return int(position), line.Weight * (1 - math.Abs(float64(tap)-line.Step))
 }
 
 // growDeformConv samples a column for each output pixel, and convolves the columns pointwise.

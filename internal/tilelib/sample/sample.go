@@ -42,8 +42,8 @@ type Params struct {
 	Max bool
 }
 
-// Apply takes images [batch, channels, spatial...] of float32 or float64, and
-// float64 queries [batch, queries, numbers], to [batch, channels, queries, results].
+// Apply takes images [batch, channels, spatial...] and float64 queries [batch, queries, numbers] to
+// [batch, channels, queries, results]. The images are float32 or float64 or, if all weights are 1, integers of 64 bits.
 func Apply(g *tile.Graph, images, queries *tile.Tensor, p Params) *tile.Tensor {
 	batch, channels, spatial := images.Dim(0), images.Dim(1), images.Shape()[2:]
 	width, bands := cut(g.Target(), channels, spatial, images.DType().Size())
@@ -55,22 +55,25 @@ func Apply(g *tile.Graph, images, queries *tile.Tensor, p Params) *tile.Tensor {
 	shape := []int{len(bands), batch, channels / width, queries.Dim(1), p.Results}
 	y := g.Variable("samples", images.DType(), append(shape, width)...)
 	work := tile.Work{CyclesPerItem: float64(p.Taps) * (12 + float64(width*y.DType().Size())/float64(g.Target().VectorBytes)), Run: p.vertex(y.DType())}
-	shares := grid.Shares(g, float64(intmath.Product(shape))*work.CyclesPerItem)
-	counts := slices.Concat(shape[:3], split.Even.Counts(shape[3:], max(shares/intmath.Product(shape[:3]), 1)))
+	shares := grid.Shares(g, float64(intmath.Product(shape))*work.CyclesPerItem) / len(bands)
+	// A vertex may get twice its even share of the images.
+	held := grid.Budget(g.Target(), 8) / max(bands[0].Len()*width*y.DType().Size(), 1)
+	least := intmath.CeilDiv(batch*(channels/width), min(max(held, 1), batch*(channels/width)))
+	counts := append([]int{len(bands)}, split.Even.Counts(shape[1:], max(shares, least))...)
 	var patch tile.Connection
 	grid.Each(g, "sample", shape, counts, func(b *grid.Box) {
 		if b.Index[3]+b.Index[4] == 0 {
 			band := bands[b.Index[0]]
 			patch = tile.In(nil)
 			if images.Len() > 0 {
-				patch = tile.In(images.Index(0, b.Index[1]).Index(0, b.Index[2]).Box(band.Begin, band.End))
+				patch = tile.In(images.Box(slices.Concat(b.Begin[1:3], band.Begin), slices.Concat(b.End[1:3], band.End)))
 			}
 			patch.Origin = band.Begin
 		}
 		out := tile.Out(b.Of(y))
 		out.Origin = slices.Clone(b.Begin)
-		b.Add(work, out.Tensor.Len()/width, out, patch, tile.In(queries.Index(0, b.Index[1]).Slice(0, b.Begin[3], b.End[3])).Rows(),
-			tile.Scratch(len(spatial)*lineBytes))
+		own := queries.Box([]int{b.Begin[1], b.Begin[3]}, []int{b.End[1], b.End[3]})
+		b.Add(work, out.Tensor.Len()/width, out, patch, tile.In(own).Rows(), tile.Scratch(len(spatial)*lineBytes))
 	})
 	if len(bands) > 1 && p.Max {
 		y = reduce.Apply(g, reduce.Max, y, []int{0})
@@ -86,7 +89,8 @@ const lineBytes = 32
 // cut returns how many channels, and which boxes of the spatial axes, a vertex can hold.
 func cut(target *tile.Target, channels int, spatial []int, elemSize int) (width int, bands []split.Box) {
 	plane := intmath.Product(spatial) * elemSize
-	for width = channels; width > 1 && (channels%width != 0 || !grid.Fits(target, width*plane)); {
+	width = min(channels, max(grid.Budget(target, 4)/max(plane, 1), 1))
+	for channels%width != 0 {
 		width--
 	}
 	for n := 1; ; n *= 2 {
@@ -102,6 +106,9 @@ func cut(target *tile.Target, channels int, spatial []int, elemSize int) (width 
 
 func (p Params) vertex(dtype tensor.DType) func([]tile.Operand) error {
 	switch {
+	case dtype.IsInteger():
+		// Signed or not, the bits are the same.
+		return (&vertex[int64]{p, addScaled[int64]}).run
 	case dtype == tensor.Float64 && p.Max:
 		return (&vertex[float64]{p, keepGreater[float64]}).run
 	case dtype == tensor.Float64:
@@ -112,63 +119,90 @@ func (p Params) vertex(dtype tensor.DType) func([]tile.Operand) error {
 	return (&vertex[float32]{p, kernel.Axpy}).run
 }
 
-func addScaled[T float32 | float64](dst, pixel []T, weight T) {
+type element interface{ float32 | float64 | int64 }
+
+func addScaled[T element](dst, pixel []T, weight T) {
 	for c, v := range pixel {
 		dst[c] += weight * v
 	}
 }
 
-func keepGreater[T float32 | float64](dst, pixel []T, weight T) {
+func keepGreater[T element](dst, pixel []T, weight T) {
 	for c, v := range pixel {
 		dst[c] = max(dst[c], weight*v)
 	}
 }
 
-// A vertex has a box of the results, a band of one image, its queries, and room for a Line on each axis.
-type vertex[T float32 | float64] struct {
+// A vertex has a box of the results, a band of some images, their queries, and room for a Line on each axis.
+type vertex[T element] struct {
 	Params
 	take func(dst, pixel []T, weight T)
 }
 
+// imageDims counts the dimensions of a band that come before the spatial ones: the batch, and the groups of channels.
+const imageDims = 2
+
 func (v *vertex[T]) run(o []tile.Operand) error {
 	out, band, queries := &o[0], &o[1], &o[2]
-	results, width, lines := tile.Elements[T](out), out.Shape[5], tile.Elements[Line](&o[3])[:len(band.Origin)]
+	results, pixels, numbers := tile.Elements[T](out), tile.Elements[T](band), tile.Elements[float64](queries)
+	for n := range out.Shape[1] {
+		for group := range out.Shape[2] {
+			var image []T
+			if len(pixels) > 0 {
+				image = pixels[n*band.Strides[0]+group*band.Strides[1]:]
+			}
+			err := v.sampleImage(o, results[n*out.Strides[1]+group*out.Strides[2]:], image, numbers[n*queries.Strides[0]:])
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (v *vertex[T]) sampleImage(o []tile.Operand, results, image []T, numbers []float64) error {
+	out, band, queries := &o[0], &o[1], &o[2]
+	width, lines := out.Shape[5], tile.Elements[Line](&o[3])[:len(band.Origin)]
 	for q := range out.Shape[3] {
-		numbers := tile.Elements[float64](queries)[q*queries.Strides[0]:][:queries.Shape[1]]
+		query := numbers[q*queries.Strides[1]:][:queries.Shape[2]]
 		for r := range out.Shape[4] {
-			empty := len(band.Data) == 0
+			empty := len(image) == 0
 			for axis := range lines {
 				var err error
-				if lines[axis], err = v.Sampler.Line(numbers, out.Origin[3]+q, out.Origin[4]+r, axis); err != nil {
+				lines[axis], err = v.Sampler.Line(query, out.Origin[3]+q, out.Origin[4]+r, axis)
+				if err != nil {
 					return err
 				}
 				empty = empty || lines[axis].Taps == 0
 			}
-			v.compute(results[:width], band, lines, empty)
+			out.Tick(width)
+			clear(results[:width])
+			if !empty {
+				v.compute(results[:width], image, band, lines)
+			}
 			results = results[width:]
 		}
 	}
 	return nil
 }
 
-func (v *vertex[T]) compute(dst []T, band *tile.Operand, lines []Line, empty bool) {
-	clear(dst)
-	if empty {
-		return
-	}
+func (v *vertex[T]) compute(dst, image []T, band *tile.Operand, lines []Line) {
 	for c := 0; v.Max && c < len(dst); c++ {
 		dst[c] = T(math.Inf(-1))
 	}
-	v.visit(dst, tile.Elements[T](band), band, lines, 0, 1)
+	v.visit(dst, image, band, lines, 0, 1)
 }
 
 func (v *vertex[T]) visit(dst, pixels []T, band *tile.Operand, lines []Line, axis int, outer float64) {
+	band.Tick(lines[axis].Taps * len(dst))
 	for tap := range lines[axis].Taps {
 		position, weight := v.Sampler.Tap(lines[axis], axis, tap)
-		if position -= band.Origin[axis]; position < 0 || position >= band.Shape[axis] {
+		position -= band.Origin[axis]
+		if position < 0 || position >= band.Shape[imageDims+axis] {
 			continue
 		}
-		if at := pixels[position*band.Strides[axis]:]; axis == len(lines)-1 {
+		at := pixels[position*band.Strides[imageDims+axis]:]
+		if axis == len(lines)-1 {
 			v.take(dst, at[:len(dst)], T(outer*weight))
 		} else {
 			v.visit(dst, at, band, lines, axis+1, outer*weight)
