@@ -3,17 +3,15 @@ package picture
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"image"
 	"image/color"
-	"image/jpeg"
-	"image/png"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/pkg/errors"
-	"golang.org/x/image/bmp"
-	"golang.org/x/image/tiff"
-	"golang.org/x/image/webp"
 )
 
 // MaxPixels bounds an image, since a few bytes can claim any size.
@@ -42,37 +40,41 @@ func (p Picture) Gray() []byte {
 	return gray
 }
 
-type format struct {
-	prefixes []string
-	config   func(io.Reader) (image.Config, error)
-	decode   func(io.Reader) (image.Image, error)
-	levels   levels
+// A Budget is the time and memory that decoding may take.
+type Budget struct {
+	Context context.Context
+	// CheckMemory fails if so many bytes may not be held.
+	CheckMemory func(bytes int) error
 }
 
-var formats = []format{
-	{[]string{"\xff\xd8"}, jpeg.DecodeConfig, jpeg.Decode, fullLevels},
-	{[]string{"\x89PNG"}, png.DecodeConfig, png.Decode, fullLevels},
-	{[]string{"BM"}, bmp.DecodeConfig, bmp.Decode, fullLevels},
-	{[]string{"II*\x00", "MM\x00*"}, tiff.DecodeConfig, tiff.Decode, fullLevels},
-	{[]string{"RIFF"}, webp.DecodeConfig, webp.Decode, studioLevels},
+// resultBytes is what a pixel takes in a Picture and in its Gray.
+const resultBytes = 4
+
+// admit checks an image's size, and the memory for it, its file and a decoder's own bytes.
+func (b Budget) admit(file []byte, height, width int, decoderBytes int64) error {
+	if err := checkSize(height, width); err != nil {
+		return err
+	}
+	total := int64(len(file)) + int64(height*width)*resultBytes + decoderBytes
+	return b.CheckMemory(int(min(total, math.MaxInt)))
 }
 
 func startsWith(data []byte, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) })
 }
 
-// Decode reads JPEG, PNG, BMP, TIFF, WebP or PNM, and drops any transparency.
-// An image that is valid, but too large or of a kind that it cannot read, gives another error than [ErrCorrupt].
-func Decode(data []byte) (Picture, error) {
-	switch {
-	case startsWith(data, "\x00\x00\x00\x0cjP  ", "\xff\x4f\xff\x51"):
-		return Picture{}, errors.New("JPEG 2000 is not supported")
-	case startsWith(data, "P1", "P2", "P3", "P4", "P5", "P6"):
-		return decodePNM(data)
+// Decode reads JPEG, PNG, BMP, TIFF, WebP or PNM, and drops any transparency. An image that may
+// be valid, but is too large or of a kind that it cannot read, gives another error than [ErrCorrupt].
+func Decode(data []byte, budget Budget) (Picture, error) {
+	if name := unsupportedKind(data); name != "" {
+		return Picture{}, errors.Errorf("%s is not supported", name)
+	}
+	if startsWith(data, "P1", "P2", "P3", "P4", "P5", "P6") {
+		return decodePNM(data, budget)
 	}
 	for _, f := range formats {
 		if startsWith(data, f.prefixes...) {
-			return f.read(data)
+			return f.read(data, budget)
 		}
 	}
 	return Picture{}, ErrCorrupt
@@ -88,42 +90,49 @@ func checkSize(height, width int) error {
 	return nil
 }
 
-func (f format) read(data []byte) (Picture, error) {
-	config, err := f.config(bytes.NewReader(data))
+func (f format) read(data []byte, budget Budget) (Picture, error) {
+	ctx := budget.Context
+	config, err := f.config(newReader(ctx, data))
 	if err != nil {
-		return Picture{}, corruptUnlessUnsupported(err)
+		return Picture{}, cmp.Or(ctx.Err(), f.classify(err))
 	}
-	if err := checkSize(config.Height, config.Width); err != nil {
+	if err := budget.admit(data, config.Height, config.Width, f.workingBytes(data, config)); err != nil {
 		return Picture{}, err
 	}
-	decoded, err := f.decode(bytes.NewReader(data))
-	if err != nil {
-		return Picture{}, corruptUnlessUnsupported(err)
-	}
-	switch m := decoded.(type) {
-	case *image.YCbCr:
-		return fromYCbCr(m, f.levels), nil
-	case *image.NYCbCrA:
-		return fromYCbCr(&m.YCbCr, f.levels), nil
-	}
-	return fromImage(decoded), nil
+	// The decoder may outlive the call, and data may not.
+	file := newReader(ctx, bytes.Clone(data))
+	return untilDone(ctx, func() (Picture, error) {
+		decoded, err := f.decode(file)
+		if err != nil {
+			return Picture{}, f.classify(err)
+		}
+		switch m := decoded.(type) {
+		case *image.YCbCr:
+			return fromYCbCr(ctx, m, f.levels), nil
+		case *image.NYCbCrA:
+			return fromYCbCr(ctx, &m.YCbCr, f.levels), nil
+		}
+		return fromImage(ctx, decoded), nil
+	})
 }
 
-func corruptUnlessUnsupported(err error) error {
-	switch err.(type) {
-	case jpeg.UnsupportedError, png.UnsupportedError, tiff.UnsupportedError:
-		return errors.WithStack(err)
+// classify turns a decoder's error into [ErrCorrupt] if it shows that the file is damaged.
+func (f format) classify(err error) error {
+	truncated := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	if truncated || f.damaged(err) {
+		return errors.WithMessage(ErrCorrupt, err.Error())
 	}
-	if errors.Is(err, bmp.ErrUnsupported) {
-		return errors.WithStack(err)
-	}
-	return errors.WithMessage(ErrCorrupt, err.Error())
+	return errors.WithMessage(err, "the image cannot be decoded")
 }
 
-func fromImage(m image.Image) Picture {
+// fromImage stops short once the context is done.
+func fromImage(ctx context.Context, m image.Image) Picture {
 	bounds := m.Bounds()
 	p := newPicture(bounds.Dy(), bounds.Dx())
 	for i := range p.Height * p.Width {
+		if i%p.Width == 0 && ctx.Err() != nil {
+			break
+		}
 		pixel := p.RGB[3*i:]
 		switch c := m.At(bounds.Min.X+i%p.Width, bounds.Min.Y+i/p.Width).(type) {
 		case color.NRGBA64:

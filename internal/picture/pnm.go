@@ -34,11 +34,14 @@ func (r *pnmReader) number(digits int) (n int) {
 	return n
 }
 
+// samplesPerLook is how often decoding looks at the context.
+const samplesPerLook = 1 << 16
+
 // maxDigits keeps a number within 32 bits.
 const maxDigits = 9
 
 // decodePNM reads a bitmap, a graymap or a pixmap, written as text (P1 to P3) or as bytes (P4 to P6).
-func decodePNM(data []byte) (Picture, error) {
+func decodePNM(data []byte, budget Budget) (Picture, error) {
 	kind, r := data[1], &pnmReader{data: data[2:]}
 	width, height, white := r.number(maxDigits), r.number(maxDigits), 1
 	if kind != '1' && kind != '4' {
@@ -54,8 +57,14 @@ func decodePNM(data []byte) (Picture, error) {
 	if height*width/8 > len(r.data) {
 		return Picture{}, ErrCorrupt
 	}
+	if err := budget.admit(nil, height, width, 0); err != nil {
+		return Picture{}, err
+	}
 	p, sample, level := newPicture(height, width), r.sampler(kind, width, white), 0
 	for i := range p.RGB {
+		if i%samplesPerLook == 0 && budget.Context.Err() != nil {
+			return Picture{}, budget.Context.Err()
+		}
 		if kind == '3' || kind == '6' || i%3 == 0 {
 			level = sample(i / 3)
 		}

@@ -1,6 +1,9 @@
 package picture
 
-import "image"
+import (
+	"context"
+	"image"
+)
 
 // levels is the part of a byte's range that a format uses for luma and chroma.
 type levels struct{ black, lumaGain, chromaGain float64 }
@@ -17,11 +20,11 @@ var chromaSteps = map[image.YCbCrSubsampleRatio]image.Point{
 	image.YCbCrSubsampleRatio440: {1, 2}, image.YCbCrSubsampleRatio411: {4, 1}, image.YCbCrSubsampleRatio410: {4, 2},
 }
 
-// fromYCbCr converts an image whose corner is at the origin.
-func fromYCbCr(m *image.YCbCr, l levels) Picture {
+// fromYCbCr converts an image whose corner is at the origin. It stops short once the context is done.
+func fromYCbCr(ctx context.Context, m *image.YCbCr, l levels) Picture {
 	p, step := newPicture(m.Rect.Dy(), m.Rect.Dx()), chromaSteps[m.SubsampleRatio]
 	rounded := func(x float64) byte { return byte(min(max(x+0.5, 0), 255)) }
-	for y := range p.Height {
+	for y := 0; y < p.Height && ctx.Err() == nil; y++ {
 		for x := range p.Width {
 			luma := (float64(m.Y[y*m.YStride+x]) - l.black) * l.lumaGain
 			blue := float64(upsample(m, m.Cb, step, x, y)-128) * l.chromaGain

@@ -14,7 +14,7 @@ import (
 func init() { registerFallback(runImageDecoder) }
 
 func runImageDecoder(call *opx.HostCall, op *ops.ImageDecoder) error {
-	p, err := picture.Decode(call.In[0].(*tensor.Tensor).Bytes())
+	p, err := picture.Decode(call.In[0].(*tensor.Tensor).Bytes(), picture.Budget{Context: call.Context, CheckMemory: call.CheckMemory})
 	// The specification asks for an empty image in place of a corrupt one.
 	if err != nil && !errors.Is(err, picture.ErrCorrupt) {
 		return err
