@@ -1,6 +1,6 @@
 // Package pool slides windows over the spatial axes of tensors shaped [batch,
-// channels, spatial...]. Its results lie in memory with their channels last, and
-// so should its inputs.
+// channels, spatial...]. Its results lie in memory with their channels last, perhaps in
+// groups, and so should its inputs.
 package pool
 
 import (
@@ -101,16 +101,19 @@ func (p *pooling) add(g *tile.Graph, x *tile.Tensor) (y, indices *tile.Tensor) {
 		shape[d+1] = a.Output
 		taps *= float64(min(a.Kernel, p.input[d+1]))
 	}
-	y = g.Variable("pooled", x.DType(), shape...)
-	if p.indexStrides != nil {
-		indices = g.Variable("indices", tensor.Int64, shape...)
-	}
 	work := tile.Work{CyclesPerItem: 2 * (taps + 1), Run: p.plainVertex(x.DType())}
-	if x.DType() == tensor.Float32 && len(p.axes) <= 3 && indices == nil {
+	if x.DType() == tensor.Float32 && len(p.axes) <= 3 && p.indexStrides == nil {
 		work = tile.Work{CyclesPerItem: (taps + 1) * 4 / float64(g.Target().VectorBytes), Run: p.runKernel}
 	}
-	shares := grid.Shares(g, float64(y.Len())*work.CyclesPerItem)
-	grid.Each(g, "pool", shape, p.split(g.Target(), y, shares), func(b *grid.Box) {
+	shares := grid.Shares(g, float64(intmath.Product(shape))*work.CyclesPerItem)
+	counts := p.split(g.Target(), shape, x.DType().Size(), shares)
+	counts[last] = split.RoundUp.Count(shape[last], counts[last])
+	y = newResult(g, "pooled", x.DType(), shape, counts[last])
+	if p.indexStrides != nil {
+		indices = newResult(g, "indices", tensor.Int64, shape, counts[last])
+	}
+	grid.Each(g, "pool", shape, counts, func(b *grid.Box) {
+		b.Begin[last], b.End[last] = split.RoundUp.Bounds(shape[last], counts[last], b.Index[last])
 		out, begin, end := tile.Out(b.Of(y)), slices.Clone(b.Begin), slices.Clone(b.End)
 		for d := range p.axes {
 			begin[d+1], end[d+1] = p.axes[d].reach(b.Begin[d+1], b.End[d+1]-1, p.input[d+1])
@@ -125,9 +128,22 @@ func (p *pooling) add(g *tile.Graph, x *tile.Tensor) (y, indices *tile.Tensor) {
 	return y.MoveDim(last, 1), indices
 }
 
+// newResult returns a tensor whose channels are computed in some groups. A simulated target stores
+// the groups apart, so that each vertex's box takes one range of the mapping and not one for each pixel.
+func newResult(g *tile.Graph, name string, dtype tensor.DType, shape []int, groups int) *tile.Tensor {
+	if groups == 1 || g.Target().IsHost() {
+		return g.Variable(name, dtype, shape...)
+	}
+	t, err := g.Partitionable(name, dtype, shape, append(slices.Repeat([]int{1}, len(shape)-1), groups))
+	if err != nil {
+		panic(err) // The counts are positive, and a tile holds the type.
+	}
+	return t
+}
+
 // split cuts the channels only as far as it must for a vertex's patch to fit its tile.
-func (p *pooling) split(target *tile.Target, y *tile.Tensor, shares int) []int {
-	shape, last := y.Shape(), y.Rank()-1
+func (p *pooling) split(target *tile.Target, shape []int, elemSize, shares int) []int {
+	last := len(shape) - 1
 	most := min(shape[last], shares)
 	for groups := 1; ; groups = min(2*groups, most) {
 		counts := split.Even.Counts(shape[:last], shares/groups)
@@ -136,7 +152,7 @@ func (p *pooling) split(target *tile.Target, y *tile.Tensor, shares int) []int {
 		for d, a := range p.axes {
 			patch *= min(a.position(intmath.CeilDiv(a.Output, counts[d+1])-1, a.Kernel-1)+a.PadBefore+1, p.input[d+1])
 		}
-		if groups == most || grid.Fits(target, patch*y.DType().Size()) {
+		if groups == most || grid.Fits(target, patch*elemSize) {
 			return counts
 		}
 	}

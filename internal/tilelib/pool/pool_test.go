@@ -116,3 +116,20 @@ func TestWindowLargerThanATileIsPooledAxisByAxis(t *testing.T) {
 		require.InDeltaSlice(t, values, tiletest.Run(t, g, x)[0].Float64s(), 1e-5)
 	}
 }
+
+func TestResultThatIsSplitOverChannelsTakesARangeForEachTile(t *testing.T) {
+	target := tiletest.Device(16)
+	target.TileBytes = 32 << 10
+	x := tensortest.Random(2, tensor.Float32, 2, 37, 20, 20)
+	axes := slices.Repeat([]pool.Axis{{Kernel: 15, Stride: 1, Dilation: 1, Output: 6}}, 2)
+	g := tile.NewGraph(target)
+	y := pool.Apply(g, pool.Max, tiletest.Input(g, x), axes)
+	ranges := 0
+	for v := range y.Variables {
+		ranges += len(v.Mapping())
+	}
+	require.LessOrEqual(t, ranges, target.Tiles)
+	g.Store(y)
+	values, _ := naive(pool.Max, x, axes)
+	require.Equal(t, values, tiletest.Run(t, g, x)[0].Float64s())
+}
