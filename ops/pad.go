@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -85,7 +86,7 @@ func padAmounts(c *ir.Inference) (before, after ir.Shape, err error) {
 		return before, after, errors.Errorf("pads has %d elements, but %d axes need %d", len(pads), len(axes), 2*len(axes))
 	}
 	// Beyond this, sizes could overflow.
-	const most = 1 << 56
+	const most = min(1<<56, math.MaxInt/4)
 	if slices.ContainsFunc(pads, func(d ir.Dim) bool { return d.Less(ir.Int(-most)) || ir.Int(most).Less(d) }) {
 		return before, after, errors.Errorf("pads %v are too large", ir.Shape(pads))
 	}

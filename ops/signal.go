@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/pkg/errors"
 
@@ -72,7 +73,8 @@ func (*DFT) Axis(in []*ir.Info) (int, error) {
 	if len(in) < 3 || in[2] == nil {
 		return rank - 2, nil
 	}
-	axis, err := infer.Axis(int(in[2].Const.Int64s()[0]), rank)
+	given := min(max(in[2].Const.Int64s()[0], math.MinInt), math.MaxInt)
+	axis, err := infer.Axis(int(given), rank)
 	if axis == rank-1 {
 		return 0, errors.New("the last axis holds the parts of complex numbers, and cannot be transformed")
 	}

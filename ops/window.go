@@ -27,9 +27,15 @@ type ResolvedWindow struct {
 	Kernel, Strides, Dilations, PadsBefore, PadsAfter, Output []int
 }
 
-// parseWindow reads all but ceil_mode, which only pooling has.
+// These keep sums of positions within an int.
+const (
+	longestWindow      = math.MaxInt / 8
+	largestWindowValue = min(math.MaxInt32, longestWindow)
+)
+
 var autoPads = opdef.OneOf("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", "")
 
+// parseWindow reads all but ceil_mode, which only pooling has.
 func parseWindow(a *opdef.Attributes) Window {
 	list := func(name string) []int {
 		if values := a.Ints(name); len(values) > 0 {
@@ -47,8 +53,8 @@ func parseWindow(a *opdef.Attributes) Window {
 
 func (w Window) checkValues() error {
 	inRange := func(name string, values []int, least int) error {
-		if len(values) > 0 && (slices.Min(values) < least || slices.Max(values) > math.MaxInt32) {
-			return errors.Errorf("attribute %q is %v, but its values must be from %d to %d", name, values, least, math.MaxInt32)
+		if len(values) > 0 && (slices.Min(values) < least || slices.Max(values) > largestWindowValue) {
+			return errors.Errorf("attribute %q is %v, but its values must be from %d to %d", name, values, least, largestWindowValue)
 		}
 		return nil
 	}
@@ -87,6 +93,9 @@ func (w Window) check(rank int, kernel ir.Shape) error {
 	for axis, size := range kernel {
 		if size.Is(0) || ir.Int(math.MaxInt32).Less(size) {
 			return errors.Errorf("the kernel has sizes %v, but each must be from 1 to %d", kernel, math.MaxInt32)
+		}
+		if dilation := entryOr(w.Dilations, axis, 1); ir.Int(longestWindow / dilation).Less(size) {
+			return errors.Errorf("a kernel of size %v with dilation %d is too long", size, dilation)
 		}
 		if w.KernelShape != nil && size.Differs(ir.Int(w.KernelShape[axis])) {
 			return errors.Errorf("kernel_shape is %v, but the kernel has sizes %v", w.KernelShape, kernel)

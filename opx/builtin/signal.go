@@ -87,10 +87,12 @@ func growSTFT(c *opx.Context, _ *ops.STFT) error {
 
 // tabulated computes a float64 vector whose elements depend only on their positions.
 func (f formula) tabulated(n int, at func(i int) float64) *tile.Tensor {
+	const cycles = 40
 	out := f.Graph.Variable("table", tensor.Float64, n)
-	f.Graph.Spread(tile.Work{Name: "tabulate", CyclesPerItem: 40, Run: func(o []tile.Operand) error {
+	f.Graph.Spread(tile.Work{Name: "tabulate", CyclesPerItem: cycles, Run: func(o []tile.Operand) error {
 		values := tile.Elements[float64](&o[0])
 		for i := range values {
+			o[0].Tick(cycles)
 			values[i] = at(o[0].Origin[0] + i)
 		}
 		return nil

@@ -24,8 +24,9 @@ const (
 )
 
 // root returns the kth power of the nth root of unity.
-func (d Direction) root(k, n int) complex128 {
-	if k %= n; 4*k%n == 0 {
+func (d Direction) root(k, n int64) complex128 {
+	k %= n
+	if 4*k%n == 0 {
 		return [...]complex128{1, complex(0, d), -1, complex(0, -d)}[4*k/n]
 	}
 	return cmplx.Rect(1, float64(d)*2*math.Pi*float64(k)/float64(n))
@@ -35,6 +36,8 @@ const (
 	// largestRadix is the largest prime for which a plain sum beats a convolution.
 	largestRadix = 61
 	complexBytes = 16
+	// longestRow keeps a pass over a row, which cannot be interrupted, to a tenth of a second.
+	longestRow = 1 << 20
 )
 
 // Transform transforms each row.
@@ -46,27 +49,27 @@ func Transform(g *tile.Graph, x *tile.Tensor, d Direction) *tile.Tensor {
 		return x
 	case slices.Max(radices) > largestRadix:
 		return byConvolution(g, x, d)
-	case len(radices) > 1 && !grid.Fits(g.Target(), 4*n*complexBytes):
+	case len(radices) > 1 && (n > longestRow || !grid.Fits(g.Target(), 4*n*complexBytes)):
 		return inTwoSteps(g, x, d, radices)
 	}
 	work := tile.Work{Name: "fft", Run: func(o []tile.Operand) error {
 		out, in := tile.Elements[complex128](&o[0]), tile.Elements[complex128](&o[1])
 		for row := 0; row < len(out); row += n {
-			stockham(out[row:][:n], in[row:][:n], tile.Elements[complex128](&o[3])[:n], tile.Elements[complex128](&o[2]), radices)
+			stockham(&o[0], out[row:][:n], in[row:][:n], tile.Elements[complex128](&o[3])[:n], tile.Elements[complex128](&o[2]), radices)
 		}
 		return nil
 	}}
 	for _, radix := range radices {
 		work.CyclesPerItem += float64(4 * n * radix)
 	}
-	y, roots := g.Variable("spectrum", tensor.Float64, x.Shape()...), tabulate(g, n, func(k int) complex128 { return d.root(k, n) })
+	y, roots := g.Variable("spectrum", tensor.Float64, x.Shape()...), tabulate(g, n, func(k int) complex128 { return d.root(int64(k), int64(n)) })
 	g.Spread(work, 1, tile.Out(y), tile.In(x), tile.In(roots).Whole(), tile.Scratch(n*complexBytes))
 	return y
 }
 
 func primeFactors(n int) []int {
 	var factors []int
-	for p := 2; p*p <= n; p++ {
+	for p := 2; p <= n/p; p++ {
 		for ; n%p == 0; n /= p {
 			factors = append(factors, p)
 		}
@@ -78,12 +81,13 @@ func primeFactors(n int) []int {
 }
 
 // stockham makes a pass for each radix, between two buffers, which leaves the result in order.
-func stockham(out, in, spare, roots []complex128, radices []int) {
+func stockham(ticker tile.Ticker, out, in, spare, roots []complex128, radices []int) {
 	if len(radices)%2 == 0 {
 		out, spare = spare, out
 	}
 	stride := 1
 	for _, radix := range radices {
+		ticker.Tick(len(in) * radix)
 		if radix == 2 {
 			halve(out, in, roots, stride)
 		} else {
@@ -123,7 +127,7 @@ func divide(out, in, roots []complex128, stride, radix int) {
 	}
 }
 
-// inTwoSteps takes a row that is too long for a tile as a matrix, and transforms its columns and then its rows.
+// inTwoSteps takes a row that is too long for a vertex as a matrix, and transforms its columns and then its rows.
 func inTwoSteps(g *tile.Graph, x *tile.Tensor, d Direction, radices []int) *tile.Tensor {
 	rows, n, height := x.Dim(0), x.Dim(1), 1
 	for i := 0; i < len(radices); i += 2 {
@@ -135,7 +139,7 @@ func inTwoSteps(g *tile.Graph, x *tile.Tensor, d Direction, radices []int) *tile
 		return g.Reshape(g.Reshape(t, rows, h, w, 2).Transpose(0, 2, 1, 3), rows*n/length, length, 2)
 	}
 	x = g.Reshape(Transform(g, turned(x, height, width, height), d), rows, n, 2)
-	x = Modulate(g, x, func(i int) complex128 { return d.root(i/height*(i%height), n) })
+	x = Modulate(g, x, func(i int) complex128 { return d.root(int64(i/height*(i%height)), int64(n)) })
 	return turned(Transform(g, turned(x, width, height, width), d), height, width, n)
 }
 
@@ -143,7 +147,7 @@ func inTwoSteps(g *tile.Graph, x *tile.Tensor, d Direction, radices []int) *tile
 func byConvolution(g *tile.Graph, x *tile.Tensor, d Direction) *tile.Tensor {
 	n := x.Dim(1)
 	padded := 1 << bits.Len(uint(2*n-2))
-	chirp := func(k int) complex128 { return d.root(k*k, 2*n) }
+	chirp := func(k int) complex128 { return d.root(int64(k)*int64(k), 2*int64(n)) }
 	filter := tabulate(g, padded, func(k int) complex128 { return cmplx.Conj(chirp(min(k, padded-k))) / complex(float64(padded), 0) })
 	x = Transform(g, Fit(g, Modulate(g, x, chirp), 1, padded), Forward)
 	x = Transform(g, multiply(g, x, Transform(g, filter.Unsqueeze(0), Forward)), Inverse)
@@ -166,10 +170,12 @@ func Modulate(g *tile.Graph, x *tile.Tensor, factor func(k int) complex128) *til
 }
 
 func tabulate(g *tile.Graph, n int, at func(k int) complex128) *tile.Tensor {
+	const factorCycles = 40
 	table := g.Variable("factors", tensor.Float64, n, 2)
-	g.Spread(tile.Work{Name: "factors", CyclesPerItem: 40, Run: func(o []tile.Operand) error {
+	g.Spread(tile.Work{Name: "factors", CyclesPerItem: factorCycles, Run: func(o []tile.Operand) error {
 		values := tile.Elements[complex128](&o[0])
 		for k := range values {
+			o[0].Tick(factorCycles)
 			values[k] = at(o[0].Origin[0] + k)
 		}
 		return nil

@@ -33,10 +33,13 @@ func RowsOf(g *tile.Graph, x *tile.Tensor, first, end int) *Rows {
 	return &Rows{g, x, order, end - first, intmath.Product(shape[:first]) * intmath.Product(shape[end:]), intmath.Product(shape[first:end])}
 }
 
-// CanFuse reports whether the methods apply: x is float32, and a tile can take a whole row.
+// longestRow keeps the work on a row, which cannot be interrupted, to some hundredths of a second.
+const longestRow = 1 << 24
+
+// CanFuse reports whether the methods apply: x is float32, and a vertex can take a whole row.
 func (r *Rows) CanFuse() bool {
 	const operands, floatBytes = 4, 4
-	return r.x.DType() == tensor.Float32 && r.length > 0 && grid.Fits(r.graph.Target(), operands*floatBytes*r.length)
+	return r.x.DType() == tensor.Float32 && r.length > 0 && r.length <= longestRow && grid.Fits(r.graph.Target(), operands*floatBytes*r.length)
 }
 
 // in connects a tensor that broadcasts to x, or nil.
