@@ -17,6 +17,7 @@ type ConvArgs struct {
 	Activation Activation
 
 	Scratch []float32 // at least ConvScratch, or WinogradScratch, floats
+	Ticker  Ticker    // may be nil
 }
 
 const (
@@ -65,6 +66,7 @@ func convPlain(p *ConvArgs) {
 		for out := (pixel{}); out.image < p.Batch; p.advance(&out, 1) {
 			var panel [Panel]float32
 			sums := panel[:min(Panel, p.OutChannels-j)]
+			tick(p.Ticker, p.taps(), p.InChannels)
 			if p.InChannels > 0 {
 				p.eachTap(out, func(tap int, in pixel) {
 					weights := p.Weights[j/Panel*p.PanelStride+tap*p.InChannels*p.LDB:]

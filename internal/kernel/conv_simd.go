@@ -85,6 +85,7 @@ func convPointwise(p *ConvArgs, g *GemmArgs) bool {
 		g.A, g.LDA = p.Input.from(p.source(out, [3]int{})), stride
 		g.C, g.Residual = p.Output.from(out), p.Residual.from(out)
 		gemmBlocks(g)
+		tick(p.Ticker, g.M*g.N, g.K)
 	}
 	return true
 }
@@ -114,6 +115,7 @@ func convIndirect(p *ConvArgs, g *GemmArgs, table []*float32) {
 					t.runs, t.k = min(group, runs-run), min(depth, c.length-k)
 					c.fillTable(table, out, t.m, span{run, run + t.runs}, k)
 					t.multiplyBlock(g, row, run*c.length+k)
+					tick(p.Ticker, t.m*t.runs*t.k, g.N)
 				}
 			}
 			p.skip(&out, t.m)

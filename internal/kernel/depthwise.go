@@ -20,6 +20,8 @@ type DepthwiseArgs struct {
 	Bias       []float32 // one for each channel, or nil
 	Residual   Image     // absent if its Data is nil; may be Output itself
 	Activation Activation
+
+	Ticker Ticker // may be nil
 }
 
 // PoolArgs describes the pooling of a block of images. Padding takes no part.
@@ -27,6 +29,7 @@ type PoolArgs struct {
 	Window
 	Batch, Channels int
 	Input, Output   Image
+	Ticker          Ticker // may be nil
 }
 
 // windowOp is the way in which the taps of a window combine, channel by channel.
@@ -48,7 +51,7 @@ func MaxPool(p *PoolArgs) { pool(windowMax, p) }
 func SumPool(p *PoolArgs) { pool(windowSum, p) }
 
 func pool(op windowOp, p *PoolArgs) {
-	checkAndSlide(op, &DepthwiseArgs{Window: p.Window, Batch: p.Batch, Channels: p.Channels, Input: p.Input, Output: p.Output})
+	checkAndSlide(op, &DepthwiseArgs{Window: p.Window, Batch: p.Batch, Channels: p.Channels, Input: p.Input, Output: p.Output, Ticker: p.Ticker})
 }
 
 func checkAndSlide(op windowOp, p *DepthwiseArgs) {
@@ -92,7 +95,9 @@ func combineTaps(op windowOp, p *DepthwiseArgs, out pixel, c int, results []floa
 			results[i] = float32(math.Inf(-1))
 		}
 	}
+	taps := 0
 	p.eachTap(out, func(tap int, in pixel) {
+		taps++
 		x := p.Input.from(in)[c:][:len(results)]
 		switch op {
 		case windowWeighted:
@@ -108,4 +113,5 @@ func combineTaps(op windowOp, p *DepthwiseArgs, out pixel, c int, results []floa
 			binaryPlain(opMax, results, results, x)
 		}
 	})
+	tick(p.Ticker, taps, len(results))
 }

@@ -35,7 +35,7 @@ func slideWindows(op windowOp, p *DepthwiseArgs) {
 	w.bias, w.outStride, w.residualStride = element(p.Bias, 0), p.Output.Strides[2]*floatBytes, p.Residual.Strides[2]*floatBytes
 	activation := w.fuse(p.Activation)
 	interior := inside(-p.PadBefore[2], p.Stride[2], p.Out[2], p.In[2]-(p.Kernel[2]-1)*p.Dilation[2])
-	longest := max(4, 16*burst/p.weightRows()/p.Channels&^3)
+	longest := max(4, 16*burst/max(p.weightRows(), 1)/p.Channels&^3)
 	for out := (pixel{}); out.image < p.Batch; p.advance(&out, w.pixels) {
 		w.pixels = 1
 		if x := out.at[2]; x >= interior.first && x < interior.end {
@@ -57,6 +57,7 @@ func slideWindows(op windowOp, p *DepthwiseArgs) {
 			depthwiseSIMD(&w)
 		}
 		activateRows(activation, result, w.pixels, p.Channels, p.Output.Strides[2])
+		tick(p.Ticker, w.taps[0]*w.taps[1]*w.taps[2], w.pixels*p.Channels)
 	}
 }
 

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/inlay/inlay/internal/intmath"
 )
@@ -12,6 +13,16 @@ import (
 type Window struct {
 	In, Out, Kernel, Stride, Dilation [3]int
 	PadBefore                         [3]int // may be negative
+}
+
+// A Ticker counts the steps of a kernel's work as it goes, and may panic to end it.
+type Ticker interface{ Tick(steps int) }
+
+// tick counts a×b steps, unless t is nil.
+func tick(t Ticker, a, b int) {
+	if t != nil {
+		t.Tick(int(min(int64(a)*int64(b), math.MaxInt32)))
+	}
 }
 
 // Image is a block of a batch of images whose channels are adjacent: channel c of pixel

@@ -153,30 +153,42 @@ func (b detectionBox) area() float32 { return (b.high[0] - b.low[0]) * (b.high[1
 func (b detectionBox) overlap(other detectionBox) float32 {
 	common := float32(1)
 	for axis := range 2 {
-		common *= max(min(b.high[axis], other.high[axis])-max(b.low[axis], other.low[axis]), 0)
+		if b.high[axis] <= other.low[axis] || other.high[axis] <= b.low[axis] {
+			return 0
+		}
+		common *= min(b.high[axis], other.high[axis]) - max(b.low[axis], other.low[axis])
 	}
 	return common / (b.area() + other.area() - common)
 }
 
 type boxSuppression struct {
+	call           *opx.HostCall
 	limit, overlap float64
 	// score is NaN if there is no threshold.
 	score float64
+	// candidates has room for the boxes of one class.
+	candidates []int
 }
 
-// keep returns the boxes of one class that survive, best first.
-func (s boxSuppression) keep(boxes []detectionBox, scores []float64) []int {
-	var candidates, kept []int
+// keep returns the boxes of one class that survive, best first. They are valid until the next call.
+func (s *boxSuppression) keep(boxes []detectionBox, scores []float64) []int {
+	candidates := s.candidates[:0]
+	s.call.Tick(len(scores))
 	for i, score := range scores {
 		if score > s.score || math.IsNaN(s.score) {
 			candidates = append(candidates, i)
 		}
 	}
-	slices.SortFunc(candidates, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) })
+	slices.SortFunc(candidates, func(a, b int) int {
+		s.call.Tick(1)
+		return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b)
+	})
+	kept := candidates[:0]
 	for _, i := range candidates {
 		if float64(len(kept)) >= s.limit {
 			break
 		}
+		s.call.Tick(len(kept))
 		if !slices.ContainsFunc(kept, func(j int) bool { return float64(boxes[i].overlap(boxes[j])) > s.overlap }) {
 			kept = append(kept, i)
 		}
@@ -191,15 +203,31 @@ func runNonMaxSuppression(call *opx.HostCall, op *ops.NonMaxSuppression) error {
 		}
 		return call.In[input].(*tensor.Tensor).Float64s()[0]
 	}
-	s := boxSuppression{limit: option(2, 0), overlap: option(3, 0), score: option(4, math.NaN())}
+	s := boxSuppression{call: call, limit: option(2, 0), overlap: option(3, 0), score: option(4, math.NaN())}
 	if !(s.overlap >= 0 && s.overlap <= 1) {
 		return errors.Errorf("iou_threshold is %v, but must be from 0 to 1", s.overlap)
 	}
-	boxes, scores := detectionBoxes(call.In[0].(*tensor.Tensor).Float64s(), op.Centered), call.In[1].(*tensor.Tensor)
-	classes, count := scores.Shape()[1], scores.Shape()[2]
+	corners, scores := call.In[0].(*tensor.Tensor), call.In[1].(*tensor.Tensor)
+	classes, count := scores.Shape()[1], min(scores.Shape()[2], scores.Len())
+	// Each number is copied as a float64, and those of the boxes again as a float32.
+	held := 12*int64(corners.Len()) + 8*int64(scores.Len()) + 8*int64(count)
+	reserve := func(indices int) error { return call.CheckMemory(int(min(held+8*int64(indices), math.MaxInt))) }
+	if err := reserve(0); err != nil {
+		return err
+	}
+	boxes := detectionBoxes(corners.Float64s(), op.Centered)
+	s.candidates = make([]int, count)
 	var selected []int64
 	for row, rest := 0, scores.Float64s(); len(rest) > 0; row, rest = row+1, rest[count:] {
-		for _, box := range s.keep(boxes[row/classes*count:], rest[:count]) {
+		kept := s.keep(boxes[row/classes*count:], rest[:count])
+		if needed := len(selected) + 3*len(kept); needed > cap(selected) {
+			room := max(needed, 2*len(selected))
+			if err := reserve(len(selected) + room); err != nil {
+				return err
+			}
+			selected = append(make([]int64, 0, room), selected...)
+		}
+		for _, box := range kept {
 			selected = append(selected, int64(row/classes), int64(row%classes), int64(box))
 		}
 	}

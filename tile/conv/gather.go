@@ -104,6 +104,7 @@ func (g *gatherer[T]) multiply(at box, shape []int, rows, columns int) {
 		}
 		g.addProduct(sums, rows, n, columns)
 		g.round(sums)
+		g.in.Tick(n * len(sums))
 	}
 	for row := range rows {
 		g.storeRow(&at, sums[row*columns:][:columns])
@@ -173,6 +174,7 @@ func (g *gatherer[T]) filterChannels(shape []int) {
 						sums[i] += x * weights[i]
 					}
 				}
+				g.in.Tick(n)
 				advance(tap[:], g.kernel[:])
 			}
 			g.round(sums)

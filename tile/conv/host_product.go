@@ -35,7 +35,7 @@ func multiplyBatches(g *tile.Graph, o operands, shape []int) *tile.Tensor {
 	batch, depth, outputs := shape[:rows], o.in.Dim(-1), intmath.Product(shape)
 	shares := newGrid(shape)
 	shares.grains[rows] = kernelRows
-	ways := hostShares(g.Target(), outputs*depth, o.weights.Len(), outputs)
+	ways := hostShares(g.Target(), cappedMACs(outputs, depth), o.weights.Len(), outputs)
 	shares.balance(span{rows, last}, shares.deal(span{0, rows}, ways), 1)
 
 	weights, inPlace := panelsOf(o.weights)
@@ -91,7 +91,7 @@ func (v *productVertex) Run(o []tile.Operand) error {
 		if residual.Data != nil {
 			args.Residual = matrixOf(residual, rows, i)
 		}
-		kernel.Gemm(&args)
+		gemm(out, &args)
 	}
 	return nil
 }

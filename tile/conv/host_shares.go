@@ -3,6 +3,7 @@ package conv
 import (
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -18,7 +19,7 @@ const (
 
 // hostShares returns the number of shares for some multiplications, weights to read and outputs to write.
 func hostShares(target *tile.Target, macs, weights, outputs int) int {
-	return target.Shares((macs + weightCost*weights + inputCost*outputs) / hostMACs)
+	return target.Shares(int((int64(macs) + weightCost*int64(weights) + inputCost*int64(outputs)) / hostMACs))
 }
 
 // A grid cuts each dimension of a shape into a number of near equal ranges of whole grains.
@@ -81,9 +82,8 @@ func (s *grid) each(visit func(begin, end []int)) {
 	bounds := make([]int, 2*n)
 	eachIndex(s.counts, func(at []int) {
 		for d, i := range at {
-			grains := intmath.CeilDiv(s.shape[d], s.grains[d])
-			bounds[d] = i * grains / s.counts[d] * s.grains[d]
-			bounds[n+d] = min((i+1)*grains/s.counts[d]*s.grains[d], s.shape[d])
+			first, end := split.Even.Bounds(intmath.CeilDiv(s.shape[d], s.grains[d]), s.counts[d], i)
+			bounds[d], bounds[n+d] = first*s.grains[d], min(end*s.grains[d], s.shape[d])
 		}
 		visit(bounds[:n:n], bounds[n:])
 	})

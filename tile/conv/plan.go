@@ -55,7 +55,9 @@ func (p *Plan) Estimate() Estimate {
 }
 
 // FLOPs counts a multiplication and an addition for each tap of each output.
-func (p *Plan) FLOPs() int64 { return 2 * int64(p.problem.sizes.volume()) }
+func (p *Plan) FLOPs() int64 {
+	return 2 * int64(p.problem.sizes.outputs()) * int64(p.problem.sizes.depth())
+}
 
 // String says how the work is split.
 func (p *Plan) String() string { return fmt.Sprintf("%v: %s", p.params, p.strategy.describe(p)) }

@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"math"
+
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
@@ -54,7 +56,18 @@ func (n *nest) depth() int { return n[inLoop] * n.taps() }
 
 func (n *nest) outputs() int { return n.pixels() * n[groupLoop] * n[outLoop] }
 
-func (n *nest) volume() int { return n.outputs() * n.depth() }
+// volume counts the multiplications, up to [mostMACs].
+func (n *nest) volume() int { return cappedMACs(n.outputs(), n.depth()) }
+
+// mostMACs leaves an int room for the sums and factors of a cost.
+const mostMACs = math.MaxInt / 8
+
+func cappedMACs(outputs, depth int) int {
+	if depth > 0 && outputs > mostMACs/depth {
+		return mostMACs
+	}
+	return outputs * depth
+}
 
 // An axis is a [Dim] in canonical form, for operands that are truncated already.
 // Tap k of output o meets input i where o*stride + k*dilation - pad = i*spacing,

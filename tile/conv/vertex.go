@@ -104,7 +104,7 @@ func (v *blockVertex) runDirect(o []tile.Operand) {
 		kernel.Depthwise(&kernel.DepthwiseArgs{
 			Window: v.window.forKernel(), Batch: out.Shape[0], Channels: groups, Group: v.group,
 			Input: imageOf(in, 0), Output: imageOf(out, 0), Weights: floatsFrom(weights, 0), TapStride: rowStride,
-			Bias: e.Bias, Residual: imageOf(residual, 0), Activation: e.Activation,
+			Bias: e.Bias, Residual: imageOf(residual, 0), Activation: e.Activation, Ticker: out,
 		})
 		return
 	}
@@ -112,7 +112,7 @@ func (v *blockVertex) runDirect(o []tile.Operand) {
 		w, e := floatsFrom(weights, g*groupStride), v.epilogue.ForKernel(o, g, 0)
 		if v.flat {
 			e.ResidualStride = groups * outChannels
-			kernel.Gemm(&kernel.GemmArgs{
+			gemm(out, &kernel.GemmArgs{
 				M: intmath.Product(out.Shape[:groupLoop]), N: outChannels, K: inChannels, Alpha: v.epilogue.Alpha,
 				A: imageOf(in, g).Data, LDA: groups * inChannels, B: w, LDB: rowStride, PanelStride: panelStride,
 				C: imageOf(out, g).Data, LDC: groups * outChannels, Epilogue: e,
@@ -122,7 +122,7 @@ func (v *blockVertex) runDirect(o []tile.Operand) {
 		args := kernel.ConvArgs{
 			Window: v.window.forKernel(), Batch: out.Shape[0], InChannels: inChannels, OutChannels: outChannels,
 			Input: imageOf(in, g), Output: imageOf(out, g), Weights: w, LDB: rowStride, PanelStride: panelStride,
-			Bias: e.Bias, Residual: imageOf(residual, g), Activation: e.Activation, Scratch: floatsFrom(&o[scratchOperand], 0),
+			Bias: e.Bias, Residual: imageOf(residual, g), Activation: e.Activation, Scratch: floatsFrom(&o[scratchOperand], 0), Ticker: out,
 		}
 		if v.winograd {
 			kernel.Winograd(&args)

@@ -18,6 +18,7 @@ func (p *pooling) runKernel(o []tile.Operand) error {
 		Batch:  out.Shape[0], Channels: out.Shape[len(out.Shape)-1],
 		Input:  kernel.Image{Data: tile.Elements[float32](in), BatchStride: in.Strides[0]},
 		Output: kernel.Image{Data: tile.Elements[float32](out), BatchStride: out.Strides[0]},
+		Ticker: out,
 	}
 	for axis, a := range p.axes {
 		d, k := axis+1, 3-len(p.axes)+axis
@@ -121,7 +122,9 @@ func (p plain[T]) visit(px *pixel[T], axis, offset, index int) {
 	if p.indexStrides != nil {
 		indexStride = p.indexStrides[d]
 	}
-	for tap, end := a.taps(output, 0, p.input[d]); tap < end; tap++ {
+	first, end := a.taps(output, 0, p.input[d])
+	px.out.Tick((1 + end - first) * len(px.values))
+	for tap := first; tap < end; tap++ {
 		at := a.position(output, tap)
 		p.visit(px, axis+1, offset+(at-px.in.Origin[d])*px.in.Strides[d], index+at*indexStride)
 	}
