@@ -34,6 +34,13 @@ func convOptions(o *opx.Options) conv.Options {
 	return conv.Options{Partials: o.Partials, MemoryProportion: o.MemoryProportion}
 }
 
+// planOptions is convOptions for a search that ends with the graph's budget.
+func planOptions(c *opx.Context) conv.Options {
+	options := convOptions(c.Options)
+	options.Context = c.Graph.Budget().Context()
+	return options
+}
+
 // convTail returns what is fused into a Conv or MatMul.
 func convTail(c *opx.Context, activation pointwise.Activation) conv.Tail {
 	return conv.Tail{
@@ -58,7 +65,7 @@ func (x *convolution) widens(c *opx.Context) bool {
 }
 
 func (x *convolution) plan(c *opx.Context, dtype tensor.DType) (*conv.Plan, error) {
-	return conv.NewPlan(c.Graph.Target(), convParams(&x.op.Conv, dtype, c.InShape(0), c.InShape(1)), convOptions(c.Options))
+	return conv.NewPlan(c.Graph.Target(), convParams(&x.op.Conv, dtype, c.InShape(0), c.InShape(1)), planOptions(c))
 }
 
 func (x *convolution) CreateInput(c *opx.Context, input int) (*tile.Tensor, error) {

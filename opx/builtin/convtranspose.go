@@ -40,7 +40,7 @@ func (x convTranspose) product(c *opx.Context) conv.MatMulParams {
 
 // CreateInput stores either operand with its second dimension last.
 func (x convTranspose) CreateInput(c *opx.Context, input int) (*tile.Tensor, error) {
-	plan, err := conv.NewMatMul(c.Graph.Target(), x.product(c), convOptions(c.Options))
+	plan, err := conv.NewMatMul(c.Graph.Target(), x.product(c), planOptions(c))
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (x convTranspose) CreateInput(c *opx.Context, input int) (*tile.Tensor, err
 
 func (x convTranspose) Grow(c *opx.Context) error {
 	g, p, in, weights := c.Graph, x.product(c), c.InShape(0), c.InShape(1)
-	plan, err := conv.NewMatMul(g.Target(), p, convOptions(c.Options))
+	plan, err := conv.NewMatMul(g.Target(), p, planOptions(c))
 	if err != nil {
 		return err
 	}

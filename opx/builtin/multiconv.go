@@ -44,7 +44,7 @@ func (x multiConv) CreatorType(c *opx.Context, input int) opx.CreatorType {
 }
 
 func (x multiConv) plan(c *opx.Context) (*conv.Multi, error) {
-	return planMultiConv(c.Graph.Target(), x.op, c.InInfo, convOptions(c.Options))
+	return planMultiConv(c.Graph.Target(), x.op, c.InInfo, planOptions(c))
 }
 
 func (x multiConv) CreateInput(c *opx.Context, input int) (*tile.Tensor, error) {
@@ -88,6 +88,7 @@ func planMultiConv(target *tile.Target, op *ops.MultiConv, in []*ir.Info, defaul
 		weights, _ := in[i*ops.MemberInputs+1].Shape.Ints()
 		members[i] = conv.Member{Params: convParams(&convs[i], x.DType, shape, weights), Options: conv.Options{
 			Partials: cmp.Or(member.Partials, defaults.Partials), MemoryProportion: cmp.Or(member.MemoryProportion, defaults.MemoryProportion),
+			Context: defaults.Context,
 		}}
 		if member.Dither {
 			members[i].Options.StartTile = ditheredTile(target, slices.Concat(shape, weights))

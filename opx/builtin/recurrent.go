@@ -58,7 +58,7 @@ func (r *recurrence) products(input int) []*conv.MatMul {
 	for i, count := range gates {
 		var err error
 		params := conv.MatMulParams{InputType: r.dtype, Left: []int{rows, depth}, Right: []int{depth, count * r.hidden}}
-		if plans[i], err = conv.NewMatMul(r.Graph.Target(), params, convOptions(r.Options)); err != nil {
+		if plans[i], err = conv.NewMatMul(r.Graph.Target(), params, planOptions(r.Context)); err != nil {
 			panic(err)
 		}
 	}

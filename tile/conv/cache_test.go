@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -9,13 +10,13 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-func TestCacheIsBoundedAndKeyedOnEverything(t *testing.T) {
-	c, target := cache{capacity: 4}, tile.IPU2()
+func TestCacheIsKeyedOnEverything(t *testing.T) {
+	target := tile.IPU2()
 	solve := func(d Dim, o Options) *tiling {
 		p := Params{InputType: tensor.Float32, Batch: 1, Groups: 1, InChannels: 4, OutChannels: 4, Dims: []Dim{d}}.canonical(o.Partials)
 		r, err := newRequest(&target, &p, 1, &o)
 		require.NoError(t, err)
-		result, err := c.solve(r)
+		result, err := r.solve(t.Context())
 		require.NoError(t, err)
 		return result
 	}
@@ -32,5 +33,15 @@ func TestCacheIsBoundedAndKeyedOnEverything(t *testing.T) {
 	for start := range 10 {
 		require.Equal(t, start, solve(plain, Options{StartTile: start}).start)
 	}
-	require.Len(t, c.entries, c.capacity)
+}
+
+func TestACancelledSearchFailsAndIsNotRemembered(t *testing.T) {
+	target := tile.IPU2()
+	params := Params{InputType: tensor.Float32, Batch: 3, Groups: 1, InChannels: 5, OutChannels: 7, Dims: []Dim{{Input: 11, Kernel: 2}}}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := NewPlan(&target, params, Options{Context: ctx})
+	require.ErrorIs(t, err, context.Canceled)
+	_, err = NewPlan(&target, params, Options{})
+	require.NoError(t, err)
 }

@@ -74,6 +74,12 @@ func NewMulti(target *tile.Target, members []Member, options MultiOptions) (*Mul
 	if plans := m.planInParallel(); plans != nil && (options.Schedule == Parallel || parallelCycles(plans) < m.cycles) {
 		m.plans, m.parallel, m.cycles = plans, true, parallelCycles(plans)
 	}
+	for _, member := range members {
+		// A search that was cut short looks like an allotment that failed.
+		if ctx := member.Options.Context; ctx != nil && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+	}
 	return m, nil
 }
 

@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,6 +34,8 @@ type Options struct {
 	StartTile, Tiles int
 	// Constraints pins the choices that are not zero in it.
 	Constraints Partition
+	// Context, if not nil, ends a search with its error. One may take seconds where memory is short.
+	Context context.Context
 }
 
 // Partition is the choices that make a plan.

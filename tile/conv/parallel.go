@@ -72,6 +72,7 @@ func (m *Multi) planInParallel() []*Plan {
 func (a *allotment) try(member, tiles int, objective Options) *Plan {
 	o, c := objective, a.members[member].Options
 	o.Partials, o.MemoryProportion, o.Constraints = c.Partials, c.MemoryProportion, c.Constraints
+	o.Context = c.Context
 	o.StartTile, o.Tiles = (a.members[0].Options.StartTile+a.used)%a.target.Tiles, tiles
 	if serial := o.Constraints.serial(); tiles < 1 || slices.Max(serial[:]) > 1 {
 		return nil

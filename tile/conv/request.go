@@ -1,10 +1,11 @@
 package conv
 
 import (
-	"sync"
+	"context"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -109,32 +110,13 @@ func (r *request) score(e *Estimate, overflow int) score {
 	return score{overflow, e.Cycles, e.Bytes, e.Tiles}
 }
 
-// A cache remembers the results of searches, up to a number.
-type cache struct {
-	capacity int
-	mutex    sync.Mutex
-	entries  map[request]func() (*tiling, error)
-}
+// tilings has the results of recent searches.
+var tilings = limit.Cache[request, *tiling]{Capacity: 1024}
 
-var tilings = cache{capacity: 1024}
-
-// solve searches once, however many ask at the same time.
-func (c *cache) solve(r request) (*tiling, error) {
-	c.mutex.Lock()
-	result := c.entries[r]
-	if result == nil {
-		if c.entries == nil {
-			c.entries = map[request]func() (*tiling, error){}
-		}
-		for victim := range c.entries {
-			if len(c.entries) < c.capacity {
-				break
-			}
-			delete(c.entries, victim)
-		}
-		result = sync.OnceValues(r.search)
-		c.entries[r] = result
+// solve searches, unless it has lately. The context may be nil.
+func (r request) solve(ctx context.Context) (*tiling, error) {
+	if ctx == nil {
+		ctx = context.Background()
 	}
-	c.mutex.Unlock()
-	return result()
+	return tilings.Get(r, func() (*tiling, error) { return r.search(ctx) })
 }

@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 // A search is a branch and bound over transforms, methods and sizes of blocks.
 type search struct {
 	*request
+	ctx   context.Context
 	trial tiling
 	// pinned is the request's, in the loops of the trial.
 	pinned nest
@@ -27,14 +29,16 @@ type search struct {
 // mostSteps bounds the serial splits that are tried unasked.
 const mostSteps = 64
 
-func (r request) search() (*tiling, error) {
-	s := search{request: &r}
+func (r request) search(ctx context.Context) (*tiling, error) {
+	s := search{request: &r, ctx: ctx}
 	s.transforms(false)
 	// A loop only adds to the cycles, so it is of no use unless memory is short.
 	if !r.joint && (s.best == nil || r.objective == fewestBytes || s.unbounded != s.score) {
 		s.transforms(true)
 	}
 	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
 	case s.best == nil:
 		return nil, errors.Errorf("no plan meets the constraints: %s", s.obstacle)
 	case r.objective == fewestTiles && s.best.estimate.Cycles > r.cycleLimit:
@@ -154,7 +158,7 @@ func (s *search) cut(level, tiles int, macs float64) {
 	} else if ways > 0 {
 		least, most = intmath.CeilDiv(grains, intmath.CeilDiv(grains, ways)), min(ways, tiles)
 	}
-	for count := most; count >= least; count-- {
+	for count := most; count >= least && s.ctx.Err() == nil; count-- {
 		each := intmath.CeilDiv(grains, count)
 		count = intmath.CeilDiv(grains, each)
 		t.block[loop], t.counts[loop] = min(each*grain, size), count

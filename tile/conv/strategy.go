@@ -41,7 +41,7 @@ func (p *Plan) search(target *tile.Target, options *Options) (*tiling, error) {
 	if err != nil {
 		return nil, err
 	}
-	return tilings.solve(r)
+	return r.solve(options.Context)
 }
 
 // A hostTiling runs a tiling on the host, to test it. Its tiles are not real, so plans cannot share them out.

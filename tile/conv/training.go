@@ -67,7 +67,7 @@ func (t *Training) joined(target *tile.Target, options *Options) (*Training, *ti
 	if slices.Max(r.pinnedSerially[:]) > 1 {
 		return nil, nil, errors.New("a joint plan cannot have a serial split")
 	}
-	total, err := tilings.solve(r)
+	total, err := r.solve(options.Context)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -2,8 +2,8 @@ package sparse
 
 import (
 	"fmt"
-	"sync"
 
+	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -75,9 +75,15 @@ func newPlan(op operation, target *tile.Target, params Params, options Options) 
 	if r.settings, err = options.resolve(); err != nil {
 		return nil, err
 	}
-	if p := plans.get(r); p != nil {
-		return p, nil
-	}
+	return plans.Get(r, func() (*Plan, error) { return r.plan(s) })
+}
+
+// cachedPlans bounds the cache. A plan takes a few hundred bytes.
+const cachedPlans = 512
+
+var plans = limit.Cache[request, *Plan]{Capacity: cachedPlans}
+
+func (r request) plan(s strategy) (*Plan, error) {
 	p := &Plan{request: r, strategy: s}
 	for transposed := false; ; transposed = true {
 		e, err := p.choose(transposed)
@@ -88,7 +94,6 @@ func newPlan(op operation, target *tile.Target, params Params, options Options) 
 		e.sign()
 		p.encodings = append(p.encodings, e)
 		if transposed || !r.settings.SeparateTranspose {
-			plans.put(p)
 			return p, nil
 		}
 	}
@@ -121,32 +126,4 @@ func (p *Plan) String() string {
 			e.groups.count, e.rows.count, e.columns.count, e.batch.count, e.bucketBlocks)
 	}
 	return text
-}
-
-// cachedPlans bounds the cache. A plan takes a few hundred bytes.
-const cachedPlans = 512
-
-// A planCache forgets its oldest plan when it is full.
-type planCache struct {
-	mutex sync.Mutex
-	plans map[request]*Plan
-	ring  [cachedPlans]*Plan
-	next  int
-}
-
-var plans = planCache{plans: map[request]*Plan{}}
-
-func (c *planCache) get(r request) *Plan {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	return c.plans[r]
-}
-
-func (c *planCache) put(p *Plan) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if oldest := c.ring[c.next]; oldest != nil {
-		delete(c.plans, oldest.request)
-	}
-	c.plans[p.request], c.ring[c.next], c.next = p, p, (c.next+1)%cachedPlans
 }

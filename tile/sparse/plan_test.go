@@ -40,7 +40,7 @@ func TestCacheIsSharedAndBounded(t *testing.T) {
 		})
 	}
 	group.Wait()
-	require.LessOrEqual(t, len(plans.plans), cachedPlans)
+	require.LessOrEqual(t, plans.Len(), cachedPlans)
 	require.NotSame(t, first, plan(1))
 }
 
