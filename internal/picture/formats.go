@@ -30,7 +30,7 @@ var formats = []format{
 	{[]string{"\xff\xd8"}, jpeg.DecodeConfig, jpeg.Decode, fullLevels, jpegBytes, jpegDamaged},
 	{[]string{"\x89PNG"}, png.DecodeConfig, png.Decode, fullLevels, pngBytes, pngDamaged},
 	{[]string{"BM"}, bmp.DecodeConfig, bmp.Decode, fullLevels, bmpBytes, bmpDamaged},
-	{[]string{"II*\x00", "MM\x00*"}, tiff.DecodeConfig, tiff.Decode, fullLevels, tiffBytes, tiffDamaged},
+	{[]string{"II*\x00", "MM\x00*"}, tiff.DecodeConfig, decodeTIFF, fullLevels, tiffBytes, tiffDamaged},
 	{[]string{"RIFF"}, webp.DecodeConfig, webp.Decode, studioLevels, webpBytes, webpDamaged},
 }
 
@@ -51,6 +51,8 @@ var otherFormats = []struct {
 	{"OpenEXR", 0, []string{"\x76\x2f\x31\x01"}},
 	{"Radiance HDR", 0, []string{"#?RADIANCE", "#?RGBE"}},
 	{"Sun raster", 0, []string{"\x59\xa6\x6a\x95"}},
+	{"DDS", 0, []string{"DDS |"}},
+	{"SGI RGB", 0, []string{"\x01\xda"}},
 	{"ICO", 0, []string{"\x00\x00\x01\x00"}},
 	{"PSD", 0, []string{"8BPS"}},
 	{"QOI", 0, []string{"qoif"}},
@@ -102,16 +104,6 @@ func pngDamaged(err error) bool { return !errors.As(err, new(png.UnsupportedErro
 func bmpBytes(_ []byte, c image.Config) int64 { return paddedPixels(c, 1) * pixelBytes(c) }
 
 func bmpDamaged(err error) bool { return !errors.Is(err, bmp.ErrUnsupported) }
-
-// tiffBytes allows for a strip or tile that inflates to 8 bytes a pixel in a buffer that doubles, and for the tables of offsets.
-func tiffBytes(file []byte, c image.Config) int64 {
-	const largestSpareTile = 1024 * 1024
-	pixels := paddedPixels(c, 16)
-	return pixels*pixelBytes(c) + 16*max(pixels, largestSpareTile) + 16*int64(len(file))
-}
-
-// tiffDamaged is never sure: the decoder calls many valid layouts malformed, such as separate planes.
-func tiffDamaged(error) bool { return false }
 
 // webpBytes allows for a lossless image or alpha channel, and the copy that a transform makes of it.
 func webpBytes(file []byte, c image.Config) int64 {

@@ -161,3 +161,21 @@ func TestValidFilesThatCannotBeReadAreRefused(t *testing.T) {
 	}
 	require.Empty(t, unsupportedKind([]byte(subsampled+tables+lumaScan+"\x12"+chromaScan+withRestart)))
 }
+
+func TestFaxFollowsItsPhotometricInterpretation(t *testing.T) {
+	// In group 4, this is a row like the white one above the image, and then the end.
+	const strip, stripAt = "\x80\x08\x00\x80", 8
+	for photometric, want := range map[uint32]byte{0: 255, 1: 0} {
+		fields := [][2]uint32{{256, 1}, {257, 1}, {258, 1}, {259, 4}, {262, photometric}, {273, stripAt}, {279, uint32(len(strip))}}
+		file := binary.LittleEndian.AppendUint16([]byte("II*\x00\x0c\x00\x00\x00"+strip), uint16(len(fields)))
+		for _, field := range fields {
+			const short = 3 << 16
+			for _, word := range []uint32{field[0] | short, 1, field[1]} {
+				file = binary.LittleEndian.AppendUint32(file, word)
+			}
+		}
+		p, err := Decode(append(file, 0, 0, 0, 0), unlimited)
+		require.NoError(t, err)
+		require.Equal(t, Picture{1, 1, []byte{want, want, want}}, p)
+	}
+}
