@@ -47,40 +47,35 @@ func (f Filter) Stretched(factor float64) Filter {
 	return f
 }
 
-// first returns the first of some taps around a coordinate, moved so that all lie on the axis.
-func (f *Filter) first(at float64, taps, size int) int {
-	return int(max(min(math.Floor(at-f.Radius)+1, float64(size-taps)), 0))
-}
-
-// weigh sets the weights, which add up to 1, of the elements from the first on.
-func (f *Filter) weigh(weights []float64, at float64, first, size int) {
+// place returns the first of some taps around a coordinate, moved so that all lie on an axis
+// of some size. Unless weights is nil, it sets theirs, which add up to 1.
+func (f *Filter) place(at float64, taps, size int, weights []float64) int {
+	low := int64(math.Floor(at-f.Radius)) + 1
+	first := max(min(low, int64(size-taps)), 0)
+	if weights == nil {
+		return int(first)
+	}
 	clear(weights)
 	sum := 0.0
-	for i := math.Floor(at-f.Radius) + 1; i < at+f.Radius; i++ {
-		inside := min(max(i, 0), float64(size-1))
+	for i, high := low, int64(math.Ceil(at+f.Radius)); i < high; i++ {
+		inside := min(max(i, 0), int64(size-1))
 		if inside == i || !f.ExcludeOutside {
-			w := f.Weight(math.Abs(i - at))
-			weights[min(int(inside)-first, len(weights)-1)] += w
+			w := f.Weight(math.Abs(float64(i) - at))
+			weights[min(int(inside-first), taps-1)] += w
 			sum += w
 		}
 	}
-	for i := 0; i < len(weights) && sum != 0; i++ {
+	for i := 0; i < taps && sum != 0 && sum != 1; i++ {
 		weights[i] /= sum
 	}
+	return int(first)
 }
 
 // Interpolate filters x, which is float32, float64 or complex, at count coordinates that rise or fall.
 func Interpolate(g *tile.Graph, x *tile.Tensor, axis, count int, coordinate func(i int) float64, f Filter) *tile.Tensor {
 	size := x.Dim(axis)
 	p := &pass{count: count, taps: int(min(math.Ceil(2*f.Radius), float64(size)))}
-	p.place = func(i int, weights []float64) int {
-		at := coordinate(i)
-		first := f.first(at, p.taps, size)
-		if weights != nil {
-			f.weigh(weights, at, first, size)
-		}
-		return first
-	}
+	p.place = func(i int, weights []float64) int { return f.place(coordinate(i), p.taps, size, weights) }
 	if x.DType() == tensor.Float32 || x.DType() == tensor.Complex64 {
 		p.weightBytes = tensor.Float32.Size()
 		return p.add(g, x, axis, func(o []tile.Operand) error { return blend(p, o, blendVectors) })
