@@ -4,6 +4,7 @@ import (
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -31,17 +32,16 @@ func packPanels(g *tile.Graph, x *tile.Tensor, width int) *tile.Tensor {
 	groups, rows, n := x.Dim(0), x.Dim(1), x.Dim(2)
 	packed := g.Variable("panels", tensor.Float32, intmath.CeilDiv(n, width), groups, rows, width)
 	shares := g.Target().Shares(int(hostMoveCycles * float64(packed.Len())))
-	byPanel := cutInto(packed.Dim(0), shares)
-	byGroup := cutInto(groups, shares/byPanel.count)
-	byRow := cutInto(rows, shares/byPanel.count/byGroup.count)
 	set := g.Compute("pack panels")
-	for i := range byPanel.count * byGroup.count * byRow.count {
-		p, gr, r := byPanel.part(i/byRow.count/byGroup.count), byGroup.part(i/byRow.count%byGroup.count), byRow.part(i%byRow.count)
+	for i, box := range split.RoundUp.Cut(packed.Shape()[:3], shares).Boxes {
+		p, gr, r := spanOf(box, 0), spanOf(box, 1), spanOf(box, 2)
 		set.Add(i, packing{}, tile.Out(boxOf(packed, p, gr, r)).Rows(),
 			tile.In(boxOf(x, gr, r, columnsOf(p, width, n))).AnyStrides(), tile.Scratch(hostSpare*floatBytes))
 	}
 	return packed
 }
+
+func spanOf(b split.Box, dim int) span { return span{b.Begin[dim], b.End[dim]} }
 
 // columnsOf returns the columns in some panels.
 func columnsOf(panels span, width, n int) span {
@@ -77,19 +77,20 @@ func (host) multiply(m product) *tile.Tensor {
 		width /= 2
 	}
 	packed, result := packPanels(m.g, m.x, width), m.g.Variable("output", m.dtype, m.shape...)
-	byPanel := cutInto(packed.Dim(0), shares)
-	byGroup := cutInto(m.groups.count, intmath.CeilDiv(shares, byPanel.count))
-	byPart := cutInto(outer.count, intmath.CeilDiv(shares, byPanel.count*byGroup.count))
+	grid := split.Grid{Shape: []int{packed.Dim(0), m.groups.count, outer.count}, Rule: split.RoundUp}
+	for _, size := range grid.Shape {
+		grid.Counts = append(grid.Counts, split.RoundUp.Count(size, intmath.CeilDiv(shares, intmath.Product(grid.Counts))))
+	}
 
 	meta := tile.In(m.w.Meta.Slice(0, m.metaAt, m.metaAt+m.words()))
 	values := tile.In(m.w.Values.Slice(0, m.valuesAt, m.valuesAt+m.values()))
 	scratch := tile.Scratch((hostSpare + (hostRows+m.groups.each*outer.each*m.edge)*width) * floatBytes)
 	set := m.g.Compute("sparse product")
-	for i := range byPanel.count * byGroup.count * byPart.count {
-		panels := byPanel.part(i / byPart.count / byGroup.count)
+	for i, box := range grid.Boxes {
+		panels := spanOf(box, 0)
 		v := &hostProduct{
 			encoding: m.encoding, epilogue: m.epilogue, byColumns: m.byColumns, turned: m.turned,
-			groupParts: byGroup.part(i / byPart.count % byGroup.count), outerParts: byPart.part(i % byPart.count),
+			groupParts: spanOf(box, 1), outerParts: spanOf(box, 2),
 		}
 		rows, columns := swapIf(m.turned, outer.parts(v.outerParts).times(m.edge), columnsOf(panels, width, n))
 		set.Add(i%target.Tiles, v, connect(&m.epilogue, result, m.groups.parts(v.groupParts), rows, columns, meta, values, tile.In(rowsOf(packed, panels)), scratch)...)
