@@ -321,7 +321,7 @@ func TestImpossibleRequestsAreNamed(t *testing.T) {
 		"at most 3 spatial dimensions":             {Params: with(func(p *conv.Params) { p.Dims = slices.Repeat(p.Dims, 2) })},
 		"dimension 1: the kernel spans 21":         {Params: with(func(p *conv.Params) { p.Dims[1].KernelTransform.Dilation = 10 })},
 		"truncation [5 5] exceeds its size 8":      {Params: with(func(p *conv.Params) { p.Dims[0].InputTransform.Truncation = [2]int{5, 5} })},
-		"is too large":                             {Params: with(func(p *conv.Params) { p.Batch = 1 << 50 })},
+		"is too large":                             {Params: with(func(p *conv.Params) { p.Batch, p.Groups = 1<<25, 1<<25 })},
 		"partials must be float32 or float16":      {plain, conv.Options{Partials: tensor.Int32}},
 		"memory proportion is NaN":                 {plain, conv.Options{MemoryProportion: new(math.NaN())}},
 		"cycle limit of 10: the fastest takes":     {plain, conv.Options{CycleLimit: 10}},
