@@ -55,6 +55,7 @@ var changes = []change{
 	{opset: 20, operators: "AffineGrid Gelu", introduced: true},
 	{opset: 20, operators: "DFT", removed: "axis", inputs: 2},
 	{opset: 23, operators: "Attention RMSNormalization RotaryEmbedding", introduced: true},
+	{opset: 24, operators: "Attention", inputs: 6},
 }
 
 // likelyOpset returns the opset nearest to the default that allows the form of every operation.

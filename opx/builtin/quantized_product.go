@@ -175,7 +175,7 @@ func (x *byteProduct) multiplyWidened(c *opx.Context, left *tile.Tensor, t byteT
 	}
 	left = centred(left, alongAxis(t.LeftZero, 1))
 	if x.conv != nil {
-		plan, err := conv.NewPlan(g.Target(), convParams(x.conv, dtype, left.Shape(), right.Shape()), convOptions(c.Options))
+		plan, err := conv.NewPlan(g.Target(), convParams(x.conv, dtype, left.Shape(), right.Shape()), planOptions(c))
 		if err != nil {
 			panic(err)
 		}
