@@ -73,23 +73,35 @@ func (d Dim) AtMost(e Dim) bool {
 	return d.leastGap(e) >= 0
 }
 
-// Add returns d + e.
+// Add returns d + e, or Unknown if that overflows an int.
 func (d Dim) Add(e Dim) Dim {
-	if d.terms == nil && e.terms == nil {
-		return Int(d.constant + e.constant)
+	if d.terms != nil || e.terms != nil {
+		return sum(d, e)
 	}
-	return sum(d, e)
+	n := d.constant + e.constant
+	if (n < d.constant) != (e.constant < 0) {
+		return Unknown()
+	}
+	return Int(n)
 }
 
 // Sub returns d - e.
 func (d Dim) Sub(e Dim) Dim { return d.Add(e.Mul(Int(-1))) }
 
-// Mul returns d * e.
+// Mul returns d * e, or Unknown if that overflows an int.
 func (d Dim) Mul(e Dim) Dim {
-	if d.terms == nil && e.terms == nil {
-		return Int(d.constant * e.constant)
+	if d.terms != nil || e.terms != nil {
+		return product(d, e)
 	}
-	return product(d, e)
+	a, b := d.constant, e.constant
+	const small = 1 << 15
+	if -small < min(a, b) && max(a, b) < small || a == 0 {
+		return Int(a * b)
+	}
+	if a*b/a != b || a == -1 && b == math.MinInt {
+		return Unknown()
+	}
+	return Int(a * b)
 }
 
 // FloorDiv returns d / e rounded down, or Unknown if e is 0.
@@ -97,6 +109,8 @@ func (d Dim) FloorDiv(e Dim) Dim {
 	switch {
 	case e.Is(0):
 		return Unknown()
+	case e.Is(-1):
+		return d.Mul(e)
 	case d.terms == nil && e.terms == nil:
 		return Int(floorDiv(d.constant, e.constant))
 	}
@@ -128,6 +142,17 @@ func (d Dim) Max(e Dim) Dim {
 	return apply(maxFn, d, e)
 }
 
+// IfZero returns e where d is 0, and d elsewhere.
+func (d Dim) IfZero(e Dim) Dim {
+	switch {
+	case d.Is(0):
+		return e
+	case d.Differs(Int(0)), d.divides(e):
+		return d
+	}
+	return apply(ifZeroFn, d, e)
+}
+
 // Broadcast returns the size that d and e broadcast to, and false if they are
 // sure not to. A symbolic result holds wherever they do broadcast.
 func (d Dim) Broadcast(e Dim) (Dim, bool) {
@@ -145,6 +170,9 @@ func (d Dim) Broadcast(e Dim) (Dim, bool) {
 	}
 	return apply(broadcastFn, d, e), true
 }
+
+// Matches reports whether d and e are sure to be equal wherever they broadcast.
+func (d Dim) Matches(e Dim) bool { return d.Equal(e) || d.replacesZeroOf(e) || e.replacesZeroOf(d) }
 
 // Substitute replaces each symbol by what lookup gives for its name, and simplifies.
 func (d Dim) Substitute(lookup func(name string) Dim) Dim {

@@ -28,9 +28,10 @@ const (
 	minFn
 	maxFn
 	broadcastFn
+	ifZeroFn
 )
 
-var functionNames = [...]string{floorDivFn: "div", minFn: "min", maxFn: "max", broadcastFn: "broadcast"}
+var functionNames = [...]string{floorDivFn: "div", minFn: "min", maxFn: "max", broadcastFn: "broadcast", ifZeroFn: "ifzero"}
 
 // An atom is a symbol, or a function that polynomials cannot express.
 type atom struct {
@@ -185,6 +186,9 @@ func quotient(d, e Dim) Dim {
 	return apply(floorDivFn, d, e)
 }
 
+// divides reports whether e is sure to be a multiple of d, and so to be 0 wherever d is.
+func (d Dim) divides(e Dim) bool { return e.Is(0) || e.FloorDiv(d).Mul(d).Equal(e) }
+
 func (t term) divide(by term) (term, bool) {
 	if t.coefficient%by.coefficient != 0 {
 		return term{}, false
@@ -211,7 +215,7 @@ func apply(fn function, a, b Dim) Dim {
 	if a.IsUnknown() || b.IsUnknown() {
 		return Unknown()
 	}
-	if fn != floorDivFn && a.String() > b.String() {
+	if fn != floorDivFn && fn != ifZeroFn && a.String() > b.String() {
 		a, b = b, a
 	}
 	return atomDim(&atom{fn: fn, a: a, b: b, text: functionNames[fn] + "(" + a.String() + "," + b.String() + ")"})
@@ -229,6 +233,8 @@ func (a *atom) substitute(lookup func(string) Dim) Dim {
 		return x.Min(y)
 	case maxFn:
 		return x.Max(y)
+	case ifZeroFn:
+		return x.IfZero(y)
 	}
 	if size, ok := x.Broadcast(y); ok {
 		return size
@@ -241,9 +247,18 @@ func (d Dim) absorbs(e Dim) bool {
 	if a := d.atom(); a != nil && a.fn == broadcastFn && (a.a.Equal(e) || a.b.Equal(e) || a.a.absorbs(e) || a.b.absorbs(e)) {
 		return true
 	}
-	// A table of positions cut to a sequence's length has min(length, rows) rows.
 	a := e.atom()
+	if a != nil && a.fn == ifZeroFn && a.a.Equal(d) {
+		return true // they differ only where d is 0, which broadcasts to 0
+	}
+	// A table of positions cut to a sequence's length has min(length, rows) rows.
 	return a != nil && a.fn == minFn && (a.a.Equal(d) && Int(0).Less(a.b) || a.b.Equal(d) && Int(0).Less(a.a))
+}
+
+// replacesZeroOf reports whether d differs from e only where that is 0, and is then a size that does not broadcast.
+func (d Dim) replacesZeroOf(e Dim) bool {
+	a := d.atom()
+	return a != nil && a.fn == ifZeroFn && a.a.Equal(e) && a.b.Differs(Int(1))
 }
 
 // leastGap returns a lower bound on e - d.
@@ -312,6 +327,10 @@ func (a *atom) bounds() interval {
 		return interval{max(x.low, y.low), max(x.high, y.high)}
 	case a.fn == broadcastFn:
 		return interval{max(min(x.low, y.low), 0), max(x.high, y.high)}
+	case a.fn == ifZeroFn && x.low == 0:
+		return interval{min(1, y.low), max(x.high, y.high)}
+	case a.fn == ifZeroFn:
+		return interval{min(x.low, y.low), max(x.high, y.high)}
 	case y.low < 0:
 		return anyInt
 	}

@@ -60,7 +60,7 @@ func TestCoreInference(t *testing.T) {
 }
 
 func TestSymbolicSliceAgreesWithConcrete(t *testing.T) {
-	positions := ir.Dims(math.MinInt64, -9, -3, -1, 0, 1, 3, 9, math.MaxInt64)
+	positions := ir.Dims(math.MinInt, -9, -3, -1, 0, 1, 3, 9, math.MaxInt)
 	for _, step := range ir.Dims(-2, -1, 1, 3) {
 		for _, start := range positions {
 			for _, end := range positions {
@@ -72,4 +72,58 @@ func TestSymbolicSliceAgreesWithConcrete(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Wherever a Reshape is valid, its symbolic shape must give the concrete one, although a size of 0 means "copy".
+func TestSymbolicReshapeAgreesWithConcrete(t *testing.T) {
+	a, b := ir.Symbol("a"), ir.Symbol("b")
+	sizes := ir.Shape{a, b, a.Mul(b), a.Add(b), ir.Int(1), ir.Int(2)}
+	pairs := func(sizes ir.Shape) (shapes []ir.Shape) {
+		for _, first := range sizes {
+			for _, second := range sizes {
+				shapes = append(shapes, ir.Shape{first, second})
+			}
+		}
+		return shapes
+	}
+	op := &Reshape{}
+	for _, from := range pairs(sizes) {
+		for _, asked := range pairs(append(ir.Dims(-1, 0), sizes...)) {
+			symbolic, refusal := op.resolve(from, asked)
+			for _, given := range pairs(ir.Dims(0, 1, 2)) {
+				at := func(shape ir.Shape) (concrete ir.Shape) {
+					for _, d := range shape {
+						concrete = append(concrete, d.Substitute(func(name string) ir.Dim { return given[name[0]-'a'] }))
+					}
+					return concrete
+				}
+				if want, err := op.resolve(at(from), at(asked)); err == nil {
+					require.NoError(t, refusal)
+					require.Equal(t, want, at(symbolic), "%v to %v is %v, at %v", from, asked, symbolic, given)
+				}
+			}
+		}
+	}
+}
+
+func TestReshapeKeepsPlainSymbolsWhereItCan(t *testing.T) {
+	batch, length, width := ir.Symbol("batch"), ir.Symbol("length"), ir.Int(8)
+	for _, c := range []struct{ from, asked ir.Shape }{
+		{ir.Shape{batch, length, width}, ir.Shape{batch, length, ir.Int(2), ir.Int(4)}},
+		{ir.Shape{batch, length, width}, ir.Shape{batch.Mul(length), width}},
+		{ir.Shape{length, width}, ir.Shape{ir.Int(1), length, width}},
+		{ir.Shape{batch.Mul(length)}, ir.Shape{batch, length}},
+	} {
+		got, err := (&Reshape{}).resolve(c.from, c.asked)
+		require.NoError(t, err)
+		require.Equal(t, c.asked.String(), got.String())
+	}
+}
+
+func TestOverflowingElementsAreNotFollowed(t *testing.T) {
+	most, least := ir.Int(math.MaxInt), ir.Int(math.MinInt)
+	for _, d := range []ir.Dim{most.Add(ir.Int(1)), least.Sub(ir.Int(1)), most.Mul(ir.Int(2)), negateDim(least), least.FloorDiv(ir.Int(-1))} {
+		require.True(t, d.IsUnknown(), "%v", d)
+	}
+	require.True(t, most.Add(least).Is(-1))
 }

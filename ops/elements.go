@@ -82,6 +82,14 @@ func narrowElement(dtype tensor.DType, d ir.Dim) ir.Dim {
 	return d
 }
 
+// elementOf returns n, or Unknown where an int is too narrow for it.
+func elementOf(n int64) ir.Dim {
+	if int64(int(n)) != n {
+		return ir.Unknown()
+	}
+	return ir.Int(int(n))
+}
+
 // truth is 1 or 0 for what is sure to hold or sure not to, and otherwise Unknown.
 func truth(holds, fails bool) ir.Dim {
 	switch {

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -87,7 +88,7 @@ func needNumber(c *ir.Inference, i int, what string, types infer.Types) (ir.Dim,
 		return ir.Unknown(), err
 	}
 	if t := c.Need(i); t != nil {
-		return ir.Int(int(t.Int64s()[0])), nil
+		return ir.Int(int(max(math.MinInt, min(t.Int64s()[0], math.MaxInt)))), nil
 	}
 	if elems, ok := c.In[i].Elements(); ok {
 		return elems[0], nil

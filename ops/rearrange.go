@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"math"
+	"math/bits"
 
 	"github.com/pkg/errors"
 
@@ -33,7 +34,7 @@ func init() {
 }
 
 func parseBlockSize(a *opdef.Attributes) int {
-	const largest = 1 << 24
+	const largest = 1 << min(24, bits.UintSize/2-1) // its square must fit an int
 	a.Require("blocksize")
 	block := a.Int("blocksize", 1)
 	if block < 1 || block > largest {

@@ -64,8 +64,7 @@ func (op *Reshape) Infer(c *ir.Inference) error {
 	return nil
 }
 
-// resolve replaces 0 and -1. A symbolic size that cannot be negative is taken
-// at its word, as exporters mean it.
+// resolve replaces 0 and -1, which a symbolic size may also turn out to be.
 func (op *Reshape) resolve(from, asked ir.Shape) (ir.Shape, error) {
 	shape, free := slices.Clone(asked), -1
 	for axis, d := range asked {
@@ -84,6 +83,11 @@ func (op *Reshape) resolve(from, asked ir.Shape) (ir.Shape, error) {
 			shape[axis] = ir.Unknown()
 		}
 	}
+	if !op.AllowZero && (free >= 0 || !countSettles(from, shape)) {
+		for axis := range min(len(from), len(shape)) {
+			shape[axis] = shape[axis].IfZero(from[axis])
+		}
+	}
 	if free >= 0 {
 		if shape.Len().Is(0) {
 			return nil, errors.New("-1 is ambiguous beside a size of 0")
@@ -94,6 +98,18 @@ func (op *Reshape) resolve(from, asked ir.Shape) (ir.Shape, error) {
 		return nil, errors.New("the numbers of elements differ")
 	}
 	return shape, nil
+}
+
+// countSettles reports whether a shape is the only one that has the input's number of
+// elements, whatever is copied for a 0. That is so if just one size can be 0.
+func countSettles(from, shape ir.Shape) bool {
+	open := 0
+	for _, d := range shape {
+		if !ir.Int(0).Less(d) {
+			open++
+		}
+	}
+	return open <= 1 && from.Len().Equal(shape.Len())
 }
 
 // Flatten makes a matrix whose rows are the axes before Axis.
@@ -133,21 +149,21 @@ func needAxes(c *ir.Inference, i int, rank func(count int) int) (axes []int, cou
 	return axes, len(listed), err
 }
 
-// Squeeze removes the axes that its second input lists, or else all of size 1.
+// Squeeze removes the axes that its second input lists, or all of size 1 if it lists none.
 type Squeeze struct{ viewsFirst }
 
 func (*Squeeze) Type() ir.OpType { return opdef.Standard("Squeeze") }
 
 func (*Squeeze) Infer(c *ir.Inference) error {
 	x, one := c.In[0], ir.Int(1)
-	if c.Input(1) == nil {
+	if c.Input(1) == nil || c.In[1].Shape.Len().Is(0) {
 		shape := slices.DeleteFunc(slices.Clone(x.Shape), one.Equal)
 		if slices.ContainsFunc(shape, func(d ir.Dim) bool { return !d.Differs(one) }) {
 			c.Set(0, infer.Unranked(x.DType))
 		} else {
 			c.Set(0, reshaped(x, shape))
 		}
-		return nil
+		return infer.CheckIntegerList("axes", c.Input(1))
 	}
 	axes, count, err := needAxes(c, 1, func(int) int { return x.Rank() })
 	if err != nil || axes == nil {
@@ -187,11 +203,13 @@ func (*Unsqueeze) Infer(c *ir.Inference) error {
 		return err
 	}
 	slices.Sort(axes)
-	shape := append(make(ir.Shape, 0, x.Rank()+count), x.Shape...)
+	shape, rest := make(ir.Shape, 0, x.Rank()+count), x.Shape
 	for _, axis := range axes {
-		shape = slices.Insert(shape, axis, ir.Int(1))
+		before := axis - len(shape)
+		shape = append(append(shape, rest[:before]...), ir.Int(1))
+		rest = rest[before:]
 	}
-	c.Set(0, reshaped(x, shape))
+	c.Set(0, reshaped(x, append(shape, rest...)))
 	return nil
 }
 

@@ -77,7 +77,7 @@ func (op *ConstantOfShape) Infer(c *ir.Inference) error {
 		c.Set(0, infer.Unranked(dtype))
 		return err
 	}
-	c.Set(0, tabulate(dtype, shape, func([]int) ir.Dim { return ir.Int(int(op.Value.Int64s()[0])) }))
+	c.Set(0, tabulate(dtype, shape, func([]int) ir.Dim { return elementOf(op.Value.Int64s()[0]) }))
 	return nil
 }
 
@@ -101,16 +101,22 @@ func (*Range) Infer(c *ir.Inference) error {
 		c.SetTensor(0, dtype, ir.Shape{count})
 		return err
 	}
-	operands := ir.UnknownDims(3)
+	operands, numbers := ir.UnknownDims(3), make([]int64, 0, 3)
 	for i := range operands {
-		if dims, ok := c.NeedDims(i); ok {
-			operands[i] = dims[0]
+		if t := c.Need(i); t != nil {
+			n := t.Int64s()[0]
+			operands[i], numbers = elementOf(n), append(numbers, n)
+		} else if elems, ok := c.In[i].Elements(); ok {
+			operands[i] = elems[0]
 		}
 	}
 	start, delta := operands[0], operands[2]
-	count, err := integerRangeCount(start, operands[1], delta)
-	if err != nil {
-		return err
+	if delta.Is(0) {
+		return errors.New("delta is 0")
+	}
+	count := symbolicRangeCount(start, operands[1], delta)
+	if len(numbers) == len(operands) {
+		count = integerRangeCount(numbers[0], numbers[1], numbers[2])
 	}
 	c.Set(0, tabulate(dtype, ir.Shape{count}, func(index []int) ir.Dim { return start.Add(delta.Mul(ir.Int(index[0]))) }))
 	return nil
@@ -119,25 +125,29 @@ func (*Range) Infer(c *ir.Inference) error {
 // longestRange is more elements than any tensor may have.
 const longestRange = math.MaxInt >> 1
 
-func integerRangeCount(start, limit, delta ir.Dim) (ir.Dim, error) {
-	zero := ir.Int(0)
-	if delta.Is(0) {
-		return zero, errors.New("delta is 0")
+func integerRangeCount(start, limit, delta int64) ir.Dim {
+	if delta < 0 {
+		start, limit = limit, start
 	}
+	if limit <= start {
+		return ir.Int(0)
+	}
+	// The span and the step may each need all 64 bits.
+	span, step := uint64(limit-start), uint64(max(delta, -delta))
+	return ir.Int(int(min((span-1)/step+1, longestRange)))
+}
+
+func symbolicRangeCount(start, limit, delta ir.Dim) ir.Dim {
+	zero := ir.Int(0)
 	if delta.Less(zero) {
 		start, limit = limit, start
 	} else if !zero.Less(delta) {
-		return ir.Unknown(), nil
+		return ir.Unknown()
 	}
 	if limit.AtMost(start) {
-		return zero, nil
+		return zero
 	}
-	if n, ok := (ir.Shape{start, limit, delta}).Ints(); ok {
-		// The span and the step may each need all 64 bits.
-		step := uint64(max(n[2], -n[2]))
-		return ir.Int(int(min((uint64(n[1]-n[0])-1)/step+1, longestRange))), nil
-	}
-	return limit.Sub(start).Max(zero).CeilDiv(delta.Max(negateDim(delta))), nil
+	return limit.Sub(start).Max(zero).CeilDiv(delta.Max(negateDim(delta)))
 }
 
 func floatRangeCount(operands ...*tensor.Tensor) (ir.Dim, error) {

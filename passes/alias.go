@@ -25,7 +25,7 @@ type place struct {
 	into *place
 	// tied is the graph output that must end up here, or -1 if it holds no state.
 	tied int
-	// outputs is the graph outputs that lie here.
+	// outputs is the graph outputs that lie here, or two of them, which is enough to tell that one is not tied.
 	outputs []int
 	// viewed says that something is written or returned here through a view.
 	viewed bool
@@ -47,24 +47,27 @@ type aliases map[*ir.Value][]*storage
 // maxStorages bounds those lists, which a chain of concatenations would make ever longer.
 const maxStorages = 32
 
-func analyseAliases(g *ir.Graph, o Options) aliases {
+func (r *run) analyseAliases(g *ir.Graph) aliases {
 	a := make(aliases, 2*len(g.Nodes))
 	for i, v := range g.Inputs {
 		s := a.create(v, "it is a graph input")
-		if tied, ok := o.State[i]; ok {
+		if tied, ok := r.State[i]; ok {
 			s.pinned, s.place.tied = "", tied
-		} else if o.CopiedInputs {
+		} else if r.CopiedInputs {
 			s.pinned = ""
 		}
 	}
 	for _, n := range g.Nodes {
+		r.visit(n)
 		a.noteReads(n)
 		a.noteOutputs(n)
 	}
 	for i, v := range g.Outputs {
 		for _, s := range a[v] {
 			s.pinned = "it is a graph output"
-			s.place.outputs = append(s.place.outputs, i)
+			if len(s.place.outputs) < 2 {
+				s.place.outputs = append(s.place.outputs, i)
+			}
 			s.place.viewed = s.place.viewed || s.value != v
 		}
 	}
@@ -156,6 +159,7 @@ func (a aliases) join(v, out *ir.Value) bool {
 	}
 	slices.Sort(joined.outputs)
 	joined.outputs = slices.Compact(joined.outputs)
+	joined.outputs = joined.outputs[:min(len(joined.outputs), 2)]
 	for _, p := range places {
 		p.into = &joined
 	}

@@ -22,7 +22,7 @@ func fuseChain(e *editor, n *ir.Node) bool {
 		e.static[n.Outputs[0]] = repeatable(n.Op)
 		return false
 	}
-	if !isChainable(n) {
+	if len(n.Inputs) > maxChainInputs || !isChainable(n) {
 		return false
 	}
 	absorbed, size, inputs := map[*ir.Value]bool{}, chainSize(n), len(n.Inputs)
@@ -54,7 +54,7 @@ func isChainable(n *ir.Node) bool {
 
 // canAbsorb declines a value that n broadcasts, which it would compute over and over.
 func (e *editor) canAbsorb(n *ir.Node, v *ir.Value) bool {
-	return v.Producer != nil && isChainable(v.Producer) && !e.isStatic(v) && e.readers[v] == timesRead(n, v) &&
+	return v.Producer != nil && e.readers[v] == timesRead(n, v) && !e.isStatic(v) && isChainable(v.Producer) &&
 		v.Info.Shape.Len().Equal(n.Outputs[0].Info.Shape.Len())
 }
 

@@ -11,8 +11,8 @@ import (
 
 // decompose replaces the ops whose shapes depend on data. Each becomes a search that counts
 // on the device, and a Slice to that count, so the program is cut for the count alone.
-func decompose(g *ir.Graph) {
-	sweep(g, func(e *editor, n *ir.Node) bool {
+func (r *run) decompose(g *ir.Graph) {
+	r.sweep(g, func(e *editor, n *ir.Node) bool {
 		var outputs []*ir.Value
 		switch op := n.Op.(type) {
 		case *ops.NonZero:

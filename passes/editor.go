@@ -15,6 +15,7 @@ type rule func(e *editor, n *ir.Node) bool
 // An editor rewrites a graph in one walk. It counts readers as it goes, and
 // removes each node as it loses its last, so rules always see true counts.
 type editor struct {
+	*run
 	g *ir.Graph
 	// nodes is those walked or added so far.
 	nodes []*ir.Node
@@ -27,18 +28,29 @@ type editor struct {
 	refined map[*ir.Value]bool
 	// static holds the added values that depend on constants alone.
 	static map[*ir.Value]bool
+	// scaled says how the added values that are weights came about.
+	scaled map[*ir.Value]scaledWeights
+	// lastRead has, for a node of many outputs, the position of one that was last seen to have a reader.
+	lastRead map[*ir.Node]int
+	sizes    *sizes
 }
 
+// sweep is [run.sweep] with no deadline.
+func sweep(g *ir.Graph, rules ...rule) { newRun(Options{}).sweep(g, rules...) }
+
 // sweep offers each node to the rules in turn, until one rewrites it.
-func sweep(g *ir.Graph, rules ...rule) {
-	e := &editor{g: g, nodes: make([]*ir.Node, 0, len(g.Nodes)), readers: make(map[*ir.Value]int, 2*len(g.Nodes)),
-		removed: map[*ir.Node]bool{}, successors: map[*ir.Value]*ir.Value{}, refined: map[*ir.Value]bool{}, static: map[*ir.Value]bool{}}
+func (r *run) sweep(g *ir.Graph, rules ...rule) {
+	e := &editor{run: r, g: g, nodes: make([]*ir.Node, 0, len(g.Nodes)), readers: make(map[*ir.Value]int, 2*len(g.Nodes)),
+		removed: map[*ir.Node]bool{}, successors: map[*ir.Value]*ir.Value{}, refined: map[*ir.Value]bool{}, static: map[*ir.Value]bool{},
+		scaled: map[*ir.Value]scaledWeights{}, lastRead: map[*ir.Node]int{}}
 	e.retain(g.Outputs)
 	for _, n := range g.Nodes {
+		r.visit(n)
 		n.Overwrites = nil // what was safe before a rewrite may not be after it
 		e.retain(n.Inputs)
 	}
 	for _, n := range g.Nodes {
+		r.visit(n)
 		if e.redirect(n.Inputs) {
 			e.reinfer(n)
 		}
@@ -62,26 +74,63 @@ func (e *editor) retain(values []*ir.Value) {
 }
 
 // release undoes retain, and appends the names of the nodes that this removes to names, if not nil.
+// It keeps a stack of its own, since a chain of any length may go at once.
 func (e *editor) release(values []*ir.Value, names *[]string) {
-	for _, v := range values {
+	type removal struct {
+		node *ir.Node
+		rest []*ir.Value
+	}
+	stack := append(make([]removal, 0, 8), removal{rest: values})
+	for len(stack) > 0 {
+		top := &stack[len(stack)-1]
+		if len(top.rest) == 0 {
+			noteName(top.node, names)
+			stack = stack[:len(stack)-1]
+			continue
+		}
+		v := top.rest[0]
+		top.rest = top.rest[1:]
 		if v == nil {
 			continue
 		}
-		if e.readers[v]--; e.readers[v] == 0 && v.Producer != nil {
-			e.removeIfUnread(v.Producer, names)
+		e.readers[v]--
+		if e.readers[v] == 0 && v.Producer != nil && e.markIfUnread(v.Producer) {
+			stack = append(stack, removal{v.Producer, v.Producer.Inputs})
 		}
 	}
 }
 
-func (e *editor) removeIfUnread(n *ir.Node, names *[]string) {
-	if slices.ContainsFunc(n.Outputs, func(v *ir.Value) bool { return e.readers[v] > 0 }) || e.removed[n] {
-		return
-	}
-	e.removed[n] = true
-	e.release(n.Inputs, names)
-	if names != nil {
+func noteName(n *ir.Node, names *[]string) {
+	if n != nil && names != nil {
 		*names = append(append(*names, n.Name), n.Merged...)
 	}
+}
+
+func (e *editor) removeIfUnread(n *ir.Node, names *[]string) {
+	if e.markIfUnread(n) {
+		e.release(n.Inputs, names)
+		noteName(n, names)
+	}
+}
+
+// markIfUnread reports whether it has marked n as removed. The search for a reader
+// resumes where it last ended, so that releasing many outputs in turn is linear.
+func (e *editor) markIfUnread(n *ir.Node) bool {
+	if e.removed[n] {
+		return false
+	}
+	first := e.lastRead[n]
+	for i := range n.Outputs {
+		if at := (first + i) % len(n.Outputs); e.readers[n.Outputs[at]] > 0 {
+			if at != first {
+				e.lastRead[n] = at
+			}
+			return false
+		}
+	}
+	e.visit(n)
+	e.removed[n] = true
+	return true
 }
 
 // redirect puts successors in place of values, and reports whether more is now known of any.
@@ -140,6 +189,9 @@ func (e *editor) forward(from, to *ir.Value) bool {
 	return true
 }
 
+// maxMerged bounds the names that a node lists, which a long chain of rewrites would copy at each step.
+const maxMerged = 128
+
 // become gives the current node, which keeps its outputs, another op and inputs. It
 // takes the name of main, and lists as merged the other nodes that are no longer needed.
 func (e *editor) become(n, main *ir.Node, op ir.Op, inputs ...*ir.Value) bool {
@@ -151,7 +203,8 @@ func (e *editor) become(n, main *ir.Node, op ir.Op, inputs ...*ir.Value) bool {
 	e.release(n.Inputs, &names)
 	names = append(append(names, n.Name), n.Merged...)
 	n.Name, n.Op, n.Inputs = main.Name, op, inputs
-	n.Merged = slices.DeleteFunc(names, func(name string) bool { return name == n.Name || name == "" })
+	names = slices.DeleteFunc(names, func(name string) bool { return name == n.Name || name == "" })
+	n.Merged = slices.Compact(names[:min(len(names), maxMerged)])
 	return true
 }
 
@@ -204,8 +257,22 @@ func (e *editor) reshape(current *ir.Node, v *ir.Value, sizes ...int) *ir.Value 
 // filled returns a float constant whose elements are all x.
 func (e *editor) filled(name string, dtype tensor.DType, x float64, sizes ...int) *ir.Value {
 	count, _ := ir.Dims(sizes...).Len().Int()
-	t, _ := tensor.FromFloat64s(dtype, slices.Repeat([]float64{x}, count), sizes...) // fails only for types that are not real
+	return e.floats(name, dtype, slices.Repeat([]float64{x}, count), sizes...)
+}
+
+// floats returns a float constant.
+func (e *editor) floats(name string, dtype tensor.DType, values []float64, sizes ...int) *ir.Value {
+	t, _ := tensor.FromFloat64s(dtype, values, sizes...) // fails only for types that are not real
 	return e.g.Constant(name, t)
+}
+
+// vector returns a constant with its elements along one axis.
+func (e *editor) vector(constant *ir.Value) *ir.Value {
+	if constant.Info.Rank() == 1 {
+		return constant
+	}
+	t, _ := constant.Info.Const.Reshape(constant.Info.Const.Len()) // the counts agree
+	return e.g.Constant(constant.Name, t)
 }
 
 // sole returns v's producer if v has one reader, and the producer no other output.

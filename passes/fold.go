@@ -12,22 +12,59 @@ const (
 	smallBytes = 16 << 10
 	// maxGrowth lets a larger result be a widened float16, but not a dequantised int8.
 	maxGrowth = 2
+	// spareBytes is what the results of a pass may take in all, beyond maxGrowth times the constants that it finds.
+	spareBytes = 4 << 20
+	// freeBytes is about the size of the node that a result replaces, so such a result is not counted.
+	freeBytes = 256
+	// maxRounds keeps folding linear where each size depends on the value before.
+	maxRounds = 16
 )
+
+// A folder is one pass of folding, over a graph and its bodies.
+type folder struct {
+	*run
+	// room is the bytes that results may still take, and counted the constants that have added to it.
+	room    int64
+	counted map[*tensor.Tensor]bool
+}
+
+func (r *run) fold(g *ir.Graph) {
+	if r.Evaluate == nil {
+		return
+	}
+	f := &folder{run: r, room: spareBytes, counted: map[*tensor.Tensor]bool{}}
+	forBodies(g, f.foldConstants)
+	f.foldConstants(g)
+}
+
+// countConstants makes room in proportion to the constants of g.
+func (f *folder) countConstants(g *ir.Graph) {
+	for _, n := range g.Nodes {
+		f.visit(n)
+		for _, v := range n.Inputs {
+			if v != nil && v.IsConstant() && !f.counted[v.Info.Const] {
+				f.counted[v.Info.Const] = true
+				f.room += maxGrowth * totalBytes(v)
+			}
+		}
+	}
+}
 
 // foldConstants evaluates what depends on constants alone. It goes round again
 // only for the nodes whose sizes depended on the values of the round before.
-func (o Options) foldConstants(g *ir.Graph) {
-	for o.Evaluate != nil {
-		static, wanted := foldable(g)
+func (f *folder) foldConstants(g *ir.Graph) {
+	f.countConstants(g)
+	for range maxRounds {
+		static, wanted := f.foldable(g)
 		if len(wanted) == 0 {
 			return
 		}
-		results, ok := o.evaluate(g, static, wanted)
+		results, ok := f.evaluate(g, static, wanted)
 		if !ok {
 			return // the fault comes back, with its node, if the node is ever run
 		}
 		sparse := readersOfSparse(g, static)
-		sweep(g, func(e *editor, n *ir.Node) bool {
+		f.sweep(g, func(e *editor, n *ir.Node) bool {
 			for _, v := range n.Outputs {
 				if t := results[v]; t != nil {
 					constant := g.Constant(v.Name, t)
@@ -55,9 +92,10 @@ func readersOfSparse(g *ir.Graph, static map[*ir.Node]bool) map[*ir.Node]bool {
 // foldable returns the nodes that can be evaluated, and those of their outputs
 // that should become constants. A large view is evaluated only for a reader that
 // is: lowering lays a weight out through it at no cost.
-func foldable(g *ir.Graph) (static map[*ir.Node]bool, wanted []*ir.Value) {
+func (f *folder) foldable(g *ir.Graph) (static map[*ir.Node]bool, wanted []*ir.Value) {
 	static = map[*ir.Node]bool{}
 	for _, n := range g.Nodes {
+		f.visit(n)
 		if canEvaluate(n, static) {
 			static[n] = true
 		}
@@ -65,28 +103,47 @@ func foldable(g *ir.Graph) (static map[*ir.Node]bool, wanted []*ir.Value) {
 	if len(static) == 0 {
 		return nil, nil
 	}
-	seen := map[*ir.Value]bool{}
-	var want func(values []*ir.Value)
-	want = func(values []*ir.Value) {
-		for _, v := range values {
-			if v == nil || !static[v.Producer] || seen[v] {
-				continue
-			}
-			seen[v] = true
-			if _, views := v.Producer.Op.(ir.Viewer); views && totalBytes(v) > smallBytes {
-				want(v.Producer.Inputs)
-			} else {
+	// read has the values that a node which stays in the graph reads.
+	read := map[*ir.Value]bool{}
+	for _, v := range g.Outputs {
+		read[v] = true
+	}
+	for _, n := range slices.Backward(g.Nodes) {
+		f.visit(n)
+		stays := !static[n]
+		for _, v := range n.Outputs {
+			switch {
+			case !static[n] || v == nil || !read[v]:
+			case f.admits(v):
 				wanted = append(wanted, v)
+			default:
+				stays = true
+			}
+		}
+		if stays {
+			for _, v := range n.Inputs {
+				read[v] = true
 			}
 		}
 	}
-	for _, n := range g.Nodes {
-		if !static[n] {
-			want(n.Inputs)
-		}
-	}
-	want(g.Outputs)
 	return static, wanted
+}
+
+// admits reports whether v should become a constant, and takes the room for it.
+func (f *folder) admits(v *ir.Value) bool {
+	size := totalBytes(v)
+	if !v.Info.IsConcrete() {
+		size = smallBytes // as its inputs are at most
+	}
+	_, views := v.Producer.Op.(ir.Viewer)
+	switch {
+	case size <= freeBytes:
+		return true
+	case size > f.room, views && size > smallBytes:
+		return false
+	}
+	f.room -= size
+	return true
 }
 
 func canEvaluate(n *ir.Node, static map[*ir.Node]bool) bool {
@@ -109,30 +166,30 @@ func canEvaluate(n *ir.Node, static map[*ir.Node]bool) bool {
 }
 
 // totalBytes adds up the sizes of the values whose shapes are concrete.
-func totalBytes(values ...*ir.Value) int {
-	total := 0
+func totalBytes(values ...*ir.Value) (total int64) {
 	for _, v := range values {
 		if v != nil && v.Info.IsConcrete() {
 			count, _ := v.Info.Shape.Len().Int()
-			total += count * max(v.Info.DType.Size(), 1)
+			total += int64(count) * int64(max(v.Info.DType.Size(), 1))
 		}
 	}
 	return total
 }
 
 // evaluate runs a copy of the static nodes that the wanted values depend on.
-func (o Options) evaluate(g *ir.Graph, static map[*ir.Node]bool, wanted []*ir.Value) (map[*ir.Value]*tensor.Tensor, bool) {
+func (r *run) evaluate(g *ir.Graph, static map[*ir.Node]bool, wanted []*ir.Value) (map[*ir.Value]*tensor.Tensor, bool) {
 	batch, copies := &ir.Graph{Name: g.Name}, map[*ir.Value]*ir.Value{}
 	for _, n := range g.Nodes {
 		if static[n] {
+			r.visit(n)
 			copied := &ir.Node{Name: n.Name, Op: n.Op, Inputs: copyValues(batch, copies, n.Inputs, nil)}
 			copied.Outputs = copyValues(batch, copies, n.Outputs, copied)
 			batch.Nodes = append(batch.Nodes, copied)
 		}
 	}
 	batch.Outputs = copyValues(batch, copies, wanted, nil)
-	prune(batch)
-	tensors, err := o.Evaluate(batch)
+	r.prune(batch)
+	tensors, err := r.Evaluate(batch)
 	if err != nil || len(tensors) != len(wanted) || slices.Contains(tensors, nil) {
 		return nil, false
 	}

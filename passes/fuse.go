@@ -20,12 +20,12 @@ var fusions = [][]rule{
 	{fuseDequantizedOperands},
 }
 
-func fuse(g *ir.Graph) {
+func (r *run) fuse(g *ir.Graph) {
 	for _, stage := range fusions {
-		sweep(g, append([]rule{unfusable}, stage...)...)
+		r.sweep(g, append([]rule{unfusable}, stage...)...)
 	}
 	// Chains come last, since they hide their operators from every other rule.
-	sweep(g, undescribed, fuseChain)
+	r.sweep(g, undescribed, fuseChain)
 }
 
 // unfusable keeps the other rules to the types whose kernels compute in float32,
@@ -95,90 +95,6 @@ func variesOnlyAlong(v *ir.Value, shape ir.Shape, axis int) bool {
 	return axis >= 0 && v.Info.Rank() <= len(shape) && v.Info.Shape[axis].Equal(shape[axis+len(shape)-v.Info.Rank()])
 }
 
-// perChannel returns v as a vector over the product's channels, or nil if it is not one.
-func (p *product) perChannel(e *editor, n *ir.Node, v *ir.Value) *ir.Value {
-	channels, ok := p.channels()
-	if ok && variesOnlyAlong(v, n.Outputs[0].Info.Shape, p.axis) {
-		return e.reshape(n, v, channels)
-	}
-	if x, isOne := scalar(v); ok && isOne && channels <= maxFilled {
-		return e.filled(v.Name, v.Info.DType, x, channels)
-	}
-	return nil
-}
-
-// maxFilled is the most elements that a fusion may fill a new constant with.
-const maxFilled = 1 << 20
-
-// hasScalableWeights reports whether scaling p's weights and bias costs nothing at run time, and scales its output.
-func (p *product) hasScalableWeights(e *editor) bool {
-	return p != nil && p.alpha == nil && p.residual == nil && e.isStatic(p.w) && !p.w.Sparse && (p.bias == nil || e.isStatic(p.bias))
-}
-
-// scaleChannels multiplies a Conv's output by a vector over its channels.
-func (p *product) scaleChannels(e *editor, n *ir.Node, scale *ir.Value) {
-	sizes := slices.Repeat([]int{1}, p.w.Info.Rank())
-	sizes[0], _ = p.channels()
-	p.w = e.add(n, plain(pointwise.Mul), p.w, e.reshape(n, scale, sizes...))
-	if p.bias != nil {
-		p.bias = e.add(n, plain(pointwise.Mul), p.bias, scale)
-	}
-}
-
-func (p *product) addBias(e *editor, n *ir.Node, bias *ir.Value) {
-	if p.bias != nil {
-		bias = e.add(n, plain(pointwise.Add), p.bias, bias)
-	}
-	p.bias = bias
-}
-
-func fuseBatchNormalization(e *editor, n *ir.Node) bool {
-	op, ok := n.Op.(*ops.BatchNormalization)
-	if !ok || op.Training || slices.ContainsFunc(n.Inputs[1:], func(v *ir.Value) bool { return !e.isStatic(v) }) {
-		return false
-	}
-	p := e.productBefore(n, n.Inputs[0])
-	if !p.hasScalableWeights(e) {
-		return false
-	}
-	// The factors are worked out in float32, where epsilon does not vanish.
-	cast := func(v *ir.Value, to tensor.DType) *ir.Value {
-		if v.Info.DType == to {
-			return v
-		}
-		return e.add(n, &ops.Cast{To: to, Saturate: true, RoundMode: "up"}, v)
-	}
-	input := func(i int) *ir.Value { return cast(n.Inputs[i], tensor.Float32) }
-	epsilon := e.filled("epsilon", tensor.Float32, float64(op.Epsilon))
-	scale := e.add(n, plain(pointwise.Div), input(1), e.add(n, plain(pointwise.Sqrt), e.add(n, plain(pointwise.Add), input(4), epsilon)))
-	shift := e.add(n, plain(pointwise.Sub), input(2), e.add(n, plain(pointwise.Mul), input(3), scale))
-	p.scaleChannels(e, n, cast(scale, p.w.Info.DType))
-	p.addBias(e, n, cast(shift, p.w.Info.DType))
-	return p.replace(e, n)
-}
-
-func fuseChannelScale(e *editor, n *ir.Node) bool {
-	for x, by := range operands(n, pointwise.Mul) {
-		if p := e.productBefore(n, x); p.hasScalableWeights(e) && e.isStatic(by) {
-			if scale := p.perChannel(e, n, by); scale != nil {
-				p.scaleChannels(e, n, scale)
-				return p.replace(e, n)
-			}
-		}
-	}
-	return false
-}
-
-// scaled multiplies alpha, unless the result is no ordinary float32.
-func scaled(alpha *float32, factor float64) bool {
-	result := float64(*alpha) * factor
-	if size := math.Abs(result); !(size > 1e-30 && size < 1e30) {
-		return false
-	}
-	*alpha = float32(result)
-	return true
-}
-
 func fuseOutputScale(e *editor, n *ir.Node) bool {
 	x, factor, ok := scaling(n)
 	if !ok {
@@ -201,21 +117,6 @@ func fuseOperandScale(e *editor, n *ir.Node) bool {
 		}
 	}
 	return !slices.Equal(inputs, n.Inputs) && e.become(n, n, matmul, inputs...)
-}
-
-func fuseBias(e *editor, n *ir.Node) bool {
-	for x, addend := range operands(n, pointwise.Add) {
-		p := e.productBefore(n, x)
-		// One row of activations has the shape of a bias, but is better off as a residual.
-		if p == nil || !e.isStatic(addend) && (p.bias != nil || sameType(addend, x)) {
-			continue
-		}
-		if bias := p.perChannel(e, n, addend); bias != nil {
-			p.addBias(e, n, bias)
-			return p.replace(e, n)
-		}
-	}
-	return false
 }
 
 func fuseResidual(e *editor, n *ir.Node) bool {
@@ -246,16 +147,22 @@ func fuseActivation(e *editor, n *ir.Node) bool {
 // fuseAcrossReshape moves a residual or an activation ahead of the reshape that
 // follows a product, as exporters write one after a Gemm over flattened rows.
 func fuseAcrossReshape(e *editor, n *ir.Node) bool {
+	out := n.Outputs[0]
 	reshapedProduct := func(v *ir.Value) *product {
-		if view := e.sole(v); reshapes(view) && sameType(v, n.Outputs[0]) && view.Inputs[0].Producer != nil {
+		view := e.sole(v)
+		if reshapes(view) && slices.EqualFunc(v.Info.Shape, out.Info.Shape, ir.Dim.Matches) && view.Inputs[0].Producer != nil {
 			return e.productBefore(view.Inputs[0].Producer, view.Inputs[0])
 		}
 		return nil
 	}
 	hoist := func(view *ir.Node, absorb rule, others ...*ir.Value) bool {
+		op, shape := view.Op, view.Inputs[1:]
+		if !sameType(view.Outputs[0], out) {
+			op, shape = &ops.Reshape{AllowZero: true}, []*ir.Value{e.inputSizes().shapeValue(e, n, out.Info.Shape)}
+		}
 		moved := e.add(n, n.Op, append([]*ir.Value{view.Inputs[0]}, others...)...)
 		moved.Producer.Merged = n.Merged
-		e.become(n, view, view.Op, append([]*ir.Value{moved}, view.Inputs[1:]...)...)
+		e.become(n, view, op, append([]*ir.Value{moved}, shape...)...)
 		n.Merged = view.Merged
 		absorb(e, moved.Producer)
 		return true
@@ -264,8 +171,9 @@ func fuseAcrossReshape(e *editor, n *ir.Node) bool {
 		return hoist(n.Inputs[0].Producer, fuseActivation, n.Inputs[1:]...)
 	}
 	for x, addend := range operands(n, pointwise.Add) {
-		if p := reshapedProduct(x); p != nil && p.residual == nil && sameType(addend, x) {
-			residual := sizesOf(e.g).shapedLike(e, n, addend, p.node.Outputs[0])
+		p := reshapedProduct(x)
+		if p != nil && p.residual == nil && sameType(addend, out) && (sameType(x, out) || e.inputSizes().canSpell(e.g, out.Info.Shape)) {
+			residual := e.inputSizes().shapedLike(e, n, addend, p.node.Outputs[0])
 			return residual != nil && hoist(x.Producer, fuseResidual, residual)
 		}
 	}
@@ -295,6 +203,12 @@ func clipBound(v *ir.Value, omitted float64) float32 {
 	return float32(math.NaN())
 }
 
+// fitsEpilogue reports whether an addend can be the bias or the residual of the product that gives a matrix.
+func fitsEpilogue(addend, matrix *ir.Value) bool {
+	_, known := matrix.Info.Shape[1].Int()
+	return sameType(addend, matrix) || known && variesOnlyAlong(addend, matrix.Info.Shape, 1)
+}
+
 // splitGemm leaves C to an Add, which the next stage fuses as a bias or a residual.
 func splitGemm(e *editor, n *ir.Node) bool {
 	op, ok := n.Op.(*ops.Gemm)
@@ -302,6 +216,9 @@ func splitGemm(e *editor, n *ir.Node) bool {
 		return false
 	}
 	a, b, c, matmul := n.Inputs[0], n.Inputs[1], n.Input(2), &forms.MatMul{Alpha: op.Alpha}
+	if c != nil && op.Beta != 0 && n.Outputs[0].Info.DType == tensor.Float16 && (op.Beta != 1 || !fitsEpilogue(c, n.Outputs[0])) {
+		return false // either term by itself may be out of range
+	}
 	if op.TransA {
 		a = e.add(n, &ops.Transpose{}, a)
 	}

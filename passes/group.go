@@ -11,17 +11,21 @@ import (
 // mostGrouped bounds a group, since all its operands are live at once.
 const mostGrouped = 8
 
+// planningSteps is about the work of asking whether a group may gain.
+const planningSteps = 1 << 16
+
 // groupConvolutions makes one MultiConv of convolutions that have equally many
 // others before them on their longest paths, and so cannot depend on each other.
-func (o Options) groupConvolutions(g *ir.Graph) {
-	if o.MayGain == nil {
+func (r *run) groupConvolutions(g *ir.Graph) {
+	if r.MayGain == nil {
 		return
 	}
 	groupOf := map[*ir.Node]*ir.Node{}
 	for _, level := range convolutionLevels(g) {
 		for members := range slices.Chunk(level, mostGrouped) {
+			r.tick(planningSteps)
 			group, op := newGroup(members)
-			if len(members) > 1 && o.MayGain(&op.MultiConv, infos(group.Inputs)) {
+			if len(members) > 1 && r.MayGain(&op.MultiConv, infos(group.Inputs)) {
 				for _, n := range members {
 					groupOf[n], n.Outputs[0].Producer = group, group
 				}

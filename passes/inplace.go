@@ -8,10 +8,9 @@ import (
 	"github.com/inlay/inlay/ops"
 )
 
-func (o Options) inPlace(g *ir.Graph) error {
-	forBodies(g, Options{refused: o.refused}.decide)
-	o.decide(g)
-	return nil
+func (r *run) inPlace(g *ir.Graph) {
+	forBodies(g, newRun(Options{Context: r.Context, refused: r.refused}).decide)
+	r.decide(g)
 }
 
 // A proposal is a node's offer to write its first output over one input.
@@ -22,7 +21,7 @@ type proposal struct {
 }
 
 // decide sets Overwrites where that is safe, and orders the nodes to keep it so.
-func (o Options) decide(g *ir.Graph) {
+func (r *run) decide(g *ir.Graph) {
 	var proposals []proposal
 	for _, n := range g.Nodes {
 		n.Overwrites = nil
@@ -35,13 +34,14 @@ func (o Options) decide(g *ir.Graph) {
 		}
 	}
 	slices.SortStableFunc(proposals, func(a, b proposal) int { return cmp.Compare(b.priority, a.priority) })
-	a, order := analyseAliases(g, o), newSchedule(g.Nodes)
+	a, order := r.analyseAliases(g), r.newSchedule(g.Nodes)
 	for _, p := range proposals {
+		r.visit(p.node)
 		if p.node.Overwrites != nil {
 			continue
 		}
-		if reason := p.try(a, order); reason != "" && o.refused != nil {
-			o.refused(p.node, p.input, reason)
+		if reason := p.try(a, order); reason != "" && r.refused != nil {
+			r.refused(p.node, p.input, reason)
 		}
 	}
 }
@@ -62,6 +62,9 @@ func (p proposal) try(a aliases, order *schedule) string {
 	}
 	var readers []*ir.Node
 	for _, s := range a[v] {
+		if !order.affords(len(s.readers)) {
+			return "it has too many readers to order"
+		}
 		readers = append(readers, s.readers...)
 	}
 	delayed, ok := order.delayedFor(n, readers)
@@ -97,11 +100,33 @@ type schedule struct {
 	position map[*ir.Node]int
 	// followers lists the nodes that must run after each.
 	followers map[*ir.Node][]*ir.Node
+	// effort is how many more nodes may be looked at in long searches, which keeps the pass linear.
+	effort int
 }
 
-func newSchedule(nodes []*ir.Node) *schedule {
-	s := &schedule{nodes, make(map[*ir.Node]int, len(nodes)), make(map[*ir.Node][]*ir.Node, len(nodes))}
+// A search of shortSearch nodes is free. The longer ones share effortPerNode for each node, and leastEffort.
+const (
+	shortSearch   = 16
+	effortPerNode = 16
+	leastEffort   = 1 << 16
+)
+
+// affords reports whether so many nodes may be looked at, and counts them.
+func (s *schedule) affords(nodes int) bool {
+	if nodes <= shortSearch {
+		return true
+	}
+	if nodes > s.effort {
+		return false
+	}
+	s.effort -= nodes
+	return true
+}
+
+func (r *run) newSchedule(nodes []*ir.Node) *schedule {
+	s := &schedule{nodes, make(map[*ir.Node]int, len(nodes)), make(map[*ir.Node][]*ir.Node, len(nodes)), leastEffort + effortPerNode*len(nodes)}
 	for i, n := range nodes {
+		r.visit(n)
 		s.position[n] = i
 		for _, v := range n.Inputs {
 			if v != nil && v.Producer != nil {
@@ -121,19 +146,28 @@ func (s *schedule) last(nodes []*ir.Node) int {
 }
 
 // delayedFor returns the nodes that must move for n to run after the readers, or
-// false if a reader must itself follow n. It looks no further than the last reader.
+// false if a reader must itself follow n, or is too far off. It looks no further than the last reader.
 func (s *schedule) delayedFor(n *ir.Node, readers []*ir.Node) (map[*ir.Node]bool, bool) {
 	last := s.last(readers)
 	if last <= s.position[n] {
 		return nil, true
 	}
-	delayed := map[*ir.Node]bool{n: true}
+	if !s.affords(last - s.position[n]) {
+		return nil, false
+	}
+	delayed, reads := map[*ir.Node]bool{n: true}, make(map[*ir.Node]bool, len(readers))
+	for _, reader := range readers {
+		reads[reader] = true
+	}
 	for queue := []*ir.Node{n}; len(queue) > 0; queue = queue[1:] {
+		if !s.affords(len(s.followers[queue[0]])) {
+			return nil, false
+		}
 		for _, follower := range s.followers[queue[0]] {
 			if s.position[follower] > last || delayed[follower] {
 				continue
 			}
-			if slices.Contains(readers, follower) {
+			if reads[follower] {
 				return nil, false
 			}
 			delayed[follower] = true

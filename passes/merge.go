@@ -11,6 +11,9 @@ import (
 // maxComparedBytes is the size up to which constants are told apart by their contents.
 const maxComparedBytes = 512
 
+// maxCompared is how many of the latest nodes with its key a node is compared with, which keeps the pass linear.
+const maxCompared = 16
+
 // nodeKey is equal for equal nodes, and seldom for others.
 type nodeKey struct {
 	op     ir.OpType
@@ -26,9 +29,9 @@ type merger struct {
 }
 
 // mergeDuplicates computes once what several nodes compute alike.
-func mergeDuplicates(g *ir.Graph) {
+func (r *run) mergeDuplicates(g *ir.Graph) {
 	m := merger{map[nodeKey][]*ir.Node{}, map[constantKey]*ir.Value{}}
-	sweep(g, m.shareConstants, m.shareNode)
+	r.sweep(g, m.shareConstants, m.shareNode)
 }
 
 // shareConstants makes n read the first of equal small constants, since exporters write one for each use.
@@ -66,6 +69,7 @@ func (m merger) shareNode(e *editor, n *ir.Node) bool {
 		}
 		return true
 	}
-	m.nodes[key] = append(m.nodes[key], n)
+	alike := append(m.nodes[key], n)
+	m.nodes[key] = alike[max(len(alike)-maxCompared, 0):]
 	return false
 }

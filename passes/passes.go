@@ -2,6 +2,7 @@
 package passes
 
 import (
+	"context"
 	"slices"
 
 	"github.com/inlay/inlay/ir"
@@ -11,6 +12,8 @@ import (
 
 // Options fit the passes to a device. Package devicex fills them in: see devicex.Rewrite.
 type Options struct {
+	// Context, if not nil, ends a pass once it is done. The graph is then left half rewritten.
+	Context context.Context
 	// Evaluate runs a graph that has no inputs, and returns its outputs. It may
 	// change the graph. If it is nil, constants are not folded.
 	Evaluate func(g *ir.Graph) ([]*tensor.Tensor, error)
@@ -28,26 +31,27 @@ type Options struct {
 
 // Table returns the standard passes, for [ir.RunPasses]. Each also rewrites the bodies of nodes.
 func Table(o Options) []ir.Pass {
-	fold := everywhere("fold", o.foldConstants)
-	shapes := everywhere("shapes", simplifyShapes)
+	r := newRun(o)
+	fold := r.pass("fold", r.fold)
+	shapes := r.everywhere("shapes", r.simplifyShapes)
 	bodies := ir.Pass{Name: "bodies", Run: func(g *ir.Graph) error {
 		specialiseBodies(g)
 		return nil
 	}}
 	return []ir.Pass{
-		everywhere("prune", prune),
+		r.everywhere("prune", r.prune),
 		bodies,
-		everywhere("decompose", decompose),
+		r.everywhere("decompose", r.decompose),
 		shapes,
 		fold,
 		bodies, // with the conditions and weights that folding settled
 		shapes, // with the sizes that folding settled
-		everywhere("merge", mergeDuplicates),
-		everywhere("fuse", fuse),
+		r.everywhere("merge", r.mergeDuplicates),
+		r.everywhere("fuse", r.fuse),
 		fold,   // the weights that fusions rescaled
 		shapes, // the reshapes that fusions brought together
-		everywhere("group", o.groupConvolutions),
-		{Name: "inplace", Run: o.inPlace},
+		r.everywhere("group", r.groupConvolutions),
+		r.pass("inplace", r.inPlace),
 		// The search for creators is part of lowering. It stands here so that it can be disabled by name.
 		{Name: "layout", Run: func(*ir.Graph) error { return nil }},
 	}
@@ -64,14 +68,6 @@ func Names() []string {
 	return names
 }
 
-func everywhere(name string, rewrite func(*ir.Graph)) ir.Pass {
-	return ir.Pass{Name: name, Run: func(g *ir.Graph) error {
-		forBodies(g, rewrite)
-		rewrite(g)
-		return nil
-	}}
-}
-
 // forBodies visits the graphs nested in g, innermost first.
 func forBodies(g *ir.Graph, visit func(*ir.Graph)) {
 	for _, n := range g.Nodes {
@@ -85,8 +81,8 @@ func forBodies(g *ir.Graph, visit func(*ir.Graph)) {
 }
 
 // prune removes the nodes that no graph output depends on.
-func prune(g *ir.Graph) {
-	sweep(g, func(e *editor, n *ir.Node) bool {
+func (r *run) prune(g *ir.Graph) {
+	r.sweep(g, func(e *editor, n *ir.Node) bool {
 		e.removeIfUnread(n, nil)
 		return false
 	})

@@ -187,8 +187,11 @@ func recogniseNormalization(e *editor, n *ir.Node) bool {
 		}
 		normalised := x.Info.Shape[axis:]
 		sizes, concrete := normalised.Ints()
-		if p, ok := cubicIn(squares, x, 1); !ok || p != (cubic{2: 1}) || !concrete || ir.Int(maxFilled).Less(normalised.Len()) {
+		if p, ok := cubicIn(squares, x, 1); !ok || p != (cubic{2: 1}) || !concrete {
 			continue
+		}
+		if count, _ := normalised.Len().Int(); !e.mayFill(count) {
+			return false
 		}
 		op := &ops.LayerNormalization{Axis: axis - x.Info.Rank(), Epsilon: float32(epsilon), StashType: tensor.Float32}
 		ones := e.filled("ones", x.Info.DType, 1, sizes...)

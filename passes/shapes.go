@@ -11,9 +11,9 @@ import (
 )
 
 // simplifyShapes takes shape arithmetic out of the graph, and views that change nothing.
-func simplifyShapes(g *ir.Graph) {
+func (r *run) simplifyShapes(g *ir.Graph) {
 	s := sizesOf(g)
-	sweep(g, s.replaceKnown, settleCastLike, dropNoOp, undescribed, mergeTransposes, s.unflattenSoftmax, s.mergeReshapes)
+	r.sweep(g, s.replaceKnown, settleCastLike, dropNoOp, undescribed, mergeTransposes, s.unflattenSoftmax, s.mergeReshapes)
 }
 
 func sizesOf(g *ir.Graph) *sizes {
@@ -28,6 +28,14 @@ func sizesOf(g *ir.Graph) *sizes {
 		}
 	}
 	return s
+}
+
+// inputSizes is sizesOf the graph, worked out once.
+func (e *editor) inputSizes() *sizes {
+	if e.sizes == nil {
+		e.sizes = sizesOf(e.g)
+	}
+	return e.sizes
 }
 
 // sizes expresses short tensors in the sizes of the graph's inputs.
@@ -96,6 +104,13 @@ func (s *sizes) shapeValue(e *editor, n *ir.Node, shape ir.Shape) *ir.Value {
 		return e.add(n, op, inputs...)
 	}
 	return nil
+}
+
+// canSpell reports whether shapeValue would give a value.
+func (s *sizes) canSpell(g *ir.Graph, shape ir.Shape) bool {
+	info := ir.WithElements(tensor.Int64, ir.Dims(len(shape)), shape)
+	op, _ := s.dims(g, info)
+	return info.Const != nil || op != nil
 }
 
 // settleCastLike makes a CastLike a Cast, and leaves it to the rules that follow.

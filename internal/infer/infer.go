@@ -77,16 +77,16 @@ func Axis(axis, rank int) (int, error) {
 
 // Axes is Axis for a list, in which no axis may repeat.
 func Axes(axes []int, rank int) ([]int, error) {
-	resolved := make([]int, len(axes))
+	resolved, named := make([]int, len(axes)), make([]bool, rank)
 	for i, axis := range axes {
 		axis, err := Axis(axis, rank)
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(resolved[:i], axis) {
+		if named[axis] {
 			return nil, errors.Errorf("axes %v name axis %d twice", axes, axis)
 		}
-		resolved[i] = axis
+		resolved[i], named[axis] = axis, true
 	}
 	return resolved, nil
 }

@@ -20,6 +20,7 @@ var _ = addFamily(func() []opxtest.Case {
 		{Op: "Flatten", Attrs: onnx.Attributes{"axis": -1}, In: o.Values(x), Want: o.Values(ramp(30, 7))},
 		{Op: "Squeeze", In: o.Values(ramp(1, 4, 1)), Want: o.Values(ramp(4))},
 		{Op: "Squeeze", Name: "opset 11", Opset: 11, Attrs: onnx.Attributes{"axes": []int{2}}, In: o.Values(ramp(1, 4, 1)), Want: o.Values(ramp(1, 4))},
+		{Op: "Squeeze", Name: "empty list of axes", In: o.Values(ramp(1, 4, 1), o.I64()), Want: o.Values(ramp(4))},
 		{Op: "Unsqueeze", In: o.Values(x, o.I64(-1, 1)), Want: o.Values(ramp(5, 1, 6, 7, 1))},
 		{Op: "Transpose", Attrs: onnx.Attributes{"perm": []int{2, 0, 1}}, In: o.Values(x),
 			Want: picked(o.Dims(7, 5, 6), func(i []int) float64 { return at(i[1], i[2], i[0]) })},
