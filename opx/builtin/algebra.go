@@ -92,6 +92,10 @@ func (e einsumFactor) times(f formula, other einsumFactor, wanted func(rune) boo
 	shared, rows := a.split(b.has)
 	_, columns := b.split(a.has)
 	batch, inner := einsumFactor{labels: shared}.split(wanted)
+	_, outer := a.dims(batch, rows)
+	_, last := b.dims(columns)
+	shape := append(outer, last...)
+	f.Graph.CheckMemory(saturatedBytes(shape, e.DType()))
 	left, right := a.matrices(f.Graph, batch, rows, inner), b.matrices(f.Graph, batch, inner, columns)
 	var product *tile.Tensor
 	if len(inner) == 0 {
@@ -99,15 +103,23 @@ func (e einsumFactor) times(f formula, other einsumFactor, wanted func(rune) boo
 	} else {
 		product = f.Apply(&ops.MatMul{}, left, right)
 	}
-	_, outer := a.dims(batch, rows)
-	_, last := b.dims(columns)
-	return einsumFactor{f.Graph.Reshape(product, append(outer, last...)...), slices.Concat(batch, rows, columns)}
+	return einsumFactor{f.Graph.Reshape(product, shape...), slices.Concat(batch, rows, columns)}
+}
+
+// saturatedBytes returns the size of a tensor, or a size past any limit if that would overflow.
+func saturatedBytes(shape []int, dtype tensor.DType) int {
+	bytes := float64(dtype.Size())
+	for _, size := range shape {
+		bytes *= float64(size)
+	}
+	return int(min(bytes, math.MaxInt/2))
 }
 
 // nextPartner picks the factor that brings the fewest new elements, so that no needless outer product is made.
 func (e einsumFactor) nextPartner(others []einsumFactor) int {
+	const mostCandidates = 64 // which keeps a long product linear
 	best, least := 0, math.Inf(1)
-	for i, other := range others {
+	for i, other := range others[:min(len(others), mostCandidates)] {
 		_, added := other.split(e.has)
 		_, sizes := other.dims(added)
 		// What is shared is likely to be summed away.
@@ -118,6 +130,9 @@ func (e einsumFactor) nextPartner(others []einsumFactor) int {
 	return best
 }
 
+// stepsPerProduct is about the work of planning one product.
+const stepsPerProduct = 1 << 16
+
 func growEinsum(c *opx.Context, op *ops.Einsum) error {
 	f := formula{c}
 	inputs, output, err := op.Labels(c.InInfo)
@@ -126,6 +141,7 @@ func growEinsum(c *opx.Context, op *ops.Einsum) error {
 	}
 	var rest []einsumFactor
 	for i, labels := range inputs {
+		c.Graph.Tick(stepsPerOperand)
 		x := f.wide(i)
 		if x.Len() == 0 {
 			c.SetOut(0, c.Scalar(c.OutType(0), 0).Broadcast(c.OutShape(0)...))
@@ -136,15 +152,27 @@ func growEinsum(c *opx.Context, op *ops.Einsum) error {
 		}
 		rest = append(rest, newEinsumFactor(c.Graph, x, labels))
 	}
-	wanted := func(label rune) bool {
-		return slices.Contains(output, label) || slices.ContainsFunc(rest, func(e einsumFactor) bool { return e.has(label) })
+	// pending counts the factors yet to be multiplied that have each label.
+	pending := map[rune]int{}
+	for _, factor := range rest {
+		for _, label := range factor.labels {
+			pending[label]++
+		}
 	}
-	result := rest[0]
-	for rest = rest[1:]; len(rest) > 0; {
-		i := result.nextPartner(rest)
-		partner := rest[i]
-		rest = slices.Delete(rest, i, i+1)
-		result = result.times(f, partner, wanted)
+	wanted := func(label rune) bool { return pending[label] > 0 || slices.Contains(output, label) }
+	take := func(i int) einsumFactor {
+		factor := rest[i]
+		copy(rest[1:], rest[:i])
+		rest = rest[1:]
+		for _, label := range factor.labels {
+			pending[label]--
+		}
+		return factor
+	}
+	result := take(0)
+	for len(rest) > 0 {
+		c.Graph.Tick(stepsPerProduct)
+		result = result.times(f, take(result.nextPartner(rest)), wanted)
 	}
 	result = result.summed(f, wanted)
 	order, _ := result.dims(output)
@@ -160,10 +188,10 @@ func growDet(c *opx.Context, _ *ops.Det) error {
 	}
 	matrices := c.Graph.Duplicate("matrices", c.Graph.Reshape(f.as(tensor.Float64, c.In(0)), count, n, n))
 	out := c.Graph.Variable("determinants", tensor.Float64, count)
-	c.Graph.Spread(tile.Work{Name: "det", CyclesPerItem: float64(n * n * n), Run: func(o []tile.Operand) error {
+	c.Graph.Spread(tile.Work{Name: "det", CyclesPerItem: math.Pow(float64(n), 3), Run: func(o []tile.Operand) error {
 		determinants := tile.Elements[float64](&o[0])
 		for i := range determinants {
-			determinants[i] = eliminate(tile.Elements[float64](&o[1])[i*n*n:][:n*n], n)
+			determinants[i] = eliminate(tile.Elements[float64](&o[1])[i*n*n:][:n*n], n, &o[0])
 		}
 		return nil
 	}}, 1, tile.Out(out), tile.InOut(matrices))
@@ -172,9 +200,10 @@ func growDet(c *opx.Context, _ *ops.Det) error {
 }
 
 // eliminate makes a matrix triangular, with partial pivoting, and returns its determinant.
-func eliminate(m []float64, n int) float64 {
+func eliminate(m []float64, n int, ticker tile.Ticker) float64 {
 	det := 1.0
 	for k := range n {
+		ticker.Tick(n)
 		pivot := k
 		for i := k + 1; i < n; i++ {
 			if math.Abs(m[i*n+k]) > math.Abs(m[pivot*n+k]) || math.IsNaN(m[i*n+k]) {
@@ -192,6 +221,7 @@ func eliminate(m []float64, n int) float64 {
 			continue
 		}
 		for i := k + 1; i < n; i++ {
+			ticker.Tick(len(row))
 			below := m[i*n+k:][:len(row)]
 			factor := below[0] / row[0]
 			for j, v := range row {

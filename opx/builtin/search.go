@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/tilelib/scan"
@@ -84,9 +85,18 @@ func runStringRanks(call *opx.HostCall, _ *forms.StringRanks) error {
 	if err != nil {
 		return err
 	}
-	sorted, ranks := slices.Sorted(slices.Values(texts)), make([]int64, len(texts))
+	const bytesPerText = 16 + 8 // a sorted copy of its header, and its rank
+	if err := call.CheckMemory(len(texts) * bytesPerText); err != nil {
+		return err
+	}
+	compare := func(a, b string) int {
+		call.Tick(1 + min(len(a), len(b)))
+		return strings.Compare(a, b)
+	}
+	sorted, ranks := slices.Clone(texts), make([]int64, len(texts))
+	slices.SortFunc(sorted, compare)
 	for i, text := range texts {
-		rank, _ := slices.BinarySearch(sorted, text)
+		rank, _ := slices.BinarySearchFunc(sorted, text, compare)
 		ranks[i] = int64(rank)
 	}
 	call.Out[0], err = tensor.New(ranks, call.In[0].(*tensor.Tensor).Shape()...)

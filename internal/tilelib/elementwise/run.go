@@ -39,6 +39,7 @@ func (p *program) run(operands []tile.Operand, chunk int) error {
 	for plane := range e.out.Len() / (e.rows * e.columns) {
 		for row := 0; row < e.rows; row += e.chunkRows {
 			for column := 0; column < e.columns; column += e.chunkColumns {
+				e.out.Tick(e.chunkRows * e.chunkColumns * len(p.steps))
 				if err := e.chunk(plane, row, column); err != nil {
 					return err
 				}

@@ -56,7 +56,11 @@ type walker[I int32 | int64] struct {
 	values, table, indices *tile.Operand
 	coordinates            []I
 	outer, run             int
+	// steps is the work done since the last tick.
+	steps int
 }
+
+const stepsPerIndex, stepsPerTick = 16, 1 << 16
 
 func serve[I int32 | int64](c *codelet, o []tile.Operand) error {
 	w := walker[I]{codelet: c, values: &o[0], table: &o[1], indices: &o[2], coordinates: tile.Elements[I](&o[2])}
@@ -85,6 +89,10 @@ func (w *walker[I]) walk(dim, value, table, index int) error {
 		}
 		if err != nil {
 			return err
+		}
+		if w.steps += stepsPerIndex + w.run; w.steps > stepsPerTick {
+			w.values.Tick(w.steps)
+			w.steps = 0
 		}
 		if dim+1 == w.outer && offset != elsewhere {
 			w.fold.Move(w.table.Data[(table+offset)*size:][:w.run], w.values.Data[value*size:][:w.run], w.table.Journal)

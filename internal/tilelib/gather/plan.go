@@ -200,12 +200,16 @@ func (p *plan) cut(t *tile.Tensor, rank int) *tile.Tensor {
 	return t.Box(begin, end)
 }
 
+// stepsPerVertex is about the work of adding one.
+const stepsPerVertex = 256
+
 // eachStrip seeks each partition of the batch and column dimensions, and passes the
 // indices that it serves. Strips that serve the same ones get the same view, which is sent once.
 func (p *plan) eachStrip(visit func(strip int, indices *tile.Tensor)) {
 	var indices *tile.Tensor
 	columns := p.parts(column)
 	for strip := range p.parts(batch | column) {
+		p.graph.Tick(stepsPerVertex * p.parts(row))
 		p.seek(batch, strip/columns)
 		p.seek(column, strip%columns)
 		if strip%columns == 0 {

@@ -67,6 +67,7 @@ func search[T number](s Search, o []tile.Operand) {
 	in, earlier := tile.Elements[T](&o[2]), tile.Elements[int64](&o[3])
 	length, inner, strides := o[2].Shape[1], o[2].Shape[2], o[2].Strides
 	for k := range best {
+		o[0].Tick(length)
 		i, j := k/inner, k%inner
 		line := in[i*strides[0]+j:]
 		at := searchLine(s, line, length, strides[1])

@@ -28,11 +28,13 @@ func (f folder[T]) run(o []tile.Operand) error {
 		fill(out, f.identity(f.fold))
 	case len(shape) == 2:
 		for i := range out {
+			o[0].Tick(shape[1])
 			out[i] = f.line(in[i*strides[0]:][:shape[1]], scratch)
 		}
 	default:
 		for i := range shape[0] {
 			for j := 0; j < shape[2]; j += chunk {
+				o[0].Tick(shape[1] * min(chunk, shape[2]-j))
 				f.columns(out[i*shape[2]+j:][:min(chunk, shape[2]-j)], matrix[T]{in[i*strides[0]+j:], shape[1], strides[1]}, scratch)
 			}
 		}

@@ -128,6 +128,9 @@ func resultsOf(b *grid.Box, results *tile.Tensor) *tile.Tensor {
 // leastSplitCycles is the work that a vertex must keep for another stage to be worth its exchange.
 const leastSplitCycles = 256
 
+// longestFold is the most elements that a vertex folds between ticks.
+const longestFold = 1 << 22
+
 // countsFor says how many ways to cut each of x's three dimensions. The reduced one
 // is cut last, since that takes another stage.
 func countsFor(g *tile.Graph, x *tile.Tensor, cyclesPerElement float64) []int {
@@ -141,6 +144,7 @@ func countsFor(g *tile.Graph, x *tile.Tensor, cyclesPerElement float64) []int {
 	counts := split.Even.Counts([]int{outer, inner / max(grain, 1)}, shares)
 	cycles := float64(length*intmath.CeilDiv(inner, counts[1])) * cyclesPerElement
 	pieces := min(shares/(counts[0]*counts[1]), int(cycles/leastSplitCycles), length/2)
+	pieces = max(pieces, intmath.CeilDiv(length, longestFold/max(min(inner, chunk), 1)))
 	return []int{counts[0], max(pieces, 1), counts[1]}
 }
 

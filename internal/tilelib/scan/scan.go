@@ -52,7 +52,7 @@ func (s Scan) inChunks(g *tile.Graph, lines *tile.Tensor, chunk int) *tile.Tenso
 	}
 	last, length := lines.Rank()-1, lines.Dim(-1)
 	outer, chunks := slices.Clip(lines.Shape()[:last]), intmath.CeilDiv(length, chunk)
-	value, _ := tensor.FromFloat64s(lines.DType(), []float64{identity})
+	value, _ := tensor.FromFloat64s(lines.DType(), []float64{identity}) // fails only for types that are not real
 	filler := g.Constant("identity", value).Broadcast(append(outer, chunks*chunk-length)...)
 	padded := g.Reshape(g.Contiguous(tile.Concat(last, lines, filler)), append(outer, chunks, chunk)...)
 	carried := Scan{s.Product, s.Reverse, true}.Along(g, reduce.Apply(g, total, padded, []int{last + 1}), last)
@@ -65,6 +65,8 @@ var scanners = map[tensor.DType]func(s Scan, out, in *tile.Operand){
 	tensor.Int32: scanLines[int32], tensor.Int64: scanLines[int64], tensor.Uint32: scanLines[uint32], tensor.Uint64: scanLines[uint64],
 }
 
+const stepsPerTick = 1 << 12
+
 func scanLines[T float32 | float64 | int32 | int64 | uint32 | uint64](s Scan, out, in *tile.Operand) {
 	dst, src, length := tile.Elements[T](out), tile.Elements[T](in), in.Shape[len(in.Shape)-1]
 	for line := 0; line < len(src); line += length {
@@ -75,7 +77,10 @@ func scanLines[T float32 | float64 | int32 | int64 | uint32 | uint64](s Scan, ou
 		if s.Product {
 			sofar = 1
 		}
-		for range length {
+		for done := range length {
+			if done%stepsPerTick == 0 {
+				out.Tick(min(length, stepsPerTick))
+			}
 			before := sofar
 			if s.Product {
 				sofar *= src[i]

@@ -3,6 +3,8 @@ package sorting
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
+	"slices"
 
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -29,6 +31,9 @@ func recordsOf(g *tile.Graph, x *tile.Tensor, descending bool) *tile.Tensor {
 		out, in := tile.Elements[uint64](&o[0]), o[1].Data
 		for range o[0].Shape[0] {
 			for row := range o[0].Shape[1] {
+				if row%recordsPerTick == 0 {
+					o[0].Tick(min(o[0].Shape[1], recordsPerTick) * (keys + 1))
+				}
 				for i := range keys {
 					out[i], in = k.key(in[:size]), in[size:]
 				}
@@ -56,30 +61,30 @@ type keyer struct {
 }
 
 func (k *keyer) key(element []byte) uint64 {
-	var bits uint64
+	var word uint64
 	switch len(element) {
 	case 1:
-		bits = uint64(element[0])
+		word = uint64(element[0])
 	case 2:
-		bits = uint64(binary.LittleEndian.Uint16(element))
+		word = uint64(binary.LittleEndian.Uint16(element))
 	case 4:
-		bits = uint64(binary.LittleEndian.Uint32(element))
+		word = uint64(binary.LittleEndian.Uint32(element))
 	default:
-		bits = binary.LittleEndian.Uint64(element)
+		word = binary.LittleEndian.Uint64(element)
 	}
 	sign := uint64(1) << (8*len(element) - 1)
-	switch magnitude := bits &^ sign; {
+	switch magnitude := word &^ sign; {
 	case k.part.IsSigned():
-		bits ^= sign
+		word ^= sign
 	case k.infinity == 0:
 	case magnitude > k.infinity:
-		bits = math.MaxUint64
-	case bits&sign != 0:
-		bits = sign - magnitude
+		word = math.MaxUint64
+	case word&sign != 0:
+		word = sign - magnitude
 	default:
-		bits = sign + magnitude
+		word = sign + magnitude
 	}
-	return bits ^ k.flip
+	return word ^ k.flip
 }
 
 // A list is records of so many words each.
@@ -121,20 +126,30 @@ func (l list) sift(i, n int) {
 	}
 }
 
+const stepsPerLevel, recordsPerTick = 4, 256
+
 // takeLeast fills l with the least of some records, in order.
-func (l list) takeLeast(from []uint64) {
+func (l list) takeLeast(from []uint64, ticker tile.Ticker) {
 	n := l.len()
+	siftSteps := stepsPerLevel * l.width * bits.Len(uint(n))
 	from = from[copy(l.words, from):]
 	for i := n/2 - 1; i >= 0; i-- {
+		ticker.Tick(siftSteps)
 		l.sift(i, n)
 	}
-	for greatest := l.at(0); len(from) > 0; from = from[l.width:] {
-		if less(from[:l.width], greatest) {
-			copy(greatest, from)
-			l.sift(0, n)
+	greatest := l.at(0)
+	for batch := range slices.Chunk(from, recordsPerTick*l.width) {
+		ticker.Tick(len(batch))
+		for ; len(batch) > 0; batch = batch[l.width:] {
+			if less(batch[:l.width], greatest) {
+				ticker.Tick(siftSteps)
+				copy(greatest, batch)
+				l.sift(0, n)
+			}
 		}
 	}
 	for n--; n > 0; n-- {
+		ticker.Tick(siftSteps)
 		l.swap(0, n)
 		l.sift(0, n)
 	}

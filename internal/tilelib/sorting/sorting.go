@@ -18,6 +18,9 @@ func First(g *tile.Graph, lines *tile.Tensor, k int, descending bool) *tile.Tens
 
 const wordBytes = 8
 
+// stepsPerVertex is about the work of adding one.
+const stepsPerVertex = 256
+
 // least returns the k least records of each line, in order.
 func least(g *tile.Graph, records *tile.Tensor, k int) *tile.Tensor {
 	lines, n, width := records.Dim(0), records.Dim(1), records.Dim(2)
@@ -45,10 +48,10 @@ func leastOnTiles(g *tile.Graph, records *tile.Tensor, k int) *tile.Tensor {
 		return out
 	}
 	const cyclesPerComparison = 6
-	cycles := cyclesPerComparison * float64(n+3*k*bits.Len(uint(k)))
+	cycles := cyclesPerComparison * (float64(n) + 3*float64(k)*float64(bits.Len(uint(k))))
 	g.Spread(tile.Work{Name: "select", CyclesPerItem: cycles, Run: func(o []tile.Operand) error {
 		for out, in := tile.Elements[uint64](&o[0]), tile.Elements[uint64](&o[1]); len(out) > 0; out, in = out[k*width:], in[n*width:] {
-			list{out[:k*width], width}.takeLeast(in[:n*width])
+			list{out[:k*width], width}.takeLeast(in[:n*width], &o[0])
 		}
 		return nil
 	}}, dim, tile.Out(out), tile.In(records))
@@ -85,6 +88,7 @@ func mergePairs(g *tile.Graph, records *tile.Tensor, length, mask int) {
 	}}
 	pairs := []int{records.Dim(0), len(firsts)}
 	grid.Each(g, work.Name, pairs, pairs, func(b *grid.Box) {
+		g.Tick(stepsPerVertex)
 		run := func(i int) *tile.Tensor {
 			return records.Box([]int{b.Index[0], i * length}, []int{b.Index[0] + 1, min((i+1)*length, n)})
 		}

@@ -74,3 +74,16 @@ func TestDistinctOfALongList(t *testing.T) {
 		}
 	}
 }
+
+// longestGap records the most steps that a tick was told of, and their total.
+type longestGap struct{ most, total int }
+
+func (l *longestGap) Tick(steps int) { l.most, l.total = max(l.most, steps), l.total+steps }
+
+func TestALongSortTicksAsItGoes(t *testing.T) {
+	const n = 1 << 14
+	var ticks longestGap
+	list{make([]uint64, n), 1}.takeLeast(make([]uint64, 2*n), &ticks)
+	require.Less(t, ticks.most, n/10)
+	require.Greater(t, ticks.total, 14*n)
+}
