@@ -41,7 +41,20 @@ func relu(c call) *expr.Expr       { return c.args[0].Max(zero) }
 func reciprocal(c call) *expr.Expr { return one.Div(c.args[0]) }
 func isNaN(c call) *expr.Expr      { return c.args[0].Apply(expr.NotEqual, c.args[0]) }
 func where(c call) *expr.Expr      { return expr.Where(c.args[0], c.args[1], c.args[2]) }
-func mean(c call) *expr.Expr       { return folded(expr.Add)(c).Div(expr.Const(float64(len(c.args)))) }
+func sum(c call) *expr.Expr        { return wideSum(c).Cast(c.dtype) }
+
+func mean(c call) *expr.Expr {
+	return wideSum(c).Div(expr.Const(float64(len(c.args)))).Cast(c.dtype)
+}
+
+// wideSum adds in float32 or wider, so that a partial sum of float16 cannot overflow.
+func wideSum(c call) *expr.Expr {
+	wide := make([]*expr.Expr, len(c.args))
+	for i, arg := range c.args {
+		wide[i] = arg.Cast(expr.WorkingType(c.dtype))
+	}
+	return folded(expr.Add)(call{args: wide})
+}
 
 func prelu(c call) *expr.Expr {
 	x, slope := c.args[0], c.args[1]

@@ -103,7 +103,7 @@ var (
 	BitwiseXor = define(Function{Name: "BitwiseXor", inputs: 2, types: infer.Integers, expr: primitive(expr.Xor)})
 	BitShift   = define(Function{Name: "BitShift", inputs: 2, types: infer.Unsigned, attributes: shiftAttributes, expr: shift})
 
-	Sum   = define(Function{Name: "Sum", inputs: opdef.Many, types: infer.Floats, expr: folded(expr.Add)})
+	Sum   = define(Function{Name: "Sum", inputs: opdef.Many, types: infer.Floats, expr: sum})
 	Mean  = define(Function{Name: "Mean", inputs: opdef.Many, types: infer.Floats, expr: mean})
 	Min   = define(Function{Name: "Min", inputs: opdef.Many, types: infer.Numbers, expr: folded(expr.Min)})
 	Max   = define(Function{Name: "Max", inputs: opdef.Many, types: infer.Numbers, expr: folded(expr.Max)})

@@ -40,7 +40,8 @@ func (pointwiseLayout) MustExistBeforeCreate(c *opx.Context, input int) (alterna
 	if c.Graph.Target().IsHost() || c.Const(input) == nil {
 		return nil
 	}
-	for other := range c.InInfo {
+	// Each input asks, so a search of them all would be quadratic.
+	for other := range min(len(c.InInfo), expr.MaxInputs) {
 		if hasOutputShape(c, other) && c.Const(other) == nil {
 			return [][]int{{other}}
 		}
@@ -107,7 +108,7 @@ type singlePointwise struct {
 func (x *singlePointwise) Grow(c *opx.Context) error {
 	inputs := pointwiseInputs(c)
 	if len(inputs) > expr.MaxInputs {
-		c.SetOut(0, x.inBatches(c, inputs))
+		x.growInBatches(formula{c}, inputs)
 		return nil
 	}
 	if x.expr == nil {
@@ -117,18 +118,33 @@ func (x *singlePointwise) Grow(c *opx.Context) error {
 	return nil
 }
 
-// inBatches lowers a variadic operator that has more inputs than an expression can.
-func (x *singlePointwise) inBatches(c *opx.Context, inputs []*tile.Tensor) *tile.Tensor {
-	if x.op.Name == pointwise.Mean.Name {
-		sum := c.Apply(&ops.Elementwise{Name: pointwise.Sum.Name}, inputs...)
-		return elementwise.Map(c.Graph, expr.Arg(0).Div(expr.Const(float64(len(inputs)))), sum)
+// growInBatches lowers a variadic operator that has more inputs than an expression can.
+func (x *singlePointwise) growInBatches(f formula, inputs []*tile.Tensor) {
+	function, count := pointwise.Op(*x.op).Function(), len(inputs)
+	averages := function == pointwise.Mean
+	if averages {
+		function = pointwise.Sum
 	}
+	working := expr.WorkingType(f.OutType(0))
 	var partials []*tile.Tensor
 	for batch := range slices.Chunk(inputs, expr.MaxInputs) {
-		partials = append(partials, c.Apply(x.op, batch...))
+		f.Graph.Tick(stepsPerOperand * len(batch))
+		args := argumentsFor(batch)
+		for i, arg := range args {
+			args[i] = arg.Cast(working)
+		}
+		partial := pointwise.Op{Name: function.Name}.Expr(working, args...)
+		partials = append(partials, elementwise.Map(f.Graph, partial, batch...))
 	}
-	return c.Apply(x.op, partials...)
+	result := f.of(function, partials...)
+	if averages {
+		result = f.with(pointwise.Div, result, float64(count))
+	}
+	f.yield(0, result)
 }
+
+// stepsPerOperand is about the work of laying out and connecting one operand.
+const stepsPerOperand = 1 << 10
 
 type fusedPointwise struct {
 	pointwiseLayout

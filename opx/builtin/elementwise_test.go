@@ -195,3 +195,13 @@ func TestActivationsFuseIntoProducts(t *testing.T) {
 		}
 	}
 }
+
+// A partial sum of these is beyond float16.
+var _ = addFamily(func() []opxtest.Case {
+	large, negative := o.Of(tensor.Float16, o.Dims(1), 40000), o.Of(tensor.Float16, o.Dims(1), -40000)
+	return []opxtest.Case{
+		{Op: "Sum", Name: "float16 sums in float32", In: o.Values(large, large, negative), Want: o.Values(large)},
+		{Op: "Mean", Name: "float16 sums in float32", In: o.Values(large, large), Want: o.Values(large)},
+		{Op: "Mean", Name: "many float16", In: slices.Repeat(o.Values(large), 70), Want: o.Values(large)},
+	}
+})

@@ -24,3 +24,8 @@ var _ = addFamily(func() []opxtest.Case {
 		{Op: "OneHot", Name: "negative depth", In: o.Values(o.I64(0), o.I64(-1), o.F32(o.Dims(2), 0, 1)), Err: "depth is -1"},
 	}
 })
+
+var _ = addFamily(func() []opxtest.Case {
+	return []opxtest.Case{{Op: "OneHot", Name: "negative index in opset 9", Opset: 9,
+		In: o.Values(o.I64(-1, 1), o.I64(2), o.I64(0, 1)), Want: o.Values(o.Shaped[int64](o.Dims(2, 2), 0, 0, 0, 1))}}
+})

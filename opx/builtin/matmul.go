@@ -1,6 +1,8 @@
 package builtin
 
 import (
+	"math"
+
 	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
@@ -73,7 +75,8 @@ func (x matrixProduct) CreateInput(c *opx.Context, input int) (*tile.Tensor, err
 
 // stemsFromConstant follows first inputs, as a layout is unwound, back to their source.
 func stemsFromConstant(v *ir.Value) bool {
-	for v.Producer != nil && v.Producer.Input(0) != nil {
+	const farthest = 64 // which keeps a long chain of products linear
+	for steps := 0; steps < farthest && v.Producer != nil && v.Producer.Input(0) != nil; steps++ {
 		v = v.Producer.Input(0)
 	}
 	return v.IsConstant()
@@ -110,9 +113,15 @@ type gemm struct {
 }
 
 func (x gemm) Grow(c *opx.Context) error {
-	isWhole := func(x float32) bool { return float32(int32(x)) == x }
-	if c.OutType(0).IsInteger() && !(isWhole(x.op.Alpha) && isWhole(x.op.Beta)) {
+	f, dtype := formula{c}, c.OutType(0)
+	scalesAddend := c.HasIn(2) && x.op.Beta != 0 && x.op.Beta != 1
+	switch {
+	case dtype.IsInteger() && (!isWhole(x.op.Alpha) || scalesAddend && !isWhole(x.op.Beta)):
 		c.SetOut(0, x.withFractions(c))
+		return nil
+	case dtype.Size() == 2 && scalesAddend:
+		// Neither beta nor its product with C need fit 16 bits.
+		f.yield(0, c.Apply(x.op, f.wide(0), f.wide(1), f.wide(2)))
 		return nil
 	}
 	tail, shape := conv.Tail{Alpha: &x.op.Alpha}, c.OutShape(0)
@@ -126,6 +135,11 @@ func (x gemm) Grow(c *opx.Context) error {
 	}
 	c.SetOut(0, x.multiply(c, tail))
 	return nil
+}
+
+// isWhole reports whether x is an integer that an int32 holds.
+func isWhole(x float32) bool {
+	return math.Abs(float64(x)) <= math.MaxInt32 && float32(int32(x)) == x
 }
 
 // withFractions scales an exact product of integers as real numbers, and truncates only the sum.

@@ -24,6 +24,9 @@ func growReduce(f formula, op *ops.Reduce) {
 	if x.DType().IsInteger() && (reduction == reduce.L2 || reduction == reduce.LogSum || reduction == reduce.LogSumExp) {
 		x = f.as(tensor.Float64, x)
 	}
+	if reduction == reduce.Mean && (x.DType() == tensor.Int32 || x.DType() == tensor.Uint32) {
+		x = f.as(tensor.Int64, x) // a mean is in range even where the sum is not
+	}
 	f.yield(0, f.over(reduction, x, op.Axes(f.InInfo)...))
 }
 

@@ -26,6 +26,7 @@ var _ = addFamily(func() []opxtest.Case {
 		rows("ReduceMax", "", x, 3, 12), rows("ReduceMin", "", x, -4, 5), rows("ReduceL1", "", x, 7, 17),
 		rows("ReduceL2", "", x, 5, 13), rows("ReduceSumSquare", "", x, 25, 169), columns("ReduceLogSum", "", x, math.Log(8), math.Log(8)),
 		rows("ReduceMean", "integers truncate", ints, 0, 8), rows("ReduceL2", "integers", ints, 5, 13), columns("ReduceL1", "integers", ints, 8, 16),
+		rows("ReduceMean", "sum beyond int32", o.Of(tensor.Int32, o.Dims(1, 2), 2e9, 1e9), 1.5e9),
 		rows("ReduceMax", "bool", truths, 0, 1, 1), rows("ReduceMin", "bool", truths, 0, 0, 1),
 		rows("ReduceSum", "float16 sums in float32", o.Of(tensor.Float16, o.Dims(1, 3), 2048, 1, 1), 2050),
 		columns("ReduceLogSumExp", "extreme columns", extremes, 1000+math.Ln2, -inf, inf, nan),

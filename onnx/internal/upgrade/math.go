@@ -92,6 +92,13 @@ func topK(r *rewrite) {
 	r.setInput(1, r.ints("k", take(r, "k", int64(0))))
 }
 
+// negativeIndicesAreOff moves them past any depth, since they now count from the end.
+func negativeIndicesAreOff(r *rewrite) {
+	indices := r.toInt64(r.input(0))
+	negative := r.emit("Less", nil, indices, r.constant("zero", tensor.Scalar[int64](0)))
+	r.setInput(0, r.emit("Where", nil, negative, r.constant("off", tensor.Scalar[int64](math.MaxInt32)), indices))
+}
+
 func dftAxis(r *rewrite) {
 	r.atMost(2)
 	r.setInput(2, r.constant("axis", tensor.Scalar(take(r, "axis", int64(1)))))

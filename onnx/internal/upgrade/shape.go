@@ -26,7 +26,7 @@ func splitSizes(r *rewrite) {
 	}
 }
 
-// toInt64 converts sizes that opset 1 gives in the type of the data.
+// toInt64 converts sizes or indices that an old opset may give as floats.
 func (r *rewrite) toInt64(v *ir.Value) *ir.Value {
 	return r.emit("Cast", attributes{"to": int64(tensor.Int64)}, v)
 }

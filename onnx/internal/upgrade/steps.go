@@ -22,6 +22,7 @@ var steps = []step{
 	{18, standard(`ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd
 		ReduceSumSquare`), intsToInputs("axes")},
 	{10, standard("TopK"), topK},
+	{11, standard("OneHot"), negativeIndicesAreOff},
 	{20, standard("DFT"), dftAxis},
 
 	{4, standard("Concat"), defaults(attributes{"axis": int64(1)})},
