@@ -24,6 +24,8 @@ type channelMap struct {
 	mean, scale, shift float64
 	// expected is the size that its results are likely to have.
 	expected float64
+	// slack is how many times the shift exceeds the part of a result that depends on the weights, if that is known.
+	slack float64
 }
 
 // channelValues returns what a constant adds to or multiplies each of the product's channels by, or nil.
@@ -85,7 +87,7 @@ func (p *product) mapChannels(e *editor, n *ir.Node, maps []channelMap) bool {
 		weights.factors[i] *= m.scale
 	}
 	e.tick(weights.constant.Info.Const.Len())
-	if !canScale(weights.constant.Info.Const, weights.factors) {
+	if !canScale(weights.constant.Info.Const, weights.factors, maps) {
 		return false
 	}
 	if p.bias != nil || slices.ContainsFunc(maps, func(m channelMap) bool { return m.mean != 0 || m.shift != 0 }) {
@@ -136,6 +138,9 @@ func fuseBatchNormalization(e *editor, n *ir.Node) bool {
 	for i := range maps {
 		scale := gamma[i] / math.Sqrt(variance[i]+float64(op.Epsilon))
 		maps[i] = channelMap{mean: mean[i], scale: scale, shift: beta[i], expected: max(math.Abs(gamma[i]), math.Abs(beta[i]))}
+		if gamma[i] != 0 {
+			maps[i].slack = math.Abs(beta[i] / gamma[i])
+		}
 	}
 	return p.mapChannels(e, n, maps)
 }

@@ -34,21 +34,23 @@ func (p precision) cancels(term, expected float64) bool {
 }
 
 // canScale reports whether the weights of each output channel survive a factor of their own.
-func canScale(weights *tensor.Tensor, factors []float64) bool {
+func canScale(weights *tensor.Tensor, factors []float64, maps []channelMap) bool {
 	if weights.Len() == 0 {
 		return false
 	}
 	single, bytes := precisions[tensor.Float32], len(weights.Bytes())/len(factors)
 	for i, factor := range factors {
-		if !single.holds(factor) || single.underflows(factor) || !canScaleChannel(weights.DType(), weights.Bytes()[i*bytes:][:bytes], factor) {
+		channel := weights.Bytes()[i*bytes:][:bytes]
+		if !single.holds(factor) || single.underflows(factor) || !canScaleChannel(weights.DType(), channel, factor, max(maps[i].slack, 1)) {
 			return false
 		}
 	}
 	return true
 }
 
-// canScaleChannel lets a few weights underflow, as the smallest of any trained layer do.
-func canScaleChannel(dtype tensor.DType, weights []byte, factor float64) bool {
+// canScaleChannel lets a few weights underflow, as the smallest of any trained layer
+// do. Where the weights matter slack times less, they may be as many times less precise.
+func canScaleChannel(dtype tensor.DType, weights []byte, factor, slack float64) bool {
 	const chunkBytes, lostShare = 1 << 14, 4
 	p, nonZero, lost := precisions[dtype], 0, 0
 	for data := range slices.Chunk(weights, chunkBytes) {
@@ -63,7 +65,7 @@ func canScaleChannel(dtype tensor.DType, weights []byte, factor float64) bool {
 			if w != 0 {
 				nonZero++
 			}
-			if math.Abs(factor) < 1 && p.underflows(w*factor) {
+			if math.Abs(factor) < 1 && p.underflows(w*factor*slack) {
 				lost++
 			}
 		}

@@ -31,6 +31,7 @@ func TestFusionsKeepRangeAndPrecision(t *testing.T) {
 	}{
 		{"trained", f16, trained, 0.1, "BatchNormalization", []float64{0.2, 0.3, -2, 1.5}, true},
 		{"pruned channel", f16, trained, 0, "BatchNormalization", []float64{0, 0.3, 9, 0}, true},
+		{"faint channel", f16, trained, 0, "BatchNormalization", []float64{1e-4, 0.3, 0, 1}, true},
 		{"weight overflows", f16, []float64{256}, 0, "BatchNormalization", []float64{1, 0, 0, 0}, false},
 		{"weight underflows", f16, []float64{1e-3}, 0, "BatchNormalization", []float64{1e-2, 0, 0, 6e4}, false},
 		{"mean cancels", f16, []float64{1}, 0, "BatchNormalization", []float64{1, 0, 1000, 9}, false},
