@@ -2,6 +2,7 @@ package ops
 
 import (
 	"math"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -27,7 +28,7 @@ func TestCoreInference(t *testing.T) {
 		{named("Equal"), in{sizes, ints(-1)}, "bool[2][0 1]"},
 		{named("Add"), in{floats(2), floats(3)}, "shapes [2] and [3] do not broadcast"},
 		{named("Add"), in{floats(1), ints(3)}, "have float32 and int64"},
-		{&Cast{To: tensor.Int32}, in{ints(1<<32 + 5)}, "int32[1][5]"},
+		{&Cast{To: tensor.Int32}, in{ints(1<<32 + 5)}, map[int]string{64: "int32[1][5]", 32: "int32[1]"}[strconv.IntSize]},
 		{&Reshape{}, in{floats(2, 3, 4), ints(0, -1)}, "float32[2 12]"},
 		{&Reshape{}, in{floats(2, 3), ints(4, -1)}, "cannot reshape"},
 		{&Unsqueeze{}, in{sizes, ints(-1, 0)}, "int64[1 2 1][n -1]"},
