@@ -93,7 +93,24 @@ func (s *scope) body(g *onnxpb.GraphProto, name string, c *closure) (*ir.Graph, 
 		c.seen = map[*ir.Value]bool{}
 	}
 	c.bodies = append(c.bodies, inner)
-	return inner.target.Graph, inner.fill(g, nil, valueNames(g.Output))
+	if err := inner.fill(g, nil, valueNames(g.Output)); err != nil {
+		return nil, err
+	}
+	declareControls(inner.target.Graph, fedInputs(g))
+	return inner.target.Graph, nil
+}
+
+// declareControls describes what may be a Loop's counter and condition as scalars or as
+// vectors of one element, by their declared ranks. Parsing the node reads that and erases it.
+func declareControls(body *ir.Graph, declared []*onnxpb.ValueInfoProto) {
+	for i, dtype := range []tensor.DType{tensor.Int64, tensor.Bool} {
+		if i >= len(declared) || body.Inputs[i].Info.DType != dtype {
+			continue
+		}
+		if shape := declared[i].GetType().GetTensorType().GetShape(); shape != nil {
+			body.Inputs[i].Info = ir.TensorInfo(dtype, ir.Dims(1)[:min(len(shape.Dim), 1)])
+		}
+	}
 }
 
 // close appends the captured values to the inputs of every body, and returns them.

@@ -32,7 +32,7 @@ func fedInputs(g *onnxpb.GraphProto) []*onnxpb.ValueInfoProto {
 func (m *Model) ports(role string, list []*onnxpb.ValueInfoProto) ([]Port, error) {
 	ports := make([]Port, len(list))
 	for i, x := range list {
-		info, err := m.limits.info(x.Type, declaredDim)
+		info, err := m.limits.declared(x.Type, declaredDim)
 		if err != nil {
 			return nil, errors.WithMessagef(err, "%s %q", role, x.GetName())
 		}
@@ -58,8 +58,17 @@ func fixedDim(x *dimension) ir.Dim {
 	return ir.Unknown()
 }
 
-// info converts a type. With a nil dim, it drops the shapes.
+// info converts a type for the compiler to rely on. It drops the shapes of items,
+// since exporters declare one shape for items of many.
 func (l Limits) info(x *onnxpb.TypeProto, dim func(*dimension) ir.Dim) (*ir.Info, error) {
+	if x.GetTensorType() == nil && x.GetSparseTensorType() == nil {
+		dim = nil
+	}
+	return l.declared(x, dim)
+}
+
+// declared converts a type as the file states it. With a nil dim, it drops the shapes.
+func (l Limits) declared(x *onnxpb.TypeProto, dim func(*dimension) ir.Dim) (*ir.Info, error) {
 	info := &ir.Info{}
 	var item *onnxpb.TypeProto
 	var err error
@@ -79,7 +88,7 @@ func (l Limits) info(x *onnxpb.TypeProto, dim func(*dimension) ir.Dim) (*ir.Info
 		err = errors.New("opaque types are not supported")
 	}
 	if err == nil && item != nil {
-		info.Item, err = l.info(item, dim)
+		info.Item, err = l.declared(item, dim)
 	}
 	return info, err
 }
