@@ -34,6 +34,12 @@ func parseBodies(a *opdef.Attributes, inputs, skipped int, names ...string) nest
 		if least := skipped + len(a.Outputs); len(body.Outputs) < least {
 			a.Fail("%s must give %d outputs, but gives %d", name, least, len(body.Outputs))
 		}
+		// The shapes come from the node's inputs, whatever the body declares.
+		for _, v := range body.Inputs[:min(inputs, len(body.Inputs))] {
+			if v.Info.Ranked {
+				v.Info = infer.Unranked(v.Info.DType)
+			}
+		}
 		n.bodies = append(n.bodies, body)
 	}
 	return n

@@ -35,6 +35,9 @@ type Iteration struct {
 	Carried int
 	// Sliced describes the inputs that follow the carried ones, and Stacked the outputs that do.
 	Sliced, Stacked []ScanAxis
+	// Appended has the carried values that only grow, by their numbers. For these the body reads
+	// nothing and gives the piece to be joined on along the axis: in front, if that is reversed.
+	Appended map[int]ScanAxis
 
 	firstInput, firstResult int
 }
@@ -82,7 +85,7 @@ func invariants(op Iterator, in []*ir.Info) (inputs, results []*ir.Info, err err
 		results, widened = inferBody(it.bodies[0], inputs), false
 		for i := range it.Carried {
 			before := inputs[it.Input(i)]
-			if it.IsFixed(i) {
+			if _, appended := it.Appended[i]; appended || it.IsFixed(i) {
 				continue
 			}
 			after := eitherInfo(before, results[it.Result(i)])
@@ -102,7 +105,11 @@ func inferIterator(op Iterator, c *ir.Inference) error {
 	}
 	it := op.Ports()
 	for i := range it.Carried {
-		c.Set(i, inputs[it.Input(i)].Type())
+		last := inputs[it.Input(i)].Type()
+		if along, appended := it.Appended[i]; appended {
+			last = along.grown(last, results[it.Result(i)])
+		}
+		c.Set(i, last)
 	}
 	for k, axis := range it.Stacked {
 		info, err := axis.Stack(results[it.Result(it.Carried+k)], op.Trips(c.In, results))
@@ -123,6 +130,16 @@ func (s ScanAxis) Stack(one *ir.Info, count ir.Dim) (*ir.Info, error) {
 	return ir.TensorInfo(one.DType, slices.Insert(slices.Clone(one.Shape), axis, count)), err
 }
 
+// grown describes a tensor after any number of pieces, or none, have been joined to it along the axis.
+func (s ScanAxis) grown(first, piece *ir.Info) *ir.Info {
+	once, _, err := ir.Infer(&Concat{Axis: s.Axis}, []*ir.Info{first, piece}, 1)
+	if err != nil || !once[0].Ranked {
+		return eitherInfo(first, &ir.Info{})
+	}
+	axis, _ := infer.Axis(s.Axis, once[0].Rank())
+	return eitherInfo(first, ir.TensorInfo(first.DType, infer.WithSize(once[0].Shape, axis, ir.Unknown())))
+}
+
 // The inputs that come before a Loop's carried values.
 const (
 	TripCountInput = iota
@@ -131,13 +148,21 @@ const (
 )
 
 // Loop runs its body until a trip count is reached or its condition fails. If
-// the node is given no condition, the one that the body gives is ignored.
-type Loop struct{ Iteration }
+// the node is given no condition, it starts as true, and the body's still counts.
+type Loop struct {
+	Iteration
+	// declared is what the body declares of its counter and condition.
+	declared [loopControls]ir.Info
+}
 
 func parseLoop(a *opdef.Attributes) ir.Op {
-	op := &Loop{Iteration{Carried: len(a.Inputs) - loopControls, firstInput: loopControls, firstResult: 1}}
+	op := &Loop{Iteration: Iteration{Carried: len(a.Inputs) - loopControls, firstInput: loopControls, firstResult: 1}}
 	if op.Carried < 0 || slices.Contains(a.Inputs[loopControls:], false) {
 		a.Fail("must list a trip count and a condition, and may omit only those")
+	}
+	inputs := a.Graph("body").Inputs
+	for i, v := range inputs[:min(loopControls, len(inputs))] {
+		op.declared[i] = *v.Info
 	}
 	op.nested = parseBodies(a, len(a.Inputs), op.firstResult, "body")
 	op.Stacked = make([]ScanAxis, op.countStacked(a))
@@ -165,25 +190,25 @@ func (op *Loop) BodyInputs(in []*ir.Info) ([]*ir.Info, error) {
 func (op *Loop) FirstInputs(in []*ir.Info) ([]*ir.Info, error) {
 	inputs, condition := op.startCarried(in), in[ConditionInput]
 	err := cmp.Or(checkScalarOf("the trip count", in[TripCountInput], 1<<tensor.Int64), checkScalarOf("the condition", condition, infer.Bool))
-	inputs[TripCountInput] = ir.TensorInfo(tensor.Int64, nil)
-	switch {
-	case condition == nil:
-		inputs[ConditionInput] = ir.ConstInfo(tensor.Scalar(true))
-	case condition.Ranked:
+	inputs[TripCountInput] = ir.TensorInfo(tensor.Int64, op.declared[TripCountInput].Shape)
+	if declared := &op.declared[ConditionInput]; declared.Ranked || condition == nil {
+		inputs[ConditionInput] = ir.WithElements(tensor.Bool, declared.Shape, ir.Dims(1))
+	} else if condition.Ranked {
 		inputs[ConditionInput] = ir.WithElements(tensor.Bool, slices.Repeat(ir.Dims(1), condition.Rank()), ir.Dims(1))
 	}
 	return inputs, err
 }
 
 func (*Loop) Trips(in, results []*ir.Info) ir.Dim {
+	starts, known := true, true
 	if condition := in[ConditionInput]; condition != nil {
-		starts, known := infer.KnownCondition(condition)
-		if known && !starts {
-			return ir.Int(0)
-		}
-		if continues, _ := infer.KnownCondition(results[0]); !starts || !continues {
-			return ir.Unknown()
-		}
+		starts, known = infer.KnownCondition(condition)
+	}
+	if known && !starts {
+		return ir.Int(0)
+	}
+	if continues, _ := infer.KnownCondition(results[0]); !starts || !continues {
+		return ir.Unknown()
 	}
 	if in[TripCountInput] != nil {
 		if limit, known := in[TripCountInput].Elements(); known {

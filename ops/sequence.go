@@ -162,7 +162,7 @@ func (*SequenceLength) Infer(c *ir.Inference) error {
 type SplitToSequence struct {
 	takesContainers
 	Axis int
-	// KeepDims matters only if no sizes are given.
+	// KeepDims matters only if the split is omitted, or is the scalar 1.
 	KeepDims bool
 }
 
@@ -182,13 +182,30 @@ func (op *SplitToSequence) Infer(c *ir.Inference) error {
 	if err != nil {
 		return err
 	}
+	single, known := isScalarOne(sizes)
 	shape := infer.WithSize(x.Shape, axis, ir.Int(1))
-	if sizes != nil {
+	switch {
+	case !op.KeepDims && !known:
+		return setSequence(c, infer.Unranked(x.DType))
+	case !single:
 		shape[axis] = ir.Unknown()
-	} else if !op.KeepDims {
+	case !op.KeepDims:
 		shape = slices.Delete(shape, axis, axis+1)
 	}
 	return setSequence(c, ir.TensorInfo(x.DType, shape))
+}
+
+// isScalarOne reports whether a split is the scalar 1, as an omitted one is, and whether that is known.
+func isScalarOne(split *ir.Info) (one, known bool) {
+	switch {
+	case split == nil:
+		return true, true
+	case split.Rank() > 0:
+		return false, true
+	case split.Const == nil:
+		return false, false
+	}
+	return split.Const.Int64s()[0] == 1, true
 }
 
 // ConcatFromSequence joins the items along an axis.

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -144,84 +143,81 @@ func sliceRanges(c *ir.Inference) ([]symbolicRange, error) {
 		if lists[3][i].Is(0) {
 			return nil, errors.Errorf("the step along axis %d is 0", axis)
 		}
-		ranges[axis] = sliceAxis(shape[axis], lists[0][i], lists[1][i], lists[3][i])
+		start, count := infer.SliceAxis(shape[axis], lists[0][i], lists[1][i], lists[3][i])
+		ranges[axis] = symbolicRange{start, lists[3][i], count}
 	}
 	return ranges, nil
 }
 
-func sliceAxis(size, start, end, step ir.Dim) symbolicRange {
-	zero, last := ir.Int(0), size.Sub(ir.Int(1))
-	stride, ok := step.Int()
-	if !ok {
-		return symbolicRange{ir.Unknown(), step, ir.Unknown()}
-	}
-	// No size comes near this, so a longer step takes the same elements.
-	const longest = math.MaxInt >> 4
-	stride = max(-longest, min(stride, longest))
-	if stride > 0 {
-		start, end = slicePosition(start, size, zero, size), slicePosition(end, size, zero, size)
-		return symbolicRange{start, step, sliceSpan(start, end, size).CeilDiv(ir.Int(stride))}
-	}
-	start, end = slicePosition(start, size, zero, last), slicePosition(end, size, ir.Int(-1), last)
-	return symbolicRange{start, step, sliceSpan(end, start, size).CeilDiv(ir.Int(-stride))}
-}
-
-// sliceSpan is the distance between two positions, or 0 if they are out of order.
-func sliceSpan(from, to, size ir.Dim) ir.Dim {
-	span := to.Sub(from)
-	if span.Equal(size) {
-		return size // which is not negative, even where its expression could be
-	}
-	return span.Max(ir.Int(0))
-}
-
-// slicePosition counts a negative position from the end, and clamps it.
-func slicePosition(p, size, low, high ir.Dim) ir.Dim {
-	_, concrete := size.Int()
-	switch {
-	case !concrete && (ir.Int(ir.MaxSymbol).AtMost(p) || p.Equal(size)):
-		return high
-	case !concrete && p.AtMost(ir.Int(-ir.MaxSymbol)):
-		return low.Min(high)
-	case p.Is(0) && high.Equal(size):
-		return p
-	case p.Less(ir.Int(0)):
-		return p.Add(size).Max(low).Min(high)
-	case ir.Int(0).AtMost(p):
-		return p.Min(high)
-	}
-	return ir.Unknown()
-}
-
-// Concat joins tensors along an axis, which may be negative.
+// Concat joins tensors along an axis, which may be negative. An input whose size on that axis
+// is 0 need not match the others' sizes, and one of shape [0] not even their rank.
 type Concat struct{ Axis int }
 
 func (*Concat) Type() ir.OpType { return opdef.Standard("Concat") }
 func (*Concat) Views(int) bool  { return true }
 
 func (op *Concat) Infer(c *ir.Inference) error {
-	first := c.In[0]
-	axis, err := infer.Axis(op.Axis, first.Rank())
+	rank := 0
+	for _, x := range c.In {
+		rank = max(rank, x.Rank())
+	}
+	axis, err := infer.Axis(op.Axis, rank)
 	if err = cmp.Or(err, infer.AllTypes.CheckOperands(c.In...)); err != nil {
 		return err
 	}
-	shape := slices.Clone(first.Shape)
-	for i, x := range c.In[1:] {
-		if x.Rank() != len(shape) {
-			return errors.Errorf("input %d has shape %v, but must have rank %d", i+1, x.Shape, len(shape))
+	var parts []*ir.Info
+	var agreed ir.Shape
+	total := ir.Int(0)
+	for i, x := range c.In {
+		if x.Rank() != rank {
+			if x.Rank() != 1 || x.Shape[0].Differs(ir.Int(0)) {
+				return errors.Errorf("input %d has shape %v, but must have rank %d", i, x.Shape, rank)
+			}
+			continue
 		}
-		for k, size := range x.Shape {
-			if k == axis {
-				shape[k] = shape[k].Add(size)
-			} else if size.Differs(shape[k]) {
-				return errors.Errorf("input %d has shape %v, but must have size %v on axis %d", i+1, x.Shape, shape[k], k)
-			} else if _, plain := size.Int(); plain {
-				shape[k] = size
+		parts, total = append(parts, x), total.Add(x.Shape[axis])
+		if total.Less(ir.Int(0)) {
+			return errors.Errorf("the sizes on axis %d are too large to add", axis)
+		}
+		if ir.Int(0).Less(x.Shape[axis]) {
+			if agreed, err = matchAcross(agreed, x.Shape, axis); err != nil {
+				return errors.Errorf("input %d has shape %v, but %v", i, x.Shape, err)
 			}
 		}
 	}
-	c.Set(0, concatenated(c.In, axis, shape))
+	if agreed == nil {
+		agreed = sharedSizes(parts, axis)
+	}
+	c.Set(0, concatenated(parts, axis, infer.WithSize(agreed, axis, total)))
 	return nil
+}
+
+// matchAcross checks a shape against that agreed so far, if any, on all axes but one, and refines that.
+func matchAcross(agreed, shape ir.Shape, axis int) (ir.Shape, error) {
+	if agreed == nil {
+		return slices.Clone(shape), nil
+	}
+	for k, size := range shape {
+		if k != axis && size.Differs(agreed[k]) {
+			return nil, errors.Errorf("must have size %v on axis %d", agreed[k], k)
+		}
+		if _, plain := size.Int(); plain {
+			agreed[k] = size
+		}
+	}
+	return agreed, nil
+}
+
+// sharedSizes is the shape of a Concat of which every part may be empty. Any that
+// is not would decide it, and the first does if all are.
+func sharedSizes(parts []*ir.Info, axis int) ir.Shape {
+	shared := parts[0].Type()
+	for _, x := range parts[1:] {
+		if !x.Shape[axis].Is(0) {
+			shared = eitherTensor(shared, x)
+		}
+	}
+	return shared.Shape
 }
 
 func concatenated(in []*ir.Info, axis int, shape ir.Shape) *ir.Info {

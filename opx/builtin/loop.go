@@ -1,9 +1,13 @@
 package builtin
 
 import (
+	"cmp"
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/steps"
 	"github.com/inlay/inlay/ir"
@@ -40,7 +44,10 @@ func (x iterating) isCaptured(input int) bool {
 }
 
 func (x iterating) CreatorType(_ *opx.Context, input int) opx.CreatorType {
+	_, appended := x.it.Appended[x.carriedBy(input)]
 	switch {
+	case appended:
+		return opx.Deadend
 	case x.carriedBy(input) >= 0:
 		return opx.CanDelegateOrUnwind
 	case x.isCaptured(input):
@@ -55,7 +62,25 @@ func (x iterating) Unwind(_ *opx.Context, output int, layout *tile.Tensor, input
 
 func (x iterating) BodyInputs(c *opx.Context, _ int) []*ir.Info {
 	inputs, _ := x.op.FirstInputs(c.InInfo) // Infer has passed them
+	if x.controlled {
+		inputs[ops.TripCountInput] = x.boundCounter(inputs[ops.TripCountInput], c.InInfo[ops.TripCountInput])
+	}
 	return inputs
+}
+
+// boundCounter describes the counter as a symbol that stays below a known trip count.
+// Inference can then prove that a slice such as x[i:i+1] has one size in all iterations.
+func (x iterating) boundCounter(counter, limit *ir.Info) *ir.Info {
+	if limit == nil || limit.Const == nil {
+		return counter
+	}
+	trips := limit.Const.Int64s()[0]
+	if trips < 1 || trips > ir.MaxSymbol {
+		return counter
+	}
+	// The address tells this loop's counter from that of a loop around it.
+	i := ir.Symbol(fmt.Sprintf("i%p", x.it))
+	return ir.WithElements(counter.DType, counter.Shape, []ir.Dim{i.Min(ir.Int(int(trips - 1)))})
 }
 
 func (x iterating) BodyInput(_ *opx.Context, _, input int) int {
@@ -66,7 +91,8 @@ func (x iterating) BodyInput(_ *opx.Context, _, input int) int {
 }
 
 func (x iterating) NodeOutput(c *opx.Context, _, output int) int {
-	if i := output - x.it.Result(0); i >= 0 && i < x.it.Carried && c.HasOut(i) {
+	i := output - x.it.Result(0)
+	if _, appended := x.it.Appended[i]; i >= 0 && i < x.it.Carried && c.HasOut(i) && !appended {
 		return i
 	}
 	return -1
@@ -74,89 +100,142 @@ func (x iterating) NodeOutput(c *opx.Context, _, output int) int {
 
 func (x iterating) OnHost(c *opx.Context) bool {
 	results, grows := c.BodyOutputs(0)
-	if !grows || x.heedsCondition(c) && (results[0].DType != tensor.Bool || !results[0].Shape.Len().Is(1)) {
+	if !grows || x.controlled && (results[0].DType != tensor.Bool || !results[0].Shape.Len().Is(1)) {
 		return true
 	}
-	var outputs []*ir.Info
-	for i := range x.it.Carried {
-		first := c.InInfo[x.it.Input(i)]
-		if !sameTensorType(first, results[x.it.Result(i)]) {
+	trips := x.op.Trips(c.InInfo, results)
+	outputs := make([]*ir.Info, x.it.Carried+len(x.it.Stacked))
+	for i := range outputs {
+		outputs[i] = x.settle(c, i, results[x.it.Result(i)], trips)
+		if outputs[i] == nil && (i < x.it.Carried || c.HasOut(i)) {
 			return true
 		}
-		outputs = append(outputs, first.Type())
 	}
-	for k, axis := range x.it.Stacked {
-		one, trips := results[x.it.Result(len(outputs))], x.op.Trips(c.InInfo, results)
-		stacked, err := axis.Stack(one, trips)
-		if c.HasOut(x.it.Carried+k) && (err != nil || !isAddressable(stacked)) {
-			return true
-		}
-		outputs = append(outputs, stacked)
+	for i := range c.OutInfo {
+		c.OutInfo[i] = cmp.Or(outputs[i], c.OutInfo[i])
 	}
-	copy(c.OutInfo, outputs)
 	return false
 }
 
-func (x iterating) heedsCondition(c *opx.Context) bool {
-	return x.controlled && c.HasIn(ops.ConditionInput)
+// settle describes an output, given what the body gives for it. It returns nil unless its sizes are known before the loop runs.
+func (x iterating) settle(c *opx.Context, output int, result *ir.Info, trips ir.Dim) *ir.Info {
+	if output >= x.it.Carried {
+		return stackOf(result, x.it.Stacked[output-x.it.Carried], trips)
+	}
+	first := c.InInfo[x.it.Input(output)].Type()
+	along, appended := x.it.Appended[output]
+	if !appended && sameTensorType(first, result) || appended && trips.Is(0) {
+		return first
+	}
+	axis, err := infer.Axis(along.Axis, result.Rank())
+	if !appended || err != nil || stackOf(result, along, trips) == nil {
+		return nil
+	}
+	pieces := ir.TensorInfo(result.DType, infer.WithSize(result.Shape, axis, result.Shape[axis].Mul(trips)))
+	joined, _, err := ir.Infer(&ops.Concat{Axis: axis}, inOrder(along, first, pieces), 1)
+	if err != nil || first.Rank() > result.Rank() {
+		return nil
+	}
+	return joined[0].Type()
 }
 
-// isAddressable reports whether a tensor has known sizes, whose product is far from overflowing.
-func isAddressable(info *ir.Info) bool {
-	shape, concrete := info.Shape.Ints()
-	elements := 1.0
-	for _, size := range shape {
-		elements *= float64(size)
+// inOrder lists the start of an appended value and its pieces as they are to be joined.
+func inOrder[T any](along ops.ScanAxis, first, pieces T) []T {
+	if along.Reverse {
+		return []T{pieces, first}
 	}
-	return concrete && elements < 1<<48
+	return []T{first, pieces}
+}
+
+// stackOf describes so many values like one, or returns nil unless their sizes are known and far from overflowing.
+func stackOf(one *ir.Info, along ops.ScanAxis, count ir.Dim) *ir.Info {
+	stack, err := along.Stack(one, count)
+	if err != nil || !stack.IsConcrete() {
+		return nil
+	}
+	elements := 1.0
+	for _, d := range stack.Shape {
+		size, _ := d.Int()
+		elements *= float64(max(size, 1))
+	}
+	if elements > min(1<<48, math.MaxInt>>4) {
+		return nil
+	}
+	return stack
 }
 
 // A deviceLoop is the variables of a loop that is being grown.
 type deviceLoop struct {
 	iterating
-	c       *opx.Context
-	counter *steps.Counter
-	// carried has nil for a value that never changes, and proceed is nil if the condition does not matter.
-	carried, sliced []*tile.Tensor
-	proceed         *tile.Tensor
+	c     *opx.Context
+	steps *steps.Loop
+	// carried has nil for a value that is not handed on, and proceed is nil if the condition always holds.
+	carried []*tile.Tensor
+	proceed *tile.Tensor
+	// stacks has an entry for each output, which is nil unless that is stacked or appended to.
+	sliced, stacks []*steps.Tape
 }
 
 func (x iterating) Grow(c *opx.Context) error {
 	results, _ := c.BodyOutputs(0)
 	trips, counted := x.op.Trips(c.InInfo, results).Int()
-	l := &deviceLoop{iterating: x, c: c, counter: steps.NewCounter(c.Graph)}
-	l.prepare()
-	switch {
-	case !counted:
+	l := &deviceLoop{iterating: x, c: c, steps: steps.NewLoop(c.Graph)}
+	l.prepare(results, trips)
+	if counted {
+		l.steps.Repeat(trips, l.iterate)
+	} else {
 		l.addWhile()
-	case trips > 0:
-		c.Graph.Repeat(trips, l.iterate)
+	}
+	for output := range x.it.Carried {
+		if along, appended := x.it.Appended[output]; appended && l.stacks[output] != nil {
+			l.join(output, along)
+		}
 	}
 	return nil
 }
 
 // prepare makes the variables that last from one iteration to the next, which are also the outputs.
-func (l *deviceLoop) prepare() {
+func (l *deviceLoop) prepare(results []*ir.Info, trips int) {
 	c, g := l.c, l.c.Graph
-	l.carried = make([]*tile.Tensor, l.it.Carried)
+	l.carried, l.stacks = make([]*tile.Tensor, l.it.Carried), make([]*steps.Tape, l.it.Carried+len(l.it.Stacked))
+	stack := func(output int, along ops.ScanAxis, rank int) {
+		one := results[l.it.Result(output)]
+		shape, _ := one.Shape.Ints()
+		axis := nonNegative(along.Axis, rank)
+		l.stacks[output] = l.steps.Output(opx.DeviceType(one.DType), slices.Insert(shape, axis, trips), axis, along.Reverse)
+		c.Out[output] = l.stacks[output].Whole()
+	}
 	for i := range l.carried {
-		if !l.it.IsFixed(i) {
+		along, appended := l.it.Appended[i]
+		switch {
+		case !appended && !l.it.IsFixed(i):
 			l.carried[i] = writableCopy(g, c.In(l.it.Input(i)))
 			c.SetOut(i, l.carried[i])
-		} else if c.HasOut(i) {
+		case !c.HasOut(i):
+		case appended && trips > 0:
+			stack(i, along, c.OutInfo[i].Rank())
+		default:
 			c.SetOut(i, c.In(l.it.Input(i)))
 		}
 	}
 	for k, sliced := range l.it.Sliced {
 		whole := c.In(l.it.Input(l.it.Carried + k))
-		l.sliced = append(l.sliced, steps.Readable(g, whole.MoveDim(nonNegative(sliced.Axis, whole.Rank()), 0)))
+		l.sliced = append(l.sliced, l.steps.Input(whole.MoveDim(nonNegative(sliced.Axis, whole.Rank()), 0), sliced.Reverse))
 	}
-	for k, stacked := range l.it.Stacked {
+	for k, along := range l.it.Stacked {
 		if output := l.it.Carried + k; c.HasOut(output) {
-			shape := c.OutShape(output)
-			c.Out[output] = steps.NewStack(g, c.OutType(output), shape, nonNegative(stacked.Axis, len(shape)))
+			stack(output, along, c.OutInfo[output].Rank())
 		}
 	}
+}
+
+// join turns the stacked pieces of an appended value into the whole of it.
+func (l *deviceLoop) join(output int, along ops.ScanAxis) {
+	c, stack := l.c, l.stacks[output].Whole()
+	axis := nonNegative(along.Axis, stack.Rank()-1)
+	shape := slices.Replace(slices.Clone(stack.Shape()), axis, axis+2, stack.Dim(axis)*stack.Dim(axis+1))
+	parts := inOrder(along, c.In(l.it.Input(output)), c.Graph.Reshape(stack, shape...))
+	c.Out[output] = c.Apply(&ops.Concat{Axis: axis}, parts...)
 }
 
 func writableCopy(g *tile.Graph, t *tile.Tensor) *tile.Tensor {
@@ -167,17 +246,17 @@ func writableCopy(g *tile.Graph, t *tile.Tensor) *tile.Tensor {
 
 func (l *deviceLoop) addWhile() {
 	c, g := l.c, l.c.Graph
-	proceed := c.Scalar(tensor.Bool, 1)
-	if l.heedsCondition(c) {
-		l.proceed = writableCopy(g, g.Reshape(c.In(ops.ConditionInput)))
-		proceed = l.proceed
+	starts := c.In(ops.ConditionInput)
+	if starts == nil {
+		starts = c.Scalar(tensor.Bool, 1)
 	}
-	g.While(func() *tile.Tensor {
+	l.proceed = writableCopy(g, g.Reshape(starts))
+	l.steps.While(func() *tile.Tensor {
 		if !c.HasIn(ops.TripCountInput) {
-			return proceed
+			return l.proceed
 		}
 		within := expr.Arg(1).Less(expr.Arg(2))
-		return elementwise.Map(g, within.Apply(expr.And, expr.Arg(0)), proceed, l.counter.Value(), c.In(ops.TripCountInput))
+		return elementwise.Map(g, within.Apply(expr.And, expr.Arg(0)), l.proceed, l.steps.Counter(), c.In(ops.TripCountInput))
 	}, l.iterate)
 }
 
@@ -186,33 +265,41 @@ func (l *deviceLoop) iterate() {
 	c, g := l.c, l.c.Graph
 	inputs := make([]*tile.Tensor, len(c.InInfo))
 	if l.controlled {
-		inputs[ops.TripCountInput] = l.counter.Value()
+		shape, _ := l.BodyInputs(c, 0)[ops.TripCountInput].Shape.Ints()
+		inputs[ops.TripCountInput] = g.Reshape(l.steps.Counter(), shape...)
 	}
 	copy(inputs[l.it.Input(0):], l.carried)
-	for k, whole := range l.sliced {
-		inputs[l.it.Input(l.it.Carried+k)] = steps.Read(g, whole, l.counter.Position(whole.Dim(0), l.it.Sliced[k].Reverse))
+	for k, tape := range l.sliced {
+		inputs[l.it.Input(l.it.Carried+k)] = tape.Read()
 	}
 	results := c.GrowBody(0, inputs)
-	for k, stacked := range l.it.Stacked {
-		if output := l.it.Carried + k; c.HasOut(output) {
-			stack := c.Out[output]
-			axis := nonNegative(stacked.Axis, stack.Rank())
-			steps.Write(g, stack, axis, l.counter.Position(stack.Dim(axis), stacked.Reverse), results[l.it.Result(output)])
+	for output, tape := range l.stacks {
+		if tape != nil {
+			tape.Write(results[l.it.Result(output)])
 		}
 	}
 	if l.proceed != nil {
 		g.Copy(l.proceed, g.Reshape(results[0]))
 	}
 	l.handOn(results[l.it.Result(0):][:l.it.Carried])
-	l.counter.Advance()
 }
 
 // handOn assigns the carried values all at once, so that they may swap.
 func (l *deviceLoop) handOn(next []*tile.Tensor) {
 	g := l.c.Graph
+	overwritten := map[*tile.Variable]bool{}
+	for _, t := range l.carried {
+		if t != nil {
+			for v := range t.Variables {
+				overwritten[v] = true
+			}
+		}
+	}
 	for i, t := range next {
-		overwritten := func(carried *tile.Tensor) bool { return carried != nil && t.SharesStorage(carried) }
-		if l.carried[i] != nil && !t.Equal(l.carried[i]) && slices.ContainsFunc(l.carried, overwritten) {
+		if l.carried[i] == nil || t.Equal(l.carried[i]) {
+			continue
+		}
+		if slices.ContainsFunc(slices.Collect(t.Variables), func(v *tile.Variable) bool { return overwritten[v] }) {
 			next[i] = writableCopy(g, t)
 		}
 	}

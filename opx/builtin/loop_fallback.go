@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -18,16 +19,21 @@ type fallbackLoop struct {
 	iterating
 	call *opx.HostCall
 	// inputs are those of the next iteration.
-	inputs  []tensor.Value
-	stacks  []tensor.Sequence
+	inputs []tensor.Value
+	// pieces has what the body gave so far, for each output that is stacked or appended to.
+	pieces  []tensor.Sequence
 	held    int
 	limit   int64
 	proceed bool
+	// counterShape is that which the body declares.
+	counterShape []int
 }
 
 func (x iterating) RunOnHost(call *opx.HostCall) error {
-	l := &fallbackLoop{iterating: x, call: call, inputs: slices.Clone(call.In), stacks: make([]tensor.Sequence, len(x.it.Stacked))}
-	l.start()
+	l := &fallbackLoop{iterating: x, call: call, inputs: slices.Clone(call.In), pieces: make([]tensor.Sequence, len(call.Out))}
+	if err := l.start(); err != nil {
+		return err
+	}
 	for trip := int64(0); trip < l.limit && l.proceed; trip++ {
 		if err := call.Context.Err(); err != nil {
 			return err
@@ -36,31 +42,48 @@ func (x iterating) RunOnHost(call *opx.HostCall) error {
 			return errors.WithMessagef(err, "iteration %d", trip)
 		}
 	}
-	copy(call.Out, l.inputs[x.it.Input(0):][:x.it.Carried])
-	for k := range l.stacks[:max(len(call.Out)-x.it.Carried, 0)] {
+	for output := range call.Out {
 		var err error
-		if call.Out[x.it.Carried+k], err = l.finish(k); err != nil {
-			return errors.WithMessagef(err, "scan output %d", k)
+		if call.Out[output], err = l.finish(output); err != nil {
+			return errors.WithMessagef(err, "output %d", output)
 		}
 	}
 	return nil
 }
 
-func (l *fallbackLoop) start() {
+func (l *fallbackLoop) start() error {
+	in := describeValues(l.call.In)
+	first, err := l.op.FirstInputs(in)
+	if err != nil {
+		return err
+	}
 	l.limit, l.proceed = math.MaxInt64, true
 	if !l.controlled {
-		trips, _ := l.op.Trips(describeValues(l.call.In), nil).Int()
+		trips, _ := l.op.Trips(in, nil).Int()
 		l.limit = int64(trips)
-		return
+		return l.holdLayers(first)
 	}
 	if limit, given := l.call.In[ops.TripCountInput].(*tensor.Tensor); given {
 		l.limit = limit.Int64s()[0]
 	}
-	if condition, given := l.call.In[ops.ConditionInput].(*tensor.Tensor); given {
-		l.proceed, _ = infer.KnownCondition(ir.ConstInfo(condition))
-	} else {
-		l.inputs[ops.ConditionInput] = tensor.Scalar(true)
+	if condition := in[ops.ConditionInput]; condition != nil {
+		l.proceed, _ = infer.KnownCondition(condition)
 	}
+	l.counterShape, _ = first[ops.TripCountInput].Shape.Ints()
+	l.inputs[ops.ConditionInput] = first[ops.ConditionInput].Const
+	return nil
+}
+
+// holdLayers counts the copies that a Scan makes of one position of each sliced input.
+func (l *fallbackLoop) holdLayers(first []*ir.Info) error {
+	if l.limit == 0 {
+		return nil
+	}
+	for _, layer := range first[l.it.Input(l.it.Carried):][:len(l.it.Sliced)] {
+		elements, _ := layer.Shape.Len().Int()
+		l.held += elements * cmp.Or(layer.DType.Size(), itemStringBytes)
+	}
+	return l.call.CheckMemory(l.held)
 }
 
 func describeValues(values []tensor.Value) []*ir.Info {
@@ -77,7 +100,7 @@ func describeValues(values []tensor.Value) []*ir.Info {
 
 func (l *fallbackLoop) iterate(trip int64) error {
 	if l.controlled {
-		l.inputs[ops.TripCountInput] = tensor.Scalar(trip)
+		l.inputs[ops.TripCountInput], _ = tensor.New([]int64{trip}, l.counterShape...)
 	}
 	for k, sliced := range l.it.Sliced {
 		input, position := l.it.Input(l.it.Carried+k), trip
@@ -85,34 +108,52 @@ func (l *fallbackLoop) iterate(trip int64) error {
 			position = l.limit - 1 - trip
 		}
 		whole := l.call.In[input].(*tensor.Tensor)
-		l.inputs[input] = layerOfTensor(whole, nonNegative(sliced.Axis, len(whole.Shape())), int(position))
+		l.inputs[input] = layerOfTensor(l.call, whole, nonNegative(sliced.Axis, len(whole.Shape())), int(position))
 	}
 	results, err := l.call.RunBody(0, l.inputs)
 	if err != nil {
 		return err
 	}
-	if l.controlled && l.call.In[ops.ConditionInput] != nil {
-		var valid bool
-		if l.proceed, valid = infer.KnownCondition(describeValues(results[:1])[0]); !valid {
+	if l.controlled {
+		condition, ok := results[0].(*tensor.Tensor)
+		if !ok || condition.DType() != tensor.Bool || condition.Len() != 1 {
 			return errors.Errorf("the body's condition is %v, but must be one bool", results[0])
 		}
+		l.proceed = condition.Bytes()[0] != 0
 	}
-	copy(l.inputs[l.it.Input(0):][:l.it.Carried], results[l.it.Result(0):])
-	for k, item := range results[l.it.Result(l.it.Carried):] {
-		l.stacks[k], l.held = append(l.stacks[k], item), l.held+heldBytes(item)
+	for output, v := range results[l.it.Result(0):] {
+		if _, appended := l.it.Appended[output]; output < l.it.Carried && !appended {
+			l.inputs[l.it.Input(output)] = v
+		} else if output < len(l.pieces) {
+			l.pieces[output], l.held = append(l.pieces[output], v), l.held+heldBytes(v)
+		}
 	}
 	return l.call.CheckMemory(l.held)
 }
 
-func (l *fallbackLoop) finish(k int) (*tensor.Tensor, error) {
-	items, stacked := l.stacks[k], l.it.Stacked[k]
-	if len(items) == 0 {
+func (l *fallbackLoop) finish(output int) (tensor.Value, error) {
+	pieces, k := l.pieces[output], output-l.it.Carried
+	switch {
+	case k >= 0 && len(pieces) == 0:
 		return l.emptyStack(k)
+	case k >= 0:
+		return l.join(pieces, l.it.Stacked[k], true)
+	case len(pieces) == 0:
+		return l.inputs[l.it.Input(output)], nil
 	}
-	if stacked.Reverse {
-		slices.Reverse(items)
+	return l.join(slices.Insert(pieces, 0, l.inputs[l.it.Input(output)]), l.it.Appended[output], false)
+}
+
+func (l *fallbackLoop) join(pieces tensor.Sequence, along ops.ScanAxis, newAxis bool) (tensor.Value, error) {
+	if along.Reverse {
+		slices.Reverse(pieces)
 	}
-	return joinItems(items, stacked.Axis, true)
+	joined, err := joinItems(l.call, l.held, pieces, along.Axis, newAxis)
+	if err != nil {
+		return nil, err
+	}
+	l.held += heldBytes(joined)
+	return joined, nil
 }
 
 // emptyStack is a scan output after no iteration. A size that only the body could tell is 0.
@@ -124,7 +165,7 @@ func (l *fallbackLoop) emptyStack(k int) (*tensor.Tensor, error) {
 	}
 	info := inferred[output]
 	if !info.Ranked {
-		// The body was described with what the model says of the items of sequences.
+		// The body was described with what is known of the items of sequences.
 		if info, err = l.it.Stacked[k].Stack(l.op.Bodies()[0].Outputs[l.it.Result(output)].Info, ir.Int(0)); err != nil {
 			return nil, err
 		}

@@ -17,13 +17,7 @@ func init() {
 		return tensor.Sequence(slices.Clone(call.In)), nil
 	})
 	registerFallbackValue(insertItem)
-	registerFallbackValue(func(call *opx.HostCall, _ *ops.SequenceErase) (tensor.Value, error) {
-		items, at, err := locateItem(call, 1, 0)
-		if err != nil {
-			return nil, err
-		}
-		return slices.Concat(items[:at], items[at+1:]), nil
-	})
+	registerFallbackValue(eraseItem)
 	registerFallbackValue(func(call *opx.HostCall, _ *ops.SequenceAt) (tensor.Value, error) {
 		items, at, err := locateItem(call, 1, 0)
 		if err != nil {
@@ -36,10 +30,7 @@ func init() {
 	})
 	registerFallbackValue(splitToSequence)
 	registerFallbackValue(func(call *opx.HostCall, op *ops.ConcatFromSequence) (tensor.Value, error) {
-		if err := call.CheckMemory(heldBytes(call.In[0])); err != nil {
-			return nil, err
-		}
-		return joinItems(call.In[0].(tensor.Sequence), op.Axis, op.NewAxis)
+		return joinItems(call, 0, call.In[0].(tensor.Sequence), op.Axis, op.NewAxis)
 	})
 	registerFallback(mapSequences)
 
@@ -102,8 +93,36 @@ func insertItem(call *opx.HostCall, _ *ops.SequenceInsert) (tensor.Value, error)
 			return nil, errors.Errorf("%v cannot join a sequence that holds %v", item, items[0])
 		}
 	}
-	longer := slices.Concat(items[:at], tensor.Sequence{item}, items[at:])
-	return longer, call.CheckMemory(heldBytes(longer))
+	if at == len(items) {
+		return appendItem(call, items, item)
+	}
+	if err := call.CheckMemory((len(items) + 1) * slotBytes); err != nil {
+		return nil, err
+	}
+	call.Tick(len(items))
+	return slices.Concat(items[:at], tensor.Sequence{item}, items[at:]), nil
+}
+
+func eraseItem(call *opx.HostCall, _ *ops.SequenceErase) (tensor.Value, error) {
+	items, at, err := locateItem(call, 1, 0)
+	if err != nil {
+		return nil, err
+	}
+	// A part of the array keeps the erased item alive, uncounted. Where that matters,
+	// the item took longer to make than the array takes to copy.
+	if heldBytes(items[at]) < len(items)*slotBytes {
+		switch at {
+		case 0:
+			return items[1:], nil
+		case len(items) - 1:
+			return items[:at], nil
+		}
+	}
+	if err := call.CheckMemory(len(items) * slotBytes); err != nil {
+		return nil, err
+	}
+	call.Tick(len(items))
+	return slices.Concat(items[:at], items[at+1:]), nil
 }
 
 func splitToSequence(call *opx.HostCall, op *ops.SplitToSequence) (tensor.Value, error) {
@@ -113,50 +132,48 @@ func splitToSequence(call *opx.HostCall, op *ops.SplitToSequence) (tensor.Value,
 	if !given {
 		split = tensor.Scalar[int64](1)
 	}
-	sizes, err := pieceSizes(call, split, t.Shape()[axis])
+	sizes, length := split.Int64s(), t.Shape()[axis]
+	count, err := countPieces(split, length)
 	if err != nil {
 		return nil, err
 	}
-	items, begin, shape := make(tensor.Sequence, len(sizes)), 0, slices.Clone(t.Shape())
-	for i, size := range sizes {
-		shape[axis] = int(size)
-		if given || op.KeepDims {
-			items[i] = pieceOfTensor(t, axis, begin, int(size), slices.Clone(shape))
+	// An empty tensor can have an axis of any length.
+	if err := checkHeld(call, 0, t.DType(), float64(count), float64(t.Len())); err != nil {
+		return nil, err
+	}
+	squeezes := !op.KeepDims && len(split.Shape()) == 0 && sizes[0] == 1
+	items, begin, shape := make(tensor.Sequence, count), 0, slices.Clone(t.Shape())
+	for i := range items {
+		shape[axis] = int(min(sizes[i%len(sizes)], int64(length-begin)))
+		if squeezes {
+			items[i] = layerOfTensor(call, t, axis, begin)
 		} else {
-			items[i] = layerOfTensor(t, axis, begin)
+			items[i] = pieceOfTensor(call, t, axis, begin, shape[axis], shape)
 		}
-		begin += int(size)
+		begin += shape[axis]
 	}
 	return items, nil
 }
 
-// pieceSizes reads a list of sizes, or a scalar that is the size of all but the last.
-func pieceSizes(call *opx.HostCall, split *tensor.Tensor, length int) ([]int64, error) {
+// countPieces checks a list of sizes, or a scalar that is the size of all but the last.
+func countPieces(split *tensor.Tensor, length int) (int, error) {
 	sizes, rest := split.Int64s(), int64(length)
-	if len(split.Shape()) > 0 {
-		for _, size := range sizes {
-			if rest -= size; size < 0 || rest < 0 {
-				return nil, errors.Errorf("a piece of size %d does not fit an axis of %d", size, length)
-			}
+	if len(split.Shape()) == 0 {
+		if sizes[0] < 1 {
+			return 0, errors.Errorf("the split is %d, but must be positive", sizes[0])
 		}
-		if rest > 0 {
-			return nil, errors.Errorf("the pieces leave out %d of an axis of %d", rest, length)
+		return int(rest/sizes[0] + min(rest%sizes[0], 1)), nil
+	}
+	for _, size := range sizes {
+		if size < 0 || size > rest {
+			return 0, errors.Errorf("a piece of size %d does not fit an axis of %d", size, length)
 		}
-		return sizes, nil
+		rest -= size
 	}
-	size := sizes[0]
-	if size < 1 {
-		return nil, errors.Errorf("the split is %d, but must be positive", size)
+	if rest > 0 {
+		return 0, errors.Errorf("the pieces leave out %d of an axis of %d", rest, length)
 	}
-	// An empty tensor can have an axis of any length.
-	if err := call.CheckMemory(int(rest/size) * heldBytes(nil)); err != nil {
-		return nil, err
-	}
-	sizes = slices.Repeat(sizes, int(rest/size))
-	if rest%size > 0 {
-		sizes = append(sizes, rest%size)
-	}
-	return sizes, nil
+	return len(sizes), nil
 }
 
 func mapSequences(call *opx.HostCall, op *ops.SequenceMap) error {
@@ -165,6 +182,9 @@ func mapSequences(call *opx.HostCall, op *ops.SequenceMap) error {
 		if items, ok := v.(tensor.Sequence); ok && len(items) != count {
 			return errors.Errorf("input %d has %d items, but the first has %d", i, len(items), count)
 		}
+	}
+	if err := checkHeld(call, 0, tensor.Bool, float64(count)*float64(len(call.Out)), 0); err != nil {
+		return err
 	}
 	for k := range call.Out {
 		call.Out[k] = make(tensor.Sequence, count)

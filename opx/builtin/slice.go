@@ -3,6 +3,7 @@ package builtin
 import (
 	"slices"
 
+	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tile"
@@ -10,8 +11,8 @@ import (
 
 func init() {
 	register(func(op *ops.Slice) opx.Opx { return slice{op: op} })
-	register(func(op *ops.Split) opx.Opx { return split{op: op} })
-	register(func(op *ops.Concat) opx.Opx { return concat{op: op} })
+	register(func(op *ops.Split) opx.Opx { return &split{op: op} })
+	register(func(op *ops.Concat) opx.Opx { return &concat{op: op} })
 }
 
 // surround returns a window amid placeholders, which make a dimension up to its size.
@@ -34,10 +35,7 @@ func (x slice) Grow(c *opx.Context) error {
 	t := c.In(0)
 	for dim, r := range x.op.Ranges(c.InInfo) {
 		last := r.Start + (r.Count-1)*r.Step
-		t = subsample(c.Graph, t.Slice(dim, min(r.Start, last), max(r.Start, last)+1), dim, max(r.Step, -r.Step))
-		if r.Step < 0 {
-			t = reverse(c.Graph, t, dim)
-		}
+		t = stepThrough(c.Graph, t.Slice(dim, min(r.Start, last), max(r.Start, last)+1), dim, r.Step)
 	}
 	c.SetOut(0, t)
 	return nil
@@ -52,6 +50,15 @@ func (x slice) Unwind(c *opx.Context, _ int, layout *tile.Tensor, _ int) (*tile.
 		layout = surround(layout, dim, r.Start, shape[dim])
 	}
 	return layout, true
+}
+
+// stepThrough keeps every step-th index of a dimension, which must end on one. A negative step goes backwards.
+func stepThrough(g *tile.Graph, t *tile.Tensor, dim, step int) *tile.Tensor {
+	t = subsample(g, t, dim, max(step, -step))
+	if step < 0 {
+		t = reverse(g, t, dim)
+	}
+	return t
 }
 
 // subsample keeps every step-th index of a dimension, copying first if it must.
@@ -91,38 +98,69 @@ func reverse(g *tile.Graph, t *tile.Tensor, dim int) *tile.Tensor {
 	return out.MoveDim(t.Rank()-1, dim)
 }
 
-type split struct {
-	unwindsFirst
-	op *ops.Split
+// boundaries remembers where the parts of a Split or Concat begin, and where the last
+// ends. Each of thousands of parts may ask, so they are found once for each set of shapes.
+type boundaries struct {
+	// inputs points into the InInfo that they were found for.
+	inputs **ir.Info
+	at     []int
 }
 
-func (x split) Grow(c *opx.Context) error {
-	t, begin := c.In(0), 0
-	axis := nonNegative(x.op.Axis, t.Rank())
-	for i, size := range x.op.Sizes(c.InInfo, len(c.Out)) {
-		c.SetOut(i, t.Slice(axis, begin, begin+size))
-		begin += size
+func (b *boundaries) find(c *opx.Context, sizes func() []int) []int {
+	if b.inputs != &c.InInfo[0] {
+		b.inputs, b.at = &c.InInfo[0], []int{0}
+		for i, size := range sizes() {
+			b.at = append(b.at, b.at[i]+size)
+		}
 	}
+	return b.at
+}
+
+type split struct {
+	unwindsFirst
+	op    *ops.Split
+	parts boundaries
+}
+
+func (x *split) boundaries(c *opx.Context) []int {
+	return x.parts.find(c, func() []int { return x.op.Sizes(c.InInfo, len(c.OutInfo)) })
+}
+
+func (x *split) Grow(c *opx.Context) error {
+	t := c.In(0)
+	splitInto(c.Out, t, nonNegative(x.op.Axis, t.Rank()), x.boundaries(c))
 	return nil
 }
 
-func (x split) Unwind(c *opx.Context, output int, layout *tile.Tensor, _ int) (*tile.Tensor, bool) {
-	axis, begin := nonNegative(x.op.Axis, layout.Rank()), 0
-	for _, size := range x.op.Sizes(c.InInfo, len(c.Out))[:output] {
-		begin += size
+// splitInto cuts t by halves, since each cut looks at all the pieces that a view is joined from.
+func splitInto(parts []*tile.Tensor, t *tile.Tensor, axis int, boundaries []int) {
+	if len(parts) == 1 {
+		parts[0] = t
+		return
 	}
-	return surround(layout, axis, begin, c.InShape(0)[axis]), true
+	half := len(parts) / 2
+	middle := boundaries[half] - boundaries[0]
+	splitInto(parts[:half], t.Slice(axis, 0, middle), axis, boundaries)
+	splitInto(parts[half:], t.Slice(axis, middle, t.Dim(axis)), axis, boundaries[half:])
+}
+
+func (x *split) Unwind(c *opx.Context, output int, layout *tile.Tensor, _ int) (*tile.Tensor, bool) {
+	axis := nonNegative(x.op.Axis, layout.Rank())
+	return surround(layout, axis, x.boundaries(c)[output], c.InShape(0)[axis]), true
 }
 
 type concat struct {
 	opx.Base
-	op *ops.Concat
+	op    *ops.Concat
+	parts boundaries
 }
 
-func (x concat) Grow(c *opx.Context) error {
-	views := make([]*tile.Tensor, len(c.InInfo))
-	for i := range views {
-		views[i] = c.In(i)
+func (x *concat) Grow(c *opx.Context) error {
+	var views []*tile.Tensor
+	for i, info := range c.InInfo {
+		if !info.Shape.Len().Is(0) {
+			views = append(views, c.In(i))
+		}
 	}
 	joined := tile.Concat(nonNegative(x.op.Axis, views[0].Rank()), views...)
 	// Joining a value to itself over and over doubles its pieces each time, so past some number they are copied into one.
@@ -134,12 +172,21 @@ func (x concat) Grow(c *opx.Context) error {
 	return nil
 }
 
-func (concat) CreatorType(*opx.Context, int) opx.CreatorType { return opx.CanUnwind }
+func (*concat) CreatorType(*opx.Context, int) opx.CreatorType { return opx.CanUnwind }
 
-func (x concat) Unwind(c *opx.Context, _ int, layout *tile.Tensor, input int) (*tile.Tensor, bool) {
-	axis, begin := nonNegative(x.op.Axis, layout.Rank()), 0
-	for i := range input {
-		begin += c.InShape(i)[axis]
+func (x *concat) Unwind(c *opx.Context, _ int, layout *tile.Tensor, input int) (*tile.Tensor, bool) {
+	axis := nonNegative(x.op.Axis, layout.Rank())
+	at := x.parts.find(c, func() []int {
+		sizes := make([]int, len(c.InInfo))
+		for i, info := range c.InInfo {
+			if info.Rank() == layout.Rank() {
+				sizes[i], _ = info.Shape[axis].Int()
+			}
+		}
+		return sizes
+	})
+	if at[input] == at[input+1] {
+		return tile.Placeholder(layout.DType(), c.InShape(input)...), true
 	}
-	return layout.Slice(axis, begin, begin+c.InShape(input)[axis]), true
+	return layout.Slice(axis, at[input], at[input+1]), true
 }

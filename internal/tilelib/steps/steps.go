@@ -23,9 +23,11 @@ var successor = expr.Arg(0).Add(expr.Const(1))
 // NewCounter adds the step that sets a counter to 0.
 func NewCounter(g *tile.Graph) *Counter {
 	c := &Counter{g, g.Linear("counter", tensor.Int64)}
-	g.Copy(c.value, g.Constant("zero", tensor.Scalar[int64](0)))
+	c.reset()
 	return c
 }
+
+func (c *Counter) reset() { c.graph.Copy(c.value, c.graph.Constant("zero", tensor.Scalar[int64](0))) }
 
 // Value returns the counter itself, an int64 scalar.
 func (c *Counter) Value() *tile.Tensor { return c.value }
