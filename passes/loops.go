@@ -13,7 +13,7 @@ import (
 
 // steadyShapes takes what changes at every step of a loop, or of a caller's loop
 // of runs, out of the keys of programs: a slice's position, and a growing tensor's length.
-func steadyShapes(g *ir.Graph) { sweep(g, collectPieces, undescribed, moveWindow) }
+func (r *run) steadyShapes(g *ir.Graph) { r.sweep(g, collectPieces, undescribed, moveWindow) }
 
 // moveWindow decomposes a Slice whose starts depend on data.
 func moveWindow(e *editor, n *ir.Node) bool {

@@ -47,6 +47,7 @@ func Table(o Options) []ir.Pass {
 		bodies, // with the conditions and weights that folding settled
 		shapes, // with the sizes that folding settled
 		r.everywhere("merge", r.mergeDuplicates),
+		r.everywhere("loops", r.steadyShapes),
 		r.everywhere("fuse", r.fuse),
 		fold,   // the weights that fusions rescaled
 		shapes, // the reshapes that fusions brought together
