@@ -1,11 +1,25 @@
 package builtin_test
 
 import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/pkg/errors"
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay/devicex"
+	"github.com/inlay/inlay/internal/compare"
 	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/opx"
+	"github.com/inlay/inlay/opx/internal/modeltest"
 	"github.com/inlay/inlay/opx/opxtest"
 	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
 )
 
 var _ = addFamily(func() []opxtest.Case {
@@ -32,6 +46,9 @@ var _ = addFamily(func() []opxtest.Case {
 		{Op: "SplitToSequence", Attrs: across, In: o.Values(x), Want: o.Values(list{column(0), column(1), column(2)})},
 		{Op: "SplitToSequence", Name: "strings", Attrs: onnx.Attributes{"keepdims": 0}, In: o.Values(tensor.Vector("p", "q")),
 			Want: o.Values(list{tensor.Scalar("p"), tensor.Scalar("q")})},
+		{Op: "SplitToSequence", Name: "unbinds", Attrs: onnx.Attributes{"keepdims": 0}, In: o.Values(left, at(1)), Want: o.Values(list{vector(0, 1), vector(3, 4)})},
+		{Op: "SplitToSequence", Name: "a list keeps the axis", Attrs: onnx.Attributes{"keepdims": 0}, In: o.Values(a, a), Want: o.Values(list{a})},
+		{Op: "ConcatFromSequence", Name: "empty misfits", Attrs: across, In: o.Values(list{ramp(0), ramp(5, 0), x, ramp(0, 0)}), Want: o.Values(x)},
 		{Op: "SplitToSequence", Name: "one size", Attrs: across, In: o.Values(x, at(2)), Want: o.Values(list{left, column(2)})},
 		{Op: "SplitToSequence", Name: "sizes", Attrs: across, In: o.Values(x, o.I64(2, 0, 1)), Want: o.Values(list{left, o.F32(o.Dims(2, 0)), column(2)})},
 		{Op: "SplitToSequence", Name: "too little", In: o.Values(x, a), Err: "leave out 1"},
@@ -63,3 +80,71 @@ var _ = addFamily(onDeviceAndViaFallback(func(viaFallback bool) []opxtest.Case {
 			Bodies: body("body", 2, func(_ *onnx.Builder, in []string) []string { return in })},
 	}
 }))
+
+func TestDeclaredItemShapesAreNotTrusted(t *testing.T) {
+	x, item := ramp(3, 4), ir.InfoOf(ramp(2))
+	b := onnx.NewBuilder()
+	list, optional := b.InputOf("list", &ir.Info{Kind: ir.KindSequence, Item: item}), b.InputOf("optional", &ir.Info{Kind: ir.KindOptional, Item: item})
+	b.OutputOf(b.Node("Shape", nil, b.Node("SequenceAt", nil, list, b.Initializer("first", tensor.Scalar[int64](0)))), nil)
+	b.OutputOf(b.Node("Shape", nil, b.Node("OptionalGetElement", nil, optional)), nil)
+	got, err := modeltest.Run(t, b, devicex.Options{Target: tile.Host(1)}, tensor.Sequence{x}, tensor.Optional{Value: x})
+	require.NoError(t, err)
+	require.NoError(t, compare.Values(tensor.Sequence(got), tensor.Sequence{o.I64(3, 4), o.I64(3, 4)}, compare.Tolerance{}))
+}
+
+func TestSequencesThatShareAnArrayStayApart(t *testing.T) {
+	one, two, three := vector(1), vector(2), vector(3)
+	b := onnx.NewBuilder()
+	plus := func(list string, item *tensor.Tensor) string {
+		return b.Node("SequenceInsert", nil, list, b.Initializer(fmt.Sprint("after ", list, item.Float64s()), item))
+	}
+	start := plus(b.InputOf("given", &ir.Info{Kind: ir.KindSequence}), one)
+	longer := plus(start, two)
+	shorter := b.Node("SequenceErase", nil, longer)
+	for _, list := range []string{longer, plus(start, three), plus(shorter, one), plus(longer, three)} {
+		b.OutputOf(list, nil)
+	}
+	// The sequence is long enough for erasing to share its array, and the caller's has room to spare.
+	array := slices.Repeat(tensor.Sequence{three}, 30)
+	given := array[:20]
+	got, err := modeltest.Run(t, b, devicex.Options{Target: tile.Host(1)}, given)
+	require.NoError(t, err)
+	for i, added := range []tensor.Sequence{{one, two}, {one, three}, {one, one}, {one, two, three}} {
+		require.NoError(t, compare.Values(got[i], slices.Concat(given, added), compare.Tolerance{}))
+	}
+	require.Same(t, three, array[20])
+}
+
+func TestJoinsAndSplitsKeepToLimits(t *testing.T) {
+	large := ramp(1<<12, 1<<8)
+	calls := map[ir.Op]tensor.Value{&ops.SplitToSequence{}: large, &ops.ConcatFromSequence{}: tensor.Sequence{large, large}}
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	for op, input := range calls {
+		x, err := opx.For(op)
+		require.NoError(t, err)
+		asked, refusal := 0, errors.New("no room")
+		call := &opx.HostCall{Context: cancelled, In: o.Values(input), Out: make([]tensor.Value, 1), CheckMemory: func(bytes int) error {
+			asked = bytes
+			return refusal
+		}}
+		require.ErrorIs(t, x.(opx.HostOpx).RunOnHost(call), refusal)
+		require.Greater(t, asked, len(large.Bytes()))
+		call.CheckMemory = func(int) error { return nil }
+		require.PanicsWithError(t, context.Canceled.Error(), func() { _ = x.(opx.HostOpx).RunOnHost(call) })
+	}
+}
+
+func BenchmarkSequenceInsert(b *testing.B) {
+	empty := func(b *onnx.Builder) string { return b.Node("SequenceEmpty", nil) }
+	benchmarkIterations(b, loopOverRows(empty, func(b *onnx.Builder, _, list string) []string {
+		return []string{b.Node("SequenceInsert", nil, list, oneRow(b))}
+	}), 5000)
+}
+
+func BenchmarkSequenceErase(b *testing.B) {
+	rows := func(b *onnx.Builder) string { return b.Node("SplitToSequence", nil, "x") }
+	benchmarkIterations(b, loopOverRows(rows, func(b *onnx.Builder, _, list string) []string {
+		return []string{b.Node("SequenceErase", nil, list)}
+	}), 5000)
+}
