@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -9,15 +10,16 @@ import (
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/tensor"
 )
 
 // steadyShapes takes what changes at every step of a loop, or of a caller's loop
 // of runs, out of the keys of programs: a slice's position, and a growing tensor's length.
-func (r *run) steadyShapes(g *ir.Graph) { r.sweep(g, collectPieces, undescribed, moveWindow) }
+func (r *run) steadyShapes(g *ir.Graph) { r.sweep(g, collectPieces, moveWindow) }
 
 // moveWindow decomposes a Slice whose starts depend on data.
 func moveWindow(e *editor, n *ir.Node) bool {
-	if _, ok := n.Op.(*ops.Slice); !ok || !dependsOnData(n.Inputs[1].Info) {
+	if _, ok := n.Op.(*ops.Slice); !ok || output(n) == nil || !dependsOnData(n.Inputs[1].Info) {
 		return false
 	}
 	axes, steps, ok := sliceAxes(n)
@@ -34,25 +36,18 @@ func dependsOnData(list *ir.Info) bool {
 	return list.Const == nil && (list.Elems == nil || slices.ContainsFunc(list.Elems, ir.Dim.IsUnknown))
 }
 
-// sliceAxes returns the axes and steps of a Slice, if they are constant and it is sure to be valid.
+// sliceAxes returns the axes and steps of a Slice, if they are constant and valid.
 func sliceAxes(n *ir.Node) (axes, steps []int, ok bool) {
-	length, ok := n.Inputs[1].Info.Shape.Len().Int()
-	rank := n.Inputs[0].Info.Rank()
-	if !ok || length < 1 || length > min(rank, ir.MaxElems) || !n.Inputs[2].Info.Shape.Len().Is(length) {
-		return nil, nil, false
-	}
-	if _, _, err := ir.Infer(n.Op, infos(n.Inputs), 1); err != nil {
+	list := cmp.Or(n.Input(3), n.Inputs[1]).Info
+	length, ok := list.Shape.Len().Int()
+	if !ok || !list.Ranked || length < 1 || length > ir.MaxElems {
 		return nil, nil, false
 	}
 	axes, steps = make([]int, length), slices.Repeat([]int{1}, length)
 	for i := range axes {
 		axes[i] = i
 	}
-	if !readInts(axes, n.Input(3)) || !readInts(steps, n.Input(4)) {
-		return nil, nil, false
-	}
-	axes, err := infer.Axes(axes, rank)
-	return axes, steps, err == nil
+	return axes, steps, readInts(axes, n.Input(3)) && readInts(steps, n.Input(4)) && !slices.Contains(steps, 0)
 }
 
 // readInts fills a list from a constant, unless that is omitted. It declines
@@ -62,7 +57,7 @@ func readInts(list []int, v *ir.Value) bool {
 	if v == nil {
 		return true
 	}
-	if v.Info.Const == nil {
+	if v.Info.Const == nil || v.Info.Const.Len() != len(list) || infer.CheckIntegerList("", v.Info) != nil {
 		return false
 	}
 	for i, n := range v.Info.Const.Int64s() {
@@ -75,7 +70,7 @@ func readInts(list []int, v *ir.Value) bool {
 }
 
 // collectPieces has a loop's body give only the new piece of each carried tensor that it does nothing with but extend.
-func collectPieces(e *editor, n *ir.Node) bool {
+func collectPieces(_ *editor, n *ir.Node) bool {
 	op, loops := n.Op.(ops.Iterator)
 	if !loops {
 		return false
@@ -83,8 +78,13 @@ func collectPieces(e *editor, n *ir.Node) bool {
 	it, body := op.Ports(), op.Bodies()[0]
 	appended, readers := map[int]ops.ScanAxis{}, countReaders(body)
 	for i := range it.Carried {
-		if along, ok := detach(body.Inputs[it.Input(i)], body.Outputs[it.Result(i)], readers); ok {
-			appended[i] = along
+		for _, front := range []bool{false, true} {
+			x := extension{front: front}
+			if x.trace(body, readers, body.Inputs[it.Input(i)], it.Result(i)) && x.concat != nil {
+				x.detach()
+				appended[i] = ops.ScanAxis{Axis: x.concat.Axis, Reverse: front}
+				break
+			}
 		}
 	}
 	if len(appended) == 0 {
@@ -98,7 +98,6 @@ func collectPieces(e *editor, n *ir.Node) bool {
 		n.Op = new(*op)
 	}
 	n.Op.(ops.Iterator).Ports().Appended = appended
-	e.reinfer(n)
 	return true
 }
 
@@ -112,38 +111,72 @@ func countReaders(g *ir.Graph) map[*ir.Value]int {
 	return e.readers
 }
 
-// detach takes a value out of the Concats that lead from it to next, if they only add at one end of one axis.
-func detach(v, next *ir.Value, readers map[*ir.Value]int) (ops.ScanAxis, bool) {
-	for _, front := range []bool{false, true} {
-		chain := concatsBetween(v, next, front, readers)
-		if chain == nil {
-			continue
-		}
-		innermost := chain[len(chain)-1]
-		innermost.Inputs = slices.DeleteFunc(slices.Clone(innermost.Inputs), func(u *ir.Value) bool { return u == v })
-		for _, n := range slices.Backward(chain) {
-			if n.Infer() != nil {
-				forget(n.Outputs)
-			}
-		}
-		return ops.ScanAxis{Axis: innermost.Op.(*ops.Concat).Axis, Reverse: front}, true
-	}
-	return ops.ScanAxis{}, false
+// An extension is the way from a carried tensor to its next value, through Concats
+// that all add at one end of one axis, and through Ifs whose branches do that or nothing.
+type extension struct {
+	front bool
+	// concat is nil until one is met.
+	concat *ops.Concat
+	// edits leave the tensor out, from the start of the way onwards.
+	edits []func()
 }
 
-// concatsBetween lists such Concats, last first. It returns nil if anything else reads v or what they give.
-func concatsBetween(v, next *ir.Value, front bool, readers map[*ir.Value]int) (chain []*ir.Node) {
-	for ; readers[next] == 1 && next != v; next = endOf(next.Producer.Inputs, front) {
-		op, ok := opOf[*ops.Concat](next.Producer)
-		if !ok || len(next.Producer.Inputs) < 2 || chain != nil && *op != *chain[0].Op.(*ops.Concat) {
-			return nil
+// trace reports whether an output of a graph extends v, and nothing else reads v or the values between.
+func (x *extension) trace(g *ir.Graph, readers map[*ir.Value]int, v *ir.Value, output int) bool {
+	if readers[v] != 1 || v.Info.Kind != ir.KindTensor {
+		return false
+	}
+	if g.Outputs[output] == v {
+		// A Concat skips a tensor of this shape, whatever its own rank.
+		nothing, err := tensor.Zeros(v.Info.DType, 0)
+		x.edits = append(x.edits, func() { g.Outputs[output] = g.Constant("nothing", nothing) })
+		return err == nil
+	}
+	var way []*ir.Node
+	for next := g.Outputs[output]; next != v; next = endOf(next.Producer.Inputs, x.front) {
+		if readers[next] != 1 || next.Producer == nil {
+			return false
 		}
-		chain = append(chain, next.Producer)
+		n := next.Producer
+		way = append(way, n)
+		if choice, ok := n.Op.(*ops.If); ok {
+			if !x.traceBranches(choice, slices.Index(n.Inputs, v)-1, slices.Index(n.Outputs, next)) {
+				return false
+			}
+			break
+		}
+		op, ok := n.Op.(*ops.Concat)
+		if !ok || len(n.Inputs) < 2 || x.concat != nil && *op != *x.concat {
+			return false
+		}
+		x.concat = op
 	}
-	if readers[next] != 1 {
-		return nil
+	x.edits = append(x.edits, func() { leaveOut(v, way) })
+	return true
+}
+
+func (x *extension) traceBranches(op *ops.If, input, output int) bool {
+	return input >= 0 && !slices.ContainsFunc(op.Bodies(), func(branch *ir.Graph) bool {
+		return !x.trace(branch, countReaders(branch), branch.Inputs[input], output)
+	})
+}
+
+func (x *extension) detach() {
+	for _, edit := range x.edits {
+		edit()
 	}
-	return chain
+}
+
+// leaveOut takes v from the Concat that reads it, if one does, and describes afresh the nodes on the way, which are listed last first.
+func leaveOut(v *ir.Value, way []*ir.Node) {
+	for _, n := range slices.Backward(way) {
+		if _, joins := n.Op.(*ops.Concat); joins {
+			n.Inputs = slices.DeleteFunc(slices.Clone(n.Inputs), func(u *ir.Value) bool { return u == v })
+		}
+		if n.Infer() != nil {
+			forget(n.Outputs)
+		}
+	}
 }
 
 // endOf returns the input of a Concat that the others extend, in front or behind.

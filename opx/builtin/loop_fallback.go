@@ -121,12 +121,16 @@ func (l *fallbackLoop) iterate(trip int64) error {
 		}
 		l.proceed = condition.Bytes()[0] != 0
 	}
+	before := l.held
 	for output, v := range results[l.it.Result(0):] {
 		if _, appended := l.it.Appended[output]; output < l.it.Carried && !appended {
 			l.inputs[l.it.Input(output)] = v
 		} else if output < len(l.pieces) {
 			l.pieces[output], l.held = append(l.pieces[output], v), l.held+heldBytes(v)
 		}
+	}
+	if l.held == before {
+		return nil
 	}
 	return l.call.CheckMemory(l.held)
 }

@@ -48,6 +48,13 @@ var _ = addFamily(onDeviceAndViaFallback(func(viaFallback bool) []opxtest.Case {
 			return []string{in[1], joined, b.Node("Add", nil, in[3], in[3])}
 		})
 	}
+	prependsAfter := func(trip int64) map[string]func(*onnx.Builder) {
+		return body("body", 4, func(b *onnx.Builder, in []string) []string {
+			prepend := func(b *onnx.Builder) string { return b.Node("Concat", onnx.Attributes{"axis": 0}, in[3], in[2]) }
+			late := b.Node("Greater", nil, in[0], b.Initializer("trip", count(trip)))
+			return []string{in[1], addIf(b, late, prepend, unaryOf("Identity", in[2])), b.Node("Add", nil, in[3], in[3])}
+		})
+	}
 	windows := func(stride, offset, width int64) map[string]func(*onnx.Builder) {
 		return body("body", 4, func(b *onnx.Builder, in []string) []string {
 			return []string{in[1], b.Node("Concat", onnx.Attributes{"axis": 0}, in[2], windowAt(b, in[3], in[0], stride, offset, width)), in[3]}
@@ -79,6 +86,8 @@ var _ = addFamily(onDeviceAndViaFallback(func(viaFallback bool) []opxtest.Case {
 		{Op: "Loop", Name: "appends nothing", Bodies: extends(0, 2, 3), In: o.Values(count(2), yes, ramp(1, 2), vector()), Want: o.Values(ramp(1, 2))},
 		{Op: "Loop", Name: "never appends", Bodies: extends(0, 2, 3), In: o.Values(count(0), yes, vector(), pair), Want: o.Values(vector())},
 		{Op: "Loop", Name: "appends a misfit", Bodies: extends(0, 2, 3), In: o.Values(count(1), yes, ramp(1, 3), pair), Err: "cannot be joined"},
+		{Op: "Loop", Name: "prepends at times", Bodies: prependsAfter(0), In: o.Values(count(3), yes, ramp(0, 2), ramp(1, 2)), Want: o.Values(o.F32(o.Dims(2, 2), 0, 4, 0, 2))},
+		{Op: "Loop", Name: "prepends at no time", Bodies: prependsAfter(5), In: o.Values(count(3), yes, ramp(0, 2), ramp(1, 2)), Want: o.Values(ramp(0, 2))},
 		{Op: "Loop", Name: "slices", Bodies: windows(1, 0, 2), In: o.Values(count(3), yes, vector(), ramp(4)), Want: o.Values(vector(0, 1, 1, 2, 2, 3))},
 		{Op: "Loop", Name: "slices past the end", Bodies: windows(2, 0, 2), In: o.Values(count(4), yes, vector(), ramp(5)), Want: o.Values(ramp(5))},
 		{Op: "Loop", Name: "slices across zero", Bodies: windows(1, -2, 1), In: o.Values(count(4), yes, vector(), ramp(5)), Want: o.Values(vector(3, 0, 1))},
@@ -170,8 +179,8 @@ func TestALongScanRunsInBlocks(t *testing.T) {
 }
 
 // benchmarkIterations runs a model of loopOverRows at two lengths, of which one is ten times the other.
-func benchmarkIterations(b *testing.B, model *onnx.Builder, fewer int) {
-	for _, target := range []tile.Target{tile.Host(1), tile.IPU2()} {
+func benchmarkIterations(b *testing.B, model *onnx.Builder, fewer int, targets ...tile.Target) {
+	for _, target := range targets {
 		for _, rows := range []int{fewer, 10 * fewer} {
 			b.Run(fmt.Sprint(target.Name, "/", rows), func(b *testing.B) {
 				d, inputs := openForBenchmark(b, model, target), o.Values(ramp(rows, 4))
@@ -194,7 +203,7 @@ func openForBenchmark(b *testing.B, model *onnx.Builder, target tile.Target) *de
 	require.NoError(b, err)
 	loaded, err := onnx.FromBytes(data, onnx.Limits{})
 	require.NoError(b, err)
-	graph, err := loaded.Graph(onnx.GraphOptions{})
+	graph, err := loaded.Graph(b.Context(), onnx.GraphOptions{})
 	require.NoError(b, err)
 	d, err := devicex.New(b.Context(), graph, devicex.Options{Target: target})
 	require.NoError(b, err)
@@ -204,6 +213,10 @@ func openForBenchmark(b *testing.B, model *onnx.Builder, target tile.Target) *de
 
 func BenchmarkLoop(b *testing.B) {
 	for name, step := range steadyLoops {
-		b.Run(name, func(b *testing.B) { benchmarkIterations(b, loopOverRows(oneRow, step), 10_000) })
+		targets := []tile.Target{tile.Host(1), tile.IPU2()}
+		if name == "slicing" {
+			targets = targets[:1] // the simulator runs a vertex on each tile that holds some of x
+		}
+		b.Run(name, func(b *testing.B) { benchmarkIterations(b, loopOverRows(oneRow, step), 10_000, targets...) })
 	}
 }

@@ -135,16 +135,27 @@ func TestJoinsAndSplitsKeepToLimits(t *testing.T) {
 	}
 }
 
+func TestAnEndlessSequenceMeetsTheMemoryLimit(t *testing.T) {
+	b := onnx.NewBuilder()
+	x := b.Input("x", tensor.Float32, 100)
+	b.OutputOf(addLoop(b, "", b.Node("SequenceEmpty", nil), func(b *onnx.Builder, list string) string {
+		return b.Node("SequenceInsert", nil, list, b.Node("Neg", nil, x))
+	}), nil)
+	_, err := modeltest.Run(t, b, devicex.Options{Target: tile.Host(1), MemoryLimit: 1 << 18}, ramp(100))
+	var limit *devicex.LimitError
+	require.ErrorAs(t, err, &limit)
+}
+
 func BenchmarkSequenceInsert(b *testing.B) {
 	empty := func(b *onnx.Builder) string { return b.Node("SequenceEmpty", nil) }
 	benchmarkIterations(b, loopOverRows(empty, func(b *onnx.Builder, _, list string) []string {
 		return []string{b.Node("SequenceInsert", nil, list, oneRow(b))}
-	}), 5000)
+	}), 5000, tile.Host(1), tile.IPU2())
 }
 
 func BenchmarkSequenceErase(b *testing.B) {
 	rows := func(b *onnx.Builder) string { return b.Node("SplitToSequence", nil, "x") }
 	benchmarkIterations(b, loopOverRows(rows, func(b *onnx.Builder, _, list string) []string {
 		return []string{b.Node("SequenceErase", nil, list)}
-	}), 5000)
+	}), 5000, tile.Host(1), tile.IPU2())
 }

@@ -56,7 +56,7 @@ func TestAMovingSliceEqualsAFixedOne(t *testing.T) {
 	tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
 		for _, step := range []int64{1, 2, -1, -3} {
 			b := onnx.NewBuilder()
-			x, starts, ends := b.Input("x", tensor.Float32, 2, 5), b.Input("starts", tensor.Int64, 1), b.Input("ends", tensor.Int64, 1)
+			x, starts, ends := b.InputOf("x", nil), b.Input("starts", tensor.Int64, 1), b.Input("ends", tensor.Int64, 1)
 			b.OutputOf(b.Node("Slice", nil, x, starts, ends, b.Initializer("axes", o.I64(-1)), b.Initializer("steps", o.I64(step))), nil)
 			moving, err := modeltest.Open(t, b, devicex.Options{Target: target})
 			require.NoError(t, err)

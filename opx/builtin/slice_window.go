@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/forms"
+	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
@@ -22,7 +23,7 @@ func growSliceBounds(c *opx.Context, op *forms.SliceBounds) error {
 	shape := c.InInfo[0].Shape
 	c.Graph.Spread(tile.Work{Name: "slice bounds", CyclesPerItem: float64(cyclesPerAxis * len(op.Axes)), Run: func(o []tile.Operand) error {
 		for i, axis := range op.Axes {
-			lowest, count := op.Along(i, shape[axis], positionAt(&o[2], i), positionAt(&o[3], i))
+			lowest, count := op.Along(i, shape[nonNegative(axis, len(shape))], positionAt(&o[2], i), positionAt(&o[3], i))
 			for k, d := range [...]ir.Dim{lowest, count} {
 				n, _ := d.Int()
 				tile.Elements[int64](&o[k])[i] = int64(n)
@@ -42,8 +43,9 @@ func positionAt(list *tile.Operand, i int) ir.Dim {
 }
 
 func growWindow(c *opx.Context, op *forms.Window) error {
-	spans, steps := make([]int, len(op.Axes)), slices.Clone(op.Steps)
-	for i, axis := range op.Axes {
+	axes, _ := infer.Axes(op.Axes, c.InInfo[0].Rank()) // Infer has passed them
+	spans, steps := make([]int, len(axes)), slices.Clone(op.Steps)
+	for i, axis := range axes {
 		count := c.OutShape(0)[axis]
 		if count == 1 {
 			steps[i] = 1
@@ -53,12 +55,12 @@ func growWindow(c *opx.Context, op *forms.Window) error {
 	t := c.In(0)
 	if lowest := c.Const(1); lowest != nil {
 		for i, begin := range lowest.Int64s() {
-			t = t.Slice(op.Axes[i], int(begin), int(begin)+spans[i])
+			t = t.Slice(axes[i], int(begin), int(begin)+spans[i])
 		}
 	} else {
-		t = c.Must(dynamic.Slice(c.Graph, t, c.In(1), op.Axes, spans))
+		t = c.Must(dynamic.Slice(c.Graph, t, c.In(1), axes, spans))
 	}
-	for i, axis := range op.Axes {
+	for i, axis := range axes {
 		t = stepThrough(c.Graph, t, axis, steps[i])
 	}
 	c.SetOut(0, t)
