@@ -143,10 +143,14 @@ func sliceRanges(c *ir.Inference) ([]symbolicRange, error) {
 		if lists[3][i].Is(0) {
 			return nil, errors.Errorf("the step along axis %d is 0", axis)
 		}
-		start, count := infer.SliceAxis(shape[axis], lists[0][i], lists[1][i], lists[3][i])
-		ranges[axis] = symbolicRange{start, lists[3][i], count}
+		ranges[axis] = sliceAxis(shape[axis], lists[0][i], lists[1][i], lists[3][i])
 	}
 	return ranges, nil
+}
+
+func sliceAxis(size, start, end, step ir.Dim) symbolicRange {
+	first, count := infer.SliceAxis(size, start, end, step)
+	return symbolicRange{first, step, count}
 }
 
 // Concat joins tensors along an axis, which may be negative. An input whose size on that axis

@@ -45,7 +45,8 @@ func describeInputs(body *ir.Graph, inputs []*ir.Info, caller *ir.Node) {
 			constants[v].Sparse = slices.ContainsFunc(caller.Inputs, func(u *ir.Value) bool { return u != nil && u.Info == info && u.Sparse })
 			info = info.Type()
 		}
-		if info.Kind != ir.KindUnknown {
+		// A declared type fills a gap, but a carried value that is declared optional may come back bare.
+		if info.Kind != ir.KindUnknown || v.Info.Kind == ir.KindOptional {
 			v.Info = withFreshSymbols(v.Name, info)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/inlay/inlay/internal/compare"
 	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/internal/tiletest"
+	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/opx/opxtest"
 	"github.com/inlay/inlay/tensor"
@@ -77,6 +78,12 @@ var _ = addFamily(onDeviceAndViaFallback(func(viaFallback bool) []opxtest.Case {
 			Want: o.Values(o.Of(tensor.Int64, o.Dims(2, 1), 0, 1), o.Of(tensor.Bool, o.Dims(2, 1), 1, 1))},
 		{Op: "Loop", Name: "controls declared as scalars", Bodies: controlsOf(), In: o.Values(o.I64(2), tensor.Vector(true)),
 			Want: o.Values(o.I64(0, 1), tensor.Vector(true, true))},
+		{Op: "Loop", Name: "an optional comes back bare", In: o.Values(count(2), yes, tensor.Optional{Value: pair}), Want: o.Values(pair),
+			Bodies: map[string]func(*onnx.Builder){"body": func(b *onnx.Builder) {
+				b.InputOf("i", nil)
+				b.OutputOf(b.InputOf("proceed", nil), nil)
+				b.OutputOf(b.Node("OptionalGetElement", nil, b.InputOf("maybe", &ir.Info{Kind: ir.KindOptional, Item: ir.InfoOf(pair)})), nil)
+			}}},
 		{Op: "Loop", Name: "appends", Bodies: extends(0, 2, 3, 3), In: o.Values(count(2), yes, vector(7), vector(1, 2)),
 			Want: o.Values(vector(7, 1, 2, 1, 2, 2, 4, 2, 4))},
 		{Op: "Loop", Name: "prepends columns", Bodies: extends(-1, 3, 2), In: o.Values(count(2), nil, o.F32(o.Dims(2, 1), 8, 9), ramp(2, 2)),
