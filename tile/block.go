@@ -2,7 +2,9 @@ package tile
 
 import (
 	"fmt"
+	"iter"
 	"slices"
+	"sort"
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/split"
@@ -18,21 +20,31 @@ type Block struct {
 // Zip cuts views of one shape into blocks in which each is a plain strided
 // array. The loops of a block follow the first view through memory, and are
 // merged wherever all the views allow.
-func Zip(views ...*Tensor) []Block {
+func Zip(views ...*Tensor) []Block { return slices.Collect(Blocks(views...)) }
+
+// Blocks yields the blocks of [Zip] one at a time. Views that group a dimension
+// in clashing ways have a number of them that grows with the elements.
+func Blocks(views ...*Tensor) iter.Seq[Block] {
+	return func(yield func(Block) bool) {
+		checkShapes(views)
+		if views[0].Len() > 0 {
+			zip(yield, views)
+		}
+	}
+}
+
+func checkShapes(views []*Tensor) {
 	for _, t := range views[1:] {
 		if !slices.Equal(t.shape, views[0].shape) {
 			panic(fmt.Sprintf("tile: cannot zip %v and %v", views[0], t))
 		}
 	}
-	if views[0].Len() == 0 {
-		return nil
-	}
-	return zip(nil, views)
 }
 
-func zip(blocks []Block, views []*Tensor) []Block {
+// zip returns false once yield has.
+func zip(yield func(Block) bool, views []*Tensor) bool {
 	if i := slices.IndexFunc(views, func(t *Tensor) bool { return len(t.parts) > 1 }); i >= 0 {
-		return zipParts(blocks, views, i)
+		return zipParts(yield, views, i)
 	}
 	var room [4 * inlineRank * 2]int
 	loops := room[:0]
@@ -42,18 +54,18 @@ func zip(blocks []Block, views []*Tensor) []Block {
 			continue
 		}
 		if loops, ok = refine(loops, views, dim); !ok {
-			return zipGroups(blocks, views, dim)
+			return zipGroups(yield, views, dim)
 		}
 	}
 	b := newBlock(loops, len(views))
 	for i, t := range views {
 		b.Views[i].Variable, b.Views[i].Offset = t.parts[0].variable, t.parts[0].offset
 	}
-	return append(blocks, b)
+	return yield(b)
 }
 
 // zipParts zips the views over each part of one of them.
-func zipParts(blocks []Block, views []*Tensor, split int) []Block {
+func zipParts(yield func(Block) bool, views []*Tensor, split int) bool {
 	t := views[split]
 	pieces, end, sizes := make([]*Tensor, len(views)), make([]int, len(t.shape)), make([]int, len(t.shape))
 	for _, p := range t.parts {
@@ -68,14 +80,16 @@ func zipParts(blocks []Block, views []*Tensor, split int) []Block {
 		}
 		p.origin = nil
 		pieces[split] = &Tensor{dtype: t.dtype, shape: sizes, parts: []part{p}}
-		blocks = zip(blocks, pieces)
+		if !zip(yield, pieces) {
+			return false
+		}
 	}
-	return blocks
+	return true
 }
 
 // zipGroups deals with a dimension that the views group in clashing ways, one
 // of the largest groups at a time.
-func zipGroups(blocks []Block, views []*Tensor, dim int) []Block {
+func zipGroups(yield func(Block) bool, views []*Tensor, dim int) bool {
 	group := 1
 	for _, t := range views {
 		group = max(group, volume(t.parts[0].along(dim)[1:]))
@@ -85,9 +99,11 @@ func zipGroups(blocks []Block, views []*Tensor, dim int) []Block {
 		for i, t := range views {
 			pieces[i] = t.Slice(dim, begin, begin+group)
 		}
-		blocks = zip(blocks, pieces)
+		if !zip(yield, pieces) {
+			return false
+		}
 	}
-	return blocks
+	return true
 }
 
 // refine appends loops, each a size and then a stride for every view, that walk
@@ -200,6 +216,8 @@ func (b Block) Reversed() Block {
 // innermost loops, the first perhaps shortened, and is valid only during the visit.
 func (b Block) ByRange(view int, visit func(position int, piece Block)) {
 	w := rangeWalker{whole: b, piece: Block{make([]int, len(b.Sizes)), slices.Clone(b.Views)}, view: view, visit: visit}
+	w.mapping = b.Views[view].Variable.Mapping()
+	w.position = b.Views[view].Variable.RangeOf(b.Views[view].Offset)
 	w.level(0)
 }
 
@@ -207,27 +225,42 @@ type rangeWalker struct {
 	whole, piece Block
 	view         int
 	visit        func(int, Block)
+	mapping      []Range
+	// position is that of the range last met.
+	position int
+}
+
+// seek finds the range that holds an element, in a time that follows its distance from the last.
+func (w *rangeWalker) seek(element int) {
+	low, high := w.position, w.position
+	for step := 1; w.mapping[low].Begin > element; step *= 2 {
+		low, high = max(low-step, 0), low-1
+	}
+	for step := 1; w.mapping[high].End <= element && high < len(w.mapping)-1; step *= 2 {
+		low, high = high+1, min(high+step, len(w.mapping)-1)
+	}
+	w.position = low + sort.Search(high-low, func(i int) bool { return w.mapping[low+i].End > element })
 }
 
 // level walks one loop. It leaves the offsets in w.piece as it found them.
 func (w *rangeWalker) level(level int) {
-	v, sizes, strides := w.whole.Views[w.view].Variable, w.whole.Sizes, w.whole.Views[w.view].Strides
+	sizes, strides := w.whole.Sizes, w.whole.Views[w.view].Strides
 	inner := 0
 	for l := level + 1; l < len(sizes); l++ {
 		inner += (sizes[l] - 1) * strides[l]
 	}
 	for left := sizes[level]; left > 0; {
 		first := w.piece.Views[w.view].Offset
-		position := v.RangeOf(first)
+		w.seek(first)
 		steps := 1
-		if room := v.mapping[position].End - 1 - inner - first; room < 0 {
+		if room := w.mapping[w.position].End - 1 - inner - first; room < 0 {
 			w.level(level + 1)
 		} else {
 			steps = left
 			if strides[level] > 0 {
 				steps = min(left, room/strides[level]+1)
 			}
-			w.emit(position, level, steps)
+			w.emit(level, steps)
 		}
 		w.advance(level, steps)
 		left -= steps
@@ -241,13 +274,13 @@ func (w *rangeWalker) advance(level, steps int) {
 	}
 }
 
-func (w *rangeWalker) emit(position, level, steps int) {
+func (w *rangeWalker) emit(level, steps int) {
 	w.piece.Sizes = append(w.piece.Sizes[:0], w.whole.Sizes[level:]...)
 	w.piece.Sizes[0] = steps
 	for i := range w.piece.Views {
 		w.piece.Views[i].Strides = w.whole.Views[i].Strides[level:]
 	}
-	w.visit(position, w.piece)
+	w.visit(w.position, w.piece)
 }
 
 // Shares cuts b into about n blocks of near equal size, along its outermost loops.

@@ -23,6 +23,8 @@ type Graph struct {
 	strategy        strategy
 	budget          Budget
 	ticker          limit.Ticker
+	// size is about the bytes that the steps, vertices and mappings take.
+	size int
 	tileAllocator
 }
 
@@ -123,13 +125,15 @@ func (g *Graph) Initialize(t *Tensor, value *tensor.Tensor) (shared bool) {
 			v.storage, v.data = Constant, raw.Aligned(v.size*v.elemSize)
 		}
 	}
-	const bytesWorthAThread = 256 << 10
+	const bytesWorthAThread, stepsPerBlock = 256 << 10, 256
+	look := func() { must(g.budget.Context().Err()) }
 	size := t.dtype.Size()
-	for _, b := range Zip(t, RowMajor(t.dtype, t.shape...)) {
+	for b := range Blocks(t, RowMajor(t.dtype, t.shape...)) {
+		g.Tick(stepsPerBlock + b.Len())
 		shares := b.Shares(min(b.Len()*size/bytesWorthAThread, g.target.Threads))
 		parallel.For(len(shares), func(i int) {
 			dst, src := shares[i].Views[0], shares[i].Views[1]
-			kernel.CopyStrided(dst.Variable.data[dst.Offset*size:], value.Bytes()[src.Offset*size:], size, shares[i].Sizes, dst.Strides, src.Strides)
+			kernel.CopyInPieces(dst.Variable.data[dst.Offset*size:], value.Bytes()[src.Offset*size:], size, shares[i].Sizes, dst.Strides, src.Strides, look)
 		})
 	}
 	return false
@@ -147,7 +151,7 @@ func (t *Tensor) ConstantValue() (*tensor.Tensor, bool) {
 		data = t.parts[0].variable.data[t.parts[0].offset*size:][:t.Len()*size]
 	} else {
 		data = make([]byte, t.Len()*size)
-		for _, b := range Zip(RowMajor(t.dtype, t.shape...), t) {
+		for b := range Blocks(RowMajor(t.dtype, t.shape...), t) {
 			dst, src := b.Views[0], b.Views[1]
 			kernel.CopyStrided(data[dst.Offset*size:], src.Variable.data[src.Offset*size:], size, b.Sizes, dst.Strides, src.Strides)
 		}

@@ -104,7 +104,7 @@ func (t *Tensor) startsContiguous() bool {
 
 func (t *Tensor) stretches() []stretch {
 	var stretches []stretch
-	for _, b := range Zip(RowMajor(t.dtype, t.shape...), t) {
+	for b := range Blocks(RowMajor(t.dtype, t.shape...), t) {
 		v := b.Views[1].Variable
 		b.ByRange(1, func(position int, piece Block) {
 			outer, length := len(piece.Sizes), 1
@@ -112,7 +112,7 @@ func (t *Tensor) stretches() []stretch {
 				outer, length = last, piece.Sizes[last]
 			}
 			for i := range intmath.Product(piece.Sizes[:outer]) {
-				s := stretch{piece.Views[0].Offset, length, v, piece.Views[1].Offset, v.mapping[position].Tile}
+				s := stretch{piece.Views[0].Offset, length, v, piece.Views[1].Offset, v.Mapping()[position].Tile}
 				for level := outer - 1; level >= 0; level-- {
 					s.index += i % piece.Sizes[level] * piece.Views[0].Strides[level]
 					s.offset += i % piece.Sizes[level] * piece.Views[1].Strides[level]

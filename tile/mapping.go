@@ -43,7 +43,7 @@ func (host) mapLike(_, _ *Tensor)      {}
 func (host) needsMapping(*Tensor) bool { return false }
 
 func (g host) addBlock(p pointwise, b Block) {
-	for _, share := range b.Shares(g.shares(int(float64(b.Len()) * p.codelet.work.CyclesPerItem))) {
+	for _, share := range b.Shares(g.shares(float64(b.Len()) * p.codelet.work.CyclesPerItem)) {
 		p.add(split.NextTile(g), share)
 	}
 }
@@ -55,9 +55,17 @@ func (g tiled) mapTo(t *Tensor, tile int) {
 	if tile < 0 || tile >= g.target.Tiles {
 		panic(fmt.Sprintf("tile: there is no tile %d among %d", tile, g.target.Tiles))
 	}
-	for _, b := range Zip(t) {
-		b.eachRun(0, func(begin, end int) { b.Views[0].Variable.assign(Range{begin, end, tile}) })
+	for b := range Blocks(t) {
+		g.mapBlock(b, tile)
 	}
+}
+
+// mapBlock gives a tile the elements of a block's first view.
+func (g tiled) mapBlock(b Block, tile int) {
+	b.eachRun(0, func(begin, end int) {
+		g.grow(rangeBytes)
+		b.Views[0].Variable.assign(Range{begin, end, tile})
+	})
 }
 
 // leastLinearBytes is the smallest piece that a linear mapping gives a tile.
@@ -68,11 +76,13 @@ func (g tiled) mapLinearly(t *Tensor) {
 		grain := max(g.target.VectorBytes/v.elemSize, 1)
 		grains, least := intmath.CeilDiv(v.size, grain), intmath.CeilDiv(leastLinearBytes, grain*v.elemSize)
 		perTile := max(intmath.CeilDiv(grains, split.TilesOf(g).Count), intmath.CeilDiv(grains, max(grains/least, 1)))
-		v.mapping = make([]Range, intmath.CeilDiv(grains, perTile))
-		for i := range v.mapping {
-			begin, end := split.Even.Bounds(grains, len(v.mapping), i)
-			v.mapping[i] = Range{begin * grain, min(end*grain, v.size), split.NextTile(g)}
+		mapping := make([]Range, intmath.CeilDiv(grains, perTile))
+		for i := range mapping {
+			begin, end := split.Even.Bounds(grains, len(mapping), i)
+			mapping[i] = Range{begin * grain, min(end*grain, v.size), split.NextTile(g)}
 		}
+		g.grow(len(mapping) * rangeBytes)
+		v.replaceMapping(mapping)
 	}
 }
 
@@ -82,18 +92,16 @@ func (g tiled) mapLike(clone, t *Tensor) {
 		g.mapLinearly(clone)
 		return
 	}
-	for _, b := range Zip(clone, t) {
-		dst, src := b.Views[0].Variable, b.Views[1].Variable
-		b.ByRange(1, func(position int, piece Block) {
-			piece.eachRun(0, func(begin, end int) { dst.assign(Range{begin, end, src.mapping[position].Tile}) })
-		})
+	for b := range Blocks(clone, t) {
+		mapping := b.Views[1].Variable.Mapping()
+		b.ByRange(1, func(position int, piece Block) { g.mapBlock(piece, mapping[position].Tile) })
 	}
 }
 
 func (tiled) needsMapping(t *Tensor) bool { return t.TileOf() == Unmapped }
 
 func (tiled) addBlock(p pointwise, b Block) {
-	mapping := b.Views[0].Variable.mapping
+	mapping := b.Views[0].Variable.Mapping()
 	b.ByRange(0, func(position int, piece Block) { p.add(mapping[position].Tile, piece) })
 }
 
@@ -103,7 +111,7 @@ func (t *Tensor) TileOf() int {
 		return Unmapped
 	}
 	first := t.Box(make([]int, len(t.shape)), slices.Repeat([]int{1}, len(t.shape))).parts[0]
-	return first.variable.mapping[first.variable.RangeOf(first.offset)].Tile
+	return first.variable.Mapping()[first.variable.RangeOf(first.offset)].Tile
 }
 
 // Clone returns a new temporary variable of any type that has t's shape, its

@@ -31,10 +31,15 @@ type ComputeSet struct {
 	Name     string
 	Scope    *Scope
 	Vertices []Vertex
+
+	graph *Graph
 }
 
 // Add adds a vertex on a tile.
 func (s *ComputeSet) Add(tile int, codelet Codelet, connections ...Connection) {
+	if s.graph != nil {
+		s.graph.grow((len(connections) + 1) * connectionBytes)
+	}
 	s.Vertices = append(s.Vertices, Vertex{tile, codelet, connections})
 }
 
@@ -94,7 +99,10 @@ func (*If) isProgram()         {}
 func (*Call) isProgram()       {}
 
 // Add appends a program.
-func (g *Graph) Add(p Program) { g.program = append(g.program, p) }
+func (g *Graph) Add(p Program) {
+	g.grow(stepBytes)
+	g.program = append(g.program, p)
+}
 
 // Record returns what build adds, instead of appending it.
 func (g *Graph) Record(build func()) Sequence {
@@ -107,7 +115,7 @@ func (g *Graph) Record(build func()) Sequence {
 
 // Compute appends a compute set, to which the caller then adds vertices.
 func (g *Graph) Compute(name string) *ComputeSet {
-	s := &ComputeSet{Name: name, Scope: g.scope}
+	s := &ComputeSet{Name: name, Scope: g.scope, graph: g}
 	g.Add(s)
 	return s
 }

@@ -2,6 +2,7 @@ package tile
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
@@ -22,13 +23,86 @@ type Work struct {
 type workCodelet struct {
 	work          Work
 	operand, rank int
+	// cut says which operands have the items as their leading dimensions.
+	cut []bool
+	// mostItems is the most to compute between looks at the context.
+	mostItems int
 }
 
-func (c *workCodelet) Run(operands []Operand) error { return c.work.Run(operands) }
+// longestPiece is some hundredths of a second, even where a simulated cycle takes several real ones.
+const longestPiece = 1 << 24
+
+func newWorkCodelet(work Work, rank int, cyclesPerItem float64, connections []Connection) *workCodelet {
+	c := &workCodelet{work: work, rank: rank, cut: make([]bool, len(connections))}
+	for i := range connections {
+		c.cut[i] = connections[i].isCut()
+	}
+	c.operand = slices.Index(c.cut, true)
+	c.mostItems = max(int(longestPiece/max(cyclesPerItem, 1)), 1)
+	return c
+}
+
+func (c *workCodelet) items(operands []Operand) []int {
+	shape := operands[c.operand].Shape
+	return shape[:min(c.rank, len(shape))]
+}
+
+// Run computes a large share a piece at a time, so that it can be interrupted.
+func (c *workCodelet) Run(operands []Operand) error {
+	shape := c.items(operands)
+	if intmath.Product(shape) <= c.mostItems {
+		return c.work.Run(operands)
+	}
+	piece := slices.Clone(operands)
+	for _, box := range split.Even.Cut(shape, intmath.CeilDiv(intmath.Product(shape), c.mostItems)).Boxes {
+		for i := range operands {
+			if c.cut[i] {
+				piece[i] = operands[i].box(box)
+			}
+			if c.cut[i] && c.rank != maxLoops {
+				piece[i].Origin = sum(operands[i].Origin, box.Begin)
+			}
+		}
+		if err := c.work.Run(piece); err != nil {
+			return err
+		}
+		operands[0].Tick(longestPiece)
+	}
+	return nil
+}
+
+func sum(a, b []int) []int {
+	total := slices.Clone(b)
+	for i := range a {
+		total[i] += a[i]
+	}
+	return total
+}
+
+// box slices the leading dimensions. Those of size 1 get strides as in [Tensor.Strided].
+func (o Operand) box(b split.Box) Operand {
+	o.Shape, o.Strides = slices.Clone(o.Shape), slices.Clone(o.Strides)
+	first := 0
+	for d, begin := range b.Begin {
+		o.Shape[d] = b.End[d] - begin
+		first += begin * o.Strides[d]
+	}
+	last, dense := first, 1
+	for d, size := range slices.Backward(o.Shape) {
+		if size == 1 {
+			o.Strides[d] = dense
+		}
+		last += (size - 1) * o.Strides[d]
+		dense = size * o.Strides[d]
+	}
+	if size := o.DType.Size(); o.Len() > 0 {
+		o.Data = o.Data[first*size : (last+1)*size : (last+1)*size]
+	}
+	return o
+}
 
 func (c *workCodelet) Cycles(target *Target, operands []Operand) int {
-	shape := operands[c.operand].Shape
-	items := intmath.Product(shape[:min(c.rank, len(shape))])
+	items := intmath.Product(c.items(operands))
 	if c.work.CyclesPerItem > vertexOverhead {
 		// An item this large is itself shared among the workers.
 		return vertexOverhead + int(float64(items)*c.work.CyclesPerItem)
@@ -45,7 +119,7 @@ func (c *Connection) isCut() bool { return c.Tensor != nil && !c.whole }
 func (g *Graph) Spread(work Work, rank int, connections ...Connection) {
 	lead := slices.IndexFunc(connections, func(c Connection) bool { return c.isCut() })
 	shape := connections[lead].Tensor.shape[:rank]
-	unmapped, bytes := make([]bool, len(connections)), 0
+	unmapped, bytes := make([]bool, len(connections)), 0.0
 	for i, c := range connections {
 		if !c.isCut() {
 			continue
@@ -54,13 +128,14 @@ func (g *Graph) Spread(work Work, rank int, connections ...Connection) {
 			panic(fmt.Sprintf("tile: %s is spread over %v, but has an operand %v", work.Name, shape, c.Tensor))
 		}
 		unmapped[i] = c.Access == Write && g.strategy.needsMapping(c.Tensor)
-		bytes += c.Tensor.Len() * c.Tensor.dtype.Size()
+		bytes += float64(c.Tensor.Len()) * float64(c.Tensor.dtype.Size())
 	}
-	if intmath.Product(shape) == 0 {
+	items := float64(intmath.Product(shape))
+	if items == 0 {
 		return
 	}
-	set, codelet := g.Compute(work.Name), &workCodelet{work, lead, rank}
-	cycles := max(int(float64(intmath.Product(shape))*work.CyclesPerItem), bytes/g.target.VectorBytes)
+	cycles := max(items*work.CyclesPerItem, bytes/float64(g.target.VectorBytes))
+	set, codelet := g.Compute(work.Name), newWorkCodelet(work, rank, cycles/items, connections)
 	for _, box := range split.Even.Cut(shape, g.shares(cycles)).Boxes {
 		tile, share, origin := split.NextTile(g), slices.Clone(connections), slices.Clone(box.Begin)
 		for i := range share {
@@ -76,10 +151,10 @@ func (g *Graph) Spread(work Work, rank int, connections ...Connection) {
 }
 
 // shares is [Target.Shares] for the tiles that g uses.
-func (g *Graph) shares(cycles int) int {
+func (g *Graph) shares(cycles float64) int {
 	target := g.target
 	target.Tiles = split.TilesOf(g).Count
-	return target.Shares(cycles)
+	return target.Shares(int(min(cycles, math.MaxInt/2)))
 }
 
 // Pointwise appends a compute set over views of one shape, an element to an
@@ -96,8 +171,8 @@ func (g *Graph) Pointwise(work Work, connections ...Connection) {
 	if views[0].Len() == 0 {
 		return
 	}
-	p := pointwise{g.Compute(work.Name), &workCodelet{work, 0, maxLoops}, connections}
-	for _, b := range Zip(views...) {
+	p := pointwise{g.Compute(work.Name), newWorkCodelet(work, maxLoops, work.CyclesPerItem, connections), connections}
+	for b := range Blocks(views...) {
 		g.strategy.addBlock(p, b)
 	}
 }

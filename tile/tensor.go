@@ -3,6 +3,7 @@ package tile
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
@@ -16,6 +17,8 @@ type Tensor struct {
 	// parts are disjoint boxes that cover the shape. An empty tensor has none.
 	parts    []part
 	metadata *Tensor
+	// index is made when a view of many parts is first searched.
+	index atomic.Pointer[partIndex]
 }
 
 // A part is a box of a tensor that lies in one variable.
@@ -45,7 +48,7 @@ func newTensor(dtype tensor.DType, metadata *Tensor, shape []int) (*Tensor, []fa
 		part    [1]part
 		factors [inlineRank]factor
 	}{}
-	room.Tensor = Tensor{dtype, append(room.sizes[:0], shape...), room.part[:0], metadata}
+	room.Tensor = Tensor{dtype: dtype, shape: append(room.sizes[:0], shape...), parts: room.part[:0], metadata: metadata}
 	return &room.Tensor, room.factors[:0]
 }
 
@@ -204,13 +207,8 @@ func (t *Tensor) IsWritable() bool {
 		if p.variable.storage == Constant || p.repeats() {
 			return false
 		}
-		for j := range i {
-			if p.overlaps(&t.parts[j]) {
-				return false
-			}
-		}
 	}
-	return true
+	return len(t.parts) <= 1 || !t.indexed().overlapping
 }
 
 // byStride returns the factors from the outermost in memory to the innermost.
@@ -246,14 +244,15 @@ func (p *part) overlaps(q *part) bool {
 
 // SharesStorage reports whether t and u may have an element in common.
 func (t *Tensor) SharesStorage(u *Tensor) bool {
-	for i := range t.parts {
-		for j := range u.parts {
-			if t.parts[i].overlaps(&u.parts[j]) {
-				return true
-			}
-		}
+	if len(t.parts) > len(u.parts) {
+		t, u = u, t
 	}
-	return false
+	return slices.ContainsFunc(t.parts, func(p part) bool {
+		if len(u.parts) > fewParts {
+			return u.indexed().overlaps(&p)
+		}
+		return slices.ContainsFunc(u.parts, func(q part) bool { return p.overlaps(&q) })
+	})
 }
 
 // Equal reports whether t and u are sure to be the same elements in the same places.
@@ -265,7 +264,7 @@ func (t *Tensor) Equal(u *Tensor) bool {
 // memory, and to have each on the same tile.
 func (t *Tensor) SameLayout(u *Tensor) bool {
 	return t.matches(u, func(p, q *part) bool {
-		return p.offset == q.offset && slices.Equal(p.variable.mapping, q.variable.mapping)
+		return p.offset == q.offset && slices.Equal(p.variable.Mapping(), q.variable.Mapping())
 	})
 }
 
@@ -305,5 +304,5 @@ func (t *Tensor) WithMetadata(metadata *Tensor) *Tensor {
 	if metadata != nil && (metadata.dtype != tensor.Int8 || !slices.Equal(metadata.shape, []int{2})) {
 		panic(fmt.Sprintf("tile: metadata must be int8[2], not %v", metadata))
 	}
-	return &Tensor{t.dtype, t.shape, t.parts, metadata}
+	return &Tensor{dtype: t.dtype, shape: t.shape, parts: t.parts, metadata: metadata}
 }

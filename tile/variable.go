@@ -3,6 +3,8 @@ package tile
 import (
 	"slices"
 	"sort"
+	"sync"
+	"sync/atomic"
 )
 
 // Storage says how long a variable's contents last.
@@ -26,8 +28,15 @@ type Variable struct {
 	size, elemSize int
 	storage        Storage
 	data           []byte
-	mapping        []Range
-	wholeRange     [1]Range
+	// mapping is read through Mapping, since the layers may be yet to be applied to it.
+	mapping    []Range
+	wholeRange [1]Range
+	// layers are the latest assignments, oldest first. Each is in order, and over twice
+	// as long as the next, so that a range is merged a logarithmic number of times.
+	layers  [][]Range
+	layered atomic.Bool
+	// flattening lets graphs that share the variable read its mapping at once.
+	flattening sync.Mutex
 }
 
 // Unmapped is the tile of elements that have not been given one.
@@ -62,11 +71,17 @@ func (v *Variable) Data() []byte { return v.data }
 
 // Mapping returns ranges that cover the variable in order. Neighbours are on
 // different tiles. The caller must not change them.
-func (v *Variable) Mapping() []Range { return v.mapping }
+func (v *Variable) Mapping() []Range {
+	if v.layered.Load() {
+		v.flatten()
+	}
+	return v.mapping
+}
 
 // RangeOf returns the position in the mapping of the range that holds an element.
 func (v *Variable) RangeOf(element int) int {
-	return sort.Search(len(v.mapping)-1, func(i int) bool { return v.mapping[i].End > element })
+	mapping := v.Mapping()
+	return sort.Search(len(mapping)-1, func(i int) bool { return mapping[i].End > element })
 }
 
 // assign maps r, replacing whatever tiles its elements had.
@@ -74,21 +89,71 @@ func (v *Variable) assign(r Range) {
 	if r.Begin >= r.End {
 		return
 	}
-	// Taking in a neighbour on each side lets equal tiles merge.
-	first, last := v.RangeOf(r.Begin-1), v.RangeOf(r.End)
-	before, after := v.mapping[first], v.mapping[last]
-	patch := make([]Range, 0, 3)
-	if before.Begin < r.Begin && before.Tile == r.Tile {
-		r.Begin = before.Begin
-	} else if before.Begin < r.Begin {
-		patch = append(patch, Range{before.Begin, r.Begin, before.Tile})
+	if top := len(v.layers) - 1; top >= 0 && v.layers[top][len(v.layers[top])-1].End <= r.Begin {
+		v.layers[top] = appendRange(v.layers[top], r)
+		return
 	}
-	if after.End > r.End && after.Tile == r.Tile {
-		r.End = after.End
+	for n := len(v.layers); n > 1 && len(v.layers[n-2]) <= 2*len(v.layers[n-1]); n-- {
+		v.mergeTopLayers()
 	}
-	patch = append(patch, r)
-	if after.End > r.End {
-		patch = append(patch, Range{r.End, after.End, after.Tile})
+	v.layers = append(v.layers, []Range{r})
+	v.layered.Store(true)
+}
+
+func (v *Variable) mergeTopLayers() {
+	top := len(v.layers) - 1
+	v.layers[top-1] = overlay(v.layers[top-1], v.layers[top])
+	v.layers = slices.Delete(v.layers, top, top+1)
+}
+
+func (v *Variable) flatten() {
+	v.flattening.Lock()
+	defer v.flattening.Unlock()
+	for len(v.layers) > 1 {
+		v.mergeTopLayers()
 	}
-	v.mapping = slices.Replace(v.mapping, first, last+1, patch...)
+	if len(v.layers) == 1 {
+		v.mapping, v.layers = overlay(v.mapping, v.layers[0]), nil
+	}
+	v.layered.Store(false)
+}
+
+// replaceMapping discards all that has been assigned.
+func (v *Variable) replaceMapping(mapping []Range) { v.mapping, v.layers = mapping, nil }
+
+// overlay replaces parts of under with over. Both are in order, and may have gaps.
+func overlay(under, over []Range) []Range {
+	// Taking in the ranges that only touch lets equal tiles merge.
+	first := sort.Search(len(under), func(i int) bool { return under[i].End >= over[0].Begin })
+	end := sort.Search(len(under), func(i int) bool { return under[i].Begin > over[len(over)-1].End })
+	rest, done := under[first:end], 0
+	merged := make([]Range, 0, len(rest)+len(over)+1)
+	for _, r := range over {
+		for ; len(rest) > 0 && rest[0].Begin < r.Begin; rest = rest[1:] {
+			merged = appendRange(merged, Range{max(rest[0].Begin, done), min(rest[0].End, r.Begin), rest[0].Tile})
+			if rest[0].End > r.End {
+				break
+			}
+		}
+		merged, done = appendRange(merged, r), r.End
+	}
+	for _, r := range rest {
+		merged = appendRange(merged, Range{max(r.Begin, done), r.End, r.Tile})
+	}
+	if first == 0 && end == len(under) {
+		return merged
+	}
+	return slices.Replace(under, first, end, merged...)
+}
+
+// appendRange drops an empty range, and merges one that continues the last.
+func appendRange(ranges []Range, r Range) []Range {
+	if r.Begin >= r.End {
+		return ranges
+	}
+	if last := len(ranges) - 1; last >= 0 && ranges[last].End == r.Begin && ranges[last].Tile == r.Tile {
+		ranges[last].End = r.End
+		return ranges
+	}
+	return append(ranges, r)
 }

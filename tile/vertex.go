@@ -12,6 +12,7 @@ type Codelet interface {
 	// Run computes. It must not keep the operands or change their descriptions.
 	Run(operands []Operand) error
 	// Cycles estimates Run on one tile of a simulated target. The operands have no Data.
+	// On the host it is only a hint of whether a run is worth sharing among threads.
 	Cycles(target *Target, operands []Operand) int
 }
 

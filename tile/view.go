@@ -38,12 +38,21 @@ func (t *Tensor) Box(begin, end []int) *Tensor {
 	if len(t.parts) == 1 && t.parts[0].boxPlain(view, room, t.shape, begin) {
 		return view
 	}
-	for i := range t.parts {
-		if p := &t.parts[i]; p.meets(begin, end) {
-			p.box(view, begin, 0, part{p.variable, p.offset, make([]int, len(t.shape)), nil})
-		}
+	if len(t.parts) > fewParts {
+		t.indexed().tree.search(begin, end, func(parts []part) { view.addBoxes(parts, begin, end) })
+	} else {
+		view.addBoxes(t.parts, begin, end)
 	}
 	return view
+}
+
+// addBoxes gives a view under construction what some parts have of its box.
+func (t *Tensor) addBoxes(parts []part, begin, end []int) {
+	for i := range parts {
+		if p := &parts[i]; p.meets(begin, end) {
+			p.box(t, begin, 0, part{p.variable, p.offset, make([]int, len(t.shape)), nil})
+		}
+	}
 }
 
 // boxPlain is the common case of box: one part, cut only where it has one factor.

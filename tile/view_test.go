@@ -16,7 +16,7 @@ type cell struct {
 	offset   int
 }
 
-func (c cell) tile() int { return c.variable.mapping[c.variable.RangeOf(c.offset)].Tile }
+func (c cell) tile() int { return c.variable.Mapping()[c.variable.RangeOf(c.offset)].Tile }
 
 // model is a view written out element by element.
 type model struct {

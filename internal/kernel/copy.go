@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+
+	"github.com/inlay/inlay/internal/intmath"
 )
 
 // CopyStrided copies a block of elements of elemSize bytes (1, 2, 4, 8 or 16) between slices
@@ -43,6 +45,25 @@ func CopyStrided(dst, src []byte, elemSize int, sizes, dstStrides, srcStrides []
 	default:
 		copyNest(dst, src, run, shift, sizes[:depth], dstStrides, srcStrides)
 	}
+}
+
+// longestCopy is the most elements that are copied in some hundredths of a second, if each misses the cache.
+const longestCopy = 1 << 21
+
+// CopyInPieces is CopyStrided that calls between now and then, which may panic to end the copy.
+func CopyInPieces(dst, src []byte, elemSize int, sizes, dstStrides, srcStrides []int, between func()) {
+	if intmath.Product(sizes) <= longestCopy {
+		CopyStrided(dst, src, elemSize, sizes, dstStrides, srcStrides)
+		return
+	}
+	// Halving the longest loop leaves a transposition its blocks.
+	d, half := slices.Index(sizes, slices.Max(sizes)), slices.Clone(sizes)
+	skip := sizes[d] / 2
+	half[d] = skip
+	CopyInPieces(dst, src, elemSize, half, dstStrides, srcStrides, between)
+	between()
+	half[d] = sizes[d] - skip
+	CopyInPieces(dst[skip*dstStrides[d]*elemSize:], src[skip*srcStrides[d]*elemSize:], elemSize, half, dstStrides, srcStrides, between)
 }
 
 // copyNest copies runs of bytes under two or more loops, whose strides are in units of 2^shift bytes.

@@ -61,3 +61,16 @@ func TestCopyStridedChecksExtents(t *testing.T) {
 	require.PanicsWithValue(t, "kernel: src has 4 elements but needs 5", func() { CopyStrided(five, four, 4, []int{5}, one, one) })
 	require.PanicsWithValue(t, "kernel: cannot copy elements of 3 bytes", func() { CopyStrided(five, four, 3, one, one, one) })
 }
+
+func TestCopyInPieces(t *testing.T) {
+	const rows, columns = 1501, 3001
+	src := make([]byte, rows*columns*2)
+	for i := range src {
+		src[i] = byte(i % 251)
+	}
+	got, want, pauses := make([]byte, len(src)), make([]byte, len(src)), 0
+	CopyStrided(want, src, 2, []int{rows, columns}, []int{columns, 1}, []int{1, rows})
+	CopyInPieces(got, src, 2, []int{rows, columns}, []int{columns, 1}, []int{1, rows}, func() { pauses++ })
+	require.True(t, bytes.Equal(want, got))
+	require.Equal(t, 3, pauses)
+}

@@ -46,6 +46,7 @@ type Box struct {
 func Each(g *tile.Graph, name string, shape, counts []int, visit func(b *Box)) {
 	b := &Box{graph: g, set: g.Compute(name)}
 	split.Grid{Shape: shape, Counts: counts}.Deal(split.TilesOf(g), func(on int, box split.Box) {
+		g.Tick(len(shape))
 		b.Box, b.tile = box, on
 		visit(b)
 	})
