@@ -9,8 +9,16 @@ import (
 
 // preferHugePages asks for the whole pages of b to be backed by huge ones, which
 // take far fewer faults to fill and misses to read. The kernel may decline.
-func preferHugePages(b []byte) {
+func preferHugePages(b []byte) { advise(b, unix.MADV_HUGEPAGE) }
+
+// Release gives the whole pages of b, whose contents are lost, back to the system.
+// An idle process would otherwise keep them until its next collection, minutes later.
+func Release(b []byte) { advise(b, unix.MADV_DONTNEED) }
+
+func advise(b []byte, advice int) {
 	page := os.Getpagesize()
-	b = b[int(-uintptr(unsafe.Pointer(unsafe.SliceData(b)))%uintptr(page)):]
-	_ = unix.Madvise(b[:len(b)/page*page], unix.MADV_HUGEPAGE)
+	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(b))) % uintptr(page))
+	if n := (len(b) - skip) / page * page; n > 0 {
+		_ = unix.Madvise(b[skip:skip+n], advice)
+	}
 }

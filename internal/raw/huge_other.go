@@ -3,3 +3,6 @@
 package raw
 
 func preferHugePages([]byte) {}
+
+// Release leaves b to the collector.
+func Release([]byte) {}

@@ -47,37 +47,53 @@ type Allocation struct {
 	Bytes       int
 }
 
-// account measures the placed buffers of each memory.
-func (c *compiler) account(buffers [][]buffer) {
-	c.memory.Tiles = make([]TileMemory, len(buffers))
-	c.liveBytes = make([]int, c.now+2)
-	peaks := make([]int, len(buffers))
-	variables, temporaries := make([]int, c.now+2), make([]int, c.now+2)
-	for t := range buffers {
-		clear(variables)
-		clear(temporaries)
-		for _, b := range buffers[t] {
-			changes := variables
-			if b.staging {
-				changes = temporaries
-			}
-			changes[b.first] += b.size
-			changes[b.last+1] -= b.size
-		}
-		peak, now := &c.memory.Tiles[t], TileMemory{}
-		for step := range variables {
-			now.Variables += variables[step]
-			now.Temporaries += temporaries[step]
-			c.liveBytes[step] += now.working()
-			if now.working() > peak.working() {
-				*peak, peaks[t] = now, step
-			}
-		}
-		peak.Gaps = c.arenaBytes[t] - peak.working()
-	}
+// account measures what has been placed in the arena, and the residents.
+func (c *compiler) account(arena []*reservation) {
+	c.keep(sizeOf[TileMemory](len(c.arenaBytes)))
+	c.memory.Tiles = make([]TileMemory, len(c.arenaBytes))
+	peaks := c.accountArena(arena)
 	c.accountEarlierSegments()
-	c.accountPeak(c.accountResidents())
-	c.strategy.accountFullest(buffers, peaks)
+	c.accountPeak(arena, c.accountResidents())
+	c.strategy.accountFullest(arena, peaks)
+}
+
+// accountArena goes through the steps, and returns the one at which each memory peaks.
+func (c *compiler) accountArena(arena []*reservation) (peaks []int) {
+	born, dying := make([][]*reservation, c.now+1), make([][]*reservation, c.now+1)
+	for _, r := range arena {
+		born[r.first], dying[r.last] = append(born[r.first], r), append(dying[r.last], r)
+	}
+	tiles, total := c.memory.Tiles, 0
+	now, peaks := make([]TileMemory, len(tiles)), make([]int, len(tiles))
+	change := func(step, sign int, reservations []*reservation) {
+		for _, r := range reservations {
+			c.tick(len(r.shares) + 1)
+			for _, s := range r.shares {
+				total += sign * s.size
+				*now[s.tile].partFor(r) += sign * s.size
+				if now[s.tile].working() > tiles[s.tile].working() {
+					tiles[s.tile], peaks[s.tile] = now[s.tile], step
+				}
+			}
+		}
+	}
+	c.liveBytes = make([]int, c.now+1)
+	for step := range c.liveBytes {
+		change(step, 1, born[step])
+		c.liveBytes[step] = total
+		change(step, -1, dying[step])
+	}
+	for t := range tiles {
+		tiles[t].Gaps = c.arenaBytes[t] - tiles[t].working()
+	}
+	return peaks
+}
+
+func (m *TileMemory) partFor(r *reservation) *int {
+	if r.temporaries {
+		return &m.Temporaries
+	}
+	return &m.Variables
 }
 
 // accountEarlierSegments makes room for them too, since they run again with this one's constants in place.
@@ -86,96 +102,118 @@ func (c *compiler) accountEarlierSegments() {
 		return
 	}
 	for t, earlier := range c.previous.memory.Tiles {
-		if earlier.working() > c.memory.Tiles[t].working() {
-			earlier.Constants, earlier.State = 0, 0
-			c.memory.Tiles[t] = earlier
+		if m := &c.memory.Tiles[t]; earlier.working() > m.working() {
+			*m = earlier
+		} else {
+			m.Constants, m.State = earlier.Constants, earlier.State
 		}
 	}
 }
 
 // accountResidents adds what is always live, and returns its total.
 func (c *compiler) accountResidents() (total int) {
-	for v, h := range c.lasting {
+	for _, h := range c.residents {
+		c.tick(len(h.shares))
 		for _, s := range h.shares {
-			switch m := &c.memory.Tiles[s.tile]; v.Storage() {
-			case tile.Constant:
+			if m := &c.memory.Tiles[s.tile]; h.variable.Storage() == tile.Constant {
 				m.Constants += s.size
-				total += s.size
-			case tile.Persistent:
+			} else {
 				m.State += s.size
-				total += s.size
 			}
 		}
+	}
+	for _, m := range c.memory.Tiles {
+		total += m.Constants + m.State
 	}
 	return total
 }
 
-func (c *compiler) accountPeak(resident int) {
+func (c *compiler) accountPeak(arena []*reservation, resident int) {
 	for step := range c.liveBytes {
 		c.liveBytes[step] += resident
 	}
 	c.memory.PeakBytes = slices.Max(c.liveBytes)
-	peak := slices.Index(c.liveBytes, c.memory.PeakBytes)
-	for v, h := range c.lasting {
-		if v.Storage() != tile.Temporary {
-			c.memory.AtPeak = append(c.memory.AtPeak, h.allocation())
-		}
-	}
-	for _, h := range c.homeList {
-		if h.region == arenaRegion && h.covers(peak) {
-			c.memory.AtPeak = append(c.memory.AtPeak, h.allocation())
-		}
-	}
-	for _, s := range c.setList {
-		if s.covers(peak) {
-			a := Allocation{Name: s.name, Temporaries: true}
-			for _, size := range s.bytes {
-				a.Bytes += size
-			}
-			c.memory.AtPeak = append(c.memory.AtPeak, a)
-		}
-	}
+	c.memory.AtPeak = c.contents(arena, slices.Index(c.liveBytes, c.memory.PeakBytes), allTiles)
 }
 
-func (l lifetime) covers(step int) bool { return l.first <= step && step <= l.last }
+// allTiles stands for a tile, in a list of what they hold together.
+const allTiles = -1
 
-func (h *home) allocation() Allocation {
-	a := Allocation{Name: h.variable.Name(), Storage: h.variable.Storage()}
-	for _, s := range h.shares {
-		a.Bytes += s.size
+// contents lists what a tile holds during a step, but for the residents of earlier segments.
+func (c *compiler) contents(arena []*reservation, step, on int) []Allocation {
+	list := c.listResidents(nil, on)
+	for _, r := range arena {
+		if r.first <= step && step <= r.last {
+			c.tick(len(r.shares))
+			list = r.list(list, tile.Temporary, on)
+		}
 	}
-	return a
+	c.keep(sizeOf[Allocation](len(list)))
+	return list
+}
+
+func (e *Executable) listResidents(list []Allocation, on int) []Allocation {
+	for _, h := range e.residents {
+		list = h.list(list, h.variable.Storage(), on)
+	}
+	return list
+}
+
+// list appends what a tile holds of r, if anything.
+func (r *reservation) list(list []Allocation, storage tile.Storage, on int) []Allocation {
+	a, held := Allocation{Name: r.name, Storage: storage, Temporaries: r.temporaries}, on == allTiles
+	for _, s := range r.shares {
+		if on == allTiles || on == s.tile {
+			a.Bytes, held = a.Bytes+s.size, true
+		}
+	}
+	if !held {
+		return list
+	}
+	return append(list, a)
+}
+
+// withEarlierResidents completes one of the lists in e's memory, which it does not change.
+func (e *Executable) withEarlierResidents(list []Allocation, on int) []Allocation {
+	list = slices.Clip(list)
+	for earlier := e.previous; earlier != nil; earlier = earlier.previous {
+		list = earlier.listResidents(list, on)
+	}
+	return list
 }
 
 const fullestListed = 3
 
-func (c tiled) accountFullest(buffers [][]buffer, peaks []int) {
+// fullestTiles returns the few fullest in order, and the first of equals first.
+func fullestTiles(tiles []TileMemory) (fullest []int) {
+	for t, m := range tiles {
+		place := len(fullest)
+		for place > 0 && tiles[fullest[place-1]].Total() < m.Total() {
+			place--
+		}
+		if place < fullestListed {
+			fullest = slices.Insert(fullest[:min(len(fullest), fullestListed-1)], place, t)
+		}
+	}
+	return fullest
+}
+
+func (c tiled) accountFullest(arena []*reservation, peaks []int) {
 	tiles := c.memory.Tiles
-	order := make([]int, len(tiles))
-	for t := range order {
-		order[t] = t
+	fullest := fullestTiles(tiles)
+	if need := tiles[fullest[0]].Total(); need > c.target.TileBytes {
+		c.misfit = &OutOfMemoryError{c.target.Name, fullest[0], need, c.target.TileBytes}
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return tiles[b].Total() - tiles[a].Total() })
-	if need := tiles[order[0]].Total(); need > c.target.TileBytes {
-		c.misfit = &OutOfMemoryError{c.target.Name, order[0], need, c.target.TileBytes}
-	}
-	for _, t := range order[:min(fullestListed, len(order))] {
-		contents := TileContents{Tile: t}
-		for v, h := range c.lasting {
-			if i := slices.IndexFunc(h.shares, func(s share) bool { return s.tile == t }); i >= 0 && v.Storage() != tile.Temporary {
-				contents.Allocations = append(contents.Allocations, Allocation{Name: v.Name(), Storage: v.Storage(), Bytes: h.shares[i].size})
+	for _, t := range fullest {
+		list, earlier := c.contents(arena, peaks[t], t), tiles[t].Variables+tiles[t].Temporaries
+		for _, a := range list {
+			if a.Storage == tile.Temporary {
+				earlier -= a.Bytes
 			}
 		}
-		own := 0
-		for _, b := range buffers[t] {
-			if b.covers(peaks[t]) {
-				own += b.size
-				contents.Allocations = append(contents.Allocations, Allocation{Name: b.name, Temporaries: b.staging, Bytes: b.size})
-			}
+		if earlier > 0 {
+			list = append(list, Allocation{Name: "room for an earlier segment", Bytes: earlier})
 		}
-		if earlier := tiles[t].Variables + tiles[t].Temporaries - own; earlier > 0 {
-			contents.Allocations = append(contents.Allocations, Allocation{Name: "room for an earlier segment", Bytes: earlier})
-		}
-		c.memory.Fullest = append(c.memory.Fullest, contents)
+		c.memory.Fullest = append(c.memory.Fullest, TileContents{t, list})
 	}
 }

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -11,13 +13,11 @@ import (
 
 // A compiler makes three passes. survey finds when each variable is live and
 // which operands must be staged, allocate gives them all addresses, and emit
-// writes the steps.
+// writes the steps. Any of them fails by a panic with the error, which compile recovers.
 type compiler struct {
 	*Executable
-	ctx      context.Context
-	graph    *tile.Graph
 	strategy strategy
-	err      error
+	meter
 
 	homes map[*tile.Variable]*home
 	// homeList has the homes in order of first use, which keeps placement repeatable.
@@ -28,12 +28,25 @@ type compiler struct {
 	// now counts the steps surveyed, with each call of a function counted anew.
 	now   int
 	depth int
-	loops []lifetime
+	// loopAt has the innermost loop around each step, and loop is that around the next.
+	loopAt []*loop
+	loop   *loop
 	// times says when each program first runs.
 	times     map[tile.Program]int
 	liveBytes []int
 	emitted   map[*tile.Call]sequence
 	numbers   []int
+	// pieces are those of the transfer under construction.
+	pieces []piece
+	// counted has the scopes whose FLOPs are in the program's work.
+	counted map[*tile.Scope]bool
+
+	// These serve one step on a simulated target at a time.
+	blocks  perTile[int]
+	cycles  perTile[int64]
+	traffic perTile[traffic]
+	// own is what each listener to a gather holds of it.
+	own perTile[load]
 }
 
 // A strategy is what the compiler does differently on the host and on a simulated target.
@@ -45,10 +58,10 @@ type strategy interface {
 	// livesInStream reports whether a variable uses the caller's input or output as its memory.
 	livesInStream(h *home) bool
 	// constantMemory returns each memory's share of a constant.
-	constantMemory(v *tile.Variable) [][]byte
+	constantMemory(h *home) region
 	alignment() int
 	// accountFullest checks that the fullest tiles fit, given the step at which each peaks.
-	accountFullest(buffers [][]buffer, peaks []int)
+	accountFullest(arena []*reservation, peaks []int)
 	emitCompute(steps sequence, set *tile.ComputeSet) sequence
 	emitCopy(steps sequence, cost Step, dst, src *tile.Tensor) sequence
 	// broadcast returns the step that tells every tile a condition, if one is needed.
@@ -62,15 +75,23 @@ func strategyFor(c *compiler) strategy {
 	return tiled{c}
 }
 
-func compile(ctx context.Context, g *tile.Graph, previous *Executable) (*Executable, error) {
+func compile(ctx context.Context, g *tile.Graph, previous *Executable) (e *Executable, err error) {
 	target := g.Target()
 	if err := target.Validate(); err != nil {
 		return nil, err
 	}
+	// Weights may lie in a mapped file that has since been cut short.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			e, err = nil, errorOf(cause)
+		}
+	}()
 	c := &compiler{
 		Executable: &Executable{target: *target, previous: previous},
-		ctx:        ctx,
-		graph:      g,
+		meter:      meter{ctx: ctx, graph: g},
+		loopAt:     []*loop{nil},
+		counted:    map[*tile.Scope]bool{},
 		homes:      map[*tile.Variable]*home{},
 		stagings:   map[*tile.ComputeSet]*staging{},
 		times:      map[tile.Program]int{},
@@ -78,20 +99,30 @@ func compile(ctx context.Context, g *tile.Graph, previous *Executable) (*Executa
 	}
 	c.strategy = strategyFor(c)
 	c.inputs, c.outputs = streamsOf(g.Inputs()), streamsOf(g.Outputs())
-	c.regions = make([][][]byte, firstStreamRegion+len(c.inputs)+len(c.outputs))
+	c.regions = make([]region, firstStreamRegion+len(c.inputs)+len(c.outputs))
 	c.survey()
-	if c.err != nil {
-		return nil, c.err
-	}
 	c.allocate()
-	if c.err != nil {
-		return nil, c.err
-	}
 	c.program = c.emit(g.Program())
-	if c.err != nil {
-		return nil, c.err
-	}
+	c.workspaceBytes = c.measureWorkspace()
+	c.keep(sizeOf[Executable](1) + sizeOf[region](len(c.regions)) + sizeOf[stream](len(c.inputs)+len(c.outputs)))
+	c.settle()
 	return c.Executable, nil
+}
+
+// errorOf returns the error that a panic carries, unless it is a crash.
+func errorOf(cause any) error {
+	err, deliberate := cause.(error)
+	if _, crashed := cause.(runtime.Error); crashed || !deliberate {
+		return panicError(cause)
+	}
+	return err
+}
+
+func panicError(cause any) error {
+	if err, ok := cause.(error); ok {
+		return errors.WithMessage(err, "panic")
+	}
+	return errors.Errorf("panic: %v", cause)
 }
 
 func streamsOf(views []*tile.Tensor) []stream {
@@ -102,24 +133,13 @@ func streamsOf(views []*tile.Tensor) []stream {
 	return streams
 }
 
-func (c *compiler) fail(format string, args ...any) {
-	if c.err == nil {
-		c.err = errors.Errorf(format, args...)
-	}
-}
-
-// stopped reports whether the compile has failed or been cancelled.
-func (c *compiler) stopped() bool {
-	if c.err == nil {
-		c.err = c.ctx.Err()
-	}
-	return c.err != nil
-}
+func (c *compiler) fail(format string, args ...any) { panic(errors.Errorf(format, args...)) }
 
 // keepInts copies numbers to shared chunks, so that an executable does not hold on to its graph's views.
 func (c *compiler) keepInts(numbers []int) []int {
-	const chunk = 512
+	const chunk = 128
 	if cap(c.numbers)-len(c.numbers) < len(numbers) {
+		c.keep(sizeOf[int](max(chunk, len(numbers))))
 		c.numbers = make([]int, 0, max(chunk, len(numbers)))
 	}
 	start := len(c.numbers)
@@ -130,9 +150,8 @@ func (c *compiler) keepInts(numbers []int) []int {
 func (c *compiler) emit(programs tile.Sequence) sequence {
 	steps := make(sequence, 0, len(programs))
 	for _, p := range programs {
-		if c.stopped() {
-			break
-		}
+		c.look()
+		c.keep(sizeOf[leaf](1))
 		switch p := p.(type) {
 		case tile.Sequence:
 			steps = append(steps, c.emit(p)...)
@@ -178,7 +197,7 @@ func (c *compiler) emitTransfer(steps sequence, cost Step, view *tile.Tensor, st
 		return steps
 	}
 	outside := tile.RowMajor(view.DType(), view.Shape()...)
-	c.homes[outside.WholeVariable()] = &home{variable: outside.WholeVariable(), region: region, shares: []share{{}}}
+	c.homes[outside.WholeVariable()] = &home{variable: outside.WholeVariable(), region: region, reservation: reservation{shares: []share{{}}}}
 	if stream < len(c.inputs) {
 		return c.strategy.emitCopy(steps, cost, view, outside)
 	}

@@ -46,9 +46,9 @@ func (vs vertices) runTask(w *worker, i int) error {
 		}
 		switch s.journal {
 		case engineJournals:
-			w.run.options.State.journal.saveStrided(o.Data, o.DType.Size(), o.Shape, o.Strides)
+			w.saveStrided(o.Data, o.DType.Size(), o.Shape, o.Strides)
 		case vertexJournals:
-			o.Journal = &w.run.options.State.journal
+			o.Journal = w
 		}
 	}
 	if err := v.codelet.Run(w.operands); err != nil {
@@ -61,7 +61,9 @@ func (vs vertices) runTask(w *worker, i int) error {
 // bindVertices gives a compute set's operands their addresses. It calls temporary
 // for each that is not used where it lies, to get its address and arrange its copies.
 func (c *compiler) bindVertices(set *tile.ComputeSet, temporary func(v *vertex, b *binding) address) vertices {
-	bound, bindings := make(vertices, len(set.Vertices)), c.stagings[set].bindings
+	bindings := c.stagings[set].bindings
+	c.keep(sizeOf[vertex](len(set.Vertices)) + sizeOf[tile.Operand](len(bindings)) + sizeOf[span](len(bindings)))
+	bound := make(vertices, len(set.Vertices))
 	operands, spans := make([]tile.Operand, len(bindings)), make([]span, len(bindings))
 	for i, source := range set.Vertices {
 		n, v := len(source.Connections), &bound[i]

@@ -10,6 +10,7 @@ package engine
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/pkg/errors"
 
@@ -24,6 +25,8 @@ type Device struct {
 
 	mutex sync.Mutex
 	idle  []*Run
+	// trimmer is set while an idle workspace is waiting to be released.
+	trimmer *time.Timer
 }
 
 // New starts a device. Close it to stop its threads.
@@ -42,6 +45,10 @@ func (d *Device) Close() {
 	d.pool.close()
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
+	d.stopTrimmer()
+	for _, r := range d.idle {
+		r.release()
+	}
 	d.idle = nil
 }
 
@@ -63,39 +70,19 @@ type RunOptions struct {
 	Profile *Profile
 	// Poison fills temporary memory with a pattern first, to expose reads of what was never written.
 	Poison bool
+	// CheckJournal, if not nil, is asked before the record of what the run overwrites in its State grows
+	// to so many bytes. Its error fails the run. Any thread may call it, but only one at a time.
+	CheckJournal func(bytes int) error
 }
 
 // Begin starts a run of one executable and those that continue it. Runs on one
-// State take turns.
+// State take turns. If the context ends the wait, the run's Execute returns its error.
 func (d *Device) Begin(ctx context.Context, options RunOptions) *Run {
-	if options.State != nil {
-		options.State.mutex.Lock()
+	if options.State != nil && !options.State.lock(ctx.Done()) {
+		options.State = nil
 	}
 	d.pool.enter()
-	return d.borrow(ctx, options)
-}
-
-func (d *Device) borrow(ctx context.Context, options RunOptions) *Run {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	var r *Run
-	if last := len(d.idle) - 1; last >= 0 {
-		r, d.idle = d.idle[last], d.idle[:last]
-	} else {
-		r = newRun(d)
-	}
-	r.ctx, r.done, r.options = ctx, ctx.Done(), options
+	r := d.borrow(ctx, options)
+	r.root = r
 	return r
-}
-
-// spareWorkspaces is how many workspaces are kept beyond one for each thread.
-const spareWorkspaces = 4
-
-func (d *Device) giveBack(r *Run) {
-	r.reset()
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if len(d.idle) < d.target.Threads+spareWorkspaces {
-		d.idle = append(d.idle, r)
-	}
 }

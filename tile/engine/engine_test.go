@@ -100,7 +100,7 @@ func TestControlFlow(t *testing.T) {
 	})
 }
 
-func start(t *testing.T, g *tile.Graph) (*engine.Device, *engine.Executable) {
+func start(t testing.TB, g *tile.Graph) (*engine.Device, *engine.Executable) {
 	executable, err := engine.Compile(t.Context(), g)
 	require.NoError(t, err)
 	device, err := engine.New(*g.Target())

@@ -28,7 +28,7 @@ func (ds deliveries) runTask(w *worker, i int) error {
 		d := &ds[k]
 		w.move(d.transfers)
 		for n := 1; n < len(d.listeners); n++ {
-			copy(w.bytes(d.listeners[n], d.bytes), w.bytes(d.listeners[0], d.bytes))
+			w.copy(w.bytes(d.listeners[n], d.bytes), w.bytes(d.listeners[0], d.bytes))
 		}
 	}
 	return nil
@@ -44,13 +44,12 @@ func (c *compiler) newCopy(b tile.Block, at address) delivery {
 }
 
 // An exchange is a step that moves data on a simulated target, under construction.
+// It counts in the compiler's traffic, so only one is built at a time.
 type exchange struct {
 	*compiler
 	cost       Step
 	deliveries deliveries
-	// traffic has an entry for each tile, once there is any.
-	traffic []traffic
-	moved   int
+	moved      int
 }
 
 // traffic is the cycles that a tile spends sending, receiving, and copying within itself.
@@ -58,13 +57,13 @@ type traffic struct {
 	sending, receiving, copying int
 }
 
-func (c tiled) newExchange(cost Step) *exchange { return &exchange{compiler: c.compiler, cost: cost} }
+func (c tiled) newExchange(cost Step) *exchange {
+	c.traffic.reset()
+	return &exchange{compiler: c.compiler, cost: cost}
+}
 
 // addCopy copies a block's second view to its first, which lies in one memory from an address on.
 func (x *exchange) addCopy(at address, b tile.Block) {
-	if x.stopped() {
-		return
-	}
 	x.add(x.newCopy(b.Reversed(), at), nil)
 }
 
@@ -73,13 +72,11 @@ func (x *exchange) addScatter(view *tile.Tensor, from address) {
 }
 
 // addGather takes the offset of each tile's block of temporaries.
-func (x *exchange) addGather(g *gather, offsets []int) {
-	if x.stopped() {
-		return
-	}
+func (x *exchange) addGather(g *gather, offsets *perTile[int]) {
+	x.keep(sizeOf[address](len(g.receivers)))
 	d := delivery{bytes: g.source.Len() * g.source.DType().Size()}
 	for _, r := range g.receivers {
-		d.listeners = append(d.listeners, address{arenaRegion, int32(r.tile), offsets[r.tile] + r.offset})
+		d.listeners = append(d.listeners, address{arenaRegion, int32(r.tile), *offsets.at(r.tile) + r.offset})
 	}
 	d.transfers = x.stagingTransfers(g.source, d.listeners[0], inward, nil)
 	x.add(d, g)
@@ -87,16 +84,15 @@ func (x *exchange) addGather(g *gather, offsets []int) {
 
 // add appends a delivery and counts what it moves. g lists its listeners, if it has any.
 func (x *exchange) add(d delivery, g *gather) {
+	x.keep(sizeOf[delivery](1))
 	x.deliveries = append(x.deliveries, d)
 	counted := x.cost.Kind != HostTransfer
-	if counted && x.traffic == nil {
-		x.traffic = make([]traffic, x.target.Tiles)
-	}
 	var total load
-	own := map[int32]load{}
+	x.own.reset()
 	for i := range d.transfers {
 		t := &d.transfers[i]
 		for _, p := range t.pieces {
+			x.tick(stepsPerLookup)
 			l := x.loadOf(t, p)
 			total = total.plus(l)
 			switch {
@@ -105,16 +101,17 @@ func (x *exchange) add(d delivery, g *gather) {
 			case g == nil || len(g.receivers) == 1:
 				x.countDirect(p, l)
 			default:
-				x.traffic[p.srcTile].sending += l.exchangeCycles
+				x.traffic.at(int(p.srcTile)).sending += l.exchangeCycles
 				if _, listens := g.offsetFor(int(p.srcTile)); listens {
-					own[p.srcTile] = own[p.srcTile].plus(l)
+					own := x.own.at(int(p.srcTile))
+					*own = own.plus(l)
 				}
 			}
 		}
 	}
 	x.moved += total.bytes * max(len(d.listeners), 1)
 	if g != nil && len(g.receivers) > 1 {
-		x.countListeners(g, total, own)
+		x.countListeners(g, total)
 	}
 }
 
@@ -136,25 +133,25 @@ func (x *exchange) loadOf(t *transfer, p piece) load {
 
 func (x *exchange) countDirect(p piece, l load) {
 	if p.srcTile == p.dstTile {
-		x.traffic[p.dstTile].copying += l.copyCycles
+		x.traffic.at(int(p.dstTile)).copying += l.copyCycles
 		return
 	}
-	x.traffic[p.srcTile].sending += l.exchangeCycles
-	x.traffic[p.dstTile].receiving += l.exchangeCycles
+	x.traffic.at(int(p.srcTile)).sending += l.exchangeCycles
+	x.traffic.at(int(p.dstTile)).receiving += l.exchangeCycles
 	x.cost.Bytes += int64(l.bytes)
 }
 
 // countListeners charges each listener for all of a gather but what it holds itself.
-func (x *exchange) countListeners(g *gather, total load, own map[int32]load) {
+func (x *exchange) countListeners(g *gather, total load) {
 	for _, r := range g.receivers {
-		held := own[int32(r.tile)]
+		held := *x.own.at(r.tile)
 		cycles := total.exchangeCycles - held.exchangeCycles
 		// Neighbours share a bus, and take the same data from it at twice the rate.
 		if _, paired := g.offsetFor(r.tile ^ 1); paired {
 			cycles = intmath.CeilDiv(cycles, 2)
 		}
-		x.traffic[r.tile].receiving += cycles
-		x.traffic[r.tile].copying += held.copyCycles
+		x.traffic.at(r.tile).receiving += cycles
+		x.traffic.at(r.tile).copying += held.copyCycles
 		x.cost.Bytes += int64(total.bytes - held.bytes)
 	}
 }
@@ -162,21 +159,31 @@ func (x *exchange) countListeners(g *gather, total load, own map[int32]load) {
 // leastParallelBytes is the smallest copy that repays sharing among threads.
 const leastParallelBytes = 64 << 10
 
+// bytesPerCycle is how fast this machine copies.
+const bytesPerCycle = 4
+
+func copyWork(bytes int) float64 {
+	if bytes < leastParallelBytes {
+		return 0
+	}
+	return float64(bytes) / bytesPerCycle
+}
+
 // appendTo finishes the step, which lasts as long as its busiest tile.
 func (x *exchange) appendTo(steps sequence) sequence {
 	if len(x.deliveries) == 0 {
 		return steps
 	}
-	for _, t := range x.traffic {
+	for _, t := range x.traffic.values {
 		if busy := int64(max(t.sending, t.receiving) + t.copying); busy > 0 {
 			x.cost.Cycles = max(x.cost.Cycles, busy)
 			x.cost.BusyCycles += busy
 			x.cost.Tiles++
 		}
 	}
-	if x.traffic != nil && x.cost.Bytes > 0 {
+	if x.cost.Kind != HostTransfer && x.cost.Bytes > 0 {
 		x.cost.SyncCycles = int64(x.target.SyncCycles)
 		x.cost.Cycles += x.cost.SyncCycles
 	}
-	return append(steps, &leaf{cost: x.cost, tasks: x.deliveries, serial: x.moved < leastParallelBytes})
+	return append(steps, x.newLeaf(x.cost, x.deliveries, copyWork(x.moved)))
 }

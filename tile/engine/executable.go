@@ -19,15 +19,23 @@ type Executable struct {
 
 	inputs, outputs []stream
 	// regions has the memory of the constants. A run fills in the others.
-	regions      [][][]byte
-	persistent   []*home
-	arenaBytes   []int
-	scratchBytes int
+	regions        []region
+	persistent     []*home
+	arenaBytes     []int
+	scratchBytes   int
+	workspaceBytes int
+	// work is the sum of that of the leaves.
+	work float64
 
-	// lasting has the variables that outlive the program: constant, persistent and kept ones.
-	lasting map[*tile.Variable]*home
-	memory  Memory
-	misfit  error
+	// kept has the temporary variables that outlive the program.
+	kept map[*tile.Variable]*home
+	// residents are the constant and persistent variables that no earlier segment
+	// uses. allResidents has those of the earlier segments too.
+	residents    []*home
+	allResidents *residentSet
+	// memory counts all residents, but lists only the executable's own.
+	memory Memory
+	misfit error
 }
 
 // A stream is the type of an input or output.
@@ -42,6 +50,7 @@ func (s stream) describes(t *tensor.Tensor) bool {
 
 // Compile inserts the exchanges of a graph and places its variables in memory.
 // A graph too large for its target compiles, so that it can be profiled: see [Executable.Fits].
+// The executable's tables are charged to the graph's budget, whose errors are returned as they are.
 func Compile(ctx context.Context, g *tile.Graph) (*Executable, error) { return compile(ctx, g, nil) }
 
 // Continue compiles a graph that runs straight after e, in the same [Run], and
@@ -55,7 +64,9 @@ func (e *Executable) Fits() error { return e.misfit }
 
 // WorkspaceBytes returns the memory that a run takes, apart from constants and
 // state. An absurd total stops at half the largest int, and does not wrap.
-func (e *Executable) WorkspaceBytes() int {
+func (e *Executable) WorkspaceBytes() int { return e.workspaceBytes }
+
+func (e *Executable) measureWorkspace() int {
 	total := float64(e.scratchBytes) * float64(e.target.Threads)
 	for _, n := range e.arenaBytes {
 		total += float64(n)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -106,28 +105,5 @@ func TestProfileCountsTheBytesThatReallyMove(t *testing.T) {
 		}
 		require.Positive(t, foreign)
 		require.EqualValues(t, foreign, counted.Bytes)
-	}
-}
-
-func TestLiveBuffersNeverOverlap(t *testing.T) {
-	const steps = 30
-	r, p := rand.New(rand.NewPCG(1, 2)), newPlacer(steps, 8)
-	for range 100 {
-		buffers, total := make([]buffer, 40), 0
-		for i := range buffers {
-			first := r.IntN(steps)
-			buffers[i] = buffer{lifetime: lifetime{first, min(first+r.IntN(6), steps-1)}, size: 1 + r.IntN(500), offset: new(int)}
-			total += buffers[i].size
-		}
-		bytes := p.place(buffers)
-		require.Less(t, bytes, total/2)
-		for i, a := range buffers {
-			require.LessOrEqual(t, *a.offset+a.size, bytes)
-			for _, b := range buffers[:i] {
-				if a.first <= b.last && b.first <= a.last && *a.offset < *b.offset+b.size && *b.offset < *a.offset+a.size {
-					t.Fatalf("%v at %d overlaps %v at %d", a, *a.offset, b, *b.offset)
-				}
-			}
-		}
 	}
 }

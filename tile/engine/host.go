@@ -18,14 +18,15 @@ func (host) livesInStream(h *home) bool {
 	return h.streamTime > 0 && h.lastWrite <= h.streamTime && !h.kept && !h.inherited
 }
 
-func (host) constantMemory(v *tile.Variable) [][]byte { return [][]byte{v.Data()} }
-func (host) alignment() int                           { return raw.CacheLine }
-func (host) accountFullest([][]buffer, []int)         {}
-func (host) broadcast(Step) *leaf                     { return nil }
+func (host) constantMemory(h *home) region        { return region{tiles: [][]byte{h.variable.Data()}} }
+func (host) alignment() int                       { return raw.CacheLine }
+func (host) accountFullest([]*reservation, []int) {}
+func (host) broadcast(Step) *leaf                 { return nil }
 
 func (c host) stage(set *tile.ComputeSet, s *staging) {
 	for _, vertex := range set.Vertices {
 		scratch := 0
+		c.borrow(len(vertex.Connections) * bindingBytes)
 		for i := range vertex.Connections {
 			b := bind(&vertex.Connections[i], func(*tile.Variable, int, int) bool { return true })
 			if b.isTemporary() {
@@ -51,18 +52,48 @@ func (c host) emitCompute(steps sequence, set *tile.ComputeSet) sequence {
 	})
 	cost := c.newCost(set, set.Scope, set.Name, Compute)
 	cost.Tiles = min(len(bound), c.target.Tiles)
-	return append(steps, &leaf{cost: cost, tasks: bound})
+	return append(steps, c.newLeaf(cost, bound, c.estimateWork(set.Scope, bound)))
+}
+
+// These are what a core does in a cycle, with operands that are small or not in its cache.
+const (
+	macsPerCycle         = 8
+	operandBytesPerCycle = 8
+)
+
+// estimateWork is the most of what the codelets, the operands' sizes and the scope's
+// arithmetic suggest, since a codelet need not have an estimate for the host.
+func (c host) estimateWork(scope *tile.Scope, bound vertices) (cycles float64) {
+	if len(bound) == 1 || c.target.Threads == 1 {
+		return 0
+	}
+	core := c.target
+	core.Float32MACs, core.MixedMACs, core.Float16MACs = macsPerCycle, macsPerCycle, macsPerCycle
+	for i := range bound {
+		bytes := 0.0
+		for _, o := range bound[i].operands {
+			bytes += float64(o.Len()) * float64(o.DType.Size())
+		}
+		cycles += max(cyclesOrZero(&bound[i], &core), bytes/operandBytesPerCycle)
+	}
+	if !c.counted[scope] {
+		c.counted[scope] = true
+		cycles = max(cycles, float64(scope.FLOPs)/(2*macsPerCycle))
+	}
+	return cycles
+}
+
+// cyclesOrZero allows for a codelet whose estimate works only on simulated targets.
+func cyclesOrZero(v *vertex, target *tile.Target) float64 {
+	defer func() { _ = recover() }()
+	return float64(v.codelet.Cycles(target, v.operands))
 }
 
 func (c host) emitCopy(steps sequence, cost Step, dst, src *tile.Tensor) sequence {
-	const bytesPerCycle = 4
 	var copies deliveries
 	size := dst.DType().Size()
-	for _, b := range tile.Zip(dst, src) {
+	for b := range tile.Blocks(dst, src) {
 		for _, share := range b.Shares(c.target.Shares(b.Len() * size / bytesPerCycle)) {
-			if c.stopped() {
-				return steps
-			}
 			// The loops stay in the destination's order, which suits the write buffers.
 			slices.Reverse(share.Views)
 			copies = append(copies, c.newCopy(share, c.locateView(share.Views[1])))
@@ -77,5 +108,5 @@ func (c host) emitCopy(steps sequence, cost Step, dst, src *tile.Tensor) sequenc
 	} else {
 		cost.Bytes = int64(dst.Len() * size)
 	}
-	return append(steps, &leaf{cost: cost, tasks: copies, serial: dst.Len()*size < leastParallelBytes})
+	return append(steps, c.newLeaf(cost, copies, copyWork(dst.Len()*size)))
 }

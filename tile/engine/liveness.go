@@ -9,19 +9,26 @@ type lifetime struct {
 	first, last int
 }
 
+// A loop is the steps of a Repeat or a While.
+type loop struct {
+	lifetime
+	outer *loop
+}
+
 // stretch makes the lifetime cover every loop that it enters or leaves, since
-// the next iteration may need it again. Inner loops come first.
-func (l *lifetime) stretch(loops []lifetime) {
-	for _, loop := range loops {
-		if l.first <= loop.last && loop.first <= l.last && (l.first < loop.first || l.last > loop.last) {
-			*l = lifetime{min(l.first, loop.first), max(l.last, loop.last)}
-		}
+// the next iteration may need it again.
+func (l *lifetime) stretch(loopAt []*loop) {
+	for left := loopAt[l.first]; left != nil && left.last < l.last; left = left.outer {
+		l.first = left.first
+	}
+	for entered := loopAt[l.last]; entered != nil && entered.first > l.first; entered = entered.outer {
+		l.last = entered.last
 	}
 }
 
 func (c *compiler) survey() {
 	c.walk(c.graph.Program())
-	c.now++
+	c.advance(nil)
 	for _, t := range c.graph.Kept() {
 		c.touch(t, tile.Read)
 		for v := range t.Variables {
@@ -29,34 +36,32 @@ func (c *compiler) survey() {
 		}
 	}
 	for _, h := range c.homeList {
-		h.stretch(c.loops)
+		h.stretch(c.loopAt)
 	}
 	for _, s := range c.setList {
-		s.stretch(c.loops)
+		s.stretch(c.loopAt)
 	}
 }
 
 func (c *compiler) walk(programs tile.Sequence) {
 	for _, p := range programs {
-		if c.stopped() {
-			return
-		}
+		c.look()
 		switch p := p.(type) {
 		case tile.Sequence:
 			c.walk(p)
 		case *tile.ComputeSet:
-			c.tick(p)
+			c.advance(p)
 			c.surveyCompute(p)
 		case *tile.Copy:
-			c.tick(p)
+			c.advance(p)
 			c.touch(p.Src, tile.Read)
 			c.touch(p.Dst, tile.Write)
 		case *tile.Load:
-			c.tick(p)
+			c.advance(p)
 			c.touch(p.Dst, tile.Write)
 			c.proposeStream(p.Dst, p.Input)
 		case *tile.Store:
-			c.tick(p)
+			c.advance(p)
 			c.touch(p.Src, tile.Read)
 			c.proposeStream(p.Src, len(c.inputs)+p.Output)
 		case *tile.Call:
@@ -70,27 +75,40 @@ func (c *compiler) walk(programs tile.Sequence) {
 }
 
 func (c *compiler) walkControl(p tile.Program) {
-	first := c.now + 1
 	switch p := p.(type) {
 	case *tile.Repeat:
+		c.enterLoop()
 		c.walk(p.Body)
-		c.loops = append(c.loops, lifetime{first, c.now})
+		c.leaveLoop()
 	case *tile.While:
+		c.enterLoop()
 		c.walk(p.Test)
-		c.tick(p)
+		c.advance(p)
 		c.touch(p.Condition, tile.Read)
 		c.walk(p.Body)
-		c.loops = append(c.loops, lifetime{first, c.now})
+		c.leaveLoop()
 	case *tile.If:
-		c.tick(p)
+		c.advance(p)
 		c.touch(p.Condition, tile.Read)
 		c.walk(p.Then)
 		c.walk(p.Else)
 	}
 }
 
-func (c *compiler) tick(p tile.Program) {
+func (c *compiler) enterLoop() { c.loop = &loop{lifetime{first: c.now + 1}, c.loop} }
+
+func (c *compiler) leaveLoop() {
+	c.loop.last = c.now
+	c.loop = c.loop.outer
+}
+
+// stepBytes is about what the compiler's tables take for a step.
+const stepBytes = 128
+
+func (c *compiler) advance(p tile.Program) {
+	c.borrow(stepBytes)
 	c.now++
+	c.loopAt = append(c.loopAt, c.loop)
 	if _, seen := c.times[p]; !seen {
 		c.times[p] = c.now
 	}
@@ -106,16 +124,20 @@ func (c *compiler) surveyCompute(set *tile.ComputeSet) {
 	}
 	s := c.stagings[set]
 	if s == nil {
-		s = newStaging(set, c.now)
+		s = c.newStaging(set)
 		c.strategy.stage(set, s)
 		c.stagings[set] = s
 	}
 	s.last = c.now
 }
 
+// stepsPerLookup is the work of finding something in a map or a tree.
+const stepsPerLookup = 32
+
 // touch notes that the current step uses t.
 func (c *compiler) touch(t *tile.Tensor, access tile.Access) {
 	for v := range t.Variables {
+		c.tick(stepsPerLookup)
 		h := c.homes[v]
 		if h == nil {
 			h = c.newHome(v)

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"maps"
+	"slices"
 
 	"github.com/inlay/inlay/tile"
 )
@@ -16,6 +16,21 @@ const (
 	firstStreamRegion
 )
 
+// A region has a slice for each tile from the first that holds some of it to the last.
+type region struct {
+	first int32
+	tiles [][]byte
+}
+
+// regionFor returns a region whose slices are yet to be set.
+func regionFor(shares []share) region {
+	byTile := func(a, b share) int { return a.tile - b.tile }
+	first, last := slices.MinFunc(shares, byTile).tile, slices.MaxFunc(shares, byTile).tile
+	return region{int32(first), make([][]byte, last+1-first)}
+}
+
+func (r region) on(tile int) *[]byte { return &r.tiles[tile-int(r.first)] }
+
 type address struct {
 	region, tile int32
 	offset       int
@@ -29,19 +44,30 @@ func memories(t *tile.Target) int {
 	return t.Tiles
 }
 
+// A reservation is the memory of a variable, or of a compute set's temporaries.
+type reservation struct {
+	lifetime
+	name string
+	// shares has an entry for each tile that holds some of it.
+	shares []share
+	// inherited is set if an earlier segment chose the addresses.
+	inherited   bool
+	temporaries bool
+}
+
 // A home is where a variable lives.
 type home struct {
 	variable *tile.Variable
-	lifetime
+	reservation
 	region int32
-	// shares has an entry for each tile that holds some of the variable.
-	shares []share
+	// constant is the memory of a constant.
+	constant region
 	// slots has an entry for each range of the mapping. It is nil for a variable
 	// in one piece, as all are on the host.
 	slots []slot
 
 	lastWrite          int
-	kept, inherited    bool
+	kept               bool
 	stream, streamTime int
 }
 
@@ -56,9 +82,11 @@ type slot struct {
 }
 
 func (c *compiler) newHome(v *tile.Variable) *home {
-	h := &home{variable: v, lifetime: lifetime{c.now, c.now}}
+	h := &home{variable: v, reservation: reservation{lifetime: lifetime{c.now, c.now}, name: v.Name()}}
+	c.borrow(sizeOf[home](1))
 	if before := c.previous.lastingHome(v); before != nil {
-		h.shares, h.slots, h.inherited, h.first = before.shares, before.slots, true, 0
+		h.shares, h.slots, h.constant = before.shares, before.slots, before.constant
+		h.inherited, h.first = true, 0
 	} else {
 		c.strategy.divide(h)
 	}
@@ -70,7 +98,10 @@ func (e *Executable) lastingHome(v *tile.Variable) *home {
 	if e == nil {
 		return nil
 	}
-	return e.lasting[v]
+	if v.Storage() == tile.Temporary {
+		return e.kept[v]
+	}
+	return e.allResidents.find(v)
 }
 
 // locate returns the address of an element, given the position of its range in the mapping.
@@ -82,7 +113,6 @@ func (c *compiler) locate(h *home, position, element int) address {
 	s := h.slots[position]
 	if s.share < 0 {
 		c.fail("element %d of variable %q is not mapped to a tile", element, h.variable.Name())
-		return address{}
 	}
 	share := h.shares[s.share]
 	return address{h.region, int32(share.tile), share.offset + s.offset + (element-h.variable.Mapping()[position].Begin)*size}
@@ -95,45 +125,70 @@ func (c *compiler) locateView(view tile.Strided) address {
 
 // allocate gives every variable its region, and the temporary ones their addresses.
 func (c *compiler) allocate() {
-	c.lasting = map[*tile.Variable]*home{}
-	if c.previous != nil {
-		maps.Copy(c.lasting, c.previous.lasting)
-		maps.DeleteFunc(c.lasting, func(v *tile.Variable, _ *home) bool { return v.Storage() == tile.Temporary })
-	}
-	buffers := make([][]buffer, memories(&c.target))
+	var arena []*reservation
 	for _, h := range c.homeList {
-		if h.kept || h.variable.Storage() != tile.Temporary {
-			c.lasting[h.variable] = h
-		}
+		c.recordLasting(h)
 		switch {
 		case h.variable.Storage() == tile.Constant:
-			h.region, c.regions = int32(len(c.regions)), append(c.regions, c.strategy.constantMemory(h.variable))
+			if !h.inherited {
+				h.constant = c.strategy.constantMemory(h)
+			}
+			h.region, c.regions = int32(len(c.regions)), append(c.regions, h.constant)
 		case h.variable.Storage() == tile.Persistent:
-			h.region, c.regions = int32(len(c.regions)), append(c.regions, nil)
+			h.region, c.regions = int32(len(c.regions)), append(c.regions, region{})
 			c.persistent = append(c.persistent, h)
 		case c.strategy.livesInStream(h):
 			h.region = int32(firstStreamRegion + h.stream)
 		default:
-			for i := range h.shares {
-				s := &h.shares[i]
-				buffers[s.tile] = append(buffers[s.tile], buffer{lifetime: h.lifetime, name: h.variable.Name(), size: s.size, offset: &s.offset, pinned: h.inherited})
-			}
+			arena = append(arena, &h.reservation)
 		}
 	}
 	for _, s := range c.setList {
-		for tile, size := range s.bytes {
-			if size > 0 {
-				buffers[tile] = append(buffers[tile], buffer{lifetime: s.lifetime, name: s.name, size: size, offset: &s.offsets[tile], staging: true})
-			}
+		arena = append(arena, &s.reservation)
+	}
+	if c.previous != nil {
+		c.allResidents = c.previous.allResidents
+	}
+	c.allResidents = c.allResidents.with(c.residents)
+	c.placeAll(arena)
+	c.account(arena)
+}
+
+// recordLasting notes a variable that outlives the program, for those that continue it.
+func (c *compiler) recordLasting(h *home) {
+	switch temporary := h.variable.Storage() == tile.Temporary; {
+	case temporary && h.kept:
+		if c.kept == nil {
+			c.kept = map[*tile.Variable]*home{}
+		}
+		c.kept[h.variable] = h
+	case !temporary && !h.inherited:
+		c.residents = append(c.residents, h)
+	default:
+		return
+	}
+	c.keep(sizeOf[home](1) + sizeOf[tile.Variable](1))
+	if !h.inherited {
+		c.keep(sizeOf[share](len(h.shares)) + sizeOf[slot](len(h.slots)) + sizeOf[tile.Range](len(h.slots)))
+	}
+}
+
+func (c *compiler) placeAll(arena []*reservation) {
+	buffers := make([][]buffer, memories(&c.target))
+	for _, r := range arena {
+		c.borrow(sizeOf[buffer](len(r.shares)))
+		for i := range r.shares {
+			s := &r.shares[i]
+			buffers[s.tile] = append(buffers[s.tile], buffer{lifetime: r.lifetime, size: s.size, offset: &s.offset, pinned: r.inherited})
 		}
 	}
-	p := newPlacer(c.now+1, c.strategy.alignment())
+	p := placer{alignment: c.strategy.alignment(), tick: c.tick}
+	c.keep(sizeOf[int](len(buffers)))
 	c.arenaBytes = make([]int, len(buffers))
 	for tile := range buffers {
-		if c.stopped() {
-			return
+		if len(buffers[tile]) > 0 {
+			c.look()
+			c.arenaBytes[tile] = p.place(buffers[tile])
 		}
-		c.arenaBytes[tile] = p.place(buffers[tile])
 	}
-	c.account(buffers)
 }

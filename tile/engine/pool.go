@@ -103,9 +103,7 @@ func (p *pool) run(r *Run, t tasks) {
 		offer = p.offer(j)
 	}
 	if offer == nil {
-		for i := range n {
-			r.workers[0].perform(t, i)
-		}
+		r.runAlone(t)
 		return
 	}
 	j.tasks = t

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/inlay/inlay/tile"
@@ -9,11 +10,14 @@ import (
 // Profile accumulates what runs cost. The zero value is empty. One run at a time may add to it.
 type Profile struct {
 	// Steps is in order of first execution.
-	Steps  []Step
+	Steps []Step
+	// Memory lists the constants and state of earlier segments only once the run has ended.
 	Memory Memory
 
 	position map[*leaf]int
 	used     map[int]bool
+	// peak and fullest are where Memory's lists come from, while those are incomplete.
+	peak, fullest *Executable
 }
 
 // StepKind says what a step does.
@@ -58,6 +62,7 @@ func (p *Profile) Rehearse(e *Executable) bool {
 		return false
 	}
 	p.addMemory(e)
+	p.completeMemory()
 	return e.program.rehearse(1, func(l *leaf, times int) { p.add(l, times, 0) })
 }
 
@@ -96,7 +101,7 @@ func (p *Profile) addMemory(e *Executable) {
 		p.Memory.Tiles = make([]TileMemory, len(e.memory.Tiles))
 	}
 	if e.memory.fullestBytes() >= p.Memory.fullestBytes() {
-		p.Memory.Fullest = e.memory.Fullest
+		p.Memory.Fullest, p.fullest = e.memory.Fullest, e
 	}
 	for i, m := range e.memory.Tiles {
 		if m.Total() > p.Memory.Tiles[i].Total() {
@@ -104,8 +109,22 @@ func (p *Profile) addMemory(e *Executable) {
 		}
 	}
 	if e.memory.PeakBytes > p.Memory.PeakBytes {
-		p.Memory.PeakBytes, p.Memory.AtPeak = e.memory.PeakBytes, e.memory.AtPeak
+		p.Memory.PeakBytes, p.Memory.AtPeak, p.peak = e.memory.PeakBytes, e.memory.AtPeak, e
 	}
+}
+
+// completeMemory takes time for the whole chain of segments, so it is not done for each.
+func (p *Profile) completeMemory() {
+	if p.peak != nil {
+		p.Memory.AtPeak = p.peak.withEarlierResidents(p.Memory.AtPeak, allTiles)
+	}
+	if p.fullest != nil {
+		p.Memory.Fullest = slices.Clone(p.Memory.Fullest)
+		for i, t := range p.Memory.Fullest {
+			p.Memory.Fullest[i].Allocations = p.fullest.withEarlierResidents(t.Allocations, t.Tile)
+		}
+	}
+	p.peak, p.fullest = nil, nil
 }
 
 func (m *Memory) fullestBytes() int {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	"github.com/pkg/errors"
 
@@ -21,16 +22,25 @@ type Run struct {
 	ctx     context.Context
 	done    <-chan struct{}
 	options RunOptions
-	nested  bool
 	last    *Executable
+	// root is the run that this one is nested in, or else itself. Its worked is the work of both so far.
+	root   *Run
+	worked float64
 
 	// arena has the temporary memory of each tile, or the host's one.
-	arena   [][]byte
-	regions [][][]byte
-	streams [][]byte
-	workers []worker
-	job     job
-	failure atomic.Pointer[error]
+	arena       [][]byte
+	arenaMemory []byte
+	regions     []region
+	streams     [][]byte
+	workers     []worker
+	job         job
+	failure     atomic.Pointer[error]
+	journal     journal
+
+	// needed is the most arena and scratch memory that an executable of this run has asked for.
+	needed int
+	// lastNeeded is when a run last needed much of the workspace.
+	lastNeeded time.Time
 }
 
 // A worker is what one thread needs to run tasks.
@@ -54,7 +64,8 @@ func newRun(d *Device) *Run {
 
 // reset drops what belongs to the caller.
 func (r *Run) reset() {
-	r.ctx, r.done, r.options, r.nested, r.last, r.job.tasks = nil, nil, RunOptions{}, false, nil, nil
+	r.ctx, r.done, r.options, r.root, r.last, r.job.tasks = nil, nil, RunOptions{}, nil, nil, nil
+	r.worked, r.needed = 0, 0
 	clear(r.regions)
 	clear(r.streams)
 	for i := range r.workers {
@@ -67,20 +78,24 @@ func (r *Run) reset() {
 // r's context and profile.
 func (r *Run) Nested() *Run {
 	inner := r.device.borrow(r.ctx, RunOptions{Profile: r.options.Profile, Poison: r.options.Poison})
-	inner.nested = true
+	inner.root = r.root
 	return inner
 }
 
 // End finishes the run. Unless commit is set, what it wrote to its State is undone.
 func (r *Run) End(commit bool) {
+	needed := r.needed + r.journal.usedBytes()
 	if state := r.options.State; state != nil {
-		state.journal.close(commit)
-		state.mutex.Unlock()
+		r.journal.close(commit)
+		state.unlock()
 	}
-	if !r.nested {
+	if r.root == r {
 		r.device.pool.leave()
 	}
-	r.device.giveBack(r)
+	if r.root == r && r.options.Profile != nil {
+		r.options.Profile.completeMemory()
+	}
+	r.device.giveBack(r, needed)
 }
 
 // Execute runs e with an input for each Load, and returns an output for each
@@ -110,6 +125,9 @@ func (r *Run) ExecuteInto(e *Executable, inputs, outputs []*tensor.Tensor) error
 }
 
 func (r *Run) admit(e *Executable, inputs []*tensor.Tensor) error {
+	if err := r.interrupted(); err != nil {
+		return err
+	}
 	own := &r.device.target
 	switch {
 	case e.target.IsHost() != own.IsHost() || memories(&e.target) != memories(own):
@@ -138,8 +156,10 @@ func (r *Run) bind(e *Executable, inputs, outputs []*tensor.Tensor) error {
 		return errors.Errorf("the program gives %d outputs, but there is room for %d", len(e.outputs), len(outputs))
 	}
 	r.prepareMemory(e)
+	clear(r.regions)
+	clear(r.streams)
 	r.regions = append(r.regions[:0], e.regions...)
-	r.regions[arenaRegion] = r.arena
+	r.regions[arenaRegion].tiles = r.arena
 	r.streams = r.streams[:0]
 	for _, input := range inputs {
 		r.streams = append(r.streams, input.Bytes())
@@ -157,7 +177,7 @@ func (r *Run) bind(e *Executable, inputs, outputs []*tensor.Tensor) error {
 		r.streams = append(r.streams, outputs[i].Bytes())
 	}
 	for i := range r.streams {
-		r.regions[firstStreamRegion+i] = r.streams[i : i+1]
+		r.regions[firstStreamRegion+i].tiles = r.streams[i : i+1]
 	}
 	for _, h := range e.persistent {
 		r.regions[h.region] = r.options.State.memory(h)
@@ -169,7 +189,7 @@ const poison = 0xFF
 
 // growArena cuts all the memories from one allocation, each capped to its own bytes.
 func (r *Run) growArena(e *Executable) {
-	sizeOf := func(i int) int {
+	grown := func(i int) int {
 		have, need := len(r.arena[i]), e.arenaBytes[i]
 		if have >= need {
 			return have
@@ -177,20 +197,29 @@ func (r *Run) growArena(e *Executable) {
 		// The slack spares a model whose shapes creep upwards a new arena at every run.
 		return intmath.RoundUp(need+have/4, raw.CacheLine)
 	}
-	have, total := 0, 0
+	total, needed := 0, e.scratchBytes*len(r.workers)
 	for i := range r.arena {
-		have, total = have+len(r.arena[i]), total+sizeOf(i)
+		total, needed = total+grown(i), needed+e.arenaBytes[i]
 	}
-	if total == have {
+	r.needed = max(r.needed, needed)
+	if total == len(r.arenaMemory) {
 		return
 	}
-	rest := raw.Aligned(total)
+	r.arenaMemory = raw.Aligned(total)
+	rest := r.arenaMemory
 	for i, old := range r.arena {
-		size := sizeOf(i)
+		size := grown(i)
 		r.arena[i], rest = rest[:size:size], rest[size:]
 		if e.previous != nil {
-			copy(r.arena[i], old)
+			r.carryOver(r.arena[i], old)
 		}
+	}
+}
+
+// carryOver copies, but gives up if the run is interrupted, since no step will then run.
+func (r *Run) carryOver(dst, src []byte) {
+	for done := 0; done < len(src) && r.interrupted() == nil; done += longestCopy {
+		copy(dst[done:], src[done:min(done+longestCopy, len(src))])
 	}
 }
 
@@ -223,11 +252,17 @@ func (w *worker) memory(region, tile int32) []byte {
 	if region == scratchRegion {
 		return w.scratch
 	}
-	return w.run.regions[region][tile]
+	return *w.run.regions[region].on(int(tile))
 }
 
 func (w *worker) bytes(at address, n int) []byte {
 	return w.memory(at.region, at.tile)[at.offset : at.offset+n : at.offset+n]
+}
+
+func (r *Run) runAlone(t tasks) {
+	for i := range t.count() {
+		r.workers[0].perform(t, i)
+	}
 }
 
 // perform runs one task, unless the run is already lost.
@@ -240,7 +275,7 @@ func (w *worker) perform(t tasks, i int) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			r.fail(errors.Errorf("panic: %v", cause))
+			r.fail(panicError(cause))
 		}
 	}()
 	if err := r.interrupted(); err != nil {
@@ -252,9 +287,13 @@ func (w *worker) perform(t tasks, i int) {
 
 // Tick implements [tile.Ticker].
 func (w *worker) Tick(steps int) {
-	if !w.ticker.Due(steps) {
-		return
+	if w.ticker.Due(steps) {
+		w.look()
 	}
+}
+
+// look panics if the run has been interrupted.
+func (w *worker) look() {
 	if err := w.run.interrupted(); err != nil {
 		panic(err)
 	}

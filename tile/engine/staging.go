@@ -11,13 +11,11 @@ import (
 // A staging says how the vertices of a compute set get their operands. One that
 // lies on other tiles, or not as the vertex requires, is copied to a temporary.
 type staging struct {
-	lifetime
-	name string
+	// The reservation is a block of temporaries on each simulated tile that has any.
+	reservation
 	// bindings has an entry for each connection of each vertex, in order.
 	bindings []binding
 	gathers  []*gather
-	// bytes and offsets give the block of temporaries on each simulated tile.
-	bytes, offsets []int
 }
 
 type binding struct {
@@ -49,13 +47,17 @@ type gatherKey struct {
 	geometry string
 }
 
-func newStaging(set *tile.ComputeSet, first int) *staging {
-	s := &staging{lifetime: lifetime{first: first}}
-	if len(set.Vertices) > 0 {
-		s.bindings = make([]binding, 0, len(set.Vertices)*len(set.Vertices[0].Connections))
+func (c *compiler) newStaging(set *tile.ComputeSet) *staging {
+	connections := 0
+	for i := range set.Vertices {
+		connections += len(set.Vertices[i].Connections)
 	}
-	return s
+	c.borrow(sizeOf[staging](1) + sizeOf[binding](connections))
+	return &staging{reservation: reservation{lifetime: lifetime{first: c.now}, temporaries: true}, bindings: make([]binding, 0, connections)}
 }
+
+// bindingBytes is about what a binding refers to: its strides, and its part of a gather.
+const bindingBytes = 96
 
 // bind uses an operand where it lies if its layout will do, and the vertex can
 // reach its elements from first to last. The caller gives a temporary its offset.
@@ -123,14 +125,17 @@ func denseStrides(stored, shown []int) []int {
 type stager struct {
 	*staging
 	alignment int
+	// bytes is the size of each tile's block so far.
+	bytes     *perTile[int]
 	byView    map[*tile.Tensor]*gather
 	byContent map[gatherKey]*gather
 }
 
 // reserve returns the offset of a new temporary.
 func (s *stager) reserve(on, bytes int) int {
-	offset := s.bytes[on]
-	s.bytes[on] += intmath.RoundUp(bytes, s.alignment)
+	block := s.bytes.at(on)
+	offset := *block
+	*block += intmath.RoundUp(bytes, s.alignment)
 	return offset
 }
 

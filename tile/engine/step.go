@@ -17,8 +17,27 @@ type leaf struct {
 	// cost describes one execution.
 	cost  Step
 	tasks tasks
-	// serial is set where the work is too small to repay waking a helper.
-	serial bool
+	// work is the estimated cycles of this machine that helpers could share. It is 0 if they should not.
+	work float64
+}
+
+func (c *compiler) newLeaf(cost Step, t tasks, work float64) *leaf {
+	if t.count() == 1 {
+		work = 0
+	}
+	c.work += work
+	return &leaf{cost, t, work}
+}
+
+// leastSharedWork is the cycles of a run from which it repays waking a helper. They
+// take about as long as the spinTime that the helper then burns.
+const leastSharedWork = 200_000
+
+// wantsHelp counts a leaf's work. What has been done counts as well as what is
+// foreseen, since loops and chains of small programs are long runs too.
+func (r *Run) wantsHelp(l *leaf) bool {
+	r.root.worked += l.work
+	return l.work > 0 && max(r.last.work, r.root.worked) >= leastSharedWork
 }
 
 func (l *leaf) execute(r *Run) error {
@@ -27,12 +46,10 @@ func (l *leaf) execute(r *Run) error {
 	if profile != nil {
 		began = time.Now()
 	}
-	if l.serial {
-		for i := range l.tasks.count() {
-			r.workers[0].perform(l.tasks, i)
-		}
-	} else {
+	if r.wantsHelp(l) {
 		r.device.pool.run(r, l.tasks)
+	} else {
+		r.runAlone(l.tasks)
 	}
 	if profile != nil {
 		profile.add(l, 1, time.Since(began))

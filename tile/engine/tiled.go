@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -21,59 +22,76 @@ func (c tiled) broadcast(cost Step) *leaf {
 
 func (c tiled) divide(h *home) {
 	mapping := h.variable.Mapping()
-	shareOf := make(map[int]int, len(mapping))
+	c.borrow(sizeOf[slot](len(mapping)))
 	h.slots = make([]slot, len(mapping))
+	c.blocks.reset()
 	for i, r := range mapping {
+		c.tick(1)
 		if r.Tile >= c.target.Tiles {
 			c.fail("variable %q is mapped to tile %d of %d", h.variable.Name(), r.Tile, c.target.Tiles)
 		}
-		if r.Tile == tile.Unmapped || r.Tile >= c.target.Tiles {
+		if r.Tile == tile.Unmapped {
 			h.slots[i].share = -1
 			continue
 		}
-		n, ok := shareOf[r.Tile]
-		if !ok {
-			n, shareOf[r.Tile] = len(h.shares), len(h.shares)
-			h.shares = append(h.shares, share{tile: r.Tile})
-		}
-		h.slots[i] = slot{n, h.shares[n].size}
-		h.shares[n].size += (r.End - r.Begin) * h.variable.ElemSize()
+		size := c.blocks.at(r.Tile)
+		h.slots[i] = slot{c.blocks.placeOf(r.Tile), *size}
+		*size += (r.End - r.Begin) * h.variable.ElemSize()
 	}
+	h.shares = c.blockShares()
 	if len(h.shares) == 0 {
 		c.fail("variable %q is not mapped to tiles", h.variable.Name())
 	}
 }
 
-func (c tiled) constantMemory(v *tile.Variable) [][]byte {
-	data, size := v.Data(), v.ElemSize()
-	tiles := make([][]byte, c.target.Tiles)
-	for _, r := range v.Mapping() {
+// blockShares returns a share for each size in c.blocks.
+func (c tiled) blockShares() []share {
+	c.borrow(sizeOf[share](len(c.blocks.tiles)))
+	shares := make([]share, len(c.blocks.tiles))
+	for i, on := range c.blocks.tiles {
+		shares[i] = share{tile: on, size: c.blocks.values[i]}
+	}
+	return shares
+}
+
+// constantMemory copies only for the tiles that have several ranges.
+func (c tiled) constantMemory(h *home) region {
+	data, size := h.variable.Data(), h.variable.ElemSize()
+	memory := regionFor(h.shares)
+	c.keep(sizeOf[[]byte](len(memory.tiles)))
+	for i, r := range h.variable.Mapping() {
 		if r.Tile == tile.Unmapped {
 			continue
 		}
-		// A tile's first range is not copied. It has no spare capacity, so a second one is.
-		if stretch := data[r.Begin*size : r.End*size : r.End*size]; tiles[r.Tile] == nil {
-			tiles[r.Tile] = stretch
-		} else {
-			tiles[r.Tile] = append(tiles[r.Tile], stretch...)
+		stretch, own := data[r.Begin*size:r.End*size:r.End*size], memory.on(r.Tile)
+		total := h.shares[h.slots[i].share].size
+		if len(stretch) == total {
+			*own = stretch
+			continue
 		}
+		if *own == nil {
+			c.keep(total)
+			*own = make([]byte, total)
+		}
+		c.tick(len(stretch))
+		kernel.CopyInPieces((*own)[h.slots[i].offset:], stretch, size, []int{r.End - r.Begin}, []int{1}, []int{1}, c.look)
 	}
-	return tiles
+	return memory
 }
 
 func (c tiled) stage(set *tile.ComputeSet, into *staging) {
 	c.setList = append(c.setList, into)
-	s := stager{into, c.alignment(), map[*tile.Tensor]*gather{}, map[gatherKey]*gather{}}
+	s := stager{into, c.alignment(), &c.blocks, map[*tile.Tensor]*gather{}, map[gatherKey]*gather{}}
 	s.name = set.Name
 	if set.Scope.Name != "" {
 		s.name = set.Scope.Name + "/" + set.Name
 	}
-	s.bytes, s.offsets = make([]int, c.target.Tiles), make([]int, c.target.Tiles)
+	c.blocks.reset()
 	for _, vertex := range set.Vertices {
 		if vertex.Tile < 0 || vertex.Tile >= c.target.Tiles {
 			c.fail("compute set %q has a vertex on tile %d of %d", set.Name, vertex.Tile, c.target.Tiles)
-			return
 		}
+		c.borrow(len(vertex.Connections) * bindingBytes)
 		onTile := func(v *tile.Variable, first, last int) bool {
 			r := v.Mapping()[v.RangeOf(first)]
 			return r.Tile == vertex.Tile && last < r.End
@@ -88,52 +106,61 @@ func (c tiled) stage(set *tile.ComputeSet, into *staging) {
 			s.bindings = append(s.bindings, b)
 		}
 	}
+	s.shares = slices.DeleteFunc(c.blockShares(), func(s share) bool { return s.size == 0 })
 }
 
 // emitCompute puts a compute set between the exchanges that bring its inputs and take its outputs.
 func (c tiled) emitCompute(steps sequence, set *tile.ComputeSet) sequence {
 	s := c.stagings[set]
 	before := c.newExchange(c.newCost(set, set.Scope, set.Name+" inputs", Exchange))
-	after := c.newExchange(c.newCost(set, set.Scope, set.Name+" outputs", Exchange))
-	for _, g := range s.gathers {
-		before.addGather(g, s.offsets)
+	offsets := &c.blocks
+	offsets.reset()
+	for _, block := range s.shares {
+		*offsets.at(block.tile) = block.offset
 	}
+	for _, g := range s.gathers {
+		before.addGather(g, offsets)
+	}
+	steps = before.appendTo(steps)
+	after := c.newExchange(c.newCost(set, set.Scope, set.Name+" outputs", Exchange))
 	bound := c.bindVertices(set, func(v *vertex, b *binding) address {
-		at := address{arenaRegion, int32(v.tile), s.offsets[v.tile] + b.view.Offset}
+		at := address{arenaRegion, int32(v.tile), *offsets.at(v.tile) + b.view.Offset}
 		if b.copyOut {
 			after.addScatter(b.staged, at)
 		}
 		return at
 	})
-	compute := &leaf{cost: c.newCost(set, set.Scope, set.Name, Compute), tasks: bound}
-	c.estimateCompute(&compute.cost, bound)
-	return after.appendTo(append(before.appendTo(steps), compute))
+	cost := c.newCost(set, set.Scope, set.Name, Compute)
+	c.estimateCompute(&cost, bound)
+	// Simulating a cycle takes at least a real one.
+	return after.appendTo(append(steps, c.newLeaf(cost, bound, float64(cost.BusyCycles))))
 }
 
 // estimateCompute counts a compute set as lasting as long as its slowest tile.
 func (c tiled) estimateCompute(cost *Step, bound vertices) {
+	c.cycles.reset()
+	for i := range bound {
+		c.tick(stepsPerLookup)
+		*c.cycles.at(bound[i].tile) += c.cyclesOf(&bound[i], cost)
+	}
+	cost.Cycles, cost.Tiles = slices.Max(c.cycles.values), len(c.cycles.values)
+	for _, n := range c.cycles.values {
+		cost.BusyCycles += n
+	}
+}
+
+func (c tiled) cyclesOf(v *vertex, step *Step) int64 {
 	defer func() {
-		if cause := recover(); cause != nil && c.err == nil {
-			c.err = &StepError{Scope: cost.Scope, Step: cost.Name, Err: errors.Errorf("panic in Cycles: %v", cause)}
+		if cause := recover(); cause != nil {
+			panic(&StepError{Scope: step.Scope, Step: step.Name, Err: errors.Errorf("panic in Cycles: %v", cause)})
 		}
 	}()
-	cycles := make([]int64, c.target.Tiles)
-	for i := range bound {
-		v := &bound[i]
-		cycles[v.tile] += max(int64(v.codelet.Cycles(&c.target, v.operands)), 1)
-	}
-	cost.Cycles = slices.Max(cycles)
-	for _, n := range cycles {
-		cost.BusyCycles += n
-		if n > 0 {
-			cost.Tiles++
-		}
-	}
+	return max(int64(v.codelet.Cycles(&c.target, v.operands)), 1)
 }
 
 func (c tiled) emitCopy(steps sequence, cost Step, dst, src *tile.Tensor) sequence {
 	x := c.newExchange(cost)
-	for _, b := range tile.Zip(dst, src) {
+	for b := range tile.Blocks(dst, src) {
 		c.byMemory(b, x.addCopy)
 	}
 	return x.appendTo(steps)

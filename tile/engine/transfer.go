@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"slices"
+
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tile"
 )
@@ -30,10 +33,23 @@ func (w *worker) move(transfers []transfer) {
 			w.sizes = append(w.sizes[:0], t.sizes[p.level:]...)
 			w.sizes[0] = p.count
 			if t.journaled {
-				w.run.options.State.journal.saveStrided(dst, t.elemSize, w.sizes, t.dstStrides[p.level:])
+				w.saveStrided(dst, t.elemSize, w.sizes, t.dstStrides[p.level:])
 			}
-			kernel.CopyStrided(dst, src, t.elemSize, w.sizes, t.dstStrides[p.level:], t.srcStrides[p.level:])
+			kernel.CopyInPieces(dst, src, t.elemSize, w.sizes, t.dstStrides[p.level:], t.srcStrides[p.level:], w.look)
+			w.Tick(stepsPerLookup + intmath.Product(w.sizes))
 		}
+	}
+}
+
+// longestCopy is the most bytes to copy between looks at the context.
+const longestCopy = 1 << 20
+
+// copy is the built-in one, but can be interrupted.
+func (w *worker) copy(dst, src []byte) {
+	for len(src) > 0 {
+		n := copy(dst, src[:min(len(src), longestCopy)])
+		dst, src = dst[n:], src[n:]
+		w.Tick(n)
 	}
 }
 
@@ -62,7 +78,7 @@ const (
 
 // stagingTransfers appends the copy between a view and the row-major temporary at an address.
 func (c *compiler) stagingTransfers(view *tile.Tensor, temporary address, d direction, transfers []transfer) []transfer {
-	for _, b := range tile.Zip(view, tile.RowMajor(view.DType(), view.Shape()...)) {
+	for b := range tile.Blocks(view, tile.RowMajor(view.DType(), view.Shape()...)) {
 		transfers = append(transfers, c.newTransfer(b, temporary, d))
 	}
 	return transfers
@@ -72,6 +88,7 @@ func (c *compiler) stagingTransfers(view *tile.Tensor, temporary address, d dire
 // tiles. The second lies in one memory, with its element 0 at the given
 // address, and is the destination if d is inward.
 func (c *compiler) newTransfer(b tile.Block, near address, d direction) transfer {
+	c.keep(sizeOf[transfer](1) + sizeOf[int](3*len(b.Sizes)))
 	far := c.homes[b.Views[0].Variable]
 	t := transfer{
 		elemSize: far.variable.ElemSize(), sizes: b.Sizes,
@@ -81,13 +98,16 @@ func (c *compiler) newTransfer(b tile.Block, near address, d direction) transfer
 		t.dstStrides, t.srcStrides, t.dstRegion, t.srcRegion = t.srcStrides, t.dstStrides, t.srcRegion, t.dstRegion
 		t.journaled = far.variable.Storage() == tile.Persistent
 	}
+	c.pieces = c.pieces[:0]
 	c.byMemory(b, func(at address, part tile.Block) {
 		p := piece{near.tile, at.tile, near.offset + part.Views[1].Offset*t.elemSize, at.offset, len(b.Sizes) - len(part.Sizes), part.Sizes[0]}
 		if d == outward {
 			p.dstTile, p.srcTile, p.dstOffset, p.srcOffset = p.srcTile, p.dstTile, p.srcOffset, p.dstOffset
 		}
-		t.pieces = append(t.pieces, p)
+		c.keep(sizeOf[piece](1))
+		c.pieces = append(c.pieces, p)
 	})
+	t.pieces = slices.Clone(c.pieces)
 	return t
 }
 

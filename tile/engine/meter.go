@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+	"math"
+	"unsafe"
+
+	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/limit"
+	"github.com/inlay/inlay/tile"
+)
+
+// A meter holds a compile to its context and its graph's budget, and panics with their errors.
+type meter struct {
+	ctx    context.Context
+	graph  *tile.Graph
+	ticker limit.Ticker
+	// uncharged is the latest bytes of the executable, and temporary all those of the compiler.
+	uncharged, temporary int
+	// unchecked is how much of both the budget has not been asked about.
+	unchecked int
+}
+
+// bytesPerCheck makes the budget cheap to keep to.
+const bytesPerCheck = 64 << 10
+
+func sizeOf[T any](count int) int {
+	size := int(unsafe.Sizeof(*new(T)))
+	return min(count, math.MaxInt/2/size) * size
+}
+
+func (m *meter) look() {
+	if err := m.ctx.Err(); err != nil {
+		panic(err)
+	}
+}
+
+// tick counts work that allocates nothing.
+func (m *meter) tick(steps int) { m.ticker.Tick(m.ctx, steps) }
+
+// keep counts bytes that the executable is about to gain, and the work of making them.
+func (m *meter) keep(bytes int) {
+	m.uncharged += bytes
+	m.count(bytes)
+}
+
+// borrow is keep for bytes that are needed only until the compile ends.
+func (m *meter) borrow(bytes int) {
+	m.temporary = intmath.SaturatingAdd(m.temporary, bytes)
+	m.count(bytes)
+}
+
+func (m *meter) count(bytes int) {
+	m.unchecked += bytes
+	if m.unchecked >= bytesPerCheck {
+		m.settle()
+	}
+}
+
+func (m *meter) settle() {
+	m.look()
+	if err := m.graph.Budget().Charge(m.uncharged); err != nil {
+		panic(err)
+	}
+	m.uncharged, m.unchecked = 0, 0
+	m.graph.CheckMemory(m.temporary)
+}
