@@ -81,6 +81,7 @@ func Rewrite(ctx context.Context, g *ir.Graph, options Options) error {
 		return err
 	}
 	chosen := passes.Options{
+		Context:  ctx,
 		Evaluate: func(g *ir.Graph) ([]*tensor.Tensor, error) { return evaluate(ctx, g, options) },
 		State:    map[int]int{},
 	}

@@ -104,7 +104,11 @@ func (d *Devicex) newRun(ctx context.Context, inputs []tensor.Value, options Run
 
 // whole runs the main graph, and returns its last segment too.
 func (r *run) whole(first *specialisation, state *engine.State) (outputs []tensor.Value, last *specialisation, err error) {
-	r.engine = r.device.Begin(r.ctx, engine.RunOptions{State: state, Profile: r.profile.engine(), Poison: r.options.Poison})
+	options := engine.RunOptions{State: state, Profile: r.profile.engine(), Poison: r.options.Poison}
+	if state != nil {
+		options.CheckJournal = r.checkRoom
+	}
+	r.engine = r.device.Begin(r.ctx, options)
 	commit := false
 	defer func() { r.engine.End(commit) }()
 	if last, err = r.runToLast(first, r.inputs); err != nil {

@@ -10,7 +10,7 @@ import (
 
 // specialiseBodies tells each body, outermost first, what is certain of its
 // inputs, and puts the branch that is sure to be taken in the place of an If.
-func specialiseBodies(g *ir.Graph) { sweep(g, specialiseNode) }
+func (r *run) specialiseBodies(g *ir.Graph) { r.sweep(g, specialiseNode) }
 
 func specialiseNode(e *editor, n *ir.Node) bool {
 	op, nests := n.Op.(ops.Caller)
@@ -23,7 +23,7 @@ func specialiseNode(e *editor, n *ir.Node) bool {
 	}
 	for _, body := range op.Bodies() {
 		describeInputs(body, inputs, n)
-		specialiseBodies(body)
+		e.specialiseBodies(body)
 	}
 	if choice, ok := op.(*ops.If); ok {
 		if taken, known := choice.Branch(n.Inputs[0].Info); known {

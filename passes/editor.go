@@ -35,9 +35,6 @@ type editor struct {
 	sizes    *sizes
 }
 
-// sweep is [run.sweep] with no deadline.
-func sweep(g *ir.Graph, rules ...rule) { newRun(Options{}).sweep(g, rules...) }
-
 // sweep offers each node to the rules in turn, until one rewrites it.
 func (r *run) sweep(g *ir.Graph, rules ...rule) {
 	e := &editor{run: r, g: g, nodes: make([]*ir.Node, 0, len(g.Nodes)), readers: make(map[*ir.Value]int, 2*len(g.Nodes)),

@@ -34,10 +34,7 @@ func Table(o Options) []ir.Pass {
 	r := newRun(o)
 	fold := r.pass("fold", r.fold)
 	shapes := r.everywhere("shapes", r.simplifyShapes)
-	bodies := ir.Pass{Name: "bodies", Run: func(g *ir.Graph) error {
-		specialiseBodies(g)
-		return nil
-	}}
+	bodies := r.pass("bodies", r.specialiseBodies)
 	return []ir.Pass{
 		r.everywhere("prune", r.prune),
 		bodies,

@@ -44,7 +44,7 @@ func (x matrixProduct) shapes(c *opx.Context) [2][]int {
 
 func (x matrixProduct) plan(c *opx.Context) (*conv.MatMul, error) {
 	shapes := x.shapes(c)
-	return conv.NewMatMul(c.Graph.Target(), conv.MatMulParams{InputType: c.InType(0), Left: shapes[0], Right: shapes[1]}, convOptions(c.Options))
+	return conv.NewMatMul(c.Graph.Target(), conv.MatMulParams{InputType: c.InType(0), Left: shapes[0], Right: shapes[1]}, planOptions(c))
 }
 
 // turned goes between an input and the operand that it stands for, either way.
