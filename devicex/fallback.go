@@ -66,7 +66,7 @@ func (r *run) runFallback(f *lowering.Fallback) (outputs []tensor.Value, err err
 
 func (c *fallbackCall) end(began time.Time) {
 	r := c.run
-	r.declared = 0
+	r.declared, r.results = 0, nil
 	for _, body := range c.bodies {
 		if body != nil {
 			body.engine.End(true)
@@ -115,6 +115,7 @@ func (c *fallbackCall) enter(index int) *run {
 // runBody makes no copies of the results, since a fallback operator changes nothing.
 func (c *fallbackCall) runBody(index int, inputs []tensor.Value) ([]tensor.Value, error) {
 	body, entered := c.enter(index), c.run.profile.now()
+	c.run.results = nil
 	defer func() {
 		// What the body made may live on in its results.
 		c.run.bytes = intmath.SaturatingAdd(c.run.bytes, body.bytes)
@@ -137,5 +138,6 @@ func (c *fallbackCall) runBody(index int, inputs []tensor.Value) ([]tensor.Value
 	for i, source := range last.Results {
 		results[i] = body.fetch(source)
 	}
+	c.run.results = results
 	return results, nil
 }

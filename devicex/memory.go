@@ -31,7 +31,9 @@ func (d *Devicex) checkMemory(need int) error {
 // which grows with each new value, and the values are measured when that would pass the limit.
 type holdings struct {
 	// values is the list that a lowering.Source refers to.
-	values  []tensor.Value
+	values []tensor.Value
+	// results are those of the last body that the running fallback operator ran. A loop carries them on.
+	results []tensor.Value
 	strings stringTable
 	bytes   int
 	// workspace is the most that a segment has needed, its outputs aside.
@@ -65,7 +67,8 @@ func (r *run) measure(m *meter) {
 		m.size(tensor.Sequence(r.inputs))
 		values = values[len(r.inputs):]
 	}
-	r.bytes = m.size(tensor.Sequence(values)) + m.textBytes(r.strings.texts) + len(r.strings.texts)*bytesPerNumberedString
+	r.bytes = m.size(tensor.Sequence(values)) + m.size(tensor.Sequence(r.results))
+	r.bytes += m.textBytes(r.strings.texts) + len(r.strings.texts)*bytesPerNumberedString
 }
 
 // A meter adds up the memory of values.

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -79,6 +80,7 @@ func TestDimSimplifies(t *testing.T) {
 func TestDimBoundsDoNotRound(t *testing.T) {
 	a, b := Symbol("a"), Symbol("b")
 	cube := a.Mul(a).Mul(a)
-	require.False(t, Int(1<<60+1).AtMost(b.Add(Int(1<<60))))
-	require.False(t, cube.Min(Int(1<<60+1)).AtMost(Int(1<<60)))
+	const large = math.MaxInt/8 + 1
+	require.False(t, Int(large+1).AtMost(b.Add(Int(large))))
+	require.False(t, cube.Min(Int(large+1)).AtMost(Int(large)))
 }

@@ -113,7 +113,10 @@ func (i *Info) Elements() ([]Dim, bool) {
 func constElements(t *tensor.Tensor) []Dim {
 	elems := make([]Dim, t.Len())
 	for k, n := range t.Int64s() {
-		elems[k] = Int(int(n))
+		elems[k] = Unknown()
+		if int64(int(n)) == n {
+			elems[k] = Int(int(n))
+		}
 	}
 	return elems
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -109,7 +110,11 @@ func (c *Inference) Need(i int) *tensor.Tensor {
 // part. It returns false if not even their number is known.
 func (c *Inference) NeedDims(i int) ([]Dim, bool) {
 	if t := c.Need(i); t != nil && (t.DType().IsInteger() || t.DType() == tensor.Bool) {
-		return constElements(t), true
+		dims := make([]Dim, t.Len())
+		for k, n := range t.Int64s() {
+			dims[k] = Int(intmath.Clamp(n))
+		}
+		return dims, true
 	}
 	if elems := c.In[i].Elems; elems != nil {
 		return elems, true

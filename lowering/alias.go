@@ -1,6 +1,8 @@
 package lowering
 
 import (
+	"slices"
+
 	"github.com/inlay/inlay/ir"
 )
 
@@ -51,6 +53,10 @@ func (s *schedule) familyOf(id int) *value {
 // node overwrites either side. The pass that let that node overwrite knew only the declarations.
 func (t *task) separateOutputs() {
 	f, outputs := t.frame, t.context.Out
+	isWritten := func(id int) bool { return id != omitted && f.familyOf(id).lastWrite > t.position }
+	if !slices.ContainsFunc(t.inputs, isWritten) && !slices.ContainsFunc(t.outputs, isWritten) {
+		return
+	}
 	for i, id := range t.outputs {
 		if id == omitted || outputs[i].IsConstant() {
 			continue

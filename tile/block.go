@@ -22,6 +22,19 @@ type Block struct {
 // merged wherever all the views allow.
 func Zip(views ...*Tensor) []Block { return slices.Collect(Blocks(views...)) }
 
+// Zip is the function [Zip], held to g's budget.
+func (g *Graph) Zip(views ...*Tensor) (list []Block) {
+	blockBytes := connectionBytes / 2 * len(views)
+	for b := range Blocks(views...) {
+		list = append(list, b)
+		g.Tick(blockBytes)
+		if len(list)%(bytesPerCheck/connectionBytes) == 0 {
+			g.CheckMemory(len(list) * blockBytes)
+		}
+	}
+	return list
+}
+
 // Blocks yields the blocks of [Zip] one at a time. Views that group a dimension
 // in clashing ways have a number of them that grows with the elements.
 func Blocks(views ...*Tensor) iter.Seq[Block] {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/inlay/inlay/internal/intmath"
 	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/opx/internal/modeltest"
@@ -22,7 +23,7 @@ var (
 	}
 	oddFloats = []float64{0, 1, -1, 0.5, 2, 1e-30, 1e4, 1e9, -1e9, 1e30, math.NaN(), math.Inf(1), math.Inf(-1)}
 	oddSizes  = []int{0, 0, 0, 1, 1, 2, 3, 9, 33}
-	hugeSizes = []int{1 << 9, 1 << 13, 1 << 16, 1 << 18, 1 << 33, 1 << 40}
+	hugeSizes = []int{1 << 9, 1 << 13, 1 << 16, 1 << 18, intmath.Clamp(1 << 33), intmath.Clamp(1 << 40)}
 )
 
 // A mutator spoils cases, to see that whatever comes of them is an answer or a clear refusal.

@@ -165,7 +165,7 @@ func (x *concat) Grow(c *opx.Context) error {
 	joined := tile.Concat(nonNegative(x.op.Axis, views[0].Rank()), views...)
 	// Joining a value to itself over and over doubles its pieces each time, so past some number they are copied into one.
 	const mostInheritedPieces = 1024
-	if len(tile.Zip(joined)) > len(views)+mostInheritedPieces {
+	if len(c.Graph.Zip(joined)) > len(views)+mostInheritedPieces {
 		joined = c.Graph.Contiguous(joined)
 	}
 	c.SetOut(0, joined)

@@ -85,7 +85,7 @@ func (a access) plan(g *tile.Graph) (strips []strip, rounds []int) {
 
 // chooseStrips goes where t lies, unless moving t to a better layout costs less.
 func (a access) chooseStrips(g *tile.Graph) []strip {
-	blocks, found := blocksOf(g.Target(), a.t)
+	blocks, found := blocksOf(g, a.t)
 	present := stripsOf(blocks, a.axes)
 	// Partial results can be combined only where they have the same box.
 	usable := found && (a.fold != nil || disjoint(present, a.t.Shape(), a.axes))

@@ -28,7 +28,7 @@ func (s strip) tiles() []int {
 }
 
 // blocksOf cuts t where its tile changes. It returns false if the pieces are not a few boxes for each tile.
-func blocksOf(target *tile.Target, t *tile.Tensor) ([]block, bool) {
+func blocksOf(g *tile.Graph, t *tile.Tensor) ([]block, bool) {
 	const mostBlocksPerTile = 16
 	// Zipping t with a ruler along each dimension tells where each piece lies.
 	views, rank := []*tile.Tensor{t}, t.Rank()
@@ -38,8 +38,9 @@ func blocksOf(target *tile.Target, t *tile.Tensor) ([]block, bool) {
 		views = append(views, tile.RowMajor(tensor.Uint8, shape...).Broadcast(t.Shape()...))
 	}
 	var blocks []block
+	target := g.Target()
 	found := true
-	for _, b := range tile.Zip(views...) {
+	for _, b := range g.Zip(views...) {
 		mapping := b.Views[0].Variable.Mapping()
 		b.ByRange(0, func(position int, piece tile.Block) {
 			if !found {

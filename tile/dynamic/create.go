@@ -69,7 +69,7 @@ func CreateSliceableFromSlice(g *tile.Graph, name string, slice *tile.Tensor, ax
 	if g.Target().IsHost() || intmath.Product(shape) == 0 {
 		return g.Linear(name, slice.DType(), shape...).WithMetadata(slice.Metadata()), nil
 	}
-	blocks, found := blocksOf(g.Target(), slice)
+	blocks, found := blocksOf(g, slice)
 	if !found || crowds(g, blocks, intmath.Product(copies)*slice.DType().Size()) {
 		return CreateSliceable(g, name, slice.DType(), shape, axes)
 	}

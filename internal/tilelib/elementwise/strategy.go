@@ -39,8 +39,8 @@ const hostChunk = 1024
 func (host) prepare(*tile.Tensor) int  { return hostChunk }
 func (host) grouping(*tile.Tensor) int { return 1 }
 
-func (host) isWorthFollowing(t *tile.Tensor) bool {
-	return t.IsContiguous() || !slices.ContainsFunc(tile.Zip(t), isBroadcast)
+func (h host) isWorthFollowing(t *tile.Tensor) bool {
+	return t.IsContiguous() || !slices.ContainsFunc(h.g.Zip(t), isBroadcast)
 }
 
 // outputLike makes one plain array of a joined view, since the kernels want that.
@@ -63,8 +63,8 @@ func isPlain(t *tile.Tensor) bool {
 const leastTransposed = 4096
 
 // clashes is true if each element would come from another cache line.
-func (host) clashes(t, dst *tile.Tensor) bool {
-	strides := tile.Zip(dst, t)[0].Views[1].Strides
+func (h host) clashes(t, dst *tile.Tensor) bool {
+	strides := h.g.Zip(dst, t)[0].Views[1].Strides
 	return t.Len() >= leastTransposed && strides[len(strides)-1] > 1 && slices.Contains(strides, 1)
 }
 
@@ -97,7 +97,7 @@ const (
 )
 
 func (s tiled) isWorthFollowing(t *tile.Tensor) bool {
-	blocks := tile.Zip(t)
+	blocks := s.g.Zip(t)
 	if slices.ContainsFunc(blocks, isBroadcast) {
 		return false
 	}
@@ -125,8 +125,8 @@ func (s tiled) outputLike(dtype tensor.DType, t *tile.Tensor) *tile.Tensor {
 }
 
 // clashes is true if the work would break into many vertices.
-func (tiled) clashes(t, dst *tile.Tensor) bool {
-	return len(tile.Zip(dst, t)) > mostPieces*len(tile.Zip(dst))
+func (s tiled) clashes(t, dst *tile.Tensor) bool {
+	return len(s.g.Zip(dst, t)) > mostPieces*len(s.g.Zip(dst))
 }
 
 func (tiled) lanes(_ *step, vector float64) float64 { return vector }
