@@ -18,8 +18,12 @@ func (s *Session) buffers(inputs []tensor.Value, outputs Values) (func(int, tens
 		spans = appendSpans(spans, v, "")
 	}
 	for name, v := range outputs {
-		if _, ok := s.outputNamed[name]; !ok {
+		output, ok := s.outputNamed[name]
+		if !ok {
 			return nil, errors.Errorf("the model has no output %q%s", name, suggest.Among(name, portNames(s.Outputs())))
+		}
+		if s.isTiedOutput(output) {
+			return nil, errors.Errorf("output %q is tied to state, and stays on the device: read it with State.Get", name)
 		}
 		if t, ok := v.(*tensor.Tensor); ok && t != nil {
 			spans = appendSpans(spans, t, name)

@@ -169,9 +169,11 @@ func (s *Session) Inputs() []Port {
 
 // Outputs describes what a run returns, in the model's order. Outputs tied to state are left out.
 func (s *Session) Outputs() []Port {
-	return without(s.outputs, func(i int) bool {
-		return slices.ContainsFunc(s.ties, func(t devicex.Tie) bool { return t.Output == i })
-	})
+	return without(s.outputs, s.isTiedOutput)
+}
+
+func (s *Session) isTiedOutput(i int) bool {
+	return slices.ContainsFunc(s.ties, func(t devicex.Tie) bool { return t.Output == i })
 }
 
 func without(ports []Port, tied func(i int) bool) []Port {

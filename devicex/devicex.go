@@ -95,7 +95,7 @@ func Rewrite(ctx context.Context, g *ir.Graph, options Options) error {
 		chosen.State[tie.Input] = tie.Output
 	}
 	if !options.Target.IsHost() {
-		chosen.CopiedInputs, chosen.MayGain = true, options.mayGain
+		chosen.CopiedInputs, chosen.ScarceMemory, chosen.MayGain = true, true, options.mayGain
 	}
 	return ir.RunPasses(ctx, g, passes.Table(chosen), options.Passes)
 }

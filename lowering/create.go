@@ -142,15 +142,16 @@ func (f *frame) weight(id int, by use) *tile.Tensor {
 		f.segment.Creations = append(f.segment.Creations, w.creation)
 		return w.tensor
 	}
-	defer f.budget.keepWhile(true)()
 	w := &weight{}
-	w.tensor, w.creation = f.create(id, by)
-	if i := slices.IndexFunc(v.packed, w.tensor.SameLayout); i >= 0 {
-		w.tensor = v.packed[i]
-	} else {
-		f.pack(w.tensor, v.Info.Const)
-		v.packed = append(v.packed, w.tensor)
-	}
+	f.budget.keepWhile(true, func() {
+		w.tensor, w.creation = f.create(id, by)
+		if i := slices.IndexFunc(v.packed, w.tensor.SameLayout); i >= 0 {
+			w.tensor = v.packed[i]
+		} else {
+			f.pack(w.tensor, v.Info.Const)
+			v.packed = append(v.packed, w.tensor)
+		}
+	})
 	if v.weights == nil {
 		v.weights = map[use]*weight{}
 	}

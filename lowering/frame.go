@@ -161,11 +161,12 @@ func (f *frame) tensor(id int, by use) *tile.Tensor {
 func (t *task) grow() {
 	f := t.frame
 	t.growing = true
-	// An Opx makes what it keeps for all shapes when it is first used.
-	defer f.budget.keepWhile(!t.wasGrown)()
 	t.context.Out = make([]*tile.Tensor, len(t.outputs))
-	f.graph.Within(&tile.Scope{Name: t.Name, Type: t.typeName, Owner: t.Node}, func() {
-		t.steps = f.graph.Record(func() { t.answerFor(t.growOutputs) })
+	// An Opx makes what it keeps for all shapes when it is first used.
+	f.budget.keepWhile(!t.wasGrown, func() {
+		f.graph.Within(&tile.Scope{Name: t.Name, Type: t.typeName, Owner: t.Node}, func() {
+			t.steps = f.graph.Record(func() { t.answerFor(t.growOutputs) })
+		})
 	})
 	t.growing, t.grown, t.wasGrown = false, true, true
 }

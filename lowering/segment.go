@@ -37,7 +37,7 @@ type Segment struct {
 	Creations []*Creation
 
 	prepared *Prepared
-	budget   *budget
+	bytes    *int
 	next     *cursor
 	// pending are the values that Next describes.
 	pending []int
@@ -79,7 +79,7 @@ func (s *Segment) IsLast() bool { return s.next == nil }
 
 // Bytes returns the memory that the program holds and does not share with those for other
 // shapes. Compiling its Graph adds to it.
-func (s *Segment) Bytes() int { return s.budget.own }
+func (s *Segment) Bytes() int { return *s.bytes }
 
 // Next builds the following segment, given the contents of each of the Needs, or
 // a description of each output of the Fallback.
@@ -137,9 +137,9 @@ func (p *Prepared) grow(ctx context.Context, from *cursor, begin func(f *frame))
 		return nil, ctx.Err()
 	}
 	g := &growth{Prepared: p, ctx: ctx, graph: tile.NewGraph(p.options.Target), slots: from.slots, inherited: slices.Clone(from.resident)}
-	g.budget = &budget{ctx: ctx, check: p.options.CheckMemory, before: from.bytes, own: segmentBytes, shared: p.bytes, mayKeep: p.options.Target.IsHost()}
+	g.budget = &budget{ctx: ctx, check: p.options.CheckMemory, before: from.bytes, own: new(segmentBytes), shared: p.bytes, mayKeep: p.options.Target.IsHost()}
 	g.graph.SetBudget(g.budget)
-	g.segment = &Segment{Graph: g.graph, prepared: p, budget: g.budget, States: slices.Clone(from.states)}
+	g.segment = &Segment{Graph: g.graph, prepared: p, bytes: g.budget.own, States: slices.Clone(from.states)}
 	// Weights may lie in a mapped file that has since been cut short.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {

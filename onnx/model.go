@@ -149,8 +149,11 @@ func (m *Model) parse(data []byte) error {
 	if m.Inputs, err = m.ports("input", fedInputs(m.graph)); err != nil {
 		return err
 	}
-	if m.Defaulted, err = m.ports("input", defaultedInputs(m.graph)); err != nil {
-		return err
+	for _, x := range defaultedInputs(m.graph) {
+		// One whose declaration cannot be honoured still serves as a weight.
+		if info, err := m.limits.declared(x.Type, declaredDim); err == nil {
+			m.Defaulted = append(m.Defaulted, Port{x.GetName(), info})
+		}
 	}
 	if m.Outputs, err = m.ports("output", m.graph.Output); err != nil {
 		return err

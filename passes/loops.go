@@ -15,7 +15,17 @@ import (
 
 // steadyShapes takes what changes at every step of a loop, or of a caller's loop
 // of runs, out of the keys of programs: a slice's position, and a growing tensor's length.
-func (r *run) steadyShapes(g *ir.Graph) { r.sweep(g, collectPieces, moveWindow) }
+func (r *run) steadyShapes(g *ir.Graph) {
+	forBodies(g, func(body *ir.Graph) { r.sweep(body, collectPieces, moveWindow) })
+	if r.ScarceMemory {
+		r.sweep(g, collectPieces)
+	} else {
+		r.sweep(g, collectPieces, moveWindow)
+	}
+}
+
+// maxWindowStep bounds the waste of a window, which copies all that it spans before it steps through it.
+const maxWindowStep = 4
 
 // moveWindow decomposes a Slice whose starts depend on data.
 func moveWindow(e *editor, n *ir.Node) bool {
@@ -23,7 +33,7 @@ func moveWindow(e *editor, n *ir.Node) bool {
 		return false
 	}
 	axes, steps, ok := sliceAxes(n)
-	if !ok {
+	if !ok || slices.Max(steps) > maxWindowStep || slices.Min(steps) < -maxWindowStep {
 		return false
 	}
 	bounds := e.addN(n, &forms.SliceBounds{Axes: axes, Steps: steps}, 2, n.Inputs[:3:3]...)

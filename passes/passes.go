@@ -21,6 +21,8 @@ type Options struct {
 	State map[int]int
 	// CopiedInputs says that the device works on copies of the graph's inputs, which may then be overwritten.
 	CopiedInputs bool
+	// ScarceMemory says that, outside a body, a copy is worse than compiling again.
+	ScarceMemory bool
 	// MayGain reports whether the members of a MultiConv, on these inputs, may be
 	// cheaper together than apart. If it is nil, convolutions are not grouped.
 	MayGain func(op *ops.MultiConv, in []*ir.Info) bool
@@ -44,7 +46,7 @@ func Table(o Options) []ir.Pass {
 		bodies, // with the conditions and weights that folding settled
 		shapes, // with the sizes that folding settled
 		r.everywhere("merge", r.mergeDuplicates),
-		r.everywhere("loops", r.steadyShapes),
+		r.pass("loops", r.steadyShapes),
 		r.everywhere("fuse", r.fuse),
 		fold,   // the weights that fusions rescaled
 		shapes, // the reshapes that fusions brought together

@@ -48,11 +48,13 @@ func canScale(weights *tensor.Tensor, factors []float64, maps []channelMap) bool
 	return true
 }
 
-// canScaleChannel lets a few weights underflow, as the smallest of any trained layer
-// do. Where the weights matter slack times less, they may be as many times less precise.
+// canScaleChannel lets a few weights underflow, as the smallest of any trained layer do, if
+// the largest dwarfs their error. Where the weights matter slack times less, they may be as many times less precise.
 func canScaleChannel(dtype tensor.DType, weights []byte, factor, slack float64) bool {
 	const chunkBytes, lostShare = 1 << 14, 4
-	p, nonZero, lost := precisions[dtype], 0, 0
+	// The error of a subnormal float16 is then at most 2⁻¹⁴ of the largest weight.
+	const headroom = 8
+	p, nonZero, lost, largest := precisions[dtype], 0, 0, 0.0
 	for data := range slices.Chunk(weights, chunkBytes) {
 		chunk, err := tensor.FromBytes(dtype, data, len(data)/dtype.Size())
 		if err != nil {
@@ -62,6 +64,7 @@ func canScaleChannel(dtype tensor.DType, weights []byte, factor, slack float64) 
 			if !p.holds(w * factor) {
 				return false
 			}
+			largest = max(largest, math.Abs(w*factor*slack))
 			if w != 0 {
 				nonZero++
 			}
@@ -70,7 +73,7 @@ func canScaleChannel(dtype tensor.DType, weights []byte, factor, slack float64) 
 			}
 		}
 	}
-	return lost <= nonZero/lostShare
+	return lost == 0 || lost <= nonZero/lostShare && largest >= headroom*p.leastNormal
 }
 
 // maxAlpha bounds the factor that a product takes in, and its reciprocal. Operands

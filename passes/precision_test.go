@@ -42,6 +42,7 @@ func TestFusionsKeepRangeAndPrecision(t *testing.T) {
 		{"weight overflows", f32, []float64{1e30}, 0, "Mul", []float64{1e30}, false},
 		{"weight underflows", f32, []float64{1e-30}, 0, "Mul", []float64{1e-30}, false},
 		{"one of two underflows", f16, []float64{1, 1e-4}, 0, "Mul", []float64{1e-3}, false},
+		{"the least of four underflows", f16, []float64{1, 1, 1, 2e-4}, 0, "Mul", []float64{1e-4}, false},
 		{"bias cancels", f16, []float64{1}, -1000, "Mul", []float64{0.1}, false},
 		{"small biases", f16, []float64{1}, 0.5, "Add", []float64{0.25}, true},
 		{"biases overflow", f16, []float64{1}, 6e4, "Add", []float64{6e4}, false},

@@ -1,9 +1,11 @@
 package tests
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -121,4 +123,34 @@ func TestManyValuesOutliveManyCuts(t *testing.T) {
 		want := o.Tabulate(tensor.Float32, o.Dims(count), func(i []int) float64 { return float64(i[0]) })
 		requireClose(t, want, run(t, open(t, b, target), inputs)["y"])
 	})
+}
+
+// A lateContext is found to be cancelled once it has been asked so many times.
+type lateContext struct {
+	context.Context
+	patience atomic.Int64
+}
+
+func (c *lateContext) Err() error {
+	if c.patience.Add(-1) < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestCancelledCompilesCostNothing(t *testing.T) {
+	const size = 2048
+	b := onnx.NewBuilder()
+	output(b, "y", b.Node("MatMul", nil, b.Input("x", tensor.Float32, "n", size), b.Initializer("w", o.Ramp(tensor.Float32, size, size))))
+	s, inputs := open(t, b, inlay.WithLimits(inlay.Limits{Memory: budget})), inlay.Values{"x": o.Ramp(tensor.Float32, 8, size)}
+	for patience := int64(0); ; patience += 1 + patience/4 {
+		ctx := &lateContext{Context: t.Context()}
+		ctx.patience.Store(patience)
+		_, err := s.Run(ctx, inputs)
+		if err == nil {
+			require.Greater(t, patience, int64(8), "the runs were not cancelled while they compiled")
+			return
+		}
+		require.ErrorIs(t, err, context.Canceled)
+	}
 }

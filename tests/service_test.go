@@ -71,6 +71,14 @@ func TestRunIntoRefusesTensorsThatCannotServe(t *testing.T) {
 	}
 }
 
+func TestRunIntoRefusesAnOutputThatIsTiedToState(t *testing.T) {
+	b := onnx.NewBuilder()
+	output(b, "next", b.Node("Neg", nil, b.Input("last", tensor.Float32, 2)))
+	state, err := open(t, b, inlay.WithState("last", "next")).NewState()
+	require.NoError(t, err)
+	require.ErrorContains(t, state.RunInto(t.Context(), nil, inlay.Values{"next": tensor.Vector[float32](9, 9)}), "tied to state")
+}
+
 func TestRunIntoAllocatesNoOutput(t *testing.T) {
 	b, _ := oneOperator()
 	s, inputs, outputs := open(t, b), inlay.Values{"x": o.Ramp(tensor.Float32, 1<<20)}, inlay.Values{}
@@ -174,7 +182,10 @@ func TestAForgottenSessionIsClosed(t *testing.T) {
 	for range 5 {
 		s, err := inlay.OpenBytes(data, inlay.WithThreads(2))
 		require.NoError(t, err)
-		run(t, s, encoderInputs(8, 128))
+		// A request's context often leads to the Session, by way of the server.
+		type sessionKey struct{}
+		_, err = s.Run(context.WithValue(t.Context(), sessionKey{}, s), encoderInputs(8, 128))
+		require.NoError(t, err)
 	}
 	for patience := time.Now().Add(time.Minute); runtime.NumGoroutine() > before; time.Sleep(time.Millisecond) {
 		require.True(t, time.Now().Before(patience), "the Sessions' threads still run")

@@ -65,7 +65,7 @@ func (f *File) Check() error {
 	}
 	now, err := os.Stat(f.path)
 	if err == nil && os.SameFile(now, f.mapped) && (now.Size() != f.mapped.Size() || !now.ModTime().Equal(f.mapped.ModTime())) {
-		return errors.Errorf("%s has been overwritten while in use: open it again, and next time rename a new file over it, or open it without mapping", f.path)
+		return errors.Errorf("%s has been overwritten or touched while in use: open it again, and next time rename a new file over it, or open it without mapping", f.path)
 	}
 	return nil
 }

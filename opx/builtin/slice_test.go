@@ -3,6 +3,7 @@ package builtin_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -58,8 +59,12 @@ func TestAMovingSliceEqualsAFixedOne(t *testing.T) {
 			b := onnx.NewBuilder()
 			x, starts, ends := b.InputOf("x", nil), b.Input("starts", tensor.Int64, 1), b.Input("ends", tensor.Int64, 1)
 			b.OutputOf(b.Node("Slice", nil, x, starts, ends, b.Initializer("axes", o.I64(-1)), b.Initializer("steps", o.I64(step))), nil)
-			moving, err := modeltest.Open(t, b, devicex.Options{Target: target})
+			// Outside a body, only the host's passes make a window.
+			rewritten, err := modeltest.Open(t, b, devicex.Options{Target: tile.Host(1)})
 			require.NoError(t, err)
+			moving, err := devicex.New(t.Context(), rewritten.Graph(), devicex.Options{Target: target})
+			require.NoError(t, err)
+			defer moving.Close()
 			require.Equal(t, "Window", moving.Graph().Outputs[0].Producer.Op.Type().Name)
 			fixed, err := modeltest.Open(t, b, devicex.Options{Target: target, Passes: ir.PassOptions{Disable: []string{"loops"}}})
 			require.NoError(t, err)
@@ -75,6 +80,16 @@ func TestAMovingSliceEqualsAFixedOne(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAMovingSliceOfMostOfADeviceFits(t *testing.T) {
+	b := onnx.NewBuilder()
+	part := b.Node("Slice", nil, b.Input("x", tensor.Float32, 550, 1000), b.Input("starts", tensor.Int64, 1), b.Input("ends", tensor.Int64, 1))
+	b.OutputOf(b.Node("ReduceMax", onnx.Attributes{"keepdims": 0}, part), nil)
+	x := ramp(550, 1000)
+	got, err := modeltest.Run(t, b, devicex.Options{Target: tiletest.Device(8)}, x, o.I64(1), o.I64(549))
+	require.NoError(t, err)
+	require.Equal(t, []float64{slices.Max(x.Float64s()[1000:549000])}, got[0].(*tensor.Tensor).Float64s())
 }
 
 // BenchmarkFan compiles and runs a Split into many parts, and a Concat of as many products.
