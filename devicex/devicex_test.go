@@ -62,6 +62,15 @@ func TestOpsFilledInByAProgramAreChecked(t *testing.T) {
 		`"strides" is [0 0]`:             {&ops.Conv{Group: 1, Window: ops.Window{Strides: []int{0, 0}}}, 2},
 		`"auto_pad" is "SAME"`:           {&ops.Conv{Group: 1, Window: ops.Window{AutoPad: "SAME"}}, 2},
 		`"mode" is ""`:                   {&ops.GridSample{}, 2},
+		`"p" is 0, but must be 1 or 2`:   {&ops.LpNormalization{}, 1},
+		`"p" is 0, but must be positive`: {&ops.GlobalPool{Name: "GlobalLpPool"}, 1},
+		`no global pool ""`:              {&ops.GlobalPool{}, 1},
+		`no reduction "Sum"`:             {&ops.Reduce{Name: "Sum"}, 1},
+		`"size" is 0`:                    {&ops.LRN{}, 1},
+		`"blocksize" is 0`:               {&ops.DepthToSpace{}, 1},
+		`"kernel_shape" is required`:     {&ops.MaxPool{}, 1},
+		"must have one element":          {&ops.ConstantOfShape{}, 1},
+		"must be of one length":          {&ops.Dynamic{Axes: []int{0}}, 2},
 		`"reduction" is "sum"`:           {&ops.ScatterND{Reduction: "sum"}, 3},
 	} {
 		shapes := []ir.Shape{image, image, image}

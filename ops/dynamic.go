@@ -40,14 +40,7 @@ func init() {
 
 func parseDynamic(a *opdef.Attributes, kind DynamicKind, inPlace bool) *Dynamic {
 	a.Require("axes", "sizes")
-	op := &Dynamic{Kind: kind, InPlace: inPlace, Axes: a.Ints("axes"), Sizes: a.Ints("sizes"), NoOverlap: a.Bool("noOverlap", false)}
-	if len(op.Axes) != len(op.Sizes) {
-		a.Fail("axes %v and sizes %v must be of one length", op.Axes, op.Sizes)
-	}
-	if slices.ContainsFunc(slices.Concat(op.Axes, op.Sizes), func(n int) bool { return n < 0 }) {
-		a.Fail("axes %v and sizes %v cannot be negative", op.Axes, op.Sizes)
-	}
-	return op
+	return &Dynamic{Kind: kind, InPlace: inPlace, Axes: a.Ints("axes"), Sizes: a.Ints("sizes"), NoOverlap: a.Bool("noOverlap", false)}
 }
 
 // Dynamic reads or writes a window that starts where its second input says, and wraps.
@@ -81,6 +74,12 @@ func (op *Dynamic) InPlacePriority(input int) float64 {
 }
 
 func (op *Dynamic) Infer(c *ir.Inference) error {
+	if len(op.Axes) != len(op.Sizes) {
+		return errors.Errorf("axes %v and sizes %v must be of one length", op.Axes, op.Sizes)
+	}
+	if slices.ContainsFunc(slices.Concat(op.Axes, op.Sizes), func(n int) bool { return n < 0 }) {
+		return errors.Errorf("axes %v and sizes %v cannot be negative", op.Axes, op.Sizes)
+	}
 	x, index, slice := c.In[0], c.In[1], c.Input(2)
 	types := infer.AllTypes
 	if op.Kind == DynamicAdd {

@@ -20,7 +20,7 @@ func init() {
 	opdef.Define(opdef.Standard("AveragePool"), unary, func(a *opdef.Attributes) ir.Op {
 		return &AveragePool{Window: parsePoolWindow(a), CountIncludePad: a.Bool("count_include_pad", false)}
 	})
-	opdef.Define(opdef.Standard("LpPool"), unary, func(a *opdef.Attributes) ir.Op { return &LpPool{Window: parsePoolWindow(a), P: parseNormOrder(a)} })
+	opdef.Define(opdef.Standard("LpPool"), unary, func(a *opdef.Attributes) ir.Op { return &LpPool{Window: parsePoolWindow(a), P: a.Int("p", 2)} })
 	opdef.Define(opdef.Standard("MaxUnpool"), opdef.Arity{Required: 2, Inputs: 3, Outputs: 1}, func(a *opdef.Attributes) ir.Op {
 		if a.Has("dilations") || a.Has("auto_pad") || a.Has("ceil_mode") {
 			a.Fail("its only attributes are kernel_shape, strides and pads")
@@ -30,7 +30,7 @@ func init() {
 	for _, name := range []string{"GlobalMaxPool", "GlobalAveragePool"} {
 		opdef.Define(opdef.Standard(name), unary, func(*opdef.Attributes) *GlobalPool { return &GlobalPool{Name: name} })
 	}
-	opdef.Define(opdef.Standard("GlobalLpPool"), unary, func(a *opdef.Attributes) *GlobalPool { return &GlobalPool{Name: "GlobalLpPool", P: parseNormOrder(a)} })
+	opdef.Define(opdef.Standard("GlobalLpPool"), unary, func(a *opdef.Attributes) *GlobalPool { return &GlobalPool{Name: "GlobalLpPool", P: a.Int("p", 2)} })
 }
 
 func parsePoolWindow(a *opdef.Attributes) Window {
@@ -42,12 +42,11 @@ func parsePoolWindow(a *opdef.Attributes) Window {
 	return w
 }
 
-func parseNormOrder(a *opdef.Attributes) int {
-	p := a.Int("p", 2)
-	if p < 1 {
-		a.Fail("attribute \"p\" is %d, but must be positive", p)
+func checkPositive(attribute string, n int) error {
+	if n < 1 {
+		return errors.Errorf("attribute %q is %d, but must be positive", attribute, n)
 	}
-	return p
+	return nil
 }
 
 // inferPool describes the pooled values and, as a second output, their positions.
@@ -55,6 +54,9 @@ func (w Window) inferPool(c *ir.Inference, types infer.Types) error {
 	x := c.In[0]
 	if err := cmp.Or(types.CheckOperands(x), infer.CheckLeastRank("the input", x, 3)); err != nil {
 		return err
+	}
+	if w.KernelShape == nil {
+		return errors.New("attribute \"kernel_shape\" is required")
 	}
 	sizes, err := w.OutputSizes(x.Shape[2:], ir.Dims(w.KernelShape...))
 	if err != nil {
@@ -91,8 +93,10 @@ type LpPool struct {
 	P int
 }
 
-func (*LpPool) Type() ir.OpType                { return opdef.Standard("LpPool") }
-func (op *LpPool) Infer(c *ir.Inference) error { return op.inferPool(c, infer.Floats) }
+func (*LpPool) Type() ir.OpType { return opdef.Standard("LpPool") }
+func (op *LpPool) Infer(c *ir.Inference) error {
+	return cmp.Or(checkPositive("p", op.P), op.inferPool(c, infer.Floats))
+}
 
 // GlobalPool pools over all the spatial axes.
 type GlobalPool struct {
@@ -103,7 +107,16 @@ type GlobalPool struct {
 
 func (op *GlobalPool) Type() ir.OpType { return opdef.Standard(op.Name) }
 
-func (*GlobalPool) Infer(c *ir.Inference) error {
+func (op *GlobalPool) Infer(c *ir.Inference) error {
+	switch op.Name {
+	case "GlobalMaxPool", "GlobalAveragePool":
+	case "GlobalLpPool":
+		if err := checkPositive("p", op.P); err != nil {
+			return err
+		}
+	default:
+		return errors.Errorf("there is no global pool %q", op.Name)
+	}
 	x := c.In[0]
 	if err := cmp.Or(infer.Floats.CheckOperands(x), infer.CheckLeastRank("the input", x, 2)); err != nil {
 		return err

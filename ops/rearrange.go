@@ -88,6 +88,9 @@ type DepthToSpace struct {
 func (*DepthToSpace) Type() ir.OpType { return opdef.Standard("DepthToSpace") }
 
 func (op *DepthToSpace) Infer(c *ir.Inference) error {
+	if err := checkPositive("blocksize", op.Block); err != nil {
+		return err
+	}
 	return inferBlocks(c, [4]int{1, 1, op.Block, op.Block}, [4]int{1, op.Block * op.Block, 1, 1})
 }
 
@@ -100,6 +103,9 @@ type SpaceToDepth struct {
 func (*SpaceToDepth) Type() ir.OpType { return opdef.Standard("SpaceToDepth") }
 
 func (op *SpaceToDepth) Infer(c *ir.Inference) error {
+	if err := checkPositive("blocksize", op.Block); err != nil {
+		return err
+	}
 	return inferBlocks(c, [4]int{1, op.Block * op.Block, 1, 1}, [4]int{1, 1, op.Block, op.Block})
 }
 

@@ -78,7 +78,11 @@ func (op *Reduce) axes(c *ir.Inference) (axes []int, count int, err error) {
 }
 
 func (op *Reduce) Infer(c *ir.Inference) error {
-	x, reduction := c.In[0], reductions[op.Name]
+	x := c.In[0]
+	reduction, known := reductions[op.Name]
+	if !known {
+		return errors.Errorf("there is no reduction %q", op.Name)
+	}
 	axes, count, err := op.axes(c)
 	if err = cmp.Or(err, reduction.types.CheckOperands(x)); err != nil {
 		return err

@@ -23,8 +23,6 @@ func init() {
 		value := a.Tensor("value")
 		if value == nil {
 			value = tensor.Scalar[float32](0)
-		} else if value.Len() != 1 {
-			a.Fail("attribute \"value\" is %v, but must have one element", value)
 		}
 		return &ConstantOfShape{Value: value}
 	})
@@ -33,7 +31,7 @@ func init() {
 	})
 }
 
-// Shape lists the sizes of axes [Start, End), which are clamped and may be negative.
+// Shape lists the sizes of axes [Start, End), which are clamped and may be negative. For all, End is math.MaxInt.
 // On a concrete input it is a constant, so it is never lowered; nor is Size.
 type Shape struct{ Start, End int }
 
@@ -71,6 +69,9 @@ type ConstantOfShape struct{ Value *tensor.Tensor }
 func (*ConstantOfShape) Type() ir.OpType { return opdef.Standard("ConstantOfShape") }
 
 func (op *ConstantOfShape) Infer(c *ir.Inference) error {
+	if op.Value == nil || op.Value.Len() != 1 {
+		return errors.Errorf("attribute \"value\" is %v, but must have one element", op.Value)
+	}
 	dtype := op.Value.DType()
 	shape, ok, err := needSizes(c, 0, "the shape")
 	if !ok {

@@ -18,11 +18,7 @@ func init() {
 		return &GroupNormalization{Groups: parsePositive(a, "num_groups"), Epsilon: a.Float("epsilon", 1e-5), StashType: parseStashType(a)}
 	})
 	opdef.Define(opdef.Standard("LpNormalization"), unary, func(a *opdef.Attributes) ir.Op {
-		op := &LpNormalization{Axis: a.Int("axis", -1), P: a.Int("p", 2)}
-		if op.P != 1 && op.P != 2 {
-			a.Fail("attribute \"p\" is %d, but must be 1 or 2", op.P)
-		}
-		return op
+		return &LpNormalization{Axis: a.Int("axis", -1), P: a.Int("p", 2)}
 	})
 	opdef.Define(opdef.Standard("MeanVarianceNormalization"), unary, func(a *opdef.Attributes) ir.Op {
 		if !a.Has("axes") {
@@ -71,7 +67,7 @@ type GroupNormalization struct {
 func (*GroupNormalization) Type() ir.OpType { return opdef.Standard("GroupNormalization") }
 
 func (op *GroupNormalization) Infer(c *ir.Inference) error {
-	if err := inferPerChannel(c); err != nil {
+	if err := cmp.Or(checkPositive("num_groups", op.Groups), inferPerChannel(c)); err != nil {
 		return err
 	}
 	if channels := c.In[0].Shape[1]; !mayDivide(ir.Int(op.Groups), channels) {
@@ -86,6 +82,9 @@ type LpNormalization struct{ Axis, P int }
 func (*LpNormalization) Type() ir.OpType { return opdef.Standard("LpNormalization") }
 
 func (op *LpNormalization) Infer(c *ir.Inference) error {
+	if op.P != 1 && op.P != 2 {
+		return errors.Errorf("attribute \"p\" is %d, but must be 1 or 2", op.P)
+	}
 	_, err := inferAlongAxis(c, op.Axis)
 	return err
 }
@@ -109,5 +108,7 @@ type LRN struct {
 	Alpha, Beta, Bias float32
 }
 
-func (*LRN) Type() ir.OpType             { return opdef.Standard("LRN") }
-func (*LRN) Infer(c *ir.Inference) error { return inferPerChannel(c) }
+func (*LRN) Type() ir.OpType { return opdef.Standard("LRN") }
+func (op *LRN) Infer(c *ir.Inference) error {
+	return cmp.Or(checkPositive("size", op.Size), inferPerChannel(c))
+}
