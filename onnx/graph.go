@@ -199,6 +199,7 @@ func (s *scope) setAttributes(node *upgrade.Node, attributes attributeSet) (err 
 	for _, name := range attributes.names() {
 		if x := attributes[name]; x.G != nil {
 			node.Attributes[name], err = s.body(x.G, node.Name+"/"+name, &bodies)
+			node.DeclaredResults = s.declaredOutputs(x.G)
 		} else {
 			node.Attributes[name], err = s.store.attribute(x)
 		}
@@ -244,6 +245,9 @@ func (t target) Add(n *upgrade.Node) ([]*ir.Value, error) {
 	op, err := opdef.Parse(n.Type, a)
 	if err != nil {
 		return nil, err
+	}
+	if loop, ok := op.(ops.Iterator); ok {
+		loop.Ports().Declare(n.DeclaredResults)
 	}
 	inputs := slices.Concat(n.Inputs, n.Captured)
 	if classifier, ok := op.(ops.Labeller); ok {

@@ -100,6 +100,17 @@ func (s *scope) body(g *onnxpb.GraphProto, name string, c *closure) (*ir.Graph, 
 	return inner.target.Graph, nil
 }
 
+// declaredOutputs has nil for a declaration that cannot be read, since they are only hints.
+func (s *scope) declaredOutputs(g *onnxpb.GraphProto) []*ir.Info {
+	infos := make([]*ir.Info, len(g.Output))
+	for i, x := range g.Output {
+		if info, err := s.store.limits.info(x.Type, fixedDim); err == nil {
+			infos[i] = info
+		}
+	}
+	return infos
+}
+
 // declareControls describes what may be a Loop's counter and condition as scalars or as
 // vectors of one element, by their declared ranks. Parsing the node reads that and erases it.
 func declareControls(body *ir.Graph, declared []*onnxpb.ValueInfoProto) {

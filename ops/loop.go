@@ -40,6 +40,7 @@ type Iteration struct {
 	Appended map[int]ScanAxis
 
 	firstInput, firstResult int
+	declaredResults         []*ir.Info
 }
 
 // ScanAxis is the axis of a tensor that has a position for each iteration. It may be negative.
@@ -49,6 +50,37 @@ type ScanAxis struct {
 }
 
 func (it *Iteration) Ports() *Iteration { return it }
+
+// Declare records what a file says of the body's outputs, for [Iteration.EmptyStack].
+func (it *Iteration) Declare(results []*ir.Info) { it.declaredResults = results }
+
+// EmptyStack describes stacked output k after no iteration. What is inferred
+// of it comes first, then what is declared. Any other size is 0.
+func (it *Iteration) EmptyStack(k int, inferred *ir.Info) (tensor.DType, []int, error) {
+	declared := &ir.Info{}
+	if i := it.Result(it.Carried + k); i < len(it.declaredResults) && it.declaredResults[i] != nil {
+		if stacked, err := it.Stacked[k].Stack(it.declaredResults[i], ir.Int(0)); err == nil {
+			declared = stacked
+		}
+	}
+	if inferred.Kind != ir.KindTensor || !inferred.Ranked && inferred.DType == declared.DType {
+		inferred = declared
+	}
+	if inferred.Kind != ir.KindTensor {
+		return 0, nil, errors.New("its type cannot be told without an iteration")
+	}
+	shape := make([]int, max(inferred.Rank(), 1))
+	for axis, d := range inferred.Shape {
+		size, known := d.Int()
+		if !known && declared.Rank() == inferred.Rank() {
+			size, known = declared.Shape[axis].Int()
+		}
+		if known {
+			shape[axis] = size
+		}
+	}
+	return inferred.DType, shape, nil
+}
 
 // Input returns the position of carried value i among the inputs. The sliced ones are numbered on from them.
 func (it *Iteration) Input(i int) int { return it.firstInput + i }

@@ -19,9 +19,8 @@ func init() {
 	})
 }
 
-// The ops here give shapes that depend on data. They have no Opx: the pass "decompose" replaces them.
-
 // NonZero gives the coordinates of the elements that are not zero, with a row for each axis.
+// Its shape depends on data, so it has no Opx: the pass "decompose" replaces it.
 type NonZero struct{}
 
 func (*NonZero) Type() ir.OpType { return opdef.Standard("NonZero") }
@@ -32,6 +31,7 @@ func (*NonZero) Infer(c *ir.Inference) error {
 }
 
 // Compress keeps the slices along an axis, which may be negative, for which its second input holds.
+// Its shape depends on data, so it has no Opx: the pass "decompose" replaces it.
 type Compress struct {
 	Axis int
 	// Flatten takes the input as a vector, and ignores Axis.
@@ -62,6 +62,7 @@ func inferSelection(c *ir.Inference, axis int, flatten bool) (ir.Dim, error) {
 
 // Unique gives the distinct slices along an axis, which may be negative. Its further outputs
 // are where each first occurs, which of them each slice of the input is, and how often each occurs.
+// Its shape depends on data, so it has no Opx: the pass "decompose" replaces it.
 type Unique struct {
 	Axis int
 	// Flatten takes the input as a vector, and ignores Axis.

@@ -160,7 +160,7 @@ func (l *fallbackLoop) join(pieces tensor.Sequence, along ops.ScanAxis, newAxis 
 	return joined, nil
 }
 
-// emptyStack is a scan output after no iteration. A size that only the body could tell is 0.
+// emptyStack is a scan output after no iteration.
 func (l *fallbackLoop) emptyStack(k int) (*tensor.Tensor, error) {
 	output := l.it.Carried + k
 	inferred, _, err := ir.Infer(l.op, describeValues(l.call.In), output+1)
@@ -174,14 +174,9 @@ func (l *fallbackLoop) emptyStack(k int) (*tensor.Tensor, error) {
 			return nil, err
 		}
 	}
-	if info.Kind != ir.KindTensor {
-		return nil, errors.New("its type cannot be told without an iteration")
+	dtype, shape, err := l.it.EmptyStack(k, info)
+	if err != nil {
+		return nil, err
 	}
-	shape := make([]int, max(info.Rank(), 1))
-	for axis, d := range info.Shape {
-		if size, known := d.Int(); known {
-			shape[axis] = size
-		}
-	}
-	return tensor.Zeros(info.DType, shape...)
+	return tensor.Zeros(dtype, shape...)
 }

@@ -61,12 +61,20 @@ var _ = addFamily(onDeviceAndViaFallback(func(viaFallback bool) []opxtest.Case {
 			return []string{in[1], b.Node("Concat", onnx.Attributes{"axis": 0}, in[2], windowAt(b, in[3], in[0], stride, offset, width)), in[3]}
 		})
 	}
+	stacksItems := map[string]func(*onnx.Builder){"body": func(b *onnx.Builder) {
+		i, proceed, items := b.InputOf("i", nil), b.InputOf("proceed", nil), b.InputOf("items", nil)
+		b.OutputOf(b.Node("Identity", nil, proceed), nil)
+		b.OutputOf(b.Node("Identity", nil, items), nil)
+		b.Output(b.Node("SequenceAt", nil, items, i), tensor.Float32, 2)
+	}}
 	scan, pair := onnx.Attributes{"num_scan_inputs": 2}, o.Ramp(tensor.Float32, 3, 2)
 	return []opxtest.Case{
 		{Op: "Loop", Name: "scans", Bodies: doubles, In: o.Values(count(3), yes, vector(1, 3)),
 			Want: o.Values(vector(8, 24), o.F32(o.Dims(3, 2), 1, 3, 2, 6, 4, 12), o.I64(0, 1, 2))},
 		{Op: "Loop", Name: "only carries", Bodies: doubles, In: o.Values(count(3), nil, vector(1, 3)), Want: o.Values(vector(8, 24))},
 		{Op: "Loop", Name: "no trips", Bodies: doubles, In: o.Values(count(-1), yes, vector(1, 3)), Want: o.Values(vector(1, 3), o.F32(o.Dims(0, 2)), o.I64())},
+		{Op: "Loop", Name: "no trips over a sequence", Bodies: stacksItems, In: o.Values(count(0), yes, tensor.Sequence{vector(1, 3)}),
+			Want: o.Values(tensor.Sequence{vector(1, 3)}, o.F32(o.Dims(0, 2)))},
 		{Op: "Loop", Name: "never starts", Bodies: doubles, In: o.Values(count(3), no, vector(1, 3)), Want: o.Values(vector(1, 3), o.F32(o.Dims(0, 2)), o.I64())},
 		{Op: "Loop", Name: "empty", Bodies: doubles, In: o.Values(count(2), yes, vector()), Want: o.Values(vector(), o.F32(o.Dims(2, 0)), o.I64(0, 1))},
 		{Op: "Loop", Name: "while", Bodies: untilTen, In: o.Values(nil, yes, count(1)), Want: o.Values(count(11))},

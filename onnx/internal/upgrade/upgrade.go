@@ -20,6 +20,8 @@ type Node struct {
 	Attributes map[string]any
 	// Inputs has nil for an omitted one. Captured is the outer values that its bodies read.
 	Inputs, Captured []*ir.Value
+	// DeclaredResults is what its body declares of its outputs.
+	DeclaredResults []*ir.Info
 	// Outputs has "" for an omitted one.
 	Outputs []string
 }
