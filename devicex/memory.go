@@ -51,6 +51,11 @@ func (r *run) checkRoom(bytes int) error {
 	return r.checkMemory(r.held(bytes))
 }
 
+// A journalBudget counts the record from which a run's changes to a State are undone.
+type journalBudget struct{ run *run }
+
+func (b journalBudget) Check(bytes int) error { return b.run.checkRoom(bytes) }
+
 func (r *run) held(more int) int {
 	for ; r != nil; r = r.parent {
 		more = intmath.SaturatingAdd(r.bytes+r.workspace+r.declared, more)

@@ -106,7 +106,7 @@ func (d *Devicex) newRun(ctx context.Context, inputs []tensor.Value, options Run
 func (r *run) whole(first *specialisation, state *engine.State) (outputs []tensor.Value, last *specialisation, err error) {
 	options := engine.RunOptions{State: state, Profile: r.profile.engine(), Poison: r.options.Poison}
 	if state != nil {
-		options.CheckJournal = r.checkRoom
+		options.JournalBudget = journalBudget{r}
 	}
 	r.engine = r.device.Begin(r.ctx, options)
 	commit := false

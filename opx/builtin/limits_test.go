@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay/internal/compare"
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/opx/internal/modeltest"
@@ -216,10 +217,12 @@ func swell(values []tensor.Value, chosen func(size int) bool, textRepeats int) [
 		}
 		shape, bytes = slices.Clone(t.Shape()), float64(cmp.Or(t.DType().Size(), 16))
 		for d, size := range shape {
+			swollen := int64(size)
 			if chosen(size) {
-				shape[d] *= factor
+				swollen *= int64(factor)
 			}
-			bytes *= float64(max(shape[d], 1))
+			shape[d] = intmath.Clamp(swollen)
+			bytes *= float64(max(swollen, 1))
 		}
 		return shape, bytes
 	}

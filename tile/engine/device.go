@@ -70,9 +70,9 @@ type RunOptions struct {
 	Profile *Profile
 	// Poison fills temporary memory with a pattern first, to expose reads of what was never written.
 	Poison bool
-	// CheckJournal, if not nil, is asked before the record of what the run overwrites in its State grows
+	// JournalBudget, if not nil, is asked before the record of what the run overwrites in its State grows
 	// to so many bytes. Its error fails the run. Any thread may call it, but only one at a time.
-	CheckJournal func(bytes int) error
+	JournalBudget interface{ Check(bytes int) error }
 }
 
 // Begin starts a run of one executable and those that continue it. Runs on one

@@ -59,8 +59,8 @@ func makeRoom[T any](r *Run, list []T, n int) []T {
 		return list
 	}
 	room := len(list) + max(n, len(list)/2)
-	if check := r.options.CheckJournal; check != nil {
-		if err := check(r.journal.heldBytes() + sizeOf[T](room-cap(list))); err != nil {
+	if budget := r.options.JournalBudget; budget != nil {
+		if err := budget.Check(r.journal.heldBytes() + sizeOf[T](room-cap(list))); err != nil {
 			r.fail(err)
 			panic(err)
 		}

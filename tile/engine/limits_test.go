@@ -133,7 +133,7 @@ func TestJournalIsCheckedAsItGrows(t *testing.T) {
 		g.Repeat(1000, func() { addTo(g, total, x) })
 		device, executable := start(t, g)
 		var state engine.State
-		run := device.Begin(t.Context(), engine.RunOptions{State: &state, CheckJournal: (&budget{left: 100_000}).Check})
+		run := device.Begin(t.Context(), engine.RunOptions{State: &state, JournalBudget: &budget{left: 100_000}})
 		_, err := run.Execute(executable, nil)
 		run.End(false)
 		require.ErrorIs(t, err, errFull)
