@@ -2,7 +2,10 @@ package tile
 
 import (
 	"fmt"
+	"math"
 	"slices"
+
+	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
@@ -78,6 +81,15 @@ func (g *Graph) variableName(name string) string {
 
 // Variable returns a new temporary variable in row-major order, not yet mapped to tiles.
 func (g *Graph) Variable(name string, dtype tensor.DType, shape ...int) *Tensor {
+	bytes := float64(dtype.Size())
+	for _, size := range shape {
+		bytes *= float64(size)
+	}
+	// Where an int has 32 bits, a temporary may overflow it although the node's operands do not.
+	if bytes >= math.MaxInt {
+		g.CheckMemory(math.MaxInt)
+		panic(errors.Errorf("%v%v is too large for this machine", dtype, slices.Clone(shape)))
+	}
 	return rowMajor(g.variableName(name), dtype, shape)
 }
 
