@@ -105,10 +105,10 @@ func TestBadFiles(t *testing.T) {
 		"element type 99":       tensorOf(`data_type: 99`),
 		"rank 4 passes":         tensorOf(`data_type: 1 dims: [0, 0, 0, 0]`),
 		"has no folder":         tensorOf(`data_type: 1 data_location: EXTERNAL external_data {key: "location" value: "w"}`),
-		"passes the limit of 1": sparse(1<<18+1, 0),
+		"passes the limit of 1": sparse(1<<15, 0),
 		"index 1024 is out of":  sparse(1, 1024),
 	} {
-		_, err := load(data, onnx.Limits{Nodes: 1000, Rank: 3, Bytes: 1 << 30}, onnx.GraphOptions{})
+		_, err := load(data, onnx.Limits{Nodes: 1000, Rank: 3, Bytes: 1 << 20}, onnx.GraphOptions{})
 		require.ErrorContains(t, err, want)
 		require.ErrorContains(t, err, "model: ")
 	}
