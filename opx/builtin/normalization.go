@@ -118,9 +118,14 @@ func (f formula) layerNorm(x *tile.Tensor, axis int, n nn.Norm) (y, mean, invStd
 	if rows := nn.RowsOf(f.Graph, x, axis, x.Rank()); rows.CanFuse() {
 		return rows.LayerNorm(n)
 	}
-	mean, variance := f.moments(x, axisRange(axis, x.Rank()))
+	// The rounding error in the mean of a long row may pass its deviation, so it is measured and taken out.
+	axes := axisRange(axis, x.Rank())
+	roughMean := f.over(reduce.Mean, x, axes...)
+	centered := f.of(pointwise.Sub, x, roughMean)
+	residue, variance := f.moments(centered, axes)
 	invStd = f.inverseRoot(variance, n.Epsilon)
-	return f.standardized(f.standardized(x, mean, invStd, nil), nil, n.Scale, n.Bias), mean, invStd
+	y = f.standardized(f.standardized(centered, residue, invStd, nil), nil, n.Scale, n.Bias)
+	return y, f.of(pointwise.Add, roughMean, residue), invStd
 }
 
 // moments takes the variance of the centered values, which a large mean cannot spoil.

@@ -3,9 +3,15 @@ package builtin_test
 import (
 	"math"
 	"slices"
+	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay/devicex"
 	o "github.com/inlay/inlay/internal/tensortest"
+	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/opx/internal/modeltest"
 	"github.com/inlay/inlay/opx/opxtest"
 	"github.com/inlay/inlay/tensor"
 )
@@ -50,3 +56,13 @@ var _ = addFamily(func() []opxtest.Case {
 			In: o.Values(o.Of(tensor.Float16, o.Dims(2), 2, -2), o.F32(o.Dims(2), 0.1, 3)), Want: o.Values(o.F32(o.Dims(2), 0.1, -3))},
 	})
 })
+
+func TestLayerNormOfALongConstantRowIsZero(t *testing.T) {
+	const length = 12000
+	x, scale := o.F32(o.Dims(2, length), slices.Repeat([]float64{-1e9}, 2*length)...), o.Ramp(tensor.Float32, length)
+	b := onnx.NewBuilder()
+	b.OutputOf(b.Node("LayerNormalization", nil, b.Input("x", tensor.Float32, 2, length), b.Initializer("scale", scale)), nil)
+	got, err := modeltest.Run(t, b, devicex.Options{Target: tiletest.Device(7)}, x)
+	require.NoError(t, err)
+	require.Equal(t, make([]float64, 2*length), got[0].(*tensor.Tensor).Float64s())
+}
