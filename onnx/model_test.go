@@ -108,7 +108,7 @@ func TestBadFiles(t *testing.T) {
 		"passes the limit of 1": sparse(1<<15, 0),
 		"index 1024 is out of":  sparse(1, 1024),
 	} {
-		_, err := load(data, onnx.Limits{Nodes: 1000, Rank: 3, Bytes: 1 << 20}, onnx.GraphOptions{})
+		_, err := load(data, onnx.Limits{Nodes: 1000, Rank: 3, Bytes: 100 << 20}, onnx.GraphOptions{})
 		require.ErrorContains(t, err, want)
 		require.ErrorContains(t, err, "model: ")
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/opx/internal/modeltest"
 	"github.com/inlay/inlay/opx/opxtest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -61,20 +62,12 @@ var _ = addFamily(onDeviceAndViaFallback(func(viaFallback bool) []opxtest.Case {
 			return []string{in[1], b.Node("Concat", onnx.Attributes{"axis": 0}, in[2], windowAt(b, in[3], in[0], stride, offset, width)), in[3]}
 		})
 	}
-	stacksItems := map[string]func(*onnx.Builder){"body": func(b *onnx.Builder) {
-		i, proceed, items := b.InputOf("i", nil), b.InputOf("proceed", nil), b.InputOf("items", nil)
-		b.OutputOf(b.Node("Identity", nil, proceed), nil)
-		b.OutputOf(b.Node("Identity", nil, items), nil)
-		b.Output(b.Node("SequenceAt", nil, items, i), tensor.Float32, 2)
-	}}
 	scan, pair := onnx.Attributes{"num_scan_inputs": 2}, o.Ramp(tensor.Float32, 3, 2)
 	return []opxtest.Case{
 		{Op: "Loop", Name: "scans", Bodies: doubles, In: o.Values(count(3), yes, vector(1, 3)),
 			Want: o.Values(vector(8, 24), o.F32(o.Dims(3, 2), 1, 3, 2, 6, 4, 12), o.I64(0, 1, 2))},
 		{Op: "Loop", Name: "only carries", Bodies: doubles, In: o.Values(count(3), nil, vector(1, 3)), Want: o.Values(vector(8, 24))},
 		{Op: "Loop", Name: "no trips", Bodies: doubles, In: o.Values(count(-1), yes, vector(1, 3)), Want: o.Values(vector(1, 3), o.F32(o.Dims(0, 2)), o.I64())},
-		{Op: "Loop", Name: "no trips over a sequence", Bodies: stacksItems, In: o.Values(count(0), yes, tensor.Sequence{vector(1, 3)}),
-			Want: o.Values(tensor.Sequence{vector(1, 3)}, o.F32(o.Dims(0, 2)))},
 		{Op: "Loop", Name: "never starts", Bodies: doubles, In: o.Values(count(3), no, vector(1, 3)), Want: o.Values(vector(1, 3), o.F32(o.Dims(0, 2)), o.I64())},
 		{Op: "Loop", Name: "empty", Bodies: doubles, In: o.Values(count(2), yes, vector()), Want: o.Values(vector(), o.F32(o.Dims(2, 0)), o.I64(0, 1))},
 		{Op: "Loop", Name: "while", Bodies: untilTen, In: o.Values(nil, yes, count(1)), Want: o.Values(count(11))},
@@ -234,4 +227,17 @@ func BenchmarkLoop(b *testing.B) {
 		}
 		b.Run(name, func(b *testing.B) { benchmarkIterations(b, loopOverRows(oneRow, step), 10_000, targets...) })
 	}
+}
+
+func TestAnEmptyScanOutputHasItsDeclaredSizes(t *testing.T) {
+	b := onnx.NewBuilder()
+	body := b.Subgraph()
+	i, proceed := body.Input("i", tensor.Int64), body.Input("proceed", tensor.Bool)
+	trips, items := b.Input("trips", tensor.Int64), b.Node("SplitToSequence", nil, b.Input("x", tensor.Float32, "rows", "columns"))
+	body.OutputOf(body.Node("Identity", nil, proceed), nil)
+	body.Output(body.Node("SequenceAt", nil, items, i), tensor.Float32, 1, 2)
+	b.OutputOf(b.Node("Loop", onnx.Attributes{"body": body}, trips, ""), nil)
+	got, err := modeltest.Run(t, b, devicex.Options{Target: tile.Host(1)}, tensor.Scalar[int64](0), ramp(3, 2))
+	require.NoError(t, err)
+	require.Equal(t, []int{0, 1, 2}, got[0].(*tensor.Tensor).Shape())
 }
