@@ -6,6 +6,8 @@ import "golang.org/x/sys/cpu"
 
 const lanes = 4
 
+func widestLanes() int { return lanes }
+
 // useDotProduct says whether there is SDOT, which came with ARMv8.2.
 var useDotProduct = cpu.ARM64.HasASIMDDP
 

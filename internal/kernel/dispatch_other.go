@@ -2,6 +2,8 @@
 
 package kernel
 
+func tileColumns() int { return Panel }
+
 func gemm(p *GemmArgs)                    { gemmPlain(p) }
 func conv(p *ConvArgs)                    { convPlain(p) }
 func slide(op windowOp, p *DepthwiseArgs) { slidePlain(op, p) }

@@ -5,6 +5,9 @@ import "github.com/inlay/inlay/internal/intmath"
 // Panel is the number of columns of a product's right operand that are adjacent in memory.
 const Panel = 16
 
+// TileColumns returns how many columns of a product this processor works on at once: a multiple of Panel.
+func TileColumns() int { return tileColumns() }
+
 // GemmArgs describes C = Activation(Alpha*A*B + Bias + Residual).
 type GemmArgs struct {
 	M, N, K int

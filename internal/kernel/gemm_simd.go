@@ -12,6 +12,7 @@ import (
 // Cache blocking, tuned with BenchmarkGemm and BenchmarkConv on Zen 3 (32 KiB L1, 512 KiB L2).
 const (
 	tileRows   = 6
+	widestTile = 4 * Panel
 	blockRows  = 22 * tileRows // with blockDepth, a block of A that stays in L2
 	blockDepth = 384
 	// activationColumns is how much of a block is written before it is activated, still in cache.
@@ -43,6 +44,14 @@ type tileArgs struct {
 
 	// Every four rows of B, assembly prefetches at an offset from b and then advances it.
 	prefetch, prefetchStep int
+}
+
+// tileColumns follows the registers: with vectors as wide as a panel there are four times as many sums.
+func tileColumns() int {
+	if widestLanes() == Panel {
+		return widestTile
+	}
+	return Panel
 }
 
 func gemm(p *GemmArgs) {
@@ -100,7 +109,7 @@ func (t *tileArgs) multiplyBlock(p *GemmArgs, row, k int) {
 	t.ldb, t.panelStride = p.LDB*floatBytes, p.PanelStride*floatBytes
 	t.pacePrefetch()
 
-	thinColumns, activated := t.thinColumns(), 0
+	columns, thinColumns, activated := tileColumns(), t.thinColumns(), 0
 	for j := 0; j < p.N; j += t.n {
 		b := j/Panel*p.PanelStride + k*p.LDB
 		t.b, t.out, t.bias, t.residual = &p.B[b], &out[j], element(bias, j), element(residual, j)
@@ -108,7 +117,7 @@ func (t *tileArgs) multiplyBlock(p *GemmArgs, row, k int) {
 			t.n = thinColumns
 			gemmThinSIMD(t)
 		} else {
-			t.n, t.prefetch = min(Panel, p.N-j), t.panelStride
+			t.n, t.prefetch = min(columns, p.N-j), columns/Panel*t.panelStride
 			if j+t.n == p.N {
 				t.prefetch = (nextK*p.LDB - b) * floatBytes
 			}
@@ -122,7 +131,7 @@ func (t *tileArgs) multiplyBlock(p *GemmArgs, row, k int) {
 }
 
 func (t *tileArgs) multiplyPanel() {
-	if t.ldb > farStride*floatBytes && t.m >= packRows && t.runs*t.k <= farDepth {
+	if t.ldb > farStride*floatBytes && t.panelStride == Panel*floatBytes && t.m >= packRows && t.runs*t.k <= farDepth {
 		t.multiplyPackedCopy()
 	} else {
 		gemmTilesSIMD(t)
@@ -130,14 +139,15 @@ func (t *tileArgs) multiplyPanel() {
 }
 
 func (t *tileArgs) multiplyPackedCopy() {
-	var buffer [farDepth*Panel*floatBytes + raw.CacheLine]byte
+	var buffer [farDepth*widestTile*floatBytes + raw.CacheLine]byte
 	panel := unsafe.Pointer(&buffer[-uintptr(unsafe.Pointer(&buffer))%raw.CacheLine])
+	rowBytes := tileColumns() * floatBytes
 	copyRunsSIMD(&planeArgs{
 		dst: (*byte)(panel), src: (*byte)(unsafe.Pointer(t.b)), run: t.n * floatBytes,
-		outerSize: 1, innerSize: t.runs * t.k, innerDst: Panel * floatBytes, innerSrc: t.ldb,
+		outerSize: 1, innerSize: t.runs * t.k, innerDst: rowBytes, innerSrc: t.ldb,
 	})
 	packed := *t
-	packed.b, packed.ldb = (*float32)(panel), Panel*floatBytes
+	packed.b, packed.ldb = (*float32)(panel), rowBytes
 	packed.prefetch += int(uintptr(unsafe.Pointer(t.b)) - uintptr(panel))
 	gemmTilesSIMD(&packed)
 }
@@ -159,5 +169,5 @@ func (t *tileArgs) thinColumns() int {
 	case t.m == 1:
 		return 4 * Panel
 	}
-	return 2 * Panel
+	return max(2*Panel, tileColumns())
 }

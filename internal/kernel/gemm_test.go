@@ -59,7 +59,7 @@ func checkGemm(t *testing.T, s source, m, n, k int) {
 
 func TestGemmAroundTiles(t *testing.T) {
 	trials(t, 1500, func(t *testing.T, s source) {
-		checkGemm(t, s, s.IntN(21), pick(s, s.IntN(18), s.IntN(18), pick(s, 24, 32, 33, 64, 79)), pick(s, 0, 1, 3, 4, 5, 8, 19))
+		checkGemm(t, s, s.IntN(21), pick(s, s.IntN(18), s.IntN(18), pick(s, 24, 32, 33, 48, 50, 64, 79, 128)), pick(s, 0, 1, 3, 4, 5, 8, 19))
 	})
 }
 

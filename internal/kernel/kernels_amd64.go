@@ -5,13 +5,22 @@
 package kernel
 
 //go:noescape
-func gemmTilesSIMD(p *tileArgs)
+func gemmTilesAVX2(p *tileArgs)
 
 //go:noescape
-func gemmThinSIMD(p *tileArgs)
+func gemmTilesAVX512(p *tileArgs)
 
 //go:noescape
-func fmaPeakSIMD(rounds int)
+func gemmThinAVX2(p *tileArgs)
+
+//go:noescape
+func gemmThinAVX512(p *tileArgs)
+
+//go:noescape
+func fmaPeakAVX2(rounds int)
+
+//go:noescape
+func fmaPeakAVX512(rounds int)
 
 //go:noescape
 func groupsOf4SIMD(p *windowArgs)
@@ -41,76 +50,148 @@ func evaluateFiltersSIMD(p *filterArgs)
 func interpolateSquareSIMD(p *squareArgs)
 
 //go:noescape
-func expSIMD(dst *float32, src *float32, n int)
+func expAVX2(dst *float32, src *float32, n int)
 
 //go:noescape
-func logSIMD(dst *float32, src *float32, n int)
+func logAVX2(dst *float32, src *float32, n int)
 
 //go:noescape
-func sqrtSIMD(dst *float32, src *float32, n int)
+func sqrtAVX2(dst *float32, src *float32, n int)
 
 //go:noescape
-func erfSIMD(dst *float32, src *float32, n int)
+func erfAVX2(dst *float32, src *float32, n int)
 
 //go:noescape
-func tanhSIMD(dst *float32, src *float32, n int)
+func tanhAVX2(dst *float32, src *float32, n int)
 
 //go:noescape
-func sigmoidSIMD(dst *float32, src *float32, n int)
+func sigmoidAVX2(dst *float32, src *float32, n int)
 
 //go:noescape
-func siluSIMD(dst *float32, src *float32, n int)
+func siluAVX2(dst *float32, src *float32, n int)
 
 //go:noescape
-func geluSIMD(dst *float32, src *float32, n int)
+func geluAVX2(dst *float32, src *float32, n int)
 
 //go:noescape
-func geluTanhSIMD(dst *float32, src *float32, n int)
+func geluTanhAVX2(dst *float32, src *float32, n int)
 
 //go:noescape
-func hardSwishSIMD(dst *float32, src *float32, n int)
+func hardSwishAVX2(dst *float32, src *float32, n int)
 
 //go:noescape
-func clipSIMD(dst *float32, src *float32, n int, low float32, high float32)
+func clipAVX2(dst *float32, src *float32, n int, low float32, high float32)
 
 //go:noescape
-func addSIMD(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+func expAVX512(dst *float32, src *float32, n int)
 
 //go:noescape
-func subSIMD(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+func logAVX512(dst *float32, src *float32, n int)
 
 //go:noescape
-func mulSIMD(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+func sqrtAVX512(dst *float32, src *float32, n int)
 
 //go:noescape
-func divSIMD(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+func erfAVX512(dst *float32, src *float32, n int)
 
 //go:noescape
-func maxSIMD(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+func tanhAVX512(dst *float32, src *float32, n int)
 
 //go:noescape
-func minSIMD(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+func sigmoidAVX512(dst *float32, src *float32, n int)
 
 //go:noescape
-func axpySIMD(dst *float32, x *float32, n int, alpha float32)
+func siluAVX512(dst *float32, src *float32, n int)
 
 //go:noescape
-func sumSIMD(x *float32, n int, center float32) float32
+func geluAVX512(dst *float32, src *float32, n int)
 
 //go:noescape
-func sumSquaresSIMD(x *float32, n int, center float32) float32
+func geluTanhAVX512(dst *float32, src *float32, n int)
 
 //go:noescape
-func dotSIMD(a *float32, b *float32, n int) float32
+func hardSwishAVX512(dst *float32, src *float32, n int)
 
 //go:noescape
-func maxOfSIMD(x *float32, n int) float32
+func clipAVX512(dst *float32, src *float32, n int, low float32, high float32)
 
 //go:noescape
-func expAndSumSIMD(dst *float32, src *float32, n int, largest float32) float32
+func addAVX2(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
 
 //go:noescape
-func normalizeSIMD(dst *float32, src *float32, scale *float32, bias *float32, n int, center float32, factor float32)
+func subAVX2(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+
+//go:noescape
+func mulAVX2(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+
+//go:noescape
+func divAVX2(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+
+//go:noescape
+func maxAVX2(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+
+//go:noescape
+func minAVX2(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+
+//go:noescape
+func axpyAVX2(dst *float32, x *float32, n int, alpha float32)
+
+//go:noescape
+func addAVX512(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+
+//go:noescape
+func subAVX512(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+
+//go:noescape
+func mulAVX512(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+
+//go:noescape
+func divAVX512(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+
+//go:noescape
+func maxAVX512(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+
+//go:noescape
+func minAVX512(dst *float32, a *float32, b *float32, n int, aStep int, bStep int)
+
+//go:noescape
+func axpyAVX512(dst *float32, x *float32, n int, alpha float32)
+
+//go:noescape
+func sumAVX2(x *float32, n int, center float32) float32
+
+//go:noescape
+func sumSquaresAVX2(x *float32, n int, center float32) float32
+
+//go:noescape
+func dotAVX2(a *float32, b *float32, n int) float32
+
+//go:noescape
+func maxOfAVX2(x *float32, n int) float32
+
+//go:noescape
+func sumAVX512(x *float32, n int, center float32) float32
+
+//go:noescape
+func sumSquaresAVX512(x *float32, n int, center float32) float32
+
+//go:noescape
+func dotAVX512(a *float32, b *float32, n int) float32
+
+//go:noescape
+func maxOfAVX512(x *float32, n int) float32
+
+//go:noescape
+func expAndSumAVX2(dst *float32, src *float32, n int, largest float32) float32
+
+//go:noescape
+func normalizeAVX2(dst *float32, src *float32, scale *float32, bias *float32, n int, center float32, factor float32)
+
+//go:noescape
+func expAndSumAVX512(dst *float32, src *float32, n int, largest float32) float32
+
+//go:noescape
+func normalizeAVX512(dst *float32, src *float32, scale *float32, bias *float32, n int, center float32, factor float32)
 
 //go:noescape
 func widenFloat16SIMD(dst *float32, src *uint16, n int)
@@ -186,3 +267,246 @@ func sparseBlocks1SIMD(p *sparseArgs) bool
 
 //go:noescape
 func sparseBlocks2SIMD(p *sparseArgs) bool
+
+func gemmTilesSIMD(p *tileArgs) {
+	switch {
+	case useAVX512:
+		gemmTilesAVX512(p)
+	default:
+		gemmTilesAVX2(p)
+	}
+}
+
+func gemmThinSIMD(p *tileArgs) {
+	switch {
+	case useAVX512:
+		gemmThinAVX512(p)
+	default:
+		gemmThinAVX2(p)
+	}
+}
+
+func fmaPeakSIMD(rounds int) {
+	switch {
+	case useAVX512:
+		fmaPeakAVX512(rounds)
+	default:
+		fmaPeakAVX2(rounds)
+	}
+}
+
+func expSIMD(dst, src *float32, n int) {
+	switch {
+	case useAVX512:
+		expAVX512(dst, src, n)
+	default:
+		expAVX2(dst, src, n)
+	}
+}
+
+func logSIMD(dst, src *float32, n int) {
+	switch {
+	case useAVX512:
+		logAVX512(dst, src, n)
+	default:
+		logAVX2(dst, src, n)
+	}
+}
+
+func sqrtSIMD(dst, src *float32, n int) {
+	switch {
+	case useAVX512:
+		sqrtAVX512(dst, src, n)
+	default:
+		sqrtAVX2(dst, src, n)
+	}
+}
+
+func erfSIMD(dst, src *float32, n int) {
+	switch {
+	case useAVX512:
+		erfAVX512(dst, src, n)
+	default:
+		erfAVX2(dst, src, n)
+	}
+}
+
+func tanhSIMD(dst, src *float32, n int) {
+	switch {
+	case useAVX512:
+		tanhAVX512(dst, src, n)
+	default:
+		tanhAVX2(dst, src, n)
+	}
+}
+
+func sigmoidSIMD(dst, src *float32, n int) {
+	switch {
+	case useAVX512:
+		sigmoidAVX512(dst, src, n)
+	default:
+		sigmoidAVX2(dst, src, n)
+	}
+}
+
+func siluSIMD(dst, src *float32, n int) {
+	switch {
+	case useAVX512:
+		siluAVX512(dst, src, n)
+	default:
+		siluAVX2(dst, src, n)
+	}
+}
+
+func geluSIMD(dst, src *float32, n int) {
+	switch {
+	case useAVX512:
+		geluAVX512(dst, src, n)
+	default:
+		geluAVX2(dst, src, n)
+	}
+}
+
+func geluTanhSIMD(dst, src *float32, n int) {
+	switch {
+	case useAVX512:
+		geluTanhAVX512(dst, src, n)
+	default:
+		geluTanhAVX2(dst, src, n)
+	}
+}
+
+func hardSwishSIMD(dst, src *float32, n int) {
+	switch {
+	case useAVX512:
+		hardSwishAVX512(dst, src, n)
+	default:
+		hardSwishAVX2(dst, src, n)
+	}
+}
+
+func clipSIMD(dst, src *float32, n int, low, high float32) {
+	switch {
+	case useAVX512:
+		clipAVX512(dst, src, n, low, high)
+	default:
+		clipAVX2(dst, src, n, low, high)
+	}
+}
+
+func addSIMD(dst, a, b *float32, n, aStep, bStep int) {
+	switch {
+	case useAVX512:
+		addAVX512(dst, a, b, n, aStep, bStep)
+	default:
+		addAVX2(dst, a, b, n, aStep, bStep)
+	}
+}
+
+func subSIMD(dst, a, b *float32, n, aStep, bStep int) {
+	switch {
+	case useAVX512:
+		subAVX512(dst, a, b, n, aStep, bStep)
+	default:
+		subAVX2(dst, a, b, n, aStep, bStep)
+	}
+}
+
+func mulSIMD(dst, a, b *float32, n, aStep, bStep int) {
+	switch {
+	case useAVX512:
+		mulAVX512(dst, a, b, n, aStep, bStep)
+	default:
+		mulAVX2(dst, a, b, n, aStep, bStep)
+	}
+}
+
+func divSIMD(dst, a, b *float32, n, aStep, bStep int) {
+	switch {
+	case useAVX512:
+		divAVX512(dst, a, b, n, aStep, bStep)
+	default:
+		divAVX2(dst, a, b, n, aStep, bStep)
+	}
+}
+
+func maxSIMD(dst, a, b *float32, n, aStep, bStep int) {
+	switch {
+	case useAVX512:
+		maxAVX512(dst, a, b, n, aStep, bStep)
+	default:
+		maxAVX2(dst, a, b, n, aStep, bStep)
+	}
+}
+
+func minSIMD(dst, a, b *float32, n, aStep, bStep int) {
+	switch {
+	case useAVX512:
+		minAVX512(dst, a, b, n, aStep, bStep)
+	default:
+		minAVX2(dst, a, b, n, aStep, bStep)
+	}
+}
+
+func axpySIMD(dst, x *float32, n int, alpha float32) {
+	switch {
+	case useAVX512:
+		axpyAVX512(dst, x, n, alpha)
+	default:
+		axpyAVX2(dst, x, n, alpha)
+	}
+}
+
+func sumSIMD(x *float32, n int, center float32) float32 {
+	switch {
+	case useAVX512:
+		return sumAVX512(x, n, center)
+	default:
+		return sumAVX2(x, n, center)
+	}
+}
+
+func sumSquaresSIMD(x *float32, n int, center float32) float32 {
+	switch {
+	case useAVX512:
+		return sumSquaresAVX512(x, n, center)
+	default:
+		return sumSquaresAVX2(x, n, center)
+	}
+}
+
+func dotSIMD(a, b *float32, n int) float32 {
+	switch {
+	case useAVX512:
+		return dotAVX512(a, b, n)
+	default:
+		return dotAVX2(a, b, n)
+	}
+}
+
+func maxOfSIMD(x *float32, n int) float32 {
+	switch {
+	case useAVX512:
+		return maxOfAVX512(x, n)
+	default:
+		return maxOfAVX2(x, n)
+	}
+}
+
+func expAndSumSIMD(dst, src *float32, n int, largest float32) float32 {
+	switch {
+	case useAVX512:
+		return expAndSumAVX512(dst, src, n, largest)
+	default:
+		return expAndSumAVX2(dst, src, n, largest)
+	}
+}
+
+func normalizeSIMD(dst, src, scale, bias *float32, n int, center, factor float32) {
+	switch {
+	case useAVX512:
+		normalizeAVX512(dst, src, scale, bias, n, center, factor)
+	default:
+		normalizeAVX2(dst, src, scale, bias, n, center, factor)
+	}
+}

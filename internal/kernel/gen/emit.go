@@ -9,11 +9,6 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 )
 
-const (
-	lanes       = 8
-	vectorBytes = 32
-)
-
 // Predicates of VCMPPS.
 const (
 	equal           = U8(0x00)
@@ -89,43 +84,18 @@ var tables = map[string]Mem{}
 
 // table returns read-only data that holds each word eight times.
 func table(name string, words ...uint32) Mem {
+	const copies = 8
 	if _, ok := tables[name]; !ok {
 		tables[name] = GLOBL(name, RODATA|NOPTR)
-		for i := range len(words) * lanes / 2 {
-			word := uint64(words[i*2/lanes])
+		for i := range len(words) * copies / 2 {
+			word := uint64(words[i*2/copies])
 			DATA(8*i, U64(word<<32|word))
 		}
 	}
 	return tables[name]
 }
 
-func splatBits(word uint32) Mem { return table(fmt.Sprintf("splat%08x", word), word) }
-func splat(x float64) Mem       { return splatBits(math.Float32bits(float32(x))) }
-
-// loadMask sets the first count lanes of mask, from 0 to 8. It overwrites count and temp.
-func loadMask(mask Register, count, temp Register) {
-	LEAQ(table("masks", math.MaxUint32, 0), temp)
-	NEGQ(count)
-	VMOVUPS(at(temp).Idx(count, 4).Offset(vectorBytes), mask)
-}
-
-// load reads a vector, or only the lanes of mask if that is not nil.
-func load(from Mem, mask, to Register) {
-	if mask == nil {
-		VMOVUPS(from, to)
-	} else {
-		VMASKMOVPS(from, mask, to)
-	}
-}
-
-// store writes a vector, or only the lanes of mask if that is not nil.
-func store(from, mask Register, to Mem) {
-	if mask == nil {
-		VMOVUPS(from, to)
-	} else {
-		VMASKMOVPS(from, mask, to)
-	}
-}
+func splat(x float64) Op { return splatBits(math.Float32bits(float32(x))) }
 
 // operand is load for an instruction that can read whole vectors from memory itself.
 func operand(from Mem, mask, temp Register) Op {
@@ -134,12 +104,4 @@ func operand(from Mem, mask, temp Register) Op {
 	}
 	load(from, mask, temp)
 	return temp
-}
-
-// keepingNaN folds x into total with VMAXPS or VMINPS, which by themselves pass on a NaN only
-// from their first operand. It overwrites x.
-func keepingNaN(extreme func(...Op), x, total Register) {
-	extreme(total, x, total)
-	VCMPPS(unordered, x, x, x)
-	VORPS(x, total, total)
 }

@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	tileRows  = 6
-	depthStep = 4 // how far the loop over k is unrolled
+	panelColumns = 16
+	tileRows     = 6
+	depthStep    = 4 // how far the loop over k is unrolled
 )
 
 var (
@@ -18,6 +19,9 @@ var (
 	rowOfB, strideOfB = RSI, RDI
 	depth             = RCX
 	ahead             = RDX // what to prefetch next
+
+	// The strides to the second and the fourth panel, for a tile that spans several.
+	nextPanel, lastPanel = R15, RBP
 )
 
 // tileLoop is the state of the loop down a panel.
@@ -26,7 +30,15 @@ type tileLoop struct {
 	runsLeft, lastStep Mem
 }
 
-// gemmTiles multiplies all the rows of A by one panel of B.
+// panelVectors is how many vectors a row of a panel fills.
+func panelVectors() int { return panelColumns / lanes }
+
+// vectorOfB addresses a vector in the current row of B, over up to four panels.
+func vectorOfB(v int) Mem {
+	return rowsAt(rowOfB, nextPanel, lastPanel)[v/panelVectors()].Offset(v % panelVectors() * vectorBytes)
+}
+
+// gemmTiles multiplies all the rows of A by as many columns of B as a tile holds: one panel on AVX2, and four on AVX-512.
 func gemmTiles() {
 	function("gemmTiles", "func(p *tileArgs)")
 	Load(Param("p"), block)
@@ -39,22 +51,30 @@ func gemmTiles() {
 	SUBQ(U8(depthStep), RBX)
 	MOVQ(RBX, l.lastStep)
 
+	loadWithTriple(tileField("panelStride"), nextPanel, lastPanel)
+
+	widest := mostSums() / tileRows
 	MOVQ(tileField("n"), RBX)
-	for _, vectors := range []int{2, 1} {
+	for vectors := widest; vectors > 0; vectors-- {
 		CMPQ(RBX, U8(vectors*lanes))
 		unless(JNE, func() { l.panel(tile{tileRows, vectors, false}) })
 	}
 	MOVQ(RBX, RCX)
 	ANDQ(U8(lanes-1), RCX)
-	loadMask(tileMask, RCX, R8)
-	CMPQ(RBX, U8(lanes))
-	unless(JL, func() { l.panel(tile{tileRows, 2, true}) })
+	loadMask(tileMask(), RCX, R8)
+	for vectors := widest; vectors > 1; vectors-- {
+		CMPQ(RBX, U8((vectors-1)*lanes))
+		unless(JL, func() { l.panel(tile{tileRows, vectors, true}) })
+	}
 	l.panel(tile{tileRows, 1, true})
 }
 
+// panels returns how many panels the tile spans.
+func (t tile) panels() int { return (t.vectors + panelVectors() - 1) / panelVectors() }
+
 func (l tileLoop) panel(t tile) {
 	next, finish := here("tile"), newLabel("finish")
-	l.prefetchResult()
+	l.prefetchResult(t)
 	t.clear()
 	l.chooseRows()
 	for rows := tileRows; rows > 1; rows-- {
@@ -90,14 +110,16 @@ func (l tileLoop) chooseRows() {
 	MOVQ(RBX, l.rows)
 }
 
-func (l tileLoop) prefetchResult() {
+func (l tileLoop) prefetchResult(t tile) {
 	prefetch := func(matrix, stride string) {
 		l.locate(matrix, stride)
 		for r := range tileRows {
 			if r > 0 {
 				ADDQ(storeField(stride), l.pointer)
 			}
-			PREFETCHT0(at(l.pointer).Offset(2*vectorBytes - 1))
+			for panel := range t.panels() {
+				PREFETCHT0(at(l.pointer).Offset((panel+1)*4*panelColumns - 1))
+			}
 		}
 	}
 	prefetch("out", "outStride")
@@ -141,7 +163,9 @@ func (l tileLoop) multiply(t tile) {
 func (l tileLoop) multiplyRun(t tile) {
 	XORQ(depth, depth)
 	while(func() { CMPQ(depth, l.lastStep) }, JLE, func() {
-		PREFETCHT1(at(ahead))
+		for _, panel := range rowsAt(ahead, nextPanel, lastPanel)[:t.panels()] {
+			PREFETCHT1(panel)
+		}
 		ADDQ(tileField("prefetchStep"), ahead)
 		for k := range depthStep {
 			t.addOuterProduct(k)
@@ -155,20 +179,20 @@ func (l tileLoop) multiplyRun(t tile) {
 }
 
 func (t tile) addOuterProduct(k int) {
-	b := []Register{Y12, Y13}
+	b, a := vecs(mostSums(), t.vectors), spare(t.vectors)
 	for v := range t.vectors {
-		load(at(rowOfB).Offset(v*vectorBytes), t.mask(v), b[v])
+		load(vectorOfB(v), t.mask(v), b[v])
 	}
 	ADDQ(strideOfB, rowOfB)
 	for r := range t.rows {
-		VBROADCASTSS(at(rowsOfA[r]).Idx(depth, 4).Offset(4*k), Y14)
+		VBROADCASTSS(at(rowsOfA[r]).Idx(depth, 4).Offset(4*k), a)
 		for v := range t.vectors {
-			VFMADD231PS(b[v], Y14, t.sum(r, v))
+			VFMADD231PS(b[v], a, t.sum(r, v))
 		}
 	}
 }
 
-// gemmThin multiplies one row of A by four whole panels of B, or two or three rows by two.
+// gemmThin multiplies one row of A by four whole panels of B, or two or three rows by as many as fit: two on AVX2, and four on AVX-512.
 func gemmThin() {
 	function("gemmThin", "func(p *tileArgs)")
 	Load(Param("p"), block)
@@ -178,16 +202,17 @@ func gemmThin() {
 	MOVQ(tileField("lda"), RBX)
 	LEAQ(at(rowsOfA[0]).Idx(RBX, 1), rowsOfA[1])
 	LEAQ(at(rowsOfA[0]).Idx(RBX, 2), rowsOfA[2])
-	loadWithTriple(tileField("panelStride"), R12, R13)
-	for _, t := range []tile{{1, 8, false}, {2, 4, false}} {
+	loadWithTriple(tileField("panelStride"), nextPanel, lastPanel)
+	several := min(4*panelVectors(), mostSums()/3)
+	for _, t := range []tile{{1, 4 * panelVectors(), false}, {2, several, false}} {
 		CMPQ(tileField("m"), U8(t.rows))
 		unless(JNE, t.streamPanels)
 	}
-	tile{3, 4, false}.streamPanels()
+	tile{3, several, false}.streamPanels()
 }
 
 func (t tile) streamPanels() {
-	a, panels := []Register{Y12, Y13, Y14}, rowsAt(rowOfB, R12, R13)
+	a, b := vecs(mostSums(), 3), spare(3)
 	t.clear()
 	XORQ(depth, depth)
 	while(func() { CMPQ(depth, tileField("k")) }, JL, func() {
@@ -195,9 +220,9 @@ func (t tile) streamPanels() {
 			VBROADCASTSS(at(rowsOfA[r]).Idx(depth, 4), a[r])
 		}
 		for v := range t.vectors {
-			VMOVUPS(panels[v/2].Offset(v%2*vectorBytes), Y15)
+			VMOVUPS(vectorOfB(v), b)
 			for r := range t.rows {
-				VFMADD231PS(Y15, a[r], t.sum(r, v))
+				VFMADD231PS(b, a[r], t.sum(r, v))
 			}
 		}
 		ADDQ(strideOfB, rowOfB)
@@ -213,10 +238,10 @@ func fmaPeak() {
 	function("fmaPeak", "func(rounds int)")
 	t := tile{tileRows, 2, false}
 	t.clear()
-	VXORPS(Y12, Y12, Y12)
+	VXORPS(spare(0), spare(0), spare(0))
 	repeat(RCX, Load(Param("rounds"), RAX), func() {
 		for _, s := range t.sums() {
-			VFMADD231PS(Y12, Y12, s)
+			VFMADD231PS(spare(0), spare(0), s)
 		}
 	})
 	leave()

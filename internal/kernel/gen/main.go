@@ -1,10 +1,11 @@
-// Command gen writes the AVX2 assembly of package kernel. Run it with go generate.
+// Command gen writes the AVX2 and AVX-512 assembly of package kernel. Run it with go generate.
 //
 // Operands are in Go's order, with the destination last.
 package main
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -16,26 +17,24 @@ import (
 
 func main() {
 	ConstraintExpr("!purego")
-	gemmTiles()
-	gemmThin()
-	fmaPeak()
+	bothWidths(gemmTiles)
+	bothWidths(gemmThin)
+	bothWidths(fmaPeak)
 	windows()
 	depthwiseStrip()
 	winograd()
-	unaries()
-	binaries()
-	reductions()
-	rows()
+	bothWidths(unaries)
+	bothWidths(binaries)
+	bothWidths(reductions)
+	bothWidths(rows)
 	conversions()
 	copyRuns()
 	transpose()
 	quantized()
 	sparse()
 	Generate()
-	for _, name := range []string{"out", "stubs"} {
-		if err := finish(flag.Lookup(name).Value.String()); err != nil {
-			log.Fatal(err)
-		}
+	if err := errors.Join(finish("out", checkRegisters), finish("stubs", withDispatchers)); err != nil {
+		log.Fatal(err)
 	}
 }
 
@@ -46,23 +45,40 @@ var (
 	disguisedType = regexp.MustCompile(`\*struct\s*\{\s*(\w+Args) byte\s*\}`)
 )
 
-// finish completes a file that avo has written, and checks that it uses no AVX-512 register.
-func finish(path string) error {
+// finish completes the file that avo has written for a flag.
+func finish(flagName string, complete func([]byte) ([]byte, error)) error {
+	path := flag.Lookup(flagName).Value.String()
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	if register := regexp.MustCompile(`\b[XY](1[6-9]|[23]\d)\b`).Find(text); register != nil {
-		return fmt.Errorf("%s uses %s, which AVX2 lacks", path, register)
-	}
 	text = disguisedType.ReplaceAll(text, []byte("*$1"))
 	text = bytes.Replace(text, []byte("#include"), []byte("#include \"go_asm.h\"\n#include"), 1)
+	if text, err = complete(text); err != nil {
+		return err
+	}
 	return os.WriteFile(path, text, 0o644)
+}
+
+var (
+	avx2Function   = regexp.MustCompile(`^\w+(SIMD|AVX2)\(`)
+	avx512Register = regexp.MustCompile(`\b([XY](1[6-9]|[23]\d)|[ZK]\d+)\b`)
+)
+
+// checkRegisters refuses AVX2 code that uses a register of AVX-512, as avo does when it runs short.
+func checkRegisters(assembly []byte) ([]byte, error) {
+	for text := range bytes.SplitSeq(assembly, []byte("TEXT ·")) {
+		if name, register := avx2Function.Find(text), avx512Register.Find(text); name != nil && register != nil {
+			return nil, fmt.Errorf("%sSB) uses %s, which AVX2 lacks", name, register)
+		}
+	}
+	return assembly, nil
 }
 
 // function starts a function. Its signature may point to the argument blocks of package kernel.
 func function(name, signature string) {
-	TEXT(name+"SIMD", NOSPLIT, blockType.ReplaceAllString(signature, "*struct{$1 byte}"))
+	noteForm(name, signature)
+	TEXT(name+isa.name, NOSPLIT, blockType.ReplaceAllString(signature, "*struct{$1 byte}"))
 	Pragma("noescape")
 	labels = 0
 }

@@ -16,7 +16,7 @@ const signBit = 1 << 31
 
 // apply emits "a instruction b".
 func apply(instruction func(...Op), a Register, b Op) Register {
-	result := YMM()
+	result := newVector()
 	instruction(b, a, result)
 	return result
 }
@@ -28,7 +28,10 @@ func div(a Register, b Op) Register { return apply(VDIVPS, a, b) }
 func abs(x Register) Register       { return apply(VANDPS, x, splatBits(signBit-1)) }
 
 func constant(x float64) Register {
-	result := YMM()
+	if wide() {
+		return splat(x).(Register)
+	}
+	result := newVector()
 	VMOVUPS(splat(x), result)
 	return result
 }
@@ -36,19 +39,6 @@ func constant(x float64) Register {
 // atLeast and atMost keep NaN.
 func atLeast(x Register, low float64) Register { return apply(VMAXPS, constant(low), x) }
 func atMost(x Register, high float64) Register { return apply(VMINPS, constant(high), x) }
-
-func compare(a Register, predicate U8, b float64) Register {
-	result := YMM()
-	VCMPPS(predicate, splat(b), a, result)
-	return result
-}
-
-// choose takes yes in the lanes where the sign bit of condition is set, and no in the others.
-func choose(condition Register, yes Op, no Register) Register {
-	result := YMM()
-	VBLENDVPS(condition, yes, no, result)
-	return result
-}
 
 func polynomial(x Register, coefficients ...float64) Register {
 	last := len(coefficients) - 1
@@ -85,18 +75,18 @@ func decay(x Register) Register {
 }
 
 func logarithm(x Register) Register {
-	subnormal := compare(x, less, 0x1p-126)
+	subnormal := compare(x, less, splat(0x1p-126))
 	normal := choose(subnormal, mul(x, splat(0x1p23)), x)
 	exponent := apply(VPSRAD, apply(VPSUBD, normal, splat(math.Sqrt2/2)), U8(23))
 	r := sub(apply(VPSUBD, normal, powerOfTwo(exponent)), splat(1))
 	VCVTDQ2PS(exponent, exponent)
-	exponent = sub(exponent, apply(VANDPS, subnormal, splat(23)))
+	exponent = sub(exponent, apply(VANDPS, allOnes(subnormal), splat(23)))
 	y := polynomial(r, fit.Log...)
 	VFMADD213PS(r, mul(r, r), y)
 	VFMADD231PS(splat(math.Ln2), exponent, y)
-	y = choose(compare(x, equal, 0), splat(math.Inf(-1)), y)
-	y = choose(compare(x, equal, math.Inf(1)), x, y)
-	return apply(VORPS, y, compare(x, lessOrUnordered, 0))
+	y = choose(compare(x, equal, splat(0)), splat(math.Inf(-1)), y)
+	y = choose(compare(x, equal, splat(math.Inf(1))), x, y)
+	return apply(VORPS, y, allOnes(compare(x, lessOrUnordered, splat(0))))
 }
 
 func squareRoot(x Register) Register {
@@ -116,7 +106,7 @@ func normalTail(x Register) Register {
 func odd(x, magnitude Register, limit float64, coefficients ...float64) Register {
 	far := apply(VORPS, magnitude, apply(VANDPS, x, splatBits(signBit)))
 	near := mul(x, polynomial(mul(x, x), coefficients...))
-	return choose(compare(abs(x), less, limit), near, far)
+	return choose(compare(abs(x), less, splat(limit)), near, far)
 }
 
 func erf(x Register) Register {
@@ -131,14 +121,14 @@ func tanh(x Register) Register {
 
 func sigmoid(x Register) Register {
 	e := decay(apply(VORPS, x, splatBits(signBit)))
-	return div(choose(x, e, constant(1)), add(e, splat(1)))
+	return div(choose(negative(x), e, constant(1)), add(e, splat(1)))
 }
 
 func silu(x Register) Register { return mul(x, sigmoid(x)) }
 
 func gelu(x Register) Register {
 	tail := normalTail(x)
-	return mul(x, choose(x, tail, sub(constant(1), tail)))
+	return mul(x, choose(negative(x), tail, sub(constant(1), tail)))
 }
 
 func geluTanh(x Register) Register {

@@ -7,7 +7,7 @@ import (
 )
 
 // codeRun is how many elements the loops over quantised data take at a time.
-const codeRun = 2 * lanes
+const codeRun = 16
 
 func quantized() {
 	integerPanel()

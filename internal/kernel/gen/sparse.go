@@ -91,9 +91,9 @@ func (w sparseWalk) eachBlock(visit func()) {
 func (w sparseWalk) loadRow() []Register {
 	MOVQ(sparseField("row"), RBX)
 	for v := range w.vectors {
-		VMOVUPS(at(RBX).Offset(v*vectorBytes), sumRegisters[v])
+		VMOVUPS(at(RBX).Offset(v*vectorBytes), vec(v))
 	}
-	return sumRegisters[:w.vectors]
+	return vecs(0, w.vectors)
 }
 
 // gather keeps several sets of sums, to hide the latency of the additions.

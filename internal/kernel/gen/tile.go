@@ -6,24 +6,38 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 )
 
-// A tile keeps its sums in Y0 to Y11, and leaves Y12 to Y14 for operands and Y15 for its mask.
+// A tile keeps its sums in the first three quarters of the registers, and leaves the rest for operands and its mask.
 type tile struct {
 	rows, vectors int
 	masked        bool // the last vector of each row is partial
 }
 
-var (
-	sumRegisters = []Register{Y0, Y1, Y2, Y3, Y4, Y5, Y6, Y7, Y8, Y9, Y10, Y11}
-	tileMask     = Y15
-	storeField   = fieldOf("storeArgs")
-)
+var storeField = fieldOf("storeArgs")
 
-func (t tile) sum(row, vector int) Register { return sumRegisters[row*t.vectors+vector] }
-func (t tile) sums() []Register             { return sumRegisters[:t.rows*t.vectors] }
+// mostSums is how many registers a tile may fill.
+func mostSums() int {
+	if wide() {
+		return 24
+	}
+	return 12
+}
+
+// spare returns one of the registers after the sums: 4 on AVX2, of which the last is the tile's mask, and 8 on AVX-512.
+func spare(i int) Register { return vec(mostSums() + i) }
+
+func tileMask() Register {
+	if wide() {
+		return K1
+	}
+	return spare(3)
+}
+
+func (t tile) sum(row, vector int) Register { return vec(row*t.vectors + vector) }
+func (t tile) sums() []Register             { return vecs(0, t.rows*t.vectors) }
 
 func (t tile) mask(vector int) Register {
 	if t.masked && vector == t.vectors-1 {
-		return tileMask
+		return tileMask()
 	}
 	return nil
 }
@@ -37,9 +51,9 @@ func (t tile) clear() {
 func (t tile) scale() {
 	CMPL(storeField("alpha"), U32(0x3f800000))
 	unless(JE, func() {
-		VBROADCASTSS(storeField("alpha"), Y12)
+		VBROADCASTSS(storeField("alpha"), spare(0))
 		for _, s := range t.sums() {
-			VMULPS(Y12, s, s)
+			VMULPS(spare(0), s, s)
 		}
 	})
 }
@@ -88,16 +102,16 @@ func (t tile) finish(p placement) {
 	CMPQ(storeField("residual"), U8(0))
 	unless(JE, func() {
 		t.eachVector(p, "residual", "residualStride", func(sum, mask Register, address Mem) {
-			VADDPS(operand(address, mask, Y12), sum, sum)
+			VADDPS(operand(address, mask, spare(0)), sum, sum)
 		})
 	})
 	CMPB(storeField("clip"), U8(0))
 	unless(JE, func() {
-		VBROADCASTSS(storeField("low"), Y12)
-		VBROADCASTSS(storeField("high"), Y13)
+		VBROADCASTSS(storeField("low"), spare(0))
+		VBROADCASTSS(storeField("high"), spare(1))
 		for _, s := range t.sums() {
-			VMAXPS(s, Y12, s)
-			VMINPS(s, Y13, s)
+			VMAXPS(s, spare(0), s)
+			VMINPS(s, spare(1), s)
 		}
 	})
 	t.eachVector(p, "out", "outStride", store)
@@ -109,9 +123,9 @@ func (t tile) addBias(p placement) {
 		ADDQ(p.column, p.pointer)
 	}
 	for v := range t.vectors {
-		load(at(p.pointer).Offset(v*vectorBytes), t.mask(v), Y12)
+		load(at(p.pointer).Offset(v*vectorBytes), t.mask(v), spare(0))
 		for r := range t.rows {
-			VADDPS(Y12, t.sum(r, v), t.sum(r, v))
+			VADDPS(spare(0), t.sum(r, v), t.sum(r, v))
 		}
 	}
 }

@@ -21,7 +21,7 @@ func (c cursor) address(array Register) Mem {
 }
 
 func (c cursor) load(array Register) Register {
-	x := YMM()
+	x := newVector()
 	load(c.address(array), c.mask, x)
 	return x
 }
@@ -55,7 +55,7 @@ func sweep(unroll int, body func(cursor)) {
 	steps(1)
 	TESTQ(left, left)
 	unless(JE, func() {
-		mask := YMM()
+		mask := newMask()
 		loadMask(mask, left, GP64())
 		body(cursor{index, 0, mask})
 	})
@@ -69,7 +69,7 @@ func broadcast(name string) Register {
 	if err != nil {
 		log.Fatal(err)
 	}
-	x := YMM()
+	x := newVector()
 	VBROADCASTSS(parameter.Addr, x)
 	return x
 }
@@ -98,9 +98,7 @@ func mapVectors(unroll int, f func(Register) Register) {
 
 func extreme(instruction func(...Op)) func(Register, Op) Register {
 	return func(a Register, b Op) Register {
-		result := YMM()
-		VCMPPS(unordered, a, a, result)
-		return apply(VORPS, result, apply(instruction, a, b))
+		return apply(VORPS, allOnes(compare(a, unordered, a)), apply(instruction, a, b))
 	}
 }
 
@@ -133,7 +131,7 @@ func withOperand(name string, body func(read func(cursor) Register)) {
 	array := integer(name)
 	CMPQ(integer(name+"Step"), U8(0))
 	unless(JE, func() { body(func(c cursor) Register { return c.load(array) }) })
-	scalar := YMM()
+	scalar := newVector()
 	VBROADCASTSS(at(array), scalar)
 	body(func(cursor) Register { return scalar })
 }
@@ -148,12 +146,7 @@ func reduce(unroll int, start float64, merge func(Register, Op) Register, step f
 	for len(totals) > 1 {
 		totals = append(totals[2:], merge(totals[0], totals[1]))
 	}
-	total, swapped := totals[0], YMM()
-	VPERM2F128(U8(1), total, total, swapped)
-	total = merge(total, swapped)
-	for _, order := range []U8{0b01001110, 0b10110001} {
-		total = merge(total, apply(VPERMILPS, total, order))
-	}
+	total := mergeLanes(totals[0], merge)
 	VZEROUPPER()
 	Store(total.(Vec).AsX(), ReturnIndex(0))
 	RET()
@@ -234,7 +227,7 @@ func conversions() {
 		lastKept := apply(VANDPS, apply(VPSRLD, x, U8(16)), splatBits(1))
 		rounded := apply(VPADDD, apply(VPADDD, x, splatBits(0x7fff)), lastKept)
 		quieted := apply(VORPS, x, splatBits(1<<22))
-		VPSRLD(U8(16), choose(compare(x, unordered, 0), quieted, rounded), x)
+		VPSRLD(U8(16), choose(compare(x, unordered, x), quieted, rounded), x)
 		upper := XMM()
 		VEXTRACTI128(U8(1), x, upper)
 		VPACKUSDW(upper, x.AsX(), upper)

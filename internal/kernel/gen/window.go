@@ -49,7 +49,7 @@ func windows() {
 		MOVQ(windowField("channelBytes"), RCX)
 		SHRQ(U8(2), RCX)
 		ANDQ(U8(lanes-1), RCX)
-		loadMask(tileMask, RCX, RBX)
+		loadMask(tileMask(), RCX, RBX)
 		XORQ(pixelIndex, pixelIndex)
 		op.pixels(4, 2, 1)
 		op.pixels(2, 4, 1)

@@ -45,7 +45,7 @@ func evaluatePatch() {
 		for x := range patchSide {
 			for y := range patchSide {
 				MOVQ(at(pixels).Offset(8*(y*patchSide+x)), RBX)
-				VMOVUPS(at(RBX).Idx(channel, 1), sumRegisters[y])
+				VMOVUPS(at(RBX).Idx(channel, 1), vec(y))
 			}
 			for y, value := range evaluateInputs() {
 				VMOVUPS(value, at(halves).Offset((y*patchSide+x)*vectorBytes))
@@ -54,7 +54,7 @@ func evaluatePatch() {
 		MOVQ(out, point)
 		for y := range patchSide {
 			for x := range patchSide {
-				VMOVUPS(at(halves).Offset((y*patchSide+x)*vectorBytes), sumRegisters[x])
+				VMOVUPS(at(halves).Offset((y*patchSide+x)*vectorBytes), vec(x))
 			}
 			for _, value := range evaluateInputs() {
 				VMOVUPS(value, at(point))
@@ -121,11 +121,11 @@ func evaluateFilters() {
 					for y, row := range tapRows {
 						taps[y] = rowsAt(row, tapStride, nil)[x].Offset(v * vectorBytes)
 					}
-					evaluate(taps, sumRegisters[3*v+x])
+					evaluate(taps, vec(3*v+x))
 				}
 			}
 			for v := range 2 {
-				g := sumRegisters[3*v:]
+				g := vecs(3*v, 3)
 				VMOVAPS(g[0], Y6)
 				VMOVAPS(g[1], Y7)
 				VMOVAPS(g[0], Y8)
@@ -164,7 +164,7 @@ func evaluateFilters() {
 func interpolateSquare() {
 	framedFunction("interpolateSquare", "func(p *squareArgs)")
 	Load(Param("p"), block)
-	const rowBytes = patchSide * 2 * vectorBytes
+	rowBytes := patchSide * 2 * vectorBytes
 	field, half := fieldOf("squareArgs"), AllocLocal(squareSide*rowBytes+vectorBytes)
 	sums, lower, stride, triple, halves := RSI, RDI, R8, R9, R10
 	t := tile{squareSide, 2, false}
