@@ -18,7 +18,7 @@ func slide(op windowOp, p *DepthwiseArgs) {
 	case !useSIMD:
 		slidePlain(op, p)
 	case op == windowWeighted && p.suitsStrips():
-		whole := p.Channels &^ (lanes - 1)
+		whole := p.Channels &^ (widestLanes() - 1)
 		slideStrips(p, whole)
 		if whole < p.Channels {
 			rest := p.from(whole)

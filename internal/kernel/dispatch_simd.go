@@ -58,8 +58,6 @@ func activateRows(a Activation, x []float32, rows, columns, stride int) {
 	}
 }
 
-func (s span) size() int { return s.end - s.first }
-
 // element points into an operand that may be absent or empty.
 func element(x []float32, i int) *float32 {
 	if len(x) == 0 {

@@ -43,7 +43,8 @@ type tileArgs struct {
 	ldb, panelStride int
 
 	// Every four rows of B, assembly prefetches at an offset from b and then advances it.
-	prefetch, prefetchStep int
+	// For a tile of several panels it does so at as many places, which are prefetchPanel apart.
+	prefetch, prefetchStep, prefetchPanel int
 }
 
 // tileColumns follows the registers: with vectors as wide as a panel there are four times as many sums.
@@ -155,7 +156,7 @@ func (t *tileArgs) multiplyPackedCopy() {
 // pacePrefetch spreads the fetching of the next panel, which is often cold, over all the tiles.
 func (t *tileArgs) pacePrefetch() {
 	const rowsPerPrefetch = 4
-	t.prefetchStep = t.ldb
+	t.prefetchStep, t.prefetchPanel = t.ldb, t.panelStride
 	if tiles := intmath.CeilDiv(t.m, tileRows); t.ldb == Panel*floatBytes && tiles > rowsPerPrefetch {
 		t.prefetchStep = intmath.CeilDiv(rowsPerPrefetch*t.ldb, tiles)
 	}

@@ -23,31 +23,58 @@ func fmaPeakAVX2(rounds int)
 func fmaPeakAVX512(rounds int)
 
 //go:noescape
-func groupsOf4SIMD(p *windowArgs)
+func groupsOf4AVX2(p *windowArgs)
 
 //go:noescape
-func groupsOf8SIMD(p *windowArgs)
+func groupsOf8AVX2(p *windowArgs)
 
 //go:noescape
-func depthwiseSIMD(p *windowArgs)
+func depthwiseAVX2(p *windowArgs)
 
 //go:noescape
-func sumPoolSIMD(p *windowArgs)
+func sumPoolAVX2(p *windowArgs)
 
 //go:noescape
-func maxPoolSIMD(p *windowArgs)
+func maxPoolAVX2(p *windowArgs)
 
 //go:noescape
-func depthwiseStripSIMD(p *stripArgs)
+func groupsOf4AVX512(p *windowArgs)
 
 //go:noescape
-func evaluatePatchSIMD(p *patchArgs)
+func groupsOf8AVX512(p *windowArgs)
 
 //go:noescape
-func evaluateFiltersSIMD(p *filterArgs)
+func depthwiseAVX512(p *windowArgs)
 
 //go:noescape
-func interpolateSquareSIMD(p *squareArgs)
+func sumPoolAVX512(p *windowArgs)
+
+//go:noescape
+func maxPoolAVX512(p *windowArgs)
+
+//go:noescape
+func depthwiseStripAVX2(p *stripArgs)
+
+//go:noescape
+func depthwiseStripAVX512(p *stripArgs)
+
+//go:noescape
+func evaluatePatchAVX2(p *patchArgs)
+
+//go:noescape
+func evaluateFiltersAVX2(p *filterArgs)
+
+//go:noescape
+func interpolateSquareAVX2(p *squareArgs)
+
+//go:noescape
+func evaluatePatchAVX512(p *patchArgs)
+
+//go:noescape
+func evaluateFiltersAVX512(p *filterArgs)
+
+//go:noescape
+func interpolateSquareAVX512(p *squareArgs)
 
 //go:noescape
 func expAVX2(dst *float32, src *float32, n int)
@@ -292,6 +319,87 @@ func fmaPeakSIMD(rounds int) {
 		fmaPeakAVX512(rounds)
 	default:
 		fmaPeakAVX2(rounds)
+	}
+}
+
+func groupsOf4SIMD(p *windowArgs) {
+	switch {
+	case useAVX512:
+		groupsOf4AVX512(p)
+	default:
+		groupsOf4AVX2(p)
+	}
+}
+
+func groupsOf8SIMD(p *windowArgs) {
+	switch {
+	case useAVX512:
+		groupsOf8AVX512(p)
+	default:
+		groupsOf8AVX2(p)
+	}
+}
+
+func depthwiseSIMD(p *windowArgs) {
+	switch {
+	case useAVX512:
+		depthwiseAVX512(p)
+	default:
+		depthwiseAVX2(p)
+	}
+}
+
+func sumPoolSIMD(p *windowArgs) {
+	switch {
+	case useAVX512:
+		sumPoolAVX512(p)
+	default:
+		sumPoolAVX2(p)
+	}
+}
+
+func maxPoolSIMD(p *windowArgs) {
+	switch {
+	case useAVX512:
+		maxPoolAVX512(p)
+	default:
+		maxPoolAVX2(p)
+	}
+}
+
+func depthwiseStripSIMD(p *stripArgs) {
+	switch {
+	case useAVX512:
+		depthwiseStripAVX512(p)
+	default:
+		depthwiseStripAVX2(p)
+	}
+}
+
+func evaluatePatchSIMD(p *patchArgs) {
+	switch {
+	case useAVX512:
+		evaluatePatchAVX512(p)
+	default:
+		evaluatePatchAVX2(p)
+	}
+}
+
+func evaluateFiltersSIMD(p *filterArgs) {
+	switch {
+	case useAVX512:
+		evaluateFiltersAVX512(p)
+	default:
+		evaluateFiltersAVX2(p)
+	}
+}
+
+func interpolateSquareSIMD(p *squareArgs) {
+	switch {
+	case useAVX512:
+		interpolateSquareAVX512(p)
+	default:
+		interpolateSquareAVX2(p)
 	}
 }
 

@@ -7,20 +7,23 @@
 
 // func gemmTilesAVX2(p *tileArgs)
 // Requires: AVX, FMA3, MMX+
-TEXT ·gemmTilesAVX2(SB), NOSPLIT, $24-8
-	MOVQ p+0(FP), AX
-	XORQ R14, R14
-	MOVQ tileArgs_ldb+0(AX), DI
-	MOVQ tileArgs_b+0(AX), DX
-	ADDQ tileArgs_prefetch+0(AX), DX
-	MOVQ tileArgs_k+0(AX), BX
-	SUBQ $0x04, BX
-	MOVQ BX, 16(SP)
-	MOVQ tileArgs_panelStride+0(AX), R15
-	LEAQ (R15)(R15*2), BP
-	MOVQ tileArgs_n+0(AX), BX
-	CMPQ BX, $0x10
-	JNE  skip1
+TEXT ·gemmTilesAVX2(SB), NOSPLIT, $32-8
+	MOVQ   p+0(FP), AX
+	XORQ   R14, R14
+	MOVQ   tileArgs_ldb+0(AX), DI
+	MOVQ   tileArgs_b+0(AX), DX
+	ADDQ   tileArgs_prefetch+0(AX), DX
+	MOVQ   tileArgs_k+0(AX), BX
+	SUBQ   $0x04, BX
+	MOVQ   BX, 16(SP)
+	MOVQ   tileArgs_panelStride+0(AX), R15
+	LEAQ   (R15)(R15*2), BP
+	MOVQ   tileArgs_n+0(AX), BX
+	CMPQ   BX, $0x10
+	JNE    skip1
+	IMUL3Q $+0, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ   tileArgs_prefetchStep+0(AX), BX
+	MOVQ   BX, 24(SP)
 
 tile2:
 	MOVQ       R14, BX
@@ -124,7 +127,7 @@ run7:
 
 loop12:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	ADDQ         DI, SI
@@ -287,7 +290,7 @@ run16:
 
 loop21:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	ADDQ         DI, SI
@@ -433,7 +436,7 @@ run25:
 
 loop30:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	ADDQ         DI, SI
@@ -562,7 +565,7 @@ run34:
 
 loop39:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	ADDQ         DI, SI
@@ -674,7 +677,7 @@ run43:
 
 loop48:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	ADDQ         DI, SI
@@ -767,7 +770,7 @@ run51:
 
 loop56:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
 	ADDQ         DI, SI
@@ -959,8 +962,11 @@ rowsDone64:
 	RET
 
 skip1:
-	CMPQ BX, $0x08
-	JNE  skip65
+	CMPQ   BX, $0x08
+	JNE    skip65
+	IMUL3Q $+0, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ   tileArgs_prefetchStep+0(AX), BX
+	MOVQ   BX, 24(SP)
 
 tile66:
 	MOVQ       R14, BX
@@ -1058,7 +1064,7 @@ run71:
 
 loop76:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -1186,7 +1192,7 @@ run80:
 
 loop85:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -1302,7 +1308,7 @@ run89:
 
 loop94:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -1406,7 +1412,7 @@ run98:
 
 loop103:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -1498,7 +1504,7 @@ run107:
 
 loop112:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -1576,7 +1582,7 @@ run115:
 
 loop120:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -1728,6 +1734,9 @@ skip65:
 	VMOVUPS 32(R8)(CX*4), Y15
 	CMPQ    BX, $0x08
 	JL      skip129
+	IMUL3Q  $+0, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ    tileArgs_prefetchStep+0(AX), BX
+	MOVQ    BX, 24(SP)
 
 tile130:
 	MOVQ       R14, BX
@@ -1831,7 +1840,7 @@ run135:
 
 loop140:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
 	ADDQ         DI, SI
@@ -1994,7 +2003,7 @@ run144:
 
 loop149:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
 	ADDQ         DI, SI
@@ -2140,7 +2149,7 @@ run153:
 
 loop158:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
 	ADDQ         DI, SI
@@ -2269,7 +2278,7 @@ run162:
 
 loop167:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
 	ADDQ         DI, SI
@@ -2381,7 +2390,7 @@ run171:
 
 loop176:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
 	ADDQ         DI, SI
@@ -2474,7 +2483,7 @@ run179:
 
 loop184:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Y12
 	VMASKMOVPS   32(SI), Y15, Y13
 	ADDQ         DI, SI
@@ -2672,6 +2681,10 @@ rowsDone192:
 	RET
 
 skip129:
+	IMUL3Q $+0, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ   tileArgs_prefetchStep+0(AX), BX
+	MOVQ   BX, 24(SP)
+
 tile193:
 	MOVQ       R14, BX
 	IMULQ      storeArgs_outStride+0(AX), BX
@@ -2768,7 +2781,7 @@ run198:
 
 loop203:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMASKMOVPS   (SI), Y15, Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -2896,7 +2909,7 @@ run207:
 
 loop212:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMASKMOVPS   (SI), Y15, Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -3012,7 +3025,7 @@ run216:
 
 loop221:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMASKMOVPS   (SI), Y15, Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -3116,7 +3129,7 @@ run225:
 
 loop230:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMASKMOVPS   (SI), Y15, Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -3208,7 +3221,7 @@ run234:
 
 loop239:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMASKMOVPS   (SI), Y15, Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -3286,7 +3299,7 @@ run242:
 
 loop247:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMASKMOVPS   (SI), Y15, Y12
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Y13
@@ -3448,20 +3461,23 @@ GLOBL masks<>(SB), RODATA|NOPTR, $64
 
 // func gemmTilesAVX512(p *tileArgs)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·gemmTilesAVX512(SB), NOSPLIT, $24-8
-	MOVQ p+0(FP), AX
-	XORQ R14, R14
-	MOVQ tileArgs_ldb+0(AX), DI
-	MOVQ tileArgs_b+0(AX), DX
-	ADDQ tileArgs_prefetch+0(AX), DX
-	MOVQ tileArgs_k+0(AX), BX
-	SUBQ $0x04, BX
-	MOVQ BX, 16(SP)
-	MOVQ tileArgs_panelStride+0(AX), R15
-	LEAQ (R15)(R15*2), BP
-	MOVQ tileArgs_n+0(AX), BX
-	CMPQ BX, $0x40
-	JNE  skip1
+TEXT ·gemmTilesAVX512(SB), NOSPLIT, $32-8
+	MOVQ   p+0(FP), AX
+	XORQ   R14, R14
+	MOVQ   tileArgs_ldb+0(AX), DI
+	MOVQ   tileArgs_b+0(AX), DX
+	ADDQ   tileArgs_prefetch+0(AX), DX
+	MOVQ   tileArgs_k+0(AX), BX
+	SUBQ   $0x04, BX
+	MOVQ   BX, 16(SP)
+	MOVQ   tileArgs_panelStride+0(AX), R15
+	LEAQ   (R15)(R15*2), BP
+	MOVQ   tileArgs_n+0(AX), BX
+	CMPQ   BX, $0x40
+	JNE    skip1
+	IMUL3Q $-3, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ   tileArgs_prefetchStep+0(AX), BX
+	MOVQ   BX, 24(SP)
 
 tile2:
 	MOVQ       R14, BX
@@ -3613,10 +3629,13 @@ run7:
 
 loop12:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -3849,10 +3868,13 @@ run16:
 
 loop21:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -4058,10 +4080,13 @@ run25:
 
 loop30:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -4240,10 +4265,13 @@ run34:
 
 loop39:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -4395,10 +4423,13 @@ run43:
 
 loop48:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -4521,10 +4552,13 @@ run51:
 
 loop56:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -4810,8 +4844,11 @@ rowsDone64:
 	RET
 
 skip1:
-	CMPQ BX, $0x30
-	JNE  skip65
+	CMPQ   BX, $0x30
+	JNE    skip65
+	IMUL3Q $-2, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ   tileArgs_prefetchStep+0(AX), BX
+	MOVQ   BX, 24(SP)
 
 tile66:
 	MOVQ       R14, BX
@@ -4945,9 +4982,11 @@ run71:
 
 loop76:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -5145,9 +5184,11 @@ run80:
 
 loop85:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -5323,9 +5364,11 @@ run89:
 
 loop94:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -5479,9 +5522,11 @@ run98:
 
 loop103:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -5613,9 +5658,11 @@ run107:
 
 loop112:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -5723,9 +5770,11 @@ run115:
 
 loop120:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -5964,8 +6013,11 @@ rowsDone128:
 	RET
 
 skip65:
-	CMPQ BX, $0x20
-	JNE  skip129
+	CMPQ   BX, $0x20
+	JNE    skip129
+	IMUL3Q $-1, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ   tileArgs_prefetchStep+0(AX), BX
+	MOVQ   BX, 24(SP)
 
 tile130:
 	MOVQ       R14, BX
@@ -6081,8 +6133,9 @@ run135:
 
 loop140:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	ADDQ         DI, SI
@@ -6245,8 +6298,9 @@ run144:
 
 loop149:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	ADDQ         DI, SI
@@ -6392,8 +6446,9 @@ run153:
 
 loop158:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	ADDQ         DI, SI
@@ -6522,8 +6577,9 @@ run162:
 
 loop167:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	ADDQ         DI, SI
@@ -6635,8 +6691,9 @@ run171:
 
 loop176:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	ADDQ         DI, SI
@@ -6729,8 +6786,9 @@ run179:
 
 loop184:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	ADDQ         DI, SI
@@ -6922,8 +6980,11 @@ rowsDone192:
 	RET
 
 skip129:
-	CMPQ BX, $0x10
-	JNE  skip193
+	CMPQ   BX, $0x10
+	JNE    skip193
+	IMUL3Q $+0, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ   tileArgs_prefetchStep+0(AX), BX
+	MOVQ   BX, 24(SP)
 
 tile194:
 	MOVQ       R14, BX
@@ -7021,7 +7082,7 @@ run199:
 
 loop204:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -7149,7 +7210,7 @@ run208:
 
 loop213:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -7265,7 +7326,7 @@ run217:
 
 loop222:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -7369,7 +7430,7 @@ run226:
 
 loop231:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -7461,7 +7522,7 @@ run235:
 
 loop240:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -7539,7 +7600,7 @@ run243:
 
 loop248:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -7684,13 +7745,16 @@ rowsDone256:
 	RET
 
 skip193:
-	MOVQ  BX, CX
-	ANDQ  $0x0f, CX
-	MOVQ  $-1, R8
-	BZHIQ CX, R8, R8
-	KMOVQ R8, K1
-	CMPQ  BX, $0x30
-	JL    skip257
+	MOVQ   BX, CX
+	ANDQ   $0x0f, CX
+	MOVQ   $-1, R8
+	BZHIQ  CX, R8, R8
+	KMOVQ  R8, K1
+	CMPQ   BX, $0x30
+	JL     skip257
+	IMUL3Q $-3, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ   tileArgs_prefetchStep+0(AX), BX
+	MOVQ   BX, 24(SP)
 
 tile258:
 	MOVQ       R14, BX
@@ -7842,10 +7906,13 @@ run263:
 
 loop268:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -8078,10 +8145,13 @@ run272:
 
 loop277:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -8287,10 +8357,13 @@ run281:
 
 loop286:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -8469,10 +8542,13 @@ run290:
 
 loop295:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -8624,10 +8700,13 @@ run299:
 
 loop304:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -8750,10 +8829,13 @@ run307:
 
 loop312:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	PREFETCHT1   (DX)(BP*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS      (SI)(R15*2), Z26
@@ -9045,8 +9127,11 @@ rowsDone320:
 	RET
 
 skip257:
-	CMPQ BX, $0x20
-	JL   skip321
+	CMPQ   BX, $0x20
+	JL     skip321
+	IMUL3Q $-2, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ   tileArgs_prefetchStep+0(AX), BX
+	MOVQ   BX, 24(SP)
 
 tile322:
 	MOVQ       R14, BX
@@ -9180,9 +9265,11 @@ run327:
 
 loop332:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS.Z    (SI)(R15*2), K1, Z26
@@ -9380,9 +9467,11 @@ run336:
 
 loop341:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS.Z    (SI)(R15*2), K1, Z26
@@ -9558,9 +9647,11 @@ run345:
 
 loop350:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS.Z    (SI)(R15*2), K1, Z26
@@ -9714,9 +9805,11 @@ run354:
 
 loop359:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS.Z    (SI)(R15*2), K1, Z26
@@ -9848,9 +9941,11 @@ run363:
 
 loop368:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS.Z    (SI)(R15*2), K1, Z26
@@ -9958,9 +10053,11 @@ run371:
 
 loop376:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	PREFETCHT1   (DX)(R15*2)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS      (SI)(R15*1), Z25
 	VMOVUPS.Z    (SI)(R15*2), K1, Z26
@@ -10205,8 +10302,11 @@ rowsDone384:
 	RET
 
 skip321:
-	CMPQ BX, $0x10
-	JL   skip385
+	CMPQ   BX, $0x10
+	JL     skip385
+	IMUL3Q $-1, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ   tileArgs_prefetchStep+0(AX), BX
+	MOVQ   BX, 24(SP)
 
 tile386:
 	MOVQ       R14, BX
@@ -10322,8 +10422,9 @@ run391:
 
 loop396:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
 	ADDQ         DI, SI
@@ -10486,8 +10587,9 @@ run400:
 
 loop405:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
 	ADDQ         DI, SI
@@ -10633,8 +10735,9 @@ run409:
 
 loop414:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
 	ADDQ         DI, SI
@@ -10763,8 +10866,9 @@ run418:
 
 loop423:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
 	ADDQ         DI, SI
@@ -10876,8 +10980,9 @@ run427:
 
 loop432:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
 	ADDQ         DI, SI
@@ -10970,8 +11075,9 @@ run435:
 
 loop440:
 	PREFETCHT1   (DX)
-	PREFETCHT1   (DX)(R15*1)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         tileArgs_prefetchPanel+0(AX), DX
+	PREFETCHT1   (DX)
+	ADDQ         24(SP), DX
 	VMOVUPS      (SI), Z24
 	VMOVUPS.Z    (SI)(R15*1), K1, Z25
 	ADDQ         DI, SI
@@ -11169,6 +11275,10 @@ rowsDone448:
 	RET
 
 skip385:
+	IMUL3Q $+0, tileArgs_prefetchPanel+0(AX), BX
+	ADDQ   tileArgs_prefetchStep+0(AX), BX
+	MOVQ   BX, 24(SP)
+
 tile449:
 	MOVQ       R14, BX
 	IMULQ      storeArgs_outStride+0(AX), BX
@@ -11265,7 +11375,7 @@ run454:
 
 loop459:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS.Z    (SI), K1, Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -11393,7 +11503,7 @@ run463:
 
 loop468:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS.Z    (SI), K1, Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -11509,7 +11619,7 @@ run472:
 
 loop477:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS.Z    (SI), K1, Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -11613,7 +11723,7 @@ run481:
 
 loop486:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS.Z    (SI), K1, Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -11705,7 +11815,7 @@ run490:
 
 loop495:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS.Z    (SI), K1, Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -11783,7 +11893,7 @@ run498:
 
 loop503:
 	PREFETCHT1   (DX)
-	ADDQ         tileArgs_prefetchStep+0(AX), DX
+	ADDQ         24(SP), DX
 	VMOVUPS.Z    (SI), K1, Z24
 	ADDQ         DI, SI
 	VBROADCASTSS (R8)(CX*4), Z25
@@ -12773,9 +12883,9 @@ repeat1:
 	VZEROUPPER
 	RET
 
-// func groupsOf4SIMD(p *windowArgs)
+// func groupsOf4AVX2(p *windowArgs)
 // Requires: AVX, FMA3
-TEXT ·groupsOf4SIMD(SB), NOSPLIT, $0-8
+TEXT ·groupsOf4AVX2(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), AX
 	MOVQ    windowArgs_pixelStride+0(AX), R8
 	LEAQ    (R8)(R8*2), R9
@@ -14251,9 +14361,9 @@ check69:
 	VZEROUPPER
 	RET
 
-// func groupsOf8SIMD(p *windowArgs)
+// func groupsOf8AVX2(p *windowArgs)
 // Requires: AVX, FMA3
-TEXT ·groupsOf8SIMD(SB), NOSPLIT, $0-8
+TEXT ·groupsOf8AVX2(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), AX
 	MOVQ    windowArgs_pixelStride+0(AX), R8
 	LEAQ    (R8)(R8*2), R9
@@ -16173,9 +16283,9 @@ check69:
 	VZEROUPPER
 	RET
 
-// func depthwiseSIMD(p *windowArgs)
+// func depthwiseAVX2(p *windowArgs)
 // Requires: AVX, FMA3
-TEXT ·depthwiseSIMD(SB), NOSPLIT, $0-8
+TEXT ·depthwiseAVX2(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), AX
 	MOVQ    windowArgs_pixelStride+0(AX), R8
 	LEAQ    (R8)(R8*2), R9
@@ -17224,9 +17334,9 @@ check69:
 	VZEROUPPER
 	RET
 
-// func sumPoolSIMD(p *windowArgs)
+// func sumPoolAVX2(p *windowArgs)
 // Requires: AVX
-TEXT ·sumPoolSIMD(SB), NOSPLIT, $0-8
+TEXT ·sumPoolAVX2(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), AX
 	MOVQ    windowArgs_pixelStride+0(AX), R8
 	LEAQ    (R8)(R8*2), R9
@@ -18201,9 +18311,9 @@ check69:
 	VZEROUPPER
 	RET
 
-// func maxPoolSIMD(p *windowArgs)
+// func maxPoolAVX2(p *windowArgs)
 // Requires: AVX
-TEXT ·maxPoolSIMD(SB), NOSPLIT, $0-8
+TEXT ·maxPoolAVX2(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), AX
 	MOVQ    windowArgs_pixelStride+0(AX), R8
 	LEAQ    (R8)(R8*2), R9
@@ -19303,9 +19413,6719 @@ DATA splatff800000<>+16(SB)/8, $0xff800000ff800000
 DATA splatff800000<>+24(SB)/8, $0xff800000ff800000
 GLOBL splatff800000<>(SB), RODATA|NOPTR, $32
 
-// func depthwiseStripSIMD(p *stripArgs)
+// func groupsOf4AVX512(p *windowArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·groupsOf4AVX512(SB), NOSPLIT, $0-8
+	MOVQ  p+0(FP), AX
+	MOVQ  windowArgs_pixelStride+0(AX), R8
+	LEAQ  (R8)(R8*2), R9
+	MOVQ  windowArgs_channelBytes+0(AX), CX
+	SHRQ  $0x02, CX
+	ANDQ  $0x0f, CX
+	MOVQ  $-1, BX
+	BZHIQ CX, BX, BX
+	KMOVQ BX, K1
+	XORQ  R13, R13
+	JMP   check1
+
+loop2:
+	XORQ R14, R14
+	JMP  check3
+
+loop4:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip5
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat6:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat7:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat8:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x00, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0x00, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0x00, (SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMILPS   $0x00, (SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0x00, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0x00, 64(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMILPS   $0x00, 64(SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMILPS   $0x00, 64(SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x55, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0x55, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0x55, (SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMILPS   $0x55, (SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0x55, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0x55, 64(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMILPS   $0x55, 64(SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMILPS   $0x55, 64(SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xaa, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0xaa, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0xaa, (SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMILPS   $0xaa, (SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0xaa, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0xaa, 64(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMILPS   $0xaa, 64(SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMILPS   $0xaa, 64(SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xff, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0xff, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0xff, (SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMILPS   $0xff, (SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0xff, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0xff, 64(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMILPS   $0xff, 64(SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMILPS   $0xff, 64(SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat8
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat7
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat6
+
+skip5:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip9
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+
+skip9:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip10
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	VADDPS 64(BX), Z3, Z3
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+	VADDPS 64(BX), Z7, Z7
+
+skip10:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip12
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip12:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z7, 64(BX)
+	ADDQ    $0x00000080, R14
+
+check3:
+	LEAQ 128(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop4
+	JMP  check14
+
+loop15:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip16
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat17:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat18:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat19:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x00, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0x00, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0x00, (SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0x00, (SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x55, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0x55, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0x55, (SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0x55, (SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xaa, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0xaa, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0xaa, (SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0xaa, (SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xff, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0xff, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0xff, (SI)(R8*2), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0xff, (SI)(R9*1), Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat19
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat18
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat17
+
+skip16:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip20
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+
+skip20:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip21
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+
+skip21:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip23
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip23:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	ADDQ    $0x00000040, R14
+
+check14:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop15
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip25
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip26
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat27:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat28:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat29:
+	MOVQ        DI, DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0x00, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMILPS   $0x00, Z24, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMILPS   $0x00, Z24, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMILPS   $0x00, Z24, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0x55, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMILPS   $0x55, Z24, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMILPS   $0x55, Z24, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMILPS   $0x55, Z24, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0xaa, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMILPS   $0xaa, Z24, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMILPS   $0xaa, Z24, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMILPS   $0xaa, Z24, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0xff, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMILPS   $0xff, Z24, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMILPS   $0xff, Z24, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMILPS   $0xff, Z24, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat29
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat28
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat27
+
+skip26:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip30
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z3, Z3
+
+skip30:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip31
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+
+skip31:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip33
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip33:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, K1, (BX)
+
+skip25:
+	ADDQ $0x04, R13
+
+check1:
+	LEAQ 4(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop2
+	JMP  check35
+
+loop36:
+	XORQ R14, R14
+	JMP  check37
+
+loop38:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip39
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat40:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat41:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat42:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x00, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0x00, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0x00, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0x00, 64(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0x00, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0x00, 128(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0x00, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMILPS   $0x00, 192(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x55, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0x55, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0x55, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0x55, 64(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0x55, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0x55, 128(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0x55, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMILPS   $0x55, 192(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xaa, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0xaa, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0xaa, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0xaa, 64(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0xaa, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0xaa, 128(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0xaa, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMILPS   $0xaa, 192(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xff, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0xff, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0xff, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMILPS   $0xff, 64(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0xff, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMILPS   $0xff, 128(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0xff, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMILPS   $0xff, 192(SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat42
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat41
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat40
+
+skip39:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip43
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+
+skip43:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip44
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	VADDPS 128(BX), Z6, Z6
+	VADDPS 192(BX), Z7, Z7
+
+skip44:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip46
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip46:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	ADDQ    $0x00000100, R14
+
+check37:
+	LEAQ 256(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop38
+	JMP  check48
+
+loop49:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip50
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat51:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat52:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat53:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x00, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0x00, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x55, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0x55, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xaa, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0xaa, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xff, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMILPS   $0xff, (SI)(R8*1), Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat53
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat52
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat51
+
+skip50:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip54
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+
+skip54:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip55
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+
+skip55:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip57
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+
+skip57:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	ADDQ    $0x00000040, R14
+
+check48:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop49
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip59
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip60
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat61:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat62:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat63:
+	MOVQ        DI, DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0x00, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMILPS   $0x00, Z24, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0x55, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMILPS   $0x55, Z24, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0xaa, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMILPS   $0xaa, Z24, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0xff, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMILPS   $0xff, Z24, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat63
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat62
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat61
+
+skip60:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip64
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z1, Z1
+
+skip64:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip65
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+
+skip65:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip67
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+
+skip67:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, K1, (BX)
+
+skip59:
+	ADDQ $0x02, R13
+
+check35:
+	LEAQ 2(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop36
+	JMP  check69
+
+loop70:
+	XORQ R14, R14
+	JMP  check71
+
+loop72:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip73
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat74:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat75:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat76:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x00, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0x00, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0x00, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0x00, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMILPS   $0x00, 256(SI), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMILPS   $0x00, 320(SI), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMILPS   $0x00, 384(SI), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMILPS   $0x00, 448(SI), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x55, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0x55, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0x55, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0x55, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMILPS   $0x55, 256(SI), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMILPS   $0x55, 320(SI), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMILPS   $0x55, 384(SI), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMILPS   $0x55, 448(SI), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xaa, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0xaa, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0xaa, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0xaa, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMILPS   $0xaa, 256(SI), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMILPS   $0xaa, 320(SI), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMILPS   $0xaa, 384(SI), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMILPS   $0xaa, 448(SI), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xff, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0xff, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0xff, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0xff, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMILPS   $0xff, 256(SI), Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMILPS   $0xff, 320(SI), Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMILPS   $0xff, 384(SI), Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMILPS   $0xff, 448(SI), Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat76
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat75
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat74
+
+skip73:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip77
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+	VMOVUPS 256(BX), Z24
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 320(BX), Z24
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 384(BX), Z24
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 448(BX), Z24
+	VADDPS  Z24, Z7, Z7
+
+skip77:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip78
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	VADDPS 256(BX), Z4, Z4
+	VADDPS 320(BX), Z5, Z5
+	VADDPS 384(BX), Z6, Z6
+	VADDPS 448(BX), Z7, Z7
+
+skip78:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip80
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip80:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	ADDQ    $0x00000200, R14
+
+check71:
+	LEAQ 512(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop72
+	JMP  check82
+
+loop83:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip84
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat85:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat86:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat87:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x00, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0x00, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0x00, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0x00, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x55, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0x55, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0x55, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0x55, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xaa, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0xaa, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0xaa, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0xaa, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xff, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMILPS   $0xff, 64(SI), Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMILPS   $0xff, 128(SI), Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMILPS   $0xff, 192(SI), Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat87
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat86
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat85
+
+skip84:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip88
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+
+skip88:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip89
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+
+skip89:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip91
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip91:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $0x00000100, R14
+
+check82:
+	LEAQ 256(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop83
+	JMP  check93
+
+loop94:
+	VXORPS Z0, Z0, Z0
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip95
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat96:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat97:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat98:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x00, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0x55, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xaa, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMILPS   $0xff, (SI), Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat98
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat97
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat96
+
+skip95:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip99
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+
+skip99:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip100
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+
+skip100:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip102
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+
+skip102:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $0x00000040, R14
+
+check93:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop94
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip104
+	VXORPS Z0, Z0, Z0
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip105
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat106:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat107:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat108:
+	MOVQ        DI, DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0x00, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0x55, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0xaa, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMILPS   $0xff, Z24, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat108
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat107
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat106
+
+skip105:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip109
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+
+skip109:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip110
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+
+skip110:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip112
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+
+skip112:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+
+skip104:
+	ADDQ $0x01, R13
+
+check69:
+	LEAQ 1(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop70
+	VZEROUPPER
+	RET
+
+// func groupsOf8AVX512(p *windowArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·groupsOf8AVX512(SB), NOSPLIT, $0-8
+	MOVQ    p+0(FP), AX
+	MOVQ    windowArgs_pixelStride+0(AX), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    windowArgs_channelBytes+0(AX), CX
+	SHRQ    $0x02, CX
+	ANDQ    $0x0f, CX
+	MOVQ    $-1, BX
+	BZHIQ   CX, BX, BX
+	KMOVQ   BX, K1
+	VMOVUPS members0<>+0(SB), Z16
+	VMOVUPS members1<>+0(SB), Z17
+	VMOVUPS members2<>+0(SB), Z18
+	VMOVUPS members3<>+0(SB), Z19
+	VMOVUPS members4<>+0(SB), Z20
+	VMOVUPS members5<>+0(SB), Z21
+	VMOVUPS members6<>+0(SB), Z22
+	VMOVUPS members7<>+0(SB), Z23
+	XORQ    R13, R13
+	JMP     check1
+
+loop2:
+	XORQ R14, R14
+	JMP  check3
+
+loop4:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip5
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat6:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat7:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat8:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z16, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R8*2), Z16, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMPS     (SI)(R9*1), Z16, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z16, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     64(SI)(R8*2), Z16, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMPS     64(SI)(R9*1), Z16, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z17, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R8*2), Z17, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMPS     (SI)(R9*1), Z17, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z17, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     64(SI)(R8*2), Z17, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMPS     64(SI)(R9*1), Z17, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z18, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R8*2), Z18, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMPS     (SI)(R9*1), Z18, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z18, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     64(SI)(R8*2), Z18, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMPS     64(SI)(R9*1), Z18, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z19, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R8*2), Z19, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMPS     (SI)(R9*1), Z19, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z19, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     64(SI)(R8*2), Z19, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMPS     64(SI)(R9*1), Z19, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z20, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R8*2), Z20, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMPS     (SI)(R9*1), Z20, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z20, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     64(SI)(R8*2), Z20, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMPS     64(SI)(R9*1), Z20, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z21, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R8*2), Z21, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMPS     (SI)(R9*1), Z21, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z21, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     64(SI)(R8*2), Z21, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMPS     64(SI)(R9*1), Z21, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z22, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R8*2), Z22, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMPS     (SI)(R9*1), Z22, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z22, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     64(SI)(R8*2), Z22, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMPS     64(SI)(R9*1), Z22, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z23, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R8*2), Z23, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VPERMPS     (SI)(R9*1), Z23, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z23, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     64(SI)(R8*2), Z23, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VPERMPS     64(SI)(R9*1), Z23, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat8
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat7
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat6
+
+skip5:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip9
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+
+skip9:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip10
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	VADDPS 64(BX), Z3, Z3
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+	VADDPS 64(BX), Z7, Z7
+
+skip10:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip12
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip12:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z7, 64(BX)
+	ADDQ    $0x00000080, R14
+
+check3:
+	LEAQ 128(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop4
+	JMP  check14
+
+loop15:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip16
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat17:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat18:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat19:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z16, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     (SI)(R8*2), Z16, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R9*1), Z16, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z17, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     (SI)(R8*2), Z17, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R9*1), Z17, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z18, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     (SI)(R8*2), Z18, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R9*1), Z18, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z19, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     (SI)(R8*2), Z19, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R9*1), Z19, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z20, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     (SI)(R8*2), Z20, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R9*1), Z20, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z21, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     (SI)(R8*2), Z21, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R9*1), Z21, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z22, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     (SI)(R8*2), Z22, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R9*1), Z22, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z23, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     (SI)(R8*2), Z23, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     (SI)(R9*1), Z23, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat19
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat18
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat17
+
+skip16:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip20
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+
+skip20:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip21
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+
+skip21:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip23
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip23:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	ADDQ    $0x00000040, R14
+
+check14:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop15
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip25
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip26
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat27:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat28:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat29:
+	MOVQ        DI, DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z16, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z16, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMPS     Z24, Z16, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMPS     Z24, Z16, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z17, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z17, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMPS     Z24, Z17, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMPS     Z24, Z17, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z18, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z18, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMPS     Z24, Z18, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMPS     Z24, Z18, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z19, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z19, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMPS     Z24, Z19, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMPS     Z24, Z19, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z20, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z20, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMPS     Z24, Z20, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMPS     Z24, Z20, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z21, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z21, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMPS     Z24, Z21, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMPS     Z24, Z21, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z22, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z22, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMPS     Z24, Z22, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMPS     Z24, Z22, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z23, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z23, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VPERMPS     Z24, Z23, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VPERMPS     Z24, Z23, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat29
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat28
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat27
+
+skip26:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip30
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z3, Z3
+
+skip30:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip31
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+
+skip31:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip33
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip33:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, K1, (BX)
+
+skip25:
+	ADDQ $0x04, R13
+
+check1:
+	LEAQ 4(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop2
+	JMP  check35
+
+loop36:
+	XORQ R14, R14
+	JMP  check37
+
+loop38:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip39
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat40:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat41:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat42:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z16, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z16, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     128(SI)(R8*1), Z16, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     192(SI)(R8*1), Z16, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z17, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z17, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     128(SI)(R8*1), Z17, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     192(SI)(R8*1), Z17, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z18, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z18, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     128(SI)(R8*1), Z18, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     192(SI)(R8*1), Z18, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z19, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z19, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     128(SI)(R8*1), Z19, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     192(SI)(R8*1), Z19, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z20, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z20, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     128(SI)(R8*1), Z20, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     192(SI)(R8*1), Z20, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z21, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z21, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     128(SI)(R8*1), Z21, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     192(SI)(R8*1), Z21, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z22, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z22, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     128(SI)(R8*1), Z22, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     192(SI)(R8*1), Z22, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z23, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VPERMPS     64(SI)(R8*1), Z23, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VPERMPS     128(SI)(R8*1), Z23, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VPERMPS     192(SI)(R8*1), Z23, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat42
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat41
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat40
+
+skip39:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip43
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+
+skip43:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip44
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	VADDPS 128(BX), Z6, Z6
+	VADDPS 192(BX), Z7, Z7
+
+skip44:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip46
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip46:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	ADDQ    $0x00000100, R14
+
+check37:
+	LEAQ 256(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop38
+	JMP  check48
+
+loop49:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip50
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat51:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat52:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat53:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z16, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z17, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z18, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z19, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z20, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z21, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z22, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VPERMPS     (SI)(R8*1), Z23, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat53
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat52
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat51
+
+skip50:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip54
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+
+skip54:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip55
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+
+skip55:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip57
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+
+skip57:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	ADDQ    $0x00000040, R14
+
+check48:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop49
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip59
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip60
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat61:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat62:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat63:
+	MOVQ        DI, DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z16, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z16, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z17, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z17, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z18, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z18, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z19, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z19, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z20, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z20, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z21, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z21, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z22, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z22, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z23, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VPERMPS     Z24, Z23, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat63
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat62
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat61
+
+skip60:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip64
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z1, Z1
+
+skip64:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip65
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+
+skip65:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip67
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+
+skip67:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, K1, (BX)
+
+skip59:
+	ADDQ $0x02, R13
+
+check35:
+	LEAQ 2(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop36
+	JMP  check69
+
+loop70:
+	XORQ R14, R14
+	JMP  check71
+
+loop72:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip73
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat74:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat75:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat76:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMPS     256(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMPS     320(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMPS     384(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMPS     448(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMPS     256(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMPS     320(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMPS     384(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMPS     448(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMPS     256(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMPS     320(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMPS     384(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMPS     448(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMPS     256(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMPS     320(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMPS     384(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMPS     448(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMPS     256(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMPS     320(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMPS     384(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMPS     448(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMPS     256(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMPS     320(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMPS     384(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMPS     448(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMPS     256(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMPS     320(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMPS     384(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMPS     448(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS     256(DX), Z25
+	VPERMPS     256(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS     320(DX), Z25
+	VPERMPS     320(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS     384(DX), Z25
+	VPERMPS     384(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS     448(DX), Z25
+	VPERMPS     448(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z7
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat76
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat75
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat74
+
+skip73:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip77
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+	VMOVUPS 256(BX), Z24
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 320(BX), Z24
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 384(BX), Z24
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 448(BX), Z24
+	VADDPS  Z24, Z7, Z7
+
+skip77:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip78
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	VADDPS 256(BX), Z4, Z4
+	VADDPS 320(BX), Z5, Z5
+	VADDPS 384(BX), Z6, Z6
+	VADDPS 448(BX), Z7, Z7
+
+skip78:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip80
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip80:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	ADDQ    $0x00000200, R14
+
+check71:
+	LEAQ 512(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop72
+	JMP  check82
+
+loop83:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip84
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat85:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat86:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat87:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS     64(DX), Z25
+	VPERMPS     64(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS     128(DX), Z25
+	VPERMPS     128(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS     192(DX), Z25
+	VPERMPS     192(SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat87
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat86
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat85
+
+skip84:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip88
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+
+skip88:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip89
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+
+skip89:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip91
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip91:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $0x00000100, R14
+
+check82:
+	LEAQ 256(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop83
+	JMP  check93
+
+loop94:
+	VXORPS Z0, Z0, Z0
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip95
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat96:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat97:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat98:
+	MOVQ        DI, DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z16, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z17, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z18, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z19, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z20, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z21, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z22, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS     (DX), Z25
+	VPERMPS     (SI), Z23, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat98
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat97
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat96
+
+skip95:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip99
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+
+skip99:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip100
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+
+skip100:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip102
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+
+skip102:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $0x00000040, R14
+
+check93:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop94
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip104
+	VXORPS Z0, Z0, Z0
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip105
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat106:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat107:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat108:
+	MOVQ        DI, DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z16, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z17, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z18, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z19, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z20, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z21, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z22, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_weightRow+0(AX), DX
+	VMOVUPS.Z   (DX), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VPERMPS     Z24, Z23, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat108
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat107
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat106
+
+skip105:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip109
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+
+skip109:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip110
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+
+skip110:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip112
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+
+skip112:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+
+skip104:
+	ADDQ $0x01, R13
+
+check69:
+	LEAQ 1(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop70
+	VZEROUPPER
+	RET
+
+DATA members0<>+0(SB)/8, $0x0000000000000000
+DATA members0<>+8(SB)/8, $0x0000000000000000
+DATA members0<>+16(SB)/8, $0x0000000000000000
+DATA members0<>+24(SB)/8, $0x0000000000000000
+DATA members0<>+32(SB)/8, $0x0000000800000008
+DATA members0<>+40(SB)/8, $0x0000000800000008
+DATA members0<>+48(SB)/8, $0x0000000800000008
+DATA members0<>+56(SB)/8, $0x0000000800000008
+GLOBL members0<>(SB), RODATA|NOPTR, $64
+
+DATA members1<>+0(SB)/8, $0x0000000100000001
+DATA members1<>+8(SB)/8, $0x0000000100000001
+DATA members1<>+16(SB)/8, $0x0000000100000001
+DATA members1<>+24(SB)/8, $0x0000000100000001
+DATA members1<>+32(SB)/8, $0x0000000900000009
+DATA members1<>+40(SB)/8, $0x0000000900000009
+DATA members1<>+48(SB)/8, $0x0000000900000009
+DATA members1<>+56(SB)/8, $0x0000000900000009
+GLOBL members1<>(SB), RODATA|NOPTR, $64
+
+DATA members2<>+0(SB)/8, $0x0000000200000002
+DATA members2<>+8(SB)/8, $0x0000000200000002
+DATA members2<>+16(SB)/8, $0x0000000200000002
+DATA members2<>+24(SB)/8, $0x0000000200000002
+DATA members2<>+32(SB)/8, $0x0000000a0000000a
+DATA members2<>+40(SB)/8, $0x0000000a0000000a
+DATA members2<>+48(SB)/8, $0x0000000a0000000a
+DATA members2<>+56(SB)/8, $0x0000000a0000000a
+GLOBL members2<>(SB), RODATA|NOPTR, $64
+
+DATA members3<>+0(SB)/8, $0x0000000300000003
+DATA members3<>+8(SB)/8, $0x0000000300000003
+DATA members3<>+16(SB)/8, $0x0000000300000003
+DATA members3<>+24(SB)/8, $0x0000000300000003
+DATA members3<>+32(SB)/8, $0x0000000b0000000b
+DATA members3<>+40(SB)/8, $0x0000000b0000000b
+DATA members3<>+48(SB)/8, $0x0000000b0000000b
+DATA members3<>+56(SB)/8, $0x0000000b0000000b
+GLOBL members3<>(SB), RODATA|NOPTR, $64
+
+DATA members4<>+0(SB)/8, $0x0000000400000004
+DATA members4<>+8(SB)/8, $0x0000000400000004
+DATA members4<>+16(SB)/8, $0x0000000400000004
+DATA members4<>+24(SB)/8, $0x0000000400000004
+DATA members4<>+32(SB)/8, $0x0000000c0000000c
+DATA members4<>+40(SB)/8, $0x0000000c0000000c
+DATA members4<>+48(SB)/8, $0x0000000c0000000c
+DATA members4<>+56(SB)/8, $0x0000000c0000000c
+GLOBL members4<>(SB), RODATA|NOPTR, $64
+
+DATA members5<>+0(SB)/8, $0x0000000500000005
+DATA members5<>+8(SB)/8, $0x0000000500000005
+DATA members5<>+16(SB)/8, $0x0000000500000005
+DATA members5<>+24(SB)/8, $0x0000000500000005
+DATA members5<>+32(SB)/8, $0x0000000d0000000d
+DATA members5<>+40(SB)/8, $0x0000000d0000000d
+DATA members5<>+48(SB)/8, $0x0000000d0000000d
+DATA members5<>+56(SB)/8, $0x0000000d0000000d
+GLOBL members5<>(SB), RODATA|NOPTR, $64
+
+DATA members6<>+0(SB)/8, $0x0000000600000006
+DATA members6<>+8(SB)/8, $0x0000000600000006
+DATA members6<>+16(SB)/8, $0x0000000600000006
+DATA members6<>+24(SB)/8, $0x0000000600000006
+DATA members6<>+32(SB)/8, $0x0000000e0000000e
+DATA members6<>+40(SB)/8, $0x0000000e0000000e
+DATA members6<>+48(SB)/8, $0x0000000e0000000e
+DATA members6<>+56(SB)/8, $0x0000000e0000000e
+GLOBL members6<>(SB), RODATA|NOPTR, $64
+
+DATA members7<>+0(SB)/8, $0x0000000700000007
+DATA members7<>+8(SB)/8, $0x0000000700000007
+DATA members7<>+16(SB)/8, $0x0000000700000007
+DATA members7<>+24(SB)/8, $0x0000000700000007
+DATA members7<>+32(SB)/8, $0x0000000f0000000f
+DATA members7<>+40(SB)/8, $0x0000000f0000000f
+DATA members7<>+48(SB)/8, $0x0000000f0000000f
+DATA members7<>+56(SB)/8, $0x0000000f0000000f
+GLOBL members7<>(SB), RODATA|NOPTR, $64
+
+// func depthwiseAVX512(p *windowArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·depthwiseAVX512(SB), NOSPLIT, $0-8
+	MOVQ  p+0(FP), AX
+	MOVQ  windowArgs_pixelStride+0(AX), R8
+	LEAQ  (R8)(R8*2), R9
+	MOVQ  windowArgs_channelBytes+0(AX), CX
+	SHRQ  $0x02, CX
+	ANDQ  $0x0f, CX
+	MOVQ  $-1, BX
+	BZHIQ CX, BX, BX
+	KMOVQ BX, K1
+	XORQ  R13, R13
+	JMP   check1
+
+loop2:
+	XORQ R14, R14
+	JMP  check3
+
+loop4:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip5
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat6:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat7:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat8:
+	VMOVUPS     (DI), Z25
+	VFMADD231PS (SI), Z25, Z0
+	VFMADD231PS (SI)(R8*1), Z25, Z2
+	VFMADD231PS (SI)(R8*2), Z25, Z4
+	VFMADD231PS (SI)(R9*1), Z25, Z6
+	VMOVUPS     64(DI), Z25
+	VFMADD231PS 64(SI), Z25, Z1
+	VFMADD231PS 64(SI)(R8*1), Z25, Z3
+	VFMADD231PS 64(SI)(R8*2), Z25, Z5
+	VFMADD231PS 64(SI)(R9*1), Z25, Z7
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat8
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat7
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat6
+
+skip5:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip9
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+
+skip9:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip10
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	VADDPS 64(BX), Z3, Z3
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+	VADDPS 64(BX), Z7, Z7
+
+skip10:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip12
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip12:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z7, 64(BX)
+	ADDQ    $0x00000080, R14
+
+check3:
+	LEAQ 128(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop4
+	JMP  check14
+
+loop15:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip16
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat17:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat18:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat19:
+	VMOVUPS     (DI), Z25
+	VFMADD231PS (SI), Z25, Z0
+	VFMADD231PS (SI)(R8*1), Z25, Z1
+	VFMADD231PS (SI)(R8*2), Z25, Z2
+	VFMADD231PS (SI)(R9*1), Z25, Z3
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat19
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat18
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat17
+
+skip16:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip20
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+
+skip20:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip21
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+
+skip21:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip23
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip23:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	ADDQ    $0x00000040, R14
+
+check14:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop15
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip25
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip26
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat27:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat28:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat29:
+	VMOVUPS.Z   (DI), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS.Z   (SI)(R8*2), K1, Z24
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS.Z   (SI)(R9*1), K1, Z24
+	VFMADD231PS Z24, Z25, Z3
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat29
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat28
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat27
+
+skip26:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip30
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z3, Z3
+
+skip30:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip31
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+
+skip31:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip33
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip33:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, K1, (BX)
+
+skip25:
+	ADDQ $0x04, R13
+
+check1:
+	LEAQ 4(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop2
+	JMP  check35
+
+loop36:
+	XORQ R14, R14
+	JMP  check37
+
+loop38:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip39
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat40:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat41:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat42:
+	VMOVUPS     (DI), Z25
+	VFMADD231PS (SI), Z25, Z0
+	VFMADD231PS (SI)(R8*1), Z25, Z4
+	VMOVUPS     64(DI), Z25
+	VFMADD231PS 64(SI), Z25, Z1
+	VFMADD231PS 64(SI)(R8*1), Z25, Z5
+	VMOVUPS     128(DI), Z25
+	VFMADD231PS 128(SI), Z25, Z2
+	VFMADD231PS 128(SI)(R8*1), Z25, Z6
+	VMOVUPS     192(DI), Z25
+	VFMADD231PS 192(SI), Z25, Z3
+	VFMADD231PS 192(SI)(R8*1), Z25, Z7
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat42
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat41
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat40
+
+skip39:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip43
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+
+skip43:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip44
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	VADDPS 128(BX), Z6, Z6
+	VADDPS 192(BX), Z7, Z7
+
+skip44:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip46
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip46:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	ADDQ    $0x00000100, R14
+
+check37:
+	LEAQ 256(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop38
+	JMP  check48
+
+loop49:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip50
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat51:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat52:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat53:
+	VMOVUPS     (DI), Z25
+	VFMADD231PS (SI), Z25, Z0
+	VFMADD231PS (SI)(R8*1), Z25, Z1
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat53
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat52
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat51
+
+skip50:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip54
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+
+skip54:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip55
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+
+skip55:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip57
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+
+skip57:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	ADDQ    $0x00000040, R14
+
+check48:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop49
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip59
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip60
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat61:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat62:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat63:
+	VMOVUPS.Z   (DI), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VFMADD231PS Z24, Z25, Z1
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat63
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat62
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat61
+
+skip60:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip64
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z1, Z1
+
+skip64:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip65
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+
+skip65:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip67
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+
+skip67:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, K1, (BX)
+
+skip59:
+	ADDQ $0x02, R13
+
+check35:
+	LEAQ 2(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop36
+	JMP  check69
+
+loop70:
+	XORQ R14, R14
+	JMP  check71
+
+loop72:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip73
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat74:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat75:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat76:
+	VMOVUPS     (DI), Z25
+	VFMADD231PS (SI), Z25, Z0
+	VMOVUPS     64(DI), Z25
+	VFMADD231PS 64(SI), Z25, Z1
+	VMOVUPS     128(DI), Z25
+	VFMADD231PS 128(SI), Z25, Z2
+	VMOVUPS     192(DI), Z25
+	VFMADD231PS 192(SI), Z25, Z3
+	VMOVUPS     256(DI), Z25
+	VFMADD231PS 256(SI), Z25, Z4
+	VMOVUPS     320(DI), Z25
+	VFMADD231PS 320(SI), Z25, Z5
+	VMOVUPS     384(DI), Z25
+	VFMADD231PS 384(SI), Z25, Z6
+	VMOVUPS     448(DI), Z25
+	VFMADD231PS 448(SI), Z25, Z7
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat76
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat75
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat74
+
+skip73:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip77
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+	VMOVUPS 256(BX), Z24
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 320(BX), Z24
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 384(BX), Z24
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 448(BX), Z24
+	VADDPS  Z24, Z7, Z7
+
+skip77:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip78
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	VADDPS 256(BX), Z4, Z4
+	VADDPS 320(BX), Z5, Z5
+	VADDPS 384(BX), Z6, Z6
+	VADDPS 448(BX), Z7, Z7
+
+skip78:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip80
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip80:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	ADDQ    $0x00000200, R14
+
+check71:
+	LEAQ 512(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop72
+	JMP  check82
+
+loop83:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip84
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat85:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat86:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat87:
+	VMOVUPS     (DI), Z25
+	VFMADD231PS (SI), Z25, Z0
+	VMOVUPS     64(DI), Z25
+	VFMADD231PS 64(SI), Z25, Z1
+	VMOVUPS     128(DI), Z25
+	VFMADD231PS 128(SI), Z25, Z2
+	VMOVUPS     192(DI), Z25
+	VFMADD231PS 192(SI), Z25, Z3
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat87
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat86
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat85
+
+skip84:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip88
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+
+skip88:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip89
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+
+skip89:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip91
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip91:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $0x00000100, R14
+
+check82:
+	LEAQ 256(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop83
+	JMP  check93
+
+loop94:
+	VXORPS Z0, Z0, Z0
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip95
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat96:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat97:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat98:
+	VMOVUPS     (DI), Z25
+	VFMADD231PS (SI), Z25, Z0
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat98
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat97
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat96
+
+skip95:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip99
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+
+skip99:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip100
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+
+skip100:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip102
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+
+skip102:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $0x00000040, R14
+
+check93:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop94
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip104
+	VXORPS Z0, Z0, Z0
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	MOVQ   windowArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip105
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat106:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat107:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat108:
+	VMOVUPS.Z   (DI), K1, Z25
+	VMOVUPS.Z   (SI), K1, Z24
+	VFMADD231PS Z24, Z25, Z0
+	ADDQ        windowArgs_inSkip+16(AX), SI
+	ADDQ        windowArgs_weightSkip+16(AX), DI
+	DECQ        R12
+	JG          repeat108
+	ADDQ        windowArgs_inSkip+8(AX), SI
+	ADDQ        windowArgs_weightSkip+8(AX), DI
+	DECQ        R11
+	JG          repeat107
+	ADDQ        windowArgs_inSkip+0(AX), SI
+	ADDQ        windowArgs_weightSkip+0(AX), DI
+	DECQ        R10
+	JG          repeat106
+
+skip105:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip109
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+
+skip109:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip110
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+
+skip110:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip112
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+
+skip112:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+
+skip104:
+	ADDQ $0x01, R13
+
+check69:
+	LEAQ 1(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop70
+	VZEROUPPER
+	RET
+
+// func sumPoolAVX512(p *windowArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·sumPoolAVX512(SB), NOSPLIT, $0-8
+	MOVQ  p+0(FP), AX
+	MOVQ  windowArgs_pixelStride+0(AX), R8
+	LEAQ  (R8)(R8*2), R9
+	MOVQ  windowArgs_channelBytes+0(AX), CX
+	SHRQ  $0x02, CX
+	ANDQ  $0x0f, CX
+	MOVQ  $-1, BX
+	BZHIQ CX, BX, BX
+	KMOVQ BX, K1
+	XORQ  R13, R13
+	JMP   check1
+
+loop2:
+	XORQ R14, R14
+	JMP  check3
+
+loop4:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip5
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat6:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat7:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat8:
+	VADDPS (SI), Z0, Z0
+	VADDPS (SI)(R8*1), Z2, Z2
+	VADDPS (SI)(R8*2), Z4, Z4
+	VADDPS (SI)(R9*1), Z6, Z6
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 64(SI)(R8*1), Z3, Z3
+	VADDPS 64(SI)(R8*2), Z5, Z5
+	VADDPS 64(SI)(R9*1), Z7, Z7
+	ADDQ   windowArgs_inSkip+16(AX), SI
+	DECQ   R12
+	JG     repeat8
+	ADDQ   windowArgs_inSkip+8(AX), SI
+	DECQ   R11
+	JG     repeat7
+	ADDQ   windowArgs_inSkip+0(AX), SI
+	DECQ   R10
+	JG     repeat6
+
+skip5:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip9
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+
+skip9:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip10
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	VADDPS 64(BX), Z3, Z3
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+	VADDPS 64(BX), Z7, Z7
+
+skip10:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip12
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip12:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z7, 64(BX)
+	ADDQ    $0x00000080, R14
+
+check3:
+	LEAQ 128(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop4
+	JMP  check14
+
+loop15:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip16
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat17:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat18:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat19:
+	VADDPS (SI), Z0, Z0
+	VADDPS (SI)(R8*1), Z1, Z1
+	VADDPS (SI)(R8*2), Z2, Z2
+	VADDPS (SI)(R9*1), Z3, Z3
+	ADDQ   windowArgs_inSkip+16(AX), SI
+	DECQ   R12
+	JG     repeat19
+	ADDQ   windowArgs_inSkip+8(AX), SI
+	DECQ   R11
+	JG     repeat18
+	ADDQ   windowArgs_inSkip+0(AX), SI
+	DECQ   R10
+	JG     repeat17
+
+skip16:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip20
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+
+skip20:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip21
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+
+skip21:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip23
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip23:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	ADDQ    $0x00000040, R14
+
+check14:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop15
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip25
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip26
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat27:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat28:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat29:
+	VMOVUPS.Z (SI), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS.Z (SI)(R8*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VMOVUPS.Z (SI)(R8*2), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VMOVUPS.Z (SI)(R9*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	ADDQ      windowArgs_inSkip+16(AX), SI
+	DECQ      R12
+	JG        repeat29
+	ADDQ      windowArgs_inSkip+8(AX), SI
+	DECQ      R11
+	JG        repeat28
+	ADDQ      windowArgs_inSkip+0(AX), SI
+	DECQ      R10
+	JG        repeat27
+
+skip26:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip30
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z3, Z3
+
+skip30:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip31
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+
+skip31:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip33
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip33:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, K1, (BX)
+
+skip25:
+	ADDQ $0x04, R13
+
+check1:
+	LEAQ 4(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop2
+	JMP  check35
+
+loop36:
+	XORQ R14, R14
+	JMP  check37
+
+loop38:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip39
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat40:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat41:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat42:
+	VADDPS (SI), Z0, Z0
+	VADDPS (SI)(R8*1), Z4, Z4
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 64(SI)(R8*1), Z5, Z5
+	VADDPS 128(SI), Z2, Z2
+	VADDPS 128(SI)(R8*1), Z6, Z6
+	VADDPS 192(SI), Z3, Z3
+	VADDPS 192(SI)(R8*1), Z7, Z7
+	ADDQ   windowArgs_inSkip+16(AX), SI
+	DECQ   R12
+	JG     repeat42
+	ADDQ   windowArgs_inSkip+8(AX), SI
+	DECQ   R11
+	JG     repeat41
+	ADDQ   windowArgs_inSkip+0(AX), SI
+	DECQ   R10
+	JG     repeat40
+
+skip39:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip43
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+
+skip43:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip44
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	VADDPS 128(BX), Z6, Z6
+	VADDPS 192(BX), Z7, Z7
+
+skip44:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip46
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip46:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	ADDQ    $0x00000100, R14
+
+check37:
+	LEAQ 256(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop38
+	JMP  check48
+
+loop49:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip50
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat51:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat52:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat53:
+	VADDPS (SI), Z0, Z0
+	VADDPS (SI)(R8*1), Z1, Z1
+	ADDQ   windowArgs_inSkip+16(AX), SI
+	DECQ   R12
+	JG     repeat53
+	ADDQ   windowArgs_inSkip+8(AX), SI
+	DECQ   R11
+	JG     repeat52
+	ADDQ   windowArgs_inSkip+0(AX), SI
+	DECQ   R10
+	JG     repeat51
+
+skip50:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip54
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+
+skip54:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip55
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+
+skip55:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip57
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+
+skip57:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	ADDQ    $0x00000040, R14
+
+check48:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop49
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip59
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip60
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat61:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat62:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat63:
+	VMOVUPS.Z (SI), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS.Z (SI)(R8*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	ADDQ      windowArgs_inSkip+16(AX), SI
+	DECQ      R12
+	JG        repeat63
+	ADDQ      windowArgs_inSkip+8(AX), SI
+	DECQ      R11
+	JG        repeat62
+	ADDQ      windowArgs_inSkip+0(AX), SI
+	DECQ      R10
+	JG        repeat61
+
+skip60:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip64
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z1, Z1
+
+skip64:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip65
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+
+skip65:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip67
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+
+skip67:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, K1, (BX)
+
+skip59:
+	ADDQ $0x02, R13
+
+check35:
+	LEAQ 2(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop36
+	JMP  check69
+
+loop70:
+	XORQ R14, R14
+	JMP  check71
+
+loop72:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip73
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat74:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat75:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat76:
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	VADDPS 192(SI), Z3, Z3
+	VADDPS 256(SI), Z4, Z4
+	VADDPS 320(SI), Z5, Z5
+	VADDPS 384(SI), Z6, Z6
+	VADDPS 448(SI), Z7, Z7
+	ADDQ   windowArgs_inSkip+16(AX), SI
+	DECQ   R12
+	JG     repeat76
+	ADDQ   windowArgs_inSkip+8(AX), SI
+	DECQ   R11
+	JG     repeat75
+	ADDQ   windowArgs_inSkip+0(AX), SI
+	DECQ   R10
+	JG     repeat74
+
+skip73:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip77
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+	VMOVUPS 256(BX), Z24
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 320(BX), Z24
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 384(BX), Z24
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 448(BX), Z24
+	VADDPS  Z24, Z7, Z7
+
+skip77:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip78
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	VADDPS 256(BX), Z4, Z4
+	VADDPS 320(BX), Z5, Z5
+	VADDPS 384(BX), Z6, Z6
+	VADDPS 448(BX), Z7, Z7
+
+skip78:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip80
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip80:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	ADDQ    $0x00000200, R14
+
+check71:
+	LEAQ 512(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop72
+	JMP  check82
+
+loop83:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip84
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat85:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat86:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat87:
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	VADDPS 192(SI), Z3, Z3
+	ADDQ   windowArgs_inSkip+16(AX), SI
+	DECQ   R12
+	JG     repeat87
+	ADDQ   windowArgs_inSkip+8(AX), SI
+	DECQ   R11
+	JG     repeat86
+	ADDQ   windowArgs_inSkip+0(AX), SI
+	DECQ   R10
+	JG     repeat85
+
+skip84:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip88
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+
+skip88:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip89
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+
+skip89:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip91
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip91:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $0x00000100, R14
+
+check82:
+	LEAQ 256(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop83
+	JMP  check93
+
+loop94:
+	VXORPS Z0, Z0, Z0
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip95
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat96:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat97:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat98:
+	VADDPS (SI), Z0, Z0
+	ADDQ   windowArgs_inSkip+16(AX), SI
+	DECQ   R12
+	JG     repeat98
+	ADDQ   windowArgs_inSkip+8(AX), SI
+	DECQ   R11
+	JG     repeat97
+	ADDQ   windowArgs_inSkip+0(AX), SI
+	DECQ   R10
+	JG     repeat96
+
+skip95:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip99
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+
+skip99:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip100
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+
+skip100:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip102
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+
+skip102:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $0x00000040, R14
+
+check93:
+	LEAQ   64(R14), BX
+	CMPQ   BX, windowArgs_channelBytes+0(AX)
+	JLE    loop94
+	CMPQ   R14, windowArgs_channelBytes+0(AX)
+	JE     skip104
+	VXORPS Z0, Z0, Z0
+	MOVQ   R13, SI
+	IMULQ  R8, SI
+	ADDQ   windowArgs_in+0(AX), SI
+	ADDQ   R14, SI
+	CMPQ   windowArgs_taps+0(AX), $0x00
+	JE     skip105
+	MOVQ   windowArgs_taps+0(AX), R10
+
+repeat106:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat107:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat108:
+	VMOVUPS.Z (SI), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	ADDQ      windowArgs_inSkip+16(AX), SI
+	DECQ      R12
+	JG        repeat108
+	ADDQ      windowArgs_inSkip+8(AX), SI
+	DECQ      R11
+	JG        repeat107
+	ADDQ      windowArgs_inSkip+0(AX), SI
+	DECQ      R10
+	JG        repeat106
+
+skip105:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip109
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+
+skip109:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip110
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+
+skip110:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip112
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+
+skip112:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+
+skip104:
+	ADDQ $0x01, R13
+
+check69:
+	LEAQ 1(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop70
+	VZEROUPPER
+	RET
+
+// func maxPoolAVX512(p *windowArgs)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·maxPoolAVX512(SB), NOSPLIT, $0-8
+	MOVQ  p+0(FP), AX
+	MOVQ  windowArgs_pixelStride+0(AX), R8
+	LEAQ  (R8)(R8*2), R9
+	MOVQ  windowArgs_channelBytes+0(AX), CX
+	SHRQ  $0x02, CX
+	ANDQ  $0x0f, CX
+	MOVQ  $-1, BX
+	BZHIQ CX, BX, BX
+	KMOVQ BX, K1
+	XORQ  R13, R13
+	JMP   check1
+
+loop2:
+	XORQ R14, R14
+	JMP  check3
+
+loop4:
+	VBROADCASTSS splatff800000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VBROADCASTSS splatff800000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VBROADCASTSS splatff800000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VBROADCASTSS splatff800000<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	VBROADCASTSS splatff800000<>+0(SB), Z4
+	VMOVUPS      Z4, Z4
+	VBROADCASTSS splatff800000<>+0(SB), Z5
+	VMOVUPS      Z5, Z5
+	VBROADCASTSS splatff800000<>+0(SB), Z6
+	VMOVUPS      Z6, Z6
+	VBROADCASTSS splatff800000<>+0(SB), Z7
+	VMOVUPS      Z7, Z7
+	MOVQ         R13, SI
+	IMULQ        R8, SI
+	ADDQ         windowArgs_in+0(AX), SI
+	ADDQ         R14, SI
+	CMPQ         windowArgs_taps+0(AX), $0x00
+	JE           skip5
+	MOVQ         windowArgs_taps+0(AX), R10
+
+repeat6:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat7:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat8:
+	VMOVUPS (SI), Z24
+	VMAXPS  Z0, Z24, Z0
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z0
+	VMOVUPS (SI)(R8*1), Z24
+	VMAXPS  Z2, Z24, Z2
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z2
+	VMOVUPS (SI)(R8*2), Z24
+	VMAXPS  Z4, Z24, Z4
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z4
+	VMOVUPS (SI)(R9*1), Z24
+	VMAXPS  Z6, Z24, Z6
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z6
+	VMOVUPS 64(SI), Z24
+	VMAXPS  Z1, Z24, Z1
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z1
+	VMOVUPS 64(SI)(R8*1), Z24
+	VMAXPS  Z3, Z24, Z3
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z3
+	VMOVUPS 64(SI)(R8*2), Z24
+	VMAXPS  Z5, Z24, Z5
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z5
+	VMOVUPS 64(SI)(R9*1), Z24
+	VMAXPS  Z7, Z24, Z7
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z7
+	ADDQ    windowArgs_inSkip+16(AX), SI
+	DECQ    R12
+	JG      repeat8
+	ADDQ    windowArgs_inSkip+8(AX), SI
+	DECQ    R11
+	JG      repeat7
+	ADDQ    windowArgs_inSkip+0(AX), SI
+	DECQ    R10
+	JG      repeat6
+
+skip5:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip9
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+
+skip9:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip10
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	VADDPS 64(BX), Z3, Z3
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+	VADDPS 64(BX), Z7, Z7
+
+skip10:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip12
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip12:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z7, 64(BX)
+	ADDQ    $0x00000080, R14
+
+check3:
+	LEAQ 128(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop4
+	JMP  check14
+
+loop15:
+	VBROADCASTSS splatff800000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VBROADCASTSS splatff800000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VBROADCASTSS splatff800000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VBROADCASTSS splatff800000<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	MOVQ         R13, SI
+	IMULQ        R8, SI
+	ADDQ         windowArgs_in+0(AX), SI
+	ADDQ         R14, SI
+	CMPQ         windowArgs_taps+0(AX), $0x00
+	JE           skip16
+	MOVQ         windowArgs_taps+0(AX), R10
+
+repeat17:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat18:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat19:
+	VMOVUPS (SI), Z24
+	VMAXPS  Z0, Z24, Z0
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z0
+	VMOVUPS (SI)(R8*1), Z24
+	VMAXPS  Z1, Z24, Z1
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z1
+	VMOVUPS (SI)(R8*2), Z24
+	VMAXPS  Z2, Z24, Z2
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z2
+	VMOVUPS (SI)(R9*1), Z24
+	VMAXPS  Z3, Z24, Z3
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z3
+	ADDQ    windowArgs_inSkip+16(AX), SI
+	DECQ    R12
+	JG      repeat19
+	ADDQ    windowArgs_inSkip+8(AX), SI
+	DECQ    R11
+	JG      repeat18
+	ADDQ    windowArgs_inSkip+0(AX), SI
+	DECQ    R10
+	JG      repeat17
+
+skip16:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip20
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+
+skip20:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip21
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+
+skip21:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip23
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip23:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	ADDQ    $0x00000040, R14
+
+check14:
+	LEAQ         64(R14), BX
+	CMPQ         BX, windowArgs_channelBytes+0(AX)
+	JLE          loop15
+	CMPQ         R14, windowArgs_channelBytes+0(AX)
+	JE           skip25
+	VBROADCASTSS splatff800000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VBROADCASTSS splatff800000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VBROADCASTSS splatff800000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VBROADCASTSS splatff800000<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	MOVQ         R13, SI
+	IMULQ        R8, SI
+	ADDQ         windowArgs_in+0(AX), SI
+	ADDQ         R14, SI
+	CMPQ         windowArgs_taps+0(AX), $0x00
+	JE           skip26
+	MOVQ         windowArgs_taps+0(AX), R10
+
+repeat27:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat28:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat29:
+	VMOVUPS.Z (SI), K1, Z24
+	VMAXPS    Z0, Z24, Z0
+	VCMPPS    $0x03, Z24, Z24, K2
+	VMOVAPS   Z24, K2, Z0
+	VMOVUPS.Z (SI)(R8*1), K1, Z24
+	VMAXPS    Z1, Z24, Z1
+	VCMPPS    $0x03, Z24, Z24, K2
+	VMOVAPS   Z24, K2, Z1
+	VMOVUPS.Z (SI)(R8*2), K1, Z24
+	VMAXPS    Z2, Z24, Z2
+	VCMPPS    $0x03, Z24, Z24, K2
+	VMOVAPS   Z24, K2, Z2
+	VMOVUPS.Z (SI)(R9*1), K1, Z24
+	VMAXPS    Z3, Z24, Z3
+	VCMPPS    $0x03, Z24, Z24, K2
+	VMOVAPS   Z24, K2, Z3
+	ADDQ      windowArgs_inSkip+16(AX), SI
+	DECQ      R12
+	JG        repeat29
+	ADDQ      windowArgs_inSkip+8(AX), SI
+	DECQ      R11
+	JG        repeat28
+	ADDQ      windowArgs_inSkip+0(AX), SI
+	DECQ      R10
+	JG        repeat27
+
+skip26:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip30
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z3, Z3
+
+skip30:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip31
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+
+skip31:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip33
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip33:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, K1, (BX)
+
+skip25:
+	ADDQ $0x04, R13
+
+check1:
+	LEAQ 4(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop2
+	JMP  check35
+
+loop36:
+	XORQ R14, R14
+	JMP  check37
+
+loop38:
+	VBROADCASTSS splatff800000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VBROADCASTSS splatff800000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VBROADCASTSS splatff800000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VBROADCASTSS splatff800000<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	VBROADCASTSS splatff800000<>+0(SB), Z4
+	VMOVUPS      Z4, Z4
+	VBROADCASTSS splatff800000<>+0(SB), Z5
+	VMOVUPS      Z5, Z5
+	VBROADCASTSS splatff800000<>+0(SB), Z6
+	VMOVUPS      Z6, Z6
+	VBROADCASTSS splatff800000<>+0(SB), Z7
+	VMOVUPS      Z7, Z7
+	MOVQ         R13, SI
+	IMULQ        R8, SI
+	ADDQ         windowArgs_in+0(AX), SI
+	ADDQ         R14, SI
+	CMPQ         windowArgs_taps+0(AX), $0x00
+	JE           skip39
+	MOVQ         windowArgs_taps+0(AX), R10
+
+repeat40:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat41:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat42:
+	VMOVUPS (SI), Z24
+	VMAXPS  Z0, Z24, Z0
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z0
+	VMOVUPS (SI)(R8*1), Z24
+	VMAXPS  Z4, Z24, Z4
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z4
+	VMOVUPS 64(SI), Z24
+	VMAXPS  Z1, Z24, Z1
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z1
+	VMOVUPS 64(SI)(R8*1), Z24
+	VMAXPS  Z5, Z24, Z5
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z5
+	VMOVUPS 128(SI), Z24
+	VMAXPS  Z2, Z24, Z2
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z2
+	VMOVUPS 128(SI)(R8*1), Z24
+	VMAXPS  Z6, Z24, Z6
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z6
+	VMOVUPS 192(SI), Z24
+	VMAXPS  Z3, Z24, Z3
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z3
+	VMOVUPS 192(SI)(R8*1), Z24
+	VMAXPS  Z7, Z24, Z7
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z7
+	ADDQ    windowArgs_inSkip+16(AX), SI
+	DECQ    R12
+	JG      repeat42
+	ADDQ    windowArgs_inSkip+8(AX), SI
+	DECQ    R11
+	JG      repeat41
+	ADDQ    windowArgs_inSkip+0(AX), SI
+	DECQ    R10
+	JG      repeat40
+
+skip39:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip43
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+
+skip43:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip44
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	VADDPS 128(BX), Z6, Z6
+	VADDPS 192(BX), Z7, Z7
+
+skip44:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip46
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip46:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	ADDQ    $0x00000100, R14
+
+check37:
+	LEAQ 256(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop38
+	JMP  check48
+
+loop49:
+	VBROADCASTSS splatff800000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VBROADCASTSS splatff800000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	MOVQ         R13, SI
+	IMULQ        R8, SI
+	ADDQ         windowArgs_in+0(AX), SI
+	ADDQ         R14, SI
+	CMPQ         windowArgs_taps+0(AX), $0x00
+	JE           skip50
+	MOVQ         windowArgs_taps+0(AX), R10
+
+repeat51:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat52:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat53:
+	VMOVUPS (SI), Z24
+	VMAXPS  Z0, Z24, Z0
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z0
+	VMOVUPS (SI)(R8*1), Z24
+	VMAXPS  Z1, Z24, Z1
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z1
+	ADDQ    windowArgs_inSkip+16(AX), SI
+	DECQ    R12
+	JG      repeat53
+	ADDQ    windowArgs_inSkip+8(AX), SI
+	DECQ    R11
+	JG      repeat52
+	ADDQ    windowArgs_inSkip+0(AX), SI
+	DECQ    R10
+	JG      repeat51
+
+skip50:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip54
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+
+skip54:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip55
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+
+skip55:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip57
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+
+skip57:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	ADDQ    $0x00000040, R14
+
+check48:
+	LEAQ         64(R14), BX
+	CMPQ         BX, windowArgs_channelBytes+0(AX)
+	JLE          loop49
+	CMPQ         R14, windowArgs_channelBytes+0(AX)
+	JE           skip59
+	VBROADCASTSS splatff800000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VBROADCASTSS splatff800000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	MOVQ         R13, SI
+	IMULQ        R8, SI
+	ADDQ         windowArgs_in+0(AX), SI
+	ADDQ         R14, SI
+	CMPQ         windowArgs_taps+0(AX), $0x00
+	JE           skip60
+	MOVQ         windowArgs_taps+0(AX), R10
+
+repeat61:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat62:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat63:
+	VMOVUPS.Z (SI), K1, Z24
+	VMAXPS    Z0, Z24, Z0
+	VCMPPS    $0x03, Z24, Z24, K2
+	VMOVAPS   Z24, K2, Z0
+	VMOVUPS.Z (SI)(R8*1), K1, Z24
+	VMAXPS    Z1, Z24, Z1
+	VCMPPS    $0x03, Z24, Z24, K2
+	VMOVAPS   Z24, K2, Z1
+	ADDQ      windowArgs_inSkip+16(AX), SI
+	DECQ      R12
+	JG        repeat63
+	ADDQ      windowArgs_inSkip+8(AX), SI
+	DECQ      R11
+	JG        repeat62
+	ADDQ      windowArgs_inSkip+0(AX), SI
+	DECQ      R10
+	JG        repeat61
+
+skip60:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip64
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z1, Z1
+
+skip64:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip65
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	ADDQ      storeArgs_residualStride+0(AX), BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+
+skip65:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip67
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+
+skip67:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, K1, (BX)
+
+skip59:
+	ADDQ $0x02, R13
+
+check35:
+	LEAQ 2(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop36
+	JMP  check69
+
+loop70:
+	XORQ R14, R14
+	JMP  check71
+
+loop72:
+	VBROADCASTSS splatff800000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VBROADCASTSS splatff800000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VBROADCASTSS splatff800000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VBROADCASTSS splatff800000<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	VBROADCASTSS splatff800000<>+0(SB), Z4
+	VMOVUPS      Z4, Z4
+	VBROADCASTSS splatff800000<>+0(SB), Z5
+	VMOVUPS      Z5, Z5
+	VBROADCASTSS splatff800000<>+0(SB), Z6
+	VMOVUPS      Z6, Z6
+	VBROADCASTSS splatff800000<>+0(SB), Z7
+	VMOVUPS      Z7, Z7
+	MOVQ         R13, SI
+	IMULQ        R8, SI
+	ADDQ         windowArgs_in+0(AX), SI
+	ADDQ         R14, SI
+	CMPQ         windowArgs_taps+0(AX), $0x00
+	JE           skip73
+	MOVQ         windowArgs_taps+0(AX), R10
+
+repeat74:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat75:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat76:
+	VMOVUPS (SI), Z24
+	VMAXPS  Z0, Z24, Z0
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z0
+	VMOVUPS 64(SI), Z24
+	VMAXPS  Z1, Z24, Z1
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z1
+	VMOVUPS 128(SI), Z24
+	VMAXPS  Z2, Z24, Z2
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z2
+	VMOVUPS 192(SI), Z24
+	VMAXPS  Z3, Z24, Z3
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z3
+	VMOVUPS 256(SI), Z24
+	VMAXPS  Z4, Z24, Z4
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z4
+	VMOVUPS 320(SI), Z24
+	VMAXPS  Z5, Z24, Z5
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z5
+	VMOVUPS 384(SI), Z24
+	VMAXPS  Z6, Z24, Z6
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z6
+	VMOVUPS 448(SI), Z24
+	VMAXPS  Z7, Z24, Z7
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z7
+	ADDQ    windowArgs_inSkip+16(AX), SI
+	DECQ    R12
+	JG      repeat76
+	ADDQ    windowArgs_inSkip+8(AX), SI
+	DECQ    R11
+	JG      repeat75
+	ADDQ    windowArgs_inSkip+0(AX), SI
+	DECQ    R10
+	JG      repeat74
+
+skip73:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip77
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+	VMOVUPS 256(BX), Z24
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 320(BX), Z24
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 384(BX), Z24
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 448(BX), Z24
+	VADDPS  Z24, Z7, Z7
+
+skip77:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip78
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	VADDPS 256(BX), Z4, Z4
+	VADDPS 320(BX), Z5, Z5
+	VADDPS 384(BX), Z6, Z6
+	VADDPS 448(BX), Z7, Z7
+
+skip78:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip80
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip80:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	ADDQ    $0x00000200, R14
+
+check71:
+	LEAQ 512(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop72
+	JMP  check82
+
+loop83:
+	VBROADCASTSS splatff800000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	VBROADCASTSS splatff800000<>+0(SB), Z1
+	VMOVUPS      Z1, Z1
+	VBROADCASTSS splatff800000<>+0(SB), Z2
+	VMOVUPS      Z2, Z2
+	VBROADCASTSS splatff800000<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	MOVQ         R13, SI
+	IMULQ        R8, SI
+	ADDQ         windowArgs_in+0(AX), SI
+	ADDQ         R14, SI
+	CMPQ         windowArgs_taps+0(AX), $0x00
+	JE           skip84
+	MOVQ         windowArgs_taps+0(AX), R10
+
+repeat85:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat86:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat87:
+	VMOVUPS (SI), Z24
+	VMAXPS  Z0, Z24, Z0
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z0
+	VMOVUPS 64(SI), Z24
+	VMAXPS  Z1, Z24, Z1
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z1
+	VMOVUPS 128(SI), Z24
+	VMAXPS  Z2, Z24, Z2
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z2
+	VMOVUPS 192(SI), Z24
+	VMAXPS  Z3, Z24, Z3
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z3
+	ADDQ    windowArgs_inSkip+16(AX), SI
+	DECQ    R12
+	JG      repeat87
+	ADDQ    windowArgs_inSkip+8(AX), SI
+	DECQ    R11
+	JG      repeat86
+	ADDQ    windowArgs_inSkip+0(AX), SI
+	DECQ    R10
+	JG      repeat85
+
+skip84:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip88
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+
+skip88:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip89
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+
+skip89:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip91
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip91:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $0x00000100, R14
+
+check82:
+	LEAQ 256(R14), BX
+	CMPQ BX, windowArgs_channelBytes+0(AX)
+	JLE  loop83
+	JMP  check93
+
+loop94:
+	VBROADCASTSS splatff800000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	MOVQ         R13, SI
+	IMULQ        R8, SI
+	ADDQ         windowArgs_in+0(AX), SI
+	ADDQ         R14, SI
+	CMPQ         windowArgs_taps+0(AX), $0x00
+	JE           skip95
+	MOVQ         windowArgs_taps+0(AX), R10
+
+repeat96:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat97:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat98:
+	VMOVUPS (SI), Z24
+	VMAXPS  Z0, Z24, Z0
+	VCMPPS  $0x03, Z24, Z24, K2
+	VMOVAPS Z24, K2, Z0
+	ADDQ    windowArgs_inSkip+16(AX), SI
+	DECQ    R12
+	JG      repeat98
+	ADDQ    windowArgs_inSkip+8(AX), SI
+	DECQ    R11
+	JG      repeat97
+	ADDQ    windowArgs_inSkip+0(AX), SI
+	DECQ    R10
+	JG      repeat96
+
+skip95:
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip99
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+
+skip99:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip100
+	MOVQ   R13, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+
+skip100:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip102
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+
+skip102:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $0x00000040, R14
+
+check93:
+	LEAQ         64(R14), BX
+	CMPQ         BX, windowArgs_channelBytes+0(AX)
+	JLE          loop94
+	CMPQ         R14, windowArgs_channelBytes+0(AX)
+	JE           skip104
+	VBROADCASTSS splatff800000<>+0(SB), Z0
+	VMOVUPS      Z0, Z0
+	MOVQ         R13, SI
+	IMULQ        R8, SI
+	ADDQ         windowArgs_in+0(AX), SI
+	ADDQ         R14, SI
+	CMPQ         windowArgs_taps+0(AX), $0x00
+	JE           skip105
+	MOVQ         windowArgs_taps+0(AX), R10
+
+repeat106:
+	MOVQ windowArgs_taps+8(AX), R11
+
+repeat107:
+	MOVQ windowArgs_taps+16(AX), R12
+
+repeat108:
+	VMOVUPS.Z (SI), K1, Z24
+	VMAXPS    Z0, Z24, Z0
+	VCMPPS    $0x03, Z24, Z24, K2
+	VMOVAPS   Z24, K2, Z0
+	ADDQ      windowArgs_inSkip+16(AX), SI
+	DECQ      R12
+	JG        repeat108
+	ADDQ      windowArgs_inSkip+8(AX), SI
+	DECQ      R11
+	JG        repeat107
+	ADDQ      windowArgs_inSkip+0(AX), SI
+	DECQ      R10
+	JG        repeat106
+
+skip105:
+	CMPQ      storeArgs_bias+0(AX), $0x00
+	JE        skip109
+	MOVQ      storeArgs_bias+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+
+skip109:
+	CMPQ      storeArgs_residual+0(AX), $0x00
+	JE        skip110
+	MOVQ      R13, BX
+	IMULQ     storeArgs_residualStride+0(AX), BX
+	ADDQ      storeArgs_residual+0(AX), BX
+	ADDQ      R14, BX
+	VMOVUPS.Z (BX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+
+skip110:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip112
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+
+skip112:
+	MOVQ    R13, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, K1, (BX)
+
+skip104:
+	ADDQ $0x01, R13
+
+check69:
+	LEAQ 1(R13), BX
+	CMPQ BX, windowArgs_pixels+0(AX)
+	JLE  loop70
+	VZEROUPPER
+	RET
+
+// func depthwiseStripAVX2(p *stripArgs)
 // Requires: AVX, FMA3
-TEXT ·depthwiseStripSIMD(SB), NOSPLIT, $0-8
+TEXT ·depthwiseStripAVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	CMPQ stripArgs_width+0(AX), $0x03
 	JNE  skip1
@@ -22538,9 +29358,3244 @@ skip177:
 	VZEROUPPER
 	RET
 
-// func evaluatePatchSIMD(p *patchArgs)
+// func depthwiseStripAVX512(p *stripArgs)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·depthwiseStripAVX512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	CMPQ stripArgs_width+0(AX), $0x03
+	JNE  skip1
+	CMPQ stripArgs_stride+0(AX), $0x01
+	JNE  skip2
+	CMPQ stripArgs_pixels+0(AX), $0x08
+	JNE  skip3
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector4:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat5:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip6
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip6:
+	TESTQ       $0x00000002, R11
+	JE          skip7
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip7:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip8
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z9, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip8:
+	TESTQ       $0x00000008, R11
+	JE          skip9
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z9, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip9:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip10
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z9, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip10:
+	TESTQ       $0x00000020, R11
+	JE          skip11
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z9, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip11:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip12
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z9, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip12:
+	TESTQ       $0x00000080, R11
+	JE          skip13
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z9, Z6
+	VFMADD231PS Z15, Z8, Z7
+
+skip13:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip14
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z6
+	VFMADD231PS Z15, Z9, Z7
+
+skip14:
+	TESTQ       $0x00000200, R11
+	JE          skip15
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z10, Z7
+
+skip15:
+	LEAQ    (SI)(R8*2), SI
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat5
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip16
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z7, Z7
+
+skip16:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip17
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone18
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone18
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone18
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone18
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone18
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone18
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+	CMPQ   R13, $0x07
+	JE     rowsDone18
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z7, Z7
+
+rowsDone18:
+skip17:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip19
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip19:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone20
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone20
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone20
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone20
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone20
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone20
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+	CMPQ    R13, $0x07
+	JE      rowsDone20
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z7, (BX)
+
+rowsDone20:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector4
+	VZEROUPPER
+	RET
+
+skip3:
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector21:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat22:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip23
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip23:
+	TESTQ       $0x00000002, R11
+	JE          skip24
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip24:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip25
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z9, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip25:
+	TESTQ       $0x00000008, R11
+	JE          skip26
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z9, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip26:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip27
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z9, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip27:
+	TESTQ       $0x00000020, R11
+	JE          skip28
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z9, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip28:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip29
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z9, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip29:
+	TESTQ       $0x00000080, R11
+	JE          skip30
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z9, Z6
+
+skip30:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip31
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z6
+
+skip31:
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat22
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip32
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+
+skip32:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip33
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone34
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone34
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone34
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone34
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone34
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone34
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+
+rowsDone34:
+skip33:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip35
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+
+skip35:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone36
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone36
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone36
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone36
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone36
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone36
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+
+rowsDone36:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector21
+	VZEROUPPER
+	RET
+
+skip2:
+	CMPQ stripArgs_stride+0(AX), $0x02
+	JNE  skip37
+	CMPQ stripArgs_pixels+0(AX), $0x08
+	JNE  skip38
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector39:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat40:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip41
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip41:
+	TESTQ       $0x00000002, R11
+	JE          skip42
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+
+skip42:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip43
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip43:
+	TESTQ       $0x00000008, R11
+	JE          skip44
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z1
+
+skip44:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip45
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip45:
+	TESTQ       $0x00000020, R11
+	JE          skip46
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z2
+
+skip46:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip47
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip47:
+	TESTQ       $0x00000080, R11
+	JE          skip48
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z3
+
+skip48:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip49
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip49:
+	TESTQ       $0x00000200, R11
+	JE          skip50
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z4
+
+skip50:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000400, R11
+	JE          skip51
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip51:
+	TESTQ       $0x00000800, R11
+	JE          skip52
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z5
+
+skip52:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00001000, R11
+	JE          skip53
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip53:
+	TESTQ       $0x00002000, R11
+	JE          skip54
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z6
+
+skip54:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00004000, R11
+	JE          skip55
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z6
+	VFMADD231PS Z15, Z8, Z7
+
+skip55:
+	TESTQ       $0x00008000, R11
+	JE          skip56
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z7
+
+skip56:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00010000, R11
+	JE          skip57
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z7
+
+skip57:
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat40
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip58
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z7, Z7
+
+skip58:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip59
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone60
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone60
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone60
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone60
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone60
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone60
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+	CMPQ   R13, $0x07
+	JE     rowsDone60
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z7, Z7
+
+rowsDone60:
+skip59:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip61
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip61:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone62
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone62
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone62
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone62
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone62
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone62
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+	CMPQ    R13, $0x07
+	JE      rowsDone62
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z7, (BX)
+
+rowsDone62:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector39
+	VZEROUPPER
+	RET
+
+skip38:
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector63:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat64:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip65
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip65:
+	TESTQ       $0x00000002, R11
+	JE          skip66
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+
+skip66:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip67
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip67:
+	TESTQ       $0x00000008, R11
+	JE          skip68
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z1
+
+skip68:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip69
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip69:
+	TESTQ       $0x00000020, R11
+	JE          skip70
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z2
+
+skip70:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip71
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip71:
+	TESTQ       $0x00000080, R11
+	JE          skip72
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z3
+
+skip72:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip73
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip73:
+	TESTQ       $0x00000200, R11
+	JE          skip74
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z4
+
+skip74:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000400, R11
+	JE          skip75
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip75:
+	TESTQ       $0x00000800, R11
+	JE          skip76
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z5
+
+skip76:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00001000, R11
+	JE          skip77
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip77:
+	TESTQ       $0x00002000, R11
+	JE          skip78
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z6
+
+skip78:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00004000, R11
+	JE          skip79
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z6
+
+skip79:
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat64
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip80
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+
+skip80:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip81
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone82
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone82
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone82
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone82
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone82
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone82
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+
+rowsDone82:
+skip81:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip83
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+
+skip83:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone84
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone84
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone84
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone84
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone84
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone84
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+
+rowsDone84:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector63
+	VZEROUPPER
+	RET
+
+skip37:
+skip1:
+	CMPQ stripArgs_width+0(AX), $0x05
+	JNE  skip85
+	CMPQ stripArgs_stride+0(AX), $0x01
+	JNE  skip86
+	CMPQ stripArgs_pixels+0(AX), $0x08
+	JNE  skip87
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector88:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat89:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z11
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z12
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip90
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip90:
+	TESTQ       $0x00000002, R11
+	JE          skip91
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip91:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip92
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z9, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip92:
+	TESTQ       $0x00000008, R11
+	JE          skip93
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z0
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z9, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip93:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip94
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z11, Z1
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z9, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip94:
+	TESTQ       $0x00000020, R11
+	JE          skip95
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z12, Z1
+	VFMADD231PS Z15, Z11, Z2
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z9, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip95:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip96
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z2
+	VFMADD231PS Z15, Z11, Z3
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z9, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip96:
+	TESTQ       $0x00000080, R11
+	JE          skip97
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z11, Z4
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z9, Z6
+	VFMADD231PS Z15, Z8, Z7
+
+skip97:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip98
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z4
+	VFMADD231PS Z15, Z11, Z5
+	VFMADD231PS Z15, Z10, Z6
+	VFMADD231PS Z15, Z9, Z7
+
+skip98:
+	TESTQ       $0x00000200, R11
+	JE          skip99
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z12, Z5
+	VFMADD231PS Z15, Z11, Z6
+	VFMADD231PS Z15, Z10, Z7
+
+skip99:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000400, R11
+	JE          skip100
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z6
+	VFMADD231PS Z15, Z11, Z7
+
+skip100:
+	TESTQ       $0x00000800, R11
+	JE          skip101
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z12, Z7
+
+skip101:
+	LEAQ    (SI)(R8*2), SI
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat89
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip102
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z7, Z7
+
+skip102:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip103
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone104
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone104
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone104
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone104
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone104
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone104
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+	CMPQ   R13, $0x07
+	JE     rowsDone104
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z7, Z7
+
+rowsDone104:
+skip103:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip105
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip105:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone106
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone106
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone106
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone106
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone106
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone106
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+	CMPQ    R13, $0x07
+	JE      rowsDone106
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z7, (BX)
+
+rowsDone106:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector88
+	VZEROUPPER
+	RET
+
+skip87:
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector107:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat108:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z11
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z12
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip109
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip109:
+	TESTQ       $0x00000002, R11
+	JE          skip110
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip110:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip111
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z9, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip111:
+	TESTQ       $0x00000008, R11
+	JE          skip112
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z0
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z9, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip112:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip113
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z11, Z1
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z9, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip113:
+	TESTQ       $0x00000020, R11
+	JE          skip114
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z12, Z1
+	VFMADD231PS Z15, Z11, Z2
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z9, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip114:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip115
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z2
+	VFMADD231PS Z15, Z11, Z3
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z9, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip115:
+	TESTQ       $0x00000080, R11
+	JE          skip116
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z11, Z4
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z9, Z6
+
+skip116:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip117
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z4
+	VFMADD231PS Z15, Z11, Z5
+	VFMADD231PS Z15, Z10, Z6
+
+skip117:
+	TESTQ       $0x00000200, R11
+	JE          skip118
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z12, Z5
+	VFMADD231PS Z15, Z11, Z6
+
+skip118:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000400, R11
+	JE          skip119
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z6
+
+skip119:
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat108
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip120
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+
+skip120:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip121
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone122
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone122
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone122
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone122
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone122
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone122
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+
+rowsDone122:
+skip121:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip123
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+
+skip123:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone124
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone124
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone124
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone124
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone124
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone124
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+
+rowsDone124:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector107
+	VZEROUPPER
+	RET
+
+skip86:
+	CMPQ stripArgs_stride+0(AX), $0x02
+	JNE  skip125
+	CMPQ stripArgs_pixels+0(AX), $0x08
+	JNE  skip126
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector127:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat128:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z11
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z12
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip129
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip129:
+	TESTQ       $0x00000002, R11
+	JE          skip130
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+
+skip130:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip131
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip131:
+	TESTQ       $0x00000008, R11
+	JE          skip132
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z0
+	VFMADD231PS Z15, Z9, Z1
+
+skip132:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip133
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip133:
+	TESTQ       $0x00000020, R11
+	JE          skip134
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z1
+	VFMADD231PS Z15, Z9, Z2
+
+skip134:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip135
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z1
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip135:
+	TESTQ       $0x00000080, R11
+	JE          skip136
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z2
+	VFMADD231PS Z15, Z9, Z3
+
+skip136:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip137
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z2
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip137:
+	TESTQ       $0x00000200, R11
+	JE          skip138
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z3
+	VFMADD231PS Z15, Z9, Z4
+
+skip138:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000400, R11
+	JE          skip139
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip139:
+	TESTQ       $0x00000800, R11
+	JE          skip140
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z4
+	VFMADD231PS Z15, Z9, Z5
+
+skip140:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00001000, R11
+	JE          skip141
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z4
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip141:
+	TESTQ       $0x00002000, R11
+	JE          skip142
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z5
+	VFMADD231PS Z15, Z9, Z6
+
+skip142:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00004000, R11
+	JE          skip143
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z5
+	VFMADD231PS Z15, Z10, Z6
+	VFMADD231PS Z15, Z8, Z7
+
+skip143:
+	TESTQ       $0x00008000, R11
+	JE          skip144
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z6
+	VFMADD231PS Z15, Z9, Z7
+
+skip144:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00010000, R11
+	JE          skip145
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z6
+	VFMADD231PS Z15, Z10, Z7
+
+skip145:
+	TESTQ       $0x00020000, R11
+	JE          skip146
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z7
+
+skip146:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00040000, R11
+	JE          skip147
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z7
+
+skip147:
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat128
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip148
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z7, Z7
+
+skip148:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip149
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone150
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone150
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone150
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone150
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone150
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone150
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+	CMPQ   R13, $0x07
+	JE     rowsDone150
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z7, Z7
+
+rowsDone150:
+skip149:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip151
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip151:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone152
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone152
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone152
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone152
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone152
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone152
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+	CMPQ    R13, $0x07
+	JE      rowsDone152
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z7, (BX)
+
+rowsDone152:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector127
+	VZEROUPPER
+	RET
+
+skip126:
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector153:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat154:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z11
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z12
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip155
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip155:
+	TESTQ       $0x00000002, R11
+	JE          skip156
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+
+skip156:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip157
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip157:
+	TESTQ       $0x00000008, R11
+	JE          skip158
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z0
+	VFMADD231PS Z15, Z9, Z1
+
+skip158:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip159
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip159:
+	TESTQ       $0x00000020, R11
+	JE          skip160
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z1
+	VFMADD231PS Z15, Z9, Z2
+
+skip160:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip161
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z1
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip161:
+	TESTQ       $0x00000080, R11
+	JE          skip162
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z2
+	VFMADD231PS Z15, Z9, Z3
+
+skip162:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip163
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z2
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip163:
+	TESTQ       $0x00000200, R11
+	JE          skip164
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z3
+	VFMADD231PS Z15, Z9, Z4
+
+skip164:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000400, R11
+	JE          skip165
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip165:
+	TESTQ       $0x00000800, R11
+	JE          skip166
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z4
+	VFMADD231PS Z15, Z9, Z5
+
+skip166:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00001000, R11
+	JE          skip167
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z4
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip167:
+	TESTQ       $0x00002000, R11
+	JE          skip168
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z5
+	VFMADD231PS Z15, Z9, Z6
+
+skip168:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00004000, R11
+	JE          skip169
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z5
+	VFMADD231PS Z15, Z10, Z6
+
+skip169:
+	TESTQ       $0x00008000, R11
+	JE          skip170
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z6
+
+skip170:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00010000, R11
+	JE          skip171
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z6
+
+skip171:
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat154
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip172
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+
+skip172:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip173
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone174
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone174
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone174
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone174
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone174
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone174
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+
+rowsDone174:
+skip173:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip175
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+
+skip175:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone176
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone176
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone176
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone176
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone176
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone176
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+
+rowsDone176:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector153
+	VZEROUPPER
+	RET
+
+skip125:
+skip85:
+	CMPQ stripArgs_width+0(AX), $0x07
+	JNE  skip177
+	CMPQ stripArgs_stride+0(AX), $0x01
+	JNE  skip178
+	CMPQ stripArgs_pixels+0(AX), $0x08
+	JNE  skip179
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector180:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat181:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z11
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z12
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z13
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z14
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip182
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip182:
+	TESTQ       $0x00000002, R11
+	JE          skip183
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip183:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip184
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z9, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip184:
+	TESTQ       $0x00000008, R11
+	JE          skip185
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z0
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z9, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip185:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip186
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z11, Z1
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z9, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip186:
+	TESTQ       $0x00000020, R11
+	JE          skip187
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z0
+	VFMADD231PS Z15, Z12, Z1
+	VFMADD231PS Z15, Z11, Z2
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z9, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip187:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip188
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z0
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z12, Z2
+	VFMADD231PS Z15, Z11, Z3
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z9, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip188:
+	TESTQ       $0x00000080, R11
+	JE          skip189
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z14, Z1
+	VFMADD231PS Z15, Z13, Z2
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z11, Z4
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z9, Z6
+	VFMADD231PS Z15, Z8, Z7
+
+skip189:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip190
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z2
+	VFMADD231PS Z15, Z13, Z3
+	VFMADD231PS Z15, Z12, Z4
+	VFMADD231PS Z15, Z11, Z5
+	VFMADD231PS Z15, Z10, Z6
+	VFMADD231PS Z15, Z9, Z7
+
+skip190:
+	TESTQ       $0x00000200, R11
+	JE          skip191
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z14, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z12, Z5
+	VFMADD231PS Z15, Z11, Z6
+	VFMADD231PS Z15, Z10, Z7
+
+skip191:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000400, R11
+	JE          skip192
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z4
+	VFMADD231PS Z15, Z13, Z5
+	VFMADD231PS Z15, Z12, Z6
+	VFMADD231PS Z15, Z11, Z7
+
+skip192:
+	TESTQ       $0x00000800, R11
+	JE          skip193
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z14, Z5
+	VFMADD231PS Z15, Z13, Z6
+	VFMADD231PS Z15, Z12, Z7
+
+skip193:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00001000, R11
+	JE          skip194
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z6
+	VFMADD231PS Z15, Z13, Z7
+
+skip194:
+	TESTQ       $0x00002000, R11
+	JE          skip195
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z14, Z7
+
+skip195:
+	LEAQ    (SI)(R8*2), SI
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat181
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip196
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z7, Z7
+
+skip196:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip197
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone198
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone198
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone198
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone198
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone198
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone198
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+	CMPQ   R13, $0x07
+	JE     rowsDone198
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z7, Z7
+
+rowsDone198:
+skip197:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip199
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip199:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone200
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone200
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone200
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone200
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone200
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone200
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+	CMPQ    R13, $0x07
+	JE      rowsDone200
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z7, (BX)
+
+rowsDone200:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector180
+	VZEROUPPER
+	RET
+
+skip179:
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector201:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat202:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z11
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z12
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z13
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z14
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip203
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip203:
+	TESTQ       $0x00000002, R11
+	JE          skip204
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip204:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip205
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z9, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip205:
+	TESTQ       $0x00000008, R11
+	JE          skip206
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z0
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z9, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip206:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip207
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z11, Z1
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z9, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip207:
+	TESTQ       $0x00000020, R11
+	JE          skip208
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z0
+	VFMADD231PS Z15, Z12, Z1
+	VFMADD231PS Z15, Z11, Z2
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z9, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip208:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip209
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z0
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z12, Z2
+	VFMADD231PS Z15, Z11, Z3
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z9, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip209:
+	TESTQ       $0x00000080, R11
+	JE          skip210
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z14, Z1
+	VFMADD231PS Z15, Z13, Z2
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z11, Z4
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z9, Z6
+
+skip210:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip211
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z2
+	VFMADD231PS Z15, Z13, Z3
+	VFMADD231PS Z15, Z12, Z4
+	VFMADD231PS Z15, Z11, Z5
+	VFMADD231PS Z15, Z10, Z6
+
+skip211:
+	TESTQ       $0x00000200, R11
+	JE          skip212
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z14, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z12, Z5
+	VFMADD231PS Z15, Z11, Z6
+
+skip212:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000400, R11
+	JE          skip213
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z4
+	VFMADD231PS Z15, Z13, Z5
+	VFMADD231PS Z15, Z12, Z6
+
+skip213:
+	TESTQ       $0x00000800, R11
+	JE          skip214
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z14, Z5
+	VFMADD231PS Z15, Z13, Z6
+
+skip214:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00001000, R11
+	JE          skip215
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z6
+
+skip215:
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat202
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip216
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+
+skip216:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip217
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone218
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone218
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone218
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone218
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone218
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone218
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+
+rowsDone218:
+skip217:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip219
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+
+skip219:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone220
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone220
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone220
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone220
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone220
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone220
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+
+rowsDone220:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector201
+	VZEROUPPER
+	RET
+
+skip178:
+	CMPQ stripArgs_stride+0(AX), $0x02
+	JNE  skip221
+	CMPQ stripArgs_pixels+0(AX), $0x08
+	JNE  skip222
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector223:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat224:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z11
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z12
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z13
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z14
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip225
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip225:
+	TESTQ       $0x00000002, R11
+	JE          skip226
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+
+skip226:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip227
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip227:
+	TESTQ       $0x00000008, R11
+	JE          skip228
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z0
+	VFMADD231PS Z15, Z9, Z1
+
+skip228:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip229
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip229:
+	TESTQ       $0x00000020, R11
+	JE          skip230
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z0
+	VFMADD231PS Z15, Z11, Z1
+	VFMADD231PS Z15, Z9, Z2
+
+skip230:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip231
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z0
+	VFMADD231PS Z15, Z12, Z1
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip231:
+	TESTQ       $0x00000080, R11
+	JE          skip232
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z11, Z2
+	VFMADD231PS Z15, Z9, Z3
+
+skip232:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip233
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z1
+	VFMADD231PS Z15, Z12, Z2
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip233:
+	TESTQ       $0x00000200, R11
+	JE          skip234
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z2
+	VFMADD231PS Z15, Z11, Z3
+	VFMADD231PS Z15, Z9, Z4
+
+skip234:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000400, R11
+	JE          skip235
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z2
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip235:
+	TESTQ       $0x00000800, R11
+	JE          skip236
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z3
+	VFMADD231PS Z15, Z11, Z4
+	VFMADD231PS Z15, Z9, Z5
+
+skip236:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00001000, R11
+	JE          skip237
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z3
+	VFMADD231PS Z15, Z12, Z4
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip237:
+	TESTQ       $0x00002000, R11
+	JE          skip238
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z11, Z5
+	VFMADD231PS Z15, Z9, Z6
+
+skip238:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00004000, R11
+	JE          skip239
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z4
+	VFMADD231PS Z15, Z12, Z5
+	VFMADD231PS Z15, Z10, Z6
+	VFMADD231PS Z15, Z8, Z7
+
+skip239:
+	TESTQ       $0x00008000, R11
+	JE          skip240
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z5
+	VFMADD231PS Z15, Z11, Z6
+	VFMADD231PS Z15, Z9, Z7
+
+skip240:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00010000, R11
+	JE          skip241
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z5
+	VFMADD231PS Z15, Z12, Z6
+	VFMADD231PS Z15, Z10, Z7
+
+skip241:
+	TESTQ       $0x00020000, R11
+	JE          skip242
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z6
+	VFMADD231PS Z15, Z11, Z7
+
+skip242:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00040000, R11
+	JE          skip243
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z6
+	VFMADD231PS Z15, Z12, Z7
+
+skip243:
+	TESTQ       $0x00080000, R11
+	JE          skip244
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z7
+
+skip244:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00100000, R11
+	JE          skip245
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z7
+
+skip245:
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat224
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip246
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z7, Z7
+
+skip246:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip247
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone248
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone248
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone248
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone248
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone248
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone248
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+	CMPQ   R13, $0x07
+	JE     rowsDone248
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z7, Z7
+
+rowsDone248:
+skip247:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip249
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+
+skip249:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone250
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone250
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone250
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone250
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone250
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone250
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+	CMPQ    R13, $0x07
+	JE      rowsDone250
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z7, (BX)
+
+rowsDone250:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector223
+	VZEROUPPER
+	RET
+
+skip222:
+	MOVQ stripArgs_pixelStride+0(AX), R8
+	MOVQ stripArgs_tapStride+0(AX), R9
+	MOVQ stripArgs_columns+0(AX), R11
+	MOVQ stripArgs_pixels+0(AX), R13
+	XORQ R14, R14
+
+vector251:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	MOVQ   stripArgs_in+0(AX), R10
+	ADDQ   stripArgs_start+0(AX), R10
+	ADDQ   R14, R10
+	MOVQ   stripArgs_weights+0(AX), DI
+	ADDQ   R14, DI
+	MOVQ   stripArgs_rows+0(AX), CX
+
+repeat252:
+	VMOVUPS     (DI), Z8
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z9
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z10
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z11
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z12
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z13
+	ADDQ        R9, DI
+	VMOVUPS     (DI), Z14
+	ADDQ        R9, DI
+	MOVQ        R10, SI
+	TESTQ       $0x00000001, R11
+	JE          skip253
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z8, Z0
+
+skip253:
+	TESTQ       $0x00000002, R11
+	JE          skip254
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+
+skip254:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000004, R11
+	JE          skip255
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z8, Z1
+
+skip255:
+	TESTQ       $0x00000008, R11
+	JE          skip256
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z11, Z0
+	VFMADD231PS Z15, Z9, Z1
+
+skip256:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000010, R11
+	JE          skip257
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z8, Z2
+
+skip257:
+	TESTQ       $0x00000020, R11
+	JE          skip258
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z0
+	VFMADD231PS Z15, Z11, Z1
+	VFMADD231PS Z15, Z9, Z2
+
+skip258:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000040, R11
+	JE          skip259
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z0
+	VFMADD231PS Z15, Z12, Z1
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z8, Z3
+
+skip259:
+	TESTQ       $0x00000080, R11
+	JE          skip260
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z11, Z2
+	VFMADD231PS Z15, Z9, Z3
+
+skip260:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000100, R11
+	JE          skip261
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z1
+	VFMADD231PS Z15, Z12, Z2
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z8, Z4
+
+skip261:
+	TESTQ       $0x00000200, R11
+	JE          skip262
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z2
+	VFMADD231PS Z15, Z11, Z3
+	VFMADD231PS Z15, Z9, Z4
+
+skip262:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00000400, R11
+	JE          skip263
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z2
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z8, Z5
+
+skip263:
+	TESTQ       $0x00000800, R11
+	JE          skip264
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z3
+	VFMADD231PS Z15, Z11, Z4
+	VFMADD231PS Z15, Z9, Z5
+
+skip264:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00001000, R11
+	JE          skip265
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z3
+	VFMADD231PS Z15, Z12, Z4
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z8, Z6
+
+skip265:
+	TESTQ       $0x00002000, R11
+	JE          skip266
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z11, Z5
+	VFMADD231PS Z15, Z9, Z6
+
+skip266:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00004000, R11
+	JE          skip267
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z4
+	VFMADD231PS Z15, Z12, Z5
+	VFMADD231PS Z15, Z10, Z6
+
+skip267:
+	TESTQ       $0x00008000, R11
+	JE          skip268
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z5
+	VFMADD231PS Z15, Z11, Z6
+
+skip268:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00010000, R11
+	JE          skip269
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z5
+	VFMADD231PS Z15, Z12, Z6
+
+skip269:
+	TESTQ       $0x00020000, R11
+	JE          skip270
+	VMOVUPS     (SI)(R8*1), Z15
+	VFMADD231PS Z15, Z13, Z6
+
+skip270:
+	LEAQ        (SI)(R8*2), SI
+	TESTQ       $0x00040000, R11
+	JE          skip271
+	VMOVUPS     (SI), Z15
+	VFMADD231PS Z15, Z14, Z6
+
+skip271:
+	ADDQ    stripArgs_rowStride+0(AX), R10
+	DECQ    CX
+	JG      repeat252
+	CMPQ    storeArgs_bias+0(AX), $0x00
+	JE      skip272
+	MOVQ    storeArgs_bias+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS (BX), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z6, Z6
+
+skip272:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip273
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	ADDQ   R14, BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   R13, $0x01
+	JE     rowsDone274
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   R13, $0x02
+	JE     rowsDone274
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   R13, $0x03
+	JE     rowsDone274
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+	CMPQ   R13, $0x04
+	JE     rowsDone274
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z4, Z4
+	CMPQ   R13, $0x05
+	JE     rowsDone274
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z5, Z5
+	CMPQ   R13, $0x06
+	JE     rowsDone274
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z6, Z6
+
+rowsDone274:
+skip273:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip275
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+
+skip275:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	ADDQ    R14, BX
+	VMOVUPS Z0, (BX)
+	CMPQ    R13, $0x01
+	JE      rowsDone276
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    R13, $0x02
+	JE      rowsDone276
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    R13, $0x03
+	JE      rowsDone276
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+	CMPQ    R13, $0x04
+	JE      rowsDone276
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z4, (BX)
+	CMPQ    R13, $0x05
+	JE      rowsDone276
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z5, (BX)
+	CMPQ    R13, $0x06
+	JE      rowsDone276
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z6, (BX)
+
+rowsDone276:
+	ADDQ $0x40, R14
+	CMPQ R14, stripArgs_channelBytes+0(AX)
+	JL   vector251
+	VZEROUPPER
+	RET
+
+skip221:
+skip177:
+	VZEROUPPER
+	RET
+
+// func evaluatePatchAVX2(p *patchArgs)
 // Requires: AVX, FMA3
-TEXT ·evaluatePatchSIMD(SB), $1184-8
+TEXT ·evaluatePatchAVX2(SB), $1184-8
 	MOVQ    p+0(FP), AX
 	LEAQ    31(SP), R9
 	ANDQ    $-32, R9
@@ -22969,8 +33024,10 @@ loop2:
 	ADDQ         $0x20, DI
 
 check1:
-	CMPQ CX, patchArgs_end+0(AX)
-	JL   loop2
+	MOVQ patchArgs_end+0(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $0x20
+	JGE  loop2
 	VZEROUPPER
 	RET
 
@@ -23004,9 +33061,9 @@ DATA splat40200000<>+16(SB)/8, $0x4020000040200000
 DATA splat40200000<>+24(SB)/8, $0x4020000040200000
 GLOBL splat40200000<>(SB), RODATA|NOPTR, $32
 
-// func evaluateFiltersSIMD(p *filterArgs)
+// func evaluateFiltersAVX2(p *filterArgs)
 // Requires: AVX, FMA3
-TEXT ·evaluateFiltersSIMD(SB), NOSPLIT, $0-8
+TEXT ·evaluateFiltersAVX2(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), AX
 	MOVQ    filterArgs_weights+0(AX), SI
 	MOVQ    filterArgs_tapStride+0(AX), R8
@@ -23234,9 +33291,9 @@ DATA splatbfb504f3<>+16(SB)/8, $0xbfb504f3bfb504f3
 DATA splatbfb504f3<>+24(SB)/8, $0xbfb504f3bfb504f3
 GLOBL splatbfb504f3<>(SB), RODATA|NOPTR, $32
 
-// func interpolateSquareSIMD(p *squareArgs)
+// func interpolateSquareAVX2(p *squareArgs)
 // Requires: AVX, FMA3
-TEXT ·interpolateSquareSIMD(SB), $1568-8
+TEXT ·interpolateSquareAVX2(SB), $1568-8
 	MOVQ        p+0(FP), AX
 	LEAQ        31(SP), R10
 	ANDQ        $-32, R10
@@ -23706,6 +33763,1339 @@ DATA splat3ef15bef<>+8(SB)/8, $0x3ef15bef3ef15bef
 DATA splat3ef15bef<>+16(SB)/8, $0x3ef15bef3ef15bef
 DATA splat3ef15bef<>+24(SB)/8, $0x3ef15bef3ef15bef
 GLOBL splat3ef15bef<>(SB), RODATA|NOPTR, $32
+
+// func evaluatePatchAVX512(p *patchArgs)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·evaluatePatchAVX512(SB), $2368-8
+	MOVQ         p+0(FP), AX
+	LEAQ         63(SP), R9
+	ANDQ         $-64, R9
+	MOVQ         patchArgs_pixels+0(AX), SI
+	MOVQ         patchArgs_first+0(AX), CX
+	MOVQ         patchArgs_out+0(AX), DI
+	MOVQ         patchArgs_pointStride+0(AX), R8
+	VBROADCASTSS splat3f3504f3<>+0(SB), Z0
+	VMOVUPS      Z0, Z11
+	VBROADCASTSS splat3fb504f3<>+0(SB), Z0
+	VMOVUPS      Z0, Z12
+	VBROADCASTSS splat3f000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z13
+	VBROADCASTSS splat40000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z14
+	VBROADCASTSS splat40200000<>+0(SB), Z0
+	VMOVUPS      Z0, Z15
+	JMP          check1
+
+loop2:
+	MOVQ         (SI), BX
+	VMOVUPS      (BX)(CX*1), Z0
+	MOVQ         48(SI), BX
+	VMOVUPS      (BX)(CX*1), Z1
+	MOVQ         96(SI), BX
+	VMOVUPS      (BX)(CX*1), Z2
+	MOVQ         144(SI), BX
+	VMOVUPS      (BX)(CX*1), Z3
+	MOVQ         192(SI), BX
+	VMOVUPS      (BX)(CX*1), Z4
+	MOVQ         240(SI), BX
+	VMOVUPS      (BX)(CX*1), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z6, 384(R9)
+	VMOVUPS      Z7, 768(R9)
+	VMOVUPS      Z4, 1152(R9)
+	VMOVUPS      Z3, 1536(R9)
+	VMOVUPS      Z5, 1920(R9)
+	MOVQ         8(SI), BX
+	VMOVUPS      (BX)(CX*1), Z0
+	MOVQ         56(SI), BX
+	VMOVUPS      (BX)(CX*1), Z1
+	MOVQ         104(SI), BX
+	VMOVUPS      (BX)(CX*1), Z2
+	MOVQ         152(SI), BX
+	VMOVUPS      (BX)(CX*1), Z3
+	MOVQ         200(SI), BX
+	VMOVUPS      (BX)(CX*1), Z4
+	MOVQ         248(SI), BX
+	VMOVUPS      (BX)(CX*1), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, 64(R9)
+	VMOVUPS      Z6, 448(R9)
+	VMOVUPS      Z7, 832(R9)
+	VMOVUPS      Z4, 1216(R9)
+	VMOVUPS      Z3, 1600(R9)
+	VMOVUPS      Z5, 1984(R9)
+	MOVQ         16(SI), BX
+	VMOVUPS      (BX)(CX*1), Z0
+	MOVQ         64(SI), BX
+	VMOVUPS      (BX)(CX*1), Z1
+	MOVQ         112(SI), BX
+	VMOVUPS      (BX)(CX*1), Z2
+	MOVQ         160(SI), BX
+	VMOVUPS      (BX)(CX*1), Z3
+	MOVQ         208(SI), BX
+	VMOVUPS      (BX)(CX*1), Z4
+	MOVQ         256(SI), BX
+	VMOVUPS      (BX)(CX*1), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, 128(R9)
+	VMOVUPS      Z6, 512(R9)
+	VMOVUPS      Z7, 896(R9)
+	VMOVUPS      Z4, 1280(R9)
+	VMOVUPS      Z3, 1664(R9)
+	VMOVUPS      Z5, 2048(R9)
+	MOVQ         24(SI), BX
+	VMOVUPS      (BX)(CX*1), Z0
+	MOVQ         72(SI), BX
+	VMOVUPS      (BX)(CX*1), Z1
+	MOVQ         120(SI), BX
+	VMOVUPS      (BX)(CX*1), Z2
+	MOVQ         168(SI), BX
+	VMOVUPS      (BX)(CX*1), Z3
+	MOVQ         216(SI), BX
+	VMOVUPS      (BX)(CX*1), Z4
+	MOVQ         264(SI), BX
+	VMOVUPS      (BX)(CX*1), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, 192(R9)
+	VMOVUPS      Z6, 576(R9)
+	VMOVUPS      Z7, 960(R9)
+	VMOVUPS      Z4, 1344(R9)
+	VMOVUPS      Z3, 1728(R9)
+	VMOVUPS      Z5, 2112(R9)
+	MOVQ         32(SI), BX
+	VMOVUPS      (BX)(CX*1), Z0
+	MOVQ         80(SI), BX
+	VMOVUPS      (BX)(CX*1), Z1
+	MOVQ         128(SI), BX
+	VMOVUPS      (BX)(CX*1), Z2
+	MOVQ         176(SI), BX
+	VMOVUPS      (BX)(CX*1), Z3
+	MOVQ         224(SI), BX
+	VMOVUPS      (BX)(CX*1), Z4
+	MOVQ         272(SI), BX
+	VMOVUPS      (BX)(CX*1), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, 256(R9)
+	VMOVUPS      Z6, 640(R9)
+	VMOVUPS      Z7, 1024(R9)
+	VMOVUPS      Z4, 1408(R9)
+	VMOVUPS      Z3, 1792(R9)
+	VMOVUPS      Z5, 2176(R9)
+	MOVQ         40(SI), BX
+	VMOVUPS      (BX)(CX*1), Z0
+	MOVQ         88(SI), BX
+	VMOVUPS      (BX)(CX*1), Z1
+	MOVQ         136(SI), BX
+	VMOVUPS      (BX)(CX*1), Z2
+	MOVQ         184(SI), BX
+	VMOVUPS      (BX)(CX*1), Z3
+	MOVQ         232(SI), BX
+	VMOVUPS      (BX)(CX*1), Z4
+	MOVQ         280(SI), BX
+	VMOVUPS      (BX)(CX*1), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, 320(R9)
+	VMOVUPS      Z6, 704(R9)
+	VMOVUPS      Z7, 1088(R9)
+	VMOVUPS      Z4, 1472(R9)
+	VMOVUPS      Z3, 1856(R9)
+	VMOVUPS      Z5, 2240(R9)
+	MOVQ         DI, DX
+	VMOVUPS      (R9), Z0
+	VMOVUPS      64(R9), Z1
+	VMOVUPS      128(R9), Z2
+	VMOVUPS      192(R9), Z3
+	VMOVUPS      256(R9), Z4
+	VMOVUPS      320(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      384(R9), Z0
+	VMOVUPS      448(R9), Z1
+	VMOVUPS      512(R9), Z2
+	VMOVUPS      576(R9), Z3
+	VMOVUPS      640(R9), Z4
+	VMOVUPS      704(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      768(R9), Z0
+	VMOVUPS      832(R9), Z1
+	VMOVUPS      896(R9), Z2
+	VMOVUPS      960(R9), Z3
+	VMOVUPS      1024(R9), Z4
+	VMOVUPS      1088(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      1152(R9), Z0
+	VMOVUPS      1216(R9), Z1
+	VMOVUPS      1280(R9), Z2
+	VMOVUPS      1344(R9), Z3
+	VMOVUPS      1408(R9), Z4
+	VMOVUPS      1472(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      1536(R9), Z0
+	VMOVUPS      1600(R9), Z1
+	VMOVUPS      1664(R9), Z2
+	VMOVUPS      1728(R9), Z3
+	VMOVUPS      1792(R9), Z4
+	VMOVUPS      1856(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      1920(R9), Z0
+	VMOVUPS      1984(R9), Z1
+	VMOVUPS      2048(R9), Z2
+	VMOVUPS      2112(R9), Z3
+	VMOVUPS      2176(R9), Z4
+	VMOVUPS      2240(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, (DX)
+	ADDQ         R8, DX
+	ADDQ         $0x40, CX
+	ADDQ         $0x40, DI
+
+check1:
+	MOVQ         patchArgs_end+0(AX), BX
+	SUBQ         CX, BX
+	CMPQ         BX, $0x40
+	JGE          loop2
+	SHRQ         $0x02, BX
+	JE           skip3
+	MOVQ         $-1, DX
+	BZHIQ        BX, DX, DX
+	KMOVQ        DX, K1
+	MOVQ         (SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z0
+	MOVQ         48(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z1
+	MOVQ         96(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z2
+	MOVQ         144(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z3
+	MOVQ         192(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z4
+	MOVQ         240(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z6, 384(R9)
+	VMOVUPS      Z7, 768(R9)
+	VMOVUPS      Z4, 1152(R9)
+	VMOVUPS      Z3, 1536(R9)
+	VMOVUPS      Z5, 1920(R9)
+	MOVQ         8(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z0
+	MOVQ         56(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z1
+	MOVQ         104(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z2
+	MOVQ         152(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z3
+	MOVQ         200(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z4
+	MOVQ         248(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, 64(R9)
+	VMOVUPS      Z6, 448(R9)
+	VMOVUPS      Z7, 832(R9)
+	VMOVUPS      Z4, 1216(R9)
+	VMOVUPS      Z3, 1600(R9)
+	VMOVUPS      Z5, 1984(R9)
+	MOVQ         16(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z0
+	MOVQ         64(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z1
+	MOVQ         112(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z2
+	MOVQ         160(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z3
+	MOVQ         208(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z4
+	MOVQ         256(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, 128(R9)
+	VMOVUPS      Z6, 512(R9)
+	VMOVUPS      Z7, 896(R9)
+	VMOVUPS      Z4, 1280(R9)
+	VMOVUPS      Z3, 1664(R9)
+	VMOVUPS      Z5, 2048(R9)
+	MOVQ         24(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z0
+	MOVQ         72(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z1
+	MOVQ         120(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z2
+	MOVQ         168(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z3
+	MOVQ         216(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z4
+	MOVQ         264(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, 192(R9)
+	VMOVUPS      Z6, 576(R9)
+	VMOVUPS      Z7, 960(R9)
+	VMOVUPS      Z4, 1344(R9)
+	VMOVUPS      Z3, 1728(R9)
+	VMOVUPS      Z5, 2112(R9)
+	MOVQ         32(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z0
+	MOVQ         80(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z1
+	MOVQ         128(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z2
+	MOVQ         176(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z3
+	MOVQ         224(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z4
+	MOVQ         272(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, 256(R9)
+	VMOVUPS      Z6, 640(R9)
+	VMOVUPS      Z7, 1024(R9)
+	VMOVUPS      Z4, 1408(R9)
+	VMOVUPS      Z3, 1792(R9)
+	VMOVUPS      Z5, 2176(R9)
+	MOVQ         40(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z0
+	MOVQ         88(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z1
+	MOVQ         136(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z2
+	MOVQ         184(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z3
+	MOVQ         232(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z4
+	MOVQ         280(SI), BX
+	VMOVUPS.Z    (BX)(CX*1), K1, Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, 320(R9)
+	VMOVUPS      Z6, 704(R9)
+	VMOVUPS      Z7, 1088(R9)
+	VMOVUPS      Z4, 1472(R9)
+	VMOVUPS      Z3, 1856(R9)
+	VMOVUPS      Z5, 2240(R9)
+	MOVQ         DI, DX
+	VMOVUPS      (R9), Z0
+	VMOVUPS      64(R9), Z1
+	VMOVUPS      128(R9), Z2
+	VMOVUPS      192(R9), Z3
+	VMOVUPS      256(R9), Z4
+	VMOVUPS      320(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      384(R9), Z0
+	VMOVUPS      448(R9), Z1
+	VMOVUPS      512(R9), Z2
+	VMOVUPS      576(R9), Z3
+	VMOVUPS      640(R9), Z4
+	VMOVUPS      704(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      768(R9), Z0
+	VMOVUPS      832(R9), Z1
+	VMOVUPS      896(R9), Z2
+	VMOVUPS      960(R9), Z3
+	VMOVUPS      1024(R9), Z4
+	VMOVUPS      1088(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      1152(R9), Z0
+	VMOVUPS      1216(R9), Z1
+	VMOVUPS      1280(R9), Z2
+	VMOVUPS      1344(R9), Z3
+	VMOVUPS      1408(R9), Z4
+	VMOVUPS      1472(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      1536(R9), Z0
+	VMOVUPS      1600(R9), Z1
+	VMOVUPS      1664(R9), Z2
+	VMOVUPS      1728(R9), Z3
+	VMOVUPS      1792(R9), Z4
+	VMOVUPS      1856(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      1920(R9), Z0
+	VMOVUPS      1984(R9), Z1
+	VMOVUPS      2048(R9), Z2
+	VMOVUPS      2112(R9), Z3
+	VMOVUPS      2176(R9), Z4
+	VMOVUPS      2240(R9), Z5
+	VADDPS       Z4, Z0, Z0
+	VFNMADD231PS Z2, Z15, Z0
+	VADDPS       Z1, Z5, Z5
+	VFNMADD231PS Z3, Z15, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z3, Z7
+	VFNMADD231PS Z2, Z14, Z6
+	VFNMADD231PS Z1, Z14, Z7
+	VFNMADD231PS Z2, Z13, Z4
+	VFNMADD231PS Z1, Z13, Z3
+	VMOVAPS      Z7, Z8
+	VFNMADD213PS Z6, Z11, Z7
+	VFMADD231PS  Z8, Z11, Z6
+	VMOVAPS      Z3, Z8
+	VFNMADD213PS Z4, Z12, Z3
+	VFMADD231PS  Z8, Z12, Z4
+	VMOVUPS      Z0, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z6, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z7, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z4, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z3, K1, (DX)
+	ADDQ         R8, DX
+	VMOVUPS      Z5, K1, (DX)
+	ADDQ         R8, DX
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func evaluateFiltersAVX512(p *filterArgs)
+// Requires: AVX, AVX512F
+TEXT ·evaluateFiltersAVX512(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         filterArgs_weights+0(AX), SI
+	MOVQ         filterArgs_tapStride+0(AX), R8
+	LEAQ         (R8)(R8*2), BX
+	LEAQ         (SI)(BX*1), R10
+	LEAQ         (SI)(BX*2), R11
+	MOVQ         filterArgs_out+0(AX), DI
+	MOVQ         filterArgs_pointStride+0(AX), R9
+	LEAQ         (R9)(R9*2), BX
+	LEAQ         (DI)(BX*1), DX
+	VBROADCASTSS splat3f3504f3<>+0(SB), Z0
+	VMOVUPS      Z0, Z10
+	VBROADCASTSS splat3fb504f3<>+0(SB), Z0
+	VMOVUPS      Z0, Z11
+	VBROADCASTSS splat3f000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z12
+	VBROADCASTSS splat40000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z13
+	CMPQ         filterArgs_row+0(AX), $0x00
+	JNE          skip1
+	MOVQ         filterArgs_depth+0(AX), CX
+
+repeat2:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      (SI)(R8*1), Z1
+	VMOVUPS      (SI)(R8*2), Z2
+	VMOVAPS      Z0, Z6
+	VMOVAPS      Z1, Z7
+	VMOVAPS      Z0, Z8
+	VFMADD231PS  Z2, Z12, Z6
+	VFMADD231PS  Z2, Z13, Z8
+	VMOVAPS      Z7, Z9
+	VFNMADD213PS Z6, Z10, Z7
+	VFMADD231PS  Z9, Z10, Z6
+	VMOVAPS      Z1, Z9
+	VFNMADD213PS Z8, Z11, Z1
+	VFMADD231PS  Z9, Z11, Z8
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z6, (DI)(R9*1)
+	VMOVUPS      Z7, (DI)(R9*2)
+	VMOVUPS      Z8, (DX)
+	VMOVUPS      Z1, (DX)(R9*1)
+	VMOVUPS      Z2, (DX)(R9*2)
+	ADDQ         filterArgs_ldb+0(AX), SI
+	ADDQ         filterArgs_ldb+0(AX), R10
+	ADDQ         filterArgs_ldb+0(AX), R11
+	ADDQ         $0x40, DI
+	ADDQ         $0x40, DX
+	DECQ         CX
+	JG           repeat2
+	VZEROUPPER
+	RET
+
+skip1:
+	CMPQ filterArgs_row+0(AX), $0x05
+	JNE  skip3
+	MOVQ filterArgs_depth+0(AX), CX
+
+repeat4:
+	VMOVUPS      (R11), Z0
+	VMOVUPS      (R11)(R8*1), Z1
+	VMOVUPS      (R11)(R8*2), Z2
+	VMOVAPS      Z0, Z6
+	VMOVAPS      Z1, Z7
+	VMOVAPS      Z0, Z8
+	VFMADD231PS  Z2, Z12, Z6
+	VFMADD231PS  Z2, Z13, Z8
+	VMOVAPS      Z7, Z9
+	VFNMADD213PS Z6, Z10, Z7
+	VFMADD231PS  Z9, Z10, Z6
+	VMOVAPS      Z1, Z9
+	VFNMADD213PS Z8, Z11, Z1
+	VFMADD231PS  Z9, Z11, Z8
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z6, (DI)(R9*1)
+	VMOVUPS      Z7, (DI)(R9*2)
+	VMOVUPS      Z8, (DX)
+	VMOVUPS      Z1, (DX)(R9*1)
+	VMOVUPS      Z2, (DX)(R9*2)
+	ADDQ         filterArgs_ldb+0(AX), SI
+	ADDQ         filterArgs_ldb+0(AX), R10
+	ADDQ         filterArgs_ldb+0(AX), R11
+	ADDQ         $0x40, DI
+	ADDQ         $0x40, DX
+	DECQ         CX
+	JG           repeat4
+	VZEROUPPER
+	RET
+
+skip3:
+	CMPQ         filterArgs_row+0(AX), $0x01
+	JNE          skip5
+	VBROADCASTSS splat3f3504f3<>+0(SB), Z0
+	VMOVUPS      Z0, Z14
+	VBROADCASTSS splat3f000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z15
+
+skip5:
+	CMPQ         filterArgs_row+0(AX), $0x02
+	JNE          skip6
+	VBROADCASTSS splatbf3504f3<>+0(SB), Z0
+	VMOVUPS      Z0, Z14
+	VBROADCASTSS splat3f000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z15
+
+skip6:
+	CMPQ         filterArgs_row+0(AX), $0x03
+	JNE          skip7
+	VBROADCASTSS splat3fb504f3<>+0(SB), Z0
+	VMOVUPS      Z0, Z14
+	VBROADCASTSS splat40000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z15
+
+skip7:
+	CMPQ         filterArgs_row+0(AX), $0x04
+	JNE          skip8
+	VBROADCASTSS splatbfb504f3<>+0(SB), Z0
+	VMOVUPS      Z0, Z14
+	VBROADCASTSS splat40000000<>+0(SB), Z0
+	VMOVUPS      Z0, Z15
+
+skip8:
+	MOVQ filterArgs_depth+0(AX), CX
+
+repeat9:
+	VMOVUPS      (SI), Z0
+	VFMADD231PS  (R10), Z14, Z0
+	VFMADD231PS  (R11), Z15, Z0
+	VMOVUPS      (SI)(R8*1), Z1
+	VFMADD231PS  (R10)(R8*1), Z14, Z1
+	VFMADD231PS  (R11)(R8*1), Z15, Z1
+	VMOVUPS      (SI)(R8*2), Z2
+	VFMADD231PS  (R10)(R8*2), Z14, Z2
+	VFMADD231PS  (R11)(R8*2), Z15, Z2
+	VMOVAPS      Z0, Z6
+	VMOVAPS      Z1, Z7
+	VMOVAPS      Z0, Z8
+	VFMADD231PS  Z2, Z12, Z6
+	VFMADD231PS  Z2, Z13, Z8
+	VMOVAPS      Z7, Z9
+	VFNMADD213PS Z6, Z10, Z7
+	VFMADD231PS  Z9, Z10, Z6
+	VMOVAPS      Z1, Z9
+	VFNMADD213PS Z8, Z11, Z1
+	VFMADD231PS  Z9, Z11, Z8
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z6, (DI)(R9*1)
+	VMOVUPS      Z7, (DI)(R9*2)
+	VMOVUPS      Z8, (DX)
+	VMOVUPS      Z1, (DX)(R9*1)
+	VMOVUPS      Z2, (DX)(R9*2)
+	ADDQ         filterArgs_ldb+0(AX), SI
+	ADDQ         filterArgs_ldb+0(AX), R10
+	ADDQ         filterArgs_ldb+0(AX), R11
+	ADDQ         $0x40, DI
+	ADDQ         $0x40, DX
+	DECQ         CX
+	JG           repeat9
+	VZEROUPPER
+	RET
+
+// func interpolateSquareAVX512(p *squareArgs)
+// Requires: AVX, AVX512F
+TEXT ·interpolateSquareAVX512(SB), $1600-8
+	MOVQ         p+0(FP), AX
+	LEAQ         63(SP), R10
+	ANDQ         $-64, R10
+	MOVQ         squareArgs_sums+0(AX), SI
+	IMUL3Q       $0x06, squareArgs_pointStride+0(AX), R8
+	LEAQ         (R8)(R8*2), R9
+	LEAQ         (SI)(R9*1), DI
+	VMOVUPS      (SI)(R8*1), Z12
+	VMOVUPS      (SI)(R8*2), Z13
+	VADDPS       Z13, Z12, Z8
+	VSUBPS       Z13, Z12, Z9
+	VMOVUPS      (DI), Z12
+	VMOVUPS      (DI)(R8*1), Z13
+	VADDPS       Z13, Z12, Z10
+	VSUBPS       Z13, Z12, Z11
+	VMOVUPS      (SI), Z0
+	VMOVUPS      (DI)(R8*2), Z3
+	VBROADCASTSS splatbf2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z8, Z0
+	VBROADCASTSS splat3e2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z10, Z0
+	VBROADCASTSS splatbef15bef<>+0(SB), Z1
+	VMULPS       Z1, Z9, Z1
+	VBROADCASTSS splat3e715bef<>+0(SB), Z2
+	VFMADD231PS  Z2, Z11, Z1
+	VBROADCASTSS splatbeaaaaab<>+0(SB), Z2
+	VMULPS       Z2, Z8, Z2
+	VBROADCASTSS splat3eaaaaab<>+0(SB), Z4
+	VFMADD231PS  Z4, Z10, Z2
+	VBROADCASTSS splatbe715bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z9, Z3
+	VBROADCASTSS splat3ef15bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z11, Z3
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z1, 384(R10)
+	VMOVUPS      Z2, 768(R10)
+	VMOVUPS      Z3, 1152(R10)
+	ADDQ         squareArgs_pointStride+0(AX), SI
+	LEAQ         (SI)(R9*1), DI
+	VMOVUPS      (SI)(R8*1), Z12
+	VMOVUPS      (SI)(R8*2), Z13
+	VADDPS       Z13, Z12, Z8
+	VSUBPS       Z13, Z12, Z9
+	VMOVUPS      (DI), Z12
+	VMOVUPS      (DI)(R8*1), Z13
+	VADDPS       Z13, Z12, Z10
+	VSUBPS       Z13, Z12, Z11
+	VMOVUPS      (SI), Z0
+	VMOVUPS      (DI)(R8*2), Z3
+	VBROADCASTSS splatbf2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z8, Z0
+	VBROADCASTSS splat3e2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z10, Z0
+	VBROADCASTSS splatbef15bef<>+0(SB), Z1
+	VMULPS       Z1, Z9, Z1
+	VBROADCASTSS splat3e715bef<>+0(SB), Z2
+	VFMADD231PS  Z2, Z11, Z1
+	VBROADCASTSS splatbeaaaaab<>+0(SB), Z2
+	VMULPS       Z2, Z8, Z2
+	VBROADCASTSS splat3eaaaaab<>+0(SB), Z4
+	VFMADD231PS  Z4, Z10, Z2
+	VBROADCASTSS splatbe715bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z9, Z3
+	VBROADCASTSS splat3ef15bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z11, Z3
+	VMOVUPS      Z0, 64(R10)
+	VMOVUPS      Z1, 448(R10)
+	VMOVUPS      Z2, 832(R10)
+	VMOVUPS      Z3, 1216(R10)
+	ADDQ         squareArgs_pointStride+0(AX), SI
+	LEAQ         (SI)(R9*1), DI
+	VMOVUPS      (SI)(R8*1), Z12
+	VMOVUPS      (SI)(R8*2), Z13
+	VADDPS       Z13, Z12, Z8
+	VSUBPS       Z13, Z12, Z9
+	VMOVUPS      (DI), Z12
+	VMOVUPS      (DI)(R8*1), Z13
+	VADDPS       Z13, Z12, Z10
+	VSUBPS       Z13, Z12, Z11
+	VMOVUPS      (SI), Z0
+	VMOVUPS      (DI)(R8*2), Z3
+	VBROADCASTSS splatbf2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z8, Z0
+	VBROADCASTSS splat3e2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z10, Z0
+	VBROADCASTSS splatbef15bef<>+0(SB), Z1
+	VMULPS       Z1, Z9, Z1
+	VBROADCASTSS splat3e715bef<>+0(SB), Z2
+	VFMADD231PS  Z2, Z11, Z1
+	VBROADCASTSS splatbeaaaaab<>+0(SB), Z2
+	VMULPS       Z2, Z8, Z2
+	VBROADCASTSS splat3eaaaaab<>+0(SB), Z4
+	VFMADD231PS  Z4, Z10, Z2
+	VBROADCASTSS splatbe715bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z9, Z3
+	VBROADCASTSS splat3ef15bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z11, Z3
+	VMOVUPS      Z0, 128(R10)
+	VMOVUPS      Z1, 512(R10)
+	VMOVUPS      Z2, 896(R10)
+	VMOVUPS      Z3, 1280(R10)
+	ADDQ         squareArgs_pointStride+0(AX), SI
+	LEAQ         (SI)(R9*1), DI
+	VMOVUPS      (SI)(R8*1), Z12
+	VMOVUPS      (SI)(R8*2), Z13
+	VADDPS       Z13, Z12, Z8
+	VSUBPS       Z13, Z12, Z9
+	VMOVUPS      (DI), Z12
+	VMOVUPS      (DI)(R8*1), Z13
+	VADDPS       Z13, Z12, Z10
+	VSUBPS       Z13, Z12, Z11
+	VMOVUPS      (SI), Z0
+	VMOVUPS      (DI)(R8*2), Z3
+	VBROADCASTSS splatbf2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z8, Z0
+	VBROADCASTSS splat3e2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z10, Z0
+	VBROADCASTSS splatbef15bef<>+0(SB), Z1
+	VMULPS       Z1, Z9, Z1
+	VBROADCASTSS splat3e715bef<>+0(SB), Z2
+	VFMADD231PS  Z2, Z11, Z1
+	VBROADCASTSS splatbeaaaaab<>+0(SB), Z2
+	VMULPS       Z2, Z8, Z2
+	VBROADCASTSS splat3eaaaaab<>+0(SB), Z4
+	VFMADD231PS  Z4, Z10, Z2
+	VBROADCASTSS splatbe715bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z9, Z3
+	VBROADCASTSS splat3ef15bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z11, Z3
+	VMOVUPS      Z0, 192(R10)
+	VMOVUPS      Z1, 576(R10)
+	VMOVUPS      Z2, 960(R10)
+	VMOVUPS      Z3, 1344(R10)
+	ADDQ         squareArgs_pointStride+0(AX), SI
+	LEAQ         (SI)(R9*1), DI
+	VMOVUPS      (SI)(R8*1), Z12
+	VMOVUPS      (SI)(R8*2), Z13
+	VADDPS       Z13, Z12, Z8
+	VSUBPS       Z13, Z12, Z9
+	VMOVUPS      (DI), Z12
+	VMOVUPS      (DI)(R8*1), Z13
+	VADDPS       Z13, Z12, Z10
+	VSUBPS       Z13, Z12, Z11
+	VMOVUPS      (SI), Z0
+	VMOVUPS      (DI)(R8*2), Z3
+	VBROADCASTSS splatbf2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z8, Z0
+	VBROADCASTSS splat3e2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z10, Z0
+	VBROADCASTSS splatbef15bef<>+0(SB), Z1
+	VMULPS       Z1, Z9, Z1
+	VBROADCASTSS splat3e715bef<>+0(SB), Z2
+	VFMADD231PS  Z2, Z11, Z1
+	VBROADCASTSS splatbeaaaaab<>+0(SB), Z2
+	VMULPS       Z2, Z8, Z2
+	VBROADCASTSS splat3eaaaaab<>+0(SB), Z4
+	VFMADD231PS  Z4, Z10, Z2
+	VBROADCASTSS splatbe715bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z9, Z3
+	VBROADCASTSS splat3ef15bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z11, Z3
+	VMOVUPS      Z0, 256(R10)
+	VMOVUPS      Z1, 640(R10)
+	VMOVUPS      Z2, 1024(R10)
+	VMOVUPS      Z3, 1408(R10)
+	ADDQ         squareArgs_pointStride+0(AX), SI
+	LEAQ         (SI)(R9*1), DI
+	VMOVUPS      (SI)(R8*1), Z12
+	VMOVUPS      (SI)(R8*2), Z13
+	VADDPS       Z13, Z12, Z8
+	VSUBPS       Z13, Z12, Z9
+	VMOVUPS      (DI), Z12
+	VMOVUPS      (DI)(R8*1), Z13
+	VADDPS       Z13, Z12, Z10
+	VSUBPS       Z13, Z12, Z11
+	VMOVUPS      (SI), Z0
+	VMOVUPS      (DI)(R8*2), Z3
+	VBROADCASTSS splatbf2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z8, Z0
+	VBROADCASTSS splat3e2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z10, Z0
+	VBROADCASTSS splatbef15bef<>+0(SB), Z1
+	VMULPS       Z1, Z9, Z1
+	VBROADCASTSS splat3e715bef<>+0(SB), Z2
+	VFMADD231PS  Z2, Z11, Z1
+	VBROADCASTSS splatbeaaaaab<>+0(SB), Z2
+	VMULPS       Z2, Z8, Z2
+	VBROADCASTSS splat3eaaaaab<>+0(SB), Z4
+	VFMADD231PS  Z4, Z10, Z2
+	VBROADCASTSS splatbe715bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z9, Z3
+	VBROADCASTSS splat3ef15bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z11, Z3
+	VMOVUPS      Z0, 320(R10)
+	VMOVUPS      Z1, 704(R10)
+	VMOVUPS      Z2, 1088(R10)
+	VMOVUPS      Z3, 1472(R10)
+	ADDQ         squareArgs_pointStride+0(AX), SI
+	MOVQ         squareArgs_height+0(AX), CX
+
+repeat1:
+	VMOVUPS      64(R10), Z12
+	VMOVUPS      128(R10), Z13
+	VADDPS       Z13, Z12, Z8
+	VSUBPS       Z13, Z12, Z9
+	VMOVUPS      192(R10), Z12
+	VMOVUPS      256(R10), Z13
+	VADDPS       Z13, Z12, Z10
+	VSUBPS       Z13, Z12, Z11
+	VMOVUPS      (R10), Z0
+	VMOVUPS      320(R10), Z3
+	VBROADCASTSS splatbf2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z8, Z0
+	VBROADCASTSS splat3e2aaaab<>+0(SB), Z1
+	VFMADD231PS  Z1, Z10, Z0
+	VBROADCASTSS splatbef15bef<>+0(SB), Z1
+	VMULPS       Z1, Z9, Z1
+	VBROADCASTSS splat3e715bef<>+0(SB), Z2
+	VFMADD231PS  Z2, Z11, Z1
+	VBROADCASTSS splatbeaaaaab<>+0(SB), Z2
+	VMULPS       Z2, Z8, Z2
+	VBROADCASTSS splat3eaaaaab<>+0(SB), Z4
+	VFMADD231PS  Z4, Z10, Z2
+	VBROADCASTSS splatbe715bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z9, Z3
+	VBROADCASTSS splat3ef15bef<>+0(SB), Z4
+	VFMADD231PS  Z4, Z11, Z3
+	CMPQ         storeArgs_bias+0(AX), $0x00
+	JE           skip2
+	MOVQ         storeArgs_bias+0(AX), BX
+	VMOVUPS      (BX), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z3, Z3
+
+skip2:
+	CMPQ   storeArgs_residual+0(AX), $0x00
+	JE     skip3
+	MOVQ   $0x00000000, BX
+	IMULQ  storeArgs_residualStride+0(AX), BX
+	ADDQ   storeArgs_residual+0(AX), BX
+	VADDPS (BX), Z0, Z0
+	CMPQ   squareArgs_width+0(AX), $0x01
+	JE     rowsDone4
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z1, Z1
+	CMPQ   squareArgs_width+0(AX), $0x02
+	JE     rowsDone4
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z2, Z2
+	CMPQ   squareArgs_width+0(AX), $0x03
+	JE     rowsDone4
+	ADDQ   storeArgs_residualStride+0(AX), BX
+	VADDPS (BX), Z3, Z3
+
+rowsDone4:
+skip3:
+	CMPB         storeArgs_clip+0(AX), $0x00
+	JE           skip5
+	VBROADCASTSS storeArgs_low+0(AX), Z24
+	VBROADCASTSS storeArgs_high+0(AX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+
+skip5:
+	MOVQ    $0x00000000, BX
+	IMULQ   storeArgs_outStride+0(AX), BX
+	ADDQ    storeArgs_out+0(AX), BX
+	VMOVUPS Z0, (BX)
+	CMPQ    squareArgs_width+0(AX), $0x01
+	JE      rowsDone6
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z1, (BX)
+	CMPQ    squareArgs_width+0(AX), $0x02
+	JE      rowsDone6
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z2, (BX)
+	CMPQ    squareArgs_width+0(AX), $0x03
+	JE      rowsDone6
+	ADDQ    storeArgs_outStride+0(AX), BX
+	VMOVUPS Z3, (BX)
+
+rowsDone6:
+	ADDQ $0x00000180, R10
+	CMPQ CX, $0x01
+	JE   skip7
+	MOVQ squareArgs_outRowStride+0(AX), BX
+	ADDQ BX, storeArgs_out+0(AX)
+	CMPQ storeArgs_residual+0(AX), $0x00
+	JE   skip8
+	MOVQ squareArgs_residualRowStride+0(AX), BX
+	ADDQ BX, storeArgs_residual+0(AX)
+
+skip8:
+skip7:
+	DECQ CX
+	JG   repeat1
+	VZEROUPPER
+	RET
 
 // func expAVX2(dst *float32, src *float32, n int)
 // Requires: AVX, AVX2, FMA3

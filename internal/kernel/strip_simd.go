@@ -23,7 +23,7 @@ const tallestStripFilter = 64
 // suitsStrips reports whether the filters are of a common size, and every row of outputs meets the image.
 func (p *DepthwiseArgs) suitsStrips() bool {
 	width := p.Kernel[2]
-	return p.Group <= 1 && p.Channels >= lanes && p.Out[2] > longestStrip/2 && p.In[2] > 0 &&
+	return p.Group <= 1 && p.Channels >= widestLanes() && p.Out[2] > longestStrip/2 && p.In[2] > 0 &&
 		(width == 3 || width == 5 || width == 7) && p.Stride[2] <= 2 && p.Dilation[2] == 1 &&
 		p.Kernel[1] <= tallestStripFilter && p.Kernel[0] == 1 && p.Out[0] == 1 && p.In[0] > 0 && p.PadBefore[0] == 0 && p.Dilation[1] == 1 &&
 		p.tapsInside(1, 0).size() > 0 && p.tapsInside(1, p.Out[1]-1).size() > 0

@@ -96,6 +96,19 @@ func (w *Window) source(out pixel, tap [3]int) pixel {
 // span is the range [first, end).
 type span struct{ first, end int }
 
+func (s span) size() int { return s.end - s.first }
+
+// union returns the least span that covers two, either of which may be empty.
+func (s span) union(t span) span {
+	switch {
+	case t.size() == 0:
+		return s
+	case s.size() == 0:
+		return t
+	}
+	return span{min(s.first, t.first), max(s.end, t.end)}
+}
+
 // inside returns those i in [0, n) for which start + i*step lies in [0, limit).
 func inside(start, step, n, limit int) span {
 	s := span{0, n}

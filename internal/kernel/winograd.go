@@ -13,6 +13,8 @@ import (
 // Filters are evaluated anew, a few at a time in L1, for each block of squares. That costs as much
 // as two more squares, about what fetching a stored form of four times the size would, and it
 // takes neither memory nor time at load.
+//
+// A window may have any taps along depth. Their planes count as further input channels.
 const (
 	// WinogradSide is the height and width of a square of outputs.
 	WinogradSide = 4
@@ -37,13 +39,12 @@ const (
 
 // SuitsWinograd reports whether Winograd takes a window and channels.
 func SuitsWinograd(w *Window, inChannels, outChannels int) bool {
-	ones := [3]int{1, 1, 1}
-	return w.Kernel == [3]int{1, 3, 3} && w.Stride == ones && w.Dilation == ones &&
-		w.In[0] == 1 && w.Out[0] == 1 && w.PadBefore[0] == 0 &&
+	ones := [2]int{1, 1}
+	return [2]int(w.Kernel[1:]) == [2]int{3, 3} && [2]int(w.Stride[1:]) == ones && [2]int(w.Dilation[1:]) == ones &&
 		inChannels > 0 && inChannels%WinogradInputs == 0 && outChannels%Panel == 0
 }
 
-// WinogradScratch returns how many floats of scratch Winograd needs. It depends only on Batch, Out and InChannels.
+// WinogradScratch returns how many floats of scratch Winograd needs. It depends only on Batch, Out, Kernel and InChannels.
 func WinogradScratch(p *ConvArgs) int {
 	b := newWinogradBlock(p)
 	return b.patchFloats() + b.sumFloats() + b.filterFloats() + p.InChannels
@@ -76,13 +77,16 @@ func cut(x []float32, n int) (head, rest []float32) { return x[:n:n], x[n:] }
 // A winogradBlock is some successive squares, which are numbered in row-major order.
 type winogradBlock struct {
 	*ConvArgs
-	down, across, total int // squares in the output
+	down, across, total int // squares in a plane of the output, and in all
 	first, squares      int
 	depth               int // input channels in a slab
+	columns             int // output channels that are made together
+	// planes is the taps along depth at which some square meets the input.
+	planes span
 
 	patches []float32 // [slab][point][square][channel of the slab]
-	filters []float32 // [point of one row][channel of one slab][column of one panel]
-	sums    []float32 // [point][square][column of one panel]
+	filters []float32 // [point of one row][panel][channel of one slab][column]
+	sums    []float32 // [point][square][column]
 	zeros   []float32 // a pixel of padding
 	// The strides from point to point have a spare cache line, which spreads points over cache sets.
 	patchStride, filterStride, sumStride int
@@ -90,27 +94,44 @@ type winogradBlock struct {
 
 func newWinogradBlock(p *ConvArgs) winogradBlock {
 	b := winogradBlock{ConvArgs: p, down: intmath.CeilDiv(p.Out[1], WinogradSide), across: intmath.CeilDiv(p.Out[2], WinogradSide)}
-	b.total = p.Batch * b.down * b.across
+	b.total = p.Batch * p.Out[0] * b.down * b.across
 	b.squares = evenShare(b.total, blockSquares)
-	b.depth = evenShare(p.InChannels/WinogradInputs, blockChannels/WinogradInputs) * WinogradInputs
-	b.patchStride, b.filterStride, b.sumStride = b.squares*b.depth+Panel, (b.depth+1)*Panel, (b.squares|1)*Panel
+	b.depth = min(p.InChannels, evenShare(intmath.CeilDiv(p.InChannels, Panel), blockChannels/Panel)*Panel)
+	b.columns = tileColumns()
+	b.patchStride, b.filterStride, b.sumStride = b.squares*b.depth+Panel, b.depth*b.columns+Panel, b.squares*b.columns|Panel
 	return b
 }
 
+func (b *winogradBlock) slabsPerPlane() int { return intmath.CeilDiv(b.InChannels, b.depth) }
+
 func (b *winogradBlock) patchFloats() int {
-	return intmath.CeilDiv(b.InChannels, b.depth) * patchPoints * b.patchStride
+	return b.Kernel[0] * b.slabsPerPlane() * patchPoints * b.patchStride
 }
 func (b *winogradBlock) filterFloats() int { return patchSide * b.filterStride }
 func (b *winogradBlock) sumFloats() int    { return patchPoints * b.sumStride }
 
-// slab returns the patches of the slab that starts at an input channel, and its depth.
-func (b *winogradBlock) slab(channel int) (patches []float32, depth int) {
-	return b.patches[channel/b.depth*patchPoints*b.patchStride:], min(b.depth, b.InChannels-channel)
+// A slab is the input channels from one on, under one tap along depth.
+type slab struct{ plane, channel int }
+
+func (b *winogradBlock) firstSlab() slab { return slab{b.planes.first, 0} }
+
+func (b *winogradBlock) after(s slab) slab {
+	if s.channel+b.depth < b.InChannels {
+		return slab{s.plane, s.channel + b.depth}
+	}
+	return slab{s.plane + 1, 0}
 }
 
-// weightsOf returns the weights from the first tap of an input channel on, in the panel of a column.
-func (b *winogradBlock) weightsOf(channel, column int) []float32 {
-	return b.Weights[column/Panel*b.PanelStride+channel*b.LDB:]
+// patchesOf returns the patches of a slab, and its depth.
+func (b *winogradBlock) patchesOf(s slab) (patches []float32, depth int) {
+	index := s.plane*b.slabsPerPlane() + s.channel/b.depth
+	return b.patches[index*patchPoints*b.patchStride:], min(b.depth, b.InChannels-s.channel)
+}
+
+// weightsOf returns the weights from the first tap of a slab on, in the panel of a column.
+func (b *winogradBlock) weightsOf(s slab, column int) []float32 {
+	const tapsPerPlane = 3 * 3
+	return b.Weights[column/Panel*b.PanelStride+(s.plane*tapsPerPlane*b.InChannels+s.channel)*b.LDB:]
 }
 
 // A square is the outputs from a corner on, of which the last may be cut off.
@@ -121,40 +142,55 @@ type square struct {
 
 func (b *winogradBlock) square(i int) square {
 	i += b.first
-	y, x := i/b.across%b.down*WinogradSide, i%b.across*WinogradSide
-	return square{pixel{i / b.across / b.down, [3]int{0, y, x}}, min(WinogradSide, b.Out[1]-y), min(WinogradSide, b.Out[2]-x)}
+	plane, y, x := i/b.across/b.down, i/b.across%b.down*WinogradSide, i%b.across*WinogradSide
+	return square{pixel{plane / b.Out[0], [3]int{plane % b.Out[0], y, x}}, min(WinogradSide, b.Out[1]-y), min(WinogradSide, b.Out[2]-x)}
 }
 
 func (b *winogradBlock) convolve() {
 	var room [blockSquares]square
 	squares := room[:b.squares]
+	b.planes = span{}
 	for i := range squares {
 		squares[i] = b.square(i)
-		var pixels patchPixels
-		b.locatePatch(&pixels, &squares[i])
-		b.evaluatePatch(i, &pixels)
+		b.planes = b.planes.union(b.tapsInside(0, squares[i].corner.at[0]))
 	}
-	for column := 0; column < b.OutChannels; column += Panel {
-		for channel := 0; channel < b.InChannels; channel += b.depth {
-			b.multiplySlab(channel, column)
+	b.planes.end = max(b.planes.end, 1) // The first product sets the sums.
+	for i := range squares {
+		for plane := b.planes.first; plane < b.planes.end; plane++ {
+			var pixels patchPixels
+			b.locatePatch(&pixels, &squares[i], plane)
+			b.evaluatePatch(i, plane, &pixels)
 		}
-		b.interpolate(squares, column)
+	}
+	for column := 0; column < b.OutChannels; column += b.columns {
+		columns := span{column, min(column+b.columns, b.OutChannels)}
+		for s := b.firstSlab(); s.plane < b.planes.end; s = b.after(s) {
+			b.multiplySlab(s, columns)
+			tick(b.Ticker, b.squares*patchPoints, b.depth*b.columns)
+		}
+		b.interpolate(squares, columns)
 	}
 }
 
 // patchPixels points at the first channel of each pixel of a patch.
 type patchPixels [patchPoints]*float32
 
-func (b *winogradBlock) locatePatch(pixels *patchPixels, s *square) {
-	corner := b.source(s.corner, [3]int{})
+func (b *winogradBlock) locatePatch(pixels *patchPixels, s *square, plane int) {
+	corner := b.source(s.corner, [3]int{plane, 0, 0})
 	rows, columns := inside(corner.at[1], 1, s.height+2, b.In[1]), inside(corner.at[2], 1, s.width+2, b.In[2])
-	for i := range pixels {
-		pixels[i] = &b.zeros[0]
+	if uint(corner.at[0]) >= uint(b.In[0]) {
+		rows = span{}
 	}
-	start := b.Input.offset(corner)
+	if rows.size() < patchSide || columns.size() < patchSide {
+		for i := range pixels {
+			pixels[i] = &b.zeros[0]
+		}
+	}
+	start, data, step := b.Input.offset(corner), b.Input.Data, b.Input.Strides[2]
 	for y := rows.first; y < rows.end; y++ {
+		row, offset := (*[patchSide]*float32)(pixels[y*patchSide:]), start+y*b.Input.Strides[1]
 		for x := columns.first; x < columns.end; x++ {
-			pixels[y*patchSide+x] = &b.Input.Data[start+y*b.Input.Strides[1]+x*b.Input.Strides[2]]
+			row[x] = &data[offset+x*step]
 		}
 	}
 }

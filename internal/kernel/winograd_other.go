@@ -2,10 +2,10 @@
 
 package kernel
 
-func (b *winogradBlock) evaluatePatch(square int, pixels *patchPixels) {
-	b.evaluatePatchPlain(square, pixels)
+func (b *winogradBlock) evaluatePatch(square, plane int, pixels *patchPixels) {
+	b.evaluatePatchPlain(square, plane, pixels)
 }
-func (b *winogradBlock) multiplySlab(channel, column int) { b.multiplySlabPlain(channel, column) }
-func (b *winogradBlock) interpolate(squares []square, column int) {
-	b.interpolatePlain(squares, column)
+func (b *winogradBlock) multiplySlab(s slab, columns span) { b.multiplySlabPlain(s, columns) }
+func (b *winogradBlock) interpolate(squares []square, columns span) {
+	b.interpolatePlain(squares, columns)
 }

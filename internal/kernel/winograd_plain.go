@@ -43,22 +43,22 @@ func alongBoth(columns *[patchSide]line, transform func(line) line) (rows [patch
 	return rows
 }
 
-func (b *winogradBlock) evaluatePatchPlain(square int, pixels *patchPixels) {
+func (b *winogradBlock) evaluatePatchPlain(square, plane int, pixels *patchPixels) {
 	for c := range b.InChannels {
 		var columns [patchSide]line
 		for i, first := range pixels {
 			columns[i%patchSide][i/patchSide] = unsafe.Slice(first, b.InChannels)[c]
 		}
 		rows := alongBoth(&columns, evaluateInputs)
-		patches, _ := b.slab(c)
+		patches, _ := b.patchesOf(slab{plane, c})
 		for point := range patchPoints {
 			patches[point*b.patchStride+square*b.depth+c%b.depth] = rows[point/patchSide][point%patchSide]
 		}
 	}
 }
 
-// evaluateFiltersPlain fills b.filters for one row of points.
-func (b *winogradBlock) evaluateFiltersPlain(weights []float32, depth, row int) {
+// evaluateFiltersPlain fills a panel of filters for one row of points.
+func (b *winogradBlock) evaluateFiltersPlain(filters, weights []float32, depth, row int) {
 	tapStride := b.InChannels * b.LDB
 	for i := range depth * Panel {
 		taps := weights[i/Panel*b.LDB+i%Panel:]
@@ -67,44 +67,50 @@ func (b *winogradBlock) evaluateFiltersPlain(weights []float32, depth, row int) 
 			across[x] = evaluateTaps(line{taps[x*tapStride], taps[(3+x)*tapStride], taps[(6+x)*tapStride]})[row]
 		}
 		for x, value := range evaluateTaps(across) {
-			b.filters[x*b.filterStride+i] = value
+			filters[x*b.filterStride+i] = value
 		}
 	}
 }
 
-func (b *winogradBlock) multiplySlabPlain(channel, column int) {
-	patches, depth := b.slab(channel)
-	g := GemmArgs{M: b.squares, N: Panel, K: depth, LDA: b.depth, LDB: Panel, LDC: Panel, Alpha: 1}
+func (b *winogradBlock) multiplySlabPlain(s slab, columns span) {
+	patches, depth := b.patchesOf(s)
+	g := GemmArgs{M: b.squares, N: columns.size(), K: depth, LDA: b.depth, LDB: Panel, PanelStride: depth * Panel, LDC: b.columns, Alpha: 1}
 	for point := range patchPoints {
-		if point%patchSide == 0 {
-			b.evaluateFiltersPlain(b.weightsOf(channel, column), depth, point/patchSide)
+		for column := columns.first; point%patchSide == 0 && column < columns.end; column += Panel {
+			b.evaluateFiltersPlain(b.filters[(column-columns.first)*depth:], b.weightsOf(s, column), depth, point/patchSide)
 		}
 		g.A, g.B, g.C = patches[point*b.patchStride:], b.filters[point%patchSide*b.filterStride:], b.sums[point*b.sumStride:]
-		if channel > 0 {
-			g.Residual, g.ResidualStride = g.C, Panel
+		if s != b.firstSlab() {
+			g.Residual, g.ResidualStride = g.C, b.columns
 		}
 		gemm(&g)
 	}
 }
 
-func (b *winogradBlock) interpolatePlain(squares []square, column int) {
-	for i, s := range squares {
-		var results [WinogradSide][WinogradSide][Panel]float32
-		for j := range Panel {
-			var columns [patchSide]line
-			for point := range patchPoints {
-				columns[point%patchSide][point/patchSide] = b.sums[point*b.sumStride+i*Panel+j]
-			}
-			rows := alongBoth(&columns, interpolateSums)
-			for at := range WinogradSide * WinogradSide {
-				results[at/WinogradSide][at%WinogradSide][j] = rows[at/WinogradSide][at%WinogradSide]
-			}
+func (b *winogradBlock) interpolatePlain(squares []square, columns span) {
+	for i := range squares {
+		for column := columns.first; column < columns.end; column += Panel {
+			b.interpolatePanel(&squares[i], b.sums[i*b.columns+column-columns.first:], column)
 		}
-		for at := range s.height * s.width {
-			y, x, out := at/s.width, at%s.width, s.corner
-			out.at[1], out.at[2] = out.at[1]+y, out.at[2]+x
-			e := Epilogue{Bias: b.Bias, Residual: b.Residual.from(out), Activation: b.Activation}
-			e.finish(b.Output.from(out)[column:], results[y][x][:], 0, column)
+	}
+}
+
+func (b *winogradBlock) interpolatePanel(s *square, sums []float32, column int) {
+	var results [WinogradSide][WinogradSide][Panel]float32
+	for j := range Panel {
+		var columns [patchSide]line
+		for point := range patchPoints {
+			columns[point%patchSide][point/patchSide] = sums[point*b.sumStride+j]
 		}
+		rows := alongBoth(&columns, interpolateSums)
+		for at := range WinogradSide * WinogradSide {
+			results[at/WinogradSide][at%WinogradSide][j] = rows[at/WinogradSide][at%WinogradSide]
+		}
+	}
+	for at := range s.height * s.width {
+		y, x, out := at/s.width, at%s.width, s.corner
+		out.at[1], out.at[2] = out.at[1]+y, out.at[2]+x
+		e := Epilogue{Bias: b.Bias, Residual: b.Residual.from(out), Activation: b.Activation}
+		e.finish(b.Output.from(out)[column:], results[y][x][:], 0, column)
 	}
 }

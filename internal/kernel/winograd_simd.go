@@ -29,40 +29,40 @@ type squareArgs struct {
 	outRowStride, residualRowStride int
 }
 
-func (b *winogradBlock) evaluatePatch(square int, pixels *patchPixels) {
+func (b *winogradBlock) evaluatePatch(square, plane int, pixels *patchPixels) {
 	if !useSIMD {
-		b.evaluatePatchPlain(square, pixels)
+		b.evaluatePatchPlain(square, plane, pixels)
 		return
 	}
 	p := patchArgs{pixels: pixels, pointStride: b.patchStride * floatBytes}
 	for channel := 0; channel < b.InChannels; channel += b.depth {
-		patches, depth := b.slab(channel)
+		patches, depth := b.patchesOf(slab{plane, channel})
 		p.out, p.first, p.end = &patches[square*b.depth], channel*floatBytes, (channel+depth)*floatBytes
 		evaluatePatchSIMD(&p)
 	}
 }
 
-func (b *winogradBlock) multiplySlab(channel, column int) {
+func (b *winogradBlock) multiplySlab(s slab, columns span) {
 	if !useSIMD {
-		b.multiplySlabPlain(channel, column)
+		b.multiplySlabPlain(s, columns)
 		return
 	}
-	patches, depth := b.slab(channel)
-	f := filterArgs{
-		weights: &b.weightsOf(channel, column)[0], out: &b.filters[0], depth: depth,
-		ldb: b.LDB * floatBytes, tapStride: b.InChannels * b.LDB * floatBytes, pointStride: b.filterStride * floatBytes,
-	}
-	t := tileArgs{m: b.squares, n: Panel, k: depth, runs: 1, lda: b.depth * floatBytes, ldb: Panel * floatBytes}
-	t.alpha, t.outStride, t.residualStride = 1, Panel*floatBytes, Panel*floatBytes
+	patches, depth := b.patchesOf(s)
+	f := filterArgs{depth: depth, ldb: b.LDB * floatBytes, tapStride: b.InChannels * b.LDB * floatBytes, pointStride: b.filterStride * floatBytes}
+	t := tileArgs{m: b.squares, n: columns.size(), k: depth, runs: 1, lda: b.depth * floatBytes, ldb: Panel * floatBytes, panelStride: depth * Panel * floatBytes}
+	t.alpha, t.outStride, t.residualStride = 1, b.columns*floatBytes, b.columns*floatBytes
 	// Each of the products fetches a quarter of one tap of the next weights.
-	next := b.weightsAfter(channel, column)
-	t.prefetchStep = intmath.CeilDiv(f.ldb, intmath.CeilDiv(b.squares, tileRows))
+	next := b.weightsAfter(s, columns)
+	t.prefetchStep, t.prefetchPanel = intmath.CeilDiv(f.ldb, intmath.CeilDiv(b.squares, tileRows)), b.PanelStride*floatBytes
 	for f.row = 0; f.row < patchSide; f.row++ {
-		evaluateFiltersSIMD(&f)
+		for column := columns.first; column < columns.end; column += Panel {
+			f.weights, f.out = &b.weightsOf(s, column)[0], &b.filters[(column-columns.first)*depth]
+			evaluateFiltersSIMD(&f)
+		}
 		for x := range patchSide {
 			point := f.row*patchSide + x
 			t.a, t.b, t.out = &patches[point*b.patchStride], &b.filters[x*b.filterStride], &b.sums[point*b.sumStride]
-			if channel > 0 {
+			if s != b.firstSlab() {
 				t.residual = t.out
 			}
 			t.prefetch = int(uintptr(unsafe.Pointer(next))-uintptr(unsafe.Pointer(t.b))) + point/4*f.tapStride + point%4*depth/4*f.ldb
@@ -71,31 +71,34 @@ func (b *winogradBlock) multiplySlab(channel, column int) {
 	}
 }
 
-// weightsAfter points at the weights that are needed after those of a slab and panel.
-func (b *winogradBlock) weightsAfter(channel, column int) *float32 {
-	if channel += b.depth; channel >= b.InChannels {
-		channel, column = 0, (column+Panel)%b.OutChannels
+// weightsAfter points at the weights that are needed after those of a slab and some columns.
+func (b *winogradBlock) weightsAfter(s slab, columns span) *float32 {
+	if s = b.after(s); s.plane < b.planes.end {
+		return &b.weightsOf(s, columns.first)[0]
 	}
-	return &b.weightsOf(channel, column)[0]
+	return &b.weightsOf(b.firstSlab(), columns.end%b.OutChannels)[0]
 }
 
-func (b *winogradBlock) interpolate(squares []square, column int) {
+func (b *winogradBlock) interpolate(squares []square, columns span) {
 	if !useSIMD {
-		b.interpolatePlain(squares, column)
+		b.interpolatePlain(squares, columns)
 		return
 	}
 	p := squareArgs{
 		pointStride: b.sumStride * floatBytes, outRowStride: b.Output.Strides[1] * floatBytes, residualRowStride: b.Residual.Strides[1] * floatBytes,
 	}
-	p.bias, p.outStride, p.residualStride = element(b.Bias, column), b.Output.Strides[2]*floatBytes, b.Residual.Strides[2]*floatBytes
+	p.outStride, p.residualStride = b.Output.Strides[2]*floatBytes, b.Residual.Strides[2]*floatBytes
 	activation := p.fuse(b.Activation)
 	for i := range squares {
 		s := &squares[i]
-		out := b.Output.from(s.corner)
-		p.sums, p.height, p.width = &b.sums[i*Panel], s.height, s.width
-		p.out, p.residual = &out[column], element(b.Residual.from(s.corner), column)
-		interpolateSquareSIMD(&p)
-		if activation != nil && column+Panel == b.OutChannels {
+		out, residual := b.Output.from(s.corner), b.Residual.from(s.corner)
+		p.height, p.width = s.height, s.width
+		for column := columns.first; column < columns.end; column += Panel {
+			p.sums = &b.sums[i*b.columns+column-columns.first]
+			p.out, p.residual, p.bias = &out[column], element(residual, column), element(b.Bias, column)
+			interpolateSquareSIMD(&p)
+		}
+		if activation != nil && columns.end == b.OutChannels {
 			for y := range s.height {
 				activateRows(activation, out[y*b.Output.Strides[1]:], s.width, b.OutChannels, b.Output.Strides[2])
 			}

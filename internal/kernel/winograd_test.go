@@ -8,7 +8,7 @@ import (
 
 func TestWinograd(t *testing.T) {
 	trials(t, 120, func(t *testing.T, s source) {
-		w, in, out := squareWindow(1, 3, 1), pick(s, 8, 8, 24, 72, 136), pick(s, 16, 16, 48)
+		w, in, out := squareWindow(1, 3, 1), pick(s, 8, 8, 24, 72, 136), pick(s, 16, 16, 48, 80)
 		longest := 9
 		if in*out == 8*16 {
 			longest = 45 // several blocks of squares
@@ -17,12 +17,16 @@ func TestWinograd(t *testing.T) {
 			w.Out[d], w.PadBefore[d] = 1+s.IntN(longest), s.IntN(5)-1
 			w.In[d] = max(0, w.Out[d]+s.IntN(5)-2)
 		}
+		if longest == 9 && s.IntN(3) == 0 {
+			w.Kernel[0], w.Stride[0], w.Dilation[0] = 1+s.IntN(3), 1+s.IntN(2), 1+s.IntN(2)
+			w.In[0], w.Out[0], w.PadBefore[0] = s.IntN(4), 1+s.IntN(3), s.IntN(4)-1
+		}
 		p, want := s.convCase(w, in, out)
 		p.Scratch = s.floats(WinogradScratch(&p))
 		for i := range p.Scratch {
 			p.Scratch[i] = nan
 		}
-		requireResult(t, want, p.Output.Data, 2*roundoff(9*in), []any{w, in, out},
+		requireResult(t, want, p.Output.Data, 2*roundoff(w.taps()*in), []any{w, in, out},
 			func() { Winograd(&p) }, func() { WithoutAssembly(func() { Winograd(&p) }) })
 	})
 }

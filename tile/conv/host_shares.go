@@ -68,12 +68,30 @@ func (s *grid) balance(rows span, shares, taps int) {
 		s.deal(rows, ways)
 		s.deal(columns, shares/ways)
 		m, n := s.largest(rows), s.largest(columns)
-		if cost := intmath.RoundUp(m, kernelRows)*n + weightCost*n + inputCost*m/taps; ways == 1 || cost < least {
+		if cost := intmath.RoundUp(m, kernelRows)*columnsCost(n) + weightCost*n + inputCost*m/taps; ways == 1 || cost < least {
 			best, least = ways, cost
 		}
 	}
 	s.deal(rows, best)
 	s.deal(columns, shares/best)
+	s.keepTilesWhole()
+}
+
+// columnsCost is so many columns in units of one in a whole tile. A narrow tile loads more for each multiplication.
+func columnsCost(n int) int {
+	width := kernel.TileColumns()
+	overhead := (width - kernel.Panel) / 4
+	return (n + intmath.CeilDiv(n, width)*overhead) * width / (width + overhead)
+}
+
+// keepTilesWhole cuts the columns between the kernels' tiles, unless that makes the largest share dearer.
+func (s *grid) keepTilesWhole() {
+	last := len(s.shape) - 1
+	before := columnsCost(s.largest(span{last, last + 1}))
+	s.grains[last] = kernel.TileColumns()
+	if intmath.CeilDiv(s.shape[last], s.grains[last]) < s.counts[last] || columnsCost(s.largest(span{last, last + 1})) > before {
+		s.grains[last] = kernel.Panel
+	}
 }
 
 // each visits the shares. The bounds are valid only during the visit, which may change them.

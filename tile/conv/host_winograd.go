@@ -21,16 +21,16 @@ const (
 
 // winogradCost models one group of a block of outputs.
 func (p *problem) winogradCost(block *box) int {
-	squares := block[batchLoop] * intmath.CeilDiv(block[groupLoop-2], kernel.WinogradSide) * intmath.CeilDiv(block[groupLoop-1], kernel.WinogradSide)
-	in, out := p.sizes[inLoop], block[outLoop]
-	return in*out*(max(squares, fewSquares)*pointProducts+filterCost) + squares*(in+out)*transformCost
+	squares := block[batchLoop] * block[fieldLoop] * intmath.CeilDiv(block[groupLoop-2], kernel.WinogradSide) * intmath.CeilDiv(block[groupLoop-1], kernel.WinogradSide)
+	in, out := p.sizes[inLoop]*p.sizes[kernelLoop], block[outLoop]
+	return in*columnsCost(out)*(max(squares, fewSquares)*pointProducts+filterCost) + squares*(in+out)*transformCost
 }
 
 // winogradOnHost reports whether Winograd's method applies, and is clearly faster than the direct one.
 func (p *problem) winogradOnHost() bool {
 	window, whole, macs := p.window.forKernel(), p.sizes.output(), p.sizes.volume()
 	return macs >= leastWinogradMACs && p.directOnHost() && kernel.SuitsWinograd(&window, p.sizes[inLoop], p.sizes[outLoop]) &&
-		p.winogradCost(&whole) < macs/p.sizes[groupLoop]/8*7
+		p.winogradCost(&whole) < macs/p.sizes[groupLoop]/p.sizes[outLoop]/8*7*columnsCost(p.sizes[outLoop])
 }
 
 // winogradGrid cuts between squares and between panels. The one repeats the transforms of
@@ -61,6 +61,7 @@ func (p *problem) winogradGrid(target *tile.Target) grid {
 		}
 	}
 	cut(best)
+	shares.keepTilesWhole()
 	return shares
 }
 

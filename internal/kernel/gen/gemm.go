@@ -28,6 +28,7 @@ var (
 type tileLoop struct {
 	placement
 	runsLeft, lastStep Mem
+	prefetchSkip       Mem // from the last panel of one prefetch to the first of the next
 }
 
 // panelVectors is how many vectors a row of a panel fills.
@@ -42,7 +43,7 @@ func vectorOfB(v int) Mem {
 func gemmTiles() {
 	function("gemmTiles", "func(p *tileArgs)")
 	Load(Param("p"), block)
-	l := tileLoop{placement{row: R14, rows: AllocLocal(8), pointer: RBX}, AllocLocal(8), AllocLocal(8)}
+	l := tileLoop{placement{row: R14, rows: AllocLocal(8), pointer: RBX}, AllocLocal(8), AllocLocal(8), AllocLocal(8)}
 	XORQ(l.row, l.row)
 	MOVQ(tileField("ldb"), strideOfB)
 	MOVQ(tileField("b"), ahead)
@@ -73,6 +74,9 @@ func gemmTiles() {
 func (t tile) panels() int { return (t.vectors + panelVectors() - 1) / panelVectors() }
 
 func (l tileLoop) panel(t tile) {
+	IMUL3Q(I8(1-t.panels()), tileField("prefetchPanel"), RBX)
+	ADDQ(tileField("prefetchStep"), RBX)
+	MOVQ(RBX, l.prefetchSkip)
 	next, finish := here("tile"), newLabel("finish")
 	l.prefetchResult(t)
 	t.clear()
@@ -163,10 +167,7 @@ func (l tileLoop) multiply(t tile) {
 func (l tileLoop) multiplyRun(t tile) {
 	XORQ(depth, depth)
 	while(func() { CMPQ(depth, l.lastStep) }, JLE, func() {
-		for _, panel := range rowsAt(ahead, nextPanel, lastPanel)[:t.panels()] {
-			PREFETCHT1(panel)
-		}
-		ADDQ(tileField("prefetchStep"), ahead)
+		l.prefetchNext(t)
 		for k := range depthStep {
 			t.addOuterProduct(k)
 		}
@@ -176,6 +177,15 @@ func (l tileLoop) multiplyRun(t tile) {
 		t.addOuterProduct(0)
 		INCQ(depth)
 	})
+}
+
+func (l tileLoop) prefetchNext(t tile) {
+	PREFETCHT1(at(ahead))
+	for range t.panels() - 1 {
+		ADDQ(tileField("prefetchPanel"), ahead)
+		PREFETCHT1(at(ahead))
+	}
+	ADDQ(l.prefetchSkip, ahead)
 }
 
 func (t tile) addOuterProduct(k int) {

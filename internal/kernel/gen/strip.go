@@ -33,7 +33,7 @@ func depthwiseStrip() {
 
 func (s strip) channels() {
 	t, row, columns, tapStride, pixels := tile{s.pixels, 1, false}, R10, R11, R9, R13
-	weights, x := []Register{Y8, Y9, Y10, Y11, Y12, Y13, Y14}[:s.width], Y15
+	weights, x := vecs(8, s.width), vec(15)
 	MOVQ(stripField("pixelStride"), pixelStride)
 	MOVQ(stripField("tapStride"), tapStride)
 	MOVQ(stripField("columns"), columns)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 
 	. "github.com/mmcloughlin/avo/build"
@@ -22,25 +23,29 @@ type windowOp struct {
 	name    string
 	start   float64
 	group   int                                         // the rows of weights for each tap: 0 for pools, and else the channels in a group
-	combine func(x Mem, member int, mask, sum Register) // with the weights, if any, in Y13
+	combine func(x Mem, member int, mask, sum Register) // with the weights, if any, in spare(1)
 }
 
 // windows emits the kernels for a run of output pixels whose windows have the same taps.
 func windows() {
 	for _, op := range []windowOp{
 		{"groupsOf4", 0, 4, func(x Mem, member int, mask, sum Register) {
-			VPERMILPS(U8(member*0b01010101), operand(x, mask, Y12), Y12)
-			VFMADD231PS(Y12, Y13, sum)
+			VPERMILPS(U8(member*0b01010101), operand(x, mask, spare(0)), spare(0))
+			VFMADD231PS(spare(0), spare(1), sum)
 		}},
-		{"groupsOf8", 0, 8, func(x Mem, member int, _, sum Register) {
-			VBROADCASTSS(x.Offset(4*member), Y12)
-			VFMADD231PS(Y12, Y13, sum)
+		{"groupsOf8", 0, 8, func(x Mem, member int, mask, sum Register) {
+			if wide() {
+				VPERMPS(operand(x, mask, spare(0)), memberLanes(member), spare(0))
+			} else {
+				VBROADCASTSS(x.Offset(4*member), spare(0))
+			}
+			VFMADD231PS(spare(0), spare(1), sum)
 		}},
-		{"depthwise", 0, 1, func(x Mem, _ int, mask, sum Register) { VFMADD231PS(operand(x, mask, Y12), Y13, sum) }},
-		{"sumPool", 0, 0, func(x Mem, _ int, mask, sum Register) { VADDPS(operand(x, mask, Y12), sum, sum) }},
+		{"depthwise", 0, 1, func(x Mem, _ int, mask, sum Register) { VFMADD231PS(operand(x, mask, spare(0)), spare(1), sum) }},
+		{"sumPool", 0, 0, func(x Mem, _ int, mask, sum Register) { VADDPS(operand(x, mask, spare(0)), sum, sum) }},
 		{"maxPool", math.Inf(-1), 0, func(x Mem, _ int, mask, sum Register) {
-			load(x, mask, Y12)
-			keepingNaN(VMAXPS, Y12, sum)
+			load(x, mask, spare(0))
+			keepingNaN(VMAXPS, spare(0), sum)
 		}},
 	} {
 		function(op.name, "func(p *windowArgs)")
@@ -50,11 +55,24 @@ func windows() {
 		SHRQ(U8(2), RCX)
 		ANDQ(U8(lanes-1), RCX)
 		loadMask(tileMask(), RCX, RBX)
+		if wide() && op.group == 8 {
+			loadMemberLanes()
+		}
 		XORQ(pixelIndex, pixelIndex)
 		op.pixels(4, 2, 1)
 		op.pixels(2, 4, 1)
 		op.pixels(1, 8, 4, 1)
 		leave()
+	}
+}
+
+// memberLanes is the register whose lanes each have the index of one member of their group of 8. Tiles leave it free.
+func memberLanes(member int) Register { return vec(16 + member) }
+
+func loadMemberLanes() {
+	for member := range 8 {
+		indexes := table(fmt.Sprintf("members%d", member), uint32(member), uint32(8+member))
+		VMOVUPS(indexes, memberLanes(member))
 	}
 }
 
@@ -129,7 +147,7 @@ func (op windowOp) tap(t tile) {
 		}
 		for v := range t.vectors {
 			if op.group > 0 {
-				load(at(weights).Offset(v*vectorBytes), t.mask(v), Y13)
+				load(at(weights).Offset(v*vectorBytes), t.mask(v), spare(1))
 			}
 			for r := range t.rows {
 				op.combine(pixels[r].Offset(v*vectorBytes), member, t.mask(v), t.sum(r, v))

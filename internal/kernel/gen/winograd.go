@@ -39,13 +39,13 @@ func evaluatePatch() {
 	MOVQ(field("out"), out)
 	MOVQ(field("pointStride"), stride)
 	for i, x := range []float64{nearPoint, farPoint, nearPoint * nearPoint, farPoint * farPoint, nearPoint*nearPoint + farPoint*farPoint} {
-		VMOVUPS(splat(x), inputConstants[i])
+		VMOVUPS(splat(x), inputConstants()[i])
 	}
-	while(func() { CMPQ(channel, field("end")) }, JL, func() {
+	evaluate := func(mask Register) {
 		for x := range patchSide {
 			for y := range patchSide {
 				MOVQ(at(pixels).Offset(8*(y*patchSide+x)), RBX)
-				VMOVUPS(at(RBX).Idx(channel, 1), vec(y))
+				load(at(RBX).Idx(channel, 1), mask, vec(y))
 			}
 			for y, value := range evaluateInputs() {
 				VMOVUPS(value, at(halves).Offset((y*patchSide+x)*vectorBytes))
@@ -57,13 +57,27 @@ func evaluatePatch() {
 				VMOVUPS(at(halves).Offset((y*patchSide+x)*vectorBytes), vec(x))
 			}
 			for _, value := range evaluateInputs() {
-				VMOVUPS(value, at(point))
+				store(value, mask, at(point))
 				ADDQ(stride, point)
 			}
 		}
+	}
+	bytesLeft := func() {
+		MOVQ(field("end"), RBX)
+		SUBQ(channel, RBX)
+	}
+	while(func() { bytesLeft(); CMPQ(RBX, U8(vectorBytes)) }, JGE, func() {
+		evaluate(nil)
 		ADDQ(U8(vectorBytes), channel)
 		ADDQ(U8(vectorBytes), out)
 	})
+	if wide() { // The channels fill whole vectors only on AVX2.
+		SHRQ(U8(2), RBX)
+		unless(JE, func() {
+			loadMask(tileMask(), RBX, point)
+			evaluate(tileMask())
+		})
+	}
 	leave()
 }
 
@@ -73,24 +87,25 @@ func alignedTo(pointer Register, local Mem) {
 	ANDQ(I8(-vectorBytes), pointer)
 }
 
-var inputConstants = []Register{Y11, Y12, Y13, Y14, Y15}
+func inputConstants() []Register { return vecs(11, 5) }
 
-// evaluateInputs transforms Y0 to Y5, and returns where the results are.
+// evaluateInputs transforms the first six registers, and returns where the results are.
 func evaluateInputs() []Register {
-	near, far, near2, far2, both := inputConstants[0], inputConstants[1], inputConstants[2], inputConstants[3], inputConstants[4]
-	VADDPS(Y4, Y0, Y0)
-	VFNMADD231PS(Y2, both, Y0)
-	VADDPS(Y1, Y5, Y5)
-	VFNMADD231PS(Y3, both, Y5)
-	VMOVAPS(Y4, Y6)
-	VMOVAPS(Y3, Y7)
-	VFNMADD231PS(Y2, far2, Y6)
-	VFNMADD231PS(Y1, far2, Y7)
-	VFNMADD231PS(Y2, near2, Y4)
-	VFNMADD231PS(Y1, near2, Y3)
-	plusAndMinus(near, Y6, Y7, Y8)
-	plusAndMinus(far, Y4, Y3, Y8)
-	return []Register{Y0, Y6, Y7, Y4, Y3, Y5}
+	x, c := vecs(0, 9), inputConstants()
+	near, far, near2, far2, both := c[0], c[1], c[2], c[3], c[4]
+	VADDPS(x[4], x[0], x[0])
+	VFNMADD231PS(x[2], both, x[0])
+	VADDPS(x[1], x[5], x[5])
+	VFNMADD231PS(x[3], both, x[5])
+	VMOVAPS(x[4], x[6])
+	VMOVAPS(x[3], x[7])
+	VFNMADD231PS(x[2], far2, x[6])
+	VFNMADD231PS(x[1], far2, x[7])
+	VFNMADD231PS(x[2], near2, x[4])
+	VFNMADD231PS(x[1], near2, x[3])
+	plusAndMinus(near, x[6], x[7], x[8])
+	plusAndMinus(far, x[4], x[3], x[8])
+	return []Register{x[0], x[6], x[7], x[4], x[3], x[5]}
 }
 
 func evaluateFilters() {
@@ -98,7 +113,7 @@ func evaluateFilters() {
 	Load(Param("p"), block)
 	field := fieldOf("filterArgs")
 	tapRows, tapStride, outs, stride := []Register{RSI, R10, R11}, R8, []Register{RDI, RDX}, R9
-	near, far, near2, far2, point, point2 := Y10, Y11, Y12, Y13, Y14, Y15
+	near, far, near2, far2, point, point2 := vec(10), vec(11), vec(12), vec(13), vec(14), vec(15)
 	MOVQ(field("weights"), tapRows[0])
 	loadWithTriple(field("tapStride"), tapStride, RBX)
 	LEAQ(at(tapRows[0]).Idx(RBX, 1), tapRows[1])
@@ -116,7 +131,7 @@ func evaluateFilters() {
 		repeat(RCX, field("depth"), func() {
 			// The nine taps often share a cache set, so each line is read whole before the next.
 			for x := range 3 {
-				for v := range 2 {
+				for v := range panelVectors() {
 					var taps [3]Mem
 					for y, row := range tapRows {
 						taps[y] = rowsAt(row, tapStride, nil)[x].Offset(v * vectorBytes)
@@ -124,16 +139,16 @@ func evaluateFilters() {
 					evaluate(taps, vec(3*v+x))
 				}
 			}
-			for v := range 2 {
+			for v := range panelVectors() {
 				g := vecs(3*v, 3)
-				VMOVAPS(g[0], Y6)
-				VMOVAPS(g[1], Y7)
-				VMOVAPS(g[0], Y8)
-				VFMADD231PS(g[2], near2, Y6)
-				VFMADD231PS(g[2], far2, Y8)
-				plusAndMinus(near, Y6, Y7, Y9)
-				plusAndMinus(far, Y8, g[1], Y9)
-				for i, value := range []Register{g[0], Y6, Y7, Y8, g[1], g[2]} {
+				VMOVAPS(g[0], vec(6))
+				VMOVAPS(g[1], vec(7))
+				VMOVAPS(g[0], vec(8))
+				VFMADD231PS(g[2], near2, vec(6))
+				VFMADD231PS(g[2], far2, vec(8))
+				plusAndMinus(near, vec(6), vec(7), vec(9))
+				plusAndMinus(far, vec(8), g[1], vec(9))
+				for i, value := range []Register{g[0], vec(6), vec(7), vec(8), g[1], g[2]} {
 					VMOVUPS(value, rowsAt(outs[i/3], stride, nil)[i%3].Offset(v*vectorBytes))
 				}
 			}
@@ -141,7 +156,7 @@ func evaluateFilters() {
 				ADDQ(field("ldb"), row)
 			}
 			for _, out := range outs {
-				ADDQ(U8(2*vectorBytes), out)
+				ADDQ(U8(4*panelColumns), out)
 			}
 		})
 		leave()
@@ -164,10 +179,10 @@ func evaluateFilters() {
 func interpolateSquare() {
 	framedFunction("interpolateSquare", "func(p *squareArgs)")
 	Load(Param("p"), block)
-	rowBytes := patchSide * 2 * vectorBytes
+	rowBytes := patchSide * 4 * panelColumns
 	field, half := fieldOf("squareArgs"), AllocLocal(squareSide*rowBytes+vectorBytes)
 	sums, lower, stride, triple, halves := RSI, RDI, R8, R9, R10
-	t := tile{squareSide, 2, false}
+	t := tile{squareSide, panelVectors(), false}
 	column := func(v int) []Register { return []Register{t.sum(0, v), t.sum(1, v), t.sum(2, v), t.sum(3, v)} }
 	alignedTo(halves, half)
 	MOVQ(field("sums"), sums)
@@ -178,14 +193,14 @@ func interpolateSquare() {
 		for v := range t.vectors {
 			interpolateSums(column(v), func(y int) Mem { return rowsAt([]Register{sums, lower}[y/3], stride, nil)[y%3].Offset(v * vectorBytes) })
 			for y, value := range column(v) {
-				VMOVUPS(value, at(halves).Offset(y*rowBytes+(2*x+v)*vectorBytes))
+				VMOVUPS(value, at(halves).Offset(y*rowBytes+(t.vectors*x+v)*vectorBytes))
 			}
 		}
 		ADDQ(field("pointStride"), sums)
 	}
 	repeat(RCX, field("height"), func() {
 		for v := range t.vectors {
-			interpolateSums(column(v), func(x int) Mem { return at(halves).Offset((2*x + v) * vectorBytes) })
+			interpolateSums(column(v), func(x int) Mem { return at(halves).Offset((t.vectors*x + v) * vectorBytes) })
 		}
 		t.finish(placement{row: U32(0), rows: field("width"), pointer: RBX})
 		ADDQ(U32(rowBytes), halves)
@@ -204,14 +219,14 @@ func advanceField(pointer, step Mem) {
 	ADDQ(RBX, pointer)
 }
 
-// interpolateSums transforms six sums in memory into four registers below Y8.
+// interpolateSums transforms six sums in memory into four of the first eight registers.
 func interpolateSums(y []Register, sum func(int) Mem) {
-	nearEven, nearOdd, farEven, farOdd := Y8, Y9, Y10, Y11
+	nearEven, nearOdd, farEven, farOdd := vec(8), vec(9), vec(10), vec(11)
 	for i, pair := range [][2]Register{{nearEven, nearOdd}, {farEven, farOdd}} {
-		VMOVUPS(sum(2*i+1), Y12)
-		VMOVUPS(sum(2*i+2), Y13)
-		VADDPS(Y13, Y12, pair[0])
-		VSUBPS(Y13, Y12, pair[1])
+		VMOVUPS(sum(2*i+1), vec(12))
+		VMOVUPS(sum(2*i+2), vec(13))
+		VADDPS(vec(13), vec(12), pair[0])
+		VSUBPS(vec(13), vec(12), pair[1])
 	}
 	VMOVUPS(sum(0), y[0])
 	VMOVUPS(sum(patchSide-1), y[3])
