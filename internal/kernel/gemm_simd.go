@@ -15,6 +15,8 @@ const (
 	widestTile = 4 * Panel
 	blockRows  = 22 * tileRows // with blockDepth, a block of A that stays in L2
 	blockDepth = 384
+	// A wide tile streams B from L2 whatever the depth, so it takes more, and passes over C less often.
+	wideDepth = 576
 	// activationColumns is how much of a block is written before it is activated, still in cache.
 	activationColumns = 16 * Panel
 
@@ -85,6 +87,8 @@ func depthLimit(p *GemmArgs) int {
 		return thinDepth
 	case far:
 		return farDepth
+	case tileColumns() == widestTile:
+		return wideDepth
 	}
 	return blockDepth
 }

@@ -199,6 +199,10 @@ func (t tile) addOuterProduct(k int) {
 		for v := range t.vectors {
 			VFMADD231PS(b[v], a, t.sum(r, v))
 		}
+		// So many panels do not stay in L1 from one tile to the next.
+		if t.panels() > 2 && r < t.panels() {
+			PREFETCHT0(vectorOfB(r).Offset(depthStep * vectorBytes))
+		}
 	}
 }
 
