@@ -14,19 +14,22 @@ import (
 )
 
 func init() {
-	register(func(op *ops.ConvTranspose) opx.Opx { return convTranspose{op: op} })
+	register(func(op *ops.ConvTranspose) opx.Opx { return &convTranspose{op: op} })
 	registerGrow(growCol2Im)
 }
 
 // convTranspose multiplies each input pixel by the weights, which gives a block
 // of output pixels, and adds up the blocks. So it never multiplies an inserted zero.
+// Where the blocks would cost more than the product, the host works by phases instead.
 type convTranspose struct {
 	createsOperands
 	op *ops.ConvTranspose
+	// finiteWeights is nil until the weights have been looked at.
+	finiteWeights *bool
 }
 
 // product is [groups, pixels, input channels] by [groups, input channels, taps × output channels].
-func (x convTranspose) product(c *opx.Context) conv.MatMulParams {
+func (x *convTranspose) product(c *opx.Context) conv.MatMulParams {
 	in, weights, groups := c.InShape(0), c.InShape(1), x.op.Group
 	p := conv.MatMulParams{
 		InputType: c.InType(0), OutputType: tensor.Float32,
@@ -39,7 +42,7 @@ func (x convTranspose) product(c *opx.Context) conv.MatMulParams {
 }
 
 // CreateInput stores either operand with its second dimension last.
-func (x convTranspose) CreateInput(c *opx.Context, input int) (*tile.Tensor, error) {
+func (x *convTranspose) CreateInput(c *opx.Context, input int) (*tile.Tensor, error) {
 	plan, err := conv.NewMatMul(c.Graph.Target(), x.product(c), planOptions(c))
 	if err != nil {
 		return nil, err
@@ -59,7 +62,11 @@ func (x convTranspose) CreateInput(c *opx.Context, input int) (*tile.Tensor, err
 	return t.MoveDim(len(shape)-1, 1), nil
 }
 
-func (x convTranspose) Grow(c *opx.Context) error {
+func (x *convTranspose) Grow(c *opx.Context) error {
+	if axes := x.phasedAxes(c); axes != nil {
+		x.growPhases(c, axes)
+		return nil
+	}
 	g, p, in, weights := c.Graph, x.product(c), c.InShape(0), c.InShape(1)
 	plan, err := conv.NewMatMul(g.Target(), p, planOptions(c))
 	if err != nil {

@@ -2,6 +2,7 @@ package builtin_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -12,7 +13,8 @@ import (
 )
 
 // randomConvTranspose works out each output from the inputs and taps that reach it.
-func randomConvTranspose(seed uint64) opxtest.Case {
+// A phased case is one that the host computes by phases, when its weights are constant.
+func randomConvTranspose(seed uint64, phased bool) opxtest.Case {
 	r := rand.New(rand.NewPCG(seed, 0))
 	rank, groups, inputs, outputs := 1+int(seed%3), 1+r.IntN(2), 1+r.IntN(4), []int{1, 5, 16, 24}[seed%4]
 	list := func(least, most int) []int {
@@ -23,6 +25,12 @@ func randomConvTranspose(seed uint64) opxtest.Case {
 		return values
 	}
 	sizes, kernel, strides, dilations, before, after, extra := list(3, 4), list(1, 5-rank), list(1, 5-rank), list(1, 2), list(0, 1), list(0, 1), list(0, 1)
+	if phased {
+		sizes, dilations, before, after = list(7, 9), list(1, 1), list(0, 3), list(0, 3)
+		for d := range kernel {
+			kernel[d] = strides[d] + r.IntN(5-rank)
+		}
+	}
 	shape := []int{1 + r.IntN(2), groups * outputs}
 	for d := range rank {
 		shape = append(shape, (sizes[d]-1)*strides[d]+(kernel[d]-1)*dilations[d]+1+extra[d]-before[d]-after[d])
@@ -50,7 +58,7 @@ func randomConvTranspose(seed uint64) opxtest.Case {
 		}
 		return total
 	})
-	return opxtest.Case{Op: "ConvTranspose", Name: fmt.Sprint("seed ", seed), In: o.Values(x, w, bias), Want: o.Values(want),
+	return opxtest.Case{Op: "ConvTranspose", Name: fmt.Sprint("seed ", seed, " phased ", phased), In: o.Values(x, w, bias), Want: o.Values(want),
 		Attrs: onnx.Attributes{"group": groups, "strides": strides, "dilations": dilations, "pads": slices.Concat(before, after), "output_padding": extra}}
 }
 
@@ -72,6 +80,9 @@ var _ = addFamily(func() []opxtest.Case {
 		{Op: "ConvTranspose", Name: "same lower, short kernel", Attrs: onnx.Attributes{"auto_pad": "SAME_LOWER", "strides": []int{3}},
 			In: o.Values(row(tensor.Float32, 1, 2), row(tensor.Float32, 1)), Want: o.Values(row(tensor.Float32, 1, 0, 0, 2, 0, 0))},
 		{Op: "ConvTranspose", Name: "no input channels", In: o.Values(o.F32(o.Dims(1, 0, 2)), o.F32(o.Dims(0, 1, 1)), o.F32(o.Dims(1), 5)), Want: o.Values(row(tensor.Float32, 5, 5))},
+		{Op: "ConvTranspose", Name: "an infinite weight meets no padding",
+			In:   o.Values(row(tensor.Float32, slices.Repeat([]float64{1}, 40)...), row(tensor.Float32, math.Inf(1), 2)),
+			Want: o.Values(row(tensor.Float32, append(slices.Repeat([]float64{math.Inf(1)}, 40), 2)...))},
 		{Op: "ConvTranspose", Name: "wrong channels", In: o.Values(image, o.Ramp(tensor.Float32, 2, 1, 1, 1)), Err: "same input channels"},
 		{Op: "Col2Im", In: o.Values(o.Ramp(tensor.Int16, 1, 4, 2), o.I64(1, 3), o.I64(1, 2)), Want: o.Values(o.Of(tensor.Int16, o.Dims(1, 2, 1, 3), 0, 3, 3, 4, 11, 7))},
 		{Op: "Col2Im", Name: "spaced", Attrs: onnx.Attributes{"strides": []int{3}, "dilations": []int{2}, "pads": []int{1, 0}},
@@ -79,7 +90,7 @@ var _ = addFamily(func() []opxtest.Case {
 		{Op: "Col2Im", Name: "wrong count", In: o.Values(o.Ramp(tensor.Float32, 1, 2, 3), o.I64(1, 3), o.I64(1, 2)), Err: "must have [1 2 2]"},
 	}
 	for seed := range uint64(12) {
-		cases = append(cases, randomConvTranspose(seed))
+		cases = append(cases, randomConvTranspose(seed, false), randomConvTranspose(seed, true))
 	}
 	return cases
 })
