@@ -215,10 +215,16 @@ func expAndSumAVX2(dst *float32, src *float32, n int, largest float32) float32
 func normalizeAVX2(dst *float32, src *float32, scale *float32, bias *float32, n int, center float32, factor float32)
 
 //go:noescape
+func standardizeAVX2(dst *float32, src *float32, center *float32, factor *float32, shift *float32, n int, step int, low float32, high float32)
+
+//go:noescape
 func expAndSumAVX512(dst *float32, src *float32, n int, largest float32) float32
 
 //go:noescape
 func normalizeAVX512(dst *float32, src *float32, scale *float32, bias *float32, n int, center float32, factor float32)
+
+//go:noescape
+func standardizeAVX512(dst *float32, src *float32, center *float32, factor *float32, shift *float32, n int, step int, low float32, high float32)
 
 //go:noescape
 func widenFloat16SIMD(dst *float32, src *uint16, n int)
@@ -231,6 +237,306 @@ func widenBFloat16SIMD(dst *float32, src *uint16, n int)
 
 //go:noescape
 func narrowBFloat16SIMD(dst *uint16, src *float32, n int)
+
+//go:noescape
+func foldSumSIMD(totals *float32, x *float32, n int, rows int, stride int)
+
+//go:noescape
+func foldSquaresSIMD(totals *float32, x *float32, n int, rows int, stride int)
+
+//go:noescape
+func foldMaxSIMD(totals *float32, x *float32, n int, rows int, stride int)
+
+//go:noescape
+func foldMinSIMD(totals *float32, x *float32, n int, rows int, stride int)
+
+//go:noescape
+func addDeviationsSIMD(sums *float32, squares *float32, centers *float32, x *float32, n int, rows int, stride int)
+
+//go:noescape
+func blendSIMD(dst *float32, src *float32, first *int32, weights *float32, count int, taps int, width int, stride int)
+
+//go:noescape
+func searchColumnsSIMD(found *float32, best *float32, x *float32, n int, rows int, stride int, first float32, step float32, sign float32)
+
+//go:noescape
+func where1SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func where2SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func where4SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func where8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func notBoolSIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func notInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func andInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func orInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func xorInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func addInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func subInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func maxInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func minInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func maxUint8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func minUint8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func equalInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func notEqualInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessUint8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualUint8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func absInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func negInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func addInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func subInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func mulInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func maxInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func minInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func equalInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func notEqualInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func divInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func remInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func modInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func absInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func negInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func addInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func subInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func mulInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func maxInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func minInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func equalInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func notEqualInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func divInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func remInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func modInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func absFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func floorFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func ceilFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func signFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func halfPowerFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func equalFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func notEqualFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func sinFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func cosFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func tanFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func powFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func sqrtFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func addFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func subFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func mulFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func divFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func maxFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func minFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func equalFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func notEqualFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func uint8ToInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func uint8ToInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func int8ToInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func int32ToInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func int32ToFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func float32ToFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func int32ToFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func uint8ToBoolSIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func int32ToBoolSIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func int64ToBoolSIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func float32ToBoolSIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func int32ToInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func float32ToInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func float32ToInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func float32ToInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func int64ToInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func int64ToFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func int64ToFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func float64ToFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
+func repeatSIMD(dst *byte, src *byte, size int, run int, count int, stride int)
 
 //go:noescape
 func copyRunsSIMD(p *planeArgs)
@@ -616,5 +922,14 @@ func normalizeSIMD(dst, src, scale, bias *float32, n int, center, factor float32
 		normalizeAVX512(dst, src, scale, bias, n, center, factor)
 	default:
 		normalizeAVX2(dst, src, scale, bias, n, center, factor)
+	}
+}
+
+func standardizeSIMD(dst, src, center, factor, shift *float32, n, step int, low, high float32) {
+	switch {
+	case useAVX512:
+		standardizeAVX512(dst, src, center, factor, shift, n, step, low, high)
+	default:
+		standardizeAVX2(dst, src, center, factor, shift, n, step, low, high)
 	}
 }

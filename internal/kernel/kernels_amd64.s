@@ -41115,6 +41115,143 @@ skip11:
 	VZEROUPPER
 	RET
 
+// func standardizeAVX2(dst *float32, src *float32, center *float32, factor *float32, shift *float32, n int, step int, low float32, high float32)
+// Requires: AVX, FMA3
+TEXT ·standardizeAVX2(SB), NOSPLIT, $0-64
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	VBROADCASTSS low+56(FP), Y0
+	VBROADCASTSS high+60(FP), Y1
+	MOVQ         center+16(FP), DX
+	MOVQ         factor+24(FP), BX
+	MOVQ         shift+32(FP), SI
+	MOVQ         step+48(FP), DI
+	CMPQ         DI, $0x00
+	JE           skip1
+	MOVQ         n+40(FP), R8
+	XORQ         DI, DI
+	JMP          check2
+
+loop3:
+	VMOVUPS     (CX)(DI*4), Y2
+	VMOVUPS     (DX)(DI*4), Y3
+	VSUBPS      Y3, Y2, Y2
+	VMOVUPS     (SI)(DI*4), Y3
+	VMOVUPS     (BX)(DI*4), Y4
+	VFMADD213PS Y3, Y4, Y2
+	VMAXPS      Y2, Y0, Y2
+	VMINPS      Y2, Y1, Y2
+	VMOVUPS     Y2, (AX)(DI*4)
+	VMOVUPS     32(CX)(DI*4), Y2
+	VMOVUPS     32(DX)(DI*4), Y3
+	VSUBPS      Y3, Y2, Y2
+	VMOVUPS     32(SI)(DI*4), Y3
+	VMOVUPS     32(BX)(DI*4), Y4
+	VFMADD213PS Y3, Y4, Y2
+	VMAXPS      Y2, Y0, Y2
+	VMINPS      Y2, Y1, Y2
+	VMOVUPS     Y2, 32(AX)(DI*4)
+	ADDQ        $0x10, DI
+	SUBQ        $0x10, R8
+
+check2:
+	CMPQ R8, $0x10
+	JGE  loop3
+	JMP  check4
+
+loop5:
+	VMOVUPS     (CX)(DI*4), Y2
+	VMOVUPS     (DX)(DI*4), Y3
+	VSUBPS      Y3, Y2, Y2
+	VMOVUPS     (SI)(DI*4), Y3
+	VMOVUPS     (BX)(DI*4), Y4
+	VFMADD213PS Y3, Y4, Y2
+	VMAXPS      Y2, Y0, Y2
+	VMINPS      Y2, Y1, Y2
+	VMOVUPS     Y2, (AX)(DI*4)
+	ADDQ        $0x08, DI
+	SUBQ        $0x08, R8
+
+check4:
+	CMPQ        R8, $0x08
+	JGE         loop5
+	TESTQ       R8, R8
+	JE          skip6
+	LEAQ        masks<>+0(SB), R9
+	NEGQ        R8
+	VMOVUPS     32(R9)(R8*4), Y2
+	VMASKMOVPS  (CX)(DI*4), Y2, Y3
+	VMASKMOVPS  (DX)(DI*4), Y2, Y4
+	VSUBPS      Y4, Y3, Y3
+	VMASKMOVPS  (SI)(DI*4), Y2, Y4
+	VMASKMOVPS  (BX)(DI*4), Y2, Y5
+	VFMADD213PS Y4, Y5, Y3
+	VMAXPS      Y3, Y0, Y0
+	VMINPS      Y0, Y1, Y0
+	VMASKMOVPS  Y0, Y2, (AX)(DI*4)
+
+skip6:
+	VZEROUPPER
+	RET
+
+skip1:
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y3
+	VBROADCASTSS (SI), Y4
+	MOVQ         n+40(FP), BX
+	XORQ         DX, DX
+	JMP          check7
+
+loop8:
+	VMOVUPS     (CX)(DX*4), Y5
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y4, Y3, Y5
+	VMAXPS      Y5, Y0, Y5
+	VMINPS      Y5, Y1, Y5
+	VMOVUPS     Y5, (AX)(DX*4)
+	VMOVUPS     32(CX)(DX*4), Y5
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y4, Y3, Y5
+	VMAXPS      Y5, Y0, Y5
+	VMINPS      Y5, Y1, Y5
+	VMOVUPS     Y5, 32(AX)(DX*4)
+	ADDQ        $0x10, DX
+	SUBQ        $0x10, BX
+
+check7:
+	CMPQ BX, $0x10
+	JGE  loop8
+	JMP  check9
+
+loop10:
+	VMOVUPS     (CX)(DX*4), Y5
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y4, Y3, Y5
+	VMAXPS      Y5, Y0, Y5
+	VMINPS      Y5, Y1, Y5
+	VMOVUPS     Y5, (AX)(DX*4)
+	ADDQ        $0x08, DX
+	SUBQ        $0x08, BX
+
+check9:
+	CMPQ        BX, $0x08
+	JGE         loop10
+	TESTQ       BX, BX
+	JE          skip11
+	LEAQ        masks<>+0(SB), SI
+	NEGQ        BX
+	VMOVUPS     32(SI)(BX*4), Y5
+	VMASKMOVPS  (CX)(DX*4), Y5, Y6
+	VSUBPS      Y2, Y6, Y2
+	VFMADD213PS Y4, Y3, Y2
+	VMAXPS      Y2, Y0, Y0
+	VMINPS      Y0, Y1, Y0
+	VMASKMOVPS  Y0, Y5, (AX)(DX*4)
+
+skip11:
+	VZEROUPPER
+	RET
+
 // func expAndSumAVX512(dst *float32, src *float32, n int, largest float32) float32
 // Requires: AVX, AVX512BW, AVX512F, BMI2, SSE
 TEXT ·expAndSumAVX512(SB), NOSPLIT, $0-36
@@ -41342,6 +41479,143 @@ skip11:
 	VZEROUPPER
 	RET
 
+// func standardizeAVX512(dst *float32, src *float32, center *float32, factor *float32, shift *float32, n int, step int, low float32, high float32)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·standardizeAVX512(SB), NOSPLIT, $0-64
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	VBROADCASTSS low+56(FP), Z0
+	VBROADCASTSS high+60(FP), Z1
+	MOVQ         center+16(FP), DX
+	MOVQ         factor+24(FP), BX
+	MOVQ         shift+32(FP), SI
+	MOVQ         step+48(FP), DI
+	CMPQ         DI, $0x00
+	JE           skip1
+	MOVQ         n+40(FP), R8
+	XORQ         DI, DI
+	JMP          check2
+
+loop3:
+	VMOVUPS     (CX)(DI*4), Z2
+	VMOVUPS     (DX)(DI*4), Z3
+	VSUBPS      Z3, Z2, Z2
+	VMOVUPS     (SI)(DI*4), Z3
+	VMOVUPS     (BX)(DI*4), Z4
+	VFMADD213PS Z3, Z4, Z2
+	VMAXPS      Z2, Z0, Z2
+	VMINPS      Z2, Z1, Z2
+	VMOVUPS     Z2, (AX)(DI*4)
+	VMOVUPS     64(CX)(DI*4), Z2
+	VMOVUPS     64(DX)(DI*4), Z3
+	VSUBPS      Z3, Z2, Z2
+	VMOVUPS     64(SI)(DI*4), Z3
+	VMOVUPS     64(BX)(DI*4), Z4
+	VFMADD213PS Z3, Z4, Z2
+	VMAXPS      Z2, Z0, Z2
+	VMINPS      Z2, Z1, Z2
+	VMOVUPS     Z2, 64(AX)(DI*4)
+	ADDQ        $0x20, DI
+	SUBQ        $0x20, R8
+
+check2:
+	CMPQ R8, $0x20
+	JGE  loop3
+	JMP  check4
+
+loop5:
+	VMOVUPS     (CX)(DI*4), Z2
+	VMOVUPS     (DX)(DI*4), Z3
+	VSUBPS      Z3, Z2, Z2
+	VMOVUPS     (SI)(DI*4), Z3
+	VMOVUPS     (BX)(DI*4), Z4
+	VFMADD213PS Z3, Z4, Z2
+	VMAXPS      Z2, Z0, Z2
+	VMINPS      Z2, Z1, Z2
+	VMOVUPS     Z2, (AX)(DI*4)
+	ADDQ        $0x10, DI
+	SUBQ        $0x10, R8
+
+check4:
+	CMPQ        R8, $0x10
+	JGE         loop5
+	TESTQ       R8, R8
+	JE          skip6
+	MOVQ        $-1, R9
+	BZHIQ       R8, R9, R9
+	KMOVQ       R9, K1
+	VMOVUPS.Z   (CX)(DI*4), K1, Z2
+	VMOVUPS.Z   (DX)(DI*4), K1, Z3
+	VSUBPS      Z3, Z2, Z2
+	VMOVUPS.Z   (SI)(DI*4), K1, Z3
+	VMOVUPS.Z   (BX)(DI*4), K1, Z4
+	VFMADD213PS Z3, Z4, Z2
+	VMAXPS      Z2, Z0, Z0
+	VMINPS      Z0, Z1, Z0
+	VMOVUPS     Z0, K1, (AX)(DI*4)
+
+skip6:
+	VZEROUPPER
+	RET
+
+skip1:
+	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (BX), Z3
+	VBROADCASTSS (SI), Z4
+	MOVQ         n+40(FP), BX
+	XORQ         DX, DX
+	JMP          check7
+
+loop8:
+	VMOVUPS     (CX)(DX*4), Z5
+	VSUBPS      Z2, Z5, Z5
+	VFMADD213PS Z4, Z3, Z5
+	VMAXPS      Z5, Z0, Z5
+	VMINPS      Z5, Z1, Z5
+	VMOVUPS     Z5, (AX)(DX*4)
+	VMOVUPS     64(CX)(DX*4), Z5
+	VSUBPS      Z2, Z5, Z5
+	VFMADD213PS Z4, Z3, Z5
+	VMAXPS      Z5, Z0, Z5
+	VMINPS      Z5, Z1, Z5
+	VMOVUPS     Z5, 64(AX)(DX*4)
+	ADDQ        $0x20, DX
+	SUBQ        $0x20, BX
+
+check7:
+	CMPQ BX, $0x20
+	JGE  loop8
+	JMP  check9
+
+loop10:
+	VMOVUPS     (CX)(DX*4), Z5
+	VSUBPS      Z2, Z5, Z5
+	VFMADD213PS Z4, Z3, Z5
+	VMAXPS      Z5, Z0, Z5
+	VMINPS      Z5, Z1, Z5
+	VMOVUPS     Z5, (AX)(DX*4)
+	ADDQ        $0x10, DX
+	SUBQ        $0x10, BX
+
+check9:
+	CMPQ        BX, $0x10
+	JGE         loop10
+	TESTQ       BX, BX
+	JE          skip11
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	VMOVUPS.Z   (CX)(DX*4), K1, Z5
+	VSUBPS      Z2, Z5, Z2
+	VFMADD213PS Z4, Z3, Z2
+	VMAXPS      Z2, Z0, Z0
+	VMINPS      Z0, Z1, Z0
+	VMOVUPS     Z0, K1, (AX)(DX*4)
+
+skip11:
+	VZEROUPPER
+	RET
+
 // func widenFloat16SIMD(dst *float32, src *uint16, n int)
 // Requires: AVX, F16C
 TEXT ·widenFloat16SIMD(SB), NOSPLIT, $0-24
@@ -41450,6 +41724,4351 @@ DATA splat00400000<>+8(SB)/8, $0x0040000000400000
 DATA splat00400000<>+16(SB)/8, $0x0040000000400000
 DATA splat00400000<>+24(SB)/8, $0x0040000000400000
 GLOBL splat00400000<>(SB), RODATA|NOPTR, $32
+
+// func foldSumSIMD(totals *float32, x *float32, n int, rows int, stride int)
+// Requires: AVX
+TEXT ·foldSumSIMD(SB), NOSPLIT, $0-40
+	MOVQ x+8(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ rows+24(FP), DX
+	MOVQ totals+0(FP), BX
+	MOVQ n+16(FP), DI
+	XORQ SI, SI
+	JMP  check1
+
+loop2:
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VMOVUPS 64(BX)(SI*4), Y2
+	VMOVUPS 96(BX)(SI*4), Y3
+	LEAQ    (AX)(SI*4), R8
+	MOVQ    DX, R9
+
+repeat3:
+	VMOVUPS (R8), Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS 32(R8), Y4
+	VADDPS  Y4, Y1, Y1
+	VMOVUPS 64(R8), Y4
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS 96(R8), Y4
+	VADDPS  Y4, Y3, Y3
+	ADDQ    CX, R8
+	DECQ    R9
+	JG      repeat3
+	VMOVUPS Y0, (BX)(SI*4)
+	VMOVUPS Y1, 32(BX)(SI*4)
+	VMOVUPS Y2, 64(BX)(SI*4)
+	VMOVUPS Y3, 96(BX)(SI*4)
+	ADDQ    $0x20, SI
+	SUBQ    $0x20, DI
+
+check1:
+	CMPQ DI, $0x20
+	JGE  loop2
+	JMP  check4
+
+loop5:
+	VMOVUPS (BX)(SI*4), Y0
+	LEAQ    (AX)(SI*4), R8
+	MOVQ    DX, R9
+
+repeat6:
+	VMOVUPS (R8), Y1
+	VADDPS  Y1, Y0, Y0
+	ADDQ    CX, R8
+	DECQ    R9
+	JG      repeat6
+	VMOVUPS Y0, (BX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, DI
+
+check4:
+	CMPQ       DI, $0x08
+	JGE        loop5
+	TESTQ      DI, DI
+	JE         skip7
+	LEAQ       masks<>+0(SB), R8
+	NEGQ       DI
+	VMOVUPS    32(R8)(DI*4), Y0
+	VMASKMOVPS (BX)(SI*4), Y0, Y1
+	LEAQ       (AX)(SI*4), AX
+
+repeat8:
+	VMASKMOVPS (AX), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+	ADDQ       CX, AX
+	DECQ       DX
+	JG         repeat8
+	VMASKMOVPS Y1, Y0, (BX)(SI*4)
+
+skip7:
+	VZEROUPPER
+	RET
+
+// func foldSquaresSIMD(totals *float32, x *float32, n int, rows int, stride int)
+// Requires: AVX, FMA3
+TEXT ·foldSquaresSIMD(SB), NOSPLIT, $0-40
+	MOVQ x+8(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ rows+24(FP), DX
+	MOVQ totals+0(FP), BX
+	MOVQ n+16(FP), DI
+	XORQ SI, SI
+	JMP  check1
+
+loop2:
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VMOVUPS 64(BX)(SI*4), Y2
+	VMOVUPS 96(BX)(SI*4), Y3
+	LEAQ    (AX)(SI*4), R8
+	MOVQ    DX, R9
+
+repeat3:
+	VMOVUPS     (R8), Y4
+	VFMADD231PS Y4, Y4, Y0
+	VMOVUPS     32(R8), Y4
+	VFMADD231PS Y4, Y4, Y1
+	VMOVUPS     64(R8), Y4
+	VFMADD231PS Y4, Y4, Y2
+	VMOVUPS     96(R8), Y4
+	VFMADD231PS Y4, Y4, Y3
+	ADDQ        CX, R8
+	DECQ        R9
+	JG          repeat3
+	VMOVUPS     Y0, (BX)(SI*4)
+	VMOVUPS     Y1, 32(BX)(SI*4)
+	VMOVUPS     Y2, 64(BX)(SI*4)
+	VMOVUPS     Y3, 96(BX)(SI*4)
+	ADDQ        $0x20, SI
+	SUBQ        $0x20, DI
+
+check1:
+	CMPQ DI, $0x20
+	JGE  loop2
+	JMP  check4
+
+loop5:
+	VMOVUPS (BX)(SI*4), Y0
+	LEAQ    (AX)(SI*4), R8
+	MOVQ    DX, R9
+
+repeat6:
+	VMOVUPS     (R8), Y1
+	VFMADD231PS Y1, Y1, Y0
+	ADDQ        CX, R8
+	DECQ        R9
+	JG          repeat6
+	VMOVUPS     Y0, (BX)(SI*4)
+	ADDQ        $0x08, SI
+	SUBQ        $0x08, DI
+
+check4:
+	CMPQ       DI, $0x08
+	JGE        loop5
+	TESTQ      DI, DI
+	JE         skip7
+	LEAQ       masks<>+0(SB), R8
+	NEGQ       DI
+	VMOVUPS    32(R8)(DI*4), Y0
+	VMASKMOVPS (BX)(SI*4), Y0, Y1
+	LEAQ       (AX)(SI*4), AX
+
+repeat8:
+	VMASKMOVPS  (AX), Y0, Y2
+	VFMADD231PS Y2, Y2, Y1
+	ADDQ        CX, AX
+	DECQ        DX
+	JG          repeat8
+	VMASKMOVPS  Y1, Y0, (BX)(SI*4)
+
+skip7:
+	VZEROUPPER
+	RET
+
+// func foldMaxSIMD(totals *float32, x *float32, n int, rows int, stride int)
+// Requires: AVX
+TEXT ·foldMaxSIMD(SB), NOSPLIT, $0-40
+	MOVQ x+8(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ rows+24(FP), DX
+	MOVQ totals+0(FP), BX
+	MOVQ n+16(FP), DI
+	XORQ SI, SI
+	JMP  check1
+
+loop2:
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VMOVUPS 64(BX)(SI*4), Y2
+	VMOVUPS 96(BX)(SI*4), Y3
+	LEAQ    (AX)(SI*4), R8
+	MOVQ    DX, R9
+
+repeat3:
+	VMOVUPS (R8), Y4
+	VMAXPS  Y0, Y4, Y0
+	VCMPPS  $0x03, Y4, Y4, Y4
+	VORPS   Y4, Y0, Y0
+	VMOVUPS 32(R8), Y4
+	VMAXPS  Y1, Y4, Y1
+	VCMPPS  $0x03, Y4, Y4, Y4
+	VORPS   Y4, Y1, Y1
+	VMOVUPS 64(R8), Y4
+	VMAXPS  Y2, Y4, Y2
+	VCMPPS  $0x03, Y4, Y4, Y4
+	VORPS   Y4, Y2, Y2
+	VMOVUPS 96(R8), Y4
+	VMAXPS  Y3, Y4, Y3
+	VCMPPS  $0x03, Y4, Y4, Y4
+	VORPS   Y4, Y3, Y3
+	ADDQ    CX, R8
+	DECQ    R9
+	JG      repeat3
+	VMOVUPS Y0, (BX)(SI*4)
+	VMOVUPS Y1, 32(BX)(SI*4)
+	VMOVUPS Y2, 64(BX)(SI*4)
+	VMOVUPS Y3, 96(BX)(SI*4)
+	ADDQ    $0x20, SI
+	SUBQ    $0x20, DI
+
+check1:
+	CMPQ DI, $0x20
+	JGE  loop2
+	JMP  check4
+
+loop5:
+	VMOVUPS (BX)(SI*4), Y0
+	LEAQ    (AX)(SI*4), R8
+	MOVQ    DX, R9
+
+repeat6:
+	VMOVUPS (R8), Y1
+	VMAXPS  Y0, Y1, Y0
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VORPS   Y1, Y0, Y0
+	ADDQ    CX, R8
+	DECQ    R9
+	JG      repeat6
+	VMOVUPS Y0, (BX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, DI
+
+check4:
+	CMPQ       DI, $0x08
+	JGE        loop5
+	TESTQ      DI, DI
+	JE         skip7
+	LEAQ       masks<>+0(SB), R8
+	NEGQ       DI
+	VMOVUPS    32(R8)(DI*4), Y0
+	VMASKMOVPS (BX)(SI*4), Y0, Y1
+	LEAQ       (AX)(SI*4), AX
+
+repeat8:
+	VMASKMOVPS (AX), Y0, Y2
+	VMAXPS     Y1, Y2, Y1
+	VCMPPS     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
+	ADDQ       CX, AX
+	DECQ       DX
+	JG         repeat8
+	VMASKMOVPS Y1, Y0, (BX)(SI*4)
+
+skip7:
+	VZEROUPPER
+	RET
+
+// func foldMinSIMD(totals *float32, x *float32, n int, rows int, stride int)
+// Requires: AVX
+TEXT ·foldMinSIMD(SB), NOSPLIT, $0-40
+	MOVQ x+8(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ rows+24(FP), DX
+	MOVQ totals+0(FP), BX
+	MOVQ n+16(FP), DI
+	XORQ SI, SI
+	JMP  check1
+
+loop2:
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VMOVUPS 64(BX)(SI*4), Y2
+	VMOVUPS 96(BX)(SI*4), Y3
+	LEAQ    (AX)(SI*4), R8
+	MOVQ    DX, R9
+
+repeat3:
+	VMOVUPS (R8), Y4
+	VMINPS  Y0, Y4, Y0
+	VCMPPS  $0x03, Y4, Y4, Y4
+	VORPS   Y4, Y0, Y0
+	VMOVUPS 32(R8), Y4
+	VMINPS  Y1, Y4, Y1
+	VCMPPS  $0x03, Y4, Y4, Y4
+	VORPS   Y4, Y1, Y1
+	VMOVUPS 64(R8), Y4
+	VMINPS  Y2, Y4, Y2
+	VCMPPS  $0x03, Y4, Y4, Y4
+	VORPS   Y4, Y2, Y2
+	VMOVUPS 96(R8), Y4
+	VMINPS  Y3, Y4, Y3
+	VCMPPS  $0x03, Y4, Y4, Y4
+	VORPS   Y4, Y3, Y3
+	ADDQ    CX, R8
+	DECQ    R9
+	JG      repeat3
+	VMOVUPS Y0, (BX)(SI*4)
+	VMOVUPS Y1, 32(BX)(SI*4)
+	VMOVUPS Y2, 64(BX)(SI*4)
+	VMOVUPS Y3, 96(BX)(SI*4)
+	ADDQ    $0x20, SI
+	SUBQ    $0x20, DI
+
+check1:
+	CMPQ DI, $0x20
+	JGE  loop2
+	JMP  check4
+
+loop5:
+	VMOVUPS (BX)(SI*4), Y0
+	LEAQ    (AX)(SI*4), R8
+	MOVQ    DX, R9
+
+repeat6:
+	VMOVUPS (R8), Y1
+	VMINPS  Y0, Y1, Y0
+	VCMPPS  $0x03, Y1, Y1, Y1
+	VORPS   Y1, Y0, Y0
+	ADDQ    CX, R8
+	DECQ    R9
+	JG      repeat6
+	VMOVUPS Y0, (BX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, DI
+
+check4:
+	CMPQ       DI, $0x08
+	JGE        loop5
+	TESTQ      DI, DI
+	JE         skip7
+	LEAQ       masks<>+0(SB), R8
+	NEGQ       DI
+	VMOVUPS    32(R8)(DI*4), Y0
+	VMASKMOVPS (BX)(SI*4), Y0, Y1
+	LEAQ       (AX)(SI*4), AX
+
+repeat8:
+	VMASKMOVPS (AX), Y0, Y2
+	VMINPS     Y1, Y2, Y1
+	VCMPPS     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
+	ADDQ       CX, AX
+	DECQ       DX
+	JG         repeat8
+	VMASKMOVPS Y1, Y0, (BX)(SI*4)
+
+skip7:
+	VZEROUPPER
+	RET
+
+// func addDeviationsSIMD(sums *float32, squares *float32, centers *float32, x *float32, n int, rows int, stride int)
+// Requires: AVX, FMA3
+TEXT ·addDeviationsSIMD(SB), NOSPLIT, $0-56
+	MOVQ x+24(FP), AX
+	MOVQ stride+48(FP), CX
+	MOVQ rows+40(FP), DX
+	MOVQ sums+0(FP), BX
+	MOVQ squares+8(FP), SI
+	MOVQ centers+16(FP), DI
+	MOVQ n+32(FP), R9
+	XORQ R8, R8
+	JMP  check1
+
+loop2:
+	VMOVUPS (BX)(R8*4), Y0
+	VMOVUPS (SI)(R8*4), Y1
+	VMOVUPS (DI)(R8*4), Y2
+	VMOVUPS 32(BX)(R8*4), Y3
+	VMOVUPS 32(SI)(R8*4), Y4
+	VMOVUPS 32(DI)(R8*4), Y5
+	VMOVUPS 64(BX)(R8*4), Y6
+	VMOVUPS 64(SI)(R8*4), Y7
+	VMOVUPS 64(DI)(R8*4), Y8
+	VMOVUPS 96(BX)(R8*4), Y9
+	VMOVUPS 96(SI)(R8*4), Y10
+	VMOVUPS 96(DI)(R8*4), Y11
+	LEAQ    (AX)(R8*4), R10
+	MOVQ    DX, R11
+
+repeat3:
+	VMOVUPS     (R10), Y12
+	VSUBPS      Y2, Y12, Y12
+	VADDPS      Y12, Y0, Y0
+	VFMADD231PS Y12, Y12, Y1
+	VMOVUPS     32(R10), Y12
+	VSUBPS      Y5, Y12, Y12
+	VADDPS      Y12, Y3, Y3
+	VFMADD231PS Y12, Y12, Y4
+	VMOVUPS     64(R10), Y12
+	VSUBPS      Y8, Y12, Y12
+	VADDPS      Y12, Y6, Y6
+	VFMADD231PS Y12, Y12, Y7
+	VMOVUPS     96(R10), Y12
+	VSUBPS      Y11, Y12, Y12
+	VADDPS      Y12, Y9, Y9
+	VFMADD231PS Y12, Y12, Y10
+	ADDQ        CX, R10
+	DECQ        R11
+	JG          repeat3
+	VMOVUPS     Y0, (BX)(R8*4)
+	VMOVUPS     Y1, (SI)(R8*4)
+	VMOVUPS     Y3, 32(BX)(R8*4)
+	VMOVUPS     Y4, 32(SI)(R8*4)
+	VMOVUPS     Y6, 64(BX)(R8*4)
+	VMOVUPS     Y7, 64(SI)(R8*4)
+	VMOVUPS     Y9, 96(BX)(R8*4)
+	VMOVUPS     Y10, 96(SI)(R8*4)
+	ADDQ        $0x20, R8
+	SUBQ        $0x20, R9
+
+check1:
+	CMPQ R9, $0x20
+	JGE  loop2
+	JMP  check4
+
+loop5:
+	VMOVUPS (BX)(R8*4), Y0
+	VMOVUPS (SI)(R8*4), Y1
+	VMOVUPS (DI)(R8*4), Y2
+	LEAQ    (AX)(R8*4), R10
+	MOVQ    DX, R11
+
+repeat6:
+	VMOVUPS     (R10), Y3
+	VSUBPS      Y2, Y3, Y3
+	VADDPS      Y3, Y0, Y0
+	VFMADD231PS Y3, Y3, Y1
+	ADDQ        CX, R10
+	DECQ        R11
+	JG          repeat6
+	VMOVUPS     Y0, (BX)(R8*4)
+	VMOVUPS     Y1, (SI)(R8*4)
+	ADDQ        $0x08, R8
+	SUBQ        $0x08, R9
+
+check4:
+	CMPQ       R9, $0x08
+	JGE        loop5
+	TESTQ      R9, R9
+	JE         skip7
+	LEAQ       masks<>+0(SB), R10
+	NEGQ       R9
+	VMOVUPS    32(R10)(R9*4), Y0
+	VMASKMOVPS (BX)(R8*4), Y0, Y1
+	VMASKMOVPS (SI)(R8*4), Y0, Y2
+	VMASKMOVPS (DI)(R8*4), Y0, Y3
+	LEAQ       (AX)(R8*4), AX
+
+repeat8:
+	VMASKMOVPS  (AX), Y0, Y4
+	VSUBPS      Y3, Y4, Y4
+	VADDPS      Y4, Y1, Y1
+	VFMADD231PS Y4, Y4, Y2
+	ADDQ        CX, AX
+	DECQ        DX
+	JG          repeat8
+	VMASKMOVPS  Y1, Y0, (BX)(R8*4)
+	VMASKMOVPS  Y2, Y0, (SI)(R8*4)
+
+skip7:
+	VZEROUPPER
+	RET
+
+// func blendSIMD(dst *float32, src *float32, first *int32, weights *float32, count int, taps int, width int, stride int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·blendSIMD(SB), NOSPLIT, $0-64
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ first+16(FP), DX
+	MOVQ weights+24(FP), BX
+	MOVQ taps+40(FP), SI
+	MOVQ width+48(FP), DI
+	MOVQ stride+56(FP), R8
+	MOVQ count+32(FP), R11
+
+repeat1:
+	MOVLQSX (DX), R9
+	IMULQ   R8, R9
+	ADDQ    CX, R9
+	XORQ    R10, R10
+	JMP     check2
+
+loop3:
+	VPXOR Y0, Y0, Y0
+	VPXOR Y1, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	LEAQ  (R9)(R10*1), R12
+	XORQ  R13, R13
+	JMP   check4
+
+loop5:
+	TESTL        $0x7fffffff, (BX)(R13*4)
+	JE           skip6
+	VBROADCASTSS (BX)(R13*4), Y4
+	VFMADD231PS  (R12), Y4, Y0
+	VFMADD231PS  32(R12), Y4, Y1
+	VFMADD231PS  64(R12), Y4, Y2
+	VFMADD231PS  96(R12), Y4, Y3
+
+skip6:
+	ADDQ R8, R12
+	INCQ R13
+
+check4:
+	CMPQ    R13, SI
+	JL      loop5
+	VMOVUPS Y0, (AX)(R10*1)
+	VMOVUPS Y1, 32(AX)(R10*1)
+	VMOVUPS Y2, 64(AX)(R10*1)
+	VMOVUPS Y3, 96(AX)(R10*1)
+	ADDQ    $0x00000080, R10
+
+check2:
+	LEAQ 128(R10), R12
+	CMPQ R12, DI
+	JLE  loop3
+	JMP  check7
+
+loop8:
+	VPXOR Y0, Y0, Y0
+	LEAQ  (R9)(R10*1), R12
+	XORQ  R13, R13
+	JMP   check9
+
+loop10:
+	TESTL        $0x7fffffff, (BX)(R13*4)
+	JE           skip11
+	VBROADCASTSS (BX)(R13*4), Y1
+	VFMADD231PS  (R12), Y1, Y0
+
+skip11:
+	ADDQ R8, R12
+	INCQ R13
+
+check9:
+	CMPQ    R13, SI
+	JL      loop10
+	VMOVUPS Y0, (AX)(R10*1)
+	ADDQ    $0x00000020, R10
+
+check7:
+	LEAQ  32(R10), R12
+	CMPQ  R12, DI
+	JLE   loop8
+	CMPQ  R10, DI
+	JE    skip12
+	LEAQ  -32(DI), R10
+	VPXOR Y0, Y0, Y0
+	LEAQ  (R9)(R10*1), R9
+	XORQ  R12, R12
+	JMP   check13
+
+loop14:
+	TESTL        $0x7fffffff, (BX)(R12*4)
+	JE           skip15
+	VBROADCASTSS (BX)(R12*4), Y1
+	VFMADD231PS  (R9), Y1, Y0
+
+skip15:
+	ADDQ R8, R9
+	INCQ R12
+
+check13:
+	CMPQ    R12, SI
+	JL      loop14
+	VMOVUPS Y0, (AX)(R10*1)
+	ADDQ    $0x00000020, R10
+
+skip12:
+	ADDQ R8, AX
+	ADDQ $0x04, DX
+	LEAQ (BX)(SI*4), BX
+	DECQ R11
+	JG   repeat1
+	VZEROUPPER
+	RET
+
+// func searchColumnsSIMD(found *float32, best *float32, x *float32, n int, rows int, stride int, first float32, step float32, sign float32)
+// Requires: AVX
+TEXT ·searchColumnsSIMD(SB), NOSPLIT, $0-60
+	VBROADCASTSS first+48(FP), Y0
+	VBROADCASTSS step+52(FP), Y1
+	VBROADCASTSS sign+56(FP), Y2
+	MOVQ         x+16(FP), AX
+	MOVQ         stride+40(FP), CX
+	MOVQ         rows+32(FP), DX
+	MOVQ         found+0(FP), BX
+	MOVQ         best+8(FP), SI
+	MOVQ         n+24(FP), R8
+	XORQ         DI, DI
+	JMP          check1
+
+loop2:
+	VMOVUPS (BX)(DI*4), Y4
+	VMOVUPS (SI)(DI*4), Y5
+	VMOVUPS 32(BX)(DI*4), Y6
+	VMOVUPS 32(SI)(DI*4), Y7
+	VMOVUPS 64(BX)(DI*4), Y8
+	VMOVUPS 64(SI)(DI*4), Y9
+	VMOVUPS 96(BX)(DI*4), Y10
+	VMOVUPS 96(SI)(DI*4), Y11
+	LEAQ    (AX)(DI*4), R9
+	VMOVAPS Y0, Y3
+	MOVQ    DX, R10
+
+repeat3:
+	VMOVUPS   (R9), Y12
+	VMULPS    Y2, Y12, Y12
+	VCMPPS    $0x03, Y5, Y5, Y13
+	VCMPPS    $0x19, Y12, Y5, Y14
+	VANDNPS   Y14, Y13, Y13
+	VBLENDVPS Y13, Y3, Y4, Y4
+	VBLENDVPS Y13, Y12, Y5, Y5
+	VMOVUPS   32(R9), Y12
+	VMULPS    Y2, Y12, Y12
+	VCMPPS    $0x03, Y7, Y7, Y13
+	VCMPPS    $0x19, Y12, Y7, Y14
+	VANDNPS   Y14, Y13, Y13
+	VBLENDVPS Y13, Y3, Y6, Y6
+	VBLENDVPS Y13, Y12, Y7, Y7
+	VMOVUPS   64(R9), Y12
+	VMULPS    Y2, Y12, Y12
+	VCMPPS    $0x03, Y9, Y9, Y13
+	VCMPPS    $0x19, Y12, Y9, Y14
+	VANDNPS   Y14, Y13, Y13
+	VBLENDVPS Y13, Y3, Y8, Y8
+	VBLENDVPS Y13, Y12, Y9, Y9
+	VMOVUPS   96(R9), Y12
+	VMULPS    Y2, Y12, Y12
+	VCMPPS    $0x03, Y11, Y11, Y13
+	VCMPPS    $0x19, Y12, Y11, Y14
+	VANDNPS   Y14, Y13, Y13
+	VBLENDVPS Y13, Y3, Y10, Y10
+	VBLENDVPS Y13, Y12, Y11, Y11
+	VADDPS    Y1, Y3, Y3
+	ADDQ      CX, R9
+	DECQ      R10
+	JG        repeat3
+	VMOVUPS   Y4, (BX)(DI*4)
+	VMOVUPS   Y5, (SI)(DI*4)
+	VMOVUPS   Y6, 32(BX)(DI*4)
+	VMOVUPS   Y7, 32(SI)(DI*4)
+	VMOVUPS   Y8, 64(BX)(DI*4)
+	VMOVUPS   Y9, 64(SI)(DI*4)
+	VMOVUPS   Y10, 96(BX)(DI*4)
+	VMOVUPS   Y11, 96(SI)(DI*4)
+	ADDQ      $0x20, DI
+	SUBQ      $0x20, R8
+
+check1:
+	CMPQ R8, $0x20
+	JGE  loop2
+	JMP  check4
+
+loop5:
+	VMOVUPS (BX)(DI*4), Y4
+	VMOVUPS (SI)(DI*4), Y5
+	LEAQ    (AX)(DI*4), R9
+	VMOVAPS Y0, Y3
+	MOVQ    DX, R10
+
+repeat6:
+	VMOVUPS   (R9), Y6
+	VMULPS    Y2, Y6, Y6
+	VCMPPS    $0x03, Y5, Y5, Y7
+	VCMPPS    $0x19, Y6, Y5, Y8
+	VANDNPS   Y8, Y7, Y7
+	VBLENDVPS Y7, Y3, Y4, Y4
+	VBLENDVPS Y7, Y6, Y5, Y5
+	VADDPS    Y1, Y3, Y3
+	ADDQ      CX, R9
+	DECQ      R10
+	JG        repeat6
+	VMOVUPS   Y4, (BX)(DI*4)
+	VMOVUPS   Y5, (SI)(DI*4)
+	ADDQ      $0x08, DI
+	SUBQ      $0x08, R8
+
+check4:
+	CMPQ       R8, $0x08
+	JGE        loop5
+	TESTQ      R8, R8
+	JE         skip7
+	LEAQ       masks<>+0(SB), R9
+	NEGQ       R8
+	VMOVUPS    32(R9)(R8*4), Y4
+	VMASKMOVPS (BX)(DI*4), Y4, Y5
+	VMASKMOVPS (SI)(DI*4), Y4, Y6
+	LEAQ       (AX)(DI*4), AX
+	VMOVAPS    Y0, Y3
+
+repeat8:
+	VMASKMOVPS (AX), Y4, Y0
+	VMULPS     Y2, Y0, Y0
+	VCMPPS     $0x03, Y6, Y6, Y7
+	VCMPPS     $0x19, Y0, Y6, Y8
+	VANDNPS    Y8, Y7, Y7
+	VBLENDVPS  Y7, Y3, Y5, Y5
+	VBLENDVPS  Y7, Y0, Y6, Y6
+	VADDPS     Y1, Y3, Y3
+	ADDQ       CX, AX
+	DECQ       DX
+	JG         repeat8
+	VMASKMOVPS Y5, Y4, (BX)(DI*4)
+	VMASKMOVPS Y6, Y4, (SI)(DI*4)
+
+skip7:
+	VZEROUPPER
+	RET
+
+// func where1SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·where1SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ c+24(FP), SI
+	MOVQ n+32(FP), DI
+	ANDQ $-32, DI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS   (DX)(AX*1), Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPEQB  Y1, Y0, Y0
+	VMOVUPS   (BX)(AX*1), Y1
+	VPBLENDVB Y0, (SI)(AX*1), Y1, Y1
+	VMOVDQU   Y1, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, DI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func where2SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·where2SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ c+24(FP), SI
+	MOVQ n+32(FP), DI
+	ANDQ $-32, DI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBW (DX)(AX*1), Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPEQW  Y1, Y0, Y0
+	VMOVUPS   (BX)(AX*2), Y1
+	VPBLENDVB Y0, (SI)(AX*2), Y1, Y1
+	VMOVDQU   Y1, (CX)(AX*2)
+	VPMOVZXBW 16(DX)(AX*1), Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPEQW  Y1, Y0, Y0
+	VMOVUPS   32(BX)(AX*2), Y1
+	VPBLENDVB Y0, 32(SI)(AX*2), Y1, Y1
+	VMOVDQU   Y1, 32(CX)(AX*2)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, DI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func where4SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·where4SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ c+24(FP), SI
+	MOVQ n+32(FP), DI
+	ANDQ $-16, DI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD (DX)(AX*1), Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPEQD  Y1, Y0, Y0
+	VMOVUPS   (BX)(AX*4), Y1
+	VPBLENDVB Y0, (SI)(AX*4), Y1, Y1
+	VMOVDQU   Y1, (CX)(AX*4)
+	VPMOVZXBD 8(DX)(AX*1), Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPEQD  Y1, Y0, Y0
+	VMOVUPS   32(BX)(AX*4), Y1
+	VPBLENDVB Y0, 32(SI)(AX*4), Y1, Y1
+	VMOVDQU   Y1, 32(CX)(AX*4)
+	ADDQ      $0x10, AX
+
+check2:
+	CMPQ AX, DI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func where8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·where8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ c+24(FP), SI
+	MOVQ n+32(FP), DI
+	ANDQ $-8, DI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBQ (DX)(AX*1), Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPEQQ  Y1, Y0, Y0
+	VMOVUPS   (BX)(AX*8), Y1
+	VPBLENDVB Y0, (SI)(AX*8), Y1, Y1
+	VMOVDQU   Y1, (CX)(AX*8)
+	VPMOVZXBQ 4(DX)(AX*1), Y0
+	VPXOR     Y1, Y1, Y1
+	VPCMPEQQ  Y1, Y0, Y0
+	VMOVUPS   32(BX)(AX*8), Y1
+	VPBLENDVB Y0, 32(SI)(AX*8), Y1, Y1
+	VMOVDQU   Y1, 32(CX)(AX*8)
+	ADDQ      $0x08, AX
+
+check2:
+	CMPQ AX, DI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func notBoolSIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·notBoolSIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-32, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPXOR    Y0, Y0, Y0
+	VPCMPEQB (DX)(AX*1), Y0, Y0
+	VANDPS   splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*1)
+	ADDQ     $0x20, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA splat01010101<>+0(SB)/8, $0x0101010101010101
+DATA splat01010101<>+8(SB)/8, $0x0101010101010101
+DATA splat01010101<>+16(SB)/8, $0x0101010101010101
+DATA splat01010101<>+24(SB)/8, $0x0101010101010101
+GLOBL splat01010101<>(SB), RODATA|NOPTR, $32
+
+// func notInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·notInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-32, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*1), Y0
+	VXORPS  splatffffffff<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (CX)(AX*1)
+	ADDQ    $0x20, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA splatffffffff<>+0(SB)/8, $0xffffffffffffffff
+DATA splatffffffff<>+8(SB)/8, $0xffffffffffffffff
+DATA splatffffffff<>+16(SB)/8, $0xffffffffffffffff
+DATA splatffffffff<>+24(SB)/8, $0xffffffffffffffff
+GLOBL splatffffffff<>(SB), RODATA|NOPTR, $32
+
+// func andInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·andInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*1), Y0
+	VMOVUPS (BX)(AX*1), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*1)
+	ADDQ    $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func orInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·orInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*1), Y0
+	VMOVUPS (BX)(AX*1), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*1)
+	ADDQ    $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func xorInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·xorInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*1), Y0
+	VMOVUPS (BX)(AX*1), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*1)
+	ADDQ    $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func addInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·addInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*1), Y0
+	VMOVUPS (BX)(AX*1), Y1
+	VPADDB  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*1)
+	ADDQ    $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func subInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·subInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*1), Y0
+	VMOVUPS (BX)(AX*1), Y1
+	VPSUBB  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*1)
+	ADDQ    $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func maxInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·maxInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*1), Y0
+	VMOVUPS (BX)(AX*1), Y1
+	VPMAXSB Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*1)
+	ADDQ    $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func minInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·minInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*1), Y0
+	VMOVUPS (BX)(AX*1), Y1
+	VPMINSB Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*1)
+	ADDQ    $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func maxUint8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·maxUint8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*1), Y0
+	VMOVUPS (BX)(AX*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*1)
+	ADDQ    $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func minUint8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·minUint8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*1), Y0
+	VMOVUPS (BX)(AX*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*1)
+	ADDQ    $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func equalInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·equalInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS  (DX)(AX*1), Y0
+	VMOVUPS  (BX)(AX*1), Y1
+	VPCMPEQB Y1, Y0, Y0
+	VANDPS   splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*1)
+	ADDQ     $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func notEqualInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·notEqualInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS  (DX)(AX*1), Y0
+	VMOVUPS  (BX)(AX*1), Y1
+	VPCMPEQB Y1, Y0, Y0
+	VANDNPS  splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*1)
+	ADDQ     $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS  (DX)(AX*1), Y0
+	VMOVUPS  (BX)(AX*1), Y1
+	VPCMPGTB Y0, Y1, Y0
+	VANDPS   splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*1)
+	ADDQ     $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessOrEqualInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessOrEqualInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS  (DX)(AX*1), Y0
+	VMOVUPS  (BX)(AX*1), Y1
+	VPCMPGTB Y1, Y0, Y0
+	VANDNPS  splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*1)
+	ADDQ     $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessUint8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessUint8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS  (DX)(AX*1), Y0
+	VMOVUPS  (BX)(AX*1), Y1
+	VPMINUB  Y0, Y1, Y0
+	VPCMPEQB Y0, Y1, Y0
+	VANDNPS  splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*1)
+	ADDQ     $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessOrEqualUint8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessOrEqualUint8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS  (DX)(AX*1), Y0
+	VMOVUPS  (BX)(AX*1), Y1
+	VPMINUB  Y1, Y0, Y1
+	VPCMPEQB Y1, Y0, Y0
+	VANDPS   splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*1)
+	ADDQ     $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func absInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·absInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-16, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*4), Y0
+	VPABSD  Y0, Y0
+	VMOVDQU Y0, (CX)(AX*4)
+	VMOVUPS 32(DX)(AX*4), Y0
+	VPABSD  Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func negInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·negInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-16, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*4), Y0
+	VPXOR   Y1, Y1, Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVDQU Y0, (CX)(AX*4)
+	VMOVUPS 32(DX)(AX*4), Y0
+	VPXOR   Y1, Y1, Y1
+	VPSUBD  Y0, Y1, Y0
+	VMOVDQU Y0, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func addInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·addInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-16, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*4), Y0
+	VMOVUPS (BX)(AX*4), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*4)
+	VMOVUPS 32(DX)(AX*4), Y0
+	VMOVUPS 32(BX)(AX*4), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func subInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·subInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-16, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*4), Y0
+	VMOVUPS (BX)(AX*4), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*4)
+	VMOVUPS 32(DX)(AX*4), Y0
+	VMOVUPS 32(BX)(AX*4), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func mulInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·mulInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-16, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*4), Y0
+	VMOVUPS (BX)(AX*4), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*4)
+	VMOVUPS 32(DX)(AX*4), Y0
+	VMOVUPS 32(BX)(AX*4), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func maxInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·maxInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-16, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*4), Y0
+	VMOVUPS (BX)(AX*4), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*4)
+	VMOVUPS 32(DX)(AX*4), Y0
+	VMOVUPS 32(BX)(AX*4), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func minInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·minInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-16, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*4), Y0
+	VMOVUPS (BX)(AX*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*4)
+	VMOVUPS 32(DX)(AX*4), Y0
+	VMOVUPS 32(BX)(AX*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func equalInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·equalInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VMOVUPS   (BX)(AX*4), Y2
+	VPCMPEQD  Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*4), Y2
+	VMOVUPS   32(BX)(AX*4), Y3
+	VPCMPEQD  Y3, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   64(DX)(AX*4), Y2
+	VMOVUPS   64(BX)(AX*4), Y3
+	VPCMPEQD  Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*4), Y3
+	VMOVUPS   96(BX)(AX*4), Y4
+	VPCMPEQD  Y4, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA splat0703060205010400<>+0(SB)/8, $0x0703060205010400
+DATA splat0703060205010400<>+8(SB)/8, $0x0703060205010400
+DATA splat0703060205010400<>+16(SB)/8, $0x0703060205010400
+DATA splat0703060205010400<>+24(SB)/8, $0x0703060205010400
+GLOBL splat0703060205010400<>(SB), RODATA|NOPTR, $32
+
+// func notEqualInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·notEqualInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VMOVUPS   (BX)(AX*4), Y2
+	VPCMPEQD  Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*4), Y2
+	VMOVUPS   32(BX)(AX*4), Y3
+	VPCMPEQD  Y3, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   64(DX)(AX*4), Y2
+	VMOVUPS   64(BX)(AX*4), Y3
+	VPCMPEQD  Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*4), Y3
+	VMOVUPS   96(BX)(AX*4), Y4
+	VPCMPEQD  Y4, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDNPS   splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VMOVUPS   (BX)(AX*4), Y2
+	VPCMPGTD  Y1, Y2, Y1
+	VMOVUPS   32(DX)(AX*4), Y2
+	VMOVUPS   32(BX)(AX*4), Y3
+	VPCMPGTD  Y2, Y3, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   64(DX)(AX*4), Y2
+	VMOVUPS   64(BX)(AX*4), Y3
+	VPCMPGTD  Y2, Y3, Y2
+	VMOVUPS   96(DX)(AX*4), Y3
+	VMOVUPS   96(BX)(AX*4), Y4
+	VPCMPGTD  Y3, Y4, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessOrEqualInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessOrEqualInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VMOVUPS   (BX)(AX*4), Y2
+	VPCMPGTD  Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*4), Y2
+	VMOVUPS   32(BX)(AX*4), Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   64(DX)(AX*4), Y2
+	VMOVUPS   64(BX)(AX*4), Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*4), Y3
+	VMOVUPS   96(BX)(AX*4), Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDNPS   splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func divInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·divInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-4, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTDQ2PD   (DX)(AX*4), Y0
+	VCVTDQ2PD   (BX)(AX*4), Y1
+	VPXOR       Y2, Y2, Y2
+	VCMPPD      $0x00, Y2, Y1, Y2
+	VPTEST      Y2, Y2
+	JNE         exit1
+	VDIVPD      Y1, Y0, Y0
+	VROUNDPD    $0x0b, Y0, Y0
+	VCVTTPD2DQY Y0, X0
+	VMOVDQU     X0, (CX)(AX*4)
+	ADDQ        $0x04, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func remInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·remInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-4, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTDQ2PD    (DX)(AX*4), Y0
+	VCVTDQ2PD    (BX)(AX*4), Y1
+	VPXOR        Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y2
+	VPTEST       Y2, Y2
+	JNE          exit1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x0b, Y2, Y2
+	VFNMADD231PD Y2, Y1, Y0
+	VCVTTPD2DQY  Y0, X0
+	VMOVDQU      X0, (CX)(AX*4)
+	ADDQ         $0x04, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func modInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·modInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-4, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTDQ2PD    (DX)(AX*4), Y0
+	VCVTDQ2PD    (BX)(AX*4), Y1
+	VPXOR        Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y2
+	VPTEST       Y2, Y2
+	JNE          exit1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x09, Y2, Y2
+	VFNMADD231PD Y2, Y1, Y0
+	VCVTTPD2DQY  Y0, X0
+	VMOVDQU      X0, (CX)(AX*4)
+	ADDQ         $0x04, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func absInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·absInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-8, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS   (DX)(AX*8), Y0
+	VPXOR     Y1, Y1, Y1
+	VPSUBQ    Y0, Y1, Y1
+	VBLENDVPD Y0, Y1, Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*8)
+	VMOVUPS   32(DX)(AX*8), Y0
+	VPXOR     Y1, Y1, Y1
+	VPSUBQ    Y0, Y1, Y1
+	VBLENDVPD Y0, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(CX)(AX*8)
+	ADDQ      $0x08, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func negInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·negInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-8, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VPXOR   Y1, Y1, Y1
+	VPSUBQ  Y0, Y1, Y0
+	VMOVDQU Y0, (CX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VPXOR   Y1, Y1, Y1
+	VPSUBQ  Y0, Y1, Y0
+	VMOVDQU Y0, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func addInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·addInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-8, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VMOVUPS (BX)(AX*8), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VMOVUPS 32(BX)(AX*8), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func subInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·subInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-8, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VMOVUPS (BX)(AX*8), Y1
+	VPSUBQ  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VMOVUPS 32(BX)(AX*8), Y1
+	VPSUBQ  Y1, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func mulInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·mulInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-8, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS  (DX)(AX*8), Y0
+	VMOVUPS  (BX)(AX*8), Y1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y0, Y3, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $0x20, Y2, Y1
+	VPADDQ   Y1, Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*8)
+	VMOVUPS  32(DX)(AX*8), Y0
+	VMOVUPS  32(BX)(AX*8), Y1
+	VPSRLQ   $0x20, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $0x20, Y1, Y3
+	VPMULUDQ Y0, Y3, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $0x20, Y2, Y1
+	VPADDQ   Y1, Y0, Y0
+	VMOVDQU  Y0, 32(CX)(AX*8)
+	ADDQ     $0x08, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func maxInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·maxInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-8, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS   (DX)(AX*8), Y0
+	VMOVUPS   (BX)(AX*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y0, Y1, Y0
+	VMOVDQU   Y0, (CX)(AX*8)
+	VMOVUPS   32(DX)(AX*8), Y0
+	VMOVUPS   32(BX)(AX*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y0, Y1, Y0
+	VMOVDQU   Y0, 32(CX)(AX*8)
+	ADDQ      $0x08, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func minInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·minInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-8, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS   (DX)(AX*8), Y0
+	VMOVUPS   (BX)(AX*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*8)
+	VMOVUPS   32(DX)(AX*8), Y0
+	VMOVUPS   32(BX)(AX*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(CX)(AX*8)
+	ADDQ      $0x08, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func equalInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·equalInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*8), Y1
+	VMOVUPS   (BX)(AX*8), Y2
+	VPCMPEQQ  Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*8), Y2
+	VMOVUPS   32(BX)(AX*8), Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VSHUFPS   $0x88, Y2, Y1, Y1
+	VPERMQ    $0xd8, Y1, Y1
+	VMOVUPS   64(DX)(AX*8), Y2
+	VMOVUPS   64(BX)(AX*8), Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*8), Y3
+	VMOVUPS   96(BX)(AX*8), Y4
+	VPCMPEQQ  Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   128(DX)(AX*8), Y2
+	VMOVUPS   128(BX)(AX*8), Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVUPS   160(DX)(AX*8), Y3
+	VMOVUPS   160(BX)(AX*8), Y4
+	VPCMPEQQ  Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   192(DX)(AX*8), Y3
+	VMOVUPS   192(BX)(AX*8), Y4
+	VPCMPEQQ  Y4, Y3, Y3
+	VMOVUPS   224(DX)(AX*8), Y4
+	VMOVUPS   224(BX)(AX*8), Y5
+	VPCMPEQQ  Y5, Y4, Y4
+	VSHUFPS   $0x88, Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func notEqualInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·notEqualInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*8), Y1
+	VMOVUPS   (BX)(AX*8), Y2
+	VPCMPEQQ  Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*8), Y2
+	VMOVUPS   32(BX)(AX*8), Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VSHUFPS   $0x88, Y2, Y1, Y1
+	VPERMQ    $0xd8, Y1, Y1
+	VMOVUPS   64(DX)(AX*8), Y2
+	VMOVUPS   64(BX)(AX*8), Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*8), Y3
+	VMOVUPS   96(BX)(AX*8), Y4
+	VPCMPEQQ  Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   128(DX)(AX*8), Y2
+	VMOVUPS   128(BX)(AX*8), Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVUPS   160(DX)(AX*8), Y3
+	VMOVUPS   160(BX)(AX*8), Y4
+	VPCMPEQQ  Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   192(DX)(AX*8), Y3
+	VMOVUPS   192(BX)(AX*8), Y4
+	VPCMPEQQ  Y4, Y3, Y3
+	VMOVUPS   224(DX)(AX*8), Y4
+	VMOVUPS   224(BX)(AX*8), Y5
+	VPCMPEQQ  Y5, Y4, Y4
+	VSHUFPS   $0x88, Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDNPS   splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*8), Y1
+	VMOVUPS   (BX)(AX*8), Y2
+	VPCMPGTQ  Y1, Y2, Y1
+	VMOVUPS   32(DX)(AX*8), Y2
+	VMOVUPS   32(BX)(AX*8), Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VSHUFPS   $0x88, Y2, Y1, Y1
+	VPERMQ    $0xd8, Y1, Y1
+	VMOVUPS   64(DX)(AX*8), Y2
+	VMOVUPS   64(BX)(AX*8), Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VMOVUPS   96(DX)(AX*8), Y3
+	VMOVUPS   96(BX)(AX*8), Y4
+	VPCMPGTQ  Y3, Y4, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   128(DX)(AX*8), Y2
+	VMOVUPS   128(BX)(AX*8), Y3
+	VPCMPGTQ  Y2, Y3, Y2
+	VMOVUPS   160(DX)(AX*8), Y3
+	VMOVUPS   160(BX)(AX*8), Y4
+	VPCMPGTQ  Y3, Y4, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   192(DX)(AX*8), Y3
+	VMOVUPS   192(BX)(AX*8), Y4
+	VPCMPGTQ  Y3, Y4, Y3
+	VMOVUPS   224(DX)(AX*8), Y4
+	VMOVUPS   224(BX)(AX*8), Y5
+	VPCMPGTQ  Y4, Y5, Y4
+	VSHUFPS   $0x88, Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessOrEqualInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessOrEqualInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*8), Y1
+	VMOVUPS   (BX)(AX*8), Y2
+	VPCMPGTQ  Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*8), Y2
+	VMOVUPS   32(BX)(AX*8), Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VSHUFPS   $0x88, Y2, Y1, Y1
+	VPERMQ    $0xd8, Y1, Y1
+	VMOVUPS   64(DX)(AX*8), Y2
+	VMOVUPS   64(BX)(AX*8), Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*8), Y3
+	VMOVUPS   96(BX)(AX*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   128(DX)(AX*8), Y2
+	VMOVUPS   128(BX)(AX*8), Y3
+	VPCMPGTQ  Y3, Y2, Y2
+	VMOVUPS   160(DX)(AX*8), Y3
+	VMOVUPS   160(BX)(AX*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   192(DX)(AX*8), Y3
+	VMOVUPS   192(BX)(AX*8), Y4
+	VPCMPGTQ  Y4, Y3, Y3
+	VMOVUPS   224(DX)(AX*8), Y4
+	VMOVUPS   224(BX)(AX*8), Y5
+	VPCMPGTQ  Y5, Y4, Y4
+	VSHUFPS   $0x88, Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDNPS   splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func divInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·divInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-4, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS  (DX)(AX*8), Y0
+	VPADDQ   splat0004000000000000<>+0(SB), Y0, Y1
+	VPTEST   splatfff8000000000000<>+0(SB), Y1
+	JNE      exit1
+	VPADDQ   splat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD   splat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS  (BX)(AX*8), Y1
+	VPADDQ   splat0004000000000000<>+0(SB), Y1, Y2
+	VPTEST   splatfff8000000000000<>+0(SB), Y2
+	JNE      exit1
+	VPADDQ   splat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD   splat4338000000000000<>+0(SB), Y1, Y1
+	VPXOR    Y2, Y2, Y2
+	VCMPPD   $0x00, Y2, Y1, Y2
+	VPTEST   Y2, Y2
+	JNE      exit1
+	VDIVPD   Y1, Y0, Y0
+	VROUNDPD $0x0b, Y0, Y0
+	VADDPD   splat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ   splat4338000000000000<>+0(SB), Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*8)
+	ADDQ     $0x04, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA splat0004000000000000<>+0(SB)/8, $0x0004000000000000
+DATA splat0004000000000000<>+8(SB)/8, $0x0004000000000000
+DATA splat0004000000000000<>+16(SB)/8, $0x0004000000000000
+DATA splat0004000000000000<>+24(SB)/8, $0x0004000000000000
+GLOBL splat0004000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splatfff8000000000000<>+0(SB)/8, $0xfff8000000000000
+DATA splatfff8000000000000<>+8(SB)/8, $0xfff8000000000000
+DATA splatfff8000000000000<>+16(SB)/8, $0xfff8000000000000
+DATA splatfff8000000000000<>+24(SB)/8, $0xfff8000000000000
+GLOBL splatfff8000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4338000000000000<>+0(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+8(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+16(SB)/8, $0x4338000000000000
+DATA splat4338000000000000<>+24(SB)/8, $0x4338000000000000
+GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $32
+
+// func remInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·remInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-4, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS      (DX)(AX*8), Y0
+	VPADDQ       splat0004000000000000<>+0(SB), Y0, Y1
+	VPTEST       splatfff8000000000000<>+0(SB), Y1
+	JNE          exit1
+	VPADDQ       splat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD       splat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      (BX)(AX*8), Y1
+	VPADDQ       splat0004000000000000<>+0(SB), Y1, Y2
+	VPTEST       splatfff8000000000000<>+0(SB), Y2
+	JNE          exit1
+	VPADDQ       splat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       splat4338000000000000<>+0(SB), Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y2
+	VPTEST       Y2, Y2
+	JNE          exit1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x0b, Y2, Y2
+	VFNMADD231PD Y2, Y1, Y0
+	VADDPD       splat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ       splat4338000000000000<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func modInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·modInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-4, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS      (DX)(AX*8), Y0
+	VPADDQ       splat0004000000000000<>+0(SB), Y0, Y1
+	VPTEST       splatfff8000000000000<>+0(SB), Y1
+	JNE          exit1
+	VPADDQ       splat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD       splat4338000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      (BX)(AX*8), Y1
+	VPADDQ       splat0004000000000000<>+0(SB), Y1, Y2
+	VPTEST       splatfff8000000000000<>+0(SB), Y2
+	JNE          exit1
+	VPADDQ       splat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       splat4338000000000000<>+0(SB), Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	VCMPPD       $0x00, Y2, Y1, Y2
+	VPTEST       Y2, Y2
+	JNE          exit1
+	VDIVPD       Y1, Y0, Y2
+	VROUNDPD     $0x09, Y2, Y2
+	VFNMADD231PD Y2, Y1, Y0
+	VADDPD       splat4338000000000000<>+0(SB), Y0, Y0
+	VPSUBQ       splat4338000000000000<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, (CX)(AX*8)
+	ADDQ         $0x04, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func absFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·absFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-16, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*4), Y0
+	VANDPS  splat7fffffff<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (CX)(AX*4)
+	VMOVUPS 32(DX)(AX*4), Y0
+	VANDPS  splat7fffffff<>+0(SB), Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func floorFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·floorFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-16, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS  (DX)(AX*4), Y0
+	VROUNDPS $0x09, Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*4)
+	VMOVUPS  32(DX)(AX*4), Y0
+	VROUNDPS $0x09, Y0, Y0
+	VMOVDQU  Y0, 32(CX)(AX*4)
+	ADDQ     $0x10, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func ceilFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·ceilFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-16, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS  (DX)(AX*4), Y0
+	VROUNDPS $0x0a, Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*4)
+	VMOVUPS  32(DX)(AX*4), Y0
+	VROUNDPS $0x0a, Y0, Y0
+	VMOVDQU  Y0, 32(CX)(AX*4)
+	ADDQ     $0x10, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func signFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·signFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-16, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS   (DX)(AX*4), Y0
+	VPXOR     Y1, Y1, Y1
+	VCMPPS    $0x0c, Y1, Y0, Y1
+	VANDPS    splat80000000<>+0(SB), Y0, Y2
+	VORPS     splat3f800000<>+0(SB), Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*4)
+	VMOVUPS   32(DX)(AX*4), Y0
+	VPXOR     Y1, Y1, Y1
+	VCMPPS    $0x0c, Y1, Y0, Y1
+	VANDPS    splat80000000<>+0(SB), Y0, Y2
+	VORPS     splat3f800000<>+0(SB), Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVDQU   Y0, 32(CX)(AX*4)
+	ADDQ      $0x10, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func halfPowerFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·halfPowerFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-16, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS   (DX)(AX*4), Y0
+	VCMPPS    $0x00, splatff800000<>+0(SB), Y0, Y1
+	VSQRTPS   Y0, Y0
+	VANDPS    splat7fffffff<>+0(SB), Y0, Y0
+	VBLENDVPS Y1, splat7f800000<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*4)
+	VMOVUPS   32(DX)(AX*4), Y0
+	VCMPPS    $0x00, splatff800000<>+0(SB), Y0, Y1
+	VSQRTPS   Y0, Y0
+	VANDPS    splat7fffffff<>+0(SB), Y0, Y0
+	VBLENDVPS Y1, splat7f800000<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, 32(CX)(AX*4)
+	ADDQ      $0x10, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func equalFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·equalFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VMOVUPS   (BX)(AX*4), Y2
+	VCMPPS    $0x00, Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*4), Y2
+	VMOVUPS   32(BX)(AX*4), Y3
+	VCMPPS    $0x00, Y3, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   64(DX)(AX*4), Y2
+	VMOVUPS   64(BX)(AX*4), Y3
+	VCMPPS    $0x00, Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*4), Y3
+	VMOVUPS   96(BX)(AX*4), Y4
+	VCMPPS    $0x00, Y4, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func notEqualFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·notEqualFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VMOVUPS   (BX)(AX*4), Y2
+	VCMPPS    $0x04, Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*4), Y2
+	VMOVUPS   32(BX)(AX*4), Y3
+	VCMPPS    $0x04, Y3, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   64(DX)(AX*4), Y2
+	VMOVUPS   64(BX)(AX*4), Y3
+	VCMPPS    $0x04, Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*4), Y3
+	VMOVUPS   96(BX)(AX*4), Y4
+	VCMPPS    $0x04, Y4, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VMOVUPS   (BX)(AX*4), Y2
+	VCMPPS    $0x11, Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*4), Y2
+	VMOVUPS   32(BX)(AX*4), Y3
+	VCMPPS    $0x11, Y3, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   64(DX)(AX*4), Y2
+	VMOVUPS   64(BX)(AX*4), Y3
+	VCMPPS    $0x11, Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*4), Y3
+	VMOVUPS   96(BX)(AX*4), Y4
+	VCMPPS    $0x11, Y4, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessOrEqualFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessOrEqualFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VMOVUPS   (BX)(AX*4), Y2
+	VCMPPS    $0x12, Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*4), Y2
+	VMOVUPS   32(BX)(AX*4), Y3
+	VCMPPS    $0x12, Y3, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   64(DX)(AX*4), Y2
+	VMOVUPS   64(BX)(AX*4), Y3
+	VCMPPS    $0x12, Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*4), Y3
+	VMOVUPS   96(BX)(AX*4), Y4
+	VCMPPS    $0x12, Y4, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func sinFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·sinFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-4, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTPS2PD    (DX)(AX*4), Y0
+	VMOVUPS      splat4170000000000000<>+0(SB), Y1
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y2
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VPTEST       Y1, Y1
+	JNE          exit1
+	VMOVUPS      splat3fd45f306dc9c883<>+0(SB), Y1
+	VFMADD213PD  splat0000000000000000<>+0(SB), Y0, Y1
+	VADDPD       splat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       splat4338000000000000<>+0(SB), Y1, Y2
+	VMOVAPS      Y0, Y0
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y2, Y0
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y2, Y0
+	VMULPD       Y0, Y0, Y2
+	VMOVUPS      splatbd6ae7f3e733b81f<>+0(SB), Y3
+	VFMADD213PD  splat3de6124613a86d09<>+0(SB), Y2, Y3
+	VFMADD213PD  splatbe5ae64567f544e4<>+0(SB), Y2, Y3
+	VFMADD213PD  splat3ec71de3a556c734<>+0(SB), Y2, Y3
+	VFMADD213PD  splatbf2a01a01a01a01a<>+0(SB), Y2, Y3
+	VFMADD213PD  splat3f81111111111111<>+0(SB), Y2, Y3
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y2, Y3
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y2, Y3
+	VMULPD       Y3, Y0, Y0
+	VPSLLQ       $0x3f, Y1, Y1
+	VXORPS       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VMOVDQU      X0, (CX)(AX*4)
+	ADDQ         $0x04, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA splat4170000000000000<>+0(SB)/8, $0x4170000000000000
+DATA splat4170000000000000<>+8(SB)/8, $0x4170000000000000
+DATA splat4170000000000000<>+16(SB)/8, $0x4170000000000000
+DATA splat4170000000000000<>+24(SB)/8, $0x4170000000000000
+GLOBL splat4170000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+DATA splat7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
+DATA splat7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
+DATA splat7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL splat7fffffffffffffff<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fd45f306dc9c883<>+0(SB)/8, $0x3fd45f306dc9c883
+DATA splat3fd45f306dc9c883<>+8(SB)/8, $0x3fd45f306dc9c883
+DATA splat3fd45f306dc9c883<>+16(SB)/8, $0x3fd45f306dc9c883
+DATA splat3fd45f306dc9c883<>+24(SB)/8, $0x3fd45f306dc9c883
+GLOBL splat3fd45f306dc9c883<>(SB), RODATA|NOPTR, $32
+
+DATA splat0000000000000000<>+0(SB)/8, $0x0000000000000000
+DATA splat0000000000000000<>+8(SB)/8, $0x0000000000000000
+DATA splat0000000000000000<>+16(SB)/8, $0x0000000000000000
+DATA splat0000000000000000<>+24(SB)/8, $0x0000000000000000
+GLOBL splat0000000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat400921fb54442d18<>+0(SB)/8, $0x400921fb54442d18
+DATA splat400921fb54442d18<>+8(SB)/8, $0x400921fb54442d18
+DATA splat400921fb54442d18<>+16(SB)/8, $0x400921fb54442d18
+DATA splat400921fb54442d18<>+24(SB)/8, $0x400921fb54442d18
+GLOBL splat400921fb54442d18<>(SB), RODATA|NOPTR, $32
+
+DATA splat3ca1a62633145c07<>+0(SB)/8, $0x3ca1a62633145c07
+DATA splat3ca1a62633145c07<>+8(SB)/8, $0x3ca1a62633145c07
+DATA splat3ca1a62633145c07<>+16(SB)/8, $0x3ca1a62633145c07
+DATA splat3ca1a62633145c07<>+24(SB)/8, $0x3ca1a62633145c07
+GLOBL splat3ca1a62633145c07<>(SB), RODATA|NOPTR, $32
+
+DATA splatbd6ae7f3e733b81f<>+0(SB)/8, $0xbd6ae7f3e733b81f
+DATA splatbd6ae7f3e733b81f<>+8(SB)/8, $0xbd6ae7f3e733b81f
+DATA splatbd6ae7f3e733b81f<>+16(SB)/8, $0xbd6ae7f3e733b81f
+DATA splatbd6ae7f3e733b81f<>+24(SB)/8, $0xbd6ae7f3e733b81f
+GLOBL splatbd6ae7f3e733b81f<>(SB), RODATA|NOPTR, $32
+
+DATA splat3de6124613a86d09<>+0(SB)/8, $0x3de6124613a86d09
+DATA splat3de6124613a86d09<>+8(SB)/8, $0x3de6124613a86d09
+DATA splat3de6124613a86d09<>+16(SB)/8, $0x3de6124613a86d09
+DATA splat3de6124613a86d09<>+24(SB)/8, $0x3de6124613a86d09
+GLOBL splat3de6124613a86d09<>(SB), RODATA|NOPTR, $32
+
+DATA splatbe5ae64567f544e4<>+0(SB)/8, $0xbe5ae64567f544e4
+DATA splatbe5ae64567f544e4<>+8(SB)/8, $0xbe5ae64567f544e4
+DATA splatbe5ae64567f544e4<>+16(SB)/8, $0xbe5ae64567f544e4
+DATA splatbe5ae64567f544e4<>+24(SB)/8, $0xbe5ae64567f544e4
+GLOBL splatbe5ae64567f544e4<>(SB), RODATA|NOPTR, $32
+
+DATA splat3ec71de3a556c734<>+0(SB)/8, $0x3ec71de3a556c734
+DATA splat3ec71de3a556c734<>+8(SB)/8, $0x3ec71de3a556c734
+DATA splat3ec71de3a556c734<>+16(SB)/8, $0x3ec71de3a556c734
+DATA splat3ec71de3a556c734<>+24(SB)/8, $0x3ec71de3a556c734
+GLOBL splat3ec71de3a556c734<>(SB), RODATA|NOPTR, $32
+
+DATA splatbf2a01a01a01a01a<>+0(SB)/8, $0xbf2a01a01a01a01a
+DATA splatbf2a01a01a01a01a<>+8(SB)/8, $0xbf2a01a01a01a01a
+DATA splatbf2a01a01a01a01a<>+16(SB)/8, $0xbf2a01a01a01a01a
+DATA splatbf2a01a01a01a01a<>+24(SB)/8, $0xbf2a01a01a01a01a
+GLOBL splatbf2a01a01a01a01a<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f81111111111111<>+0(SB)/8, $0x3f81111111111111
+DATA splat3f81111111111111<>+8(SB)/8, $0x3f81111111111111
+DATA splat3f81111111111111<>+16(SB)/8, $0x3f81111111111111
+DATA splat3f81111111111111<>+24(SB)/8, $0x3f81111111111111
+GLOBL splat3f81111111111111<>(SB), RODATA|NOPTR, $32
+
+DATA splatbfc5555555555555<>+0(SB)/8, $0xbfc5555555555555
+DATA splatbfc5555555555555<>+8(SB)/8, $0xbfc5555555555555
+DATA splatbfc5555555555555<>+16(SB)/8, $0xbfc5555555555555
+DATA splatbfc5555555555555<>+24(SB)/8, $0xbfc5555555555555
+GLOBL splatbfc5555555555555<>(SB), RODATA|NOPTR, $32
+
+DATA splat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
+DATA splat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
+DATA splat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
+DATA splat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
+GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $32
+
+// func cosFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·cosFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-4, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTPS2PD    (DX)(AX*4), Y0
+	VMOVUPS      splat4170000000000000<>+0(SB), Y1
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y2
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VPTEST       Y1, Y1
+	JNE          exit1
+	VMOVUPS      splat3fd45f306dc9c883<>+0(SB), Y1
+	VFMADD213PD  splat3fe0000000000000<>+0(SB), Y0, Y1
+	VADDPD       splat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       splat4338000000000000<>+0(SB), Y1, Y2
+	VSUBPD       splat3fe0000000000000<>+0(SB), Y2, Y2
+	VMOVAPS      Y0, Y0
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y2, Y0
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y2, Y0
+	VMULPD       Y0, Y0, Y2
+	VMOVUPS      splatbd6ae7f3e733b81f<>+0(SB), Y3
+	VFMADD213PD  splat3de6124613a86d09<>+0(SB), Y2, Y3
+	VFMADD213PD  splatbe5ae64567f544e4<>+0(SB), Y2, Y3
+	VFMADD213PD  splat3ec71de3a556c734<>+0(SB), Y2, Y3
+	VFMADD213PD  splatbf2a01a01a01a01a<>+0(SB), Y2, Y3
+	VFMADD213PD  splat3f81111111111111<>+0(SB), Y2, Y3
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y2, Y3
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y2, Y3
+	VMULPD       Y3, Y0, Y0
+	VPSLLQ       $0x3f, Y1, Y1
+	VXORPS       Y1, Y0, Y0
+	VCVTPD2PSY   Y0, X0
+	VMOVDQU      X0, (CX)(AX*4)
+	ADDQ         $0x04, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA splat3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
+DATA splat3fe0000000000000<>+8(SB)/8, $0x3fe0000000000000
+DATA splat3fe0000000000000<>+16(SB)/8, $0x3fe0000000000000
+DATA splat3fe0000000000000<>+24(SB)/8, $0x3fe0000000000000
+GLOBL splat3fe0000000000000<>(SB), RODATA|NOPTR, $32
+
+// func tanFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·tanFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-4, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTPS2PD    (DX)(AX*4), Y0
+	VMOVUPS      splat4170000000000000<>+0(SB), Y1
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y2
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VPTEST       Y1, Y1
+	JNE          exit1
+	VMOVUPS      splat3fd45f306dc9c883<>+0(SB), Y1
+	VFMADD213PD  splat0000000000000000<>+0(SB), Y0, Y1
+	VADDPD       splat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD       splat4338000000000000<>+0(SB), Y1, Y2
+	VMOVAPS      Y0, Y3
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y2, Y3
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y2, Y3
+	VMULPD       Y3, Y3, Y2
+	VMOVUPS      splatbd6ae7f3e733b81f<>+0(SB), Y4
+	VFMADD213PD  splat3de6124613a86d09<>+0(SB), Y2, Y4
+	VFMADD213PD  splatbe5ae64567f544e4<>+0(SB), Y2, Y4
+	VFMADD213PD  splat3ec71de3a556c734<>+0(SB), Y2, Y4
+	VFMADD213PD  splatbf2a01a01a01a01a<>+0(SB), Y2, Y4
+	VFMADD213PD  splat3f81111111111111<>+0(SB), Y2, Y4
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y2, Y4
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y2, Y4
+	VMULPD       Y4, Y3, Y2
+	VPSLLQ       $0x3f, Y1, Y1
+	VXORPS       Y1, Y2, Y1
+	VMOVUPS      splat3fd45f306dc9c883<>+0(SB), Y2
+	VFMADD213PD  splat3fe0000000000000<>+0(SB), Y0, Y2
+	VADDPD       splat4338000000000000<>+0(SB), Y2, Y2
+	VSUBPD       splat4338000000000000<>+0(SB), Y2, Y3
+	VSUBPD       splat3fe0000000000000<>+0(SB), Y3, Y3
+	VMOVAPS      Y0, Y0
+	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y3, Y0
+	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y3, Y0
+	VMULPD       Y0, Y0, Y3
+	VMOVUPS      splatbd6ae7f3e733b81f<>+0(SB), Y4
+	VFMADD213PD  splat3de6124613a86d09<>+0(SB), Y3, Y4
+	VFMADD213PD  splatbe5ae64567f544e4<>+0(SB), Y3, Y4
+	VFMADD213PD  splat3ec71de3a556c734<>+0(SB), Y3, Y4
+	VFMADD213PD  splatbf2a01a01a01a01a<>+0(SB), Y3, Y4
+	VFMADD213PD  splat3f81111111111111<>+0(SB), Y3, Y4
+	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y3, Y4
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y3, Y4
+	VMULPD       Y4, Y0, Y0
+	VPSLLQ       $0x3f, Y2, Y2
+	VXORPS       Y2, Y0, Y0
+	VDIVPD       Y0, Y1, Y0
+	VCVTPD2PSY   Y0, X0
+	VMOVDQU      X0, (CX)(AX*4)
+	ADDQ         $0x04, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func powFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·powFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-4, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTPS2PD   (DX)(AX*4), Y0
+	VPADDQ      splat00095f619980c433<>+0(SB), Y0, Y1
+	VANDPS      splat000fffffffffffff<>+0(SB), Y1, Y2
+	VPADDQ      splat3fe6a09e667f3bcd<>+0(SB), Y2, Y2
+	VPSRLQ      $0x34, Y1, Y1
+	VORPS       splat4338000000000000<>+0(SB), Y1, Y1
+	VSUBPD      splat43380000000003ff<>+0(SB), Y1, Y1
+	VSUBPD      splat3ff0000000000000<>+0(SB), Y2, Y3
+	VADDPD      splat3ff0000000000000<>+0(SB), Y2, Y2
+	VDIVPD      Y2, Y3, Y2
+	VMULPD      Y2, Y2, Y3
+	VMOVUPS     splat3fcc68f568d31760<>+0(SB), Y4
+	VFMADD213PD splat3fd0c9a84994022d<>+0(SB), Y3, Y4
+	VFMADD213PD splat3fd484b13d7c02a9<>+0(SB), Y3, Y4
+	VFMADD213PD splat3fda61762a7aded9<>+0(SB), Y3, Y4
+	VFMADD213PD splat3fe2776c50ef9bfe<>+0(SB), Y3, Y4
+	VFMADD213PD splat3feec709dc3a03fd<>+0(SB), Y3, Y4
+	VFMADD213PD splat40071547652b82fe<>+0(SB), Y3, Y4
+	VFMADD231PD Y2, Y4, Y1
+	VPXOR       Y2, Y2, Y2
+	VCMPPD      $0x00, Y2, Y0, Y2
+	VBLENDVPD   Y2, splatfff0000000000000<>+0(SB), Y1, Y1
+	VMULPD      (BX)(AX*8), Y1, Y1
+	VMOVUPS     splat47efffffe0000000<>+0(SB), Y2
+	VCMPPD      $0x19, Y0, Y2, Y2
+	VORPS       Y0, Y2, Y0
+	VCMPPD      $0x03, Y1, Y1, Y2
+	VORPS       Y2, Y0, Y0
+	VPTEST      splat8000000000000000<>+0(SB), Y0
+	JNE         exit1
+	VMAXPD      splatc072c00000000000<>+0(SB), Y1, Y0
+	VMINPD      splat4072c00000000000<>+0(SB), Y0, Y0
+	VADDPD      splat4338000000000000<>+0(SB), Y0, Y1
+	VSUBPD      splat4338000000000000<>+0(SB), Y1, Y2
+	VSUBPD      Y2, Y0, Y0
+	VMOVUPS     splat3e7b5253d395e7c1<>+0(SB), Y2
+	VFMADD213PD splat3eb62c0223a5c822<>+0(SB), Y0, Y2
+	VFMADD213PD splat3eeffcbfc588b0c5<>+0(SB), Y0, Y2
+	VFMADD213PD splat3f2430912f86c786<>+0(SB), Y0, Y2
+	VFMADD213PD splat3f55d87fe78a6730<>+0(SB), Y0, Y2
+	VFMADD213PD splat3f83b2ab6fba4e77<>+0(SB), Y0, Y2
+	VFMADD213PD splat3fac6b08d704a0bf<>+0(SB), Y0, Y2
+	VFMADD213PD splat3fcebfbdff82c58e<>+0(SB), Y0, Y2
+	VFMADD213PD splat3fe62e42fefa39ef<>+0(SB), Y0, Y2
+	VFMADD213PD splat3ff0000000000000<>+0(SB), Y0, Y2
+	VPSLLQ      $0x34, Y1, Y0
+	VPADDQ      Y0, Y2, Y0
+	VCVTPD2PSY  Y0, X0
+	VMOVDQU     X0, (CX)(AX*4)
+	ADDQ        $0x04, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA splat00095f619980c433<>+0(SB)/8, $0x00095f619980c433
+DATA splat00095f619980c433<>+8(SB)/8, $0x00095f619980c433
+DATA splat00095f619980c433<>+16(SB)/8, $0x00095f619980c433
+DATA splat00095f619980c433<>+24(SB)/8, $0x00095f619980c433
+GLOBL splat00095f619980c433<>(SB), RODATA|NOPTR, $32
+
+DATA splat000fffffffffffff<>+0(SB)/8, $0x000fffffffffffff
+DATA splat000fffffffffffff<>+8(SB)/8, $0x000fffffffffffff
+DATA splat000fffffffffffff<>+16(SB)/8, $0x000fffffffffffff
+DATA splat000fffffffffffff<>+24(SB)/8, $0x000fffffffffffff
+GLOBL splat000fffffffffffff<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fe6a09e667f3bcd<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA splat3fe6a09e667f3bcd<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA splat3fe6a09e667f3bcd<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA splat3fe6a09e667f3bcd<>+24(SB)/8, $0x3fe6a09e667f3bcd
+GLOBL splat3fe6a09e667f3bcd<>(SB), RODATA|NOPTR, $32
+
+DATA splat43380000000003ff<>+0(SB)/8, $0x43380000000003ff
+DATA splat43380000000003ff<>+8(SB)/8, $0x43380000000003ff
+DATA splat43380000000003ff<>+16(SB)/8, $0x43380000000003ff
+DATA splat43380000000003ff<>+24(SB)/8, $0x43380000000003ff
+GLOBL splat43380000000003ff<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fcc68f568d31760<>+0(SB)/8, $0x3fcc68f568d31760
+DATA splat3fcc68f568d31760<>+8(SB)/8, $0x3fcc68f568d31760
+DATA splat3fcc68f568d31760<>+16(SB)/8, $0x3fcc68f568d31760
+DATA splat3fcc68f568d31760<>+24(SB)/8, $0x3fcc68f568d31760
+GLOBL splat3fcc68f568d31760<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fd0c9a84994022d<>+0(SB)/8, $0x3fd0c9a84994022d
+DATA splat3fd0c9a84994022d<>+8(SB)/8, $0x3fd0c9a84994022d
+DATA splat3fd0c9a84994022d<>+16(SB)/8, $0x3fd0c9a84994022d
+DATA splat3fd0c9a84994022d<>+24(SB)/8, $0x3fd0c9a84994022d
+GLOBL splat3fd0c9a84994022d<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fd484b13d7c02a9<>+0(SB)/8, $0x3fd484b13d7c02a9
+DATA splat3fd484b13d7c02a9<>+8(SB)/8, $0x3fd484b13d7c02a9
+DATA splat3fd484b13d7c02a9<>+16(SB)/8, $0x3fd484b13d7c02a9
+DATA splat3fd484b13d7c02a9<>+24(SB)/8, $0x3fd484b13d7c02a9
+GLOBL splat3fd484b13d7c02a9<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fda61762a7aded9<>+0(SB)/8, $0x3fda61762a7aded9
+DATA splat3fda61762a7aded9<>+8(SB)/8, $0x3fda61762a7aded9
+DATA splat3fda61762a7aded9<>+16(SB)/8, $0x3fda61762a7aded9
+DATA splat3fda61762a7aded9<>+24(SB)/8, $0x3fda61762a7aded9
+GLOBL splat3fda61762a7aded9<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fe2776c50ef9bfe<>+0(SB)/8, $0x3fe2776c50ef9bfe
+DATA splat3fe2776c50ef9bfe<>+8(SB)/8, $0x3fe2776c50ef9bfe
+DATA splat3fe2776c50ef9bfe<>+16(SB)/8, $0x3fe2776c50ef9bfe
+DATA splat3fe2776c50ef9bfe<>+24(SB)/8, $0x3fe2776c50ef9bfe
+GLOBL splat3fe2776c50ef9bfe<>(SB), RODATA|NOPTR, $32
+
+DATA splat3feec709dc3a03fd<>+0(SB)/8, $0x3feec709dc3a03fd
+DATA splat3feec709dc3a03fd<>+8(SB)/8, $0x3feec709dc3a03fd
+DATA splat3feec709dc3a03fd<>+16(SB)/8, $0x3feec709dc3a03fd
+DATA splat3feec709dc3a03fd<>+24(SB)/8, $0x3feec709dc3a03fd
+GLOBL splat3feec709dc3a03fd<>(SB), RODATA|NOPTR, $32
+
+DATA splat40071547652b82fe<>+0(SB)/8, $0x40071547652b82fe
+DATA splat40071547652b82fe<>+8(SB)/8, $0x40071547652b82fe
+DATA splat40071547652b82fe<>+16(SB)/8, $0x40071547652b82fe
+DATA splat40071547652b82fe<>+24(SB)/8, $0x40071547652b82fe
+GLOBL splat40071547652b82fe<>(SB), RODATA|NOPTR, $32
+
+DATA splatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
+DATA splatfff0000000000000<>+8(SB)/8, $0xfff0000000000000
+DATA splatfff0000000000000<>+16(SB)/8, $0xfff0000000000000
+DATA splatfff0000000000000<>+24(SB)/8, $0xfff0000000000000
+GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat47efffffe0000000<>+0(SB)/8, $0x47efffffe0000000
+DATA splat47efffffe0000000<>+8(SB)/8, $0x47efffffe0000000
+DATA splat47efffffe0000000<>+16(SB)/8, $0x47efffffe0000000
+DATA splat47efffffe0000000<>+24(SB)/8, $0x47efffffe0000000
+GLOBL splat47efffffe0000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat8000000000000000<>+0(SB)/8, $0x8000000000000000
+DATA splat8000000000000000<>+8(SB)/8, $0x8000000000000000
+DATA splat8000000000000000<>+16(SB)/8, $0x8000000000000000
+DATA splat8000000000000000<>+24(SB)/8, $0x8000000000000000
+GLOBL splat8000000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splatc072c00000000000<>+0(SB)/8, $0xc072c00000000000
+DATA splatc072c00000000000<>+8(SB)/8, $0xc072c00000000000
+DATA splatc072c00000000000<>+16(SB)/8, $0xc072c00000000000
+DATA splatc072c00000000000<>+24(SB)/8, $0xc072c00000000000
+GLOBL splatc072c00000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4072c00000000000<>+0(SB)/8, $0x4072c00000000000
+DATA splat4072c00000000000<>+8(SB)/8, $0x4072c00000000000
+DATA splat4072c00000000000<>+16(SB)/8, $0x4072c00000000000
+DATA splat4072c00000000000<>+24(SB)/8, $0x4072c00000000000
+GLOBL splat4072c00000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat3e7b5253d395e7c1<>+0(SB)/8, $0x3e7b5253d395e7c1
+DATA splat3e7b5253d395e7c1<>+8(SB)/8, $0x3e7b5253d395e7c1
+DATA splat3e7b5253d395e7c1<>+16(SB)/8, $0x3e7b5253d395e7c1
+DATA splat3e7b5253d395e7c1<>+24(SB)/8, $0x3e7b5253d395e7c1
+GLOBL splat3e7b5253d395e7c1<>(SB), RODATA|NOPTR, $32
+
+DATA splat3eb62c0223a5c822<>+0(SB)/8, $0x3eb62c0223a5c822
+DATA splat3eb62c0223a5c822<>+8(SB)/8, $0x3eb62c0223a5c822
+DATA splat3eb62c0223a5c822<>+16(SB)/8, $0x3eb62c0223a5c822
+DATA splat3eb62c0223a5c822<>+24(SB)/8, $0x3eb62c0223a5c822
+GLOBL splat3eb62c0223a5c822<>(SB), RODATA|NOPTR, $32
+
+DATA splat3eeffcbfc588b0c5<>+0(SB)/8, $0x3eeffcbfc588b0c5
+DATA splat3eeffcbfc588b0c5<>+8(SB)/8, $0x3eeffcbfc588b0c5
+DATA splat3eeffcbfc588b0c5<>+16(SB)/8, $0x3eeffcbfc588b0c5
+DATA splat3eeffcbfc588b0c5<>+24(SB)/8, $0x3eeffcbfc588b0c5
+GLOBL splat3eeffcbfc588b0c5<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f2430912f86c786<>+0(SB)/8, $0x3f2430912f86c786
+DATA splat3f2430912f86c786<>+8(SB)/8, $0x3f2430912f86c786
+DATA splat3f2430912f86c786<>+16(SB)/8, $0x3f2430912f86c786
+DATA splat3f2430912f86c786<>+24(SB)/8, $0x3f2430912f86c786
+GLOBL splat3f2430912f86c786<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f55d87fe78a6730<>+0(SB)/8, $0x3f55d87fe78a6730
+DATA splat3f55d87fe78a6730<>+8(SB)/8, $0x3f55d87fe78a6730
+DATA splat3f55d87fe78a6730<>+16(SB)/8, $0x3f55d87fe78a6730
+DATA splat3f55d87fe78a6730<>+24(SB)/8, $0x3f55d87fe78a6730
+GLOBL splat3f55d87fe78a6730<>(SB), RODATA|NOPTR, $32
+
+DATA splat3f83b2ab6fba4e77<>+0(SB)/8, $0x3f83b2ab6fba4e77
+DATA splat3f83b2ab6fba4e77<>+8(SB)/8, $0x3f83b2ab6fba4e77
+DATA splat3f83b2ab6fba4e77<>+16(SB)/8, $0x3f83b2ab6fba4e77
+DATA splat3f83b2ab6fba4e77<>+24(SB)/8, $0x3f83b2ab6fba4e77
+GLOBL splat3f83b2ab6fba4e77<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fac6b08d704a0bf<>+0(SB)/8, $0x3fac6b08d704a0bf
+DATA splat3fac6b08d704a0bf<>+8(SB)/8, $0x3fac6b08d704a0bf
+DATA splat3fac6b08d704a0bf<>+16(SB)/8, $0x3fac6b08d704a0bf
+DATA splat3fac6b08d704a0bf<>+24(SB)/8, $0x3fac6b08d704a0bf
+GLOBL splat3fac6b08d704a0bf<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fcebfbdff82c58e<>+0(SB)/8, $0x3fcebfbdff82c58e
+DATA splat3fcebfbdff82c58e<>+8(SB)/8, $0x3fcebfbdff82c58e
+DATA splat3fcebfbdff82c58e<>+16(SB)/8, $0x3fcebfbdff82c58e
+DATA splat3fcebfbdff82c58e<>+24(SB)/8, $0x3fcebfbdff82c58e
+GLOBL splat3fcebfbdff82c58e<>(SB), RODATA|NOPTR, $32
+
+DATA splat3fe62e42fefa39ef<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA splat3fe62e42fefa39ef<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA splat3fe62e42fefa39ef<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA splat3fe62e42fefa39ef<>+24(SB)/8, $0x3fe62e42fefa39ef
+GLOBL splat3fe62e42fefa39ef<>(SB), RODATA|NOPTR, $32
+
+// func sqrtFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·sqrtFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-8, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VSQRTPD Y0, Y0
+	VMOVDQU Y0, (CX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VSQRTPD Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func addFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·addFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-8, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VMOVUPS (BX)(AX*8), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VMOVUPS 32(BX)(AX*8), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func subFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·subFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-8, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VMOVUPS (BX)(AX*8), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VMOVUPS 32(BX)(AX*8), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func mulFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·mulFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-8, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VMOVUPS (BX)(AX*8), Y1
+	VMULPD  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VMOVUPS 32(BX)(AX*8), Y1
+	VMULPD  Y1, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func divFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·divFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-8, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VMOVUPS (BX)(AX*8), Y1
+	VDIVPD  Y1, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VMOVUPS 32(BX)(AX*8), Y1
+	VDIVPD  Y1, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func maxFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·maxFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-8, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VMOVUPS (BX)(AX*8), Y1
+	VCMPPD  $0x03, Y0, Y0, Y2
+	VMAXPD  Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVDQU Y0, (CX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VMOVUPS 32(BX)(AX*8), Y1
+	VCMPPD  $0x03, Y0, Y0, Y2
+	VMAXPD  Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVDQU Y0, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func minFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·minFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-8, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VMOVUPS (BX)(AX*8), Y1
+	VCMPPD  $0x03, Y0, Y0, Y2
+	VMINPD  Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVDQU Y0, (CX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VMOVUPS 32(BX)(AX*8), Y1
+	VCMPPD  $0x03, Y0, Y0, Y2
+	VMINPD  Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VMOVDQU Y0, 32(CX)(AX*8)
+	ADDQ    $0x08, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func equalFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·equalFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*8), Y1
+	VMOVUPS   (BX)(AX*8), Y2
+	VCMPPD    $0x00, Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*8), Y2
+	VMOVUPS   32(BX)(AX*8), Y3
+	VCMPPD    $0x00, Y3, Y2, Y2
+	VSHUFPS   $0x88, Y2, Y1, Y1
+	VPERMQ    $0xd8, Y1, Y1
+	VMOVUPS   64(DX)(AX*8), Y2
+	VMOVUPS   64(BX)(AX*8), Y3
+	VCMPPD    $0x00, Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*8), Y3
+	VMOVUPS   96(BX)(AX*8), Y4
+	VCMPPD    $0x00, Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   128(DX)(AX*8), Y2
+	VMOVUPS   128(BX)(AX*8), Y3
+	VCMPPD    $0x00, Y3, Y2, Y2
+	VMOVUPS   160(DX)(AX*8), Y3
+	VMOVUPS   160(BX)(AX*8), Y4
+	VCMPPD    $0x00, Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   192(DX)(AX*8), Y3
+	VMOVUPS   192(BX)(AX*8), Y4
+	VCMPPD    $0x00, Y4, Y3, Y3
+	VMOVUPS   224(DX)(AX*8), Y4
+	VMOVUPS   224(BX)(AX*8), Y5
+	VCMPPD    $0x00, Y5, Y4, Y4
+	VSHUFPS   $0x88, Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func notEqualFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·notEqualFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*8), Y1
+	VMOVUPS   (BX)(AX*8), Y2
+	VCMPPD    $0x04, Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*8), Y2
+	VMOVUPS   32(BX)(AX*8), Y3
+	VCMPPD    $0x04, Y3, Y2, Y2
+	VSHUFPS   $0x88, Y2, Y1, Y1
+	VPERMQ    $0xd8, Y1, Y1
+	VMOVUPS   64(DX)(AX*8), Y2
+	VMOVUPS   64(BX)(AX*8), Y3
+	VCMPPD    $0x04, Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*8), Y3
+	VMOVUPS   96(BX)(AX*8), Y4
+	VCMPPD    $0x04, Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   128(DX)(AX*8), Y2
+	VMOVUPS   128(BX)(AX*8), Y3
+	VCMPPD    $0x04, Y3, Y2, Y2
+	VMOVUPS   160(DX)(AX*8), Y3
+	VMOVUPS   160(BX)(AX*8), Y4
+	VCMPPD    $0x04, Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   192(DX)(AX*8), Y3
+	VMOVUPS   192(BX)(AX*8), Y4
+	VCMPPD    $0x04, Y4, Y3, Y3
+	VMOVUPS   224(DX)(AX*8), Y4
+	VMOVUPS   224(BX)(AX*8), Y5
+	VCMPPD    $0x04, Y5, Y4, Y4
+	VSHUFPS   $0x88, Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*8), Y1
+	VMOVUPS   (BX)(AX*8), Y2
+	VCMPPD    $0x11, Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*8), Y2
+	VMOVUPS   32(BX)(AX*8), Y3
+	VCMPPD    $0x11, Y3, Y2, Y2
+	VSHUFPS   $0x88, Y2, Y1, Y1
+	VPERMQ    $0xd8, Y1, Y1
+	VMOVUPS   64(DX)(AX*8), Y2
+	VMOVUPS   64(BX)(AX*8), Y3
+	VCMPPD    $0x11, Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*8), Y3
+	VMOVUPS   96(BX)(AX*8), Y4
+	VCMPPD    $0x11, Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   128(DX)(AX*8), Y2
+	VMOVUPS   128(BX)(AX*8), Y3
+	VCMPPD    $0x11, Y3, Y2, Y2
+	VMOVUPS   160(DX)(AX*8), Y3
+	VMOVUPS   160(BX)(AX*8), Y4
+	VCMPPD    $0x11, Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   192(DX)(AX*8), Y3
+	VMOVUPS   192(BX)(AX*8), Y4
+	VCMPPD    $0x11, Y4, Y3, Y3
+	VMOVUPS   224(DX)(AX*8), Y4
+	VMOVUPS   224(BX)(AX*8), Y5
+	VCMPPD    $0x11, Y5, Y4, Y4
+	VSHUFPS   $0x88, Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func lessOrEqualFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·lessOrEqualFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ n+32(FP), SI
+	ANDQ $-32, SI
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*8), Y1
+	VMOVUPS   (BX)(AX*8), Y2
+	VCMPPD    $0x12, Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*8), Y2
+	VMOVUPS   32(BX)(AX*8), Y3
+	VCMPPD    $0x12, Y3, Y2, Y2
+	VSHUFPS   $0x88, Y2, Y1, Y1
+	VPERMQ    $0xd8, Y1, Y1
+	VMOVUPS   64(DX)(AX*8), Y2
+	VMOVUPS   64(BX)(AX*8), Y3
+	VCMPPD    $0x12, Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*8), Y3
+	VMOVUPS   96(BX)(AX*8), Y4
+	VCMPPD    $0x12, Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   128(DX)(AX*8), Y2
+	VMOVUPS   128(BX)(AX*8), Y3
+	VCMPPD    $0x12, Y3, Y2, Y2
+	VMOVUPS   160(DX)(AX*8), Y3
+	VMOVUPS   160(BX)(AX*8), Y4
+	VCMPPD    $0x12, Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   192(DX)(AX*8), Y3
+	VMOVUPS   192(BX)(AX*8), Y4
+	VCMPPD    $0x12, Y4, Y3, Y3
+	VMOVUPS   224(DX)(AX*8), Y4
+	VMOVUPS   224(BX)(AX*8), Y5
+	VCMPPD    $0x12, Y5, Y4, Y4
+	VSHUFPS   $0x88, Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDPS    splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, SI
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func uint8ToInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·uint8ToInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-16, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD (DX)(AX*1), Y0
+	VMOVDQU   Y0, (CX)(AX*4)
+	VPMOVZXBD 8(DX)(AX*1), Y0
+	VMOVDQU   Y0, 32(CX)(AX*4)
+	ADDQ      $0x10, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func uint8ToInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·uint8ToInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-8, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBQ (DX)(AX*1), Y0
+	VMOVDQU   Y0, (CX)(AX*8)
+	VPMOVZXBQ 4(DX)(AX*1), Y0
+	VMOVDQU   Y0, 32(CX)(AX*8)
+	ADDQ      $0x08, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func int8ToInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·int8ToInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-16, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVSXBD (DX)(AX*1), Y0
+	VMOVDQU   Y0, (CX)(AX*4)
+	VPMOVSXBD 8(DX)(AX*1), Y0
+	VMOVDQU   Y0, 32(CX)(AX*4)
+	ADDQ      $0x10, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func int32ToInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·int32ToInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-8, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVSXDQ (DX)(AX*4), Y0
+	VMOVDQU   Y0, (CX)(AX*8)
+	VPMOVSXDQ 16(DX)(AX*4), Y0
+	VMOVDQU   Y0, 32(CX)(AX*8)
+	ADDQ      $0x08, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func int32ToFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·int32ToFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-16, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTDQ2PS (DX)(AX*4), Y0
+	VMOVDQU   Y0, (CX)(AX*4)
+	VCVTDQ2PS 32(DX)(AX*4), Y0
+	VMOVDQU   Y0, 32(CX)(AX*4)
+	ADDQ      $0x10, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func float32ToFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·float32ToFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-8, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTPS2PD (DX)(AX*4), Y0
+	VMOVDQU   Y0, (CX)(AX*8)
+	VCVTPS2PD 16(DX)(AX*4), Y0
+	VMOVDQU   Y0, 32(CX)(AX*8)
+	ADDQ      $0x08, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func int32ToFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·int32ToFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-8, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTDQ2PD (DX)(AX*4), Y0
+	VMOVDQU   Y0, (CX)(AX*8)
+	VCVTDQ2PD 16(DX)(AX*4), Y0
+	VMOVDQU   Y0, 32(CX)(AX*8)
+	ADDQ      $0x08, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func uint8ToBoolSIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·uint8ToBoolSIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-32, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS  (DX)(AX*1), Y0
+	VPXOR    Y1, Y1, Y1
+	VPCMPEQB Y1, Y0, Y0
+	VANDNPS  splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU  Y0, (CX)(AX*1)
+	ADDQ     $0x20, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func int32ToBoolSIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·int32ToBoolSIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-32, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPEQD  Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*4), Y2
+	VPXOR     Y3, Y3, Y3
+	VPCMPEQD  Y3, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   64(DX)(AX*4), Y2
+	VPXOR     Y3, Y3, Y3
+	VPCMPEQD  Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*4), Y3
+	VPXOR     Y4, Y4, Y4
+	VPCMPEQD  Y4, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDNPS   splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func int64ToBoolSIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·int64ToBoolSIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-32, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*8), Y1
+	VPXOR     Y2, Y2, Y2
+	VPCMPEQQ  Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*8), Y2
+	VPXOR     Y3, Y3, Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VSHUFPS   $0x88, Y2, Y1, Y1
+	VPERMQ    $0xd8, Y1, Y1
+	VMOVUPS   64(DX)(AX*8), Y2
+	VPXOR     Y3, Y3, Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*8), Y3
+	VPXOR     Y4, Y4, Y4
+	VPCMPEQQ  Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   128(DX)(AX*8), Y2
+	VPXOR     Y3, Y3, Y3
+	VPCMPEQQ  Y3, Y2, Y2
+	VMOVUPS   160(DX)(AX*8), Y3
+	VPXOR     Y4, Y4, Y4
+	VPCMPEQQ  Y4, Y3, Y3
+	VSHUFPS   $0x88, Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVUPS   192(DX)(AX*8), Y3
+	VPXOR     Y4, Y4, Y4
+	VPCMPEQQ  Y4, Y3, Y3
+	VMOVUPS   224(DX)(AX*8), Y4
+	VPXOR     Y5, Y5, Y5
+	VPCMPEQQ  Y5, Y4, Y4
+	VSHUFPS   $0x88, Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDNPS   splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func float32ToBoolSIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·float32ToBoolSIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-32, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VPXOR     Y2, Y2, Y2
+	VCMPPS    $0x00, Y2, Y1, Y1
+	VMOVUPS   32(DX)(AX*4), Y2
+	VPXOR     Y3, Y3, Y3
+	VCMPPS    $0x00, Y3, Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   64(DX)(AX*4), Y2
+	VPXOR     Y3, Y3, Y3
+	VCMPPS    $0x00, Y3, Y2, Y2
+	VMOVUPS   96(DX)(AX*4), Y3
+	VPXOR     Y4, Y4, Y4
+	VCMPPS    $0x00, Y4, Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VANDNPS   splat01010101<>+0(SB), Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func int32ToInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·int32ToInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-32, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD splat0703060205010400<>+0(SB), Y0
+	VMOVUPS   (DX)(AX*4), Y1
+	VANDPS    splat000000ff<>+0(SB), Y1, Y1
+	VMOVUPS   32(DX)(AX*4), Y2
+	VANDPS    splat000000ff<>+0(SB), Y2, Y2
+	VPACKSSDW Y2, Y1, Y1
+	VMOVUPS   64(DX)(AX*4), Y2
+	VANDPS    splat000000ff<>+0(SB), Y2, Y2
+	VMOVUPS   96(DX)(AX*4), Y3
+	VANDPS    splat000000ff<>+0(SB), Y3, Y3
+	VPACKSSDW Y3, Y2, Y2
+	VPACKUSWB Y2, Y1, Y1
+	VPERMD    Y1, Y0, Y0
+	VMOVDQU   Y0, (CX)(AX*1)
+	ADDQ      $0x20, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA splat000000ff<>+0(SB)/8, $0x000000ff000000ff
+DATA splat000000ff<>+8(SB)/8, $0x000000ff000000ff
+DATA splat000000ff<>+16(SB)/8, $0x000000ff000000ff
+DATA splat000000ff<>+24(SB)/8, $0x000000ff000000ff
+GLOBL splat000000ff<>(SB), RODATA|NOPTR, $32
+
+// func float32ToInt8SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·float32ToInt8SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-32, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VPMOVZXBD  splat0703060205010400<>+0(SB), Y0
+	VCVTTPS2DQ (DX)(AX*4), Y1
+	VPCMPEQD   splat80000000<>+0(SB), Y1, Y2
+	VPTEST     Y2, Y2
+	JNE        exit1
+	VANDPS     splat000000ff<>+0(SB), Y1, Y1
+	VCVTTPS2DQ 32(DX)(AX*4), Y2
+	VPCMPEQD   splat80000000<>+0(SB), Y2, Y3
+	VPTEST     Y3, Y3
+	JNE        exit1
+	VANDPS     splat000000ff<>+0(SB), Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VCVTTPS2DQ 64(DX)(AX*4), Y2
+	VPCMPEQD   splat80000000<>+0(SB), Y2, Y3
+	VPTEST     Y3, Y3
+	JNE        exit1
+	VANDPS     splat000000ff<>+0(SB), Y2, Y2
+	VCVTTPS2DQ 96(DX)(AX*4), Y3
+	VPCMPEQD   splat80000000<>+0(SB), Y3, Y4
+	VPTEST     Y4, Y4
+	JNE        exit1
+	VANDPS     splat000000ff<>+0(SB), Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKUSWB  Y2, Y1, Y1
+	VPERMD     Y1, Y0, Y0
+	VMOVDQU    Y0, (CX)(AX*1)
+	ADDQ       $0x20, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func float32ToInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·float32ToInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-8, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTTPS2DQ (DX)(AX*4), Y0
+	VPCMPEQD   splat80000000<>+0(SB), Y0, Y1
+	VPTEST     Y1, Y1
+	JNE        exit1
+	VMOVDQU    Y0, (CX)(AX*4)
+	ADDQ       $0x08, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func float32ToInt64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·float32ToInt64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-8, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VCVTTPS2DQ   (DX)(AX*4), Y0
+	VPCMPEQD     splat80000000<>+0(SB), Y0, Y1
+	VPTEST       Y1, Y1
+	JNE          exit1
+	VEXTRACTI128 $0x01, Y0, X1
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      Y0, (CX)(AX*8)
+	VPMOVSXDQ    X1, Y0
+	VMOVDQU      Y0, 32(CX)(AX*8)
+	ADDQ         $0x08, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func int64ToInt32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·int64ToInt32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-16, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VMOVUPS 32(DX)(AX*8), Y1
+	VSHUFPS $0x88, Y1, Y0, Y0
+	VPERMQ  $0xd8, Y0, Y0
+	VMOVDQU Y0, (CX)(AX*4)
+	VMOVUPS 64(DX)(AX*8), Y0
+	VMOVUPS 96(DX)(AX*8), Y1
+	VSHUFPS $0x88, Y1, Y0, Y0
+	VPERMQ  $0xd8, Y0, Y0
+	VMOVDQU Y0, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func int64ToFloat64SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·int64ToFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-4, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS (DX)(AX*8), Y0
+	VPADDQ  splat0004000000000000<>+0(SB), Y0, Y1
+	VPTEST  splatfff8000000000000<>+0(SB), Y1
+	JNE     exit1
+	VPADDQ  splat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD  splat4338000000000000<>+0(SB), Y0, Y0
+	VMOVDQU Y0, (CX)(AX*8)
+	ADDQ    $0x04, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func int64ToFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX, AVX2
+TEXT ·int64ToFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-4, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS    (DX)(AX*8), Y0
+	VPADDQ     splat0004000000000000<>+0(SB), Y0, Y1
+	VPTEST     splatfff8000000000000<>+0(SB), Y1
+	JNE        exit1
+	VPADDQ     splat4338000000000000<>+0(SB), Y0, Y0
+	VSUBPD     splat4338000000000000<>+0(SB), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVDQU    X0, (CX)(AX*4)
+	ADDQ       $0x04, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+
+exit1:
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func float64ToFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+// Requires: AVX
+TEXT ·float64ToFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ n+32(FP), BX
+	ANDQ $-4, BX
+	XORQ AX, AX
+	JMP  check2
+
+loop3:
+	VMOVUPS    (DX)(AX*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVDQU    X0, (CX)(AX*4)
+	ADDQ       $0x04, AX
+
+check2:
+	CMPQ AX, BX
+	JL   loop3
+	MOVQ AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func repeatSIMD(dst *byte, src *byte, size int, run int, count int, stride int)
+// Requires: AVX, AVX2
+TEXT ·repeatSIMD(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  size+16(FP), DX
+	MOVQ  run+24(FP), BX
+	MOVQ  count+32(FP), SI
+	MOVQ  stride+40(FP), DI
+	LEAQ  -32(BX), R8
+	CMPQ  DX, $0x01
+	JNE   skip1
+	TESTQ R8, R8
+	JG    skip2
+	MOVQ  SI, DX
+
+repeat3:
+	VPBROADCASTB (CX), Y0
+	VMOVDQU      Y0, (AX)
+	ADDQ         DI, CX
+	ADDQ         BX, AX
+	DECQ         DX
+	JG           repeat3
+	VZEROUPPER
+	RET
+
+skip2:
+repeat4:
+	VPBROADCASTB (CX), Y0
+	XORQ         DX, DX
+	JMP          check5
+
+loop6:
+	VMOVDQU Y0, (AX)(DX*1)
+	ADDQ    $0x20, DX
+
+check5:
+	CMPQ    DX, R8
+	JL      loop6
+	VMOVDQU Y0, (AX)(R8*1)
+	ADDQ    DI, CX
+	ADDQ    BX, AX
+	DECQ    SI
+	JG      repeat4
+	VZEROUPPER
+	RET
+
+skip1:
+	CMPQ  DX, $0x02
+	JNE   skip7
+	TESTQ R8, R8
+	JG    skip8
+	MOVQ  SI, DX
+
+repeat9:
+	VPBROADCASTW (CX), Y0
+	VMOVDQU      Y0, (AX)
+	ADDQ         DI, CX
+	ADDQ         BX, AX
+	DECQ         DX
+	JG           repeat9
+	VZEROUPPER
+	RET
+
+skip8:
+repeat10:
+	VPBROADCASTW (CX), Y0
+	XORQ         DX, DX
+	JMP          check11
+
+loop12:
+	VMOVDQU Y0, (AX)(DX*1)
+	ADDQ    $0x20, DX
+
+check11:
+	CMPQ    DX, R8
+	JL      loop12
+	VMOVDQU Y0, (AX)(R8*1)
+	ADDQ    DI, CX
+	ADDQ    BX, AX
+	DECQ    SI
+	JG      repeat10
+	VZEROUPPER
+	RET
+
+skip7:
+	CMPQ  DX, $0x04
+	JNE   skip13
+	TESTQ R8, R8
+	JG    skip14
+	MOVQ  SI, DX
+
+repeat15:
+	VPBROADCASTD (CX), Y0
+	VMOVDQU      Y0, (AX)
+	ADDQ         DI, CX
+	ADDQ         BX, AX
+	DECQ         DX
+	JG           repeat15
+	VZEROUPPER
+	RET
+
+skip14:
+repeat16:
+	VPBROADCASTD (CX), Y0
+	XORQ         DX, DX
+	JMP          check17
+
+loop18:
+	VMOVDQU Y0, (AX)(DX*1)
+	ADDQ    $0x20, DX
+
+check17:
+	CMPQ    DX, R8
+	JL      loop18
+	VMOVDQU Y0, (AX)(R8*1)
+	ADDQ    DI, CX
+	ADDQ    BX, AX
+	DECQ    SI
+	JG      repeat16
+	VZEROUPPER
+	RET
+
+skip13:
+	CMPQ  DX, $0x08
+	JNE   skip19
+	TESTQ R8, R8
+	JG    skip20
+	MOVQ  SI, DX
+
+repeat21:
+	VPBROADCASTQ (CX), Y0
+	VMOVDQU      Y0, (AX)
+	ADDQ         DI, CX
+	ADDQ         BX, AX
+	DECQ         DX
+	JG           repeat21
+	VZEROUPPER
+	RET
+
+skip20:
+repeat22:
+	VPBROADCASTQ (CX), Y0
+	XORQ         DX, DX
+	JMP          check23
+
+loop24:
+	VMOVDQU Y0, (AX)(DX*1)
+	ADDQ    $0x20, DX
+
+check23:
+	CMPQ    DX, R8
+	JL      loop24
+	VMOVDQU Y0, (AX)(R8*1)
+	ADDQ    DI, CX
+	ADDQ    BX, AX
+	DECQ    SI
+	JG      repeat22
+	VZEROUPPER
+	RET
+
+skip19:
+	RET
 
 // func copyRunsSIMD(p *planeArgs)
 // Requires: AVX

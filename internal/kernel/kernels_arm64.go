@@ -125,6 +125,33 @@ func widenBFloat16SIMD(dst *float32, src *uint16, n int)
 func narrowBFloat16SIMD(dst *uint16, src *float32, n int)
 
 //go:noescape
+func foldSumSIMD(totals, x *float32, n, rows, stride int)
+
+//go:noescape
+func foldSquaresSIMD(totals, x *float32, n, rows, stride int)
+
+//go:noescape
+func foldMaxSIMD(totals, x *float32, n, rows, stride int)
+
+//go:noescape
+func foldMinSIMD(totals, x *float32, n, rows, stride int)
+
+//go:noescape
+func addDeviationsSIMD(sums, squares, centers, x *float32, n, rows, stride int)
+
+//go:noescape
+func blendSIMD(dst, src *float32, first *int32, weights *float32, count, taps, width, stride int)
+
+//go:noescape
+func searchColumnsSIMD(found, best, x *float32, n, rows, stride int, first, step, sign float32)
+
+//go:noescape
+func standardizeSIMD(dst, src, center, factor, shift *float32, n, step int, low, high float32)
+
+//go:noescape
+func repeatSIMD(dst, src *byte, size, run, count, stride int)
+
+//go:noescape
 func copyRunsSIMD(p *planeArgs)
 
 //go:noescape

@@ -23655,6 +23655,1026 @@ check3:
 	BGE loop4
 	RET
 
+// func foldSumSIMD(totals, x *float32, n, rows, stride int)
+TEXT ·foldSumSIMD(SB), NOSPLIT, $0-40
+	MOVD totals+0(FP), R2
+	MOVD x+8(FP), R5
+	MOVD n+16(FP), R6
+	MOVD stride+32(FP), R7
+	B check1
+
+loop2:
+	FMOVQ 0(R2), F31
+	FMOVQ 16(R2), F30
+	FMOVQ 32(R2), F29
+	FMOVQ 48(R2), F28
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat3:
+	FMOVQ 0(R8), F0
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
+	FMOVQ 16(R8), F1
+	WORD $0x4e21d7de // fadd v30.4s, v30.4s, v1.4s
+	FMOVQ 32(R8), F2
+	WORD $0x4e22d7bd // fadd v29.4s, v29.4s, v2.4s
+	FMOVQ 48(R8), F3
+	WORD $0x4e23d79c // fadd v28.4s, v28.4s, v3.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat3
+	FMOVQ F31, 0(R2)
+	FMOVQ F30, 16(R2)
+	FMOVQ F29, 32(R2)
+	FMOVQ F28, 48(R2)
+	ADD $64, R5
+	ADD $64, R2
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	B check4
+
+loop5:
+	FMOVQ 0(R2), F31
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat6:
+	FMOVQ 0(R8), F4
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat6
+	FMOVQ F31, 0(R2)
+	ADD $16, R5
+	ADD $16, R2
+	SUB $4, R6
+
+check4:
+	CMP $4, R6
+	BGE loop5
+	B check7
+
+loop8:
+	FMOVS 0(R2), F31
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat9:
+	FMOVS 0(R8), F5
+	WORD $0x4e25d7ff // fadd v31.4s, v31.4s, v5.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat9
+	FMOVS F31, 0(R2)
+	ADD $4, R5
+	ADD $4, R2
+	SUB $1, R6
+
+check7:
+	CMP $1, R6
+	BGE loop8
+	RET
+
+// func foldSquaresSIMD(totals, x *float32, n, rows, stride int)
+TEXT ·foldSquaresSIMD(SB), NOSPLIT, $0-40
+	MOVD totals+0(FP), R2
+	MOVD x+8(FP), R5
+	MOVD n+16(FP), R6
+	MOVD stride+32(FP), R7
+	B check1
+
+loop2:
+	FMOVQ 0(R2), F31
+	FMOVQ 16(R2), F30
+	FMOVQ 32(R2), F29
+	FMOVQ 48(R2), F28
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat3:
+	FMOVQ 0(R8), F0
+	VFMLA V0.S4, V0.S4, V31.S4
+	FMOVQ 16(R8), F1
+	VFMLA V1.S4, V1.S4, V30.S4
+	FMOVQ 32(R8), F2
+	VFMLA V2.S4, V2.S4, V29.S4
+	FMOVQ 48(R8), F3
+	VFMLA V3.S4, V3.S4, V28.S4
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat3
+	FMOVQ F31, 0(R2)
+	FMOVQ F30, 16(R2)
+	FMOVQ F29, 32(R2)
+	FMOVQ F28, 48(R2)
+	ADD $64, R5
+	ADD $64, R2
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	B check4
+
+loop5:
+	FMOVQ 0(R2), F31
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat6:
+	FMOVQ 0(R8), F4
+	VFMLA V4.S4, V4.S4, V31.S4
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat6
+	FMOVQ F31, 0(R2)
+	ADD $16, R5
+	ADD $16, R2
+	SUB $4, R6
+
+check4:
+	CMP $4, R6
+	BGE loop5
+	B check7
+
+loop8:
+	FMOVS 0(R2), F31
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat9:
+	FMOVS 0(R8), F5
+	VFMLA V5.S4, V5.S4, V31.S4
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat9
+	FMOVS F31, 0(R2)
+	ADD $4, R5
+	ADD $4, R2
+	SUB $1, R6
+
+check7:
+	CMP $1, R6
+	BGE loop8
+	RET
+
+// func foldMaxSIMD(totals, x *float32, n, rows, stride int)
+TEXT ·foldMaxSIMD(SB), NOSPLIT, $0-40
+	MOVD totals+0(FP), R2
+	MOVD x+8(FP), R5
+	MOVD n+16(FP), R6
+	MOVD stride+32(FP), R7
+	B check1
+
+loop2:
+	FMOVQ 0(R2), F31
+	FMOVQ 16(R2), F30
+	FMOVQ 32(R2), F29
+	FMOVQ 48(R2), F28
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat3:
+	FMOVQ 0(R8), F0
+	WORD $0x4e20f7ff // fmax v31.4s, v31.4s, v0.4s
+	FMOVQ 16(R8), F1
+	WORD $0x4e21f7de // fmax v30.4s, v30.4s, v1.4s
+	FMOVQ 32(R8), F2
+	WORD $0x4e22f7bd // fmax v29.4s, v29.4s, v2.4s
+	FMOVQ 48(R8), F3
+	WORD $0x4e23f79c // fmax v28.4s, v28.4s, v3.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat3
+	FMOVQ F31, 0(R2)
+	FMOVQ F30, 16(R2)
+	FMOVQ F29, 32(R2)
+	FMOVQ F28, 48(R2)
+	ADD $64, R5
+	ADD $64, R2
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	B check4
+
+loop5:
+	FMOVQ 0(R2), F31
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat6:
+	FMOVQ 0(R8), F4
+	WORD $0x4e24f7ff // fmax v31.4s, v31.4s, v4.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat6
+	FMOVQ F31, 0(R2)
+	ADD $16, R5
+	ADD $16, R2
+	SUB $4, R6
+
+check4:
+	CMP $4, R6
+	BGE loop5
+	B check7
+
+loop8:
+	FMOVS 0(R2), F31
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat9:
+	FMOVS 0(R8), F5
+	WORD $0x4e25f7ff // fmax v31.4s, v31.4s, v5.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat9
+	FMOVS F31, 0(R2)
+	ADD $4, R5
+	ADD $4, R2
+	SUB $1, R6
+
+check7:
+	CMP $1, R6
+	BGE loop8
+	RET
+
+// func foldMinSIMD(totals, x *float32, n, rows, stride int)
+TEXT ·foldMinSIMD(SB), NOSPLIT, $0-40
+	MOVD totals+0(FP), R2
+	MOVD x+8(FP), R5
+	MOVD n+16(FP), R6
+	MOVD stride+32(FP), R7
+	B check1
+
+loop2:
+	FMOVQ 0(R2), F31
+	FMOVQ 16(R2), F30
+	FMOVQ 32(R2), F29
+	FMOVQ 48(R2), F28
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat3:
+	FMOVQ 0(R8), F0
+	WORD $0x4ea0f7ff // fmin v31.4s, v31.4s, v0.4s
+	FMOVQ 16(R8), F1
+	WORD $0x4ea1f7de // fmin v30.4s, v30.4s, v1.4s
+	FMOVQ 32(R8), F2
+	WORD $0x4ea2f7bd // fmin v29.4s, v29.4s, v2.4s
+	FMOVQ 48(R8), F3
+	WORD $0x4ea3f79c // fmin v28.4s, v28.4s, v3.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat3
+	FMOVQ F31, 0(R2)
+	FMOVQ F30, 16(R2)
+	FMOVQ F29, 32(R2)
+	FMOVQ F28, 48(R2)
+	ADD $64, R5
+	ADD $64, R2
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	B check4
+
+loop5:
+	FMOVQ 0(R2), F31
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat6:
+	FMOVQ 0(R8), F4
+	WORD $0x4ea4f7ff // fmin v31.4s, v31.4s, v4.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat6
+	FMOVQ F31, 0(R2)
+	ADD $16, R5
+	ADD $16, R2
+	SUB $4, R6
+
+check4:
+	CMP $4, R6
+	BGE loop5
+	B check7
+
+loop8:
+	FMOVS 0(R2), F31
+	MOVD R5, R8
+	MOVD rows+24(FP), R9
+
+repeat9:
+	FMOVS 0(R8), F5
+	WORD $0x4ea5f7ff // fmin v31.4s, v31.4s, v5.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat9
+	FMOVS F31, 0(R2)
+	ADD $4, R5
+	ADD $4, R2
+	SUB $1, R6
+
+check7:
+	CMP $1, R6
+	BGE loop8
+	RET
+
+// func addDeviationsSIMD(sums, squares, centers, x *float32, n, rows, stride int)
+TEXT ·addDeviationsSIMD(SB), NOSPLIT, $0-56
+	MOVD sums+0(FP), R2
+	MOVD squares+8(FP), R3
+	MOVD centers+16(FP), R4
+	MOVD x+24(FP), R5
+	MOVD n+32(FP), R6
+	MOVD stride+48(FP), R7
+	B check1
+
+loop2:
+	FMOVQ 0(R2), F31
+	FMOVQ 0(R3), F27
+	FMOVQ 0(R4), F23
+	FMOVQ 16(R2), F30
+	FMOVQ 16(R3), F26
+	FMOVQ 16(R4), F22
+	FMOVQ 32(R2), F29
+	FMOVQ 32(R3), F25
+	FMOVQ 32(R4), F21
+	FMOVQ 48(R2), F28
+	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F20
+	MOVD R5, R8
+	MOVD rows+40(FP), R9
+
+repeat3:
+	FMOVQ 0(R8), F0
+	WORD $0x4eb7d401 // fsub v1.4s, v0.4s, v23.4s
+	WORD $0x4e21d7ff // fadd v31.4s, v31.4s, v1.4s
+	VFMLA V1.S4, V1.S4, V27.S4
+	FMOVQ 16(R8), F2
+	WORD $0x4eb6d443 // fsub v3.4s, v2.4s, v22.4s
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
+	VFMLA V3.S4, V3.S4, V26.S4
+	FMOVQ 32(R8), F4
+	WORD $0x4eb5d485 // fsub v5.4s, v4.4s, v21.4s
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	VFMLA V5.S4, V5.S4, V25.S4
+	FMOVQ 48(R8), F6
+	WORD $0x4eb4d4c7 // fsub v7.4s, v6.4s, v20.4s
+	WORD $0x4e27d79c // fadd v28.4s, v28.4s, v7.4s
+	VFMLA V7.S4, V7.S4, V24.S4
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat3
+	FMOVQ F31, 0(R2)
+	FMOVQ F27, 0(R3)
+	FMOVQ F30, 16(R2)
+	FMOVQ F26, 16(R3)
+	FMOVQ F29, 32(R2)
+	FMOVQ F25, 32(R3)
+	FMOVQ F28, 48(R2)
+	FMOVQ F24, 48(R3)
+	ADD $64, R5
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	B check4
+
+loop5:
+	FMOVQ 0(R2), F31
+	FMOVQ 0(R3), F27
+	FMOVQ 0(R4), F23
+	MOVD R5, R8
+	MOVD rows+40(FP), R9
+
+repeat6:
+	FMOVQ 0(R8), F8
+	WORD $0x4eb7d509 // fsub v9.4s, v8.4s, v23.4s
+	WORD $0x4e29d7ff // fadd v31.4s, v31.4s, v9.4s
+	VFMLA V9.S4, V9.S4, V27.S4
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat6
+	FMOVQ F31, 0(R2)
+	FMOVQ F27, 0(R3)
+	ADD $16, R5
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $4, R6
+
+check4:
+	CMP $4, R6
+	BGE loop5
+	B check7
+
+loop8:
+	FMOVS 0(R2), F31
+	FMOVS 0(R3), F27
+	FMOVS 0(R4), F23
+	MOVD R5, R8
+	MOVD rows+40(FP), R9
+
+repeat9:
+	FMOVS 0(R8), F10
+	WORD $0x4eb7d54b // fsub v11.4s, v10.4s, v23.4s
+	WORD $0x4e2bd7ff // fadd v31.4s, v31.4s, v11.4s
+	VFMLA V11.S4, V11.S4, V27.S4
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat9
+	FMOVS F31, 0(R2)
+	FMOVS F27, 0(R3)
+	ADD $4, R5
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R4
+	SUB $1, R6
+
+check7:
+	CMP $1, R6
+	BGE loop8
+	RET
+
+// func blendSIMD(dst, src *float32, first *int32, weights *float32, count, taps, width, stride int)
+TEXT ·blendSIMD(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R2
+	MOVD src+8(FP), R3
+	MOVD first+16(FP), R4
+	MOVD weights+24(FP), R5
+	MOVD width+48(FP), R6
+	MOVD stride+56(FP), R7
+	MOVD count+32(FP), R8
+
+repeat1:
+	MOVW 0(R4), R10
+	MUL R7, R10
+	ADD R3, R10
+	MOVD R6, R12
+	B check2
+
+loop3:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	SUB R12, R6, R11
+	ADD R11, R10, R13
+	MOVD R5, R14
+	MOVD taps+40(FP), R9
+
+repeat4:
+	MOVWU 0(R14), R1
+	LSLW $1, R1
+	CBZW R1, skip5
+	FMOVS 0(R14), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ 0(R13), F1
+	VFMLA V0.S4, V1.S4, V31.S4
+	FMOVQ 16(R13), F2
+	VFMLA V0.S4, V2.S4, V30.S4
+	FMOVQ 32(R13), F3
+	VFMLA V0.S4, V3.S4, V29.S4
+	FMOVQ 48(R13), F4
+	VFMLA V0.S4, V4.S4, V28.S4
+
+skip5:
+	ADD R7, R13
+	ADD $4, R14
+	SUBS $1, R9
+	BGT repeat4
+	ADD R11, R2, R13
+	FMOVQ F31, 0(R13)
+	FMOVQ F30, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F28, 48(R13)
+	SUB $64, R12
+
+check2:
+	CMP $64, R12
+	BGE loop3
+	B check6
+
+loop7:
+	VMOVI $0, V31.B16
+	SUB R12, R6, R11
+	ADD R11, R10, R13
+	MOVD R5, R14
+	MOVD taps+40(FP), R9
+
+repeat8:
+	MOVWU 0(R14), R1
+	LSLW $1, R1
+	CBZW R1, skip9
+	FMOVS 0(R14), F5
+	VDUP V5.S[0], V5.S4
+	FMOVQ 0(R13), F6
+	VFMLA V5.S4, V6.S4, V31.S4
+
+skip9:
+	ADD R7, R13
+	ADD $4, R14
+	SUBS $1, R9
+	BGT repeat8
+	ADD R11, R2, R13
+	FMOVQ F31, 0(R13)
+	SUB $16, R12
+
+check6:
+	CMP $16, R12
+	BGE loop7
+	CMP $0, R12
+	BEQ skip10
+	MOVD $16, R12
+	VMOVI $0, V31.B16
+	SUB R12, R6, R11
+	ADD R11, R10, R13
+	MOVD R5, R14
+	MOVD taps+40(FP), R9
+
+repeat11:
+	MOVWU 0(R14), R1
+	LSLW $1, R1
+	CBZW R1, skip12
+	FMOVS 0(R14), F7
+	VDUP V7.S[0], V7.S4
+	FMOVQ 0(R13), F8
+	VFMLA V7.S4, V8.S4, V31.S4
+
+skip12:
+	ADD R7, R13
+	ADD $4, R14
+	SUBS $1, R9
+	BGT repeat11
+	ADD R11, R2, R13
+	FMOVQ F31, 0(R13)
+
+skip10:
+	ADD R7, R2
+	ADD $4, R4
+	MOVD R14, R5
+	SUBS $1, R8
+	BGT repeat1
+	RET
+
+// func searchColumnsSIMD(found, best, x *float32, n, rows, stride int, first, step, sign float32)
+TEXT ·searchColumnsSIMD(SB), NOSPLIT, $0-60
+	FMOVS first+48(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS step+52(FP), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS sign+56(FP), F29
+	VDUP V29.S[0], V29.S4
+	MOVD found+0(FP), R2
+	MOVD best+8(FP), R3
+	MOVD x+16(FP), R5
+	MOVD n+24(FP), R6
+	MOVD stride+40(FP), R7
+	B check1
+
+loop2:
+	FMOVQ 0(R2), F27
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R2), F26
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R2), F25
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R2), F24
+	FMOVQ 48(R3), F20
+	MOVD R5, R8
+	VMOV V31.B16, V28.B16
+	MOVD rows+32(FP), R9
+
+repeat3:
+	FMOVQ 0(R8), F0
+	WORD $0x6e3ddc01 // fmul v1.4s, v0.4s, v29.4s
+	WORD $0x4e37e6e2 // fcmeq v2.4s, v23.4s, v23.4s
+	WORD $0x6e21e6e3 // fcmge v3.4s, v23.4s, v1.4s
+	VEOR V3.B16, V2.B16, V4.B16
+	VBIT V4.B16, V28.B16, V27.B16
+	VBIT V4.B16, V1.B16, V23.B16
+	FMOVQ 16(R8), F5
+	WORD $0x6e3ddca6 // fmul v6.4s, v5.4s, v29.4s
+	WORD $0x4e36e6c7 // fcmeq v7.4s, v22.4s, v22.4s
+	WORD $0x6e26e6c8 // fcmge v8.4s, v22.4s, v6.4s
+	VEOR V8.B16, V7.B16, V9.B16
+	VBIT V9.B16, V28.B16, V26.B16
+	VBIT V9.B16, V6.B16, V22.B16
+	FMOVQ 32(R8), F10
+	WORD $0x6e3ddd4b // fmul v11.4s, v10.4s, v29.4s
+	WORD $0x4e35e6ac // fcmeq v12.4s, v21.4s, v21.4s
+	WORD $0x6e2be6ad // fcmge v13.4s, v21.4s, v11.4s
+	VEOR V13.B16, V12.B16, V14.B16
+	VBIT V14.B16, V28.B16, V25.B16
+	VBIT V14.B16, V11.B16, V21.B16
+	FMOVQ 48(R8), F15
+	WORD $0x6e3dddf0 // fmul v16.4s, v15.4s, v29.4s
+	WORD $0x4e34e691 // fcmeq v17.4s, v20.4s, v20.4s
+	WORD $0x6e30e692 // fcmge v18.4s, v20.4s, v16.4s
+	VEOR V18.B16, V17.B16, V19.B16
+	VBIT V19.B16, V28.B16, V24.B16
+	VBIT V19.B16, V16.B16, V20.B16
+	WORD $0x4e3ed79c // fadd v28.4s, v28.4s, v30.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat3
+	FMOVQ F27, 0(R2)
+	FMOVQ F23, 0(R3)
+	FMOVQ F26, 16(R2)
+	FMOVQ F22, 16(R3)
+	FMOVQ F25, 32(R2)
+	FMOVQ F21, 32(R3)
+	FMOVQ F24, 48(R2)
+	FMOVQ F20, 48(R3)
+	ADD $64, R5
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	B check4
+
+loop5:
+	FMOVQ 0(R2), F27
+	FMOVQ 0(R3), F23
+	MOVD R5, R8
+	VMOV V31.B16, V28.B16
+	MOVD rows+32(FP), R9
+
+repeat6:
+	FMOVQ 0(R8), F0
+	WORD $0x6e3ddc02 // fmul v2.4s, v0.4s, v29.4s
+	WORD $0x4e37e6e3 // fcmeq v3.4s, v23.4s, v23.4s
+	WORD $0x6e22e6e1 // fcmge v1.4s, v23.4s, v2.4s
+	VEOR V1.B16, V3.B16, V4.B16
+	VBIT V4.B16, V28.B16, V27.B16
+	VBIT V4.B16, V2.B16, V23.B16
+	WORD $0x4e3ed79c // fadd v28.4s, v28.4s, v30.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat6
+	FMOVQ F27, 0(R2)
+	FMOVQ F23, 0(R3)
+	ADD $16, R5
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R6
+
+check4:
+	CMP $4, R6
+	BGE loop5
+	B check7
+
+loop8:
+	FMOVS 0(R2), F27
+	FMOVS 0(R3), F23
+	MOVD R5, R8
+	VMOV V31.B16, V28.B16
+	MOVD rows+32(FP), R9
+
+repeat9:
+	FMOVS 0(R8), F5
+	WORD $0x6e3ddca7 // fmul v7.4s, v5.4s, v29.4s
+	WORD $0x4e37e6e8 // fcmeq v8.4s, v23.4s, v23.4s
+	WORD $0x6e27e6e6 // fcmge v6.4s, v23.4s, v7.4s
+	VEOR V6.B16, V8.B16, V9.B16
+	VBIT V9.B16, V28.B16, V27.B16
+	VBIT V9.B16, V7.B16, V23.B16
+	WORD $0x4e3ed79c // fadd v28.4s, v28.4s, v30.4s
+	ADD R7, R8
+	SUBS $1, R9
+	BGT repeat9
+	FMOVS F27, 0(R2)
+	FMOVS F23, 0(R3)
+	ADD $4, R5
+	ADD $4, R2
+	ADD $4, R3
+	SUB $1, R6
+
+check7:
+	CMP $1, R6
+	BGE loop8
+	RET
+
+// func standardizeSIMD(dst, src, center, factor, shift *float32, n, step int, low, high float32)
+TEXT ·standardizeSIMD(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R2
+	MOVD src+8(FP), R3
+	MOVD center+16(FP), R4
+	MOVD factor+24(FP), R5
+	MOVD shift+32(FP), R7
+	FMOVS low+56(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS high+60(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD step+48(FP), R1
+	CBZ R1, skip1
+	MOVD n+40(FP), R6
+	B check2
+
+loop3:
+	FMOVQ 0(R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ 32(R7), F2
+	FMOVQ 48(R7), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	FMOVQ 0(R4), F12
+	FMOVQ 16(R4), F13
+	FMOVQ 32(R4), F14
+	FMOVQ 48(R4), F15
+	WORD $0x4eacd510 // fsub v16.4s, v8.4s, v12.4s
+	WORD $0x4eadd531 // fsub v17.4s, v9.4s, v13.4s
+	WORD $0x4eaed552 // fsub v18.4s, v10.4s, v14.4s
+	WORD $0x4eafd573 // fsub v19.4s, v11.4s, v15.4s
+	FMOVQ 0(R5), F20
+	FMOVQ 16(R5), F21
+	FMOVQ 32(R5), F22
+	FMOVQ 48(R5), F23
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V21.S4, V17.S4, V5.S4
+	VFMLA V22.S4, V18.S4, V6.S4
+	VFMLA V23.S4, V19.S4, V7.S4
+	WORD $0x4e3ff498 // fmax v24.4s, v4.4s, v31.4s
+	WORD $0x4e3ff4b9 // fmax v25.4s, v5.4s, v31.4s
+	WORD $0x4e3ff4da // fmax v26.4s, v6.4s, v31.4s
+	WORD $0x4e3ff4e0 // fmax v0.4s, v7.4s, v31.4s
+	WORD $0x4ebef701 // fmin v1.4s, v24.4s, v30.4s
+	WORD $0x4ebef722 // fmin v2.4s, v25.4s, v30.4s
+	WORD $0x4ebef743 // fmin v3.4s, v26.4s, v30.4s
+	WORD $0x4ebef408 // fmin v8.4s, v0.4s, v30.4s
+	FMOVQ F1, 0(R2)
+	FMOVQ F2, 16(R2)
+	FMOVQ F3, 32(R2)
+	FMOVQ F8, 48(R2)
+	ADD $64, R4
+	ADD $64, R2
+	ADD $64, R5
+	ADD $64, R7
+	ADD $64, R3
+	SUB $16, R6
+
+check2:
+	CMP $16, R6
+	BGE loop3
+	B check4
+
+loop5:
+	FMOVQ 0(R7), F12
+	VMOV V12.B16, V9.B16
+	FMOVQ 0(R3), F13
+	FMOVQ 0(R4), F10
+	WORD $0x4eaad5ae // fsub v14.4s, v13.4s, v10.4s
+	FMOVQ 0(R5), F11
+	VFMLA V11.S4, V14.S4, V9.S4
+	WORD $0x4e3ff52f // fmax v15.4s, v9.4s, v31.4s
+	WORD $0x4ebef5f0 // fmin v16.4s, v15.4s, v30.4s
+	FMOVQ F16, 0(R2)
+	ADD $16, R4
+	ADD $16, R2
+	ADD $16, R5
+	ADD $16, R7
+	ADD $16, R3
+	SUB $4, R6
+
+check4:
+	CMP $4, R6
+	BGE loop5
+	B check6
+
+loop7:
+	FMOVS 0(R7), F20
+	VMOV V20.B16, V17.B16
+	FMOVS 0(R3), F21
+	FMOVS 0(R4), F18
+	WORD $0x4eb2d6b6 // fsub v22.4s, v21.4s, v18.4s
+	FMOVS 0(R5), F19
+	VFMLA V19.S4, V22.S4, V17.S4
+	WORD $0x4e3ff637 // fmax v23.4s, v17.4s, v31.4s
+	WORD $0x4ebef6e4 // fmin v4.4s, v23.4s, v30.4s
+	FMOVS F4, 0(R2)
+	ADD $4, R4
+	ADD $4, R2
+	ADD $4, R5
+	ADD $4, R7
+	ADD $4, R3
+	SUB $1, R6
+
+check6:
+	CMP $1, R6
+	BGE loop7
+	RET
+
+skip1:
+	FMOVS 0(R4), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS 0(R5), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS 0(R7), F27
+	VDUP V27.S[0], V27.S4
+	MOVD n+40(FP), R6
+	B check8
+
+loop9:
+	VMOV V27.B16, V5.B16
+	VMOV V27.B16, V6.B16
+	VMOV V27.B16, V7.B16
+	VMOV V27.B16, V24.B16
+	FMOVQ 0(R3), F25
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F0
+	FMOVQ 48(R3), F1
+	WORD $0x4ebdd722 // fsub v2.4s, v25.4s, v29.4s
+	WORD $0x4ebdd743 // fsub v3.4s, v26.4s, v29.4s
+	WORD $0x4ebdd408 // fsub v8.4s, v0.4s, v29.4s
+	WORD $0x4ebdd42c // fsub v12.4s, v1.4s, v29.4s
+	VFMLA V28.S4, V2.S4, V5.S4
+	VFMLA V28.S4, V3.S4, V6.S4
+	VFMLA V28.S4, V8.S4, V7.S4
+	VFMLA V28.S4, V12.S4, V24.S4
+	WORD $0x4e3ff4aa // fmax v10.4s, v5.4s, v31.4s
+	WORD $0x4e3ff4cd // fmax v13.4s, v6.4s, v31.4s
+	WORD $0x4e3ff4eb // fmax v11.4s, v7.4s, v31.4s
+	WORD $0x4e3ff70e // fmax v14.4s, v24.4s, v31.4s
+	WORD $0x4ebef549 // fmin v9.4s, v10.4s, v30.4s
+	WORD $0x4ebef5af // fmin v15.4s, v13.4s, v30.4s
+	WORD $0x4ebef570 // fmin v16.4s, v11.4s, v30.4s
+	WORD $0x4ebef5d4 // fmin v20.4s, v14.4s, v30.4s
+	FMOVQ F9, 0(R2)
+	FMOVQ F15, 16(R2)
+	FMOVQ F16, 32(R2)
+	FMOVQ F20, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check8:
+	CMP $16, R6
+	BGE loop9
+	B check10
+
+loop11:
+	VMOV V27.B16, V18.B16
+	FMOVQ 0(R3), F21
+	WORD $0x4ebdd6b3 // fsub v19.4s, v21.4s, v29.4s
+	VFMLA V28.S4, V19.S4, V18.S4
+	WORD $0x4e3ff656 // fmax v22.4s, v18.4s, v31.4s
+	WORD $0x4ebef6d1 // fmin v17.4s, v22.4s, v30.4s
+	FMOVQ F17, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R6
+
+check10:
+	CMP $4, R6
+	BGE loop11
+	B check12
+
+loop13:
+	VMOV V27.B16, V23.B16
+	FMOVS 0(R3), F4
+	WORD $0x4ebdd499 // fsub v25.4s, v4.4s, v29.4s
+	VFMLA V28.S4, V25.S4, V23.S4
+	WORD $0x4e3ff6fa // fmax v26.4s, v23.4s, v31.4s
+	WORD $0x4ebef740 // fmin v0.4s, v26.4s, v30.4s
+	FMOVS F0, 0(R2)
+	ADD $4, R2
+	ADD $4, R3
+	SUB $1, R6
+
+check12:
+	CMP $1, R6
+	BGE loop13
+	RET
+
+// func repeatSIMD(dst, src *byte, size, run, count, stride int)
+TEXT ·repeatSIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD src+8(FP), R3
+	MOVD size+16(FP), R4
+	MOVD run+24(FP), R5
+	MOVD stride+40(FP), R6
+	SUBS $16, R5, R10
+	CSEL LT, ZR, R10, R10
+	ADD R2, R10
+	CMP $1, R4
+	BNE skip1
+	MOVD count+32(FP), R8
+
+repeat2:
+	VLD1R (R3), [V31.B16]
+	MOVD R2, R9
+	B check3
+
+loop4:
+	FMOVQ F31, 0(R9)
+	ADD $16, R9
+
+check3:
+	CMP R10, R9
+	BLO loop4
+	FMOVQ F31, 0(R10)
+	ADD R6, R3
+	ADD R5, R2
+	ADD R5, R10
+	SUBS $1, R8
+	BGT repeat2
+
+skip1:
+	CMP $2, R4
+	BNE skip5
+	MOVD count+32(FP), R8
+
+repeat6:
+	VLD1R (R3), [V31.H8]
+	MOVD R2, R9
+	B check7
+
+loop8:
+	FMOVQ F31, 0(R9)
+	ADD $16, R9
+
+check7:
+	CMP R10, R9
+	BLO loop8
+	FMOVQ F31, 0(R10)
+	ADD R6, R3
+	ADD R5, R2
+	ADD R5, R10
+	SUBS $1, R8
+	BGT repeat6
+
+skip5:
+	CMP $4, R4
+	BNE skip9
+	MOVD count+32(FP), R8
+
+repeat10:
+	VLD1R (R3), [V31.S4]
+	MOVD R2, R9
+	B check11
+
+loop12:
+	FMOVQ F31, 0(R9)
+	ADD $16, R9
+
+check11:
+	CMP R10, R9
+	BLO loop12
+	FMOVQ F31, 0(R10)
+	ADD R6, R3
+	ADD R5, R2
+	ADD R5, R10
+	SUBS $1, R8
+	BGT repeat10
+
+skip9:
+	CMP $8, R4
+	BNE skip13
+	MOVD count+32(FP), R8
+
+repeat14:
+	VLD1R (R3), [V31.D2]
+	MOVD R2, R9
+	B check15
+
+loop16:
+	FMOVQ F31, 0(R9)
+	ADD $16, R9
+
+check15:
+	CMP R10, R9
+	BLO loop16
+	FMOVQ F31, 0(R10)
+	ADD R6, R3
+	ADD R5, R2
+	ADD R5, R10
+	SUBS $1, R8
+	BGT repeat14
+
+skip13:
+	RET
+
 // func copyRunsSIMD(p *planeArgs)
 TEXT ·copyRunsSIMD(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0

@@ -43,6 +43,22 @@ func LayerNorm(dst, src, scale, bias []float32, epsilon float32) (mean, invStd f
 	return mean, invStd
 }
 
+// Deviations adds up the differences of x from center, and their squares.
+func Deviations(x []float32, center float32) (total, squares float64) {
+	return sum(x, center), sumSquares(x, center)
+}
+
+// Standardize computes (x-center)*factor + shift, and clips it. Those three all have the length of dst, or all one element.
+func Standardize(dst, src, center, factor, shift []float32, bounds Clip) {
+	mustMatch("dst", len(dst), len(src))
+	if len(center) != 1 {
+		mustMatch("center", len(center), len(dst))
+	}
+	mustMatch("factor", len(factor), len(center))
+	mustMatch("shift", len(shift), len(center))
+	standardize(dst, src, center, factor, shift, bounds)
+}
+
 // RMSNorm computes x*scale/√(mean of x² + epsilon).
 func RMSNorm(dst, src, scale []float32, epsilon float32) {
 	mustMatch("dst", len(dst), len(src))
@@ -72,4 +88,12 @@ func normalizePlain(dst, src, scale, bias []float32, center, factor float32) {
 		}
 		dst[i] = y
 	}
+}
+
+func standardizePlain(dst, src, center, factor, shift []float32, bounds Clip) {
+	step := operandStep(center)
+	for i, x := range src {
+		dst[i] = (x-center[i*step])*factor[i*step] + shift[i*step]
+	}
+	clipPlain(dst, dst, bounds.Min, bounds.Max)
 }

@@ -157,6 +157,18 @@ func normalize(dst, src, scale, bias []float32, center, factor float32) {
 	}
 }
 
+func standardize(dst, src, center, factor, shift []float32, bounds Clip) {
+	if !useSIMD {
+		standardizePlain(dst, src, center, factor, shift, bounds)
+		return
+	}
+	step := operandStep(center)
+	low, high := clipBounds(bounds.Min, bounds.Max)
+	for i, n := range bursts(len(dst), burst) {
+		standardizeSIMD(&dst[i], &src[i], &center[i*step], &factor[i*step], &shift[i*step], n, step, low, high)
+	}
+}
+
 // wholeVectors returns how many of n elements the conversions in assembly take.
 func wholeVectors(n int) int {
 	if !useSIMD {

@@ -194,6 +194,30 @@ func rows() {
 	})
 	sweep(2, func(c cursor) { c.store(scaled(c), dst) })
 	leave()
+
+	standardize()
+}
+
+func standardize() {
+	function("standardize", "func(dst, src, center, factor, shift *float32, n, step int, low, high float32)")
+	dst, src, low, high := integer("dst"), integer("src"), broadcast("low"), broadcast("high")
+	center, factor, shift := integer("center"), integer("factor"), integer("shift")
+	sweepWith := func(read func(c cursor, array Register) Register) {
+		sweep(2, func(c cursor) {
+			y := sub(c.load(src), read(c, center))
+			VFMADD213PS(read(c, shift), read(c, factor), y)
+			c.store(apply(VMINPS, high, apply(VMAXPS, low, y)), dst)
+		})
+		leave()
+	}
+	CMPQ(integer("step"), U8(0))
+	unless(JE, func() { sweepWith(cursor.load) })
+	scalars := map[Register]Register{}
+	for _, array := range []Register{center, factor, shift} {
+		scalars[array] = newVector()
+		VBROADCASTSS(at(array), scalars[array])
+	}
+	sweepWith(func(_ cursor, array Register) Register { return scalars[array] })
 }
 
 // conversions emits the kernels between float32 and the 16-bit formats, for whole vectors only.

@@ -10,7 +10,10 @@ import (
 const unroll = 4
 
 // arrays are the registers for the parameters that point to arrays.
-var arrays = map[string]register{"dst": "R2", "src": "R3", "x": "R3", "a": "R3", "b": "R4", "scale": "R4", "bias": "R5"}
+var arrays = map[string]register{
+	"dst": "R2", "src": "R3", "x": "R3", "a": "R3", "b": "R4", "scale": "R4", "bias": "R5",
+	"center": "R4", "factor": "R5", "shift": "R7",
+}
 
 // open loads the parameters that point to arrays.
 func open(names ...string) {
@@ -188,6 +191,24 @@ func rows() {
 		mapTo(func(c cursor) vector { return fmla.onto(c.load("bias"), standard(c), c.load("scale")) })
 	})
 	mapTo(func(c cursor) vector { return fmul.of(standard(c), c.load("scale")) })
+}
+
+func standardize() {
+	function("standardize", "(dst, src, center, factor, shift *float32, n, step int, low, high float32)")
+	open("dst", "src", "center", "factor", "shift")
+	low, high := heldParameter("low"), heldParameter("high")
+	mapWith := func(read func(c cursor, array string) vector) {
+		mapTo(func(c cursor) vector {
+			y := fmla.onto(mov.of(read(c, "shift")), fsub.of(c.load("src"), read(c, "center")), read(c, "factor"))
+			return fmin.of(fmax.of(y, low), high)
+		})
+	}
+	unless(isZero("MOVD", parameter("step")), func() { mapWith(cursor.load) })
+	scalars := map[string]vector{}
+	for _, array := range []string{"center", "factor", "shift"} {
+		scalars[array] = broadcast(hold(), at(arrays[array], 0))
+	}
+	mapWith(func(_ cursor, array string) vector { return scalars[array] })
 }
 
 // conversions emits the kernels between float32 and the 16-bit formats, for whole vectors only.
