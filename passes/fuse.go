@@ -15,8 +15,8 @@ import (
 // pattern that must not be torn up by another belongs in an earlier stage. A rule
 // is offered the last node of its pattern, and only if all its inputs are ranked.
 var fusions = [][]rule{
-	{splitGemm, recogniseAttention, recogniseGatedActivation, recogniseNormalization, fuseNormalizationAffine, fuseIntegerProductScale},
-	{fuseBatchNormalization, fuseChannelScale, fuseOutputScale, fuseOperandScale, fuseBias, fuseResidual, fuseActivation, fuseAcrossReshape},
+	{splitGemm, recogniseAttention, recogniseGatedActivation, recogniseNormalization, fuseNormalizationAffine, recogniseGroupNorm, fuseIntegerProductScale},
+	{fuseBatchNormalization, fuseChannelScale, fuseOutputScale, fuseOperandScale, fuseBias, fuseResidual, fuseActivation, fuseAcrossReshape, extendGroupNorm},
 	{fuseDequantizedOperands},
 }
 

@@ -155,6 +155,21 @@ var goldenGraphs = map[string]func(b builder) values{
 		}
 		return outputs
 	},
+	"group_norms": func(b builder) values {
+		x, pair := b.input("x", "batch 4 height width"), func(x, y float32) *ir.Value { return b.floats([]float32{x, y}, 2) }
+		grouped := func(scale *ir.Value, sizes ...int64) *ir.Value {
+			return b.do("Reshape", b.do("InstanceNormalization", b.do("Reshape", x, b.ints(sizes...)), scale, pair(0, 0)), b.do("Shape", x))
+		}
+		instance := func() *ir.Value { return b.do("InstanceNormalization", x, b.input("scale", "4"), b.weights(4)) }
+		affine := b.do("Add", b.do("Mul", grouped(pair(1, 1), 0, 2, -1), b.weights(4, 1, 1)), b.input("bias", "1 4 1 1"))
+		return values{
+			b.do("Mul", affine, b.do("Sigmoid", affine)),
+			b.do("Tanh", b.do("Relu", instance())),
+			b.do("Mul", grouped(pair(2, 3), 0, 2, -1), b.weights(4, 1, 1)), // it has a scale already
+			b.do("Add", instance(), b.weights(4, 1, 1)),                    // and this a bias
+			grouped(pair(1, 1), 1, 2, -1),                                  // across the batch
+		}
+	},
 	"normalizations": func(b builder) values {
 		x := b.input("x", "batch 2 3")
 		root := func(v *ir.Value, axis int64) *ir.Value {

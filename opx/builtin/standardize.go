@@ -1,12 +1,15 @@
 package builtin
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
+	"github.com/inlay/inlay/internal/tilelib/nn"
 	"github.com/inlay/inlay/internal/tilelib/pool"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/ops"
@@ -15,25 +18,36 @@ import (
 
 func init() {
 	registerShapeKeeping(func(f formula, op *ops.InstanceNormalization) {
-		f.yield(0, f.groupNorm(f.wide(0), f.InShape(0)[1], op.Epsilon))
+		f.yield(0, f.groupNorm(f.wide(0), &forms.GroupNorm{Epsilon: op.Epsilon}))
 	})
 	registerShapeKeeping(func(f formula, op *ops.GroupNormalization) {
-		f.yield(0, f.groupNorm(f.stashed(op.StashType), op.Groups, op.Epsilon))
+		f.yield(0, f.groupNorm(f.stashed(op.StashType), &forms.GroupNorm{Groups: op.Groups, Epsilon: op.Epsilon}))
 	})
+	registerShapeKeeping(func(f formula, op *forms.GroupNorm) { f.yield(0, f.groupNorm(f.wide(0), op)) })
 	registerShapeKeeping(growLpNormalization)
 	registerShapeKeeping(growMeanVarianceNormalization)
 	registerShapeKeeping(growLRN)
 }
 
 // groupNorm takes its scale and bias from the node's second and third inputs.
-func (f formula) groupNorm(x *tile.Tensor, groups int, epsilon float32) *tile.Tensor {
+func (f formula) groupNorm(x *tile.Tensor, op *forms.GroupNorm) *tile.Tensor {
+	groups := cmp.Or(op.Groups, x.Dim(1))
+	if images := nn.ImagesOf(f.Graph, x); images.CanFuse() {
+		return images.GroupNorm(groups, op.Activation, nn.Norm{
+			Scale: f.as(x.DType(), f.In(1)), Bias: f.as(x.DType(), f.In(2)), Epsilon: op.Epsilon, Overwrite: f.mayOverwrite(x),
+		})
+	}
 	grouped := func(t *tile.Tensor) *tile.Tensor {
 		return f.Graph.Reshape(t, slices.Concat([]int{t.Dim(0), groups, t.Dim(1) / groups}, t.Shape()[2:])...)
 	}
 	scale, bias := grouped(f.perChannel(1, x)), grouped(f.perChannel(2, x))
 	x = grouped(x)
 	mean, variance := f.moments(x, axisRange(2, x.Rank()))
-	return f.standardized(x, mean, f.of(pointwise.Mul, scale, f.inverseRoot(variance, epsilon)), bias)
+	y := f.standardized(x, mean, f.of(pointwise.Mul, scale, f.inverseRoot(variance, op.Epsilon)), bias)
+	if op.Activation.Name != "" {
+		elementwise.MapInto(f.Graph, y, op.Activation.Expr(y.DType(), expr.Arg(0)), y)
+	}
+	return y
 }
 
 func growLpNormalization(f formula, op *ops.LpNormalization) {
