@@ -126,13 +126,16 @@ func keepingLowBits[T int8 | uint8](bits int) routine {
 }
 
 var conversionsFrom = map[tensor.DType]map[tensor.DType]routine{
-	tensor.Float32: conversions[float32](), tensor.Float64: conversions[float64](), tensor.Bool: conversions[uint8](),
+	tensor.Float32: conversions[float32](), tensor.Float64: conversions[float64](),
 	tensor.Int8: conversions[int8](), tensor.Int16: conversions[int16](), tensor.Int32: conversions[int32](), tensor.Int64: conversions[int64](),
 	tensor.Uint8: conversions[uint8](), tensor.Uint16: conversions[uint16](), tensor.Uint32: conversions[uint32](), tensor.Uint64: conversions[uint64](),
 }
 
 // converting goes between two of the types that Go has.
 func converting(from, to tensor.DType) routine {
+	if from == tensor.Bool {
+		from = tensor.Uint8
+	}
 	if to == tensor.Float32 && from == tensor.Uint8 {
 		return simd(unary(1, kernel.Uint8ToFloat32))
 	} else if to == tensor.Float32 && from == tensor.Int8 {
@@ -142,7 +145,7 @@ func converting(from, to tensor.DType) routine {
 	if !ok {
 		panic(errors.Errorf("there is no cast from %v to %v", from, to))
 	}
-	return r
+	return r.withLoop(conversionLoop(from, to))
 }
 
 func conversions[From number]() map[tensor.DType]routine {

@@ -2,6 +2,7 @@ package elementwise
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/pkg/errors"
 
@@ -142,7 +143,7 @@ func (c *compiler) compileTyped(e *expr.Expr) *value {
 	case expr.Selection:
 		dtype := c.commonType(expr.Selection, e.Operands[1:])
 		condition := c.widen(c.compile(e.Operands[0], tensor.Bool), tensor.Bool)
-		return c.emit(selecting(dtype.Size()), dtype, condition, c.compile(e.Operands[1], dtype), c.compile(e.Operands[2], dtype))
+		return c.emit(selecting(dtype.Size()).withLoop("Where "+strconv.Itoa(dtype.Size())), dtype, condition, c.compile(e.Operands[1], dtype), c.compile(e.Operands[2], dtype))
 	case expr.Pow:
 		return c.power(e.Operands[0], e.Operands[1])
 	}
@@ -174,6 +175,7 @@ func (c *compiler) call(fn expr.Func, operands []*expr.Expr) *value {
 	if !ok || r.arity != len(operands) {
 		panic(errors.Errorf("there is no %s of %d operands of type %v", fn, len(operands), dtype))
 	}
+	r = r.withLoop(functionLoop(fn, working))
 	in := make([]*value, len(operands))
 	for i, e := range operands {
 		in[i] = c.widen(c.compile(e, working), working)

@@ -4,8 +4,6 @@ import (
 	"math"
 
 	"github.com/pkg/errors"
-
-	"github.com/inlay/inlay/internal/kernel"
 )
 
 // Each cheap function has a loop of its own, since a call for each element would cost more than the function.
@@ -99,6 +97,18 @@ func minimum[T number](dst, a, b []T) {
 func floatRemainder[T float](dst, a, b []T) {
 	for i, x := range a {
 		dst[i] = T(math.Mod(float64(x), float64(b[i])))
+	}
+}
+
+// float32Remainder avoids the library where the quotient is so small that float64 holds its product with the divisor.
+func float32Remainder(dst, a, b []float32) {
+	for i := range dst {
+		x, y := float64(a[i]), float64(b[i])
+		if quotient := x / y; math.Abs(quotient) < 1<<28 && !math.IsInf(y, 0) {
+			dst[i] = float32(math.Copysign(x-float64(int32(quotient))*y, x))
+		} else {
+			dst[i] = float32(math.Mod(x, y))
+		}
 	}
 }
 
@@ -219,19 +229,6 @@ func modulus[T integer](a, b T) (T, error) {
 func floatPower[T float](dst, base []T, exponent []float64) {
 	for i := range dst {
 		dst[i] = T(math.Pow(float64(base[min(i, len(base)-1)]), exponent[min(i, len(exponent)-1)]))
-	}
-}
-
-func float32Power(dst, base []float32, exponent []float64) {
-	switch uniform := len(exponent) == 1; {
-	case uniform && exponent[0] == 2:
-		kernel.Mul(dst, base, base)
-	case uniform && exponent[0] == 3:
-		for i, x := range base {
-			dst[i] = x * x * x
-		}
-	default:
-		floatPower(dst, base, exponent)
 	}
 }
 

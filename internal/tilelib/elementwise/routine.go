@@ -172,6 +172,7 @@ func float32Routines() table {
 	minusOne := []float32{-1}
 	t[expr.Neg] = simd(unary(1, func(dst, a []float32) { kernel.Mul(dst, a, minusOne) }))
 	t[expr.Abs] = unary(1, clearSign)
+	t[expr.Rem] = binary(transcendentalCost, float32Remainder)
 	t[expr.SaturateToUint8] = simd(unary(2, kernel.SaturateToUint8)).giving(tensor.Uint8)
 	t[expr.SaturateToInt8] = simd(unary(2, kernel.SaturateToInt8)).giving(tensor.Int8)
 	return t

@@ -3,7 +3,6 @@ package elementwise
 import (
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/kernel"
-	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -153,7 +152,7 @@ func (e *evaluation) gather(v *value, src []byte, rows, columns int) {
 	rowStride, columnStride := innerStrides(&e.in[v.input])
 	dst := e.register(v, rows*columns)
 	if columnStride == 0 {
-		repeatEach(dst, src, v.size, columns, rowStride)
+		kernel.Repeat(dst, src, v.size, columns, rows, rowStride)
 		return
 	}
 	kernel.CopyStrided(dst, src, v.size, []int{rows, columns}, []int{columns, 1}, []int{rowStride, columnStride})
@@ -200,33 +199,6 @@ func (e *evaluation) read(v *value, n int, scalarWillDo bool) []byte {
 
 // fill repeats the first size bytes of data throughout it.
 func fill(data []byte, size int) []byte {
-	for ; size < len(data); size *= 2 {
-		copy(data[size:], data[:size])
-	}
+	kernel.Repeat(data, data, size, len(data)/size, 1, 0)
 	return data
-}
-
-// repeatEach fills dst with runs, each of one element of a strided vector.
-func repeatEach(dst, src []byte, size, run, stride int) {
-	switch size {
-	case 1:
-		repeatElements(dst, src, run, stride)
-	case 2:
-		repeatElements(raw.As[uint16](dst), raw.As[uint16](src), run, stride)
-	case 4:
-		repeatElements(raw.As[uint32](dst), raw.As[uint32](src), run, stride)
-	case 8:
-		repeatElements(raw.As[uint64](dst), raw.As[uint64](src), run, stride)
-	default:
-		repeatElements(raw.As[[2]uint64](dst), raw.As[[2]uint64](src), run, stride)
-	}
-}
-
-func repeatElements[T any](dst, src []T, run, stride int) {
-	for at := 0; len(dst) > 0; at, dst = at+stride, dst[run:] {
-		x, row := src[at], dst[:run]
-		for i := range row {
-			row[i] = x
-		}
-	}
 }
