@@ -22,12 +22,18 @@ type Search struct {
 
 // Arg returns int64 positions along an axis of x, which must not be empty and is left with size 1.
 func Arg(g *tile.Graph, s Search, x *tile.Tensor, axis int) *tile.Tensor {
-	const cyclesPerElement = 3
+	cyclesPerElement := 3.0
 	order := dimorder.Of(x)
 	x, axis = x.Transpose(order...), slices.Index(order, axis)
 	shape := slices.Clone(x.Shape())
 	x = g.Reshape(x, intmath.Product(shape[:axis]), shape[axis], intmath.Product(shape[axis+1:]))
 	work := tile.Work{CyclesPerItem: cyclesPerElement, Run: s.vertex(x.DType())}
+	scratch := tile.Scratch(0)
+	if g.Target().IsHost() && x.DType() == tensor.Float32 {
+		cyclesPerElement = 0.5
+		work = tile.Work{CyclesPerItem: cyclesPerElement, Run: s.searchFloats}
+		scratch = tile.Scratch(hostScratch * x.DType().Size())
+	}
 	var positions *tile.Tensor
 	for positions == nil || x.Dim(1) > 1 {
 		counts := countsFor(g, x, cyclesPerElement)
@@ -36,7 +42,7 @@ func Arg(g *tile.Graph, s Search, x *tile.Tensor, axis int) *tile.Tensor {
 		grid.Each(g, "search", x.Shape(), counts, func(b *grid.Box) {
 			in := tile.In(b.Of(x)).Rows()
 			in.Origin = slices.Clone(b.Begin)
-			b.Add(work, in.Tensor.Len(), tile.Out(resultsOf(b, best)), tile.Out(resultsOf(b, found)), in, tile.In(b.Of(positions)))
+			b.Add(work, in.Tensor.Len(), tile.Out(resultsOf(b, best)), tile.Out(resultsOf(b, found)), in, tile.In(b.Of(positions)), scratch)
 		})
 		x, positions = best, found
 	}
@@ -61,7 +67,7 @@ var searches = map[tensor.DType]func(Search, []tile.Operand){
 	tensor.Uint8: search[uint8], tensor.Uint16: search[uint16], tensor.Uint32: search[uint32], tensor.Uint64: search[uint64],
 }
 
-// search takes, as its last operand, the positions that an earlier stage found its elements at.
+// search takes, as its fourth operand, the positions that an earlier stage found its elements at.
 func search[T number](s Search, o []tile.Operand) {
 	best, found := tile.Elements[T](&o[0]), tile.Elements[int64](&o[1])
 	in, earlier := tile.Elements[T](&o[2]), tile.Elements[int64](&o[3])

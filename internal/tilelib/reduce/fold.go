@@ -59,7 +59,7 @@ func (f folder[T]) finishTotals(totals []T) {
 	switch f.finish {
 	case Mean:
 		// The mean of no integers stays 0.
-		if f.count > 0 || math.IsInf(float64(f.highest), 1) {
+		if f.count > 0 || f.isFloat() {
 			for i := range totals {
 				totals[i] /= T(f.count)
 			}
@@ -77,7 +77,7 @@ func (f folder[T]) line(x, scratch []T) T {
 	case Prod:
 		return productOf(x)
 	case Max:
-		return f.maxOf(x)
+		return f.maxOf(x, scratch)
 	case Min:
 		return f.minOf(x, scratch)
 	case L2, SumSquare:
@@ -86,11 +86,16 @@ func (f folder[T]) line(x, scratch []T) T {
 		return f.sumOfTerms(x, nil, scratch)
 	case LogSumExp:
 		shift := scratch[len(scratch)-1:]
-		shift[0] = finiteOrZero(f.maxOf(x))
+		shift[0] = finiteOrZero(f.maxOf(x, scratch))
 		return T(float64(shift[0]) + math.Log(float64(f.sumOfTerms(x, shift, scratch))))
+	}
+	if !f.isFloat() {
+		x = shortened(x, scratch, f.add) // the order of integers is of no account
 	}
 	return f.sum(x)
 }
+
+func (f folder[T]) isFloat() bool { return math.IsInf(float64(f.highest), 1) }
 
 // sumOfTerms halves a long line, so that rounding errors grow with the logarithm of its length.
 func (f folder[T]) sumOfTerms(x, shift, scratch []T) T {

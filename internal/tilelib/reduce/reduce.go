@@ -101,9 +101,15 @@ func (s stage) reduce(g *tile.Graph, x *tile.Tensor, last bool) *tile.Tensor {
 	}
 	totals := g.Variable("totals", x.DType(), x.Dim(0), counts[1], x.Dim(2))
 	work := tile.Work{CyclesPerItem: cycles, Run: here.vertex(x.DType())}
+	if g.Target().IsHost() && x.DType() == tensor.Float32 {
+		work.Run = here.hostVertex()
+	}
 	grid.Each(g, "reduce", x.Shape(), counts, func(b *grid.Box) {
 		in := b.Of(x)
 		scratch := tile.Scratch(scratchRows * min(chunk, max(in.Dim(1), in.Dim(2))) * x.DType().Size())
+		if g.Target().IsHost() {
+			scratch = tile.Scratch(hostScratch * x.DType().Size())
+		}
 		b.Add(work, max(in.Dim(1), 1)*in.Dim(0)*in.Dim(2), tile.Out(resultsOf(b, totals)), tile.In(asLines(in)).Rows(), scratch)
 	})
 	if counts[1] == 1 {

@@ -141,3 +141,56 @@ func TestChannelsLastAverageIsReadInPlace(t *testing.T) {
 		require.Equal(t, []int{2048, 1}, view.Strides[1:])
 	}
 }
+
+// Each of these takes another way through the host's vertices, when its middle is reduced.
+var hostShapes = [][]int{
+	{1, 5000, 1}, {3, 129, 1}, {1100, 1, 1}, {1100, 3, 1}, {70, 128, 1}, {300, 16, 4}, {45, 4, 31}, {2, 1001, 3}, {2, 333, 24}, {1, 70, 1030},
+}
+
+func TestFloatsOnTheHost(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	for _, shape := range hostShapes {
+		x := filled(t, tensor.Float32, shape, func() float64 {
+			if r.IntN(3*shape[1]) == 0 {
+				return []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[r.IntN(3)]
+			}
+			return float64(r.IntN(40) - 20)
+		})
+		lines := groups(x, []int{1})
+		for _, op := range []reduce.Op{reduce.Sum, reduce.SumSquare, reduce.Max, reduce.Min} {
+			got := run(t, tile.Host(2), x, []int{0, 1, 2}, func(g *tile.Graph, in *tile.Tensor) *tile.Tensor { return reduce.Apply(g, op, in, []int{1}) })
+			for k, line := range lines {
+				want := naive(op, line)
+				require.True(t, got[k] == want || math.IsNaN(got[k]) && math.IsNaN(want), "op %d of %v: element %d is %v, not %v", op, shape, k, got[k], want)
+			}
+		}
+		for _, s := range []reduce.Search{{}, {Least: true}, {Last: true}, {Least: true, Last: true}} {
+			search := func(g *tile.Graph, in *tile.Tensor) *tile.Tensor { return reduce.Arg(g, s, in, 1) }
+			require.Equal(t, run(t, tiletest.Device(7), x, []int{0, 1, 2}, search), run(t, tile.Host(2), x, []int{0, 1, 2}, search), "%+v of %v", s, shape)
+		}
+	}
+}
+
+func TestALongSearchIsShared(t *testing.T) {
+	for _, s := range []reduce.Search{{}, {Last: true}} {
+		const length = 200_000
+		i := -1
+		x := filled(t, tensor.Float32, []int{length, 2}, func() float64 { i++; return float64(i % 70_000) })
+		want := map[bool][]float64{false: {34_999, 34_999}, true: {174_999, 174_999}}[s.Last]
+		require.Equal(t, want, run(t, tile.Host(16), x, []int{0, 1}, func(g *tile.Graph, in *tile.Tensor) *tile.Tensor { return reduce.Arg(g, s, in, 0) }))
+	}
+}
+
+func TestIntegers(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	for i, shape := range hostShapes {
+		x := filled(t, []tensor.DType{tensor.Int32, tensor.Int64}[i%2], shape, func() float64 { return float64(r.IntN(200_000) - 100_000) })
+		for _, op := range []reduce.Op{reduce.Sum, reduce.Max, reduce.Min, reduce.L1} {
+			var want []float64
+			for _, line := range groups(x, []int{1}) {
+				want = append(want, naive(op, line))
+			}
+			require.Equal(t, want, run(t, tile.Host(1), x, []int{0, 1, 2}, func(g *tile.Graph, in *tile.Tensor) *tile.Tensor { return reduce.Apply(g, op, in, []int{1}) }))
+		}
+	}
+}

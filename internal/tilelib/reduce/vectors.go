@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/tensor"
 )
 
 type number interface {
@@ -17,10 +19,10 @@ type vectors[T number] struct {
 	// The second operand of sub may be a single element.
 	add, sub, mul, max, min func(dst, a, b []T)
 	// The result of abs lies apart from its operand.
-	abs, exp   func(dst, src []T)
-	sum, maxOf func(x []T) T
-	minOf      func(x, scratch []T) T
-	dot        func(a, b []T) T
+	abs, exp     func(dst, src []T)
+	sum          func(x []T) T
+	maxOf, minOf func(x, scratch []T) T
+	dot          func(a, b []T) T
 }
 
 var minusOne = []float32{-1}
@@ -28,7 +30,8 @@ var minusOne = []float32{-1}
 var float32Vectors = vectors[float32]{
 	lowest: float32(math.Inf(-1)), highest: float32(math.Inf(1)),
 	add: kernel.Add, sub: kernel.Sub, mul: kernel.Mul, max: kernel.Max, min: kernel.Min,
-	exp: kernel.Exp.Apply, sum: kernel.Sum, maxOf: kernel.MaxOf, dot: kernel.Dot,
+	exp: kernel.Exp.Apply, sum: kernel.Sum, dot: kernel.Dot,
+	maxOf: func(x, _ []float32) float32 { return kernel.MaxOf(x) },
 	abs: func(dst, src []float32) {
 		kernel.Mul(dst, src, minusOne)
 		kernel.Max(dst, dst, src)
@@ -44,16 +47,11 @@ var float32Vectors = vectors[float32]{
 }
 
 func plainVectors[T number](lowest, highest T) *vectors[T] {
-	return &vectors[T]{
+	v := &vectors[T]{
 		lowest: lowest, highest: highest,
-		add:   zipWith(func(a, b T) T { return a + b }),
-		sub:   zipWith(func(a, b T) T { return a - b }),
-		mul:   zipWith(func(a, b T) T { return a * b }),
-		max:   zipWith(func(a, b T) T { return max(a, b) }),
-		min:   zipWith(func(a, b T) T { return min(a, b) }),
-		exp:   func(dst, src []T) { mapFloat64(dst, src, math.Exp) },
-		maxOf: slices.Max[[]T],
-		minOf: func(x, _ []T) T { return slices.Min(x) },
+		add: withLoop("Add", add[T]), sub: subtract[T], mul: withLoop("Mul", multiply[T]),
+		max: withLoop("Max", maximum[T]), min: withLoop("Min", minimum[T]),
+		exp: func(dst, src []T) { mapFloat64(dst, src, math.Exp) },
 		abs: func(dst, src []T) {
 			for i, x := range src {
 				dst[i] = x
@@ -75,13 +73,67 @@ func plainVectors[T number](lowest, highest T) *vectors[T] {
 			return total
 		},
 	}
+	v.maxOf = func(x, scratch []T) T { return slices.Max(shortened(x, scratch, v.max)) }
+	v.minOf = func(x, scratch []T) T { return slices.Min(shortened(x, scratch, v.min)) }
+	return v
 }
 
-func zipWith[T number](f func(a, b T) T) func(dst, a, b []T) {
-	return func(dst, a, b []T) {
-		for i := range dst {
-			dst[i] = f(a[i], b[min(i, len(b)-1)])
+// shortened combines a long line with itself until few elements are left, which lie in scratch.
+func shortened[T number](x, scratch []T, combine func(dst, a, b []T)) []T {
+	const few = 2 * kernel.LoopStep
+	for _, width := range [...]int{8 * few, few} {
+		if len(x) < 2*width || len(scratch) < width {
+			continue
 		}
+		totals := scratch[:width]
+		copy(totals, x)
+		for piece := range slices.Chunk(x[width:], width) {
+			combine(totals[:len(piece)], totals[:len(piece)], piece)
+		}
+		x = totals
+	}
+	return x
+}
+
+// withLoop has the kernel's vector code for a function, if there is any, go ahead of a plain loop.
+func withLoop[T number](function string, plain func(dst, a, b []T)) func(dst, a, b []T) {
+	loop, ok := kernel.Loops()[function+" "+tensor.DTypeOf[T]().String()]
+	if !ok {
+		return plain
+	}
+	return func(dst, a, b []T) {
+		done := loop.Run(raw.Bytes(dst), raw.Bytes(a), raw.Bytes(b), nil)
+		plain(dst[done:], a[done:], b[done:])
+	}
+}
+
+func add[T number](dst, a, b []T) {
+	for i, x := range a {
+		dst[i] = x + b[i]
+	}
+}
+
+func subtract[T number](dst, a, b []T) {
+	for i, x := range a {
+		dst[i] = x - b[min(i, len(b)-1)]
+	}
+}
+
+func multiply[T number](dst, a, b []T) {
+	for i, x := range a {
+		dst[i] = x * b[i]
+	}
+}
+
+func maximum[T number](dst, a, b []T) {
+	for i, x := range a {
+		dst[i] = max(x, b[i])
+	}
+}
+
+func minimum[T number](dst, a, b []T) {
+	for i, x := range a {
+		dst[i] = min(x, b[i])
 	}
 }
 
