@@ -58,6 +58,9 @@ func growSoftmax(f formula, op *ops.Softmax) {
 }
 
 func (f formula) softmax(x *tile.Tensor, axis int, overwrite bool) *tile.Tensor {
+	if columns := nn.ColumnsOf(f.Graph, x, axis); columns.IsFaster() {
+		return columns.Softmax(overwrite)
+	}
 	if rows := nn.RowsOf(f.Graph, x, axis, axis+1); rows.CanFuse() {
 		return rows.Softmax(overwrite)
 	}
@@ -71,6 +74,9 @@ func growLogSoftmax(f formula, op *ops.LogSoftmax) {
 }
 
 func (f formula) logSoftmax(x *tile.Tensor, axis int, overwrite bool) *tile.Tensor {
+	if columns := nn.ColumnsOf(f.Graph, x, axis); columns.IsFaster() {
+		return columns.LogSoftmax(overwrite)
+	}
 	if rows := nn.RowsOf(f.Graph, x, axis, axis+1); rows.CanFuse() {
 		return rows.LogSoftmax(overwrite)
 	}
