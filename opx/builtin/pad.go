@@ -108,6 +108,10 @@ func inOrderOf(g *tile.Graph, t, like *tile.Tensor) *tile.Tensor {
 	if like.Len() == 0 || like.IsContiguous() || slices.IsSorted(order) {
 		return t
 	}
+	return copiedInOrder(g, t, order)
+}
+
+func copiedInOrder(g *tile.Graph, t *tile.Tensor, order []int) *tile.Tensor {
 	return g.Contiguous(t.Transpose(order...)).Transpose(dimorder.Inverse(order)...)
 }
 
@@ -148,8 +152,22 @@ func periodicBorder(g *tile.Graph, mirrored bool) border {
 		begin := min(source(0), source(count-1))
 		stretch := t.Slice(axis, begin, begin+count)
 		if mirrored {
-			return reverse(g, stretch, axis)
+			return mirror(g, stretch, axis)
 		}
 		return stretch
 	}
+}
+
+// mirror reverses a border. The host copies a thin one a layer at a time, which keeps its order in memory.
+func mirror(g *tile.Graph, t *tile.Tensor, axis int) *tile.Tensor {
+	const mostLayers = 8
+	count := t.Dim(axis)
+	if !g.Target().IsHost() || count < 2 || count > mostLayers {
+		return reverse(g, t, axis)
+	}
+	layers := make([]*tile.Tensor, count)
+	for i := range layers {
+		layers[count-1-i] = t.Slice(axis, i, i+1)
+	}
+	return copiedInOrder(g, tile.Concat(axis, layers...), dimorder.Of(t))
 }

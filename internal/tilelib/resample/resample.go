@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/grid"
@@ -78,10 +79,10 @@ func Interpolate(g *tile.Graph, x *tile.Tensor, axis, count int, coordinate func
 	p.place = func(i int, weights []float64) int { return f.place(coordinate(i), p.taps, size, weights) }
 	if x.DType() == tensor.Float32 || x.DType() == tensor.Complex64 {
 		p.weightBytes = tensor.Float32.Size()
-		return p.add(g, x, axis, func(o []tile.Operand) error { return blend(p, o, blendVectors) })
+		return p.add(g, x, axis, func(o []tile.Operand) error { return blend(p, o, kernel.Blend) })
 	}
 	p.weightBytes = tensor.Float64.Size()
-	return p.add(g, x, axis, func(o []tile.Operand) error { return blend(p, o, blendRun[float64]) })
+	return p.add(g, x, axis, func(o []tile.Operand) error { return blend(p, o, kernel.BlendPlain[float64]) })
 }
 
 // Pick takes the elements of x, of any type, at count positions that rise or fall.

@@ -2,7 +2,6 @@ package resample
 
 import (
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -79,56 +78,16 @@ func (l *lines[T]) pick(begin int, first []int32) {
 	}
 }
 
-func blend[T float32 | float64](p *pass, o []tile.Operand, run func(dst, src, weights []T)) error {
+// A blender sets runs of dst, one for each of first, to weighted sums of the runs of src from there on.
+type blender[T float32 | float64] func(dst, src []T, first []int32, weights []T, taps, run int)
+
+func blend[T float32 | float64](p *pass, o []tile.Operand, runs blender[T]) error {
 	l, weights := linesOf[T](o, p.axis), tile.Elements[T](&o[weightsOperand])
-	eachStretch(p, o, weights, func(begin int, first []int32) { blendLines(&l, begin, first, weights, p.taps, run) })
+	eachStretch(p, o, weights, func(begin int, first []int32) {
+		for line := range l.count {
+			out, in := l.line(line, begin)
+			runs(out, in, first, weights, p.taps, l.inner)
+		}
+	})
 	return nil
-}
-
-func blendLines[T float32 | float64](l *lines[T], begin int, first []int32, weights []T, taps int, run func(dst, src, weights []T)) {
-	for line := range l.count {
-		out, in := l.line(line, begin)
-		if l.inner == 1 {
-			for i, at := range first {
-				out[i] = weightedSum(in[at:], 1, weights[i*taps:][:taps])
-			}
-			continue
-		}
-		for i, at := range first {
-			run(out[i*l.inner:][:l.inner], in[int(at)*l.inner:], weights[i*taps:][:taps])
-		}
-	}
-}
-
-// weightedSum skips taps of weight zero, so that an infinity does not spread to its neighbours.
-func weightedSum[T float32 | float64](src []T, stride int, weights []T) (sum T) {
-	for tap, w := range weights {
-		if w != 0 {
-			sum += w * src[tap*stride]
-		}
-	}
-	return sum
-}
-
-// blendRun sets dst to the weighted sum of the runs of its length that src starts with.
-func blendRun[T float32 | float64](dst, src, weights []T) {
-	for i := range dst {
-		dst[i] = weightedSum(src[i:], len(dst), weights)
-	}
-}
-
-// shortestVector is the length from which a kernel repays its call.
-const shortestVector = 8
-
-func blendVectors(dst, src, weights []float32) {
-	if len(dst) < shortestVector {
-		blendRun(dst, src, weights)
-		return
-	}
-	clear(dst)
-	for tap, w := range weights {
-		if w != 0 {
-			kernel.Axpy(dst, src[tap*len(dst):][:len(dst)], w)
-		}
-	}
 }
