@@ -149,6 +149,240 @@ func searchColumnsSIMD(found, best, x *float32, n, rows, stride int, first, step
 func standardizeSIMD(dst, src, center, factor, shift *float32, n, step int, low, high float32)
 
 //go:noescape
+func andInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func orInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func xorInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func notInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func notBoolSIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func addInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func maxInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func minInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func subInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func maxUint8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func minUint8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func absInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func addInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func maxInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func minInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func mulInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func negInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func subInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func absInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func addInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func negInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func subInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func absFloat32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func ceilFloat32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func floorFloat32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func addFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func divFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func maxFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func minFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func mulFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func sqrtFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func subFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func maxInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func minInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessUint8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualUint8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func equalInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func notEqualInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func equalInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func notEqualInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func equalInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func notEqualInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func equalFloat32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func notEqualFloat32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessFloat32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualFloat32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func equalFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func notEqualFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func lessOrEqualFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func where1SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func where2SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func where4SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func where8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func uint8ToBoolSIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func uint8ToInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func uint8ToInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func int8ToInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func int32ToBoolSIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func int32ToInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func int32ToInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func int32ToFloat32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func int32ToFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func int64ToBoolSIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func int64ToInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func int64ToFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func float32ToBoolSIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func float32ToInt8SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func float32ToInt32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func float32ToInt64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func float32ToFloat64SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
+func float64ToFloat32SIMD(dst, a, b, c *byte, n int) int
+
+//go:noescape
 func repeatSIMD(dst, src *byte, size, run, count, stride int)
 
 //go:noescape

@@ -24567,6 +24567,3049 @@ check12:
 	BGE loop13
 	RET
 
+// func andInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·andInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	VAND V1.B16, V0.B16, V2.B16
+	FMOVQ F2, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func orInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·orInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	VORR V1.B16, V0.B16, V2.B16
+	FMOVQ F2, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func xorInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·xorInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	VEOR V1.B16, V0.B16, V2.B16
+	FMOVQ F2, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func notInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·notInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x6e205801 // mvn v1.16b, v0.16b
+	FMOVQ F1, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func notBoolSIMD(dst, a, b, c *byte, n int) int
+TEXT ·notBoolSIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4e208c01 // cmtst v1.16b, v0.16b, v0.16b
+	WORD $0x6e205822 // mvn v2.16b, v1.16b
+	VUSHR $7, V2.B16, V3.B16
+	FMOVQ F3, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func addInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·addInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4e218402 // add v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func maxInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·maxInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4e216402 // smax v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func minInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·minInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4e216c02 // smin v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func subInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·subInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6e218402 // sub v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func maxUint8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·maxUint8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6e216402 // umax v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func minUint8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·minUint8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6e216c02 // umin v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func absInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·absInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4ea0b801 // abs v1.4s, v0.4s
+	FMOVQ F1, 0(R2)
+	FMOVQ 16(R3), F2
+	WORD $0x4ea0b843 // abs v3.4s, v2.4s
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F4
+	WORD $0x4ea0b885 // abs v5.4s, v4.4s
+	FMOVQ F5, 32(R2)
+	FMOVQ 48(R3), F6
+	WORD $0x4ea0b8c7 // abs v7.4s, v6.4s
+	FMOVQ F7, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func addInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·addInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4ea18402 // add v2.4s, v0.4s, v1.4s
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4ea48465 // add v5.4s, v3.4s, v4.4s
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x4eaa852b // add v11.4s, v9.4s, v10.4s
+	FMOVQ F11, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func maxInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·maxInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4ea16402 // smax v2.4s, v0.4s, v1.4s
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4ea46465 // smax v5.4s, v3.4s, v4.4s
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x4ea764c8 // smax v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x4eaa652b // smax v11.4s, v9.4s, v10.4s
+	FMOVQ F11, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func minInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·minInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4ea16c02 // smin v2.4s, v0.4s, v1.4s
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4ea46c65 // smin v5.4s, v3.4s, v4.4s
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x4ea76cc8 // smin v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x4eaa6d2b // smin v11.4s, v9.4s, v10.4s
+	FMOVQ F11, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func mulInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·mulInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4ea19c02 // mul v2.4s, v0.4s, v1.4s
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4ea49c65 // mul v5.4s, v3.4s, v4.4s
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x4ea79cc8 // mul v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x4eaa9d2b // mul v11.4s, v9.4s, v10.4s
+	FMOVQ F11, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func negInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·negInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x6ea0b801 // neg v1.4s, v0.4s
+	FMOVQ F1, 0(R2)
+	FMOVQ 16(R3), F2
+	WORD $0x6ea0b843 // neg v3.4s, v2.4s
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F4
+	WORD $0x6ea0b885 // neg v5.4s, v4.4s
+	FMOVQ F5, 32(R2)
+	FMOVQ 48(R3), F6
+	WORD $0x6ea0b8c7 // neg v7.4s, v6.4s
+	FMOVQ F7, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func subInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·subInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6ea18402 // sub v2.4s, v0.4s, v1.4s
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x6ea48465 // sub v5.4s, v3.4s, v4.4s
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x6ea784c8 // sub v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x6eaa852b // sub v11.4s, v9.4s, v10.4s
+	FMOVQ F11, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func absInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·absInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4ee0b801 // abs v1.2d, v0.2d
+	FMOVQ F1, 0(R2)
+	FMOVQ 16(R3), F2
+	WORD $0x4ee0b843 // abs v3.2d, v2.2d
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F4
+	WORD $0x4ee0b885 // abs v5.2d, v4.2d
+	FMOVQ F5, 32(R2)
+	FMOVQ 48(R3), F6
+	WORD $0x4ee0b8c7 // abs v7.2d, v6.2d
+	FMOVQ F7, 48(R2)
+	FMOVQ 64(R3), F8
+	WORD $0x4ee0b909 // abs v9.2d, v8.2d
+	FMOVQ F9, 64(R2)
+	FMOVQ 80(R3), F10
+	WORD $0x4ee0b94b // abs v11.2d, v10.2d
+	FMOVQ F11, 80(R2)
+	FMOVQ 96(R3), F12
+	WORD $0x4ee0b98d // abs v13.2d, v12.2d
+	FMOVQ F13, 96(R2)
+	FMOVQ 112(R3), F14
+	WORD $0x4ee0b9cf // abs v15.2d, v14.2d
+	FMOVQ F15, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func addInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·addInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4ee18402 // add v2.2d, v0.2d, v1.2d
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4ee48465 // add v5.2d, v3.2d, v4.2d
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x4ee784c8 // add v8.2d, v6.2d, v7.2d
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x4eea852b // add v11.2d, v9.2d, v10.2d
+	FMOVQ F11, 48(R2)
+	FMOVQ 64(R3), F12
+	FMOVQ 64(R4), F13
+	WORD $0x4eed858e // add v14.2d, v12.2d, v13.2d
+	FMOVQ F14, 64(R2)
+	FMOVQ 80(R3), F15
+	FMOVQ 80(R4), F16
+	WORD $0x4ef085f1 // add v17.2d, v15.2d, v16.2d
+	FMOVQ F17, 80(R2)
+	FMOVQ 96(R3), F18
+	FMOVQ 96(R4), F19
+	WORD $0x4ef38654 // add v20.2d, v18.2d, v19.2d
+	FMOVQ F20, 96(R2)
+	FMOVQ 112(R3), F21
+	FMOVQ 112(R4), F22
+	WORD $0x4ef686b7 // add v23.2d, v21.2d, v22.2d
+	FMOVQ F23, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func negInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·negInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x6ee0b801 // neg v1.2d, v0.2d
+	FMOVQ F1, 0(R2)
+	FMOVQ 16(R3), F2
+	WORD $0x6ee0b843 // neg v3.2d, v2.2d
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F4
+	WORD $0x6ee0b885 // neg v5.2d, v4.2d
+	FMOVQ F5, 32(R2)
+	FMOVQ 48(R3), F6
+	WORD $0x6ee0b8c7 // neg v7.2d, v6.2d
+	FMOVQ F7, 48(R2)
+	FMOVQ 64(R3), F8
+	WORD $0x6ee0b909 // neg v9.2d, v8.2d
+	FMOVQ F9, 64(R2)
+	FMOVQ 80(R3), F10
+	WORD $0x6ee0b94b // neg v11.2d, v10.2d
+	FMOVQ F11, 80(R2)
+	FMOVQ 96(R3), F12
+	WORD $0x6ee0b98d // neg v13.2d, v12.2d
+	FMOVQ F13, 96(R2)
+	FMOVQ 112(R3), F14
+	WORD $0x6ee0b9cf // neg v15.2d, v14.2d
+	FMOVQ F15, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func subInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·subInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6ee18402 // sub v2.2d, v0.2d, v1.2d
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x6ee48465 // sub v5.2d, v3.2d, v4.2d
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x6ee784c8 // sub v8.2d, v6.2d, v7.2d
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x6eea852b // sub v11.2d, v9.2d, v10.2d
+	FMOVQ F11, 48(R2)
+	FMOVQ 64(R3), F12
+	FMOVQ 64(R4), F13
+	WORD $0x6eed858e // sub v14.2d, v12.2d, v13.2d
+	FMOVQ F14, 64(R2)
+	FMOVQ 80(R3), F15
+	FMOVQ 80(R4), F16
+	WORD $0x6ef085f1 // sub v17.2d, v15.2d, v16.2d
+	FMOVQ F17, 80(R2)
+	FMOVQ 96(R3), F18
+	FMOVQ 96(R4), F19
+	WORD $0x6ef38654 // sub v20.2d, v18.2d, v19.2d
+	FMOVQ F20, 96(R2)
+	FMOVQ 112(R3), F21
+	FMOVQ 112(R4), F22
+	WORD $0x6ef686b7 // sub v23.2d, v21.2d, v22.2d
+	FMOVQ F23, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func absFloat32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·absFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4ea0f801 // fabs v1.4s, v0.4s
+	FMOVQ F1, 0(R2)
+	FMOVQ 16(R3), F2
+	WORD $0x4ea0f843 // fabs v3.4s, v2.4s
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F4
+	WORD $0x4ea0f885 // fabs v5.4s, v4.4s
+	FMOVQ F5, 32(R2)
+	FMOVQ 48(R3), F6
+	WORD $0x4ea0f8c7 // fabs v7.4s, v6.4s
+	FMOVQ F7, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func ceilFloat32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·ceilFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4ea18801 // frintp v1.4s, v0.4s
+	FMOVQ F1, 0(R2)
+	FMOVQ 16(R3), F2
+	WORD $0x4ea18843 // frintp v3.4s, v2.4s
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F4
+	WORD $0x4ea18885 // frintp v5.4s, v4.4s
+	FMOVQ F5, 32(R2)
+	FMOVQ 48(R3), F6
+	WORD $0x4ea188c7 // frintp v7.4s, v6.4s
+	FMOVQ F7, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func floorFloat32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·floorFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4e219801 // frintm v1.4s, v0.4s
+	FMOVQ F1, 0(R2)
+	FMOVQ 16(R3), F2
+	WORD $0x4e219843 // frintm v3.4s, v2.4s
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F4
+	WORD $0x4e219885 // frintm v5.4s, v4.4s
+	FMOVQ F5, 32(R2)
+	FMOVQ 48(R3), F6
+	WORD $0x4e2198c7 // frintm v7.4s, v6.4s
+	FMOVQ F7, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func addFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·addFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4e61d402 // fadd v2.2d, v0.2d, v1.2d
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4e64d465 // fadd v5.2d, v3.2d, v4.2d
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x4e67d4c8 // fadd v8.2d, v6.2d, v7.2d
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x4e6ad52b // fadd v11.2d, v9.2d, v10.2d
+	FMOVQ F11, 48(R2)
+	FMOVQ 64(R3), F12
+	FMOVQ 64(R4), F13
+	WORD $0x4e6dd58e // fadd v14.2d, v12.2d, v13.2d
+	FMOVQ F14, 64(R2)
+	FMOVQ 80(R3), F15
+	FMOVQ 80(R4), F16
+	WORD $0x4e70d5f1 // fadd v17.2d, v15.2d, v16.2d
+	FMOVQ F17, 80(R2)
+	FMOVQ 96(R3), F18
+	FMOVQ 96(R4), F19
+	WORD $0x4e73d654 // fadd v20.2d, v18.2d, v19.2d
+	FMOVQ F20, 96(R2)
+	FMOVQ 112(R3), F21
+	FMOVQ 112(R4), F22
+	WORD $0x4e76d6b7 // fadd v23.2d, v21.2d, v22.2d
+	FMOVQ F23, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func divFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·divFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6e61fc02 // fdiv v2.2d, v0.2d, v1.2d
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x6e64fc65 // fdiv v5.2d, v3.2d, v4.2d
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x6e67fcc8 // fdiv v8.2d, v6.2d, v7.2d
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x6e6afd2b // fdiv v11.2d, v9.2d, v10.2d
+	FMOVQ F11, 48(R2)
+	FMOVQ 64(R3), F12
+	FMOVQ 64(R4), F13
+	WORD $0x6e6dfd8e // fdiv v14.2d, v12.2d, v13.2d
+	FMOVQ F14, 64(R2)
+	FMOVQ 80(R3), F15
+	FMOVQ 80(R4), F16
+	WORD $0x6e70fdf1 // fdiv v17.2d, v15.2d, v16.2d
+	FMOVQ F17, 80(R2)
+	FMOVQ 96(R3), F18
+	FMOVQ 96(R4), F19
+	WORD $0x6e73fe54 // fdiv v20.2d, v18.2d, v19.2d
+	FMOVQ F20, 96(R2)
+	FMOVQ 112(R3), F21
+	FMOVQ 112(R4), F22
+	WORD $0x6e76feb7 // fdiv v23.2d, v21.2d, v22.2d
+	FMOVQ F23, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func maxFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·maxFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4e61f402 // fmax v2.2d, v0.2d, v1.2d
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4e64f465 // fmax v5.2d, v3.2d, v4.2d
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x4e67f4c8 // fmax v8.2d, v6.2d, v7.2d
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x4e6af52b // fmax v11.2d, v9.2d, v10.2d
+	FMOVQ F11, 48(R2)
+	FMOVQ 64(R3), F12
+	FMOVQ 64(R4), F13
+	WORD $0x4e6df58e // fmax v14.2d, v12.2d, v13.2d
+	FMOVQ F14, 64(R2)
+	FMOVQ 80(R3), F15
+	FMOVQ 80(R4), F16
+	WORD $0x4e70f5f1 // fmax v17.2d, v15.2d, v16.2d
+	FMOVQ F17, 80(R2)
+	FMOVQ 96(R3), F18
+	FMOVQ 96(R4), F19
+	WORD $0x4e73f654 // fmax v20.2d, v18.2d, v19.2d
+	FMOVQ F20, 96(R2)
+	FMOVQ 112(R3), F21
+	FMOVQ 112(R4), F22
+	WORD $0x4e76f6b7 // fmax v23.2d, v21.2d, v22.2d
+	FMOVQ F23, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func minFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·minFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4ee1f402 // fmin v2.2d, v0.2d, v1.2d
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4ee4f465 // fmin v5.2d, v3.2d, v4.2d
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x4ee7f4c8 // fmin v8.2d, v6.2d, v7.2d
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x4eeaf52b // fmin v11.2d, v9.2d, v10.2d
+	FMOVQ F11, 48(R2)
+	FMOVQ 64(R3), F12
+	FMOVQ 64(R4), F13
+	WORD $0x4eedf58e // fmin v14.2d, v12.2d, v13.2d
+	FMOVQ F14, 64(R2)
+	FMOVQ 80(R3), F15
+	FMOVQ 80(R4), F16
+	WORD $0x4ef0f5f1 // fmin v17.2d, v15.2d, v16.2d
+	FMOVQ F17, 80(R2)
+	FMOVQ 96(R3), F18
+	FMOVQ 96(R4), F19
+	WORD $0x4ef3f654 // fmin v20.2d, v18.2d, v19.2d
+	FMOVQ F20, 96(R2)
+	FMOVQ 112(R3), F21
+	FMOVQ 112(R4), F22
+	WORD $0x4ef6f6b7 // fmin v23.2d, v21.2d, v22.2d
+	FMOVQ F23, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func mulFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·mulFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6e61dc02 // fmul v2.2d, v0.2d, v1.2d
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x6e64dc65 // fmul v5.2d, v3.2d, v4.2d
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x6e67dcc8 // fmul v8.2d, v6.2d, v7.2d
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x6e6add2b // fmul v11.2d, v9.2d, v10.2d
+	FMOVQ F11, 48(R2)
+	FMOVQ 64(R3), F12
+	FMOVQ 64(R4), F13
+	WORD $0x6e6ddd8e // fmul v14.2d, v12.2d, v13.2d
+	FMOVQ F14, 64(R2)
+	FMOVQ 80(R3), F15
+	FMOVQ 80(R4), F16
+	WORD $0x6e70ddf1 // fmul v17.2d, v15.2d, v16.2d
+	FMOVQ F17, 80(R2)
+	FMOVQ 96(R3), F18
+	FMOVQ 96(R4), F19
+	WORD $0x6e73de54 // fmul v20.2d, v18.2d, v19.2d
+	FMOVQ F20, 96(R2)
+	FMOVQ 112(R3), F21
+	FMOVQ 112(R4), F22
+	WORD $0x6e76deb7 // fmul v23.2d, v21.2d, v22.2d
+	FMOVQ F23, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func sqrtFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·sqrtFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x6ee1f801 // fsqrt v1.2d, v0.2d
+	FMOVQ F1, 0(R2)
+	FMOVQ 16(R3), F2
+	WORD $0x6ee1f843 // fsqrt v3.2d, v2.2d
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F4
+	WORD $0x6ee1f885 // fsqrt v5.2d, v4.2d
+	FMOVQ F5, 32(R2)
+	FMOVQ 48(R3), F6
+	WORD $0x6ee1f8c7 // fsqrt v7.2d, v6.2d
+	FMOVQ F7, 48(R2)
+	FMOVQ 64(R3), F8
+	WORD $0x6ee1f909 // fsqrt v9.2d, v8.2d
+	FMOVQ F9, 64(R2)
+	FMOVQ 80(R3), F10
+	WORD $0x6ee1f94b // fsqrt v11.2d, v10.2d
+	FMOVQ F11, 80(R2)
+	FMOVQ 96(R3), F12
+	WORD $0x6ee1f98d // fsqrt v13.2d, v12.2d
+	FMOVQ F13, 96(R2)
+	FMOVQ 112(R3), F14
+	WORD $0x6ee1f9cf // fsqrt v15.2d, v14.2d
+	FMOVQ F15, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func subFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·subFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4ee1d402 // fsub v2.2d, v0.2d, v1.2d
+	FMOVQ F2, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4ee4d465 // fsub v5.2d, v3.2d, v4.2d
+	FMOVQ F5, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x4ee7d4c8 // fsub v8.2d, v6.2d, v7.2d
+	FMOVQ F8, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x4eead52b // fsub v11.2d, v9.2d, v10.2d
+	FMOVQ F11, 48(R2)
+	FMOVQ 64(R3), F12
+	FMOVQ 64(R4), F13
+	WORD $0x4eedd58e // fsub v14.2d, v12.2d, v13.2d
+	FMOVQ F14, 64(R2)
+	FMOVQ 80(R3), F15
+	FMOVQ 80(R4), F16
+	WORD $0x4ef0d5f1 // fsub v17.2d, v15.2d, v16.2d
+	FMOVQ F17, 80(R2)
+	FMOVQ 96(R3), F18
+	FMOVQ 96(R4), F19
+	WORD $0x4ef3d654 // fsub v20.2d, v18.2d, v19.2d
+	FMOVQ F20, 96(R2)
+	FMOVQ 112(R3), F21
+	FMOVQ 112(R4), F22
+	WORD $0x4ef6d6b7 // fsub v23.2d, v21.2d, v22.2d
+	FMOVQ F23, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func maxInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·maxInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
+	VBIF V2.B16, V1.B16, V0.B16
+	FMOVQ F0, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4ee43465 // cmgt v5.2d, v3.2d, v4.2d
+	VBIF V5.B16, V4.B16, V3.B16
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x4ee734c8 // cmgt v8.2d, v6.2d, v7.2d
+	VBIF V8.B16, V7.B16, V6.B16
+	FMOVQ F6, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x4eea352b // cmgt v11.2d, v9.2d, v10.2d
+	VBIF V11.B16, V10.B16, V9.B16
+	FMOVQ F9, 48(R2)
+	FMOVQ 64(R3), F12
+	FMOVQ 64(R4), F13
+	WORD $0x4eed358e // cmgt v14.2d, v12.2d, v13.2d
+	VBIF V14.B16, V13.B16, V12.B16
+	FMOVQ F12, 64(R2)
+	FMOVQ 80(R3), F15
+	FMOVQ 80(R4), F16
+	WORD $0x4ef035f1 // cmgt v17.2d, v15.2d, v16.2d
+	VBIF V17.B16, V16.B16, V15.B16
+	FMOVQ F15, 80(R2)
+	FMOVQ 96(R3), F18
+	FMOVQ 96(R4), F19
+	WORD $0x4ef33654 // cmgt v20.2d, v18.2d, v19.2d
+	VBIF V20.B16, V19.B16, V18.B16
+	FMOVQ F18, 96(R2)
+	FMOVQ 112(R3), F21
+	FMOVQ 112(R4), F22
+	WORD $0x4ef636b7 // cmgt v23.2d, v21.2d, v22.2d
+	VBIF V23.B16, V22.B16, V21.B16
+	FMOVQ F21, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func minInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·minInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
+	VBIT V2.B16, V1.B16, V0.B16
+	FMOVQ F0, 0(R2)
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4ee43465 // cmgt v5.2d, v3.2d, v4.2d
+	VBIT V5.B16, V4.B16, V3.B16
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F6
+	FMOVQ 32(R4), F7
+	WORD $0x4ee734c8 // cmgt v8.2d, v6.2d, v7.2d
+	VBIT V8.B16, V7.B16, V6.B16
+	FMOVQ F6, 32(R2)
+	FMOVQ 48(R3), F9
+	FMOVQ 48(R4), F10
+	WORD $0x4eea352b // cmgt v11.2d, v9.2d, v10.2d
+	VBIT V11.B16, V10.B16, V9.B16
+	FMOVQ F9, 48(R2)
+	FMOVQ 64(R3), F12
+	FMOVQ 64(R4), F13
+	WORD $0x4eed358e // cmgt v14.2d, v12.2d, v13.2d
+	VBIT V14.B16, V13.B16, V12.B16
+	FMOVQ F12, 64(R2)
+	FMOVQ 80(R3), F15
+	FMOVQ 80(R4), F16
+	WORD $0x4ef035f1 // cmgt v17.2d, v15.2d, v16.2d
+	VBIT V17.B16, V16.B16, V15.B16
+	FMOVQ F15, 80(R2)
+	FMOVQ 96(R3), F18
+	FMOVQ 96(R4), F19
+	WORD $0x4ef33654 // cmgt v20.2d, v18.2d, v19.2d
+	VBIT V20.B16, V19.B16, V18.B16
+	FMOVQ F18, 96(R2)
+	FMOVQ 112(R3), F21
+	FMOVQ 112(R4), F22
+	WORD $0x4ef636b7 // cmgt v23.2d, v21.2d, v22.2d
+	VBIT V23.B16, V22.B16, V21.B16
+	FMOVQ F21, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessUint8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessUint8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x6e213402 // cmhi v2.16b, v0.16b, v1.16b
+	VUSHR $7, V2.B16, V3.B16
+	FMOVQ F3, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessOrEqualUint8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessOrEqualUint8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x6e213c02 // cmhs v2.16b, v0.16b, v1.16b
+	VUSHR $7, V2.B16, V3.B16
+	FMOVQ F3, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func equalInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·equalInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6e218c02 // cmeq v2.16b, v0.16b, v1.16b
+	VUSHR $7, V2.B16, V3.B16
+	FMOVQ F3, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func notEqualInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·notEqualInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6e218c02 // cmeq v2.16b, v0.16b, v1.16b
+	WORD $0x6e205843 // mvn v3.16b, v2.16b
+	VUSHR $7, V3.B16, V4.B16
+	FMOVQ F4, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x4e213402 // cmgt v2.16b, v0.16b, v1.16b
+	VUSHR $7, V2.B16, V3.B16
+	FMOVQ F3, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessOrEqualInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessOrEqualInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x4e213c02 // cmge v2.16b, v0.16b, v1.16b
+	VUSHR $7, V2.B16, V3.B16
+	FMOVQ F3, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func equalInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·equalInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6ea18c02 // cmeq v2.4s, v0.4s, v1.4s
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x6ea48c65 // cmeq v5.4s, v3.4s, v4.4s
+	WORD $0x4e451846 // uzp1 v6.8h, v2.8h, v5.8h
+	FMOVQ 32(R3), F7
+	FMOVQ 32(R4), F8
+	WORD $0x6ea88ce9 // cmeq v9.4s, v7.4s, v8.4s
+	FMOVQ 48(R3), F10
+	FMOVQ 48(R4), F11
+	WORD $0x6eab8d4c // cmeq v12.4s, v10.4s, v11.4s
+	WORD $0x4e4c192d // uzp1 v13.8h, v9.8h, v12.8h
+	WORD $0x4e0d18ce // uzp1 v14.16b, v6.16b, v13.16b
+	VUSHR $7, V14.B16, V15.B16
+	FMOVQ F15, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func notEqualInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·notEqualInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6ea18c02 // cmeq v2.4s, v0.4s, v1.4s
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x6ea48c65 // cmeq v5.4s, v3.4s, v4.4s
+	WORD $0x4e451846 // uzp1 v6.8h, v2.8h, v5.8h
+	FMOVQ 32(R3), F7
+	FMOVQ 32(R4), F8
+	WORD $0x6ea88ce9 // cmeq v9.4s, v7.4s, v8.4s
+	FMOVQ 48(R3), F10
+	FMOVQ 48(R4), F11
+	WORD $0x6eab8d4c // cmeq v12.4s, v10.4s, v11.4s
+	WORD $0x4e4c192d // uzp1 v13.8h, v9.8h, v12.8h
+	WORD $0x4e0d18ce // uzp1 v14.16b, v6.16b, v13.16b
+	WORD $0x6e2059cf // mvn v15.16b, v14.16b
+	VUSHR $7, V15.B16, V16.B16
+	FMOVQ F16, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R3), F4
+	WORD $0x4ea43465 // cmgt v5.4s, v3.4s, v4.4s
+	WORD $0x4e451846 // uzp1 v6.8h, v2.8h, v5.8h
+	FMOVQ 32(R4), F7
+	FMOVQ 32(R3), F8
+	WORD $0x4ea834e9 // cmgt v9.4s, v7.4s, v8.4s
+	FMOVQ 48(R4), F10
+	FMOVQ 48(R3), F11
+	WORD $0x4eab354c // cmgt v12.4s, v10.4s, v11.4s
+	WORD $0x4e4c192d // uzp1 v13.8h, v9.8h, v12.8h
+	WORD $0x4e0d18ce // uzp1 v14.16b, v6.16b, v13.16b
+	VUSHR $7, V14.B16, V15.B16
+	FMOVQ F15, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessOrEqualInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessOrEqualInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x4ea13c02 // cmge v2.4s, v0.4s, v1.4s
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R3), F4
+	WORD $0x4ea43c65 // cmge v5.4s, v3.4s, v4.4s
+	WORD $0x4e451846 // uzp1 v6.8h, v2.8h, v5.8h
+	FMOVQ 32(R4), F7
+	FMOVQ 32(R3), F8
+	WORD $0x4ea83ce9 // cmge v9.4s, v7.4s, v8.4s
+	FMOVQ 48(R4), F10
+	FMOVQ 48(R3), F11
+	WORD $0x4eab3d4c // cmge v12.4s, v10.4s, v11.4s
+	WORD $0x4e4c192d // uzp1 v13.8h, v9.8h, v12.8h
+	WORD $0x4e0d18ce // uzp1 v14.16b, v6.16b, v13.16b
+	VUSHR $7, V14.B16, V15.B16
+	FMOVQ F15, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func equalInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·equalInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6ee18c02 // cmeq v2.2d, v0.2d, v1.2d
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x6ee48c65 // cmeq v5.2d, v3.2d, v4.2d
+	WORD $0x4e851846 // uzp1 v6.4s, v2.4s, v5.4s
+	FMOVQ 32(R3), F7
+	FMOVQ 32(R4), F8
+	WORD $0x6ee88ce9 // cmeq v9.2d, v7.2d, v8.2d
+	FMOVQ 48(R3), F10
+	FMOVQ 48(R4), F11
+	WORD $0x6eeb8d4c // cmeq v12.2d, v10.2d, v11.2d
+	WORD $0x4e8c192d // uzp1 v13.4s, v9.4s, v12.4s
+	WORD $0x4e4d18ce // uzp1 v14.8h, v6.8h, v13.8h
+	FMOVQ 64(R3), F15
+	FMOVQ 64(R4), F16
+	WORD $0x6ef08df1 // cmeq v17.2d, v15.2d, v16.2d
+	FMOVQ 80(R3), F18
+	FMOVQ 80(R4), F19
+	WORD $0x6ef38e54 // cmeq v20.2d, v18.2d, v19.2d
+	WORD $0x4e941a35 // uzp1 v21.4s, v17.4s, v20.4s
+	FMOVQ 96(R3), F22
+	FMOVQ 96(R4), F23
+	WORD $0x6ef78ed8 // cmeq v24.2d, v22.2d, v23.2d
+	FMOVQ 112(R3), F25
+	FMOVQ 112(R4), F26
+	WORD $0x6efa8f3b // cmeq v27.2d, v25.2d, v26.2d
+	WORD $0x4e9b1b1c // uzp1 v28.4s, v24.4s, v27.4s
+	WORD $0x4e5c1abd // uzp1 v29.8h, v21.8h, v28.8h
+	WORD $0x4e1d19de // uzp1 v30.16b, v14.16b, v29.16b
+	VUSHR $7, V30.B16, V31.B16
+	FMOVQ F31, 0(R2)
+	ADD $16, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func notEqualInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·notEqualInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x6ee18c02 // cmeq v2.2d, v0.2d, v1.2d
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x6ee48c65 // cmeq v5.2d, v3.2d, v4.2d
+	WORD $0x4e851846 // uzp1 v6.4s, v2.4s, v5.4s
+	FMOVQ 32(R3), F7
+	FMOVQ 32(R4), F8
+	WORD $0x6ee88ce9 // cmeq v9.2d, v7.2d, v8.2d
+	FMOVQ 48(R3), F10
+	FMOVQ 48(R4), F11
+	WORD $0x6eeb8d4c // cmeq v12.2d, v10.2d, v11.2d
+	WORD $0x4e8c192d // uzp1 v13.4s, v9.4s, v12.4s
+	WORD $0x4e4d18ce // uzp1 v14.8h, v6.8h, v13.8h
+	FMOVQ 64(R3), F15
+	FMOVQ 64(R4), F16
+	WORD $0x6ef08df1 // cmeq v17.2d, v15.2d, v16.2d
+	FMOVQ 80(R3), F18
+	FMOVQ 80(R4), F19
+	WORD $0x6ef38e54 // cmeq v20.2d, v18.2d, v19.2d
+	WORD $0x4e941a35 // uzp1 v21.4s, v17.4s, v20.4s
+	FMOVQ 96(R3), F22
+	FMOVQ 96(R4), F23
+	WORD $0x6ef78ed8 // cmeq v24.2d, v22.2d, v23.2d
+	FMOVQ 112(R3), F25
+	FMOVQ 112(R4), F26
+	WORD $0x6efa8f3b // cmeq v27.2d, v25.2d, v26.2d
+	WORD $0x4e9b1b1c // uzp1 v28.4s, v24.4s, v27.4s
+	WORD $0x4e5c1abd // uzp1 v29.8h, v21.8h, v28.8h
+	WORD $0x4e1d19de // uzp1 v30.16b, v14.16b, v29.16b
+	WORD $0x6e205bdf // mvn v31.16b, v30.16b
+	VUSHR $7, V31.B16, V0.B16
+	FMOVQ F0, 0(R2)
+	ADD $16, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R3), F4
+	WORD $0x4ee43465 // cmgt v5.2d, v3.2d, v4.2d
+	WORD $0x4e851846 // uzp1 v6.4s, v2.4s, v5.4s
+	FMOVQ 32(R4), F7
+	FMOVQ 32(R3), F8
+	WORD $0x4ee834e9 // cmgt v9.2d, v7.2d, v8.2d
+	FMOVQ 48(R4), F10
+	FMOVQ 48(R3), F11
+	WORD $0x4eeb354c // cmgt v12.2d, v10.2d, v11.2d
+	WORD $0x4e8c192d // uzp1 v13.4s, v9.4s, v12.4s
+	WORD $0x4e4d18ce // uzp1 v14.8h, v6.8h, v13.8h
+	FMOVQ 64(R4), F15
+	FMOVQ 64(R3), F16
+	WORD $0x4ef035f1 // cmgt v17.2d, v15.2d, v16.2d
+	FMOVQ 80(R4), F18
+	FMOVQ 80(R3), F19
+	WORD $0x4ef33654 // cmgt v20.2d, v18.2d, v19.2d
+	WORD $0x4e941a35 // uzp1 v21.4s, v17.4s, v20.4s
+	FMOVQ 96(R4), F22
+	FMOVQ 96(R3), F23
+	WORD $0x4ef736d8 // cmgt v24.2d, v22.2d, v23.2d
+	FMOVQ 112(R4), F25
+	FMOVQ 112(R3), F26
+	WORD $0x4efa373b // cmgt v27.2d, v25.2d, v26.2d
+	WORD $0x4e9b1b1c // uzp1 v28.4s, v24.4s, v27.4s
+	WORD $0x4e5c1abd // uzp1 v29.8h, v21.8h, v28.8h
+	WORD $0x4e1d19de // uzp1 v30.16b, v14.16b, v29.16b
+	VUSHR $7, V30.B16, V31.B16
+	FMOVQ F31, 0(R2)
+	ADD $16, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessOrEqualInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessOrEqualInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x4ee13c02 // cmge v2.2d, v0.2d, v1.2d
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R3), F4
+	WORD $0x4ee43c65 // cmge v5.2d, v3.2d, v4.2d
+	WORD $0x4e851846 // uzp1 v6.4s, v2.4s, v5.4s
+	FMOVQ 32(R4), F7
+	FMOVQ 32(R3), F8
+	WORD $0x4ee83ce9 // cmge v9.2d, v7.2d, v8.2d
+	FMOVQ 48(R4), F10
+	FMOVQ 48(R3), F11
+	WORD $0x4eeb3d4c // cmge v12.2d, v10.2d, v11.2d
+	WORD $0x4e8c192d // uzp1 v13.4s, v9.4s, v12.4s
+	WORD $0x4e4d18ce // uzp1 v14.8h, v6.8h, v13.8h
+	FMOVQ 64(R4), F15
+	FMOVQ 64(R3), F16
+	WORD $0x4ef03df1 // cmge v17.2d, v15.2d, v16.2d
+	FMOVQ 80(R4), F18
+	FMOVQ 80(R3), F19
+	WORD $0x4ef33e54 // cmge v20.2d, v18.2d, v19.2d
+	WORD $0x4e941a35 // uzp1 v21.4s, v17.4s, v20.4s
+	FMOVQ 96(R4), F22
+	FMOVQ 96(R3), F23
+	WORD $0x4ef73ed8 // cmge v24.2d, v22.2d, v23.2d
+	FMOVQ 112(R4), F25
+	FMOVQ 112(R3), F26
+	WORD $0x4efa3f3b // cmge v27.2d, v25.2d, v26.2d
+	WORD $0x4e9b1b1c // uzp1 v28.4s, v24.4s, v27.4s
+	WORD $0x4e5c1abd // uzp1 v29.8h, v21.8h, v28.8h
+	WORD $0x4e1d19de // uzp1 v30.16b, v14.16b, v29.16b
+	VUSHR $7, V30.B16, V31.B16
+	FMOVQ F31, 0(R2)
+	ADD $16, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func equalFloat32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·equalFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4e21e402 // fcmeq v2.4s, v0.4s, v1.4s
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4e24e465 // fcmeq v5.4s, v3.4s, v4.4s
+	WORD $0x4e451846 // uzp1 v6.8h, v2.8h, v5.8h
+	FMOVQ 32(R3), F7
+	FMOVQ 32(R4), F8
+	WORD $0x4e28e4e9 // fcmeq v9.4s, v7.4s, v8.4s
+	FMOVQ 48(R3), F10
+	FMOVQ 48(R4), F11
+	WORD $0x4e2be54c // fcmeq v12.4s, v10.4s, v11.4s
+	WORD $0x4e4c192d // uzp1 v13.8h, v9.8h, v12.8h
+	WORD $0x4e0d18ce // uzp1 v14.16b, v6.16b, v13.16b
+	VUSHR $7, V14.B16, V15.B16
+	FMOVQ F15, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func notEqualFloat32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·notEqualFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4e21e402 // fcmeq v2.4s, v0.4s, v1.4s
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4e24e465 // fcmeq v5.4s, v3.4s, v4.4s
+	WORD $0x4e451846 // uzp1 v6.8h, v2.8h, v5.8h
+	FMOVQ 32(R3), F7
+	FMOVQ 32(R4), F8
+	WORD $0x4e28e4e9 // fcmeq v9.4s, v7.4s, v8.4s
+	FMOVQ 48(R3), F10
+	FMOVQ 48(R4), F11
+	WORD $0x4e2be54c // fcmeq v12.4s, v10.4s, v11.4s
+	WORD $0x4e4c192d // uzp1 v13.8h, v9.8h, v12.8h
+	WORD $0x4e0d18ce // uzp1 v14.16b, v6.16b, v13.16b
+	WORD $0x6e2059cf // mvn v15.16b, v14.16b
+	VUSHR $7, V15.B16, V16.B16
+	FMOVQ F16, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessFloat32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R3), F4
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x4e451846 // uzp1 v6.8h, v2.8h, v5.8h
+	FMOVQ 32(R4), F7
+	FMOVQ 32(R3), F8
+	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
+	FMOVQ 48(R4), F10
+	FMOVQ 48(R3), F11
+	WORD $0x6eabe54c // fcmgt v12.4s, v10.4s, v11.4s
+	WORD $0x4e4c192d // uzp1 v13.8h, v9.8h, v12.8h
+	WORD $0x4e0d18ce // uzp1 v14.16b, v6.16b, v13.16b
+	VUSHR $7, V14.B16, V15.B16
+	FMOVQ F15, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessOrEqualFloat32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessOrEqualFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x6e21e402 // fcmge v2.4s, v0.4s, v1.4s
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R3), F4
+	WORD $0x6e24e465 // fcmge v5.4s, v3.4s, v4.4s
+	WORD $0x4e451846 // uzp1 v6.8h, v2.8h, v5.8h
+	FMOVQ 32(R4), F7
+	FMOVQ 32(R3), F8
+	WORD $0x6e28e4e9 // fcmge v9.4s, v7.4s, v8.4s
+	FMOVQ 48(R4), F10
+	FMOVQ 48(R3), F11
+	WORD $0x6e2be54c // fcmge v12.4s, v10.4s, v11.4s
+	WORD $0x4e4c192d // uzp1 v13.8h, v9.8h, v12.8h
+	WORD $0x4e0d18ce // uzp1 v14.16b, v6.16b, v13.16b
+	VUSHR $7, V14.B16, V15.B16
+	FMOVQ F15, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	ADD $64, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func equalFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·equalFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4e61e402 // fcmeq v2.2d, v0.2d, v1.2d
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4e64e465 // fcmeq v5.2d, v3.2d, v4.2d
+	WORD $0x4e851846 // uzp1 v6.4s, v2.4s, v5.4s
+	FMOVQ 32(R3), F7
+	FMOVQ 32(R4), F8
+	WORD $0x4e68e4e9 // fcmeq v9.2d, v7.2d, v8.2d
+	FMOVQ 48(R3), F10
+	FMOVQ 48(R4), F11
+	WORD $0x4e6be54c // fcmeq v12.2d, v10.2d, v11.2d
+	WORD $0x4e8c192d // uzp1 v13.4s, v9.4s, v12.4s
+	WORD $0x4e4d18ce // uzp1 v14.8h, v6.8h, v13.8h
+	FMOVQ 64(R3), F15
+	FMOVQ 64(R4), F16
+	WORD $0x4e70e5f1 // fcmeq v17.2d, v15.2d, v16.2d
+	FMOVQ 80(R3), F18
+	FMOVQ 80(R4), F19
+	WORD $0x4e73e654 // fcmeq v20.2d, v18.2d, v19.2d
+	WORD $0x4e941a35 // uzp1 v21.4s, v17.4s, v20.4s
+	FMOVQ 96(R3), F22
+	FMOVQ 96(R4), F23
+	WORD $0x4e77e6d8 // fcmeq v24.2d, v22.2d, v23.2d
+	FMOVQ 112(R3), F25
+	FMOVQ 112(R4), F26
+	WORD $0x4e7ae73b // fcmeq v27.2d, v25.2d, v26.2d
+	WORD $0x4e9b1b1c // uzp1 v28.4s, v24.4s, v27.4s
+	WORD $0x4e5c1abd // uzp1 v29.8h, v21.8h, v28.8h
+	WORD $0x4e1d19de // uzp1 v30.16b, v14.16b, v29.16b
+	VUSHR $7, V30.B16, V31.B16
+	FMOVQ F31, 0(R2)
+	ADD $16, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func notEqualFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·notEqualFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R4), F1
+	WORD $0x4e61e402 // fcmeq v2.2d, v0.2d, v1.2d
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F4
+	WORD $0x4e64e465 // fcmeq v5.2d, v3.2d, v4.2d
+	WORD $0x4e851846 // uzp1 v6.4s, v2.4s, v5.4s
+	FMOVQ 32(R3), F7
+	FMOVQ 32(R4), F8
+	WORD $0x4e68e4e9 // fcmeq v9.2d, v7.2d, v8.2d
+	FMOVQ 48(R3), F10
+	FMOVQ 48(R4), F11
+	WORD $0x4e6be54c // fcmeq v12.2d, v10.2d, v11.2d
+	WORD $0x4e8c192d // uzp1 v13.4s, v9.4s, v12.4s
+	WORD $0x4e4d18ce // uzp1 v14.8h, v6.8h, v13.8h
+	FMOVQ 64(R3), F15
+	FMOVQ 64(R4), F16
+	WORD $0x4e70e5f1 // fcmeq v17.2d, v15.2d, v16.2d
+	FMOVQ 80(R3), F18
+	FMOVQ 80(R4), F19
+	WORD $0x4e73e654 // fcmeq v20.2d, v18.2d, v19.2d
+	WORD $0x4e941a35 // uzp1 v21.4s, v17.4s, v20.4s
+	FMOVQ 96(R3), F22
+	FMOVQ 96(R4), F23
+	WORD $0x4e77e6d8 // fcmeq v24.2d, v22.2d, v23.2d
+	FMOVQ 112(R3), F25
+	FMOVQ 112(R4), F26
+	WORD $0x4e7ae73b // fcmeq v27.2d, v25.2d, v26.2d
+	WORD $0x4e9b1b1c // uzp1 v28.4s, v24.4s, v27.4s
+	WORD $0x4e5c1abd // uzp1 v29.8h, v21.8h, v28.8h
+	WORD $0x4e1d19de // uzp1 v30.16b, v14.16b, v29.16b
+	WORD $0x6e205bdf // mvn v31.16b, v30.16b
+	VUSHR $7, V31.B16, V0.B16
+	FMOVQ F0, 0(R2)
+	ADD $16, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x6ee1e402 // fcmgt v2.2d, v0.2d, v1.2d
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R3), F4
+	WORD $0x6ee4e465 // fcmgt v5.2d, v3.2d, v4.2d
+	WORD $0x4e851846 // uzp1 v6.4s, v2.4s, v5.4s
+	FMOVQ 32(R4), F7
+	FMOVQ 32(R3), F8
+	WORD $0x6ee8e4e9 // fcmgt v9.2d, v7.2d, v8.2d
+	FMOVQ 48(R4), F10
+	FMOVQ 48(R3), F11
+	WORD $0x6eebe54c // fcmgt v12.2d, v10.2d, v11.2d
+	WORD $0x4e8c192d // uzp1 v13.4s, v9.4s, v12.4s
+	WORD $0x4e4d18ce // uzp1 v14.8h, v6.8h, v13.8h
+	FMOVQ 64(R4), F15
+	FMOVQ 64(R3), F16
+	WORD $0x6ef0e5f1 // fcmgt v17.2d, v15.2d, v16.2d
+	FMOVQ 80(R4), F18
+	FMOVQ 80(R3), F19
+	WORD $0x6ef3e654 // fcmgt v20.2d, v18.2d, v19.2d
+	WORD $0x4e941a35 // uzp1 v21.4s, v17.4s, v20.4s
+	FMOVQ 96(R4), F22
+	FMOVQ 96(R3), F23
+	WORD $0x6ef7e6d8 // fcmgt v24.2d, v22.2d, v23.2d
+	FMOVQ 112(R4), F25
+	FMOVQ 112(R3), F26
+	WORD $0x6efae73b // fcmgt v27.2d, v25.2d, v26.2d
+	WORD $0x4e9b1b1c // uzp1 v28.4s, v24.4s, v27.4s
+	WORD $0x4e5c1abd // uzp1 v29.8h, v21.8h, v28.8h
+	WORD $0x4e1d19de // uzp1 v30.16b, v14.16b, v29.16b
+	VUSHR $7, V30.B16, V31.B16
+	FMOVQ F31, 0(R2)
+	ADD $16, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func lessOrEqualFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·lessOrEqualFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R3), F1
+	WORD $0x6e61e402 // fcmge v2.2d, v0.2d, v1.2d
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R3), F4
+	WORD $0x6e64e465 // fcmge v5.2d, v3.2d, v4.2d
+	WORD $0x4e851846 // uzp1 v6.4s, v2.4s, v5.4s
+	FMOVQ 32(R4), F7
+	FMOVQ 32(R3), F8
+	WORD $0x6e68e4e9 // fcmge v9.2d, v7.2d, v8.2d
+	FMOVQ 48(R4), F10
+	FMOVQ 48(R3), F11
+	WORD $0x6e6be54c // fcmge v12.2d, v10.2d, v11.2d
+	WORD $0x4e8c192d // uzp1 v13.4s, v9.4s, v12.4s
+	WORD $0x4e4d18ce // uzp1 v14.8h, v6.8h, v13.8h
+	FMOVQ 64(R4), F15
+	FMOVQ 64(R3), F16
+	WORD $0x6e70e5f1 // fcmge v17.2d, v15.2d, v16.2d
+	FMOVQ 80(R4), F18
+	FMOVQ 80(R3), F19
+	WORD $0x6e73e654 // fcmge v20.2d, v18.2d, v19.2d
+	WORD $0x4e941a35 // uzp1 v21.4s, v17.4s, v20.4s
+	FMOVQ 96(R4), F22
+	FMOVQ 96(R3), F23
+	WORD $0x6e77e6d8 // fcmge v24.2d, v22.2d, v23.2d
+	FMOVQ 112(R4), F25
+	FMOVQ 112(R3), F26
+	WORD $0x6e7ae73b // fcmge v27.2d, v25.2d, v26.2d
+	WORD $0x4e9b1b1c // uzp1 v28.4s, v24.4s, v27.4s
+	WORD $0x4e5c1abd // uzp1 v29.8h, v21.8h, v28.8h
+	WORD $0x4e1d19de // uzp1 v30.16b, v14.16b, v29.16b
+	VUSHR $7, V30.B16, V31.B16
+	FMOVQ F31, 0(R2)
+	ADD $16, R2
+	ADD $128, R3
+	ADD $128, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func where1SIMD(dst, a, b, c *byte, n int) int
+TEXT ·where1SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	MOVD c+24(FP), R5
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R5), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e228c43 // cmtst v3.16b, v2.16b, v2.16b
+	VBIF V3.B16, V1.B16, V0.B16
+	FMOVQ F0, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func where2SIMD(dst, a, b, c *byte, n int) int
+TEXT ·where2SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	MOVD c+24(FP), R5
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R5), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e228c43 // cmtst v3.16b, v2.16b, v2.16b
+	WORD $0x0f08a464 // sxtl v4.8h, v3.8b
+	VBIF V4.B16, V1.B16, V0.B16
+	FMOVQ F0, 0(R2)
+	FMOVQ 16(R4), F5
+	FMOVQ 16(R5), F6
+	WORD $0x4f08a467 // sxtl2 v7.8h, v3.16b
+	VBIF V7.B16, V6.B16, V5.B16
+	FMOVQ F5, 16(R2)
+	ADD $32, R2
+	ADD $16, R3
+	ADD $32, R4
+	ADD $32, R5
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func where4SIMD(dst, a, b, c *byte, n int) int
+TEXT ·where4SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	MOVD c+24(FP), R5
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R5), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e228c43 // cmtst v3.16b, v2.16b, v2.16b
+	WORD $0x0f08a464 // sxtl v4.8h, v3.8b
+	WORD $0x0f10a485 // sxtl v5.4s, v4.4h
+	VBIF V5.B16, V1.B16, V0.B16
+	FMOVQ F0, 0(R2)
+	FMOVQ 16(R4), F6
+	FMOVQ 16(R5), F7
+	WORD $0x4f10a488 // sxtl2 v8.4s, v4.8h
+	VBIF V8.B16, V7.B16, V6.B16
+	FMOVQ F6, 16(R2)
+	FMOVQ 32(R4), F9
+	FMOVQ 32(R5), F10
+	WORD $0x4f08a46b // sxtl2 v11.8h, v3.16b
+	WORD $0x0f10a56c // sxtl v12.4s, v11.4h
+	VBIF V12.B16, V10.B16, V9.B16
+	FMOVQ F9, 32(R2)
+	FMOVQ 48(R4), F13
+	FMOVQ 48(R5), F14
+	WORD $0x4f10a56f // sxtl2 v15.4s, v11.8h
+	VBIF V15.B16, V14.B16, V13.B16
+	FMOVQ F13, 48(R2)
+	ADD $64, R2
+	ADD $16, R3
+	ADD $64, R4
+	ADD $64, R5
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func where8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·where8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	MOVD b+16(FP), R4
+	MOVD c+24(FP), R5
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R5), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e228c43 // cmtst v3.16b, v2.16b, v2.16b
+	WORD $0x0f08a464 // sxtl v4.8h, v3.8b
+	WORD $0x0f10a485 // sxtl v5.4s, v4.4h
+	WORD $0x0f20a4a6 // sxtl v6.2d, v5.2s
+	VBIF V6.B16, V1.B16, V0.B16
+	FMOVQ F0, 0(R2)
+	FMOVQ 16(R4), F7
+	FMOVQ 16(R5), F8
+	WORD $0x4f20a4a9 // sxtl2 v9.2d, v5.4s
+	VBIF V9.B16, V8.B16, V7.B16
+	FMOVQ F7, 16(R2)
+	FMOVQ 32(R4), F10
+	FMOVQ 32(R5), F11
+	WORD $0x4f10a48c // sxtl2 v12.4s, v4.8h
+	WORD $0x0f20a58d // sxtl v13.2d, v12.2s
+	VBIF V13.B16, V11.B16, V10.B16
+	FMOVQ F10, 32(R2)
+	FMOVQ 48(R4), F14
+	FMOVQ 48(R5), F15
+	WORD $0x4f20a590 // sxtl2 v16.2d, v12.4s
+	VBIF V16.B16, V15.B16, V14.B16
+	FMOVQ F14, 48(R2)
+	FMOVQ 64(R4), F17
+	FMOVQ 64(R5), F18
+	WORD $0x4f08a473 // sxtl2 v19.8h, v3.16b
+	WORD $0x0f10a674 // sxtl v20.4s, v19.4h
+	WORD $0x0f20a695 // sxtl v21.2d, v20.2s
+	VBIF V21.B16, V18.B16, V17.B16
+	FMOVQ F17, 64(R2)
+	FMOVQ 80(R4), F22
+	FMOVQ 80(R5), F23
+	WORD $0x4f20a698 // sxtl2 v24.2d, v20.4s
+	VBIF V24.B16, V23.B16, V22.B16
+	FMOVQ F22, 80(R2)
+	FMOVQ 96(R4), F25
+	FMOVQ 96(R5), F26
+	WORD $0x4f10a67b // sxtl2 v27.4s, v19.8h
+	WORD $0x0f20a77c // sxtl v28.2d, v27.2s
+	VBIF V28.B16, V26.B16, V25.B16
+	FMOVQ F25, 96(R2)
+	FMOVQ 112(R4), F29
+	FMOVQ 112(R5), F30
+	WORD $0x4f20a77f // sxtl2 v31.2d, v27.4s
+	VBIF V31.B16, V30.B16, V29.B16
+	FMOVQ F29, 112(R2)
+	ADD $128, R2
+	ADD $16, R3
+	ADD $128, R4
+	ADD $128, R5
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func uint8ToBoolSIMD(dst, a, b, c *byte, n int) int
+TEXT ·uint8ToBoolSIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4e208c01 // cmtst v1.16b, v0.16b, v0.16b
+	VUSHR $7, V1.B16, V2.B16
+	FMOVQ F2, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func uint8ToInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·uint8ToInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x2f08a401 // uxtl v1.8h, v0.8b
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	FMOVQ F2, 0(R2)
+	WORD $0x6f10a423 // uxtl2 v3.4s, v1.8h
+	FMOVQ F3, 16(R2)
+	WORD $0x6f08a404 // uxtl2 v4.8h, v0.16b
+	WORD $0x2f10a485 // uxtl v5.4s, v4.4h
+	FMOVQ F5, 32(R2)
+	WORD $0x6f10a486 // uxtl2 v6.4s, v4.8h
+	FMOVQ F6, 48(R2)
+	ADD $64, R2
+	ADD $16, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func uint8ToInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·uint8ToInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x2f08a401 // uxtl v1.8h, v0.8b
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x2f20a443 // uxtl v3.2d, v2.2s
+	FMOVQ F3, 0(R2)
+	WORD $0x6f20a444 // uxtl2 v4.2d, v2.4s
+	FMOVQ F4, 16(R2)
+	WORD $0x6f10a425 // uxtl2 v5.4s, v1.8h
+	WORD $0x2f20a4a6 // uxtl v6.2d, v5.2s
+	FMOVQ F6, 32(R2)
+	WORD $0x6f20a4a7 // uxtl2 v7.2d, v5.4s
+	FMOVQ F7, 48(R2)
+	WORD $0x6f08a408 // uxtl2 v8.8h, v0.16b
+	WORD $0x2f10a509 // uxtl v9.4s, v8.4h
+	WORD $0x2f20a52a // uxtl v10.2d, v9.2s
+	FMOVQ F10, 64(R2)
+	WORD $0x6f20a52b // uxtl2 v11.2d, v9.4s
+	FMOVQ F11, 80(R2)
+	WORD $0x6f10a50c // uxtl2 v12.4s, v8.8h
+	WORD $0x2f20a58d // uxtl v13.2d, v12.2s
+	FMOVQ F13, 96(R2)
+	WORD $0x6f20a58e // uxtl2 v14.2d, v12.4s
+	FMOVQ F14, 112(R2)
+	ADD $128, R2
+	ADD $16, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func int8ToInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·int8ToInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x0f08a401 // sxtl v1.8h, v0.8b
+	WORD $0x0f10a422 // sxtl v2.4s, v1.4h
+	FMOVQ F2, 0(R2)
+	WORD $0x4f10a423 // sxtl2 v3.4s, v1.8h
+	FMOVQ F3, 16(R2)
+	WORD $0x4f08a404 // sxtl2 v4.8h, v0.16b
+	WORD $0x0f10a485 // sxtl v5.4s, v4.4h
+	FMOVQ F5, 32(R2)
+	WORD $0x4f10a486 // sxtl2 v6.4s, v4.8h
+	FMOVQ F6, 48(R2)
+	ADD $64, R2
+	ADD $16, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func int32ToBoolSIMD(dst, a, b, c *byte, n int) int
+TEXT ·int32ToBoolSIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4ea08c01 // cmtst v1.4s, v0.4s, v0.4s
+	FMOVQ 16(R3), F2
+	WORD $0x4ea28c43 // cmtst v3.4s, v2.4s, v2.4s
+	WORD $0x4e431824 // uzp1 v4.8h, v1.8h, v3.8h
+	FMOVQ 32(R3), F5
+	WORD $0x4ea58ca6 // cmtst v6.4s, v5.4s, v5.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4ea78ce8 // cmtst v8.4s, v7.4s, v7.4s
+	WORD $0x4e4818c9 // uzp1 v9.8h, v6.8h, v8.8h
+	WORD $0x4e09188a // uzp1 v10.16b, v4.16b, v9.16b
+	VUSHR $7, V10.B16, V11.B16
+	FMOVQ F11, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func int32ToInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·int32ToInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	WORD $0x4e411802 // uzp1 v2.8h, v0.8h, v1.8h
+	FMOVQ 32(R3), F3
+	FMOVQ 48(R3), F4
+	WORD $0x4e441865 // uzp1 v5.8h, v3.8h, v4.8h
+	WORD $0x4e051846 // uzp1 v6.16b, v2.16b, v5.16b
+	FMOVQ F6, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func int32ToInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·int32ToInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x0f20a401 // sxtl v1.2d, v0.2s
+	FMOVQ F1, 0(R2)
+	WORD $0x4f20a402 // sxtl2 v2.2d, v0.4s
+	FMOVQ F2, 16(R2)
+	FMOVQ 16(R3), F3
+	WORD $0x0f20a464 // sxtl v4.2d, v3.2s
+	FMOVQ F4, 32(R2)
+	WORD $0x4f20a465 // sxtl2 v5.2d, v3.4s
+	FMOVQ F5, 48(R2)
+	FMOVQ 32(R3), F6
+	WORD $0x0f20a4c7 // sxtl v7.2d, v6.2s
+	FMOVQ F7, 64(R2)
+	WORD $0x4f20a4c8 // sxtl2 v8.2d, v6.4s
+	FMOVQ F8, 80(R2)
+	FMOVQ 48(R3), F9
+	WORD $0x0f20a52a // sxtl v10.2d, v9.2s
+	FMOVQ F10, 96(R2)
+	WORD $0x4f20a52b // sxtl2 v11.2d, v9.4s
+	FMOVQ F11, 112(R2)
+	ADD $128, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func int32ToFloat32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·int32ToFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4e21d801 // scvtf v1.4s, v0.4s
+	FMOVQ F1, 0(R2)
+	FMOVQ 16(R3), F2
+	WORD $0x4e21d843 // scvtf v3.4s, v2.4s
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F4
+	WORD $0x4e21d885 // scvtf v5.4s, v4.4s
+	FMOVQ F5, 32(R2)
+	FMOVQ 48(R3), F6
+	WORD $0x4e21d8c7 // scvtf v7.4s, v6.4s
+	FMOVQ F7, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func int32ToFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·int32ToFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x0f20a401 // sxtl v1.2d, v0.2s
+	WORD $0x4e61d822 // scvtf v2.2d, v1.2d
+	FMOVQ F2, 0(R2)
+	WORD $0x4f20a403 // sxtl2 v3.2d, v0.4s
+	WORD $0x4e61d864 // scvtf v4.2d, v3.2d
+	FMOVQ F4, 16(R2)
+	FMOVQ 16(R3), F5
+	WORD $0x0f20a4a6 // sxtl v6.2d, v5.2s
+	WORD $0x4e61d8c7 // scvtf v7.2d, v6.2d
+	FMOVQ F7, 32(R2)
+	WORD $0x4f20a4a8 // sxtl2 v8.2d, v5.4s
+	WORD $0x4e61d909 // scvtf v9.2d, v8.2d
+	FMOVQ F9, 48(R2)
+	FMOVQ 32(R3), F10
+	WORD $0x0f20a54b // sxtl v11.2d, v10.2s
+	WORD $0x4e61d96c // scvtf v12.2d, v11.2d
+	FMOVQ F12, 64(R2)
+	WORD $0x4f20a54d // sxtl2 v13.2d, v10.4s
+	WORD $0x4e61d9ae // scvtf v14.2d, v13.2d
+	FMOVQ F14, 80(R2)
+	FMOVQ 48(R3), F15
+	WORD $0x0f20a5f0 // sxtl v16.2d, v15.2s
+	WORD $0x4e61da11 // scvtf v17.2d, v16.2d
+	FMOVQ F17, 96(R2)
+	WORD $0x4f20a5f2 // sxtl2 v18.2d, v15.4s
+	WORD $0x4e61da53 // scvtf v19.2d, v18.2d
+	FMOVQ F19, 112(R2)
+	ADD $128, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func int64ToBoolSIMD(dst, a, b, c *byte, n int) int
+TEXT ·int64ToBoolSIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4ee08c01 // cmtst v1.2d, v0.2d, v0.2d
+	FMOVQ 16(R3), F2
+	WORD $0x4ee28c43 // cmtst v3.2d, v2.2d, v2.2d
+	WORD $0x4e831824 // uzp1 v4.4s, v1.4s, v3.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4ee58ca6 // cmtst v6.2d, v5.2d, v5.2d
+	FMOVQ 48(R3), F7
+	WORD $0x4ee78ce8 // cmtst v8.2d, v7.2d, v7.2d
+	WORD $0x4e8818c9 // uzp1 v9.4s, v6.4s, v8.4s
+	WORD $0x4e49188a // uzp1 v10.8h, v4.8h, v9.8h
+	FMOVQ 64(R3), F11
+	WORD $0x4eeb8d6c // cmtst v12.2d, v11.2d, v11.2d
+	FMOVQ 80(R3), F13
+	WORD $0x4eed8dae // cmtst v14.2d, v13.2d, v13.2d
+	WORD $0x4e8e198f // uzp1 v15.4s, v12.4s, v14.4s
+	FMOVQ 96(R3), F16
+	WORD $0x4ef08e11 // cmtst v17.2d, v16.2d, v16.2d
+	FMOVQ 112(R3), F18
+	WORD $0x4ef28e53 // cmtst v19.2d, v18.2d, v18.2d
+	WORD $0x4e931a34 // uzp1 v20.4s, v17.4s, v19.4s
+	WORD $0x4e5419f5 // uzp1 v21.8h, v15.8h, v20.8h
+	WORD $0x4e151956 // uzp1 v22.16b, v10.16b, v21.16b
+	VUSHR $7, V22.B16, V23.B16
+	FMOVQ F23, 0(R2)
+	ADD $16, R2
+	ADD $128, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func int64ToInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·int64ToInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	WORD $0x4e811802 // uzp1 v2.4s, v0.4s, v1.4s
+	FMOVQ F2, 0(R2)
+	FMOVQ 32(R3), F3
+	FMOVQ 48(R3), F4
+	WORD $0x4e841865 // uzp1 v5.4s, v3.4s, v4.4s
+	FMOVQ F5, 16(R2)
+	FMOVQ 64(R3), F6
+	FMOVQ 80(R3), F7
+	WORD $0x4e8718c8 // uzp1 v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 32(R2)
+	FMOVQ 96(R3), F9
+	FMOVQ 112(R3), F10
+	WORD $0x4e8a192b // uzp1 v11.4s, v9.4s, v10.4s
+	FMOVQ F11, 48(R2)
+	ADD $64, R2
+	ADD $128, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func int64ToFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·int64ToFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4e61d801 // scvtf v1.2d, v0.2d
+	FMOVQ F1, 0(R2)
+	FMOVQ 16(R3), F2
+	WORD $0x4e61d843 // scvtf v3.2d, v2.2d
+	FMOVQ F3, 16(R2)
+	FMOVQ 32(R3), F4
+	WORD $0x4e61d885 // scvtf v5.2d, v4.2d
+	FMOVQ F5, 32(R2)
+	FMOVQ 48(R3), F6
+	WORD $0x4e61d8c7 // scvtf v7.2d, v6.2d
+	FMOVQ F7, 48(R2)
+	FMOVQ 64(R3), F8
+	WORD $0x4e61d909 // scvtf v9.2d, v8.2d
+	FMOVQ F9, 64(R2)
+	FMOVQ 80(R3), F10
+	WORD $0x4e61d94b // scvtf v11.2d, v10.2d
+	FMOVQ F11, 80(R2)
+	FMOVQ 96(R3), F12
+	WORD $0x4e61d98d // scvtf v13.2d, v12.2d
+	FMOVQ F13, 96(R2)
+	FMOVQ 112(R3), F14
+	WORD $0x4e61d9cf // scvtf v15.2d, v14.2d
+	FMOVQ F15, 112(R2)
+	ADD $128, R2
+	ADD $128, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func float32ToBoolSIMD(dst, a, b, c *byte, n int) int
+TEXT ·float32ToBoolSIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x4ea0f801 // fabs v1.4s, v0.4s
+	WORD $0x4ea18c22 // cmtst v2.4s, v1.4s, v1.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4ea0f864 // fabs v4.4s, v3.4s
+	WORD $0x4ea48c85 // cmtst v5.4s, v4.4s, v4.4s
+	WORD $0x4e451846 // uzp1 v6.8h, v2.8h, v5.8h
+	FMOVQ 32(R3), F7
+	WORD $0x4ea0f8e8 // fabs v8.4s, v7.4s
+	WORD $0x4ea88d09 // cmtst v9.4s, v8.4s, v8.4s
+	FMOVQ 48(R3), F10
+	WORD $0x4ea0f94b // fabs v11.4s, v10.4s
+	WORD $0x4eab8d6c // cmtst v12.4s, v11.4s, v11.4s
+	WORD $0x4e4c192d // uzp1 v13.8h, v9.8h, v12.8h
+	WORD $0x4e0d18ce // uzp1 v14.16b, v6.16b, v13.16b
+	VUSHR $7, V14.B16, V15.B16
+	FMOVQ F15, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func float32ToInt8SIMD(dst, a, b, c *byte, n int) int
+TEXT ·float32ToInt8SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x0e617801 // fcvtl v1.2d, v0.2s
+	WORD $0x4ee1b822 // fcvtzs v2.2d, v1.2d
+	WORD $0x4e617803 // fcvtl2 v3.2d, v0.4s
+	WORD $0x4ee1b864 // fcvtzs v4.2d, v3.2d
+	WORD $0x4e841845 // uzp1 v5.4s, v2.4s, v4.4s
+	FMOVQ 16(R3), F6
+	WORD $0x0e6178c7 // fcvtl v7.2d, v6.2s
+	WORD $0x4ee1b8e8 // fcvtzs v8.2d, v7.2d
+	WORD $0x4e6178c9 // fcvtl2 v9.2d, v6.4s
+	WORD $0x4ee1b92a // fcvtzs v10.2d, v9.2d
+	WORD $0x4e8a190b // uzp1 v11.4s, v8.4s, v10.4s
+	WORD $0x4e4b18ac // uzp1 v12.8h, v5.8h, v11.8h
+	FMOVQ 32(R3), F13
+	WORD $0x0e6179ae // fcvtl v14.2d, v13.2s
+	WORD $0x4ee1b9cf // fcvtzs v15.2d, v14.2d
+	WORD $0x4e6179b0 // fcvtl2 v16.2d, v13.4s
+	WORD $0x4ee1ba11 // fcvtzs v17.2d, v16.2d
+	WORD $0x4e9119f2 // uzp1 v18.4s, v15.4s, v17.4s
+	FMOVQ 48(R3), F19
+	WORD $0x0e617a74 // fcvtl v20.2d, v19.2s
+	WORD $0x4ee1ba95 // fcvtzs v21.2d, v20.2d
+	WORD $0x4e617a76 // fcvtl2 v22.2d, v19.4s
+	WORD $0x4ee1bad7 // fcvtzs v23.2d, v22.2d
+	WORD $0x4e971ab8 // uzp1 v24.4s, v21.4s, v23.4s
+	WORD $0x4e581a59 // uzp1 v25.8h, v18.8h, v24.8h
+	WORD $0x4e19199a // uzp1 v26.16b, v12.16b, v25.16b
+	FMOVQ F26, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func float32ToInt32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·float32ToInt32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x0e617801 // fcvtl v1.2d, v0.2s
+	WORD $0x4ee1b822 // fcvtzs v2.2d, v1.2d
+	WORD $0x4e617803 // fcvtl2 v3.2d, v0.4s
+	WORD $0x4ee1b864 // fcvtzs v4.2d, v3.2d
+	WORD $0x4e841845 // uzp1 v5.4s, v2.4s, v4.4s
+	FMOVQ F5, 0(R2)
+	FMOVQ 16(R3), F6
+	WORD $0x0e6178c7 // fcvtl v7.2d, v6.2s
+	WORD $0x4ee1b8e8 // fcvtzs v8.2d, v7.2d
+	WORD $0x4e6178c9 // fcvtl2 v9.2d, v6.4s
+	WORD $0x4ee1b92a // fcvtzs v10.2d, v9.2d
+	WORD $0x4e8a190b // uzp1 v11.4s, v8.4s, v10.4s
+	FMOVQ F11, 16(R2)
+	FMOVQ 32(R3), F12
+	WORD $0x0e61798d // fcvtl v13.2d, v12.2s
+	WORD $0x4ee1b9ae // fcvtzs v14.2d, v13.2d
+	WORD $0x4e61798f // fcvtl2 v15.2d, v12.4s
+	WORD $0x4ee1b9f0 // fcvtzs v16.2d, v15.2d
+	WORD $0x4e9019d1 // uzp1 v17.4s, v14.4s, v16.4s
+	FMOVQ F17, 32(R2)
+	FMOVQ 48(R3), F18
+	WORD $0x0e617a53 // fcvtl v19.2d, v18.2s
+	WORD $0x4ee1ba74 // fcvtzs v20.2d, v19.2d
+	WORD $0x4e617a55 // fcvtl2 v21.2d, v18.4s
+	WORD $0x4ee1bab6 // fcvtzs v22.2d, v21.2d
+	WORD $0x4e961a97 // uzp1 v23.4s, v20.4s, v22.4s
+	FMOVQ F23, 48(R2)
+	ADD $64, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func float32ToInt64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·float32ToInt64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x0e617801 // fcvtl v1.2d, v0.2s
+	WORD $0x4ee1b822 // fcvtzs v2.2d, v1.2d
+	FMOVQ F2, 0(R2)
+	WORD $0x4e617803 // fcvtl2 v3.2d, v0.4s
+	WORD $0x4ee1b864 // fcvtzs v4.2d, v3.2d
+	FMOVQ F4, 16(R2)
+	FMOVQ 16(R3), F5
+	WORD $0x0e6178a6 // fcvtl v6.2d, v5.2s
+	WORD $0x4ee1b8c7 // fcvtzs v7.2d, v6.2d
+	FMOVQ F7, 32(R2)
+	WORD $0x4e6178a8 // fcvtl2 v8.2d, v5.4s
+	WORD $0x4ee1b909 // fcvtzs v9.2d, v8.2d
+	FMOVQ F9, 48(R2)
+	FMOVQ 32(R3), F10
+	WORD $0x0e61794b // fcvtl v11.2d, v10.2s
+	WORD $0x4ee1b96c // fcvtzs v12.2d, v11.2d
+	FMOVQ F12, 64(R2)
+	WORD $0x4e61794d // fcvtl2 v13.2d, v10.4s
+	WORD $0x4ee1b9ae // fcvtzs v14.2d, v13.2d
+	FMOVQ F14, 80(R2)
+	FMOVQ 48(R3), F15
+	WORD $0x0e6179f0 // fcvtl v16.2d, v15.2s
+	WORD $0x4ee1ba11 // fcvtzs v17.2d, v16.2d
+	FMOVQ F17, 96(R2)
+	WORD $0x4e6179f2 // fcvtl2 v18.2d, v15.4s
+	WORD $0x4ee1ba53 // fcvtzs v19.2d, v18.2d
+	FMOVQ F19, 112(R2)
+	ADD $128, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func float32ToFloat64SIMD(dst, a, b, c *byte, n int) int
+TEXT ·float32ToFloat64SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x0e617801 // fcvtl v1.2d, v0.2s
+	FMOVQ F1, 0(R2)
+	WORD $0x4e617802 // fcvtl2 v2.2d, v0.4s
+	FMOVQ F2, 16(R2)
+	FMOVQ 16(R3), F3
+	WORD $0x0e617864 // fcvtl v4.2d, v3.2s
+	FMOVQ F4, 32(R2)
+	WORD $0x4e617865 // fcvtl2 v5.2d, v3.4s
+	FMOVQ F5, 48(R2)
+	FMOVQ 32(R3), F6
+	WORD $0x0e6178c7 // fcvtl v7.2d, v6.2s
+	FMOVQ F7, 64(R2)
+	WORD $0x4e6178c8 // fcvtl2 v8.2d, v6.4s
+	FMOVQ F8, 80(R2)
+	FMOVQ 48(R3), F9
+	WORD $0x0e61792a // fcvtl v10.2d, v9.2s
+	FMOVQ F10, 96(R2)
+	WORD $0x4e61792b // fcvtl2 v11.2d, v9.4s
+	FMOVQ F11, 112(R2)
+	ADD $128, R2
+	ADD $64, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
+// func float64ToFloat32SIMD(dst, a, b, c *byte, n int) int
+TEXT ·float64ToFloat32SIMD(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R2
+	MOVD n+32(FP), R6
+	AND $~15, R6
+	MOVD R6, ret+40(FP)
+	MOVD a+8(FP), R3
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x0e616801 // fcvtn v1.2s, v0.2d
+	FMOVQ 16(R3), F2
+	WORD $0x4e616841 // fcvtn2 v1.4s, v2.2d
+	FMOVQ F1, 0(R2)
+	FMOVQ 32(R3), F3
+	WORD $0x0e616864 // fcvtn v4.2s, v3.2d
+	FMOVQ 48(R3), F5
+	WORD $0x4e6168a4 // fcvtn2 v4.4s, v5.2d
+	FMOVQ F4, 16(R2)
+	FMOVQ 64(R3), F6
+	WORD $0x0e6168c7 // fcvtn v7.2s, v6.2d
+	FMOVQ 80(R3), F8
+	WORD $0x4e616907 // fcvtn2 v7.4s, v8.2d
+	FMOVQ F7, 32(R2)
+	FMOVQ 96(R3), F9
+	WORD $0x0e61692a // fcvtn v10.2s, v9.2d
+	FMOVQ 112(R3), F11
+	WORD $0x4e61696a // fcvtn2 v10.4s, v11.2d
+	FMOVQ F10, 48(R2)
+	ADD $64, R2
+	ADD $128, R3
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	RET
+
 // func repeatSIMD(dst, src *byte, size, run, count, stride int)
 TEXT ·repeatSIMD(SB), NOSPLIT, $0-48
 	MOVD dst+0(FP), R2

@@ -30,6 +30,7 @@ func main() {
 	conversions()
 	columnKernels()
 	standardize()
+	elementLoops()
 	repeatRuns()
 	copyRuns()
 	transpose()

@@ -1,5 +1,0 @@
-//go:build !purego
-
-package kernel
-
-var loops map[string]Loop
