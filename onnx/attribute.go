@@ -7,17 +7,17 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/tensor"
 )
 
-type attributeSet map[string]*onnxpb.AttributeProto
+type attributeSet map[string]*wire.AttributeProto
 
 func (set attributeSet) names() []string { return slices.Sorted(maps.Keys(set)) }
 
 // resolve returns the attributes of n, with references to those of the
 // enclosing function followed. One that refers to nothing is left out.
-func (c *frame) resolve(n *onnxpb.NodeProto) (attributeSet, error) {
+func (c *frame) resolve(n *wire.NodeProto) (attributeSet, error) {
 	set := attributeSet{}
 	for _, x := range n.Attribute {
 		name, reference := x.GetName(), x.GetRefAttrName()
@@ -43,41 +43,41 @@ func (c *frame) resolve(n *onnxpb.NodeProto) (attributeSet, error) {
 }
 
 // attributeType allows for the first files, which do not state it.
-func attributeType(x *onnxpb.AttributeProto) onnxpb.AttributeProto_AttributeType {
-	if x.GetType() != onnxpb.AttributeProto_UNDEFINED {
+func attributeType(x *wire.AttributeProto) wire.AttributeType {
+	if x.GetType() != wire.AttributeUndefined {
 		return x.GetType()
 	}
 	present := []bool{
-		onnxpb.AttributeProto_FLOAT: x.F != nil, onnxpb.AttributeProto_FLOATS: x.Floats != nil,
-		onnxpb.AttributeProto_INT: x.I != nil, onnxpb.AttributeProto_INTS: x.Ints != nil,
-		onnxpb.AttributeProto_STRING: x.S != nil, onnxpb.AttributeProto_STRINGS: x.Strings != nil,
-		onnxpb.AttributeProto_TENSOR: x.T != nil, onnxpb.AttributeProto_GRAPH: x.G != nil,
+		wire.AttributeFloat: x.F != nil, wire.AttributeFloats: x.Floats != nil,
+		wire.AttributeInt: x.I != nil, wire.AttributeInts: x.Ints != nil,
+		wire.AttributeString: x.S != nil, wire.AttributeStrings: x.Strings != nil,
+		wire.AttributeTensor: x.T != nil, wire.AttributeGraph: x.G != nil,
 	}
-	return onnxpb.AttributeProto_AttributeType(max(slices.Index(present, true), 0))
+	return wire.AttributeType(max(slices.Index(present, true), 0))
 }
 
 // attribute converts any attribute but a graph to the form that package ops reads.
-func (s *store) attribute(x *onnxpb.AttributeProto) (any, error) {
+func (s *store) attribute(x *wire.AttributeProto) (any, error) {
 	switch attributeType(x) {
-	case onnxpb.AttributeProto_FLOAT:
+	case wire.AttributeFloat:
 		return x.GetF(), nil
-	case onnxpb.AttributeProto_INT:
+	case wire.AttributeInt:
 		return x.GetI(), nil
-	case onnxpb.AttributeProto_STRING:
+	case wire.AttributeString:
 		return string(x.S), nil
-	case onnxpb.AttributeProto_FLOATS:
+	case wire.AttributeFloats:
 		return x.Floats, nil
-	case onnxpb.AttributeProto_INTS:
+	case wire.AttributeInts:
 		return x.Ints, nil
-	case onnxpb.AttributeProto_STRINGS:
-		return onnxpb.Strings(x.Strings), nil
-	case onnxpb.AttributeProto_TENSOR:
+	case wire.AttributeStrings:
+		return wire.Strings(x.Strings), nil
+	case wire.AttributeTensor:
 		return s.dense(x.T)
-	case onnxpb.AttributeProto_SPARSE_TENSOR:
+	case wire.AttributeSparseTensor:
 		return s.sparse(x.SparseTensor)
-	case onnxpb.AttributeProto_TYPE_PROTO:
+	case wire.AttributeTypeProto:
 		return s.limits.info(x.Tp, fixedDim)
-	case onnxpb.AttributeProto_TENSORS:
+	case wire.AttributeTensors:
 		list := make([]*tensor.Tensor, len(x.Tensors))
 		for i, item := range x.Tensors {
 			var err error
@@ -91,7 +91,7 @@ func (s *store) attribute(x *onnxpb.AttributeProto) (any, error) {
 }
 
 // constant returns the value of a Constant node.
-func (s *scope) constant(n *onnxpb.NodeProto, attributes attributeSet) ([]*ir.Value, error) {
+func (s *scope) constant(n *wire.NodeProto, attributes attributeSet) ([]*ir.Value, error) {
 	if len(attributes) != 1 || len(n.Input) != 0 || len(n.Output) != 1 {
 		return nil, errors.New("needs one attribute, no input and one output")
 	}
@@ -101,7 +101,7 @@ func (s *scope) constant(n *onnxpb.NodeProto, attributes attributeSet) ([]*ir.Va
 		return nil, errors.WithMessagef(err, "attribute %q", name)
 	}
 	t, form := constantTensor(value)
-	sparse := attributeType(attributes[name]) == onnxpb.AttributeProto_SPARSE_TENSOR
+	sparse := attributeType(attributes[name]) == wire.AttributeSparseTensor
 	if sparse {
 		form = "sparse_value"
 	}

@@ -8,11 +8,10 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
 	"github.com/inlay/inlay/onnx/internal/upgrade"
+	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -20,13 +19,13 @@ import (
 // and "" is an omitted one. The first error is kept for Bytes and Save to return.
 // Tensors are not copied, and must not change before then.
 type Builder struct {
-	graph *onnxpb.GraphProto
+	graph *wire.GraphProto
 	model *draft
 }
 
 // A draft is what the graphs of one model share.
 type draft struct {
-	main   *onnxpb.GraphProto
+	main   *wire.GraphProto
 	opsets map[string]int
 	names  map[string]bool
 	serial int
@@ -35,7 +34,7 @@ type draft struct {
 
 // NewBuilder starts an empty model.
 func NewBuilder() *Builder {
-	b := &Builder{&onnxpb.GraphProto{Name: new("main")}, &draft{opsets: map[string]int{}, names: map[string]bool{}}}
+	b := &Builder{&wire.GraphProto{Name: new("main")}, &draft{opsets: map[string]int{}, names: map[string]bool{}}}
 	b.model.main = b.graph
 	b.use("")
 	return b
@@ -44,7 +43,7 @@ func NewBuilder() *Builder {
 // Subgraph starts a body for a node such as If or Loop. It may read the values
 // of the graphs around it, and must be complete when it is given as an attribute.
 func (b *Builder) Subgraph() *Builder {
-	return &Builder{&onnxpb.GraphProto{Name: new(b.newName("body"))}, b.model}
+	return &Builder{&wire.GraphProto{Name: new(b.newName("body"))}, b.model}
 }
 
 // Opset sets the version of a domain, "" for ONNX's own, throughout the model.
@@ -84,7 +83,7 @@ func (b *Builder) Input(name string, dtype tensor.DType, sizes ...any) string {
 // InputOf is Input for a value of any kind. A nil info leaves the type
 // undeclared, which ONNX allows in a subgraph and Inlay allows anywhere.
 func (b *Builder) InputOf(name string, info *ir.Info) string {
-	b.graph.Input = append(b.graph.Input, &onnxpb.ValueInfoProto{Name: &name, Type: typeProto(info)})
+	b.graph.Input = append(b.graph.Input, &wire.ValueInfoProto{Name: &name, Type: typeProto(info)})
 	b.model.names[name] = true
 	return name
 }
@@ -98,12 +97,12 @@ func (b *Builder) Output(name string, dtype tensor.DType, sizes ...any) {
 
 // OutputOf is Output for a value of any kind. A nil info is as for InputOf.
 func (b *Builder) OutputOf(name string, info *ir.Info) {
-	b.graph.Output = append(b.graph.Output, &onnxpb.ValueInfoProto{Name: &name, Type: typeProto(info)})
+	b.graph.Output = append(b.graph.Output, &wire.ValueInfoProto{Name: &name, Type: typeProto(info)})
 }
 
 // Initializer adds a constant, and returns its name.
 func (b *Builder) Initializer(name string, t *tensor.Tensor) string {
-	x, err := onnxpb.FromTensor(name, t)
+	x, err := wire.FromTensor(name, t)
 	b.check(err, "initializer", name)
 	b.graph.Initializer = append(b.graph.Initializer, x)
 	b.model.names[name] = true
@@ -130,7 +129,7 @@ func (b *Builder) Node(op string, attributes Attributes, inputs ...string) strin
 // NodeTo adds a node with the given outputs. It is named after the first that is not omitted.
 func (b *Builder) NodeTo(outputs []string, op string, attributes Attributes, inputs ...string) {
 	dot := strings.LastIndex(op, ".")
-	n := &onnxpb.NodeProto{
+	n := &wire.NodeProto{
 		Domain: new(op[:max(dot, 0)]), OpType: new(op[dot+1:]),
 		Input: slices.Clone(inputs), Output: slices.Clone(outputs),
 	}
@@ -154,11 +153,11 @@ func (b *Builder) Bytes() ([]byte, error) {
 	if b.model.err != nil {
 		return nil, b.model.err
 	}
-	x := &onnxpb.ModelProto{IrVersion: new(int64(onnxpb.Version_IR_VERSION)), ProducerName: new("inlay"), Graph: b.model.main}
+	x := &wire.ModelProto{IrVersion: new(int64(wire.IRVersion)), ProducerName: new("inlay"), Graph: b.model.main}
 	for _, domain := range slices.Sorted(maps.Keys(b.model.opsets)) {
-		x.OpsetImport = append(x.OpsetImport, &onnxpb.OperatorSetIdProto{Domain: &domain, Version: new(int64(b.model.opsets[domain]))})
+		x.OpsetImport = append(x.OpsetImport, &wire.OperatorSetIdProto{Domain: &domain, Version: new(int64(b.model.opsets[domain]))})
 	}
-	return proto.Marshal(x)
+	return wire.Encode(x), nil
 }
 
 // Save writes the model's file.

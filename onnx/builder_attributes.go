@@ -4,10 +4,9 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -17,41 +16,41 @@ import (
 // *[Builder] made by [Builder.Subgraph].
 type Attributes map[string]any
 
-func (b *Builder) attributeProto(name string, value any) (x *onnxpb.AttributeProto, err error) {
-	x = &onnxpb.AttributeProto{Name: &name}
-	var kind onnxpb.AttributeProto_AttributeType
+func (b *Builder) attributeProto(name string, value any) (x *wire.AttributeProto, err error) {
+	x = &wire.AttributeProto{Name: &name}
+	var kind wire.AttributeType
 	switch v := stored(value).(type) {
 	case int64:
-		kind, x.I = onnxpb.AttributeProto_INT, &v
+		kind, x.I = wire.AttributeInt, &v
 	case float32:
-		kind, x.F = onnxpb.AttributeProto_FLOAT, &v
+		kind, x.F = wire.AttributeFloat, &v
 	case string:
-		kind, x.S = onnxpb.AttributeProto_STRING, []byte(v)
+		kind, x.S = wire.AttributeString, []byte(v)
 	case []int64:
-		kind, x.Ints = onnxpb.AttributeProto_INTS, slices.Clone(v)
+		kind, x.Ints = wire.AttributeInts, slices.Clone(v)
 	case []float32:
-		kind, x.Floats = onnxpb.AttributeProto_FLOATS, slices.Clone(v)
+		kind, x.Floats = wire.AttributeFloats, slices.Clone(v)
 	case []string:
-		kind, x.Strings = onnxpb.AttributeProto_STRINGS, onnxpb.Bytes(v)
+		kind, x.Strings = wire.AttributeStrings, wire.Bytes(v)
 	case *ir.Info:
-		kind, x.Tp = onnxpb.AttributeProto_TYPE_PROTO, typeProto(v)
+		kind, x.Tp = wire.AttributeTypeProto, typeProto(v)
 	case *tensor.Tensor:
-		kind = onnxpb.AttributeProto_TENSOR
-		x.T, err = onnxpb.FromTensor("", v)
+		kind = wire.AttributeTensor
+		x.T, err = wire.FromTensor("", v)
 	case []*tensor.Tensor:
-		kind, x.Tensors = onnxpb.AttributeProto_TENSORS, make([]*onnxpb.TensorProto, len(v))
+		kind, x.Tensors = wire.AttributeTensors, make([]*wire.TensorProto, len(v))
 		for i := 0; i < len(v) && err == nil; i++ {
-			x.Tensors[i], err = onnxpb.FromTensor("", v[i])
+			x.Tensors[i], err = wire.FromTensor("", v[i])
 		}
 	case *Builder:
 		if v == nil || v.model != b.model || v.graph == b.model.main {
 			return nil, errors.New("a graph must come from this model's Subgraph")
 		}
-		kind, x.G = onnxpb.AttributeProto_GRAPH, proto.CloneOf(v.graph)
+		kind, x.G = wire.AttributeGraph, new(*v.graph) // a builder only appends
 	default:
 		err = errors.Errorf("a value of type %T cannot be stored", value)
 	}
-	x.Type = &kind
+	x.Type = new(int32(kind))
 	return x, err
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -26,44 +26,44 @@ func shapeOf(sizes []any) (ir.Shape, error) {
 	return shape, nil
 }
 
-func typeProto(info *ir.Info) *onnxpb.TypeProto {
+func typeProto(info *ir.Info) *wire.TypeProto {
 	if info == nil {
 		return nil
 	}
-	x, dtype, item := &onnxpb.TypeProto{}, new(int32(info.DType)), typeProto(info.Item)
+	x, dtype, item := &wire.TypeProto{}, new(int32(info.DType)), typeProto(info.Item)
 	switch info.Kind {
 	case ir.KindTensor:
-		x.Value = &onnxpb.TypeProto_TensorType{TensorType: &onnxpb.TypeProto_Tensor{ElemType: dtype, Shape: shapeProto(info)}}
+		x.TensorType = &wire.TensorType{ElemType: dtype, Shape: shapeProto(info)}
 	case ir.KindSequence:
-		x.Value = &onnxpb.TypeProto_SequenceType{SequenceType: &onnxpb.TypeProto_Sequence{ElemType: item}}
+		x.SequenceType = &wire.ItemType{ElemType: item}
 	case ir.KindMap:
-		x.Value = &onnxpb.TypeProto_MapType{MapType: &onnxpb.TypeProto_Map{KeyType: dtype, ValueType: item}}
+		x.MapType = &wire.MapType{KeyType: dtype, ValueType: item}
 	case ir.KindOptional:
-		x.Value = &onnxpb.TypeProto_OptionalType{OptionalType: &onnxpb.TypeProto_Optional{ElemType: item}}
+		x.OptionalType = &wire.ItemType{ElemType: item}
 	default:
 		return nil
 	}
 	return x
 }
 
-func shapeProto(info *ir.Info) *onnxpb.TensorShapeProto {
+func shapeProto(info *ir.Info) *wire.TensorShapeProto {
 	if !info.Ranked {
 		return nil
 	}
-	x := &onnxpb.TensorShapeProto{}
+	x := &wire.TensorShapeProto{}
 	for _, d := range info.Shape {
-		dim := &onnxpb.TensorShapeProto_Dimension{}
+		dim := &wire.Dimension{}
 		if size, ok := d.Int(); ok {
-			dim.Value = &onnxpb.TensorShapeProto_Dimension_DimValue{DimValue: int64(size)}
+			dim.DimValue = new(int64(size))
 		} else if name, ok := d.Symbol(); ok {
-			dim.Value = &onnxpb.TensorShapeProto_Dimension_DimParam{DimParam: name}
+			dim.DimParam = &name
 		}
 		x.Dim = append(x.Dim, dim)
 	}
 	return x
 }
 
-func sparseProto(name string, t *tensor.Tensor) (*onnxpb.SparseTensorProto, error) {
+func sparseProto(name string, t *tensor.Tensor) (*wire.SparseTensorProto, error) {
 	if t == nil || t.DType().Size() == 0 || len(t.Shape()) == 0 {
 		return nil, errors.New("a sparse tensor must hold numbers, and have a dimension")
 	}
@@ -78,10 +78,10 @@ func sparseProto(name string, t *tensor.Tensor) (*onnxpb.SparseTensorProto, erro
 	if err != nil {
 		return nil, err
 	}
-	x := &onnxpb.SparseTensorProto{Dims: convert[int64](t.Shape())}
-	if x.Values, err = onnxpb.FromTensor(name, values); err != nil {
+	x := &wire.SparseTensorProto{Dims: convert[int64](t.Shape())}
+	if x.Values, err = wire.FromTensor(name, values); err != nil {
 		return nil, err
 	}
-	x.Indices, err = onnxpb.FromTensor("", tensor.Vector(places...))
+	x.Indices, err = wire.FromTensor("", tensor.Vector(places...))
 	return x, err
 }

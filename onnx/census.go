@@ -11,8 +11,8 @@ import (
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
 	"github.com/inlay/inlay/onnx/internal/upgrade"
+	"github.com/inlay/inlay/onnx/internal/wire"
 )
 
 var constantType = opdef.Standard("Constant")
@@ -38,19 +38,19 @@ func domain(name string) string {
 	return name
 }
 
-func opType(n *onnxpb.NodeProto) ir.OpType {
+func opType(n *wire.NodeProto) ir.OpType {
 	return ir.OpType{Domain: domain(n.GetDomain()), Name: n.GetOpType()}
 }
 
 // nodeName makes up a name for a node without one, from its place in its graph.
-func nodeName(n *onnxpb.NodeProto, index int) string {
+func nodeName(n *wire.NodeProto, index int) string {
 	if n.GetName() != "" {
 		return n.GetName()
 	}
 	return n.GetOpType() + "_" + strconv.Itoa(index)
 }
 
-func opsets(imports []*onnxpb.OperatorSetIdProto) map[string]int {
+func opsets(imports []*wire.OperatorSetIdProto) map[string]int {
 	versions := map[string]int{}
 	for _, x := range imports {
 		name := domain(x.GetDomain())
@@ -83,7 +83,7 @@ func (m *Model) takeCensus() error {
 	return c.walk(m.graph, m.versions, 0)
 }
 
-func (c *census) walk(g *onnxpb.GraphProto, versions map[string]int, depth int) error {
+func (c *census) walk(g *wire.GraphProto, versions map[string]int, depth int) error {
 	if depth > c.limits.Nesting {
 		return tooDeep(c.limits)
 	}

@@ -6,27 +6,17 @@ import (
 
 	"github.com/pkg/errors"
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 )
 
-// sharedBytes is the size from which raw_data is left where it lies.
-const sharedBytes = 1024
-
-var (
-	rawDataField = (*onnxpb.TensorProto)(nil).ProtoReflect().Descriptor().Fields().ByName("raw_data")
-	nodeMessage  = (*onnxpb.NodeProto)(nil).ProtoReflect().Descriptor()
-)
-
-// decode is proto.Unmarshal, except that large tensors keep pointing into data.
-func decode(data []byte, limits Limits) (*onnxpb.ModelProto, error) {
+// decode reads a model whose large tensors keep pointing into data.
+func decode(data []byte, limits Limits) (*wire.ModelProto, error) {
 	if len(data) == 0 {
 		return nil, errors.New("the file is empty")
 	}
-	x, d := &onnxpb.ModelProto{}, decoder{limits: limits}
-	err := d.message(data, x.ProtoReflect(), 0)
+	x := &wire.ModelProto{}
+	err := wire.Decoder{Share: true, Check: checker(limits)}.Decode(data, x)
 	switch {
 	case err == nil && x.Graph != nil:
 		return x, nil
@@ -66,65 +56,20 @@ func diagnose(data []byte, cause error) error {
 	return errors.WithMessage(cause, "the file is damaged, or not an ONNX model")
 }
 
-type decoder struct {
-	limits Limits
-	nodes  int
-}
-
-// message walks into the large fields of m, and leaves runs of the others to the library.
-func (d *decoder) message(data []byte, m protoreflect.Message, depth int) error {
-	// A subgraph lies three messages down, and a tensor or type a few more.
-	if depth/3 > d.limits.Nesting+2 {
-		return tooDeep(d.limits)
-	}
-	merge := proto.UnmarshalOptions{Merge: true, DiscardUnknown: true}
-	fields, done := m.Descriptor().Fields(), 0
-	for at := 0; at < len(data); {
-		number, payload, size := nextField(data[at:])
-		if size < 0 {
-			return protowire.ParseError(size)
+// checker holds the messages of one file to the limits, before they take memory.
+func checker(limits Limits) func(message any, bytes, depth int) error {
+	nodes := 0
+	return func(message any, bytes, depth int) error {
+		if _, ok := message.(*wire.NodeProto); ok {
+			nodes++
 		}
-		field, start := fields.ByNumber(number), at
-		if at += size; field == nil {
-			continue
+		switch {
+		case nodes > limits.Nodes:
+			return tooManyNodes(limits)
+		case bytes >= wire.LargeBytes && depth/3 > limits.Nesting+2:
+			// A subgraph lies three messages down, and a tensor or type a few more.
+			return tooDeep(limits)
 		}
-		if field.Message() == nodeMessage {
-			if d.nodes++; d.nodes > d.limits.Nodes {
-				return tooManyNodes(d.limits)
-			}
-		}
-		if len(payload) < sharedBytes || field.Message() == nil && field != rawDataField {
-			continue
-		}
-		if err := merge.Unmarshal(data[done:start], m.Interface()); err != nil {
-			return err
-		}
-		if err := d.largeField(payload, m, field, depth); err != nil {
-			return err
-		}
-		done = at
-	}
-	return merge.Unmarshal(data[done:], m.Interface())
-}
-
-func (d *decoder) largeField(payload []byte, m protoreflect.Message, field protoreflect.FieldDescriptor, depth int) error {
-	switch {
-	case field == rawDataField:
-		m.Interface().(*onnxpb.TensorProto).RawData = payload[:len(payload):len(payload)]
 		return nil
-	case field.IsList():
-		return d.message(payload, m.Mutable(field).List().AppendMutable().Message(), depth+1)
 	}
-	return d.message(payload, m.Mutable(field).Message(), depth+1)
-}
-
-// nextField returns the contents of a length-delimited field, and nil for any
-// other. A negative size is a protowire error.
-func nextField(data []byte) (number protowire.Number, payload []byte, size int) {
-	number, kind, size := protowire.ConsumeField(data)
-	if size >= 0 && kind == protowire.BytesType {
-		_, _, tag := protowire.ConsumeTag(data)
-		payload, _ = protowire.ConsumeBytes(data[tag:])
-	}
-	return number, payload, size
 }

@@ -2,10 +2,9 @@ package onnx
 
 import (
 	"github.com/pkg/errors"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 )
 
 type functionID struct {
@@ -16,22 +15,22 @@ type functionID struct {
 // A function is an operator that the model defines by a body.
 type function struct {
 	id     functionID
-	body   *onnxpb.GraphProto
+	body   *wire.GraphProto
 	opsets map[string]int
 	size   int // in the file, in bytes
 	// defaults has each attribute of the function, nil if it has no default.
-	defaults map[string]*onnxpb.AttributeProto
+	defaults map[string]*wire.AttributeProto
 }
 
-func (m *Model) indexFunctions(list []*onnxpb.FunctionProto) error {
+func (m *Model) indexFunctions(list []*wire.FunctionProto) error {
 	m.functions = map[functionID]*function{}
 	for _, x := range list {
 		f := &function{
 			id:       functionID{ir.OpType{Domain: domain(x.GetDomain()), Name: x.GetName()}, x.GetOverload()},
-			body:     &onnxpb.GraphProto{Node: x.Node, Input: untyped(x.Input), Output: untyped(x.Output)},
+			body:     &wire.GraphProto{Node: x.Node, Input: untyped(x.Input), Output: untyped(x.Output)},
 			opsets:   inherit(opsets(x.OpsetImport), m.versions),
-			size:     proto.Size(x),
-			defaults: map[string]*onnxpb.AttributeProto{},
+			size:     wire.Size(x),
+			defaults: map[string]*wire.AttributeProto{},
 		}
 		for _, name := range x.Attribute {
 			f.defaults[name] = nil
@@ -47,16 +46,16 @@ func (m *Model) indexFunctions(list []*onnxpb.FunctionProto) error {
 	return nil
 }
 
-func untyped(names []string) []*onnxpb.ValueInfoProto {
-	list := make([]*onnxpb.ValueInfoProto, len(names))
+func untyped(names []string) []*wire.ValueInfoProto {
+	list := make([]*wire.ValueInfoProto, len(names))
 	for i := range names {
-		list[i] = &onnxpb.ValueInfoProto{Name: &names[i]}
+		list[i] = &wire.ValueInfoProto{Name: &names[i]}
 	}
 	return list
 }
 
 // callee returns the function that n calls, or nil.
-func (m *Model) callee(n *onnxpb.NodeProto) *function {
+func (m *Model) callee(n *wire.NodeProto) *function {
 	return m.functions[functionID{opType(n), n.GetOverload()}]
 }
 

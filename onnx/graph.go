@@ -11,8 +11,8 @@ import (
 
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
 	"github.com/inlay/inlay/onnx/internal/upgrade"
+	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/ops"
 )
 
@@ -80,7 +80,7 @@ func (m *Model) importGraph(ctx context.Context, options GraphOptions) (*ir.Grap
 	return s.target.Graph, nil
 }
 
-func valueNames(list []*onnxpb.ValueInfoProto) []string {
+func valueNames(list []*wire.ValueInfoProto) []string {
 	names := make([]string, len(list))
 	for i, x := range list {
 		names[i] = x.GetName()
@@ -100,7 +100,7 @@ func (im *importer) newPrefix(name string) string {
 }
 
 // fill imports g into the empty graph of s.
-func (s *scope) fill(g *onnxpb.GraphProto, dim func(*dimension) ir.Dim, outputs []string) (err error) {
+func (s *scope) fill(g *wire.GraphProto, dim func(*wire.Dimension) ir.Dim, outputs []string) (err error) {
 	for _, x := range fedInputs(g) {
 		info, err := s.limits.info(x.Type, dim)
 		if err != nil {
@@ -123,7 +123,7 @@ func (s *scope) fill(g *onnxpb.GraphProto, dim func(*dimension) ir.Dim, outputs 
 	return nil
 }
 
-func (s *scope) addInitializers(g *onnxpb.GraphProto) error {
+func (s *scope) addInitializers(g *wire.GraphProto) error {
 	for _, x := range g.Initializer {
 		t, err := s.store.dense(x)
 		if err != nil {
@@ -142,7 +142,7 @@ func (s *scope) addInitializers(g *onnxpb.GraphProto) error {
 	return nil
 }
 
-func (s *scope) addNodes(g *onnxpb.GraphProto) error {
+func (s *scope) addNodes(g *wire.GraphProto) error {
 	for i, n := range g.Node {
 		if err := s.ctx.Err(); err != nil {
 			return err
@@ -164,7 +164,7 @@ func (s *scope) addNodes(g *onnxpb.GraphProto) error {
 	return nil
 }
 
-func (s *scope) addNode(n *onnxpb.NodeProto, name string) ([]*ir.Value, error) {
+func (s *scope) addNode(n *wire.NodeProto, name string) ([]*ir.Value, error) {
 	inputs, err := s.lookupAll(n.Input)
 	if err != nil {
 		return nil, err

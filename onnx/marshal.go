@@ -2,9 +2,8 @@ package onnx
 
 import (
 	"github.com/pkg/errors"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -15,13 +14,13 @@ func MarshalValue(name string, v tensor.Value) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return proto.Marshal(message)
+	return wire.Encode(message), nil
 }
 
-func valueProto(name string, v tensor.Value) (proto.Message, error) {
+func valueProto(name string, v tensor.Value) (any, error) {
 	switch v := v.(type) {
 	case *tensor.Tensor:
-		return onnxpb.FromTensor(name, v)
+		return wire.FromTensor(name, v)
 	case tensor.Sequence:
 		return sequenceProto(name, v)
 	case tensor.Map:
@@ -32,8 +31,8 @@ func valueProto(name string, v tensor.Value) (proto.Message, error) {
 	return nil, errors.Errorf("%v is not a tensor, sequence, map or optional", v)
 }
 
-func sequenceProto(name string, s tensor.Sequence) (*onnxpb.SequenceProto, error) {
-	x, kind := &onnxpb.SequenceProto{Name: &name}, onnxpb.SequenceProto_TENSOR
+func sequenceProto(name string, s tensor.Sequence) (*wire.SequenceProto, error) {
+	x, kind := &wire.SequenceProto{Name: &name}, wire.ItemTensor
 	for i, item := range s {
 		message, err := valueProto("", item)
 		if err != nil {
@@ -41,30 +40,30 @@ func sequenceProto(name string, s tensor.Sequence) (*onnxpb.SequenceProto, error
 		}
 		previous := kind
 		switch m := message.(type) {
-		case *onnxpb.TensorProto:
-			x.TensorValues, kind = append(x.TensorValues, m), onnxpb.SequenceProto_TENSOR
-		case *onnxpb.SequenceProto:
-			x.SequenceValues, kind = append(x.SequenceValues, m), onnxpb.SequenceProto_SEQUENCE
-		case *onnxpb.MapProto:
-			x.MapValues, kind = append(x.MapValues, m), onnxpb.SequenceProto_MAP
-		case *onnxpb.OptionalProto:
-			x.OptionalValues, kind = append(x.OptionalValues, m), onnxpb.SequenceProto_OPTIONAL
+		case *wire.TensorProto:
+			x.TensorValues, kind = append(x.TensorValues, m), wire.ItemTensor
+		case *wire.SequenceProto:
+			x.SequenceValues, kind = append(x.SequenceValues, m), wire.ItemSequence
+		case *wire.MapProto:
+			x.MapValues, kind = append(x.MapValues, m), wire.ItemMap
+		case *wire.OptionalProto:
+			x.OptionalValues, kind = append(x.OptionalValues, m), wire.ItemOptional
 		}
 		if i > 0 && kind != previous {
 			return nil, errors.Errorf("item %d is of another kind than the items before it", i)
 		}
 	}
-	x.ElemType = new(int32(kind))
+	x.ElemType = &kind
 	return x, nil
 }
 
-func mapProto(name string, m tensor.Map) (*onnxpb.MapProto, error) {
+func mapProto(name string, m tensor.Map) (*wire.MapProto, error) {
 	if m.Keys == nil || m.Values == nil || m.Keys.Len() != m.Values.Len() {
 		return nil, errors.New("a map needs as many values as keys")
 	}
-	x := &onnxpb.MapProto{Name: &name, KeyType: new(int32(m.Keys.DType()))}
+	x := &wire.MapProto{Name: &name, KeyType: new(int32(m.Keys.DType()))}
 	if texts, err := tensor.Data[string](m.Keys); err == nil {
-		x.StringKeys = onnxpb.Bytes(texts)
+		x.StringKeys = wire.Bytes(texts)
 	} else if m.Keys.DType().IsInteger() {
 		x.Keys = m.Keys.Int64s()
 	} else {
@@ -96,24 +95,24 @@ func scalars(t *tensor.Tensor) (tensor.Sequence, error) {
 	return items, nil
 }
 
-func optionalProto(name string, o tensor.Optional) (*onnxpb.OptionalProto, error) {
-	x, kind := &onnxpb.OptionalProto{Name: &name}, onnxpb.OptionalProto_UNDEFINED
+func optionalProto(name string, o tensor.Optional) (*wire.OptionalProto, error) {
+	x, kind := &wire.OptionalProto{Name: &name}, wire.ItemUndefined
 	if o.Value != nil {
 		message, err := valueProto("", o.Value)
 		if err != nil {
 			return nil, err
 		}
 		switch m := message.(type) {
-		case *onnxpb.TensorProto:
-			x.TensorValue, kind = m, onnxpb.OptionalProto_TENSOR
-		case *onnxpb.SequenceProto:
-			x.SequenceValue, kind = m, onnxpb.OptionalProto_SEQUENCE
-		case *onnxpb.MapProto:
-			x.MapValue, kind = m, onnxpb.OptionalProto_MAP
-		case *onnxpb.OptionalProto:
-			x.OptionalValue, kind = m, onnxpb.OptionalProto_OPTIONAL
+		case *wire.TensorProto:
+			x.TensorValue, kind = m, wire.ItemTensor
+		case *wire.SequenceProto:
+			x.SequenceValue, kind = m, wire.ItemSequence
+		case *wire.MapProto:
+			x.MapValue, kind = m, wire.ItemMap
+		case *wire.OptionalProto:
+			x.OptionalValue, kind = m, wire.ItemOptional
 		}
 	}
-	x.ElemType = new(int32(kind))
+	x.ElemType = &kind
 	return x, nil
 }

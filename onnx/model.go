@@ -21,8 +21,8 @@ import (
 	"github.com/inlay/inlay/internal/mapfile"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
 	"github.com/inlay/inlay/onnx/internal/upgrade"
+	"github.com/inlay/inlay/onnx/internal/wire"
 )
 
 // Limits bounds what a file may ask for. A field left zero takes its default.
@@ -68,7 +68,7 @@ type Model struct {
 	limits Limits
 	// versions is Opsets with the imports that are implied.
 	versions  map[string]int
-	graph     *onnxpb.GraphProto
+	graph     *wire.GraphProto
 	functions map[functionID]*function
 	store     *store
 }
@@ -167,7 +167,7 @@ func (m *Model) parse(data []byte) error {
 	return arrangeClosed(m.graph)
 }
 
-func entries(list []*onnxpb.StringStringEntryProto) map[string]string {
+func entries(list []*wire.StringStringEntryProto) map[string]string {
 	values := map[string]string{}
 	for _, entry := range list {
 		values[entry.GetKey()] = entry.GetValue()

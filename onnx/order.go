@@ -3,7 +3,7 @@ package onnx
 import (
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 )
 
 // given stands for the producer of an input or initializer.
@@ -11,7 +11,7 @@ const given = -1
 
 // An arranger checks the names in one graph and sorts its nodes.
 type arranger struct {
-	graph     *onnxpb.GraphProto
+	graph     *wire.GraphProto
 	outer     *arranger
 	producers map[string]int
 	current   int      // the node whose bodies are being arranged
@@ -20,7 +20,7 @@ type arranger struct {
 
 // arrangeClosed sorts the nodes of g and of its bodies so that each follows
 // what it reads. All that g reads must be defined in it.
-func arrangeClosed(g *onnxpb.GraphProto) error {
+func arrangeClosed(g *wire.GraphProto) error {
 	free, err := arrange(g, nil)
 	if err == nil && len(free) > 0 {
 		return errors.Errorf("value %q is read, but never defined", free[0])
@@ -28,7 +28,7 @@ func arrangeClosed(g *onnxpb.GraphProto) error {
 	return err
 }
 
-func arrange(g *onnxpb.GraphProto, outer *arranger) (free []string, err error) {
+func arrange(g *wire.GraphProto, outer *arranger) (free []string, err error) {
 	a := &arranger{graph: g, outer: outer, producers: map[string]int{}}
 	if err := a.defineAll(); err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func (a *arranger) hasDefined(name string) bool {
 // sort searches depth first, which leaves a sorted graph as it is.
 func (a *arranger) sort(needs [][]int) error {
 	nodes := a.graph.Node
-	sorted := make([]*onnxpb.NodeProto, 0, len(nodes))
+	sorted := make([]*wire.NodeProto, 0, len(nodes))
 	entered, placed := make([]bool, len(nodes)), make([]bool, len(nodes))
 	var stack []int
 	for root := range nodes {

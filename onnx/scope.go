@@ -4,7 +4,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -82,7 +82,7 @@ func (s *scope) copyOf(outer *ir.Value) *ir.Value {
 }
 
 // body imports a subgraph. It lacks its captured inputs until c is closed.
-func (s *scope) body(g *onnxpb.GraphProto, name string, c *closure) (*ir.Graph, error) {
+func (s *scope) body(g *wire.GraphProto, name string, c *closure) (*ir.Graph, error) {
 	prefix := s.newPrefix(name)
 	inner := &scope{
 		importer: s.importer, frame: s.frame, target: target{Graph: &ir.Graph{Name: g.GetName()}, bodyPrefix: prefix},
@@ -101,7 +101,7 @@ func (s *scope) body(g *onnxpb.GraphProto, name string, c *closure) (*ir.Graph, 
 }
 
 // declaredOutputs has nil for a declaration that cannot be read, since they are only hints.
-func (s *scope) declaredOutputs(g *onnxpb.GraphProto) []*ir.Info {
+func (s *scope) declaredOutputs(g *wire.GraphProto) []*ir.Info {
 	infos := make([]*ir.Info, len(g.Output))
 	for i, x := range g.Output {
 		if info, err := s.store.limits.info(x.Type, fixedDim); err == nil {
@@ -113,12 +113,12 @@ func (s *scope) declaredOutputs(g *onnxpb.GraphProto) []*ir.Info {
 
 // declareControls describes what may be a Loop's counter and condition as scalars or as
 // vectors of one element, by their declared ranks. Parsing the node reads that and erases it.
-func declareControls(body *ir.Graph, declared []*onnxpb.ValueInfoProto) {
+func declareControls(body *ir.Graph, declared []*wire.ValueInfoProto) {
 	for i, dtype := range []tensor.DType{tensor.Int64, tensor.Bool} {
 		if i >= len(declared) || body.Inputs[i].Info.DType != dtype {
 			continue
 		}
-		if shape := declared[i].GetType().GetTensorType().GetShape(); shape != nil {
+		if shape := declared[i].Type.GetShape(); shape != nil {
 			body.Inputs[i].Info = ir.TensorInfo(dtype, ir.Dims(1)[:min(len(shape.Dim), 1)])
 		}
 	}

@@ -6,15 +6,15 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/tensor"
 )
 
-func (s *store) densify(x *onnxpb.SparseTensorProto) (*tensor.Tensor, error) {
+func (s *store) densify(x *wire.SparseTensorProto) (*tensor.Tensor, error) {
 	if err := s.limits.checkRank(len(x.Dims)); err != nil {
 		return nil, err
 	}
-	shape, n, err := onnxpb.Sizes(x.Dims)
+	shape, n, err := wire.Sizes(x.Dims)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func scatter[T any](values []T, places []int, n, size int) []T {
 }
 
 // places turns indices, which are either flat or coordinates, into flat ones.
-func (s *store) places(x *onnxpb.TensorProto, count int, shape []int, elements int) ([]int, error) {
+func (s *store) places(x *wire.TensorProto, count int, shape []int, elements int) ([]int, error) {
 	indices, err := s.dense(x)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/mapfile"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -91,27 +91,27 @@ func once[M any](s *store, x *M, convert func(*M) (*tensor.Tensor, error)) (*ten
 	return t, nil
 }
 
-func (s *store) dense(x *onnxpb.TensorProto) (*tensor.Tensor, error) { return once(s, x, s.read) }
+func (s *store) dense(x *wire.TensorProto) (*tensor.Tensor, error) { return once(s, x, s.read) }
 
-func (s *store) sparse(x *onnxpb.SparseTensorProto) (*tensor.Tensor, error) {
+func (s *store) sparse(x *wire.SparseTensorProto) (*tensor.Tensor, error) {
 	return once(s, x, s.densify)
 }
 
-func (s *store) read(x *onnxpb.TensorProto) (*tensor.Tensor, error) {
+func (s *store) read(x *wire.TensorProto) (*tensor.Tensor, error) {
 	if err := s.limits.checkRank(len(x.Dims)); err != nil {
 		return nil, err
 	}
-	dtype, err := onnxpb.DType(x.GetDataType())
+	dtype, err := wire.DType(x.GetDataType())
 	if err != nil {
 		return nil, err
 	}
-	_, n, err := onnxpb.Sizes(x.Dims)
+	_, n, err := wire.Sizes(x.Dims)
 	if err != nil {
 		return nil, err
 	}
 	data := x.RawData
-	if x.GetDataLocation() == onnxpb.TensorProto_EXTERNAL {
-		if data, err = s.externalData(entries(x.ExternalData), onnxpb.StoredBytes(dtype, n)); err != nil {
+	if x.GetDataLocation() == wire.External {
+		if data, err = s.externalData(entries(x.ExternalData), wire.StoredBytes(dtype, n)); err != nil {
 			return nil, err
 		}
 	}

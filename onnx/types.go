@@ -1,15 +1,16 @@
 package onnx
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 )
 
-func initializerNames(g *onnxpb.GraphProto) []string {
+func initializerNames(g *wire.GraphProto) []string {
 	var names []string
 	for _, x := range g.Initializer {
 		names = append(names, x.GetName())
@@ -21,15 +22,15 @@ func initializerNames(g *onnxpb.GraphProto) []string {
 }
 
 // fedInputs lists the inputs that have no initializer.
-func fedInputs(g *onnxpb.GraphProto) []*onnxpb.ValueInfoProto {
+func fedInputs(g *wire.GraphProto) []*wire.ValueInfoProto {
 	constant := map[string]bool{}
 	for _, name := range initializerNames(g) {
 		constant[name] = true
 	}
-	return slices.DeleteFunc(slices.Clone(g.Input), func(x *onnxpb.ValueInfoProto) bool { return constant[x.GetName()] })
+	return slices.DeleteFunc(slices.Clone(g.Input), func(x *wire.ValueInfoProto) bool { return constant[x.GetName()] })
 }
 
-func (m *Model) ports(role string, list []*onnxpb.ValueInfoProto) ([]Port, error) {
+func (m *Model) ports(role string, list []*wire.ValueInfoProto) ([]Port, error) {
 	ports := make([]Port, len(list))
 	for i, x := range list {
 		info, err := m.limits.declared(x.Type, declaredDim)
@@ -41,9 +42,7 @@ func (m *Model) ports(role string, list []*onnxpb.ValueInfoProto) ([]Port, error
 	return ports, nil
 }
 
-type dimension = onnxpb.TensorShapeProto_Dimension
-
-func declaredDim(x *dimension) ir.Dim {
+func declaredDim(x *wire.Dimension) ir.Dim {
 	// Some exporters write "?" for every size that they do not know.
 	if name := x.GetDimParam(); name != "" && name != "?" {
 		return ir.Symbol(name)
@@ -51,40 +50,40 @@ func declaredDim(x *dimension) ir.Dim {
 	return fixedDim(x)
 }
 
-func fixedDim(x *dimension) ir.Dim {
-	if size, ok := x.Value.(*onnxpb.TensorShapeProto_Dimension_DimValue); ok && size.DimValue >= 0 {
-		return ir.Int(int(size.DimValue))
+func fixedDim(x *wire.Dimension) ir.Dim {
+	if x.DimValue != nil && *x.DimValue >= 0 {
+		return ir.Int(int(*x.DimValue))
 	}
 	return ir.Unknown()
 }
 
 // info converts a type for the compiler to rely on. It drops the shapes of items,
 // since exporters declare one shape for items of many.
-func (l Limits) info(x *onnxpb.TypeProto, dim func(*dimension) ir.Dim) (*ir.Info, error) {
-	if x.GetTensorType() == nil && x.GetSparseTensorType() == nil {
+func (l Limits) info(x *wire.TypeProto, dim func(*wire.Dimension) ir.Dim) (*ir.Info, error) {
+	if x != nil && x.TensorType == nil && x.SparseTensorType == nil {
 		dim = nil
 	}
 	return l.declared(x, dim)
 }
 
 // declared converts a type as the file states it. With a nil dim, it drops the shapes.
-func (l Limits) declared(x *onnxpb.TypeProto, dim func(*dimension) ir.Dim) (*ir.Info, error) {
+func (l Limits) declared(x *wire.TypeProto, dim func(*wire.Dimension) ir.Dim) (*ir.Info, error) {
 	info := &ir.Info{}
-	var item *onnxpb.TypeProto
+	var item *wire.TypeProto
 	var err error
-	switch x := x.GetValue().(type) {
-	case *onnxpb.TypeProto_TensorType:
-		return l.tensorInfo(x.TensorType.GetElemType(), x.TensorType.GetShape(), dim)
-	case *onnxpb.TypeProto_SparseTensorType:
-		return l.tensorInfo(x.SparseTensorType.GetElemType(), x.SparseTensorType.GetShape(), dim)
-	case *onnxpb.TypeProto_SequenceType:
-		info.Kind, item = ir.KindSequence, x.SequenceType.GetElemType()
-	case *onnxpb.TypeProto_OptionalType:
-		info.Kind, item = ir.KindOptional, x.OptionalType.GetElemType()
-	case *onnxpb.TypeProto_MapType:
-		info.Kind, item = ir.KindMap, x.MapType.GetValueType()
-		info.DType, err = onnxpb.DType(x.MapType.GetKeyType())
-	case *onnxpb.TypeProto_OpaqueType:
+	switch {
+	case x == nil:
+	case x.TensorType != nil, x.SparseTensorType != nil:
+		t := cmp.Or(x.TensorType, x.SparseTensorType)
+		return l.tensorInfo(t.GetElemType(), t.Shape, dim)
+	case x.SequenceType != nil:
+		info.Kind, item = ir.KindSequence, x.SequenceType.ElemType
+	case x.OptionalType != nil:
+		info.Kind, item = ir.KindOptional, x.OptionalType.ElemType
+	case x.MapType != nil:
+		info.Kind, item = ir.KindMap, x.MapType.ValueType
+		info.DType, err = wire.DType(x.MapType.GetKeyType())
+	case x.OpaqueType != nil:
 		err = errors.New("opaque types are not supported")
 	}
 	if err == nil && item != nil {
@@ -93,11 +92,11 @@ func (l Limits) declared(x *onnxpb.TypeProto, dim func(*dimension) ir.Dim) (*ir.
 	return info, err
 }
 
-func (l Limits) tensorInfo(code int32, shape *onnxpb.TensorShapeProto, dim func(*dimension) ir.Dim) (*ir.Info, error) {
+func (l Limits) tensorInfo(code int32, shape *wire.TensorShapeProto, dim func(*wire.Dimension) ir.Dim) (*ir.Info, error) {
 	if code == 0 {
 		return &ir.Info{}, nil
 	}
-	dtype, err := onnxpb.DType(code)
+	dtype, err := wire.DType(code)
 	if err != nil || shape == nil || dim == nil {
 		return &ir.Info{Kind: ir.KindTensor, DType: dtype}, err
 	}
@@ -108,6 +107,6 @@ func (l Limits) tensorInfo(code int32, shape *onnxpb.TensorShapeProto, dim func(
 	for i, d := range shape.Dim {
 		dims[i], known[i] = dim(d), max(d.GetDimValue(), 0)
 	}
-	_, _, err = onnxpb.Sizes(known)
+	_, _, err = wire.Sizes(known)
 	return ir.TensorInfo(dtype, dims), err
 }

@@ -2,17 +2,13 @@ package onnx
 
 import (
 	"github.com/pkg/errors"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/tensor"
 )
 
-type namedMessage interface {
-	proto.Message
-	GetName() string
-}
+type namedMessage interface{ GetName() string }
 
 // UnmarshalValue reads the contents of a .pb file. Such a file does not say
 // which kind of value it holds, so the caller does; [ir.KindUnknown] is taken
@@ -21,15 +17,15 @@ func UnmarshalValue(data []byte, kind ir.Kind) (name string, v tensor.Value, err
 	var message namedMessage
 	switch kind {
 	case ir.KindSequence:
-		message = &onnxpb.SequenceProto{}
+		message = &wire.SequenceProto{}
 	case ir.KindMap:
-		message = &onnxpb.MapProto{}
+		message = &wire.MapProto{}
 	case ir.KindOptional:
-		message = &onnxpb.OptionalProto{}
+		message = &wire.OptionalProto{}
 	default:
-		message, kind = &onnxpb.TensorProto{}, ir.KindTensor
+		message, kind = &wire.TensorProto{}, ir.KindTensor
 	}
-	if err = proto.Unmarshal(data, message); err == nil {
+	if err = (wire.Decoder{}).Decode(data, message); err == nil {
 		v, err = valueOf(message)
 	}
 	if err != nil {
@@ -40,37 +36,37 @@ func UnmarshalValue(data []byte, kind ir.Kind) (name string, v tensor.Value, err
 
 var errSparse = errors.New("sparse tensors are not supported as values")
 
-func valueOf(message proto.Message) (tensor.Value, error) {
+func valueOf(message any) (tensor.Value, error) {
 	switch x := message.(type) {
-	case *onnxpb.TensorProto:
+	case *wire.TensorProto:
 		return x.Tensor()
-	case *onnxpb.SequenceProto:
+	case *wire.SequenceProto:
 		return sequenceOf(x)
-	case *onnxpb.MapProto:
+	case *wire.MapProto:
 		return mapOf(x)
-	case *onnxpb.OptionalProto:
+	case *wire.OptionalProto:
 		return optionalOf(x)
 	}
 	return nil, errSparse
 }
 
-func sequenceOf(x *onnxpb.SequenceProto) (tensor.Sequence, error) {
-	switch onnxpb.SequenceProto_DataType(x.GetElemType()) {
-	case onnxpb.SequenceProto_UNDEFINED, onnxpb.SequenceProto_TENSOR:
+func sequenceOf(x *wire.SequenceProto) (tensor.Sequence, error) {
+	switch x.GetElemType() {
+	case wire.ItemUndefined, wire.ItemTensor:
 		return itemsOf(x.GetTensorValues())
-	case onnxpb.SequenceProto_SPARSE_TENSOR:
+	case wire.ItemSparseTensor:
 		return itemsOf(x.SparseTensorValues)
-	case onnxpb.SequenceProto_SEQUENCE:
+	case wire.ItemSequence:
 		return itemsOf(x.SequenceValues)
-	case onnxpb.SequenceProto_MAP:
+	case wire.ItemMap:
 		return itemsOf(x.MapValues)
-	case onnxpb.SequenceProto_OPTIONAL:
+	case wire.ItemOptional:
 		return itemsOf(x.OptionalValues)
 	}
 	return nil, errors.Errorf("%d is no kind of item", x.GetElemType())
 }
 
-func itemsOf[M proto.Message](messages []M) (tensor.Sequence, error) {
+func itemsOf[M any](messages []M) (tensor.Sequence, error) {
 	items := make(tensor.Sequence, len(messages))
 	for i, message := range messages {
 		var err error
@@ -81,12 +77,12 @@ func itemsOf[M proto.Message](messages []M) (tensor.Sequence, error) {
 	return items, nil
 }
 
-func mapOf(x *onnxpb.MapProto) (m tensor.Map, err error) {
-	keyType, err := onnxpb.DType(x.GetKeyType())
+func mapOf(x *wire.MapProto) (m tensor.Map, err error) {
+	keyType, err := wire.DType(x.GetKeyType())
 	switch {
 	case err != nil:
 	case keyType == tensor.String:
-		m.Keys = tensor.Vector(onnxpb.Strings(x.StringKeys)...)
+		m.Keys = tensor.Vector(wire.Strings(x.StringKeys)...)
 	case keyType.IsInteger():
 		m.Keys, err = tensor.FromInt64s(keyType, x.Keys, len(x.Keys))
 	default:
@@ -127,7 +123,7 @@ func join(items tensor.Sequence) (*tensor.Tensor, error) {
 	return tensor.FromBytes(dtype, data, len(items))
 }
 
-func optionalOf(x *onnxpb.OptionalProto) (o tensor.Optional, err error) {
+func optionalOf(x *wire.OptionalProto) (o tensor.Optional, err error) {
 	switch {
 	case x.TensorValue != nil:
 		o.Value, err = valueOf(x.TensorValue)

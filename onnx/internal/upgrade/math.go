@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/inlay/inlay/ir"
-	"github.com/inlay/inlay/onnx/internal/onnxpb"
+	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -53,8 +53,8 @@ func slopePerChannel(r *rewrite) {
 
 func castByName(r *rewrite) {
 	if name, ok := r.Attributes["to"].(string); ok {
-		code, ok := onnxpb.TensorProto_DataType_value[name]
-		if !ok {
+		code := wire.DataTypeNamed(name)
+		if code < 0 {
 			r.fail("%q is no element type", name)
 		}
 		r.Attributes["to"] = int64(code)

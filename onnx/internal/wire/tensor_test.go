@@ -1,4 +1,4 @@
-package onnxpb
+package wire
 
 import (
 	"testing"

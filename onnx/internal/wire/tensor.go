@@ -1,9 +1,4 @@
-// Package onnxpb holds the messages of the ONNX format, and converts their
-// tensors to and from [tensor.Tensor].
-//
-// tools/generate_onnxpb.py writes the .pb.go files from the schema of ONNX,
-// which is copyright the ONNX Project Contributors, under the Apache License 2.0.
-package onnxpb
+package wire
 
 import (
 	"math"
@@ -43,7 +38,7 @@ func Sizes(dims []int64) (shape []int, elements int, err error) {
 
 // Tensor converts a tensor whose data is in the message. The result may share x's memory.
 func (x *TensorProto) Tensor() (*tensor.Tensor, error) {
-	if x.GetDataLocation() == TensorProto_EXTERNAL {
+	if x.GetDataLocation() == External {
 		return nil, errors.New("the data is in an external file, which cannot be used here")
 	}
 	return x.TensorFrom(x.GetRawData())
