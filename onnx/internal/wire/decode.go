@@ -151,6 +151,9 @@ func (r *reader) readTag() {
 	r.number, r.encoding, size = protowire.ConsumeTag(r.data)
 	r.tag = r.data[:max(size, 0)]
 	r.advance(size)
+	if r.number > protowire.MaxValidNumber {
+		r.data, r.err = nil, errors.Errorf("%d is no number for a field", r.number)
+	}
 }
 
 // repeats reads the next tag if it is the same again.

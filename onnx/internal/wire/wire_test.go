@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -104,6 +105,11 @@ func TestAgainstTheProtobufRuntime(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, x.Interface(), again)
 
+			require.NoError(t, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, root.reference))
+			written, err := proto.Marshal(root.reference)
+			require.NoError(t, err)
+			require.True(t, bytes.Equal(written, data), "%x is written as %x", written, data)
+
 			// Two messages in a row are merged.
 			damaged := slices.Concat(data, []byte{0})
 			damaged[r.IntN(len(damaged))] = byte(r.Uint32())
@@ -131,4 +137,65 @@ func TestNumbersMayBePackedOrNot(t *testing.T) {
 	require.NoError(t, Decoder{}.Decode([]byte("\x08\x01\x0a\x02\x02\x03\x08\x04\x25\x00\x00\x80\x3f"), &x))
 	require.Equal(t, TensorProto{Dims: []int64{1, 2, 3, 4}, FloatData: []float32{1}}, x)
 	require.Error(t, Decoder{}.Decode([]byte("\x22\x03abc"), &x))
+}
+
+func TestRulesOfTheEncoding(t *testing.T) {
+	tensorOf := func(code int32, dims ...*Dimension) *TypeProto {
+		x := &TensorType{ElemType: &code}
+		if dims != nil {
+			x.Shape = &TensorShapeProto{Dim: dims}
+		}
+		return &TypeProto{TensorType: x}
+	}
+	const float, double, sequence = "\x0a\x02\x08\x01", "\x0a\x02\x08\x0b", "\x22\x00"
+	const shaped = "\x0a\x09\x12\x07\x0a\x05\x08\x03\x12\x01n" // a size of 3, and then of "n"
+	// A nil result stands for a refusal.
+	for name, c := range map[string]struct {
+		data string
+		want *TypeProto
+	}{
+		"the last number wins":         {float + double, tensorOf(11)},
+		"messages merge":               {float + shaped, tensorOf(1, &Dimension{DimParam: new("n")})},
+		"a oneof forgets":              {shaped + sequence + float, tensorOf(1)},
+		"an int32 is cut from 64 bits": {"\x0a\x06\x08\x81\x80\x80\x80\x10", tensorOf(1)},
+		"a tag need not be short":      {"\x8a\x00\x02\x08\x01", tensorOf(1)},
+		"unknown fields":               {"\x78\x01\x79abcdefgh\x7a\x01a\x7dabcd" + float, tensorOf(1)},
+		"a group hides its fields":     {float + "\x7b" + double + "\x73\x74\x7c", tensorOf(1)},
+		"another encoding is unknown":  {float + "\x20\x01\x23\x24", tensorOf(1)},
+		"the largest field":            {"\xf8\xff\xff\xff\x0f\x00" + float, tensorOf(1)},
+		"too large a field":            {"\x80\x80\x80\x80\x10\x00", nil},
+		"field 0":                      {"\x00\x00", nil},
+		"encoding 6":                   {"\x7e", nil},
+		"an open group":                {"\x7b" + float, nil},
+		"the end of another group":     {"\x7b\x74", nil},
+		"the end of no group":          {"\x7c", nil},
+		"a number beyond 64 bits":      {"\x78" + strings.Repeat("\xff", 9) + "\x02", nil},
+		"a cut message":                {float[:3], nil},
+		"a cut number":                 {"\x0a\x02\x08\x81\x01", nil},
+		"a huge length":                {"\x0a" + strings.Repeat("\xff", 9) + "\x01", nil},
+	} {
+		got := &TypeProto{}
+		err := Decoder{}.Decode([]byte(c.data), got)
+		require.Equal(t, c.want == nil, err != nil, "%s: %v", name, err)
+		require.Equal(t, c.want == nil, proto.Unmarshal([]byte(c.data), &onnxpb.TypeProto{}) != nil, name)
+		if c.want != nil {
+			require.Equal(t, c.want, got, name)
+		}
+	}
+}
+
+func TestNestingIsBounded(t *testing.T) {
+	const sequenceValues, unknown = 5, 15
+	var data []byte
+	for depth := 1; depth <= maxDepth+1; depth++ {
+		data = protowire.AppendBytes(protowire.AppendTag(nil, sequenceValues, protowire.BytesType), data)
+		if depth == maxDepth {
+			require.NoError(t, Decoder{}.Decode(data, &SequenceProto{}))
+		}
+	}
+	require.ErrorContains(t, Decoder{}.Decode(data, &SequenceProto{}), "nested too deep")
+	groups := func(encoding protowire.Type) []byte {
+		return bytes.Repeat(protowire.AppendTag(nil, unknown, encoding), 2*maxDepth)
+	}
+	require.Error(t, Decoder{}.Decode(slices.Concat(groups(protowire.StartGroupType), groups(protowire.EndGroupType)), &SequenceProto{}))
 }
