@@ -11,6 +11,7 @@ type ConvArgs struct {
 	// rows in the order [depth tap][height tap][width tap][input channel].
 	Weights          []float32
 	LDB, PanelStride int
+	Halves           Halves // may stand for Weights
 
 	Bias       []float32 // one for each output channel, or nil
 	Residual   Image     // absent if its Data is nil; may be Output itself
@@ -54,7 +55,7 @@ func (p *ConvArgs) mustFit(scratch int) {
 	p.Input.mustHold("Input", p.Batch, &p.In, p.InChannels)
 	p.mustHoldResult(&p.Output, &p.Residual, p.Bias, p.Batch, p.OutChannels)
 	if p.InChannels != 0 {
-		panelsExtent(p.taps()*p.InChannels, p.OutChannels, p.LDB, p.PanelStride).mustFit("Weights", len(p.Weights))
+		p.Halves.mustHold("Weights", p.Weights, p.taps()*p.InChannels, p.OutChannels, p.LDB, p.PanelStride)
 	}
 	if scratch > 0 {
 		extent(scratch-1).mustFit("Scratch", len(p.Scratch))
@@ -63,14 +64,14 @@ func (p *ConvArgs) mustFit(scratch int) {
 
 func convPlain(p *ConvArgs) {
 	for j := 0; j < p.OutChannels; j += Panel {
+		weights, ldb := p.Halves.panel(p.Weights, j/Panel*p.PanelStride, p.taps()*p.InChannels, min(Panel, p.OutChannels-j), p.LDB)
 		for out := (pixel{}); out.image < p.Batch; p.advance(&out, 1) {
 			var panel [Panel]float32
 			sums := panel[:min(Panel, p.OutChannels-j)]
 			tick(p.Ticker, p.taps(), p.InChannels)
 			if p.InChannels > 0 {
 				p.eachTap(out, func(tap int, in pixel) {
-					weights := p.Weights[j/Panel*p.PanelStride+tap*p.InChannels*p.LDB:]
-					addRowTimesPanel(sums, p.Input.from(in)[:p.InChannels], weights, p.LDB)
+					addRowTimesPanel(sums, p.Input.from(in)[:p.InChannels], weights[tap*p.InChannels*ldb:], ldb)
 				})
 			}
 			e := Epilogue{Bias: p.Bias, Residual: p.Residual.from(out), Activation: p.Activation}

@@ -22,7 +22,7 @@ func conv(p *ConvArgs) {
 		return
 	}
 	g := GemmArgs{
-		N: p.OutChannels, K: p.taps() * p.InChannels, B: p.Weights, LDB: p.LDB, PanelStride: p.PanelStride,
+		N: p.OutChannels, K: p.taps() * p.InChannels, B: p.Weights, LDB: p.LDB, PanelStride: p.PanelStride, Halves: p.Halves,
 		Alpha: 1, Epilogue: Epilogue{Bias: p.Bias, Activation: p.Activation},
 	}
 	g.M, g.LDC = evenlySpaced(p, p.Output.BatchStride, p.Output.Strides)

@@ -20,6 +20,7 @@ type GemmArgs struct {
 	// PanelStride = Panel; a narrow panel can be passed alone with LDB = N.
 	B                []float32
 	LDB, PanelStride int
+	Halves           Halves // may stand for B
 
 	C   []float32 // element (m, j) is C[m*LDC+j]
 	LDC int
@@ -37,7 +38,7 @@ func Gemm(p *GemmArgs) {
 	row.along(p.M, p.LDC).mustFit("C", len(p.C))
 	if p.K != 0 {
 		extent(0).along(p.K, 1).along(p.M, p.LDA).mustFit("A", len(p.A))
-		panelsExtent(p.K, p.N, p.LDB, p.PanelStride).mustFit("B", len(p.B))
+		p.Halves.mustHold("B", p.B, p.K, p.N, p.LDB, p.PanelStride)
 	}
 	if p.Bias != nil {
 		row.mustFit("Bias", len(p.Bias))
@@ -60,11 +61,12 @@ func panelsExtent(k, n, rowStride, panelStride int) extent {
 
 func gemmPlain(p *GemmArgs) {
 	for j := 0; j < p.N; j += Panel {
+		b, ldb := p.Halves.panel(p.B, j/Panel*p.PanelStride, p.K, min(Panel, p.N-j), p.LDB)
 		for m := range p.M {
 			var panel [Panel]float32
 			sums := panel[:min(Panel, p.N-j)]
 			if p.K > 0 {
-				addRowTimesPanel(sums, p.A[m*p.LDA:][:p.K], p.B[j/Panel*p.PanelStride:], p.LDB)
+				addRowTimesPanel(sums, p.A[m*p.LDA:][:p.K], b, ldb)
 			}
 			for i := range sums {
 				sums[i] *= p.Alpha

@@ -111,22 +111,23 @@ func (t *tileArgs) multiplyBlock(p *GemmArgs, row, k int) {
 	}
 	activation = t.fuse(activation)
 	t.alpha, t.outStride, t.residualStride = p.Alpha, p.LDC*floatBytes, residualStride*floatBytes
-	t.ldb, t.panelStride = p.LDB*floatBytes, p.PanelStride*floatBytes
-	t.pacePrefetch()
+	size := p.Halves.elementBytes()
+	t.ldb, t.panelStride = p.LDB*size, p.PanelStride*size
+	t.pacePrefetch(size)
 
 	columns, thinColumns, activated := tileColumns(), t.thinColumns(), 0
 	for j := 0; j < p.N; j += t.n {
 		b := j/Panel*p.PanelStride + k*p.LDB
-		t.b, t.out, t.bias, t.residual = &p.B[b], &out[j], element(bias, j), element(residual, j)
+		t.out, t.bias, t.residual = &out[j], element(bias, j), element(residual, j)
 		if thinColumns > 0 && j+thinColumns <= p.N {
 			t.n = thinColumns
-			gemmThinSIMD(t)
+			t.streamPanels(p, b)
 		} else {
 			t.n, t.prefetch = min(columns, p.N-j), columns/Panel*t.panelStride
 			if j+t.n == p.N {
-				t.prefetch = (nextK*p.LDB - b) * floatBytes
+				t.prefetch = (nextK*p.LDB - b) * size
 			}
-			t.multiplyPanel()
+			t.multiplyPanel(p, b)
 		}
 		if end := j + t.n; activation != nil && (end == p.N || end-activated >= activationColumns) {
 			activateRows(activation, out[activated:], t.m, end-activated, p.LDC)
@@ -135,7 +136,21 @@ func (t *tileArgs) multiplyBlock(p *GemmArgs, row, k int) {
 	}
 }
 
-func (t *tileArgs) multiplyPanel() {
+func (t *tileArgs) streamPanels(p *GemmArgs, offset int) {
+	if p.Halves.Data != nil {
+		t.streamHalves(&p.Halves, offset)
+		return
+	}
+	t.b = &p.B[offset]
+	gemmThinSIMD(t)
+}
+
+func (t *tileArgs) multiplyPanel(p *GemmArgs, offset int) {
+	if p.Halves.Data != nil {
+		t.multiplyHalves(&p.Halves, offset)
+		return
+	}
+	t.b = &p.B[offset]
 	if t.ldb > farStride*floatBytes && t.panelStride == Panel*floatBytes && t.m >= packRows && t.runs*t.k <= farDepth {
 		t.multiplyPackedCopy()
 	} else {
@@ -158,11 +173,11 @@ func (t *tileArgs) multiplyPackedCopy() {
 }
 
 // pacePrefetch spreads the fetching of the next panel, which is often cold, over all the tiles.
-func (t *tileArgs) pacePrefetch() {
+func (t *tileArgs) pacePrefetch(elementBytes int) {
 	const rowsPerPrefetch = 4
 	t.prefetchStep, t.prefetchPanel = t.ldb, t.panelStride
-	if tiles := intmath.CeilDiv(t.m, tileRows); t.ldb == Panel*floatBytes && tiles > rowsPerPrefetch {
-		t.prefetchStep = intmath.CeilDiv(rowsPerPrefetch*t.ldb, tiles)
+	if tiles := intmath.CeilDiv(t.m, tileRows); t.ldb == Panel*elementBytes {
+		t.prefetchStep = min(raw.CacheLine, intmath.CeilDiv(rowsPerPrefetch*t.ldb, tiles))
 	}
 }
 

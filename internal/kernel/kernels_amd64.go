@@ -17,6 +17,30 @@ func gemmThinAVX2(p *tileArgs)
 func gemmThinAVX512(p *tileArgs)
 
 //go:noescape
+func gemmTilesFloat16AVX2(p *tileArgs)
+
+//go:noescape
+func gemmTilesFloat16AVX512(p *tileArgs)
+
+//go:noescape
+func gemmThinFloat16AVX2(p *tileArgs)
+
+//go:noescape
+func gemmThinFloat16AVX512(p *tileArgs)
+
+//go:noescape
+func gemmTilesBFloat16AVX2(p *tileArgs)
+
+//go:noescape
+func gemmTilesBFloat16AVX512(p *tileArgs)
+
+//go:noescape
+func gemmThinBFloat16AVX2(p *tileArgs)
+
+//go:noescape
+func gemmThinBFloat16AVX512(p *tileArgs)
+
+//go:noescape
 func fmaPeakAVX2(rounds int)
 
 //go:noescape
@@ -616,6 +640,42 @@ func gemmThinSIMD(p *tileArgs) {
 		gemmThinAVX512(p)
 	default:
 		gemmThinAVX2(p)
+	}
+}
+
+func gemmTilesFloat16SIMD(p *tileArgs) {
+	switch {
+	case useAVX512:
+		gemmTilesFloat16AVX512(p)
+	default:
+		gemmTilesFloat16AVX2(p)
+	}
+}
+
+func gemmThinFloat16SIMD(p *tileArgs) {
+	switch {
+	case useAVX512:
+		gemmThinFloat16AVX512(p)
+	default:
+		gemmThinFloat16AVX2(p)
+	}
+}
+
+func gemmTilesBFloat16SIMD(p *tileArgs) {
+	switch {
+	case useAVX512:
+		gemmTilesBFloat16AVX512(p)
+	default:
+		gemmTilesBFloat16AVX2(p)
+	}
+}
+
+func gemmThinBFloat16SIMD(p *tileArgs) {
+	switch {
+	case useAVX512:
+		gemmThinBFloat16AVX512(p)
+	default:
+		gemmThinBFloat16AVX2(p)
 	}
 }
 

@@ -11,6 +11,18 @@ func gemmTilesSIMD(p *tileArgs)
 func gemmThinSIMD(p *tileArgs)
 
 //go:noescape
+func gemmTilesFloat16SIMD(p *tileArgs)
+
+//go:noescape
+func gemmThinFloat16SIMD(p *tileArgs)
+
+//go:noescape
+func gemmTilesBFloat16SIMD(p *tileArgs)
+
+//go:noescape
+func gemmThinBFloat16SIMD(p *tileArgs)
+
+//go:noescape
 func fmaPeakSIMD(rounds int)
 
 //go:noescape

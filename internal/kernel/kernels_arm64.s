@@ -8372,6 +8372,4284 @@ skip22:
 rowsDone23:
 	RET
 
+// func gemmTilesFloat16SIMD(p *tileArgs)
+TEXT ·gemmTilesFloat16SIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD ZR, R2
+	MOVD (tileArgs_m)(R0), R15
+	MOVD (tileArgs_ldb)(R0), R6
+	MOVD (tileArgs_prefetchStep)(R0), R22
+	MOVD (tileArgs_b)(R0), R21
+	MOVD (tileArgs_prefetch)(R0), R1
+	ADD R1, R21
+
+tile1:
+	SUB R2, R15, R14
+	CMP $6, R14
+	BLE skip3
+	ADD $1, R14
+	LSR $1, R14
+	CMP $6, R14
+	BLE skip4
+	MOVD $6, R14
+
+skip4:
+
+skip3:
+	MOVD (storeArgs_out)(R0), R3
+	MOVD (storeArgs_outStride)(R0), R25
+	MADD R25, R3, R2, R3
+	PRFM (R3), PSTL1KEEP
+	CMP $1, R14
+	BEQ rowsDone5
+	ADD R25, R3
+	PRFM (R3), PSTL1KEEP
+	CMP $2, R14
+	BEQ rowsDone5
+	ADD R25, R3
+	PRFM (R3), PSTL1KEEP
+	CMP $3, R14
+	BEQ rowsDone5
+	ADD R25, R3
+	PRFM (R3), PSTL1KEEP
+	CMP $4, R14
+	BEQ rowsDone5
+	ADD R25, R3
+	PRFM (R3), PSTL1KEEP
+	CMP $5, R14
+	BEQ rowsDone5
+	ADD R25, R3
+	PRFM (R3), PSTL1KEEP
+
+rowsDone5:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V8.B16
+	CMP $6, R14
+	BNE skip6
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip9
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	B run7
+
+skip9:
+	ADD R2<<3, R20
+
+lookUp10:
+	MOVD 0(R20), R8
+	MOVD 8(R20), R9
+	MOVD 16(R20), R10
+	MOVD 24(R20), R11
+	MOVD 32(R20), R12
+	MOVD 40(R20), R13
+
+run7:
+	MOVD (tileArgs_k)(R0), R7
+	B check11
+
+loop12:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F0
+	FMOVQ.P 16(R9), F1
+	FMOVQ.P 16(R10), F2
+	FMOVQ.P 16(R11), F3
+	FMOVQ.P 16(R12), F4
+	FMOVQ.P 16(R13), F5
+	FMOVD 0(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 8(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8010df // fmla v31.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110db // fmla v27.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d7 // fmla v23.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d3 // fmla v19.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410cf // fmla v15.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510cb // fmla v11.4s, v6.4s, v5.s[0]
+	FMOVD 16(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8010fe // fmla v30.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110fa // fmla v26.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f6 // fmla v22.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f2 // fmla v18.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ee // fmla v14.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510ea // fmla v10.4s, v7.4s, v5.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8010dd // fmla v29.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d9 // fmla v25.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d5 // fmla v21.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d1 // fmla v17.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410cd // fmla v13.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c9 // fmla v9.4s, v6.4s, v5.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8010fc // fmla v28.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f8 // fmla v24.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f4 // fmla v20.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f0 // fmla v16.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ec // fmla v12.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510e8 // fmla v8.4s, v7.4s, v5.s[0]
+	FMOVD 8(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4fa010df // fmla v31.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110db // fmla v27.4s, v6.4s, v1.s[1]
+	WORD $0x4fa210d7 // fmla v23.4s, v6.4s, v2.s[1]
+	WORD $0x4fa310d3 // fmla v19.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410cf // fmla v15.4s, v6.4s, v4.s[1]
+	WORD $0x4fa510cb // fmla v11.4s, v6.4s, v5.s[1]
+	FMOVD 16(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4fa010fe // fmla v30.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110fa // fmla v26.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210f6 // fmla v22.4s, v7.4s, v2.s[1]
+	WORD $0x4fa310f2 // fmla v18.4s, v7.4s, v3.s[1]
+	WORD $0x4fa410ee // fmla v14.4s, v7.4s, v4.s[1]
+	WORD $0x4fa510ea // fmla v10.4s, v7.4s, v5.s[1]
+	FMOVD 24(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4fa010dd // fmla v29.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110d9 // fmla v25.4s, v6.4s, v1.s[1]
+	WORD $0x4fa210d5 // fmla v21.4s, v6.4s, v2.s[1]
+	WORD $0x4fa310d1 // fmla v17.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410cd // fmla v13.4s, v6.4s, v4.s[1]
+	WORD $0x4fa510c9 // fmla v9.4s, v6.4s, v5.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4fa010fc // fmla v28.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110f8 // fmla v24.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210f4 // fmla v20.4s, v7.4s, v2.s[1]
+	WORD $0x4fa310f0 // fmla v16.4s, v7.4s, v3.s[1]
+	WORD $0x4fa410ec // fmla v12.4s, v7.4s, v4.s[1]
+	WORD $0x4fa510e8 // fmla v8.4s, v7.4s, v5.s[1]
+	FMOVD 8(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8018df // fmla v31.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118db // fmla v27.4s, v6.4s, v1.s[2]
+	WORD $0x4f8218d7 // fmla v23.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318d3 // fmla v19.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418cf // fmla v15.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518cb // fmla v11.4s, v6.4s, v5.s[2]
+	FMOVD 16(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8018fe // fmla v30.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118fa // fmla v26.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218f6 // fmla v22.4s, v7.4s, v2.s[2]
+	WORD $0x4f8318f2 // fmla v18.4s, v7.4s, v3.s[2]
+	WORD $0x4f8418ee // fmla v14.4s, v7.4s, v4.s[2]
+	WORD $0x4f8518ea // fmla v10.4s, v7.4s, v5.s[2]
+	FMOVD 24(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8018dd // fmla v29.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118d9 // fmla v25.4s, v6.4s, v1.s[2]
+	WORD $0x4f8218d5 // fmla v21.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318d1 // fmla v17.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418cd // fmla v13.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518c9 // fmla v9.4s, v6.4s, v5.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8018fc // fmla v28.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118f8 // fmla v24.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218f4 // fmla v20.4s, v7.4s, v2.s[2]
+	WORD $0x4f8318f0 // fmla v16.4s, v7.4s, v3.s[2]
+	WORD $0x4f8418ec // fmla v12.4s, v7.4s, v4.s[2]
+	WORD $0x4f8518e8 // fmla v8.4s, v7.4s, v5.s[2]
+	FMOVD 8(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4fa018df // fmla v31.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118db // fmla v27.4s, v6.4s, v1.s[3]
+	WORD $0x4fa218d7 // fmla v23.4s, v6.4s, v2.s[3]
+	WORD $0x4fa318d3 // fmla v19.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418cf // fmla v15.4s, v6.4s, v4.s[3]
+	WORD $0x4fa518cb // fmla v11.4s, v6.4s, v5.s[3]
+	FMOVD 16(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4fa018fe // fmla v30.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118fa // fmla v26.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218f6 // fmla v22.4s, v7.4s, v2.s[3]
+	WORD $0x4fa318f2 // fmla v18.4s, v7.4s, v3.s[3]
+	WORD $0x4fa418ee // fmla v14.4s, v7.4s, v4.s[3]
+	WORD $0x4fa518ea // fmla v10.4s, v7.4s, v5.s[3]
+	FMOVD 24(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4fa018dd // fmla v29.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118d9 // fmla v25.4s, v6.4s, v1.s[3]
+	WORD $0x4fa218d5 // fmla v21.4s, v6.4s, v2.s[3]
+	WORD $0x4fa318d1 // fmla v17.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418cd // fmla v13.4s, v6.4s, v4.s[3]
+	WORD $0x4fa518c9 // fmla v9.4s, v6.4s, v5.s[3]
+	ADD R6, R5
+	WORD $0x4fa018fc // fmla v28.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118f8 // fmla v24.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218f4 // fmla v20.4s, v7.4s, v2.s[3]
+	WORD $0x4fa318f0 // fmla v16.4s, v7.4s, v3.s[3]
+	WORD $0x4fa418ec // fmla v12.4s, v7.4s, v4.s[3]
+	WORD $0x4fa518e8 // fmla v8.4s, v7.4s, v5.s[3]
+	SUB $4, R7
+
+check11:
+	CMP $4, R7
+	BGE loop12
+	B check13
+
+loop14:
+	FMOVS.P 4(R8), F6
+	FMOVS.P 4(R9), F0
+	FMOVS.P 4(R10), F1
+	FMOVS.P 4(R11), F2
+	FMOVS.P 4(R12), F3
+	FMOVS.P 4(R13), F4
+	FMOVD 0(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 8(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8610bf // fmla v31.4s, v5.4s, v6.s[0]
+	WORD $0x4f8010bb // fmla v27.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b7 // fmla v23.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b3 // fmla v19.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310af // fmla v15.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410ab // fmla v11.4s, v5.4s, v4.s[0]
+	FMOVD 16(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8610fe // fmla v30.4s, v7.4s, v6.s[0]
+	WORD $0x4f8010fa // fmla v26.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f6 // fmla v22.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f2 // fmla v18.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310ee // fmla v14.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ea // fmla v10.4s, v7.4s, v4.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8610bd // fmla v29.4s, v5.4s, v6.s[0]
+	WORD $0x4f8010b9 // fmla v25.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b5 // fmla v21.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b1 // fmla v17.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310ad // fmla v13.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410a9 // fmla v9.4s, v5.4s, v4.s[0]
+	ADD R6, R5
+	WORD $0x4f8610fc // fmla v28.4s, v7.4s, v6.s[0]
+	WORD $0x4f8010f8 // fmla v24.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f4 // fmla v20.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f0 // fmla v16.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310ec // fmla v12.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410e8 // fmla v8.4s, v7.4s, v4.s[0]
+	SUB $1, R7
+
+check13:
+	CMP $1, R7
+	BGE loop14
+	SUBS $1, R19
+	BEQ multiplied8
+	ADD R15<<3, R20
+	B lookUp10
+
+multiplied8:
+	B finish2
+
+skip6:
+	CMP $5, R14
+	BNE skip15
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip18
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	B run16
+
+skip18:
+	ADD R2<<3, R20
+
+lookUp19:
+	MOVD 0(R20), R8
+	MOVD 8(R20), R9
+	MOVD 16(R20), R10
+	MOVD 24(R20), R11
+	MOVD 32(R20), R12
+
+run16:
+	MOVD (tileArgs_k)(R0), R7
+	B check20
+
+loop21:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F5
+	FMOVQ.P 16(R9), F6
+	FMOVQ.P 16(R10), F0
+	FMOVQ.P 16(R11), F1
+	FMOVQ.P 16(R12), F2
+	FMOVD 0(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVD 8(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f85107f // fmla v31.4s, v3.4s, v5.s[0]
+	WORD $0x4f86107b // fmla v27.4s, v3.4s, v6.s[0]
+	WORD $0x4f801077 // fmla v23.4s, v3.4s, v0.s[0]
+	WORD $0x4f811073 // fmla v19.4s, v3.4s, v1.s[0]
+	WORD $0x4f82106f // fmla v15.4s, v3.4s, v2.s[0]
+	FMOVD 16(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f85109e // fmla v30.4s, v4.4s, v5.s[0]
+	WORD $0x4f86109a // fmla v26.4s, v4.4s, v6.s[0]
+	WORD $0x4f801096 // fmla v22.4s, v4.4s, v0.s[0]
+	WORD $0x4f811092 // fmla v18.4s, v4.4s, v1.s[0]
+	WORD $0x4f82108e // fmla v14.4s, v4.4s, v2.s[0]
+	FMOVD 24(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f8510fd // fmla v29.4s, v7.4s, v5.s[0]
+	WORD $0x4f8610f9 // fmla v25.4s, v7.4s, v6.s[0]
+	WORD $0x4f8010f5 // fmla v21.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f1 // fmla v17.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210ed // fmla v13.4s, v7.4s, v2.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f85107c // fmla v28.4s, v3.4s, v5.s[0]
+	WORD $0x4f861078 // fmla v24.4s, v3.4s, v6.s[0]
+	WORD $0x4f801074 // fmla v20.4s, v3.4s, v0.s[0]
+	WORD $0x4f811070 // fmla v16.4s, v3.4s, v1.s[0]
+	WORD $0x4f82106c // fmla v12.4s, v3.4s, v2.s[0]
+	FMOVD 8(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4fa5109f // fmla v31.4s, v4.4s, v5.s[1]
+	WORD $0x4fa6109b // fmla v27.4s, v4.4s, v6.s[1]
+	WORD $0x4fa01097 // fmla v23.4s, v4.4s, v0.s[1]
+	WORD $0x4fa11093 // fmla v19.4s, v4.4s, v1.s[1]
+	WORD $0x4fa2108f // fmla v15.4s, v4.4s, v2.s[1]
+	FMOVD 16(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4fa510fe // fmla v30.4s, v7.4s, v5.s[1]
+	WORD $0x4fa610fa // fmla v26.4s, v7.4s, v6.s[1]
+	WORD $0x4fa010f6 // fmla v22.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110f2 // fmla v18.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210ee // fmla v14.4s, v7.4s, v2.s[1]
+	FMOVD 24(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4fa5107d // fmla v29.4s, v3.4s, v5.s[1]
+	WORD $0x4fa61079 // fmla v25.4s, v3.4s, v6.s[1]
+	WORD $0x4fa01075 // fmla v21.4s, v3.4s, v0.s[1]
+	WORD $0x4fa11071 // fmla v17.4s, v3.4s, v1.s[1]
+	WORD $0x4fa2106d // fmla v13.4s, v3.4s, v2.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4fa5109c // fmla v28.4s, v4.4s, v5.s[1]
+	WORD $0x4fa61098 // fmla v24.4s, v4.4s, v6.s[1]
+	WORD $0x4fa01094 // fmla v20.4s, v4.4s, v0.s[1]
+	WORD $0x4fa11090 // fmla v16.4s, v4.4s, v1.s[1]
+	WORD $0x4fa2108c // fmla v12.4s, v4.4s, v2.s[1]
+	FMOVD 8(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f8518ff // fmla v31.4s, v7.4s, v5.s[2]
+	WORD $0x4f8618fb // fmla v27.4s, v7.4s, v6.s[2]
+	WORD $0x4f8018f7 // fmla v23.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118f3 // fmla v19.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218ef // fmla v15.4s, v7.4s, v2.s[2]
+	FMOVD 16(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f85187e // fmla v30.4s, v3.4s, v5.s[2]
+	WORD $0x4f86187a // fmla v26.4s, v3.4s, v6.s[2]
+	WORD $0x4f801876 // fmla v22.4s, v3.4s, v0.s[2]
+	WORD $0x4f811872 // fmla v18.4s, v3.4s, v1.s[2]
+	WORD $0x4f82186e // fmla v14.4s, v3.4s, v2.s[2]
+	FMOVD 24(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f85189d // fmla v29.4s, v4.4s, v5.s[2]
+	WORD $0x4f861899 // fmla v25.4s, v4.4s, v6.s[2]
+	WORD $0x4f801895 // fmla v21.4s, v4.4s, v0.s[2]
+	WORD $0x4f811891 // fmla v17.4s, v4.4s, v1.s[2]
+	WORD $0x4f82188d // fmla v13.4s, v4.4s, v2.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f8518fc // fmla v28.4s, v7.4s, v5.s[2]
+	WORD $0x4f8618f8 // fmla v24.4s, v7.4s, v6.s[2]
+	WORD $0x4f8018f4 // fmla v20.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118f0 // fmla v16.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218ec // fmla v12.4s, v7.4s, v2.s[2]
+	FMOVD 8(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4fa5187f // fmla v31.4s, v3.4s, v5.s[3]
+	WORD $0x4fa6187b // fmla v27.4s, v3.4s, v6.s[3]
+	WORD $0x4fa01877 // fmla v23.4s, v3.4s, v0.s[3]
+	WORD $0x4fa11873 // fmla v19.4s, v3.4s, v1.s[3]
+	WORD $0x4fa2186f // fmla v15.4s, v3.4s, v2.s[3]
+	FMOVD 16(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4fa5189e // fmla v30.4s, v4.4s, v5.s[3]
+	WORD $0x4fa6189a // fmla v26.4s, v4.4s, v6.s[3]
+	WORD $0x4fa01896 // fmla v22.4s, v4.4s, v0.s[3]
+	WORD $0x4fa11892 // fmla v18.4s, v4.4s, v1.s[3]
+	WORD $0x4fa2188e // fmla v14.4s, v4.4s, v2.s[3]
+	FMOVD 24(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4fa518fd // fmla v29.4s, v7.4s, v5.s[3]
+	WORD $0x4fa618f9 // fmla v25.4s, v7.4s, v6.s[3]
+	WORD $0x4fa018f5 // fmla v21.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118f1 // fmla v17.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218ed // fmla v13.4s, v7.4s, v2.s[3]
+	ADD R6, R5
+	WORD $0x4fa5187c // fmla v28.4s, v3.4s, v5.s[3]
+	WORD $0x4fa61878 // fmla v24.4s, v3.4s, v6.s[3]
+	WORD $0x4fa01874 // fmla v20.4s, v3.4s, v0.s[3]
+	WORD $0x4fa11870 // fmla v16.4s, v3.4s, v1.s[3]
+	WORD $0x4fa2186c // fmla v12.4s, v3.4s, v2.s[3]
+	SUB $4, R7
+
+check20:
+	CMP $4, R7
+	BGE loop21
+	B check22
+
+loop23:
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F7
+	FMOVS.P 4(R10), F5
+	FMOVS.P 4(R11), F6
+	FMOVS.P 4(R12), F0
+	FMOVD 0(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVD 8(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f84103f // fmla v31.4s, v1.4s, v4.s[0]
+	WORD $0x4f87103b // fmla v27.4s, v1.4s, v7.s[0]
+	WORD $0x4f851037 // fmla v23.4s, v1.4s, v5.s[0]
+	WORD $0x4f861033 // fmla v19.4s, v1.4s, v6.s[0]
+	WORD $0x4f80102f // fmla v15.4s, v1.4s, v0.s[0]
+	FMOVD 16(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f84105e // fmla v30.4s, v2.4s, v4.s[0]
+	WORD $0x4f87105a // fmla v26.4s, v2.4s, v7.s[0]
+	WORD $0x4f851056 // fmla v22.4s, v2.4s, v5.s[0]
+	WORD $0x4f861052 // fmla v18.4s, v2.4s, v6.s[0]
+	WORD $0x4f80104e // fmla v14.4s, v2.4s, v0.s[0]
+	FMOVD 24(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f84107d // fmla v29.4s, v3.4s, v4.s[0]
+	WORD $0x4f871079 // fmla v25.4s, v3.4s, v7.s[0]
+	WORD $0x4f851075 // fmla v21.4s, v3.4s, v5.s[0]
+	WORD $0x4f861071 // fmla v17.4s, v3.4s, v6.s[0]
+	WORD $0x4f80106d // fmla v13.4s, v3.4s, v0.s[0]
+	ADD R6, R5
+	WORD $0x4f84103c // fmla v28.4s, v1.4s, v4.s[0]
+	WORD $0x4f871038 // fmla v24.4s, v1.4s, v7.s[0]
+	WORD $0x4f851034 // fmla v20.4s, v1.4s, v5.s[0]
+	WORD $0x4f861030 // fmla v16.4s, v1.4s, v6.s[0]
+	WORD $0x4f80102c // fmla v12.4s, v1.4s, v0.s[0]
+	SUB $1, R7
+
+check22:
+	CMP $1, R7
+	BGE loop23
+	SUBS $1, R19
+	BEQ multiplied17
+	ADD R15<<3, R20
+	B lookUp19
+
+multiplied17:
+	B finish2
+
+skip15:
+	CMP $4, R14
+	BNE skip24
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip27
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	B run25
+
+skip27:
+	ADD R2<<3, R20
+
+lookUp28:
+	MOVD 0(R20), R8
+	MOVD 8(R20), R9
+	MOVD 16(R20), R10
+	MOVD 24(R20), R11
+
+run25:
+	MOVD (tileArgs_k)(R0), R7
+	B check29
+
+loop30:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F2
+	FMOVQ.P 16(R9), F3
+	FMOVQ.P 16(R10), F4
+	FMOVQ.P 16(R11), F7
+	FMOVD 0(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 8(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8210bf // fmla v31.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310bb // fmla v27.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410b7 // fmla v23.4s, v5.4s, v4.s[0]
+	WORD $0x4f8710b3 // fmla v19.4s, v5.4s, v7.s[0]
+	FMOVD 16(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f8210de // fmla v30.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310da // fmla v26.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410d6 // fmla v22.4s, v6.4s, v4.s[0]
+	WORD $0x4f8710d2 // fmla v18.4s, v6.4s, v7.s[0]
+	FMOVD 24(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f82101d // fmla v29.4s, v0.4s, v2.s[0]
+	WORD $0x4f831019 // fmla v25.4s, v0.4s, v3.s[0]
+	WORD $0x4f841015 // fmla v21.4s, v0.4s, v4.s[0]
+	WORD $0x4f871011 // fmla v17.4s, v0.4s, v7.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f82103c // fmla v28.4s, v1.4s, v2.s[0]
+	WORD $0x4f831038 // fmla v24.4s, v1.4s, v3.s[0]
+	WORD $0x4f841034 // fmla v20.4s, v1.4s, v4.s[0]
+	WORD $0x4f871030 // fmla v16.4s, v1.4s, v7.s[0]
+	FMOVD 8(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4fa210bf // fmla v31.4s, v5.4s, v2.s[1]
+	WORD $0x4fa310bb // fmla v27.4s, v5.4s, v3.s[1]
+	WORD $0x4fa410b7 // fmla v23.4s, v5.4s, v4.s[1]
+	WORD $0x4fa710b3 // fmla v19.4s, v5.4s, v7.s[1]
+	FMOVD 16(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4fa210de // fmla v30.4s, v6.4s, v2.s[1]
+	WORD $0x4fa310da // fmla v26.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410d6 // fmla v22.4s, v6.4s, v4.s[1]
+	WORD $0x4fa710d2 // fmla v18.4s, v6.4s, v7.s[1]
+	FMOVD 24(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4fa2101d // fmla v29.4s, v0.4s, v2.s[1]
+	WORD $0x4fa31019 // fmla v25.4s, v0.4s, v3.s[1]
+	WORD $0x4fa41015 // fmla v21.4s, v0.4s, v4.s[1]
+	WORD $0x4fa71011 // fmla v17.4s, v0.4s, v7.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4fa2103c // fmla v28.4s, v1.4s, v2.s[1]
+	WORD $0x4fa31038 // fmla v24.4s, v1.4s, v3.s[1]
+	WORD $0x4fa41034 // fmla v20.4s, v1.4s, v4.s[1]
+	WORD $0x4fa71030 // fmla v16.4s, v1.4s, v7.s[1]
+	FMOVD 8(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8218bf // fmla v31.4s, v5.4s, v2.s[2]
+	WORD $0x4f8318bb // fmla v27.4s, v5.4s, v3.s[2]
+	WORD $0x4f8418b7 // fmla v23.4s, v5.4s, v4.s[2]
+	WORD $0x4f8718b3 // fmla v19.4s, v5.4s, v7.s[2]
+	FMOVD 16(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f8218de // fmla v30.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318da // fmla v26.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418d6 // fmla v22.4s, v6.4s, v4.s[2]
+	WORD $0x4f8718d2 // fmla v18.4s, v6.4s, v7.s[2]
+	FMOVD 24(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f82181d // fmla v29.4s, v0.4s, v2.s[2]
+	WORD $0x4f831819 // fmla v25.4s, v0.4s, v3.s[2]
+	WORD $0x4f841815 // fmla v21.4s, v0.4s, v4.s[2]
+	WORD $0x4f871811 // fmla v17.4s, v0.4s, v7.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f82183c // fmla v28.4s, v1.4s, v2.s[2]
+	WORD $0x4f831838 // fmla v24.4s, v1.4s, v3.s[2]
+	WORD $0x4f841834 // fmla v20.4s, v1.4s, v4.s[2]
+	WORD $0x4f871830 // fmla v16.4s, v1.4s, v7.s[2]
+	FMOVD 8(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4fa218bf // fmla v31.4s, v5.4s, v2.s[3]
+	WORD $0x4fa318bb // fmla v27.4s, v5.4s, v3.s[3]
+	WORD $0x4fa418b7 // fmla v23.4s, v5.4s, v4.s[3]
+	WORD $0x4fa718b3 // fmla v19.4s, v5.4s, v7.s[3]
+	FMOVD 16(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4fa218de // fmla v30.4s, v6.4s, v2.s[3]
+	WORD $0x4fa318da // fmla v26.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418d6 // fmla v22.4s, v6.4s, v4.s[3]
+	WORD $0x4fa718d2 // fmla v18.4s, v6.4s, v7.s[3]
+	FMOVD 24(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4fa2181d // fmla v29.4s, v0.4s, v2.s[3]
+	WORD $0x4fa31819 // fmla v25.4s, v0.4s, v3.s[3]
+	WORD $0x4fa41815 // fmla v21.4s, v0.4s, v4.s[3]
+	WORD $0x4fa71811 // fmla v17.4s, v0.4s, v7.s[3]
+	ADD R6, R5
+	WORD $0x4fa2183c // fmla v28.4s, v1.4s, v2.s[3]
+	WORD $0x4fa31838 // fmla v24.4s, v1.4s, v3.s[3]
+	WORD $0x4fa41834 // fmla v20.4s, v1.4s, v4.s[3]
+	WORD $0x4fa71830 // fmla v16.4s, v1.4s, v7.s[3]
+	SUB $4, R7
+
+check29:
+	CMP $4, R7
+	BGE loop30
+	B check31
+
+loop32:
+	FMOVS.P 4(R8), F5
+	FMOVS.P 4(R9), F6
+	FMOVS.P 4(R10), F0
+	FMOVS.P 4(R11), F2
+	FMOVD 0(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVD 8(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f85107f // fmla v31.4s, v3.4s, v5.s[0]
+	WORD $0x4f86107b // fmla v27.4s, v3.4s, v6.s[0]
+	WORD $0x4f801077 // fmla v23.4s, v3.4s, v0.s[0]
+	WORD $0x4f821073 // fmla v19.4s, v3.4s, v2.s[0]
+	FMOVD 16(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f85109e // fmla v30.4s, v4.4s, v5.s[0]
+	WORD $0x4f86109a // fmla v26.4s, v4.4s, v6.s[0]
+	WORD $0x4f801096 // fmla v22.4s, v4.4s, v0.s[0]
+	WORD $0x4f821092 // fmla v18.4s, v4.4s, v2.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f85103d // fmla v29.4s, v1.4s, v5.s[0]
+	WORD $0x4f861039 // fmla v25.4s, v1.4s, v6.s[0]
+	WORD $0x4f801035 // fmla v21.4s, v1.4s, v0.s[0]
+	WORD $0x4f821031 // fmla v17.4s, v1.4s, v2.s[0]
+	ADD R6, R5
+	WORD $0x4f8510fc // fmla v28.4s, v7.4s, v5.s[0]
+	WORD $0x4f8610f8 // fmla v24.4s, v7.4s, v6.s[0]
+	WORD $0x4f8010f4 // fmla v20.4s, v7.4s, v0.s[0]
+	WORD $0x4f8210f0 // fmla v16.4s, v7.4s, v2.s[0]
+	SUB $1, R7
+
+check31:
+	CMP $1, R7
+	BGE loop32
+	SUBS $1, R19
+	BEQ multiplied26
+	ADD R15<<3, R20
+	B lookUp28
+
+multiplied26:
+	B finish2
+
+skip24:
+	CMP $3, R14
+	BNE skip33
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip36
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	B run34
+
+skip36:
+	ADD R2<<3, R20
+
+lookUp37:
+	MOVD 0(R20), R8
+	MOVD 8(R20), R9
+	MOVD 16(R20), R10
+
+run34:
+	MOVD (tileArgs_k)(R0), R7
+	B check38
+
+loop39:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F3
+	FMOVQ.P 16(R9), F4
+	FMOVQ.P 16(R10), F1
+	FMOVD 0(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 8(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8310bf // fmla v31.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410bb // fmla v27.4s, v5.4s, v4.s[0]
+	WORD $0x4f8110b7 // fmla v23.4s, v5.4s, v1.s[0]
+	FMOVD 16(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f8310de // fmla v30.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410da // fmla v26.4s, v6.4s, v4.s[0]
+	WORD $0x4f8110d6 // fmla v22.4s, v6.4s, v1.s[0]
+	FMOVD 24(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f83101d // fmla v29.4s, v0.4s, v3.s[0]
+	WORD $0x4f841019 // fmla v25.4s, v0.4s, v4.s[0]
+	WORD $0x4f811015 // fmla v21.4s, v0.4s, v1.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f83105c // fmla v28.4s, v2.4s, v3.s[0]
+	WORD $0x4f841058 // fmla v24.4s, v2.4s, v4.s[0]
+	WORD $0x4f811054 // fmla v20.4s, v2.4s, v1.s[0]
+	FMOVD 8(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4fa310ff // fmla v31.4s, v7.4s, v3.s[1]
+	WORD $0x4fa410fb // fmla v27.4s, v7.4s, v4.s[1]
+	WORD $0x4fa110f7 // fmla v23.4s, v7.4s, v1.s[1]
+	FMOVD 16(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4fa310be // fmla v30.4s, v5.4s, v3.s[1]
+	WORD $0x4fa410ba // fmla v26.4s, v5.4s, v4.s[1]
+	WORD $0x4fa110b6 // fmla v22.4s, v5.4s, v1.s[1]
+	FMOVD 24(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4fa310dd // fmla v29.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410d9 // fmla v25.4s, v6.4s, v4.s[1]
+	WORD $0x4fa110d5 // fmla v21.4s, v6.4s, v1.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4fa3101c // fmla v28.4s, v0.4s, v3.s[1]
+	WORD $0x4fa41018 // fmla v24.4s, v0.4s, v4.s[1]
+	WORD $0x4fa11014 // fmla v20.4s, v0.4s, v1.s[1]
+	FMOVD 8(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f83185f // fmla v31.4s, v2.4s, v3.s[2]
+	WORD $0x4f84185b // fmla v27.4s, v2.4s, v4.s[2]
+	WORD $0x4f811857 // fmla v23.4s, v2.4s, v1.s[2]
+	FMOVD 16(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8318fe // fmla v30.4s, v7.4s, v3.s[2]
+	WORD $0x4f8418fa // fmla v26.4s, v7.4s, v4.s[2]
+	WORD $0x4f8118f6 // fmla v22.4s, v7.4s, v1.s[2]
+	FMOVD 24(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8318bd // fmla v29.4s, v5.4s, v3.s[2]
+	WORD $0x4f8418b9 // fmla v25.4s, v5.4s, v4.s[2]
+	WORD $0x4f8118b5 // fmla v21.4s, v5.4s, v1.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f8318dc // fmla v28.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418d8 // fmla v24.4s, v6.4s, v4.s[2]
+	WORD $0x4f8118d4 // fmla v20.4s, v6.4s, v1.s[2]
+	FMOVD 8(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4fa3181f // fmla v31.4s, v0.4s, v3.s[3]
+	WORD $0x4fa4181b // fmla v27.4s, v0.4s, v4.s[3]
+	WORD $0x4fa11817 // fmla v23.4s, v0.4s, v1.s[3]
+	FMOVD 16(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4fa3185e // fmla v30.4s, v2.4s, v3.s[3]
+	WORD $0x4fa4185a // fmla v26.4s, v2.4s, v4.s[3]
+	WORD $0x4fa11856 // fmla v22.4s, v2.4s, v1.s[3]
+	FMOVD 24(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4fa318fd // fmla v29.4s, v7.4s, v3.s[3]
+	WORD $0x4fa418f9 // fmla v25.4s, v7.4s, v4.s[3]
+	WORD $0x4fa118f5 // fmla v21.4s, v7.4s, v1.s[3]
+	ADD R6, R5
+	WORD $0x4fa318bc // fmla v28.4s, v5.4s, v3.s[3]
+	WORD $0x4fa418b8 // fmla v24.4s, v5.4s, v4.s[3]
+	WORD $0x4fa118b4 // fmla v20.4s, v5.4s, v1.s[3]
+	SUB $4, R7
+
+check38:
+	CMP $4, R7
+	BGE loop39
+	B check40
+
+loop41:
+	FMOVS.P 4(R8), F6
+	FMOVS.P 4(R9), F0
+	FMOVS.P 4(R10), F2
+	FMOVD 0(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVD 8(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f8610ff // fmla v31.4s, v7.4s, v6.s[0]
+	WORD $0x4f8010fb // fmla v27.4s, v7.4s, v0.s[0]
+	WORD $0x4f8210f7 // fmla v23.4s, v7.4s, v2.s[0]
+	FMOVD 16(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f86107e // fmla v30.4s, v3.4s, v6.s[0]
+	WORD $0x4f80107a // fmla v26.4s, v3.4s, v0.s[0]
+	WORD $0x4f821076 // fmla v22.4s, v3.4s, v2.s[0]
+	FMOVD 24(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f86109d // fmla v29.4s, v4.4s, v6.s[0]
+	WORD $0x4f801099 // fmla v25.4s, v4.4s, v0.s[0]
+	WORD $0x4f821095 // fmla v21.4s, v4.4s, v2.s[0]
+	ADD R6, R5
+	WORD $0x4f86103c // fmla v28.4s, v1.4s, v6.s[0]
+	WORD $0x4f801038 // fmla v24.4s, v1.4s, v0.s[0]
+	WORD $0x4f821034 // fmla v20.4s, v1.4s, v2.s[0]
+	SUB $1, R7
+
+check40:
+	CMP $1, R7
+	BGE loop41
+	SUBS $1, R19
+	BEQ multiplied35
+	ADD R15<<3, R20
+	B lookUp37
+
+multiplied35:
+	B finish2
+
+skip33:
+	CMP $2, R14
+	BNE skip42
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip45
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	B run43
+
+skip45:
+	ADD R2<<3, R20
+
+lookUp46:
+	MOVD 0(R20), R8
+	MOVD 8(R20), R9
+
+run43:
+	MOVD (tileArgs_k)(R0), R7
+	B check47
+
+loop48:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F5
+	FMOVQ.P 16(R9), F7
+	FMOVD 0(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVD 8(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f85107f // fmla v31.4s, v3.4s, v5.s[0]
+	WORD $0x4f87107b // fmla v27.4s, v3.4s, v7.s[0]
+	FMOVD 16(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f85109e // fmla v30.4s, v4.4s, v5.s[0]
+	WORD $0x4f87109a // fmla v26.4s, v4.4s, v7.s[0]
+	FMOVD 24(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f8510dd // fmla v29.4s, v6.4s, v5.s[0]
+	WORD $0x4f8710d9 // fmla v25.4s, v6.4s, v7.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f85101c // fmla v28.4s, v0.4s, v5.s[0]
+	WORD $0x4f871018 // fmla v24.4s, v0.4s, v7.s[0]
+	FMOVD 8(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4fa5103f // fmla v31.4s, v1.4s, v5.s[1]
+	WORD $0x4fa7103b // fmla v27.4s, v1.4s, v7.s[1]
+	FMOVD 16(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4fa5105e // fmla v30.4s, v2.4s, v5.s[1]
+	WORD $0x4fa7105a // fmla v26.4s, v2.4s, v7.s[1]
+	FMOVD 24(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4fa5107d // fmla v29.4s, v3.4s, v5.s[1]
+	WORD $0x4fa71079 // fmla v25.4s, v3.4s, v7.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4fa5109c // fmla v28.4s, v4.4s, v5.s[1]
+	WORD $0x4fa71098 // fmla v24.4s, v4.4s, v7.s[1]
+	FMOVD 8(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f8518df // fmla v31.4s, v6.4s, v5.s[2]
+	WORD $0x4f8718db // fmla v27.4s, v6.4s, v7.s[2]
+	FMOVD 16(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f85181e // fmla v30.4s, v0.4s, v5.s[2]
+	WORD $0x4f87181a // fmla v26.4s, v0.4s, v7.s[2]
+	FMOVD 24(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f85183d // fmla v29.4s, v1.4s, v5.s[2]
+	WORD $0x4f871839 // fmla v25.4s, v1.4s, v7.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f85185c // fmla v28.4s, v2.4s, v5.s[2]
+	WORD $0x4f871858 // fmla v24.4s, v2.4s, v7.s[2]
+	FMOVD 8(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4fa5187f // fmla v31.4s, v3.4s, v5.s[3]
+	WORD $0x4fa7187b // fmla v27.4s, v3.4s, v7.s[3]
+	FMOVD 16(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4fa5189e // fmla v30.4s, v4.4s, v5.s[3]
+	WORD $0x4fa7189a // fmla v26.4s, v4.4s, v7.s[3]
+	FMOVD 24(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4fa518dd // fmla v29.4s, v6.4s, v5.s[3]
+	WORD $0x4fa718d9 // fmla v25.4s, v6.4s, v7.s[3]
+	ADD R6, R5
+	WORD $0x4fa5181c // fmla v28.4s, v0.4s, v5.s[3]
+	WORD $0x4fa71818 // fmla v24.4s, v0.4s, v7.s[3]
+	SUB $4, R7
+
+check47:
+	CMP $4, R7
+	BGE loop48
+	B check49
+
+loop50:
+	FMOVS.P 4(R8), F1
+	FMOVS.P 4(R9), F2
+	FMOVD 0(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVD 8(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f81107f // fmla v31.4s, v3.4s, v1.s[0]
+	WORD $0x4f82107b // fmla v27.4s, v3.4s, v2.s[0]
+	FMOVD 16(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f81109e // fmla v30.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109a // fmla v26.4s, v4.4s, v2.s[0]
+	FMOVD 24(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8110dd // fmla v29.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d9 // fmla v25.4s, v6.4s, v2.s[0]
+	ADD R6, R5
+	WORD $0x4f8110bc // fmla v28.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b8 // fmla v24.4s, v5.4s, v2.s[0]
+	SUB $1, R7
+
+check49:
+	CMP $1, R7
+	BGE loop50
+	SUBS $1, R19
+	BEQ multiplied44
+	ADD R15<<3, R20
+	B lookUp46
+
+multiplied44:
+	B finish2
+
+skip42:
+	CMP $1, R14
+	BNE skip51
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip54
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	B run52
+
+skip54:
+	ADD R2<<3, R20
+
+lookUp55:
+	MOVD 0(R20), R8
+
+run52:
+	MOVD (tileArgs_k)(R0), R7
+	B check56
+
+loop57:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F0
+	FMOVD 0(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVD 8(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f8010ff // fmla v31.4s, v7.4s, v0.s[0]
+	FMOVD 16(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f80107e // fmla v30.4s, v3.4s, v0.s[0]
+	FMOVD 24(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f80109d // fmla v29.4s, v4.4s, v0.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f8010dc // fmla v28.4s, v6.4s, v0.s[0]
+	FMOVD 8(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4fa0103f // fmla v31.4s, v1.4s, v0.s[1]
+	FMOVD 16(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4fa0105e // fmla v30.4s, v2.4s, v0.s[1]
+	FMOVD 24(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4fa010bd // fmla v29.4s, v5.4s, v0.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4fa010fc // fmla v28.4s, v7.4s, v0.s[1]
+	FMOVD 8(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f80187f // fmla v31.4s, v3.4s, v0.s[2]
+	FMOVD 16(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f80189e // fmla v30.4s, v4.4s, v0.s[2]
+	FMOVD 24(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f8018dd // fmla v29.4s, v6.4s, v0.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f80183c // fmla v28.4s, v1.4s, v0.s[2]
+	FMOVD 8(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4fa0185f // fmla v31.4s, v2.4s, v0.s[3]
+	FMOVD 16(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4fa018be // fmla v30.4s, v5.4s, v0.s[3]
+	FMOVD 24(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4fa018fd // fmla v29.4s, v7.4s, v0.s[3]
+	ADD R6, R5
+	WORD $0x4fa0187c // fmla v28.4s, v3.4s, v0.s[3]
+	SUB $4, R7
+
+check56:
+	CMP $4, R7
+	BGE loop57
+	B check58
+
+loop59:
+	FMOVS.P 4(R8), F4
+	FMOVD 0(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 8(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f8410df // fmla v31.4s, v6.4s, v4.s[0]
+	FMOVD 16(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f84103e // fmla v30.4s, v1.4s, v4.s[0]
+	FMOVD 24(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f84105d // fmla v29.4s, v2.4s, v4.s[0]
+	ADD R6, R5
+	WORD $0x4f8410bc // fmla v28.4s, v5.4s, v4.s[0]
+	SUB $1, R7
+
+check58:
+	CMP $1, R7
+	BGE loop59
+	SUBS $1, R19
+	BEQ multiplied53
+	ADD R15<<3, R20
+	B lookUp55
+
+multiplied53:
+	B finish2
+
+skip51:
+
+finish2:
+	MOVWU (storeArgs_alpha)(R0), R3
+	CMP $1065353216, R3
+	BEQ skip60
+	FMOVS (storeArgs_alpha)(R0), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x6e27dfff // fmul v31.4s, v31.4s, v7.4s
+	WORD $0x6e27df7b // fmul v27.4s, v27.4s, v7.4s
+	WORD $0x6e27def7 // fmul v23.4s, v23.4s, v7.4s
+	WORD $0x6e27de73 // fmul v19.4s, v19.4s, v7.4s
+	WORD $0x6e27ddef // fmul v15.4s, v15.4s, v7.4s
+	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
+	WORD $0x6e27dfde // fmul v30.4s, v30.4s, v7.4s
+	WORD $0x6e27df5a // fmul v26.4s, v26.4s, v7.4s
+	WORD $0x6e27ded6 // fmul v22.4s, v22.4s, v7.4s
+	WORD $0x6e27de52 // fmul v18.4s, v18.4s, v7.4s
+	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	WORD $0x6e27dfbd // fmul v29.4s, v29.4s, v7.4s
+	WORD $0x6e27df39 // fmul v25.4s, v25.4s, v7.4s
+	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
+	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
+	WORD $0x6e27ddad // fmul v13.4s, v13.4s, v7.4s
+	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
+	WORD $0x6e27df9c // fmul v28.4s, v28.4s, v7.4s
+	WORD $0x6e27df18 // fmul v24.4s, v24.4s, v7.4s
+	WORD $0x6e27de94 // fmul v20.4s, v20.4s, v7.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+
+skip60:
+	MOVD (storeArgs_bias)(R0), R1
+	CBZ R1, skip61
+	MOVD (storeArgs_bias)(R0), R3
+	FMOVQ 0(R3), F0
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
+	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
+	WORD $0x4e23d6d6 // fadd v22.4s, v22.4s, v3.4s
+	WORD $0x4e23d652 // fadd v18.4s, v18.4s, v3.4s
+	WORD $0x4e23d5ce // fadd v14.4s, v14.4s, v3.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d7bd // fadd v29.4s, v29.4s, v6.4s
+	WORD $0x4e26d739 // fadd v25.4s, v25.4s, v6.4s
+	WORD $0x4e26d6b5 // fadd v21.4s, v21.4s, v6.4s
+	WORD $0x4e26d631 // fadd v17.4s, v17.4s, v6.4s
+	WORD $0x4e26d5ad // fadd v13.4s, v13.4s, v6.4s
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x4e21d718 // fadd v24.4s, v24.4s, v1.4s
+	WORD $0x4e21d694 // fadd v20.4s, v20.4s, v1.4s
+	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
+	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
+	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
+
+skip61:
+	MOVD (storeArgs_residual)(R0), R1
+	CBZ R1, skip62
+	MOVD (storeArgs_residual)(R0), R3
+	MOVD (storeArgs_residualStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d7ff // fadd v31.4s, v31.4s, v2.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27d79c // fadd v28.4s, v28.4s, v7.4s
+	CMP $1, R14
+	BEQ rowsDone63
+	ADD R25, R3
+	FMOVQ 0(R3), F0
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d739 // fadd v25.4s, v25.4s, v6.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d718 // fadd v24.4s, v24.4s, v1.4s
+	CMP $2, R14
+	BEQ rowsDone63
+	ADD R25, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d6f7 // fadd v23.4s, v23.4s, v2.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d6d6 // fadd v22.4s, v22.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d6b5 // fadd v21.4s, v21.4s, v5.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27d694 // fadd v20.4s, v20.4s, v7.4s
+	CMP $3, R14
+	BEQ rowsDone63
+	ADD R25, R3
+	FMOVQ 0(R3), F0
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d652 // fadd v18.4s, v18.4s, v3.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d631 // fadd v17.4s, v17.4s, v6.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
+	CMP $4, R14
+	BEQ rowsDone63
+	ADD R25, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d5ef // fadd v15.4s, v15.4s, v2.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d5ce // fadd v14.4s, v14.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d5ad // fadd v13.4s, v13.4s, v5.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27d58c // fadd v12.4s, v12.4s, v7.4s
+	CMP $5, R14
+	BEQ rowsDone63
+	ADD R25, R3
+	FMOVQ 0(R3), F0
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
+
+rowsDone63:
+
+skip62:
+	MOVBU (storeArgs_clip)(R0), R1
+	CBZ R1, skip64
+	FMOVS (storeArgs_low)(R0), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS (storeArgs_high)(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e22f7ff // fmax v31.4s, v31.4s, v2.4s
+	WORD $0x4e22f77b // fmax v27.4s, v27.4s, v2.4s
+	WORD $0x4e22f6f7 // fmax v23.4s, v23.4s, v2.4s
+	WORD $0x4e22f673 // fmax v19.4s, v19.4s, v2.4s
+	WORD $0x4e22f5ef // fmax v15.4s, v15.4s, v2.4s
+	WORD $0x4e22f56b // fmax v11.4s, v11.4s, v2.4s
+	WORD $0x4e22f7de // fmax v30.4s, v30.4s, v2.4s
+	WORD $0x4e22f75a // fmax v26.4s, v26.4s, v2.4s
+	WORD $0x4e22f6d6 // fmax v22.4s, v22.4s, v2.4s
+	WORD $0x4e22f652 // fmax v18.4s, v18.4s, v2.4s
+	WORD $0x4e22f5ce // fmax v14.4s, v14.4s, v2.4s
+	WORD $0x4e22f54a // fmax v10.4s, v10.4s, v2.4s
+	WORD $0x4e22f7bd // fmax v29.4s, v29.4s, v2.4s
+	WORD $0x4e22f739 // fmax v25.4s, v25.4s, v2.4s
+	WORD $0x4e22f6b5 // fmax v21.4s, v21.4s, v2.4s
+	WORD $0x4e22f631 // fmax v17.4s, v17.4s, v2.4s
+	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4e22f79c // fmax v28.4s, v28.4s, v2.4s
+	WORD $0x4e22f718 // fmax v24.4s, v24.4s, v2.4s
+	WORD $0x4e22f694 // fmax v20.4s, v20.4s, v2.4s
+	WORD $0x4e22f610 // fmax v16.4s, v16.4s, v2.4s
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
+	WORD $0x4e22f508 // fmax v8.4s, v8.4s, v2.4s
+	WORD $0x4ea4f7ff // fmin v31.4s, v31.4s, v4.4s
+	WORD $0x4ea4f77b // fmin v27.4s, v27.4s, v4.4s
+	WORD $0x4ea4f6f7 // fmin v23.4s, v23.4s, v4.4s
+	WORD $0x4ea4f673 // fmin v19.4s, v19.4s, v4.4s
+	WORD $0x4ea4f5ef // fmin v15.4s, v15.4s, v4.4s
+	WORD $0x4ea4f56b // fmin v11.4s, v11.4s, v4.4s
+	WORD $0x4ea4f7de // fmin v30.4s, v30.4s, v4.4s
+	WORD $0x4ea4f75a // fmin v26.4s, v26.4s, v4.4s
+	WORD $0x4ea4f6d6 // fmin v22.4s, v22.4s, v4.4s
+	WORD $0x4ea4f652 // fmin v18.4s, v18.4s, v4.4s
+	WORD $0x4ea4f5ce // fmin v14.4s, v14.4s, v4.4s
+	WORD $0x4ea4f54a // fmin v10.4s, v10.4s, v4.4s
+	WORD $0x4ea4f7bd // fmin v29.4s, v29.4s, v4.4s
+	WORD $0x4ea4f739 // fmin v25.4s, v25.4s, v4.4s
+	WORD $0x4ea4f6b5 // fmin v21.4s, v21.4s, v4.4s
+	WORD $0x4ea4f631 // fmin v17.4s, v17.4s, v4.4s
+	WORD $0x4ea4f5ad // fmin v13.4s, v13.4s, v4.4s
+	WORD $0x4ea4f529 // fmin v9.4s, v9.4s, v4.4s
+	WORD $0x4ea4f79c // fmin v28.4s, v28.4s, v4.4s
+	WORD $0x4ea4f718 // fmin v24.4s, v24.4s, v4.4s
+	WORD $0x4ea4f694 // fmin v20.4s, v20.4s, v4.4s
+	WORD $0x4ea4f610 // fmin v16.4s, v16.4s, v4.4s
+	WORD $0x4ea4f58c // fmin v12.4s, v12.4s, v4.4s
+	WORD $0x4ea4f508 // fmin v8.4s, v8.4s, v4.4s
+
+skip64:
+	MOVD (storeArgs_out)(R0), R3
+	MOVD (storeArgs_outStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	CMP $1, R14
+	BEQ rowsDone65
+	ADD R25, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	CMP $2, R14
+	BEQ rowsDone65
+	ADD R25, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	CMP $3, R14
+	BEQ rowsDone65
+	ADD R25, R3
+	FMOVQ F19, 0(R3)
+	FMOVQ F18, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F16, 48(R3)
+	CMP $4, R14
+	BEQ rowsDone65
+	ADD R25, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F14, 16(R3)
+	FMOVQ F13, 32(R3)
+	FMOVQ F12, 48(R3)
+	CMP $5, R14
+	BEQ rowsDone65
+	ADD R25, R3
+	FMOVQ F11, 0(R3)
+	FMOVQ F10, 16(R3)
+	FMOVQ F9, 32(R3)
+	FMOVQ F8, 48(R3)
+
+rowsDone65:
+	ADD R14, R2
+	CMP R15, R2
+	BLT tile1
+	RET
+
+// func gemmThinFloat16SIMD(p *tileArgs)
+TEXT ·gemmThinFloat16SIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD ZR, R2
+	MOVD (tileArgs_m)(R0), R15
+	MOVD (tileArgs_ldb)(R0), R6
+	CMP $1, R15
+	BNE skip1
+	MOVD (tileArgs_b)(R0), R19
+	MOVD (tileArgs_panelStride)(R0), R1
+	ADD R1, R19, R20
+	ADD R1, R20, R21
+	ADD R1, R21, R22
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	MOVD (tileArgs_k)(R0), R7
+
+repeat2:
+	FMOVS.P 4(R8), F0
+	FMOVD 0(R19), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f80103f // fmla v31.4s, v1.4s, v0.s[0]
+	FMOVD 8(R19), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f80105e // fmla v30.4s, v2.4s, v0.s[0]
+	FMOVD 16(R19), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f80107d // fmla v29.4s, v3.4s, v0.s[0]
+	FMOVD 24(R19), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f80109c // fmla v28.4s, v4.4s, v0.s[0]
+	ADD R6, R19
+	FMOVD 0(R20), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8010bb // fmla v27.4s, v5.4s, v0.s[0]
+	FMOVD 8(R20), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8010da // fmla v26.4s, v6.4s, v0.s[0]
+	FMOVD 16(R20), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8010f9 // fmla v25.4s, v7.4s, v0.s[0]
+	FMOVD 24(R20), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f801038 // fmla v24.4s, v1.4s, v0.s[0]
+	ADD R6, R20
+	FMOVD 0(R21), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f801057 // fmla v23.4s, v2.4s, v0.s[0]
+	FMOVD 8(R21), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f801076 // fmla v22.4s, v3.4s, v0.s[0]
+	FMOVD 16(R21), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f801095 // fmla v21.4s, v4.4s, v0.s[0]
+	FMOVD 24(R21), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8010b4 // fmla v20.4s, v5.4s, v0.s[0]
+	ADD R6, R21
+	FMOVD 0(R22), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8010d3 // fmla v19.4s, v6.4s, v0.s[0]
+	FMOVD 8(R22), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8010f2 // fmla v18.4s, v7.4s, v0.s[0]
+	FMOVD 16(R22), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f801031 // fmla v17.4s, v1.4s, v0.s[0]
+	FMOVD 24(R22), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f801050 // fmla v16.4s, v2.4s, v0.s[0]
+	ADD R6, R22
+	SUBS $1, R7
+	BGT repeat2
+	MOVWU (storeArgs_alpha)(R0), R3
+	CMP $1065353216, R3
+	BEQ skip3
+	FMOVS (storeArgs_alpha)(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e23dfff // fmul v31.4s, v31.4s, v3.4s
+	WORD $0x6e23dfde // fmul v30.4s, v30.4s, v3.4s
+	WORD $0x6e23dfbd // fmul v29.4s, v29.4s, v3.4s
+	WORD $0x6e23df9c // fmul v28.4s, v28.4s, v3.4s
+	WORD $0x6e23df7b // fmul v27.4s, v27.4s, v3.4s
+	WORD $0x6e23df5a // fmul v26.4s, v26.4s, v3.4s
+	WORD $0x6e23df39 // fmul v25.4s, v25.4s, v3.4s
+	WORD $0x6e23df18 // fmul v24.4s, v24.4s, v3.4s
+	WORD $0x6e23def7 // fmul v23.4s, v23.4s, v3.4s
+	WORD $0x6e23ded6 // fmul v22.4s, v22.4s, v3.4s
+	WORD $0x6e23deb5 // fmul v21.4s, v21.4s, v3.4s
+	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
+	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
+	WORD $0x6e23de52 // fmul v18.4s, v18.4s, v3.4s
+	WORD $0x6e23de31 // fmul v17.4s, v17.4s, v3.4s
+	WORD $0x6e23de10 // fmul v16.4s, v16.4s, v3.4s
+
+skip3:
+	MOVD (storeArgs_bias)(R0), R1
+	CBZ R1, skip4
+	MOVD (storeArgs_bias)(R0), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
+	FMOVQ 16(R3), F5
+	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d7bd // fadd v29.4s, v29.4s, v6.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27d79c // fadd v28.4s, v28.4s, v7.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	FMOVQ 80(R3), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	FMOVQ 96(R3), F2
+	WORD $0x4e22d739 // fadd v25.4s, v25.4s, v2.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	FMOVQ 128(R3), F4
+	WORD $0x4e24d6f7 // fadd v23.4s, v23.4s, v4.4s
+	FMOVQ 144(R3), F5
+	WORD $0x4e25d6d6 // fadd v22.4s, v22.4s, v5.4s
+	FMOVQ 160(R3), F6
+	WORD $0x4e26d6b5 // fadd v21.4s, v21.4s, v6.4s
+	FMOVQ 176(R3), F7
+	WORD $0x4e27d694 // fadd v20.4s, v20.4s, v7.4s
+	FMOVQ 192(R3), F1
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	FMOVQ 208(R3), F0
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	FMOVQ 224(R3), F2
+	WORD $0x4e22d631 // fadd v17.4s, v17.4s, v2.4s
+	FMOVQ 240(R3), F3
+	WORD $0x4e23d610 // fadd v16.4s, v16.4s, v3.4s
+
+skip4:
+	MOVD (storeArgs_residual)(R0), R1
+	CBZ R1, skip5
+	MOVD (storeArgs_residual)(R0), R3
+	MOVD (storeArgs_residualStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
+	FMOVQ 16(R3), F5
+	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d7bd // fadd v29.4s, v29.4s, v6.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27d79c // fadd v28.4s, v28.4s, v7.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	FMOVQ 80(R3), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	FMOVQ 96(R3), F2
+	WORD $0x4e22d739 // fadd v25.4s, v25.4s, v2.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	FMOVQ 128(R3), F4
+	WORD $0x4e24d6f7 // fadd v23.4s, v23.4s, v4.4s
+	FMOVQ 144(R3), F5
+	WORD $0x4e25d6d6 // fadd v22.4s, v22.4s, v5.4s
+	FMOVQ 160(R3), F6
+	WORD $0x4e26d6b5 // fadd v21.4s, v21.4s, v6.4s
+	FMOVQ 176(R3), F7
+	WORD $0x4e27d694 // fadd v20.4s, v20.4s, v7.4s
+	FMOVQ 192(R3), F1
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	FMOVQ 208(R3), F0
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	FMOVQ 224(R3), F2
+	WORD $0x4e22d631 // fadd v17.4s, v17.4s, v2.4s
+	FMOVQ 240(R3), F3
+	WORD $0x4e23d610 // fadd v16.4s, v16.4s, v3.4s
+
+rowsDone6:
+
+skip5:
+	MOVBU (storeArgs_clip)(R0), R1
+	CBZ R1, skip7
+	FMOVS (storeArgs_low)(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS (storeArgs_high)(R0), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x4e24f7ff // fmax v31.4s, v31.4s, v4.4s
+	WORD $0x4e24f7de // fmax v30.4s, v30.4s, v4.4s
+	WORD $0x4e24f7bd // fmax v29.4s, v29.4s, v4.4s
+	WORD $0x4e24f79c // fmax v28.4s, v28.4s, v4.4s
+	WORD $0x4e24f77b // fmax v27.4s, v27.4s, v4.4s
+	WORD $0x4e24f75a // fmax v26.4s, v26.4s, v4.4s
+	WORD $0x4e24f739 // fmax v25.4s, v25.4s, v4.4s
+	WORD $0x4e24f718 // fmax v24.4s, v24.4s, v4.4s
+	WORD $0x4e24f6f7 // fmax v23.4s, v23.4s, v4.4s
+	WORD $0x4e24f6d6 // fmax v22.4s, v22.4s, v4.4s
+	WORD $0x4e24f6b5 // fmax v21.4s, v21.4s, v4.4s
+	WORD $0x4e24f694 // fmax v20.4s, v20.4s, v4.4s
+	WORD $0x4e24f673 // fmax v19.4s, v19.4s, v4.4s
+	WORD $0x4e24f652 // fmax v18.4s, v18.4s, v4.4s
+	WORD $0x4e24f631 // fmax v17.4s, v17.4s, v4.4s
+	WORD $0x4e24f610 // fmax v16.4s, v16.4s, v4.4s
+	WORD $0x4ea5f7ff // fmin v31.4s, v31.4s, v5.4s
+	WORD $0x4ea5f7de // fmin v30.4s, v30.4s, v5.4s
+	WORD $0x4ea5f7bd // fmin v29.4s, v29.4s, v5.4s
+	WORD $0x4ea5f79c // fmin v28.4s, v28.4s, v5.4s
+	WORD $0x4ea5f77b // fmin v27.4s, v27.4s, v5.4s
+	WORD $0x4ea5f75a // fmin v26.4s, v26.4s, v5.4s
+	WORD $0x4ea5f739 // fmin v25.4s, v25.4s, v5.4s
+	WORD $0x4ea5f718 // fmin v24.4s, v24.4s, v5.4s
+	WORD $0x4ea5f6f7 // fmin v23.4s, v23.4s, v5.4s
+	WORD $0x4ea5f6d6 // fmin v22.4s, v22.4s, v5.4s
+	WORD $0x4ea5f6b5 // fmin v21.4s, v21.4s, v5.4s
+	WORD $0x4ea5f694 // fmin v20.4s, v20.4s, v5.4s
+	WORD $0x4ea5f673 // fmin v19.4s, v19.4s, v5.4s
+	WORD $0x4ea5f652 // fmin v18.4s, v18.4s, v5.4s
+	WORD $0x4ea5f631 // fmin v17.4s, v17.4s, v5.4s
+	WORD $0x4ea5f610 // fmin v16.4s, v16.4s, v5.4s
+
+skip7:
+	MOVD (storeArgs_out)(R0), R3
+	MOVD (storeArgs_outStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	FMOVQ F27, 64(R3)
+	FMOVQ F26, 80(R3)
+	FMOVQ F25, 96(R3)
+	FMOVQ F24, 112(R3)
+	FMOVQ F23, 128(R3)
+	FMOVQ F22, 144(R3)
+	FMOVQ F21, 160(R3)
+	FMOVQ F20, 176(R3)
+	FMOVQ F19, 192(R3)
+	FMOVQ F18, 208(R3)
+	FMOVQ F17, 224(R3)
+	FMOVQ F16, 240(R3)
+
+rowsDone8:
+	RET
+
+skip1:
+	CMP $2, R15
+	BNE skip9
+	MOVD (tileArgs_b)(R0), R19
+	MOVD (tileArgs_panelStride)(R0), R1
+	ADD R1, R19, R20
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	MOVD (tileArgs_k)(R0), R7
+
+repeat10:
+	FMOVS.P 4(R8), F6
+	FMOVS.P 4(R9), F7
+	FMOVD 0(R19), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f86103f // fmla v31.4s, v1.4s, v6.s[0]
+	WORD $0x4f871037 // fmla v23.4s, v1.4s, v7.s[0]
+	FMOVD 8(R19), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f86101e // fmla v30.4s, v0.4s, v6.s[0]
+	WORD $0x4f871016 // fmla v22.4s, v0.4s, v7.s[0]
+	FMOVD 16(R19), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f86105d // fmla v29.4s, v2.4s, v6.s[0]
+	WORD $0x4f871055 // fmla v21.4s, v2.4s, v7.s[0]
+	FMOVD 24(R19), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f86107c // fmla v28.4s, v3.4s, v6.s[0]
+	WORD $0x4f871074 // fmla v20.4s, v3.4s, v7.s[0]
+	ADD R6, R19
+	FMOVD 0(R20), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f86109b // fmla v27.4s, v4.4s, v6.s[0]
+	WORD $0x4f871093 // fmla v19.4s, v4.4s, v7.s[0]
+	FMOVD 8(R20), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8610ba // fmla v26.4s, v5.4s, v6.s[0]
+	WORD $0x4f8710b2 // fmla v18.4s, v5.4s, v7.s[0]
+	FMOVD 16(R20), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f861039 // fmla v25.4s, v1.4s, v6.s[0]
+	WORD $0x4f871031 // fmla v17.4s, v1.4s, v7.s[0]
+	FMOVD 24(R20), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f861018 // fmla v24.4s, v0.4s, v6.s[0]
+	WORD $0x4f871010 // fmla v16.4s, v0.4s, v7.s[0]
+	ADD R6, R20
+	SUBS $1, R7
+	BGT repeat10
+	MOVWU (storeArgs_alpha)(R0), R3
+	CMP $1065353216, R3
+	BEQ skip11
+	FMOVS (storeArgs_alpha)(R0), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e22dfff // fmul v31.4s, v31.4s, v2.4s
+	WORD $0x6e22def7 // fmul v23.4s, v23.4s, v2.4s
+	WORD $0x6e22dfde // fmul v30.4s, v30.4s, v2.4s
+	WORD $0x6e22ded6 // fmul v22.4s, v22.4s, v2.4s
+	WORD $0x6e22dfbd // fmul v29.4s, v29.4s, v2.4s
+	WORD $0x6e22deb5 // fmul v21.4s, v21.4s, v2.4s
+	WORD $0x6e22df9c // fmul v28.4s, v28.4s, v2.4s
+	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
+	WORD $0x6e22df7b // fmul v27.4s, v27.4s, v2.4s
+	WORD $0x6e22de73 // fmul v19.4s, v19.4s, v2.4s
+	WORD $0x6e22df5a // fmul v26.4s, v26.4s, v2.4s
+	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
+	WORD $0x6e22df39 // fmul v25.4s, v25.4s, v2.4s
+	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
+	WORD $0x6e22df18 // fmul v24.4s, v24.4s, v2.4s
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+
+skip11:
+	MOVD (storeArgs_bias)(R0), R1
+	CBZ R1, skip12
+	MOVD (storeArgs_bias)(R0), R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
+	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
+	WORD $0x4e24d6d6 // fadd v22.4s, v22.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	WORD $0x4e25d6b5 // fadd v21.4s, v21.4s, v5.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x4e21d694 // fadd v20.4s, v20.4s, v1.4s
+	FMOVQ 64(R3), F6
+	WORD $0x4e26d77b // fadd v27.4s, v27.4s, v6.4s
+	WORD $0x4e26d673 // fadd v19.4s, v19.4s, v6.4s
+	FMOVQ 80(R3), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	FMOVQ 96(R3), F7
+	WORD $0x4e27d739 // fadd v25.4s, v25.4s, v7.4s
+	WORD $0x4e27d631 // fadd v17.4s, v17.4s, v7.4s
+	FMOVQ 112(R3), F2
+	WORD $0x4e22d718 // fadd v24.4s, v24.4s, v2.4s
+	WORD $0x4e22d610 // fadd v16.4s, v16.4s, v2.4s
+
+skip12:
+	MOVD (storeArgs_residual)(R0), R1
+	CBZ R1, skip13
+	MOVD (storeArgs_residual)(R0), R3
+	MOVD (storeArgs_residualStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	FMOVQ 64(R3), F6
+	WORD $0x4e26d77b // fadd v27.4s, v27.4s, v6.4s
+	FMOVQ 80(R3), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	FMOVQ 96(R3), F7
+	WORD $0x4e27d739 // fadd v25.4s, v25.4s, v7.4s
+	FMOVQ 112(R3), F2
+	WORD $0x4e22d718 // fadd v24.4s, v24.4s, v2.4s
+	ADD R25, R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d6d6 // fadd v22.4s, v22.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d6b5 // fadd v21.4s, v21.4s, v5.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d694 // fadd v20.4s, v20.4s, v1.4s
+	FMOVQ 64(R3), F6
+	WORD $0x4e26d673 // fadd v19.4s, v19.4s, v6.4s
+	FMOVQ 80(R3), F0
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	FMOVQ 96(R3), F7
+	WORD $0x4e27d631 // fadd v17.4s, v17.4s, v7.4s
+	FMOVQ 112(R3), F2
+	WORD $0x4e22d610 // fadd v16.4s, v16.4s, v2.4s
+
+rowsDone14:
+
+skip13:
+	MOVBU (storeArgs_clip)(R0), R1
+	CBZ R1, skip15
+	FMOVS (storeArgs_low)(R0), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS (storeArgs_high)(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e23f7ff // fmax v31.4s, v31.4s, v3.4s
+	WORD $0x4e23f6f7 // fmax v23.4s, v23.4s, v3.4s
+	WORD $0x4e23f7de // fmax v30.4s, v30.4s, v3.4s
+	WORD $0x4e23f6d6 // fmax v22.4s, v22.4s, v3.4s
+	WORD $0x4e23f7bd // fmax v29.4s, v29.4s, v3.4s
+	WORD $0x4e23f6b5 // fmax v21.4s, v21.4s, v3.4s
+	WORD $0x4e23f79c // fmax v28.4s, v28.4s, v3.4s
+	WORD $0x4e23f694 // fmax v20.4s, v20.4s, v3.4s
+	WORD $0x4e23f77b // fmax v27.4s, v27.4s, v3.4s
+	WORD $0x4e23f673 // fmax v19.4s, v19.4s, v3.4s
+	WORD $0x4e23f75a // fmax v26.4s, v26.4s, v3.4s
+	WORD $0x4e23f652 // fmax v18.4s, v18.4s, v3.4s
+	WORD $0x4e23f739 // fmax v25.4s, v25.4s, v3.4s
+	WORD $0x4e23f631 // fmax v17.4s, v17.4s, v3.4s
+	WORD $0x4e23f718 // fmax v24.4s, v24.4s, v3.4s
+	WORD $0x4e23f610 // fmax v16.4s, v16.4s, v3.4s
+	WORD $0x4ea4f7ff // fmin v31.4s, v31.4s, v4.4s
+	WORD $0x4ea4f6f7 // fmin v23.4s, v23.4s, v4.4s
+	WORD $0x4ea4f7de // fmin v30.4s, v30.4s, v4.4s
+	WORD $0x4ea4f6d6 // fmin v22.4s, v22.4s, v4.4s
+	WORD $0x4ea4f7bd // fmin v29.4s, v29.4s, v4.4s
+	WORD $0x4ea4f6b5 // fmin v21.4s, v21.4s, v4.4s
+	WORD $0x4ea4f79c // fmin v28.4s, v28.4s, v4.4s
+	WORD $0x4ea4f694 // fmin v20.4s, v20.4s, v4.4s
+	WORD $0x4ea4f77b // fmin v27.4s, v27.4s, v4.4s
+	WORD $0x4ea4f673 // fmin v19.4s, v19.4s, v4.4s
+	WORD $0x4ea4f75a // fmin v26.4s, v26.4s, v4.4s
+	WORD $0x4ea4f652 // fmin v18.4s, v18.4s, v4.4s
+	WORD $0x4ea4f739 // fmin v25.4s, v25.4s, v4.4s
+	WORD $0x4ea4f631 // fmin v17.4s, v17.4s, v4.4s
+	WORD $0x4ea4f718 // fmin v24.4s, v24.4s, v4.4s
+	WORD $0x4ea4f610 // fmin v16.4s, v16.4s, v4.4s
+
+skip15:
+	MOVD (storeArgs_out)(R0), R3
+	MOVD (storeArgs_outStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	FMOVQ F27, 64(R3)
+	FMOVQ F26, 80(R3)
+	FMOVQ F25, 96(R3)
+	FMOVQ F24, 112(R3)
+	ADD R25, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	FMOVQ F19, 64(R3)
+	FMOVQ F18, 80(R3)
+	FMOVQ F17, 96(R3)
+	FMOVQ F16, 112(R3)
+
+rowsDone16:
+	RET
+
+skip9:
+	MOVD (tileArgs_b)(R0), R19
+	MOVD (tileArgs_panelStride)(R0), R1
+	ADD R1, R19, R20
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V8.B16
+	MOVD (tileArgs_k)(R0), R7
+
+repeat17:
+	FMOVS.P 4(R8), F5
+	FMOVS.P 4(R9), F1
+	FMOVS.P 4(R10), F6
+	FMOVD 0(R19), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f85101f // fmla v31.4s, v0.4s, v5.s[0]
+	WORD $0x4f811017 // fmla v23.4s, v0.4s, v1.s[0]
+	WORD $0x4f86100f // fmla v15.4s, v0.4s, v6.s[0]
+	FMOVD 8(R19), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8510fe // fmla v30.4s, v7.4s, v5.s[0]
+	WORD $0x4f8110f6 // fmla v22.4s, v7.4s, v1.s[0]
+	WORD $0x4f8610ee // fmla v14.4s, v7.4s, v6.s[0]
+	FMOVD 16(R19), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f85105d // fmla v29.4s, v2.4s, v5.s[0]
+	WORD $0x4f811055 // fmla v21.4s, v2.4s, v1.s[0]
+	WORD $0x4f86104d // fmla v13.4s, v2.4s, v6.s[0]
+	FMOVD 24(R19), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f85107c // fmla v28.4s, v3.4s, v5.s[0]
+	WORD $0x4f811074 // fmla v20.4s, v3.4s, v1.s[0]
+	WORD $0x4f86106c // fmla v12.4s, v3.4s, v6.s[0]
+	ADD R6, R19
+	FMOVD 0(R20), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f85109b // fmla v27.4s, v4.4s, v5.s[0]
+	WORD $0x4f811093 // fmla v19.4s, v4.4s, v1.s[0]
+	WORD $0x4f86108b // fmla v11.4s, v4.4s, v6.s[0]
+	FMOVD 8(R20), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f85101a // fmla v26.4s, v0.4s, v5.s[0]
+	WORD $0x4f811012 // fmla v18.4s, v0.4s, v1.s[0]
+	WORD $0x4f86100a // fmla v10.4s, v0.4s, v6.s[0]
+	FMOVD 16(R20), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8510f9 // fmla v25.4s, v7.4s, v5.s[0]
+	WORD $0x4f8110f1 // fmla v17.4s, v7.4s, v1.s[0]
+	WORD $0x4f8610e9 // fmla v9.4s, v7.4s, v6.s[0]
+	FMOVD 24(R20), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f851058 // fmla v24.4s, v2.4s, v5.s[0]
+	WORD $0x4f811050 // fmla v16.4s, v2.4s, v1.s[0]
+	WORD $0x4f861048 // fmla v8.4s, v2.4s, v6.s[0]
+	ADD R6, R20
+	SUBS $1, R7
+	BGT repeat17
+	MOVWU (storeArgs_alpha)(R0), R3
+	CMP $1065353216, R3
+	BEQ skip18
+	FMOVS (storeArgs_alpha)(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e23dfff // fmul v31.4s, v31.4s, v3.4s
+	WORD $0x6e23def7 // fmul v23.4s, v23.4s, v3.4s
+	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
+	WORD $0x6e23dfde // fmul v30.4s, v30.4s, v3.4s
+	WORD $0x6e23ded6 // fmul v22.4s, v22.4s, v3.4s
+	WORD $0x6e23ddce // fmul v14.4s, v14.4s, v3.4s
+	WORD $0x6e23dfbd // fmul v29.4s, v29.4s, v3.4s
+	WORD $0x6e23deb5 // fmul v21.4s, v21.4s, v3.4s
+	WORD $0x6e23ddad // fmul v13.4s, v13.4s, v3.4s
+	WORD $0x6e23df9c // fmul v28.4s, v28.4s, v3.4s
+	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
+	WORD $0x6e23dd8c // fmul v12.4s, v12.4s, v3.4s
+	WORD $0x6e23df7b // fmul v27.4s, v27.4s, v3.4s
+	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
+	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
+	WORD $0x6e23df5a // fmul v26.4s, v26.4s, v3.4s
+	WORD $0x6e23de52 // fmul v18.4s, v18.4s, v3.4s
+	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
+	WORD $0x6e23df39 // fmul v25.4s, v25.4s, v3.4s
+	WORD $0x6e23de31 // fmul v17.4s, v17.4s, v3.4s
+	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
+	WORD $0x6e23df18 // fmul v24.4s, v24.4s, v3.4s
+	WORD $0x6e23de10 // fmul v16.4s, v16.4s, v3.4s
+	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
+
+skip18:
+	MOVD (storeArgs_bias)(R0), R1
+	CBZ R1, skip19
+	MOVD (storeArgs_bias)(R0), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
+	WORD $0x4e24d6f7 // fadd v23.4s, v23.4s, v4.4s
+	WORD $0x4e24d5ef // fadd v15.4s, v15.4s, v4.4s
+	FMOVQ 16(R3), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	FMOVQ 32(R3), F7
+	WORD $0x4e27d7bd // fadd v29.4s, v29.4s, v7.4s
+	WORD $0x4e27d6b5 // fadd v21.4s, v21.4s, v7.4s
+	WORD $0x4e27d5ad // fadd v13.4s, v13.4s, v7.4s
+	FMOVQ 48(R3), F5
+	WORD $0x4e25d79c // fadd v28.4s, v28.4s, v5.4s
+	WORD $0x4e25d694 // fadd v20.4s, v20.4s, v5.4s
+	WORD $0x4e25d58c // fadd v12.4s, v12.4s, v5.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
+	FMOVQ 80(R3), F2
+	WORD $0x4e22d75a // fadd v26.4s, v26.4s, v2.4s
+	WORD $0x4e22d652 // fadd v18.4s, v18.4s, v2.4s
+	WORD $0x4e22d54a // fadd v10.4s, v10.4s, v2.4s
+	FMOVQ 96(R3), F6
+	WORD $0x4e26d739 // fadd v25.4s, v25.4s, v6.4s
+	WORD $0x4e26d631 // fadd v17.4s, v17.4s, v6.4s
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	WORD $0x4e23d610 // fadd v16.4s, v16.4s, v3.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+
+skip19:
+	MOVD (storeArgs_residual)(R0), R1
+	CBZ R1, skip20
+	MOVD (storeArgs_residual)(R0), R3
+	MOVD (storeArgs_residualStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
+	FMOVQ 16(R3), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	FMOVQ 32(R3), F7
+	WORD $0x4e27d7bd // fadd v29.4s, v29.4s, v7.4s
+	FMOVQ 48(R3), F5
+	WORD $0x4e25d79c // fadd v28.4s, v28.4s, v5.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	FMOVQ 80(R3), F2
+	WORD $0x4e22d75a // fadd v26.4s, v26.4s, v2.4s
+	FMOVQ 96(R3), F6
+	WORD $0x4e26d739 // fadd v25.4s, v25.4s, v6.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	ADD R25, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d6f7 // fadd v23.4s, v23.4s, v4.4s
+	FMOVQ 16(R3), F0
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	FMOVQ 32(R3), F7
+	WORD $0x4e27d6b5 // fadd v21.4s, v21.4s, v7.4s
+	FMOVQ 48(R3), F5
+	WORD $0x4e25d694 // fadd v20.4s, v20.4s, v5.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	FMOVQ 80(R3), F2
+	WORD $0x4e22d652 // fadd v18.4s, v18.4s, v2.4s
+	FMOVQ 96(R3), F6
+	WORD $0x4e26d631 // fadd v17.4s, v17.4s, v6.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d610 // fadd v16.4s, v16.4s, v3.4s
+	ADD R25, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d5ef // fadd v15.4s, v15.4s, v4.4s
+	FMOVQ 16(R3), F0
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	FMOVQ 32(R3), F7
+	WORD $0x4e27d5ad // fadd v13.4s, v13.4s, v7.4s
+	FMOVQ 48(R3), F5
+	WORD $0x4e25d58c // fadd v12.4s, v12.4s, v5.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
+	FMOVQ 80(R3), F2
+	WORD $0x4e22d54a // fadd v10.4s, v10.4s, v2.4s
+	FMOVQ 96(R3), F6
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+
+rowsDone21:
+
+skip20:
+	MOVBU (storeArgs_clip)(R0), R1
+	CBZ R1, skip22
+	FMOVS (storeArgs_low)(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS (storeArgs_high)(R0), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x4e24f7ff // fmax v31.4s, v31.4s, v4.4s
+	WORD $0x4e24f6f7 // fmax v23.4s, v23.4s, v4.4s
+	WORD $0x4e24f5ef // fmax v15.4s, v15.4s, v4.4s
+	WORD $0x4e24f7de // fmax v30.4s, v30.4s, v4.4s
+	WORD $0x4e24f6d6 // fmax v22.4s, v22.4s, v4.4s
+	WORD $0x4e24f5ce // fmax v14.4s, v14.4s, v4.4s
+	WORD $0x4e24f7bd // fmax v29.4s, v29.4s, v4.4s
+	WORD $0x4e24f6b5 // fmax v21.4s, v21.4s, v4.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4e24f79c // fmax v28.4s, v28.4s, v4.4s
+	WORD $0x4e24f694 // fmax v20.4s, v20.4s, v4.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4e24f77b // fmax v27.4s, v27.4s, v4.4s
+	WORD $0x4e24f673 // fmax v19.4s, v19.4s, v4.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4e24f75a // fmax v26.4s, v26.4s, v4.4s
+	WORD $0x4e24f652 // fmax v18.4s, v18.4s, v4.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4e24f739 // fmax v25.4s, v25.4s, v4.4s
+	WORD $0x4e24f631 // fmax v17.4s, v17.4s, v4.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4e24f718 // fmax v24.4s, v24.4s, v4.4s
+	WORD $0x4e24f610 // fmax v16.4s, v16.4s, v4.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea0f7ff // fmin v31.4s, v31.4s, v0.4s
+	WORD $0x4ea0f6f7 // fmin v23.4s, v23.4s, v0.4s
+	WORD $0x4ea0f5ef // fmin v15.4s, v15.4s, v0.4s
+	WORD $0x4ea0f7de // fmin v30.4s, v30.4s, v0.4s
+	WORD $0x4ea0f6d6 // fmin v22.4s, v22.4s, v0.4s
+	WORD $0x4ea0f5ce // fmin v14.4s, v14.4s, v0.4s
+	WORD $0x4ea0f7bd // fmin v29.4s, v29.4s, v0.4s
+	WORD $0x4ea0f6b5 // fmin v21.4s, v21.4s, v0.4s
+	WORD $0x4ea0f5ad // fmin v13.4s, v13.4s, v0.4s
+	WORD $0x4ea0f79c // fmin v28.4s, v28.4s, v0.4s
+	WORD $0x4ea0f694 // fmin v20.4s, v20.4s, v0.4s
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	WORD $0x4ea0f77b // fmin v27.4s, v27.4s, v0.4s
+	WORD $0x4ea0f673 // fmin v19.4s, v19.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+	WORD $0x4ea0f75a // fmin v26.4s, v26.4s, v0.4s
+	WORD $0x4ea0f652 // fmin v18.4s, v18.4s, v0.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f739 // fmin v25.4s, v25.4s, v0.4s
+	WORD $0x4ea0f631 // fmin v17.4s, v17.4s, v0.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	WORD $0x4ea0f718 // fmin v24.4s, v24.4s, v0.4s
+	WORD $0x4ea0f610 // fmin v16.4s, v16.4s, v0.4s
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+
+skip22:
+	MOVD (storeArgs_out)(R0), R3
+	MOVD (storeArgs_outStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	FMOVQ F27, 64(R3)
+	FMOVQ F26, 80(R3)
+	FMOVQ F25, 96(R3)
+	FMOVQ F24, 112(R3)
+	ADD R25, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	FMOVQ F19, 64(R3)
+	FMOVQ F18, 80(R3)
+	FMOVQ F17, 96(R3)
+	FMOVQ F16, 112(R3)
+	ADD R25, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F14, 16(R3)
+	FMOVQ F13, 32(R3)
+	FMOVQ F12, 48(R3)
+	FMOVQ F11, 64(R3)
+	FMOVQ F10, 80(R3)
+	FMOVQ F9, 96(R3)
+	FMOVQ F8, 112(R3)
+
+rowsDone23:
+	RET
+
+// func gemmTilesBFloat16SIMD(p *tileArgs)
+TEXT ·gemmTilesBFloat16SIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD ZR, R2
+	MOVD (tileArgs_m)(R0), R15
+	MOVD (tileArgs_ldb)(R0), R6
+	MOVD (tileArgs_prefetchStep)(R0), R22
+	MOVD (tileArgs_b)(R0), R21
+	MOVD (tileArgs_prefetch)(R0), R1
+	ADD R1, R21
+
+tile1:
+	SUB R2, R15, R14
+	CMP $6, R14
+	BLE skip3
+	ADD $1, R14
+	LSR $1, R14
+	CMP $6, R14
+	BLE skip4
+	MOVD $6, R14
+
+skip4:
+
+skip3:
+	MOVD (storeArgs_out)(R0), R3
+	MOVD (storeArgs_outStride)(R0), R25
+	MADD R25, R3, R2, R3
+	PRFM (R3), PSTL1KEEP
+	CMP $1, R14
+	BEQ rowsDone5
+	ADD R25, R3
+	PRFM (R3), PSTL1KEEP
+	CMP $2, R14
+	BEQ rowsDone5
+	ADD R25, R3
+	PRFM (R3), PSTL1KEEP
+	CMP $3, R14
+	BEQ rowsDone5
+	ADD R25, R3
+	PRFM (R3), PSTL1KEEP
+	CMP $4, R14
+	BEQ rowsDone5
+	ADD R25, R3
+	PRFM (R3), PSTL1KEEP
+	CMP $5, R14
+	BEQ rowsDone5
+	ADD R25, R3
+	PRFM (R3), PSTL1KEEP
+
+rowsDone5:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V8.B16
+	CMP $6, R14
+	BNE skip6
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip9
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	B run7
+
+skip9:
+	ADD R2<<3, R20
+
+lookUp10:
+	MOVD 0(R20), R8
+	MOVD 8(R20), R9
+	MOVD 16(R20), R10
+	MOVD 24(R20), R11
+	MOVD 32(R20), R12
+	MOVD 40(R20), R13
+
+run7:
+	MOVD (tileArgs_k)(R0), R7
+	B check11
+
+loop12:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F0
+	FMOVQ.P 16(R9), F1
+	FMOVQ.P 16(R10), F2
+	FMOVQ.P 16(R11), F3
+	FMOVQ.P 16(R12), F4
+	FMOVQ.P 16(R13), F5
+	FMOVD 0(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVD 8(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8010df // fmla v31.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110db // fmla v27.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d7 // fmla v23.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d3 // fmla v19.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410cf // fmla v15.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510cb // fmla v11.4s, v6.4s, v5.s[0]
+	FMOVD 16(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8010fe // fmla v30.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110fa // fmla v26.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f6 // fmla v22.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f2 // fmla v18.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ee // fmla v14.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510ea // fmla v10.4s, v7.4s, v5.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8010dd // fmla v29.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d9 // fmla v25.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d5 // fmla v21.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d1 // fmla v17.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410cd // fmla v13.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c9 // fmla v9.4s, v6.4s, v5.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8010fc // fmla v28.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f8 // fmla v24.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f4 // fmla v20.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f0 // fmla v16.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ec // fmla v12.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510e8 // fmla v8.4s, v7.4s, v5.s[0]
+	FMOVD 8(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4fa010df // fmla v31.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110db // fmla v27.4s, v6.4s, v1.s[1]
+	WORD $0x4fa210d7 // fmla v23.4s, v6.4s, v2.s[1]
+	WORD $0x4fa310d3 // fmla v19.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410cf // fmla v15.4s, v6.4s, v4.s[1]
+	WORD $0x4fa510cb // fmla v11.4s, v6.4s, v5.s[1]
+	FMOVD 16(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4fa010fe // fmla v30.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110fa // fmla v26.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210f6 // fmla v22.4s, v7.4s, v2.s[1]
+	WORD $0x4fa310f2 // fmla v18.4s, v7.4s, v3.s[1]
+	WORD $0x4fa410ee // fmla v14.4s, v7.4s, v4.s[1]
+	WORD $0x4fa510ea // fmla v10.4s, v7.4s, v5.s[1]
+	FMOVD 24(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4fa010dd // fmla v29.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110d9 // fmla v25.4s, v6.4s, v1.s[1]
+	WORD $0x4fa210d5 // fmla v21.4s, v6.4s, v2.s[1]
+	WORD $0x4fa310d1 // fmla v17.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410cd // fmla v13.4s, v6.4s, v4.s[1]
+	WORD $0x4fa510c9 // fmla v9.4s, v6.4s, v5.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4fa010fc // fmla v28.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110f8 // fmla v24.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210f4 // fmla v20.4s, v7.4s, v2.s[1]
+	WORD $0x4fa310f0 // fmla v16.4s, v7.4s, v3.s[1]
+	WORD $0x4fa410ec // fmla v12.4s, v7.4s, v4.s[1]
+	WORD $0x4fa510e8 // fmla v8.4s, v7.4s, v5.s[1]
+	FMOVD 8(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8018df // fmla v31.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118db // fmla v27.4s, v6.4s, v1.s[2]
+	WORD $0x4f8218d7 // fmla v23.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318d3 // fmla v19.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418cf // fmla v15.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518cb // fmla v11.4s, v6.4s, v5.s[2]
+	FMOVD 16(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8018fe // fmla v30.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118fa // fmla v26.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218f6 // fmla v22.4s, v7.4s, v2.s[2]
+	WORD $0x4f8318f2 // fmla v18.4s, v7.4s, v3.s[2]
+	WORD $0x4f8418ee // fmla v14.4s, v7.4s, v4.s[2]
+	WORD $0x4f8518ea // fmla v10.4s, v7.4s, v5.s[2]
+	FMOVD 24(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8018dd // fmla v29.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118d9 // fmla v25.4s, v6.4s, v1.s[2]
+	WORD $0x4f8218d5 // fmla v21.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318d1 // fmla v17.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418cd // fmla v13.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518c9 // fmla v9.4s, v6.4s, v5.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8018fc // fmla v28.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118f8 // fmla v24.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218f4 // fmla v20.4s, v7.4s, v2.s[2]
+	WORD $0x4f8318f0 // fmla v16.4s, v7.4s, v3.s[2]
+	WORD $0x4f8418ec // fmla v12.4s, v7.4s, v4.s[2]
+	WORD $0x4f8518e8 // fmla v8.4s, v7.4s, v5.s[2]
+	FMOVD 8(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4fa018df // fmla v31.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118db // fmla v27.4s, v6.4s, v1.s[3]
+	WORD $0x4fa218d7 // fmla v23.4s, v6.4s, v2.s[3]
+	WORD $0x4fa318d3 // fmla v19.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418cf // fmla v15.4s, v6.4s, v4.s[3]
+	WORD $0x4fa518cb // fmla v11.4s, v6.4s, v5.s[3]
+	FMOVD 16(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4fa018fe // fmla v30.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118fa // fmla v26.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218f6 // fmla v22.4s, v7.4s, v2.s[3]
+	WORD $0x4fa318f2 // fmla v18.4s, v7.4s, v3.s[3]
+	WORD $0x4fa418ee // fmla v14.4s, v7.4s, v4.s[3]
+	WORD $0x4fa518ea // fmla v10.4s, v7.4s, v5.s[3]
+	FMOVD 24(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4fa018dd // fmla v29.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118d9 // fmla v25.4s, v6.4s, v1.s[3]
+	WORD $0x4fa218d5 // fmla v21.4s, v6.4s, v2.s[3]
+	WORD $0x4fa318d1 // fmla v17.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418cd // fmla v13.4s, v6.4s, v4.s[3]
+	WORD $0x4fa518c9 // fmla v9.4s, v6.4s, v5.s[3]
+	ADD R6, R5
+	WORD $0x4fa018fc // fmla v28.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118f8 // fmla v24.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218f4 // fmla v20.4s, v7.4s, v2.s[3]
+	WORD $0x4fa318f0 // fmla v16.4s, v7.4s, v3.s[3]
+	WORD $0x4fa418ec // fmla v12.4s, v7.4s, v4.s[3]
+	WORD $0x4fa518e8 // fmla v8.4s, v7.4s, v5.s[3]
+	SUB $4, R7
+
+check11:
+	CMP $4, R7
+	BGE loop12
+	B check13
+
+loop14:
+	FMOVS.P 4(R8), F6
+	FMOVS.P 4(R9), F0
+	FMOVS.P 4(R10), F1
+	FMOVS.P 4(R11), F2
+	FMOVS.P 4(R12), F3
+	FMOVS.P 4(R13), F4
+	FMOVD 0(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 8(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8610bf // fmla v31.4s, v5.4s, v6.s[0]
+	WORD $0x4f8010bb // fmla v27.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b7 // fmla v23.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b3 // fmla v19.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310af // fmla v15.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410ab // fmla v11.4s, v5.4s, v4.s[0]
+	FMOVD 16(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f8610fe // fmla v30.4s, v7.4s, v6.s[0]
+	WORD $0x4f8010fa // fmla v26.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f6 // fmla v22.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f2 // fmla v18.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310ee // fmla v14.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ea // fmla v10.4s, v7.4s, v4.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8610bd // fmla v29.4s, v5.4s, v6.s[0]
+	WORD $0x4f8010b9 // fmla v25.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b5 // fmla v21.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b1 // fmla v17.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310ad // fmla v13.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410a9 // fmla v9.4s, v5.4s, v4.s[0]
+	ADD R6, R5
+	WORD $0x4f8610fc // fmla v28.4s, v7.4s, v6.s[0]
+	WORD $0x4f8010f8 // fmla v24.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f4 // fmla v20.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f0 // fmla v16.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310ec // fmla v12.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410e8 // fmla v8.4s, v7.4s, v4.s[0]
+	SUB $1, R7
+
+check13:
+	CMP $1, R7
+	BGE loop14
+	SUBS $1, R19
+	BEQ multiplied8
+	ADD R15<<3, R20
+	B lookUp10
+
+multiplied8:
+	B finish2
+
+skip6:
+	CMP $5, R14
+	BNE skip15
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip18
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	B run16
+
+skip18:
+	ADD R2<<3, R20
+
+lookUp19:
+	MOVD 0(R20), R8
+	MOVD 8(R20), R9
+	MOVD 16(R20), R10
+	MOVD 24(R20), R11
+	MOVD 32(R20), R12
+
+run16:
+	MOVD (tileArgs_k)(R0), R7
+	B check20
+
+loop21:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F5
+	FMOVQ.P 16(R9), F6
+	FMOVQ.P 16(R10), F0
+	FMOVQ.P 16(R11), F1
+	FMOVQ.P 16(R12), F2
+	FMOVD 0(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	FMOVD 8(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f85107f // fmla v31.4s, v3.4s, v5.s[0]
+	WORD $0x4f86107b // fmla v27.4s, v3.4s, v6.s[0]
+	WORD $0x4f801077 // fmla v23.4s, v3.4s, v0.s[0]
+	WORD $0x4f811073 // fmla v19.4s, v3.4s, v1.s[0]
+	WORD $0x4f82106f // fmla v15.4s, v3.4s, v2.s[0]
+	FMOVD 16(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f85109e // fmla v30.4s, v4.4s, v5.s[0]
+	WORD $0x4f86109a // fmla v26.4s, v4.4s, v6.s[0]
+	WORD $0x4f801096 // fmla v22.4s, v4.4s, v0.s[0]
+	WORD $0x4f811092 // fmla v18.4s, v4.4s, v1.s[0]
+	WORD $0x4f82108e // fmla v14.4s, v4.4s, v2.s[0]
+	FMOVD 24(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f8510fd // fmla v29.4s, v7.4s, v5.s[0]
+	WORD $0x4f8610f9 // fmla v25.4s, v7.4s, v6.s[0]
+	WORD $0x4f8010f5 // fmla v21.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f1 // fmla v17.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210ed // fmla v13.4s, v7.4s, v2.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f85107c // fmla v28.4s, v3.4s, v5.s[0]
+	WORD $0x4f861078 // fmla v24.4s, v3.4s, v6.s[0]
+	WORD $0x4f801074 // fmla v20.4s, v3.4s, v0.s[0]
+	WORD $0x4f811070 // fmla v16.4s, v3.4s, v1.s[0]
+	WORD $0x4f82106c // fmla v12.4s, v3.4s, v2.s[0]
+	FMOVD 8(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4fa5109f // fmla v31.4s, v4.4s, v5.s[1]
+	WORD $0x4fa6109b // fmla v27.4s, v4.4s, v6.s[1]
+	WORD $0x4fa01097 // fmla v23.4s, v4.4s, v0.s[1]
+	WORD $0x4fa11093 // fmla v19.4s, v4.4s, v1.s[1]
+	WORD $0x4fa2108f // fmla v15.4s, v4.4s, v2.s[1]
+	FMOVD 16(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4fa510fe // fmla v30.4s, v7.4s, v5.s[1]
+	WORD $0x4fa610fa // fmla v26.4s, v7.4s, v6.s[1]
+	WORD $0x4fa010f6 // fmla v22.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110f2 // fmla v18.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210ee // fmla v14.4s, v7.4s, v2.s[1]
+	FMOVD 24(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4fa5107d // fmla v29.4s, v3.4s, v5.s[1]
+	WORD $0x4fa61079 // fmla v25.4s, v3.4s, v6.s[1]
+	WORD $0x4fa01075 // fmla v21.4s, v3.4s, v0.s[1]
+	WORD $0x4fa11071 // fmla v17.4s, v3.4s, v1.s[1]
+	WORD $0x4fa2106d // fmla v13.4s, v3.4s, v2.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4fa5109c // fmla v28.4s, v4.4s, v5.s[1]
+	WORD $0x4fa61098 // fmla v24.4s, v4.4s, v6.s[1]
+	WORD $0x4fa01094 // fmla v20.4s, v4.4s, v0.s[1]
+	WORD $0x4fa11090 // fmla v16.4s, v4.4s, v1.s[1]
+	WORD $0x4fa2108c // fmla v12.4s, v4.4s, v2.s[1]
+	FMOVD 8(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f8518ff // fmla v31.4s, v7.4s, v5.s[2]
+	WORD $0x4f8618fb // fmla v27.4s, v7.4s, v6.s[2]
+	WORD $0x4f8018f7 // fmla v23.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118f3 // fmla v19.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218ef // fmla v15.4s, v7.4s, v2.s[2]
+	FMOVD 16(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f85187e // fmla v30.4s, v3.4s, v5.s[2]
+	WORD $0x4f86187a // fmla v26.4s, v3.4s, v6.s[2]
+	WORD $0x4f801876 // fmla v22.4s, v3.4s, v0.s[2]
+	WORD $0x4f811872 // fmla v18.4s, v3.4s, v1.s[2]
+	WORD $0x4f82186e // fmla v14.4s, v3.4s, v2.s[2]
+	FMOVD 24(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f85189d // fmla v29.4s, v4.4s, v5.s[2]
+	WORD $0x4f861899 // fmla v25.4s, v4.4s, v6.s[2]
+	WORD $0x4f801895 // fmla v21.4s, v4.4s, v0.s[2]
+	WORD $0x4f811891 // fmla v17.4s, v4.4s, v1.s[2]
+	WORD $0x4f82188d // fmla v13.4s, v4.4s, v2.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f8518fc // fmla v28.4s, v7.4s, v5.s[2]
+	WORD $0x4f8618f8 // fmla v24.4s, v7.4s, v6.s[2]
+	WORD $0x4f8018f4 // fmla v20.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118f0 // fmla v16.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218ec // fmla v12.4s, v7.4s, v2.s[2]
+	FMOVD 8(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4fa5187f // fmla v31.4s, v3.4s, v5.s[3]
+	WORD $0x4fa6187b // fmla v27.4s, v3.4s, v6.s[3]
+	WORD $0x4fa01877 // fmla v23.4s, v3.4s, v0.s[3]
+	WORD $0x4fa11873 // fmla v19.4s, v3.4s, v1.s[3]
+	WORD $0x4fa2186f // fmla v15.4s, v3.4s, v2.s[3]
+	FMOVD 16(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4fa5189e // fmla v30.4s, v4.4s, v5.s[3]
+	WORD $0x4fa6189a // fmla v26.4s, v4.4s, v6.s[3]
+	WORD $0x4fa01896 // fmla v22.4s, v4.4s, v0.s[3]
+	WORD $0x4fa11892 // fmla v18.4s, v4.4s, v1.s[3]
+	WORD $0x4fa2188e // fmla v14.4s, v4.4s, v2.s[3]
+	FMOVD 24(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4fa518fd // fmla v29.4s, v7.4s, v5.s[3]
+	WORD $0x4fa618f9 // fmla v25.4s, v7.4s, v6.s[3]
+	WORD $0x4fa018f5 // fmla v21.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118f1 // fmla v17.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218ed // fmla v13.4s, v7.4s, v2.s[3]
+	ADD R6, R5
+	WORD $0x4fa5187c // fmla v28.4s, v3.4s, v5.s[3]
+	WORD $0x4fa61878 // fmla v24.4s, v3.4s, v6.s[3]
+	WORD $0x4fa01874 // fmla v20.4s, v3.4s, v0.s[3]
+	WORD $0x4fa11870 // fmla v16.4s, v3.4s, v1.s[3]
+	WORD $0x4fa2186c // fmla v12.4s, v3.4s, v2.s[3]
+	SUB $4, R7
+
+check20:
+	CMP $4, R7
+	BGE loop21
+	B check22
+
+loop23:
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F7
+	FMOVS.P 4(R10), F5
+	FMOVS.P 4(R11), F6
+	FMOVS.P 4(R12), F0
+	FMOVD 0(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	FMOVD 8(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f84103f // fmla v31.4s, v1.4s, v4.s[0]
+	WORD $0x4f87103b // fmla v27.4s, v1.4s, v7.s[0]
+	WORD $0x4f851037 // fmla v23.4s, v1.4s, v5.s[0]
+	WORD $0x4f861033 // fmla v19.4s, v1.4s, v6.s[0]
+	WORD $0x4f80102f // fmla v15.4s, v1.4s, v0.s[0]
+	FMOVD 16(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f84105e // fmla v30.4s, v2.4s, v4.s[0]
+	WORD $0x4f87105a // fmla v26.4s, v2.4s, v7.s[0]
+	WORD $0x4f851056 // fmla v22.4s, v2.4s, v5.s[0]
+	WORD $0x4f861052 // fmla v18.4s, v2.4s, v6.s[0]
+	WORD $0x4f80104e // fmla v14.4s, v2.4s, v0.s[0]
+	FMOVD 24(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f84107d // fmla v29.4s, v3.4s, v4.s[0]
+	WORD $0x4f871079 // fmla v25.4s, v3.4s, v7.s[0]
+	WORD $0x4f851075 // fmla v21.4s, v3.4s, v5.s[0]
+	WORD $0x4f861071 // fmla v17.4s, v3.4s, v6.s[0]
+	WORD $0x4f80106d // fmla v13.4s, v3.4s, v0.s[0]
+	ADD R6, R5
+	WORD $0x4f84103c // fmla v28.4s, v1.4s, v4.s[0]
+	WORD $0x4f871038 // fmla v24.4s, v1.4s, v7.s[0]
+	WORD $0x4f851034 // fmla v20.4s, v1.4s, v5.s[0]
+	WORD $0x4f861030 // fmla v16.4s, v1.4s, v6.s[0]
+	WORD $0x4f80102c // fmla v12.4s, v1.4s, v0.s[0]
+	SUB $1, R7
+
+check22:
+	CMP $1, R7
+	BGE loop23
+	SUBS $1, R19
+	BEQ multiplied17
+	ADD R15<<3, R20
+	B lookUp19
+
+multiplied17:
+	B finish2
+
+skip15:
+	CMP $4, R14
+	BNE skip24
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip27
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	B run25
+
+skip27:
+	ADD R2<<3, R20
+
+lookUp28:
+	MOVD 0(R20), R8
+	MOVD 8(R20), R9
+	MOVD 16(R20), R10
+	MOVD 24(R20), R11
+
+run25:
+	MOVD (tileArgs_k)(R0), R7
+	B check29
+
+loop30:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F2
+	FMOVQ.P 16(R9), F3
+	FMOVQ.P 16(R10), F4
+	FMOVQ.P 16(R11), F7
+	FMOVD 0(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 8(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8210bf // fmla v31.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310bb // fmla v27.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410b7 // fmla v23.4s, v5.4s, v4.s[0]
+	WORD $0x4f8710b3 // fmla v19.4s, v5.4s, v7.s[0]
+	FMOVD 16(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f8210de // fmla v30.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310da // fmla v26.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410d6 // fmla v22.4s, v6.4s, v4.s[0]
+	WORD $0x4f8710d2 // fmla v18.4s, v6.4s, v7.s[0]
+	FMOVD 24(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f82101d // fmla v29.4s, v0.4s, v2.s[0]
+	WORD $0x4f831019 // fmla v25.4s, v0.4s, v3.s[0]
+	WORD $0x4f841015 // fmla v21.4s, v0.4s, v4.s[0]
+	WORD $0x4f871011 // fmla v17.4s, v0.4s, v7.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f82103c // fmla v28.4s, v1.4s, v2.s[0]
+	WORD $0x4f831038 // fmla v24.4s, v1.4s, v3.s[0]
+	WORD $0x4f841034 // fmla v20.4s, v1.4s, v4.s[0]
+	WORD $0x4f871030 // fmla v16.4s, v1.4s, v7.s[0]
+	FMOVD 8(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4fa210bf // fmla v31.4s, v5.4s, v2.s[1]
+	WORD $0x4fa310bb // fmla v27.4s, v5.4s, v3.s[1]
+	WORD $0x4fa410b7 // fmla v23.4s, v5.4s, v4.s[1]
+	WORD $0x4fa710b3 // fmla v19.4s, v5.4s, v7.s[1]
+	FMOVD 16(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4fa210de // fmla v30.4s, v6.4s, v2.s[1]
+	WORD $0x4fa310da // fmla v26.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410d6 // fmla v22.4s, v6.4s, v4.s[1]
+	WORD $0x4fa710d2 // fmla v18.4s, v6.4s, v7.s[1]
+	FMOVD 24(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4fa2101d // fmla v29.4s, v0.4s, v2.s[1]
+	WORD $0x4fa31019 // fmla v25.4s, v0.4s, v3.s[1]
+	WORD $0x4fa41015 // fmla v21.4s, v0.4s, v4.s[1]
+	WORD $0x4fa71011 // fmla v17.4s, v0.4s, v7.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4fa2103c // fmla v28.4s, v1.4s, v2.s[1]
+	WORD $0x4fa31038 // fmla v24.4s, v1.4s, v3.s[1]
+	WORD $0x4fa41034 // fmla v20.4s, v1.4s, v4.s[1]
+	WORD $0x4fa71030 // fmla v16.4s, v1.4s, v7.s[1]
+	FMOVD 8(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8218bf // fmla v31.4s, v5.4s, v2.s[2]
+	WORD $0x4f8318bb // fmla v27.4s, v5.4s, v3.s[2]
+	WORD $0x4f8418b7 // fmla v23.4s, v5.4s, v4.s[2]
+	WORD $0x4f8718b3 // fmla v19.4s, v5.4s, v7.s[2]
+	FMOVD 16(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f8218de // fmla v30.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318da // fmla v26.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418d6 // fmla v22.4s, v6.4s, v4.s[2]
+	WORD $0x4f8718d2 // fmla v18.4s, v6.4s, v7.s[2]
+	FMOVD 24(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f82181d // fmla v29.4s, v0.4s, v2.s[2]
+	WORD $0x4f831819 // fmla v25.4s, v0.4s, v3.s[2]
+	WORD $0x4f841815 // fmla v21.4s, v0.4s, v4.s[2]
+	WORD $0x4f871811 // fmla v17.4s, v0.4s, v7.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f82183c // fmla v28.4s, v1.4s, v2.s[2]
+	WORD $0x4f831838 // fmla v24.4s, v1.4s, v3.s[2]
+	WORD $0x4f841834 // fmla v20.4s, v1.4s, v4.s[2]
+	WORD $0x4f871830 // fmla v16.4s, v1.4s, v7.s[2]
+	FMOVD 8(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4fa218bf // fmla v31.4s, v5.4s, v2.s[3]
+	WORD $0x4fa318bb // fmla v27.4s, v5.4s, v3.s[3]
+	WORD $0x4fa418b7 // fmla v23.4s, v5.4s, v4.s[3]
+	WORD $0x4fa718b3 // fmla v19.4s, v5.4s, v7.s[3]
+	FMOVD 16(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4fa218de // fmla v30.4s, v6.4s, v2.s[3]
+	WORD $0x4fa318da // fmla v26.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418d6 // fmla v22.4s, v6.4s, v4.s[3]
+	WORD $0x4fa718d2 // fmla v18.4s, v6.4s, v7.s[3]
+	FMOVD 24(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4fa2181d // fmla v29.4s, v0.4s, v2.s[3]
+	WORD $0x4fa31819 // fmla v25.4s, v0.4s, v3.s[3]
+	WORD $0x4fa41815 // fmla v21.4s, v0.4s, v4.s[3]
+	WORD $0x4fa71811 // fmla v17.4s, v0.4s, v7.s[3]
+	ADD R6, R5
+	WORD $0x4fa2183c // fmla v28.4s, v1.4s, v2.s[3]
+	WORD $0x4fa31838 // fmla v24.4s, v1.4s, v3.s[3]
+	WORD $0x4fa41834 // fmla v20.4s, v1.4s, v4.s[3]
+	WORD $0x4fa71830 // fmla v16.4s, v1.4s, v7.s[3]
+	SUB $4, R7
+
+check29:
+	CMP $4, R7
+	BGE loop30
+	B check31
+
+loop32:
+	FMOVS.P 4(R8), F5
+	FMOVS.P 4(R9), F6
+	FMOVS.P 4(R10), F0
+	FMOVS.P 4(R11), F2
+	FMOVD 0(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	FMOVD 8(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f85107f // fmla v31.4s, v3.4s, v5.s[0]
+	WORD $0x4f86107b // fmla v27.4s, v3.4s, v6.s[0]
+	WORD $0x4f801077 // fmla v23.4s, v3.4s, v0.s[0]
+	WORD $0x4f821073 // fmla v19.4s, v3.4s, v2.s[0]
+	FMOVD 16(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f85109e // fmla v30.4s, v4.4s, v5.s[0]
+	WORD $0x4f86109a // fmla v26.4s, v4.4s, v6.s[0]
+	WORD $0x4f801096 // fmla v22.4s, v4.4s, v0.s[0]
+	WORD $0x4f821092 // fmla v18.4s, v4.4s, v2.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f85103d // fmla v29.4s, v1.4s, v5.s[0]
+	WORD $0x4f861039 // fmla v25.4s, v1.4s, v6.s[0]
+	WORD $0x4f801035 // fmla v21.4s, v1.4s, v0.s[0]
+	WORD $0x4f821031 // fmla v17.4s, v1.4s, v2.s[0]
+	ADD R6, R5
+	WORD $0x4f8510fc // fmla v28.4s, v7.4s, v5.s[0]
+	WORD $0x4f8610f8 // fmla v24.4s, v7.4s, v6.s[0]
+	WORD $0x4f8010f4 // fmla v20.4s, v7.4s, v0.s[0]
+	WORD $0x4f8210f0 // fmla v16.4s, v7.4s, v2.s[0]
+	SUB $1, R7
+
+check31:
+	CMP $1, R7
+	BGE loop32
+	SUBS $1, R19
+	BEQ multiplied26
+	ADD R15<<3, R20
+	B lookUp28
+
+multiplied26:
+	B finish2
+
+skip24:
+	CMP $3, R14
+	BNE skip33
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip36
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	B run34
+
+skip36:
+	ADD R2<<3, R20
+
+lookUp37:
+	MOVD 0(R20), R8
+	MOVD 8(R20), R9
+	MOVD 16(R20), R10
+
+run34:
+	MOVD (tileArgs_k)(R0), R7
+	B check38
+
+loop39:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F3
+	FMOVQ.P 16(R9), F4
+	FMOVQ.P 16(R10), F1
+	FMOVD 0(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 8(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8310bf // fmla v31.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410bb // fmla v27.4s, v5.4s, v4.s[0]
+	WORD $0x4f8110b7 // fmla v23.4s, v5.4s, v1.s[0]
+	FMOVD 16(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f8310de // fmla v30.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410da // fmla v26.4s, v6.4s, v4.s[0]
+	WORD $0x4f8110d6 // fmla v22.4s, v6.4s, v1.s[0]
+	FMOVD 24(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f83101d // fmla v29.4s, v0.4s, v3.s[0]
+	WORD $0x4f841019 // fmla v25.4s, v0.4s, v4.s[0]
+	WORD $0x4f811015 // fmla v21.4s, v0.4s, v1.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f83105c // fmla v28.4s, v2.4s, v3.s[0]
+	WORD $0x4f841058 // fmla v24.4s, v2.4s, v4.s[0]
+	WORD $0x4f811054 // fmla v20.4s, v2.4s, v1.s[0]
+	FMOVD 8(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4fa310ff // fmla v31.4s, v7.4s, v3.s[1]
+	WORD $0x4fa410fb // fmla v27.4s, v7.4s, v4.s[1]
+	WORD $0x4fa110f7 // fmla v23.4s, v7.4s, v1.s[1]
+	FMOVD 16(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4fa310be // fmla v30.4s, v5.4s, v3.s[1]
+	WORD $0x4fa410ba // fmla v26.4s, v5.4s, v4.s[1]
+	WORD $0x4fa110b6 // fmla v22.4s, v5.4s, v1.s[1]
+	FMOVD 24(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4fa310dd // fmla v29.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410d9 // fmla v25.4s, v6.4s, v4.s[1]
+	WORD $0x4fa110d5 // fmla v21.4s, v6.4s, v1.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4fa3101c // fmla v28.4s, v0.4s, v3.s[1]
+	WORD $0x4fa41018 // fmla v24.4s, v0.4s, v4.s[1]
+	WORD $0x4fa11014 // fmla v20.4s, v0.4s, v1.s[1]
+	FMOVD 8(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f83185f // fmla v31.4s, v2.4s, v3.s[2]
+	WORD $0x4f84185b // fmla v27.4s, v2.4s, v4.s[2]
+	WORD $0x4f811857 // fmla v23.4s, v2.4s, v1.s[2]
+	FMOVD 16(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f8318fe // fmla v30.4s, v7.4s, v3.s[2]
+	WORD $0x4f8418fa // fmla v26.4s, v7.4s, v4.s[2]
+	WORD $0x4f8118f6 // fmla v22.4s, v7.4s, v1.s[2]
+	FMOVD 24(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8318bd // fmla v29.4s, v5.4s, v3.s[2]
+	WORD $0x4f8418b9 // fmla v25.4s, v5.4s, v4.s[2]
+	WORD $0x4f8118b5 // fmla v21.4s, v5.4s, v1.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f8318dc // fmla v28.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418d8 // fmla v24.4s, v6.4s, v4.s[2]
+	WORD $0x4f8118d4 // fmla v20.4s, v6.4s, v1.s[2]
+	FMOVD 8(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4fa3181f // fmla v31.4s, v0.4s, v3.s[3]
+	WORD $0x4fa4181b // fmla v27.4s, v0.4s, v4.s[3]
+	WORD $0x4fa11817 // fmla v23.4s, v0.4s, v1.s[3]
+	FMOVD 16(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4fa3185e // fmla v30.4s, v2.4s, v3.s[3]
+	WORD $0x4fa4185a // fmla v26.4s, v2.4s, v4.s[3]
+	WORD $0x4fa11856 // fmla v22.4s, v2.4s, v1.s[3]
+	FMOVD 24(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4fa318fd // fmla v29.4s, v7.4s, v3.s[3]
+	WORD $0x4fa418f9 // fmla v25.4s, v7.4s, v4.s[3]
+	WORD $0x4fa118f5 // fmla v21.4s, v7.4s, v1.s[3]
+	ADD R6, R5
+	WORD $0x4fa318bc // fmla v28.4s, v5.4s, v3.s[3]
+	WORD $0x4fa418b8 // fmla v24.4s, v5.4s, v4.s[3]
+	WORD $0x4fa118b4 // fmla v20.4s, v5.4s, v1.s[3]
+	SUB $4, R7
+
+check38:
+	CMP $4, R7
+	BGE loop39
+	B check40
+
+loop41:
+	FMOVS.P 4(R8), F6
+	FMOVS.P 4(R9), F0
+	FMOVS.P 4(R10), F2
+	FMOVD 0(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVD 8(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f8610ff // fmla v31.4s, v7.4s, v6.s[0]
+	WORD $0x4f8010fb // fmla v27.4s, v7.4s, v0.s[0]
+	WORD $0x4f8210f7 // fmla v23.4s, v7.4s, v2.s[0]
+	FMOVD 16(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f86107e // fmla v30.4s, v3.4s, v6.s[0]
+	WORD $0x4f80107a // fmla v26.4s, v3.4s, v0.s[0]
+	WORD $0x4f821076 // fmla v22.4s, v3.4s, v2.s[0]
+	FMOVD 24(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f86109d // fmla v29.4s, v4.4s, v6.s[0]
+	WORD $0x4f801099 // fmla v25.4s, v4.4s, v0.s[0]
+	WORD $0x4f821095 // fmla v21.4s, v4.4s, v2.s[0]
+	ADD R6, R5
+	WORD $0x4f86103c // fmla v28.4s, v1.4s, v6.s[0]
+	WORD $0x4f801038 // fmla v24.4s, v1.4s, v0.s[0]
+	WORD $0x4f821034 // fmla v20.4s, v1.4s, v2.s[0]
+	SUB $1, R7
+
+check40:
+	CMP $1, R7
+	BGE loop41
+	SUBS $1, R19
+	BEQ multiplied35
+	ADD R15<<3, R20
+	B lookUp37
+
+multiplied35:
+	B finish2
+
+skip33:
+	CMP $2, R14
+	BNE skip42
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip45
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	B run43
+
+skip45:
+	ADD R2<<3, R20
+
+lookUp46:
+	MOVD 0(R20), R8
+	MOVD 8(R20), R9
+
+run43:
+	MOVD (tileArgs_k)(R0), R7
+	B check47
+
+loop48:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F5
+	FMOVQ.P 16(R9), F7
+	FMOVD 0(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	FMOVD 8(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f85107f // fmla v31.4s, v3.4s, v5.s[0]
+	WORD $0x4f87107b // fmla v27.4s, v3.4s, v7.s[0]
+	FMOVD 16(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f85109e // fmla v30.4s, v4.4s, v5.s[0]
+	WORD $0x4f87109a // fmla v26.4s, v4.4s, v7.s[0]
+	FMOVD 24(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f8510dd // fmla v29.4s, v6.4s, v5.s[0]
+	WORD $0x4f8710d9 // fmla v25.4s, v6.4s, v7.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f85101c // fmla v28.4s, v0.4s, v5.s[0]
+	WORD $0x4f871018 // fmla v24.4s, v0.4s, v7.s[0]
+	FMOVD 8(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4fa5103f // fmla v31.4s, v1.4s, v5.s[1]
+	WORD $0x4fa7103b // fmla v27.4s, v1.4s, v7.s[1]
+	FMOVD 16(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4fa5105e // fmla v30.4s, v2.4s, v5.s[1]
+	WORD $0x4fa7105a // fmla v26.4s, v2.4s, v7.s[1]
+	FMOVD 24(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4fa5107d // fmla v29.4s, v3.4s, v5.s[1]
+	WORD $0x4fa71079 // fmla v25.4s, v3.4s, v7.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4fa5109c // fmla v28.4s, v4.4s, v5.s[1]
+	WORD $0x4fa71098 // fmla v24.4s, v4.4s, v7.s[1]
+	FMOVD 8(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f8518df // fmla v31.4s, v6.4s, v5.s[2]
+	WORD $0x4f8718db // fmla v27.4s, v6.4s, v7.s[2]
+	FMOVD 16(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f85181e // fmla v30.4s, v0.4s, v5.s[2]
+	WORD $0x4f87181a // fmla v26.4s, v0.4s, v7.s[2]
+	FMOVD 24(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f85183d // fmla v29.4s, v1.4s, v5.s[2]
+	WORD $0x4f871839 // fmla v25.4s, v1.4s, v7.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f85185c // fmla v28.4s, v2.4s, v5.s[2]
+	WORD $0x4f871858 // fmla v24.4s, v2.4s, v7.s[2]
+	FMOVD 8(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4fa5187f // fmla v31.4s, v3.4s, v5.s[3]
+	WORD $0x4fa7187b // fmla v27.4s, v3.4s, v7.s[3]
+	FMOVD 16(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4fa5189e // fmla v30.4s, v4.4s, v5.s[3]
+	WORD $0x4fa7189a // fmla v26.4s, v4.4s, v7.s[3]
+	FMOVD 24(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4fa518dd // fmla v29.4s, v6.4s, v5.s[3]
+	WORD $0x4fa718d9 // fmla v25.4s, v6.4s, v7.s[3]
+	ADD R6, R5
+	WORD $0x4fa5181c // fmla v28.4s, v0.4s, v5.s[3]
+	WORD $0x4fa71818 // fmla v24.4s, v0.4s, v7.s[3]
+	SUB $4, R7
+
+check47:
+	CMP $4, R7
+	BGE loop48
+	B check49
+
+loop50:
+	FMOVS.P 4(R8), F1
+	FMOVS.P 4(R9), F2
+	FMOVD 0(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	FMOVD 8(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f81107f // fmla v31.4s, v3.4s, v1.s[0]
+	WORD $0x4f82107b // fmla v27.4s, v3.4s, v2.s[0]
+	FMOVD 16(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f81109e // fmla v30.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109a // fmla v26.4s, v4.4s, v2.s[0]
+	FMOVD 24(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f8110dd // fmla v29.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d9 // fmla v25.4s, v6.4s, v2.s[0]
+	ADD R6, R5
+	WORD $0x4f8110bc // fmla v28.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b8 // fmla v24.4s, v5.4s, v2.s[0]
+	SUB $1, R7
+
+check49:
+	CMP $1, R7
+	BGE loop50
+	SUBS $1, R19
+	BEQ multiplied44
+	ADD R15<<3, R20
+	B lookUp46
+
+multiplied44:
+	B finish2
+
+skip42:
+	CMP $1, R14
+	BNE skip51
+	MOVD (tileArgs_b)(R0), R5
+	MOVD (tileArgs_runs)(R0), R19
+	MOVD (tileArgs_table)(R0), R20
+	CMP $0, R20
+	BNE skip54
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	B run52
+
+skip54:
+	ADD R2<<3, R20
+
+lookUp55:
+	MOVD 0(R20), R8
+
+run52:
+	MOVD (tileArgs_k)(R0), R7
+	B check56
+
+loop57:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F0
+	FMOVD 0(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVD 8(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f8010ff // fmla v31.4s, v7.4s, v0.s[0]
+	FMOVD 16(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f80107e // fmla v30.4s, v3.4s, v0.s[0]
+	FMOVD 24(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f80109d // fmla v29.4s, v4.4s, v0.s[0]
+	ADD R6, R5
+	FMOVD 0(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f8010dc // fmla v28.4s, v6.4s, v0.s[0]
+	FMOVD 8(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4fa0103f // fmla v31.4s, v1.4s, v0.s[1]
+	FMOVD 16(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4fa0105e // fmla v30.4s, v2.4s, v0.s[1]
+	FMOVD 24(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4fa010bd // fmla v29.4s, v5.4s, v0.s[1]
+	ADD R6, R5
+	FMOVD 0(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4fa010fc // fmla v28.4s, v7.4s, v0.s[1]
+	FMOVD 8(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f80187f // fmla v31.4s, v3.4s, v0.s[2]
+	FMOVD 16(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f80189e // fmla v30.4s, v4.4s, v0.s[2]
+	FMOVD 24(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f8018dd // fmla v29.4s, v6.4s, v0.s[2]
+	ADD R6, R5
+	FMOVD 0(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f80183c // fmla v28.4s, v1.4s, v0.s[2]
+	FMOVD 8(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4fa0185f // fmla v31.4s, v2.4s, v0.s[3]
+	FMOVD 16(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4fa018be // fmla v30.4s, v5.4s, v0.s[3]
+	FMOVD 24(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4fa018fd // fmla v29.4s, v7.4s, v0.s[3]
+	ADD R6, R5
+	WORD $0x4fa0187c // fmla v28.4s, v3.4s, v0.s[3]
+	SUB $4, R7
+
+check56:
+	CMP $4, R7
+	BGE loop57
+	B check58
+
+loop59:
+	FMOVS.P 4(R8), F4
+	FMOVD 0(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVD 8(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f8410df // fmla v31.4s, v6.4s, v4.s[0]
+	FMOVD 16(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f84103e // fmla v30.4s, v1.4s, v4.s[0]
+	FMOVD 24(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f84105d // fmla v29.4s, v2.4s, v4.s[0]
+	ADD R6, R5
+	WORD $0x4f8410bc // fmla v28.4s, v5.4s, v4.s[0]
+	SUB $1, R7
+
+check58:
+	CMP $1, R7
+	BGE loop59
+	SUBS $1, R19
+	BEQ multiplied53
+	ADD R15<<3, R20
+	B lookUp55
+
+multiplied53:
+	B finish2
+
+skip51:
+
+finish2:
+	MOVWU (storeArgs_alpha)(R0), R3
+	CMP $1065353216, R3
+	BEQ skip60
+	FMOVS (storeArgs_alpha)(R0), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x6e27dfff // fmul v31.4s, v31.4s, v7.4s
+	WORD $0x6e27df7b // fmul v27.4s, v27.4s, v7.4s
+	WORD $0x6e27def7 // fmul v23.4s, v23.4s, v7.4s
+	WORD $0x6e27de73 // fmul v19.4s, v19.4s, v7.4s
+	WORD $0x6e27ddef // fmul v15.4s, v15.4s, v7.4s
+	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
+	WORD $0x6e27dfde // fmul v30.4s, v30.4s, v7.4s
+	WORD $0x6e27df5a // fmul v26.4s, v26.4s, v7.4s
+	WORD $0x6e27ded6 // fmul v22.4s, v22.4s, v7.4s
+	WORD $0x6e27de52 // fmul v18.4s, v18.4s, v7.4s
+	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	WORD $0x6e27dfbd // fmul v29.4s, v29.4s, v7.4s
+	WORD $0x6e27df39 // fmul v25.4s, v25.4s, v7.4s
+	WORD $0x6e27deb5 // fmul v21.4s, v21.4s, v7.4s
+	WORD $0x6e27de31 // fmul v17.4s, v17.4s, v7.4s
+	WORD $0x6e27ddad // fmul v13.4s, v13.4s, v7.4s
+	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
+	WORD $0x6e27df9c // fmul v28.4s, v28.4s, v7.4s
+	WORD $0x6e27df18 // fmul v24.4s, v24.4s, v7.4s
+	WORD $0x6e27de94 // fmul v20.4s, v20.4s, v7.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+
+skip60:
+	MOVD (storeArgs_bias)(R0), R1
+	CBZ R1, skip61
+	MOVD (storeArgs_bias)(R0), R3
+	FMOVQ 0(R3), F0
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
+	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
+	WORD $0x4e23d6d6 // fadd v22.4s, v22.4s, v3.4s
+	WORD $0x4e23d652 // fadd v18.4s, v18.4s, v3.4s
+	WORD $0x4e23d5ce // fadd v14.4s, v14.4s, v3.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d7bd // fadd v29.4s, v29.4s, v6.4s
+	WORD $0x4e26d739 // fadd v25.4s, v25.4s, v6.4s
+	WORD $0x4e26d6b5 // fadd v21.4s, v21.4s, v6.4s
+	WORD $0x4e26d631 // fadd v17.4s, v17.4s, v6.4s
+	WORD $0x4e26d5ad // fadd v13.4s, v13.4s, v6.4s
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x4e21d718 // fadd v24.4s, v24.4s, v1.4s
+	WORD $0x4e21d694 // fadd v20.4s, v20.4s, v1.4s
+	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
+	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
+	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
+
+skip61:
+	MOVD (storeArgs_residual)(R0), R1
+	CBZ R1, skip62
+	MOVD (storeArgs_residual)(R0), R3
+	MOVD (storeArgs_residualStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d7ff // fadd v31.4s, v31.4s, v2.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27d79c // fadd v28.4s, v28.4s, v7.4s
+	CMP $1, R14
+	BEQ rowsDone63
+	ADD R25, R3
+	FMOVQ 0(R3), F0
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d739 // fadd v25.4s, v25.4s, v6.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d718 // fadd v24.4s, v24.4s, v1.4s
+	CMP $2, R14
+	BEQ rowsDone63
+	ADD R25, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d6f7 // fadd v23.4s, v23.4s, v2.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d6d6 // fadd v22.4s, v22.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d6b5 // fadd v21.4s, v21.4s, v5.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27d694 // fadd v20.4s, v20.4s, v7.4s
+	CMP $3, R14
+	BEQ rowsDone63
+	ADD R25, R3
+	FMOVQ 0(R3), F0
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d652 // fadd v18.4s, v18.4s, v3.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d631 // fadd v17.4s, v17.4s, v6.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
+	CMP $4, R14
+	BEQ rowsDone63
+	ADD R25, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d5ef // fadd v15.4s, v15.4s, v2.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d5ce // fadd v14.4s, v14.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d5ad // fadd v13.4s, v13.4s, v5.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27d58c // fadd v12.4s, v12.4s, v7.4s
+	CMP $5, R14
+	BEQ rowsDone63
+	ADD R25, R3
+	FMOVQ 0(R3), F0
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
+
+rowsDone63:
+
+skip62:
+	MOVBU (storeArgs_clip)(R0), R1
+	CBZ R1, skip64
+	FMOVS (storeArgs_low)(R0), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS (storeArgs_high)(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e22f7ff // fmax v31.4s, v31.4s, v2.4s
+	WORD $0x4e22f77b // fmax v27.4s, v27.4s, v2.4s
+	WORD $0x4e22f6f7 // fmax v23.4s, v23.4s, v2.4s
+	WORD $0x4e22f673 // fmax v19.4s, v19.4s, v2.4s
+	WORD $0x4e22f5ef // fmax v15.4s, v15.4s, v2.4s
+	WORD $0x4e22f56b // fmax v11.4s, v11.4s, v2.4s
+	WORD $0x4e22f7de // fmax v30.4s, v30.4s, v2.4s
+	WORD $0x4e22f75a // fmax v26.4s, v26.4s, v2.4s
+	WORD $0x4e22f6d6 // fmax v22.4s, v22.4s, v2.4s
+	WORD $0x4e22f652 // fmax v18.4s, v18.4s, v2.4s
+	WORD $0x4e22f5ce // fmax v14.4s, v14.4s, v2.4s
+	WORD $0x4e22f54a // fmax v10.4s, v10.4s, v2.4s
+	WORD $0x4e22f7bd // fmax v29.4s, v29.4s, v2.4s
+	WORD $0x4e22f739 // fmax v25.4s, v25.4s, v2.4s
+	WORD $0x4e22f6b5 // fmax v21.4s, v21.4s, v2.4s
+	WORD $0x4e22f631 // fmax v17.4s, v17.4s, v2.4s
+	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4e22f79c // fmax v28.4s, v28.4s, v2.4s
+	WORD $0x4e22f718 // fmax v24.4s, v24.4s, v2.4s
+	WORD $0x4e22f694 // fmax v20.4s, v20.4s, v2.4s
+	WORD $0x4e22f610 // fmax v16.4s, v16.4s, v2.4s
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
+	WORD $0x4e22f508 // fmax v8.4s, v8.4s, v2.4s
+	WORD $0x4ea4f7ff // fmin v31.4s, v31.4s, v4.4s
+	WORD $0x4ea4f77b // fmin v27.4s, v27.4s, v4.4s
+	WORD $0x4ea4f6f7 // fmin v23.4s, v23.4s, v4.4s
+	WORD $0x4ea4f673 // fmin v19.4s, v19.4s, v4.4s
+	WORD $0x4ea4f5ef // fmin v15.4s, v15.4s, v4.4s
+	WORD $0x4ea4f56b // fmin v11.4s, v11.4s, v4.4s
+	WORD $0x4ea4f7de // fmin v30.4s, v30.4s, v4.4s
+	WORD $0x4ea4f75a // fmin v26.4s, v26.4s, v4.4s
+	WORD $0x4ea4f6d6 // fmin v22.4s, v22.4s, v4.4s
+	WORD $0x4ea4f652 // fmin v18.4s, v18.4s, v4.4s
+	WORD $0x4ea4f5ce // fmin v14.4s, v14.4s, v4.4s
+	WORD $0x4ea4f54a // fmin v10.4s, v10.4s, v4.4s
+	WORD $0x4ea4f7bd // fmin v29.4s, v29.4s, v4.4s
+	WORD $0x4ea4f739 // fmin v25.4s, v25.4s, v4.4s
+	WORD $0x4ea4f6b5 // fmin v21.4s, v21.4s, v4.4s
+	WORD $0x4ea4f631 // fmin v17.4s, v17.4s, v4.4s
+	WORD $0x4ea4f5ad // fmin v13.4s, v13.4s, v4.4s
+	WORD $0x4ea4f529 // fmin v9.4s, v9.4s, v4.4s
+	WORD $0x4ea4f79c // fmin v28.4s, v28.4s, v4.4s
+	WORD $0x4ea4f718 // fmin v24.4s, v24.4s, v4.4s
+	WORD $0x4ea4f694 // fmin v20.4s, v20.4s, v4.4s
+	WORD $0x4ea4f610 // fmin v16.4s, v16.4s, v4.4s
+	WORD $0x4ea4f58c // fmin v12.4s, v12.4s, v4.4s
+	WORD $0x4ea4f508 // fmin v8.4s, v8.4s, v4.4s
+
+skip64:
+	MOVD (storeArgs_out)(R0), R3
+	MOVD (storeArgs_outStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	CMP $1, R14
+	BEQ rowsDone65
+	ADD R25, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	CMP $2, R14
+	BEQ rowsDone65
+	ADD R25, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	CMP $3, R14
+	BEQ rowsDone65
+	ADD R25, R3
+	FMOVQ F19, 0(R3)
+	FMOVQ F18, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F16, 48(R3)
+	CMP $4, R14
+	BEQ rowsDone65
+	ADD R25, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F14, 16(R3)
+	FMOVQ F13, 32(R3)
+	FMOVQ F12, 48(R3)
+	CMP $5, R14
+	BEQ rowsDone65
+	ADD R25, R3
+	FMOVQ F11, 0(R3)
+	FMOVQ F10, 16(R3)
+	FMOVQ F9, 32(R3)
+	FMOVQ F8, 48(R3)
+
+rowsDone65:
+	ADD R14, R2
+	CMP R15, R2
+	BLT tile1
+	RET
+
+// func gemmThinBFloat16SIMD(p *tileArgs)
+TEXT ·gemmThinBFloat16SIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD ZR, R2
+	MOVD (tileArgs_m)(R0), R15
+	MOVD (tileArgs_ldb)(R0), R6
+	CMP $1, R15
+	BNE skip1
+	MOVD (tileArgs_b)(R0), R19
+	MOVD (tileArgs_panelStride)(R0), R1
+	ADD R1, R19, R20
+	ADD R1, R20, R21
+	ADD R1, R21, R22
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	MOVD (tileArgs_k)(R0), R7
+
+repeat2:
+	FMOVS.P 4(R8), F0
+	FMOVD 0(R19), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f80103f // fmla v31.4s, v1.4s, v0.s[0]
+	FMOVD 8(R19), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f80105e // fmla v30.4s, v2.4s, v0.s[0]
+	FMOVD 16(R19), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f80107d // fmla v29.4s, v3.4s, v0.s[0]
+	FMOVD 24(R19), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f80109c // fmla v28.4s, v4.4s, v0.s[0]
+	ADD R6, R19
+	FMOVD 0(R20), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f8010bb // fmla v27.4s, v5.4s, v0.s[0]
+	FMOVD 8(R20), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8010da // fmla v26.4s, v6.4s, v0.s[0]
+	FMOVD 16(R20), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8010f9 // fmla v25.4s, v7.4s, v0.s[0]
+	FMOVD 24(R20), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f801038 // fmla v24.4s, v1.4s, v0.s[0]
+	ADD R6, R20
+	FMOVD 0(R21), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f801057 // fmla v23.4s, v2.4s, v0.s[0]
+	FMOVD 8(R21), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f801076 // fmla v22.4s, v3.4s, v0.s[0]
+	FMOVD 16(R21), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f801095 // fmla v21.4s, v4.4s, v0.s[0]
+	FMOVD 24(R21), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f8010b4 // fmla v20.4s, v5.4s, v0.s[0]
+	ADD R6, R21
+	FMOVD 0(R22), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8010d3 // fmla v19.4s, v6.4s, v0.s[0]
+	FMOVD 8(R22), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8010f2 // fmla v18.4s, v7.4s, v0.s[0]
+	FMOVD 16(R22), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f801031 // fmla v17.4s, v1.4s, v0.s[0]
+	FMOVD 24(R22), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f801050 // fmla v16.4s, v2.4s, v0.s[0]
+	ADD R6, R22
+	SUBS $1, R7
+	BGT repeat2
+	MOVWU (storeArgs_alpha)(R0), R3
+	CMP $1065353216, R3
+	BEQ skip3
+	FMOVS (storeArgs_alpha)(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e23dfff // fmul v31.4s, v31.4s, v3.4s
+	WORD $0x6e23dfde // fmul v30.4s, v30.4s, v3.4s
+	WORD $0x6e23dfbd // fmul v29.4s, v29.4s, v3.4s
+	WORD $0x6e23df9c // fmul v28.4s, v28.4s, v3.4s
+	WORD $0x6e23df7b // fmul v27.4s, v27.4s, v3.4s
+	WORD $0x6e23df5a // fmul v26.4s, v26.4s, v3.4s
+	WORD $0x6e23df39 // fmul v25.4s, v25.4s, v3.4s
+	WORD $0x6e23df18 // fmul v24.4s, v24.4s, v3.4s
+	WORD $0x6e23def7 // fmul v23.4s, v23.4s, v3.4s
+	WORD $0x6e23ded6 // fmul v22.4s, v22.4s, v3.4s
+	WORD $0x6e23deb5 // fmul v21.4s, v21.4s, v3.4s
+	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
+	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
+	WORD $0x6e23de52 // fmul v18.4s, v18.4s, v3.4s
+	WORD $0x6e23de31 // fmul v17.4s, v17.4s, v3.4s
+	WORD $0x6e23de10 // fmul v16.4s, v16.4s, v3.4s
+
+skip3:
+	MOVD (storeArgs_bias)(R0), R1
+	CBZ R1, skip4
+	MOVD (storeArgs_bias)(R0), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
+	FMOVQ 16(R3), F5
+	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d7bd // fadd v29.4s, v29.4s, v6.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27d79c // fadd v28.4s, v28.4s, v7.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	FMOVQ 80(R3), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	FMOVQ 96(R3), F2
+	WORD $0x4e22d739 // fadd v25.4s, v25.4s, v2.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	FMOVQ 128(R3), F4
+	WORD $0x4e24d6f7 // fadd v23.4s, v23.4s, v4.4s
+	FMOVQ 144(R3), F5
+	WORD $0x4e25d6d6 // fadd v22.4s, v22.4s, v5.4s
+	FMOVQ 160(R3), F6
+	WORD $0x4e26d6b5 // fadd v21.4s, v21.4s, v6.4s
+	FMOVQ 176(R3), F7
+	WORD $0x4e27d694 // fadd v20.4s, v20.4s, v7.4s
+	FMOVQ 192(R3), F1
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	FMOVQ 208(R3), F0
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	FMOVQ 224(R3), F2
+	WORD $0x4e22d631 // fadd v17.4s, v17.4s, v2.4s
+	FMOVQ 240(R3), F3
+	WORD $0x4e23d610 // fadd v16.4s, v16.4s, v3.4s
+
+skip4:
+	MOVD (storeArgs_residual)(R0), R1
+	CBZ R1, skip5
+	MOVD (storeArgs_residual)(R0), R3
+	MOVD (storeArgs_residualStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
+	FMOVQ 16(R3), F5
+	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d7bd // fadd v29.4s, v29.4s, v6.4s
+	FMOVQ 48(R3), F7
+	WORD $0x4e27d79c // fadd v28.4s, v28.4s, v7.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	FMOVQ 80(R3), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	FMOVQ 96(R3), F2
+	WORD $0x4e22d739 // fadd v25.4s, v25.4s, v2.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	FMOVQ 128(R3), F4
+	WORD $0x4e24d6f7 // fadd v23.4s, v23.4s, v4.4s
+	FMOVQ 144(R3), F5
+	WORD $0x4e25d6d6 // fadd v22.4s, v22.4s, v5.4s
+	FMOVQ 160(R3), F6
+	WORD $0x4e26d6b5 // fadd v21.4s, v21.4s, v6.4s
+	FMOVQ 176(R3), F7
+	WORD $0x4e27d694 // fadd v20.4s, v20.4s, v7.4s
+	FMOVQ 192(R3), F1
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	FMOVQ 208(R3), F0
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	FMOVQ 224(R3), F2
+	WORD $0x4e22d631 // fadd v17.4s, v17.4s, v2.4s
+	FMOVQ 240(R3), F3
+	WORD $0x4e23d610 // fadd v16.4s, v16.4s, v3.4s
+
+rowsDone6:
+
+skip5:
+	MOVBU (storeArgs_clip)(R0), R1
+	CBZ R1, skip7
+	FMOVS (storeArgs_low)(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS (storeArgs_high)(R0), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x4e24f7ff // fmax v31.4s, v31.4s, v4.4s
+	WORD $0x4e24f7de // fmax v30.4s, v30.4s, v4.4s
+	WORD $0x4e24f7bd // fmax v29.4s, v29.4s, v4.4s
+	WORD $0x4e24f79c // fmax v28.4s, v28.4s, v4.4s
+	WORD $0x4e24f77b // fmax v27.4s, v27.4s, v4.4s
+	WORD $0x4e24f75a // fmax v26.4s, v26.4s, v4.4s
+	WORD $0x4e24f739 // fmax v25.4s, v25.4s, v4.4s
+	WORD $0x4e24f718 // fmax v24.4s, v24.4s, v4.4s
+	WORD $0x4e24f6f7 // fmax v23.4s, v23.4s, v4.4s
+	WORD $0x4e24f6d6 // fmax v22.4s, v22.4s, v4.4s
+	WORD $0x4e24f6b5 // fmax v21.4s, v21.4s, v4.4s
+	WORD $0x4e24f694 // fmax v20.4s, v20.4s, v4.4s
+	WORD $0x4e24f673 // fmax v19.4s, v19.4s, v4.4s
+	WORD $0x4e24f652 // fmax v18.4s, v18.4s, v4.4s
+	WORD $0x4e24f631 // fmax v17.4s, v17.4s, v4.4s
+	WORD $0x4e24f610 // fmax v16.4s, v16.4s, v4.4s
+	WORD $0x4ea5f7ff // fmin v31.4s, v31.4s, v5.4s
+	WORD $0x4ea5f7de // fmin v30.4s, v30.4s, v5.4s
+	WORD $0x4ea5f7bd // fmin v29.4s, v29.4s, v5.4s
+	WORD $0x4ea5f79c // fmin v28.4s, v28.4s, v5.4s
+	WORD $0x4ea5f77b // fmin v27.4s, v27.4s, v5.4s
+	WORD $0x4ea5f75a // fmin v26.4s, v26.4s, v5.4s
+	WORD $0x4ea5f739 // fmin v25.4s, v25.4s, v5.4s
+	WORD $0x4ea5f718 // fmin v24.4s, v24.4s, v5.4s
+	WORD $0x4ea5f6f7 // fmin v23.4s, v23.4s, v5.4s
+	WORD $0x4ea5f6d6 // fmin v22.4s, v22.4s, v5.4s
+	WORD $0x4ea5f6b5 // fmin v21.4s, v21.4s, v5.4s
+	WORD $0x4ea5f694 // fmin v20.4s, v20.4s, v5.4s
+	WORD $0x4ea5f673 // fmin v19.4s, v19.4s, v5.4s
+	WORD $0x4ea5f652 // fmin v18.4s, v18.4s, v5.4s
+	WORD $0x4ea5f631 // fmin v17.4s, v17.4s, v5.4s
+	WORD $0x4ea5f610 // fmin v16.4s, v16.4s, v5.4s
+
+skip7:
+	MOVD (storeArgs_out)(R0), R3
+	MOVD (storeArgs_outStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	FMOVQ F27, 64(R3)
+	FMOVQ F26, 80(R3)
+	FMOVQ F25, 96(R3)
+	FMOVQ F24, 112(R3)
+	FMOVQ F23, 128(R3)
+	FMOVQ F22, 144(R3)
+	FMOVQ F21, 160(R3)
+	FMOVQ F20, 176(R3)
+	FMOVQ F19, 192(R3)
+	FMOVQ F18, 208(R3)
+	FMOVQ F17, 224(R3)
+	FMOVQ F16, 240(R3)
+
+rowsDone8:
+	RET
+
+skip1:
+	CMP $2, R15
+	BNE skip9
+	MOVD (tileArgs_b)(R0), R19
+	MOVD (tileArgs_panelStride)(R0), R1
+	ADD R1, R19, R20
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	MOVD (tileArgs_k)(R0), R7
+
+repeat10:
+	FMOVS.P 4(R8), F6
+	FMOVS.P 4(R9), F7
+	FMOVD 0(R19), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f86103f // fmla v31.4s, v1.4s, v6.s[0]
+	WORD $0x4f871037 // fmla v23.4s, v1.4s, v7.s[0]
+	FMOVD 8(R19), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f86101e // fmla v30.4s, v0.4s, v6.s[0]
+	WORD $0x4f871016 // fmla v22.4s, v0.4s, v7.s[0]
+	FMOVD 16(R19), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f86105d // fmla v29.4s, v2.4s, v6.s[0]
+	WORD $0x4f871055 // fmla v21.4s, v2.4s, v7.s[0]
+	FMOVD 24(R19), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f86107c // fmla v28.4s, v3.4s, v6.s[0]
+	WORD $0x4f871074 // fmla v20.4s, v3.4s, v7.s[0]
+	ADD R6, R19
+	FMOVD 0(R20), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f86109b // fmla v27.4s, v4.4s, v6.s[0]
+	WORD $0x4f871093 // fmla v19.4s, v4.4s, v7.s[0]
+	FMOVD 8(R20), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f8610ba // fmla v26.4s, v5.4s, v6.s[0]
+	WORD $0x4f8710b2 // fmla v18.4s, v5.4s, v7.s[0]
+	FMOVD 16(R20), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f861039 // fmla v25.4s, v1.4s, v6.s[0]
+	WORD $0x4f871031 // fmla v17.4s, v1.4s, v7.s[0]
+	FMOVD 24(R20), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f861018 // fmla v24.4s, v0.4s, v6.s[0]
+	WORD $0x4f871010 // fmla v16.4s, v0.4s, v7.s[0]
+	ADD R6, R20
+	SUBS $1, R7
+	BGT repeat10
+	MOVWU (storeArgs_alpha)(R0), R3
+	CMP $1065353216, R3
+	BEQ skip11
+	FMOVS (storeArgs_alpha)(R0), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e22dfff // fmul v31.4s, v31.4s, v2.4s
+	WORD $0x6e22def7 // fmul v23.4s, v23.4s, v2.4s
+	WORD $0x6e22dfde // fmul v30.4s, v30.4s, v2.4s
+	WORD $0x6e22ded6 // fmul v22.4s, v22.4s, v2.4s
+	WORD $0x6e22dfbd // fmul v29.4s, v29.4s, v2.4s
+	WORD $0x6e22deb5 // fmul v21.4s, v21.4s, v2.4s
+	WORD $0x6e22df9c // fmul v28.4s, v28.4s, v2.4s
+	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
+	WORD $0x6e22df7b // fmul v27.4s, v27.4s, v2.4s
+	WORD $0x6e22de73 // fmul v19.4s, v19.4s, v2.4s
+	WORD $0x6e22df5a // fmul v26.4s, v26.4s, v2.4s
+	WORD $0x6e22de52 // fmul v18.4s, v18.4s, v2.4s
+	WORD $0x6e22df39 // fmul v25.4s, v25.4s, v2.4s
+	WORD $0x6e22de31 // fmul v17.4s, v17.4s, v2.4s
+	WORD $0x6e22df18 // fmul v24.4s, v24.4s, v2.4s
+	WORD $0x6e22de10 // fmul v16.4s, v16.4s, v2.4s
+
+skip11:
+	MOVD (storeArgs_bias)(R0), R1
+	CBZ R1, skip12
+	MOVD (storeArgs_bias)(R0), R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
+	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
+	WORD $0x4e24d6d6 // fadd v22.4s, v22.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	WORD $0x4e25d6b5 // fadd v21.4s, v21.4s, v5.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x4e21d694 // fadd v20.4s, v20.4s, v1.4s
+	FMOVQ 64(R3), F6
+	WORD $0x4e26d77b // fadd v27.4s, v27.4s, v6.4s
+	WORD $0x4e26d673 // fadd v19.4s, v19.4s, v6.4s
+	FMOVQ 80(R3), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	FMOVQ 96(R3), F7
+	WORD $0x4e27d739 // fadd v25.4s, v25.4s, v7.4s
+	WORD $0x4e27d631 // fadd v17.4s, v17.4s, v7.4s
+	FMOVQ 112(R3), F2
+	WORD $0x4e22d718 // fadd v24.4s, v24.4s, v2.4s
+	WORD $0x4e22d610 // fadd v16.4s, v16.4s, v2.4s
+
+skip12:
+	MOVD (storeArgs_residual)(R0), R1
+	CBZ R1, skip13
+	MOVD (storeArgs_residual)(R0), R3
+	MOVD (storeArgs_residualStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	FMOVQ 64(R3), F6
+	WORD $0x4e26d77b // fadd v27.4s, v27.4s, v6.4s
+	FMOVQ 80(R3), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	FMOVQ 96(R3), F7
+	WORD $0x4e27d739 // fadd v25.4s, v25.4s, v7.4s
+	FMOVQ 112(R3), F2
+	WORD $0x4e22d718 // fadd v24.4s, v24.4s, v2.4s
+	ADD R25, R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d6d6 // fadd v22.4s, v22.4s, v4.4s
+	FMOVQ 32(R3), F5
+	WORD $0x4e25d6b5 // fadd v21.4s, v21.4s, v5.4s
+	FMOVQ 48(R3), F1
+	WORD $0x4e21d694 // fadd v20.4s, v20.4s, v1.4s
+	FMOVQ 64(R3), F6
+	WORD $0x4e26d673 // fadd v19.4s, v19.4s, v6.4s
+	FMOVQ 80(R3), F0
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	FMOVQ 96(R3), F7
+	WORD $0x4e27d631 // fadd v17.4s, v17.4s, v7.4s
+	FMOVQ 112(R3), F2
+	WORD $0x4e22d610 // fadd v16.4s, v16.4s, v2.4s
+
+rowsDone14:
+
+skip13:
+	MOVBU (storeArgs_clip)(R0), R1
+	CBZ R1, skip15
+	FMOVS (storeArgs_low)(R0), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS (storeArgs_high)(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e23f7ff // fmax v31.4s, v31.4s, v3.4s
+	WORD $0x4e23f6f7 // fmax v23.4s, v23.4s, v3.4s
+	WORD $0x4e23f7de // fmax v30.4s, v30.4s, v3.4s
+	WORD $0x4e23f6d6 // fmax v22.4s, v22.4s, v3.4s
+	WORD $0x4e23f7bd // fmax v29.4s, v29.4s, v3.4s
+	WORD $0x4e23f6b5 // fmax v21.4s, v21.4s, v3.4s
+	WORD $0x4e23f79c // fmax v28.4s, v28.4s, v3.4s
+	WORD $0x4e23f694 // fmax v20.4s, v20.4s, v3.4s
+	WORD $0x4e23f77b // fmax v27.4s, v27.4s, v3.4s
+	WORD $0x4e23f673 // fmax v19.4s, v19.4s, v3.4s
+	WORD $0x4e23f75a // fmax v26.4s, v26.4s, v3.4s
+	WORD $0x4e23f652 // fmax v18.4s, v18.4s, v3.4s
+	WORD $0x4e23f739 // fmax v25.4s, v25.4s, v3.4s
+	WORD $0x4e23f631 // fmax v17.4s, v17.4s, v3.4s
+	WORD $0x4e23f718 // fmax v24.4s, v24.4s, v3.4s
+	WORD $0x4e23f610 // fmax v16.4s, v16.4s, v3.4s
+	WORD $0x4ea4f7ff // fmin v31.4s, v31.4s, v4.4s
+	WORD $0x4ea4f6f7 // fmin v23.4s, v23.4s, v4.4s
+	WORD $0x4ea4f7de // fmin v30.4s, v30.4s, v4.4s
+	WORD $0x4ea4f6d6 // fmin v22.4s, v22.4s, v4.4s
+	WORD $0x4ea4f7bd // fmin v29.4s, v29.4s, v4.4s
+	WORD $0x4ea4f6b5 // fmin v21.4s, v21.4s, v4.4s
+	WORD $0x4ea4f79c // fmin v28.4s, v28.4s, v4.4s
+	WORD $0x4ea4f694 // fmin v20.4s, v20.4s, v4.4s
+	WORD $0x4ea4f77b // fmin v27.4s, v27.4s, v4.4s
+	WORD $0x4ea4f673 // fmin v19.4s, v19.4s, v4.4s
+	WORD $0x4ea4f75a // fmin v26.4s, v26.4s, v4.4s
+	WORD $0x4ea4f652 // fmin v18.4s, v18.4s, v4.4s
+	WORD $0x4ea4f739 // fmin v25.4s, v25.4s, v4.4s
+	WORD $0x4ea4f631 // fmin v17.4s, v17.4s, v4.4s
+	WORD $0x4ea4f718 // fmin v24.4s, v24.4s, v4.4s
+	WORD $0x4ea4f610 // fmin v16.4s, v16.4s, v4.4s
+
+skip15:
+	MOVD (storeArgs_out)(R0), R3
+	MOVD (storeArgs_outStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	FMOVQ F27, 64(R3)
+	FMOVQ F26, 80(R3)
+	FMOVQ F25, 96(R3)
+	FMOVQ F24, 112(R3)
+	ADD R25, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	FMOVQ F19, 64(R3)
+	FMOVQ F18, 80(R3)
+	FMOVQ F17, 96(R3)
+	FMOVQ F16, 112(R3)
+
+rowsDone16:
+	RET
+
+skip9:
+	MOVD (tileArgs_b)(R0), R19
+	MOVD (tileArgs_panelStride)(R0), R1
+	ADD R1, R19, R20
+	MOVD (tileArgs_lda)(R0), R1
+	MOVD (tileArgs_a)(R0), R8
+	MADD R1, R8, R2, R8
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V8.B16
+	MOVD (tileArgs_k)(R0), R7
+
+repeat17:
+	FMOVS.P 4(R8), F5
+	FMOVS.P 4(R9), F1
+	FMOVS.P 4(R10), F6
+	FMOVD 0(R19), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f85101f // fmla v31.4s, v0.4s, v5.s[0]
+	WORD $0x4f811017 // fmla v23.4s, v0.4s, v1.s[0]
+	WORD $0x4f86100f // fmla v15.4s, v0.4s, v6.s[0]
+	FMOVD 8(R19), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8510fe // fmla v30.4s, v7.4s, v5.s[0]
+	WORD $0x4f8110f6 // fmla v22.4s, v7.4s, v1.s[0]
+	WORD $0x4f8610ee // fmla v14.4s, v7.4s, v6.s[0]
+	FMOVD 16(R19), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f85105d // fmla v29.4s, v2.4s, v5.s[0]
+	WORD $0x4f811055 // fmla v21.4s, v2.4s, v1.s[0]
+	WORD $0x4f86104d // fmla v13.4s, v2.4s, v6.s[0]
+	FMOVD 24(R19), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f85107c // fmla v28.4s, v3.4s, v5.s[0]
+	WORD $0x4f811074 // fmla v20.4s, v3.4s, v1.s[0]
+	WORD $0x4f86106c // fmla v12.4s, v3.4s, v6.s[0]
+	ADD R6, R19
+	FMOVD 0(R20), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f85109b // fmla v27.4s, v4.4s, v5.s[0]
+	WORD $0x4f811093 // fmla v19.4s, v4.4s, v1.s[0]
+	WORD $0x4f86108b // fmla v11.4s, v4.4s, v6.s[0]
+	FMOVD 8(R20), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f85101a // fmla v26.4s, v0.4s, v5.s[0]
+	WORD $0x4f811012 // fmla v18.4s, v0.4s, v1.s[0]
+	WORD $0x4f86100a // fmla v10.4s, v0.4s, v6.s[0]
+	FMOVD 16(R20), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8510f9 // fmla v25.4s, v7.4s, v5.s[0]
+	WORD $0x4f8110f1 // fmla v17.4s, v7.4s, v1.s[0]
+	WORD $0x4f8610e9 // fmla v9.4s, v7.4s, v6.s[0]
+	FMOVD 24(R20), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f851058 // fmla v24.4s, v2.4s, v5.s[0]
+	WORD $0x4f811050 // fmla v16.4s, v2.4s, v1.s[0]
+	WORD $0x4f861048 // fmla v8.4s, v2.4s, v6.s[0]
+	ADD R6, R20
+	SUBS $1, R7
+	BGT repeat17
+	MOVWU (storeArgs_alpha)(R0), R3
+	CMP $1065353216, R3
+	BEQ skip18
+	FMOVS (storeArgs_alpha)(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e23dfff // fmul v31.4s, v31.4s, v3.4s
+	WORD $0x6e23def7 // fmul v23.4s, v23.4s, v3.4s
+	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
+	WORD $0x6e23dfde // fmul v30.4s, v30.4s, v3.4s
+	WORD $0x6e23ded6 // fmul v22.4s, v22.4s, v3.4s
+	WORD $0x6e23ddce // fmul v14.4s, v14.4s, v3.4s
+	WORD $0x6e23dfbd // fmul v29.4s, v29.4s, v3.4s
+	WORD $0x6e23deb5 // fmul v21.4s, v21.4s, v3.4s
+	WORD $0x6e23ddad // fmul v13.4s, v13.4s, v3.4s
+	WORD $0x6e23df9c // fmul v28.4s, v28.4s, v3.4s
+	WORD $0x6e23de94 // fmul v20.4s, v20.4s, v3.4s
+	WORD $0x6e23dd8c // fmul v12.4s, v12.4s, v3.4s
+	WORD $0x6e23df7b // fmul v27.4s, v27.4s, v3.4s
+	WORD $0x6e23de73 // fmul v19.4s, v19.4s, v3.4s
+	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
+	WORD $0x6e23df5a // fmul v26.4s, v26.4s, v3.4s
+	WORD $0x6e23de52 // fmul v18.4s, v18.4s, v3.4s
+	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
+	WORD $0x6e23df39 // fmul v25.4s, v25.4s, v3.4s
+	WORD $0x6e23de31 // fmul v17.4s, v17.4s, v3.4s
+	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
+	WORD $0x6e23df18 // fmul v24.4s, v24.4s, v3.4s
+	WORD $0x6e23de10 // fmul v16.4s, v16.4s, v3.4s
+	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
+
+skip18:
+	MOVD (storeArgs_bias)(R0), R1
+	CBZ R1, skip19
+	MOVD (storeArgs_bias)(R0), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
+	WORD $0x4e24d6f7 // fadd v23.4s, v23.4s, v4.4s
+	WORD $0x4e24d5ef // fadd v15.4s, v15.4s, v4.4s
+	FMOVQ 16(R3), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	FMOVQ 32(R3), F7
+	WORD $0x4e27d7bd // fadd v29.4s, v29.4s, v7.4s
+	WORD $0x4e27d6b5 // fadd v21.4s, v21.4s, v7.4s
+	WORD $0x4e27d5ad // fadd v13.4s, v13.4s, v7.4s
+	FMOVQ 48(R3), F5
+	WORD $0x4e25d79c // fadd v28.4s, v28.4s, v5.4s
+	WORD $0x4e25d694 // fadd v20.4s, v20.4s, v5.4s
+	WORD $0x4e25d58c // fadd v12.4s, v12.4s, v5.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
+	FMOVQ 80(R3), F2
+	WORD $0x4e22d75a // fadd v26.4s, v26.4s, v2.4s
+	WORD $0x4e22d652 // fadd v18.4s, v18.4s, v2.4s
+	WORD $0x4e22d54a // fadd v10.4s, v10.4s, v2.4s
+	FMOVQ 96(R3), F6
+	WORD $0x4e26d739 // fadd v25.4s, v25.4s, v6.4s
+	WORD $0x4e26d631 // fadd v17.4s, v17.4s, v6.4s
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	WORD $0x4e23d610 // fadd v16.4s, v16.4s, v3.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+
+skip19:
+	MOVD (storeArgs_residual)(R0), R1
+	CBZ R1, skip20
+	MOVD (storeArgs_residual)(R0), R3
+	MOVD (storeArgs_residualStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
+	FMOVQ 16(R3), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	FMOVQ 32(R3), F7
+	WORD $0x4e27d7bd // fadd v29.4s, v29.4s, v7.4s
+	FMOVQ 48(R3), F5
+	WORD $0x4e25d79c // fadd v28.4s, v28.4s, v5.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	FMOVQ 80(R3), F2
+	WORD $0x4e22d75a // fadd v26.4s, v26.4s, v2.4s
+	FMOVQ 96(R3), F6
+	WORD $0x4e26d739 // fadd v25.4s, v25.4s, v6.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	ADD R25, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d6f7 // fadd v23.4s, v23.4s, v4.4s
+	FMOVQ 16(R3), F0
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	FMOVQ 32(R3), F7
+	WORD $0x4e27d6b5 // fadd v21.4s, v21.4s, v7.4s
+	FMOVQ 48(R3), F5
+	WORD $0x4e25d694 // fadd v20.4s, v20.4s, v5.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	FMOVQ 80(R3), F2
+	WORD $0x4e22d652 // fadd v18.4s, v18.4s, v2.4s
+	FMOVQ 96(R3), F6
+	WORD $0x4e26d631 // fadd v17.4s, v17.4s, v6.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d610 // fadd v16.4s, v16.4s, v3.4s
+	ADD R25, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d5ef // fadd v15.4s, v15.4s, v4.4s
+	FMOVQ 16(R3), F0
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	FMOVQ 32(R3), F7
+	WORD $0x4e27d5ad // fadd v13.4s, v13.4s, v7.4s
+	FMOVQ 48(R3), F5
+	WORD $0x4e25d58c // fadd v12.4s, v12.4s, v5.4s
+	FMOVQ 64(R3), F1
+	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
+	FMOVQ 80(R3), F2
+	WORD $0x4e22d54a // fadd v10.4s, v10.4s, v2.4s
+	FMOVQ 96(R3), F6
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	FMOVQ 112(R3), F3
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+
+rowsDone21:
+
+skip20:
+	MOVBU (storeArgs_clip)(R0), R1
+	CBZ R1, skip22
+	FMOVS (storeArgs_low)(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS (storeArgs_high)(R0), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x4e24f7ff // fmax v31.4s, v31.4s, v4.4s
+	WORD $0x4e24f6f7 // fmax v23.4s, v23.4s, v4.4s
+	WORD $0x4e24f5ef // fmax v15.4s, v15.4s, v4.4s
+	WORD $0x4e24f7de // fmax v30.4s, v30.4s, v4.4s
+	WORD $0x4e24f6d6 // fmax v22.4s, v22.4s, v4.4s
+	WORD $0x4e24f5ce // fmax v14.4s, v14.4s, v4.4s
+	WORD $0x4e24f7bd // fmax v29.4s, v29.4s, v4.4s
+	WORD $0x4e24f6b5 // fmax v21.4s, v21.4s, v4.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4e24f79c // fmax v28.4s, v28.4s, v4.4s
+	WORD $0x4e24f694 // fmax v20.4s, v20.4s, v4.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4e24f77b // fmax v27.4s, v27.4s, v4.4s
+	WORD $0x4e24f673 // fmax v19.4s, v19.4s, v4.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4e24f75a // fmax v26.4s, v26.4s, v4.4s
+	WORD $0x4e24f652 // fmax v18.4s, v18.4s, v4.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4e24f739 // fmax v25.4s, v25.4s, v4.4s
+	WORD $0x4e24f631 // fmax v17.4s, v17.4s, v4.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4e24f718 // fmax v24.4s, v24.4s, v4.4s
+	WORD $0x4e24f610 // fmax v16.4s, v16.4s, v4.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea0f7ff // fmin v31.4s, v31.4s, v0.4s
+	WORD $0x4ea0f6f7 // fmin v23.4s, v23.4s, v0.4s
+	WORD $0x4ea0f5ef // fmin v15.4s, v15.4s, v0.4s
+	WORD $0x4ea0f7de // fmin v30.4s, v30.4s, v0.4s
+	WORD $0x4ea0f6d6 // fmin v22.4s, v22.4s, v0.4s
+	WORD $0x4ea0f5ce // fmin v14.4s, v14.4s, v0.4s
+	WORD $0x4ea0f7bd // fmin v29.4s, v29.4s, v0.4s
+	WORD $0x4ea0f6b5 // fmin v21.4s, v21.4s, v0.4s
+	WORD $0x4ea0f5ad // fmin v13.4s, v13.4s, v0.4s
+	WORD $0x4ea0f79c // fmin v28.4s, v28.4s, v0.4s
+	WORD $0x4ea0f694 // fmin v20.4s, v20.4s, v0.4s
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	WORD $0x4ea0f77b // fmin v27.4s, v27.4s, v0.4s
+	WORD $0x4ea0f673 // fmin v19.4s, v19.4s, v0.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+	WORD $0x4ea0f75a // fmin v26.4s, v26.4s, v0.4s
+	WORD $0x4ea0f652 // fmin v18.4s, v18.4s, v0.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	WORD $0x4ea0f739 // fmin v25.4s, v25.4s, v0.4s
+	WORD $0x4ea0f631 // fmin v17.4s, v17.4s, v0.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	WORD $0x4ea0f718 // fmin v24.4s, v24.4s, v0.4s
+	WORD $0x4ea0f610 // fmin v16.4s, v16.4s, v0.4s
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+
+skip22:
+	MOVD (storeArgs_out)(R0), R3
+	MOVD (storeArgs_outStride)(R0), R25
+	MADD R25, R3, R2, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	FMOVQ F27, 64(R3)
+	FMOVQ F26, 80(R3)
+	FMOVQ F25, 96(R3)
+	FMOVQ F24, 112(R3)
+	ADD R25, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	FMOVQ F19, 64(R3)
+	FMOVQ F18, 80(R3)
+	FMOVQ F17, 96(R3)
+	FMOVQ F16, 112(R3)
+	ADD R25, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F14, 16(R3)
+	FMOVQ F13, 32(R3)
+	FMOVQ F12, 48(R3)
+	FMOVQ F11, 64(R3)
+	FMOVQ F10, 80(R3)
+	FMOVQ F9, 96(R3)
+	FMOVQ F8, 112(R3)
+
+rowsDone23:
+	RET
+
 // func fmaPeakSIMD(rounds int)
 TEXT ·fmaPeakSIMD(SB), NOSPLIT, $0-8
 	VMOVI $0, V0.B16

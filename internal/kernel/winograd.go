@@ -21,8 +21,9 @@ const (
 	// WinogradInputs is what the input channels must be a multiple of.
 	WinogradInputs = 8
 
-	patchSide   = WinogradSide + 2
-	patchPoints = patchSide * patchSide
+	patchSide    = WinogradSide + 2
+	patchPoints  = patchSide * patchSide
+	tapsPerPlane = 3 * 3
 
 	// The size of a block, tuned with BenchmarkWinograd on Zen 3.
 	blockSquares  = 54
@@ -128,10 +129,17 @@ func (b *winogradBlock) patchesOf(s slab) (patches []float32, depth int) {
 	return b.patches[index*patchPoints*b.patchStride:], min(b.depth, b.InChannels-s.channel)
 }
 
-// weightsOf returns the weights from the first tap of a slab on, in the panel of a column.
-func (b *winogradBlock) weightsOf(s slab, column int) []float32 {
-	const tapsPerPlane = 3 * 3
-	return b.Weights[column/Panel*b.PanelStride+(s.plane*tapsPerPlane*b.InChannels+s.channel)*b.LDB:]
+// weightsOffset locates the first tap of a slab, in the panel of a column.
+func (b *winogradBlock) weightsOffset(s slab, column int) int {
+	return column/Panel*b.PanelStride + (s.plane*tapsPerPlane*b.InChannels+s.channel)*b.LDB
+}
+
+// weightsOf returns the weights from there on, and their strides. Those of 16 bits are where widenSlab puts them.
+func (b *winogradBlock) weightsOf(s slab, column int) (weights []float32, ldb, tapStride int) {
+	if b.Halves.Data != nil {
+		return b.Halves.Scratch[column%b.columns*tapsPerPlane*b.depth:], widenedStride(b.LDB), b.depth * Panel
+	}
+	return b.Weights[b.weightsOffset(s, column):], b.LDB, b.InChannels * b.LDB
 }
 
 // A square is the outputs from a corner on, of which the last may be cut off.
@@ -165,6 +173,9 @@ func (b *winogradBlock) convolve() {
 	for column := 0; column < b.OutChannels; column += b.columns {
 		columns := span{column, min(column+b.columns, b.OutChannels)}
 		for s := b.firstSlab(); s.plane < b.planes.end; s = b.after(s) {
+			if b.Halves.Data != nil {
+				b.widenSlab(s, columns)
+			}
 			b.multiplySlab(s, columns)
 			tick(b.Ticker, b.squares*patchPoints, b.depth*b.columns)
 		}

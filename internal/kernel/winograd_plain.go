@@ -58,10 +58,10 @@ func (b *winogradBlock) evaluatePatchPlain(square, plane int, pixels *patchPixel
 }
 
 // evaluateFiltersPlain fills a panel of filters for one row of points.
-func (b *winogradBlock) evaluateFiltersPlain(filters, weights []float32, depth, row int) {
-	tapStride := b.InChannels * b.LDB
+func (b *winogradBlock) evaluateFiltersPlain(filters []float32, s slab, column, depth, row int) {
+	weights, ldb, tapStride := b.weightsOf(s, column)
 	for i := range depth * Panel {
-		taps := weights[i/Panel*b.LDB+i%Panel:]
+		taps := weights[i/Panel*ldb+i%Panel:]
 		var across line
 		for x := range 3 {
 			across[x] = evaluateTaps(line{taps[x*tapStride], taps[(3+x)*tapStride], taps[(6+x)*tapStride]})[row]
@@ -77,7 +77,7 @@ func (b *winogradBlock) multiplySlabPlain(s slab, columns span) {
 	g := GemmArgs{M: b.squares, N: columns.size(), K: depth, LDA: b.depth, LDB: Panel, PanelStride: depth * Panel, LDC: b.columns, Alpha: 1}
 	for point := range patchPoints {
 		for column := columns.first; point%patchSide == 0 && column < columns.end; column += Panel {
-			b.evaluateFiltersPlain(b.filters[(column-columns.first)*depth:], b.weightsOf(s, column), depth, point/patchSide)
+			b.evaluateFiltersPlain(b.filters[(column-columns.first)*depth:], s, column, depth, point/patchSide)
 		}
 		g.A, g.B, g.C = patches[point*b.patchStride:], b.filters[point%patchSide*b.filterStride:], b.sums[point*b.sumStride:]
 		if s != b.firstSlab() {

@@ -48,15 +48,17 @@ func (b *winogradBlock) multiplySlab(s slab, columns span) {
 		return
 	}
 	patches, depth := b.patchesOf(s)
-	f := filterArgs{depth: depth, ldb: b.LDB * floatBytes, tapStride: b.InChannels * b.LDB * floatBytes, pointStride: b.filterStride * floatBytes}
+	f := filterArgs{depth: depth, pointStride: b.filterStride * floatBytes}
 	t := tileArgs{m: b.squares, n: columns.size(), k: depth, runs: 1, lda: b.depth * floatBytes, ldb: Panel * floatBytes, panelStride: depth * Panel * floatBytes}
 	t.alpha, t.outStride, t.residualStride = 1, b.columns*floatBytes, b.columns*floatBytes
 	// Each of the products fetches a quarter of one tap of the next weights.
-	next := b.weightsAfter(s, columns)
-	t.prefetchStep, t.prefetchPanel = intmath.CeilDiv(f.ldb, intmath.CeilDiv(b.squares, tileRows)), b.PanelStride*floatBytes
+	next, size := b.Halves.address(b.Weights, b.weightsAfter(s, columns)), b.Halves.elementBytes()
+	t.prefetchStep, t.prefetchPanel = intmath.CeilDiv(b.LDB*size, intmath.CeilDiv(b.squares, tileRows)), b.PanelStride*size
 	for f.row = 0; f.row < patchSide; f.row++ {
 		for column := columns.first; column < columns.end; column += Panel {
-			f.weights, f.out = &b.weightsOf(s, column)[0], &b.filters[(column-columns.first)*depth]
+			weights, ldb, tapStride := b.weightsOf(s, column)
+			f.ldb, f.tapStride = ldb*floatBytes, tapStride*floatBytes
+			f.weights, f.out = &weights[0], &b.filters[(column-columns.first)*depth]
 			evaluateFiltersSIMD(&f)
 		}
 		for x := range patchSide {
@@ -65,18 +67,18 @@ func (b *winogradBlock) multiplySlab(s slab, columns span) {
 			if s != b.firstSlab() {
 				t.residual = t.out
 			}
-			t.prefetch = int(uintptr(unsafe.Pointer(next))-uintptr(unsafe.Pointer(t.b))) + point/4*f.tapStride + point%4*depth/4*f.ldb
+			t.prefetch = int(uintptr(next)-uintptr(unsafe.Pointer(t.b))) + (point/4*b.InChannels+point%4*depth/4)*b.LDB*size
 			gemmTilesSIMD(&t)
 		}
 	}
 }
 
-// weightsAfter points at the weights that are needed after those of a slab and some columns.
-func (b *winogradBlock) weightsAfter(s slab, columns span) *float32 {
+// weightsAfter locates the weights that are needed after those of a slab and some columns.
+func (b *winogradBlock) weightsAfter(s slab, columns span) int {
 	if s = b.after(s); s.plane < b.planes.end {
-		return &b.weightsOf(s, columns.first)[0]
+		return b.weightsOffset(s, columns.first)
 	}
-	return &b.weightsOf(b.firstSlab(), columns.end%b.OutChannels)[0]
+	return b.weightsOffset(b.firstSlab(), columns.end%b.OutChannels)
 }
 
 func (b *winogradBlock) interpolate(squares []square, columns span) {

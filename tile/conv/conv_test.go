@@ -1,6 +1,7 @@
 package conv_test
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -28,7 +29,7 @@ func (b *bench) requireResult(out *tile.Tensor, want []float64, shape []int, abo
 }
 
 func (b *bench) checkConvolution(p conv.Params, plan *conv.Plan) {
-	in, weights := smallNumbers(b, b.r, p.InputType, p.InputShape()...), smallNumbers(b, b.r, p.InputType, p.WeightsShape()...)
+	in, weights := smallNumbers(b, b.r, p.InputType, p.InputShape()...), smallNumbers(b, b.r, cmp.Or(p.WeightsType, p.InputType), p.WeightsShape()...)
 	want, shape := naiveConvolution(p, in.Float64s(), weights.Float64s())
 	x, w := b.operand(in, plan.CreateInput), b.operand(weights, plan.CreateWeights)
 	dtype := p.OutputType

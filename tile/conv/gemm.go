@@ -37,19 +37,25 @@ func halves(p kernel.GemmArgs) (first, second kernel.GemmArgs) {
 	case panels:
 		first.N = panels / 2 * kernel.Panel
 		second.N = p.N - first.N
-		second.B, second.C = p.B[panels/2*p.PanelStride:], p.C[first.N:]
+		second.C = p.C[first.N:]
+		skipWeights(&second, panels/2*p.PanelStride)
 		second.Bias, second.Residual = tailOf(p.Bias, first.N), tailOf(p.Residual, first.N)
 	default:
 		first.K, second.K = p.K/2, p.K-p.K/2
-		second.A, second.B = p.A[first.K:], p.B[first.K*p.LDB:]
+		second.A = p.A[first.K:]
+		skipWeights(&second, first.K*p.LDB)
 		first.Activation = nil
 		second.Epilogue = kernel.Epilogue{Residual: p.C, ResidualStride: p.LDC, Activation: p.Activation}
 	}
 	return first, second
 }
 
+func skipWeights(p *kernel.GemmArgs, offset int) {
+	p.B, p.Halves.Data = tailOf(p.B, offset), tailOf(p.Halves.Data, offset)
+}
+
 // tailOf returns an operand from an offset on, or nil if it is absent.
-func tailOf(operand []float32, offset int) []float32 {
+func tailOf[T any](operand []T, offset int) []T {
 	if operand == nil {
 		return nil
 	}

@@ -41,6 +41,10 @@ func TestAProductInPiecesEqualsTheWhole(t *testing.T) {
 		pieces, ticker := whole, &countingTicker{}
 		pieces.C = slices.Clone(whole.Residual)
 		pieces.Residual = pieces.C
+		if n > 5 {
+			pieces.B, pieces.Halves = nil, kernel.Halves{Data: make([]uint16, k*n), Scratch: make([]float32, kernel.HalfScratch(k, n))}
+			kernel.Float32ToFloat16(pieces.Halves.Data, whole.B)
+		}
 		kernel.Gemm(&whole)
 		gemmWithin(500, ticker, &pieces)
 		require.Equal(t, whole.C, pieces.C, "%v", sizes)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -26,6 +27,9 @@ func (host) convolve(plan *Plan, g *tile.Graph, o operands) *tile.Tensor {
 	if p.directOnHost() && p.window.pointwise() && p.sizes[groupLoop] == 1 {
 		o.weights, o.Bias = g.Reshape(o.weights, 1, 1, 1, 1, p.sizes[inLoop], p.sizes[outLoop]), reshape(g, o.Bias, p.sizes[outLoop])
 		return multiplyOnHost(g, o, shape)
+	}
+	if o.weights.DType() != p.in && !p.readsHalves(o.Alpha) {
+		o.weights = elementwise.Cast(g, o.weights, p.in)
 	}
 	if p.narrowOnHost() && o.Alpha == 1 {
 		return p.convolveNarrowGroups(g, o)
@@ -61,14 +65,16 @@ func (p *problem) convolveInShares(g *tile.Graph, o operands, group int) *tile.T
 	out := o.hostOutput(g, p.out, shape, channelDim)
 	vertex := blockVertex{epilogue: o.Epilogue, window: p.window, partials: p.partials, depthwise: p.depthwise(), group: group}
 	var weights panels
+	widening := 0
 	direct := p.directOnHost() && o.Alpha == 1
 	if direct {
 		weights, vertex.winograd = p.hostPanels(g, o.weights), p.winogradOnHost()
+		widening = wideningBytes(o.weights.DType(), p.sizes.depth(), p.sizes[outLoop])
 	} else {
 		vertex.chunk, o.weights = hostChunk.within(&p.sizes, p.depthwise()), withRuns(g, o.weights, channelDim)
 	}
 
-	set, scratch := g.Compute("convolution"), tile.Scratch(vertex.scratchBytes(p.sizes[inLoop]))
+	set, scratch := g.Compute("convolution"), tile.Scratch(widening+vertex.scratchBytes(p.sizes[inLoop]))
 	shares := p.hostGrid(g.Target(), direct)
 	shares.each(func(begin, end []int) {
 		share := vertex
@@ -76,7 +82,7 @@ func (p *problem) convolveInShares(g *tile.Graph, o operands, group int) *tile.T
 			share.window[d] = p.window[d].outputs(span{begin[fieldLoop+d], end[fieldLoop+d]})
 		}
 		if share.winograd {
-			scratch = tile.Scratch(share.winogradScratch(end[batchLoop]-begin[batchLoop], p.sizes[inLoop]))
+			scratch = tile.Scratch(widening + share.winogradScratch(end[batchLoop]-begin[batchLoop], p.sizes[inLoop]))
 		}
 		in := o.in.Slice(batchLoop, begin[batchLoop], end[batchLoop]).Slice(groupLoop, begin[groupLoop], end[groupLoop])
 		add := func(weights *tile.Tensor, channels span) {

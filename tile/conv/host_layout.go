@@ -32,19 +32,19 @@ const smallMatrix = 4096
 
 // createPanels returns matrices [..., rows, columns], each stored as whole
 // panels, with the narrow last panels apart.
-func createPanels(g *tile.Graph, name string, shape []int) *tile.Tensor {
+func createPanels(g *tile.Graph, name string, dtype tensor.DType, shape []int) *tile.Tensor {
 	n := len(shape)
 	batch, rows, columns := shape[:n-2], shape[n-2], shape[n-1]
 	whole := columns / kernel.Panel * kernel.Panel
 	if columns <= kernel.Panel || whole < columns && rows*columns <= smallMatrix {
-		return g.Linear(name, tensor.Float32, shape...)
+		return g.Linear(name, dtype, shape...)
 	}
-	panels := g.Linear(name, tensor.Float32, slices.Concat(batch, []int{whole / kernel.Panel, rows, kernel.Panel})...)
+	panels := g.Linear(name, dtype, slices.Concat(batch, []int{whole / kernel.Panel, rows, kernel.Panel})...)
 	matrices := g.Reshape(panels.MoveDim(n-2, n-1), slices.Concat(batch, []int{rows, whole})...)
 	if whole == columns {
 		return matrices
 	}
-	return tile.Concat(n-1, matrices, g.Linear(name, tensor.Float32, slices.Concat(batch, []int{rows, columns - whole})...))
+	return tile.Concat(n-1, matrices, g.Linear(name, dtype, slices.Concat(batch, []int{rows, columns - whole})...))
 }
 
 func (host) createLeft(m *MatMul, g *tile.Graph, name string) *tile.Tensor {
@@ -52,10 +52,11 @@ func (host) createLeft(m *MatMul, g *tile.Graph, name string) *tile.Tensor {
 }
 
 func (host) createRight(m *MatMul, g *tile.Graph, name string) *tile.Tensor {
+	dtype := m.plan.params.weightsType()
 	if m.plan.problem.directOnHost() && len(m.params.Right) > 1 {
-		return createPanels(g, name, m.params.Right)
+		return createPanels(g, name, dtype, m.params.Right)
 	}
-	return g.Linear(name, m.params.InputType, m.params.Right...)
+	return g.Linear(name, dtype, m.params.Right...)
 }
 
 func (host) createInput(p *Plan, g *tile.Graph, name string) *tile.Tensor {
@@ -65,17 +66,17 @@ func (host) createInput(p *Plan, g *tile.Graph, name string) *tile.Tensor {
 
 func (host) createWeights(plan *Plan, g *tile.Graph, name string) *tile.Tensor {
 	p := &plan.problem
-	shape := p.sizes.weights()
+	dtype, shape := plan.params.weightsType(), p.sizes.weights()
 	if !p.directOnHost() || p.depthwise() || p.narrowOnHost() {
-		return g.Linear(name, p.in, shape[:]...)
+		return g.Linear(name, dtype, shape[:]...)
 	}
 	groups, columns := p.sizes[groupLoop], p.sizes[outLoop]
 	var matrices *tile.Tensor
 	if groups > 1 && columns%kernel.Panel != 0 {
 		// Narrow panels would break the callers' view into parts, two for each group.
-		matrices = g.Linear(name, p.in, groups, p.sizes.depth(), columns)
+		matrices = g.Linear(name, dtype, groups, p.sizes.depth(), columns)
 	} else {
-		matrices = createPanels(g, name, []int{groups, p.sizes.depth(), columns})
+		matrices = createPanels(g, name, dtype, []int{groups, p.sizes.depth(), columns})
 	}
 	return g.Reshape(matrices.MoveDim(0, 1), shape[:]...)
 }
@@ -128,7 +129,7 @@ func panelsOf(t *tile.Tensor) (p panels, inPlace bool) {
 
 // packed copies matrices into panels.
 func packed(g *tile.Graph, t *tile.Tensor) panels {
-	matrices := createPanels(g, "packed", t.Shape())
+	matrices := createPanels(g, "packed", t.DType(), t.Shape())
 	g.Copy(matrices, t)
 	p, _ := panelsOf(matrices)
 	return p

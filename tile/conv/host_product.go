@@ -17,8 +17,8 @@ func (host) multiply(m *MatMul, g *tile.Graph, o operands) *tile.Tensor {
 	return g.Reshape(multiplyOnHost(g, o, m.out), m.outputShape...)
 }
 
-// multiplyOnHost multiplies float32 matrices. The operands have the rank of the
-// output's shape, and the bias is a vector.
+// multiplyOnHost multiplies float32 matrices by weights, which may have 16 bits. The
+// operands have the rank of the output's shape, and the bias is a vector.
 func multiplyOnHost(g *tile.Graph, o operands, shape []int) *tile.Tensor {
 	n := len(shape)
 	depth, columns := o.in.Dim(-1), shape[n-1]
@@ -45,11 +45,12 @@ func multiplyBatches(g *tile.Graph, o operands, shape []int) *tile.Tensor {
 	weights.whole, weights.rest = overBatch(weights.whole, batch), overBatch(weights.rest, batch)
 	in, out := overBatch(withRuns(g, o.in, last), batch), o.hostOutput(g, tensor.Float32, shape, last)
 	set, vertex := g.Compute("product"), &productVertex{o.Epilogue}
+	scratch := tile.Scratch(wideningBytes(o.weights.DType(), depth, shape[last]))
 	shares.each(func(begin, end []int) {
 		left := in.Box(begin[:last], end[:last])
 		weights.each(begin[:rows], end[:rows], span{begin[last], end[last]}, func(right *tile.Tensor, columns span) {
 			begin[last], end[last] = columns.begin, columns.end
-			addShare(g, set, vertex, o.ConnectBox(out, begin, end, tile.Scratch(0), tile.In(left).Rows(), tile.In(right).Rows())...)
+			addShare(g, set, vertex, o.ConnectBox(out, begin, end, scratch, tile.In(left).Rows(), tile.In(right).Rows())...)
 		})
 	})
 	return out
@@ -87,7 +88,8 @@ func (v *productVertex) Run(o []tile.Operand) error {
 	}
 	args.LDB, args.PanelStride = panelStrides(right)
 	for i := range intmath.Product(out.Shape[:rows]) {
-		args.A, args.B, args.C = matrixOf(left, rows, i), matrixOf(right, rows, i), matrixOf(out, rows, i)
+		args.A, args.C = matrixOf(left, rows, i), matrixOf(out, rows, i)
+		args.B, args.Halves, _ = weightsFrom(o, matrixOffset(right, rows, i), args.K, args.N)
 		if residual.Data != nil {
 			args.Residual = matrixOf(residual, rows, i)
 		}
@@ -98,10 +100,14 @@ func (v *productVertex) Run(o []tile.Operand) error {
 
 // matrixOf returns matrix i of an operand whose first so many dimensions are the batch.
 func matrixOf(o *tile.Operand, batchDims, i int) []float32 {
+	return floatsFrom(o, matrixOffset(o, batchDims, i))
+}
+
+func matrixOffset(o *tile.Operand, batchDims, i int) int {
 	offset := 0
 	for d := batchDims - 1; d >= 0; d-- {
 		offset += i % o.Shape[d] * o.Strides[d]
 		i /= o.Shape[d]
 	}
-	return floatsFrom(o, offset)
+	return offset
 }

@@ -46,6 +46,8 @@ func TestWinogradInShares(t *testing.T) {
 		in, weights := smallNumbers(t, r, p.InputType, p.InputShape()...), smallNumbers(t, r, p.InputType, p.WeightsShape()...)
 		sums, shape := naiveConvolution(p, in.Float64s(), weights.Float64s())
 		for _, threads := range []int{1, 2, 3, 8} {
+			p.WeightsType = pick(r, tensor.Float32, tensor.Float32, tensor.Float16, tensor.BFloat16)
+			weights := tensorOf(t, p.WeightsType, weights.Float64s(), weights.Shape()...)
 			b, want := newBench(t, r, tile.Host(threads)), append([]float64(nil), sums...)
 			plan, err := conv.NewPlan(b.g.Target(), p, conv.Options{})
 			require.NoError(t, err)

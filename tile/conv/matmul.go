@@ -17,6 +17,8 @@ type MatMulParams struct {
 	InputType, OutputType tensor.DType
 	// Left and Right are the operands' shapes.
 	Left, Right []int
+	// RightType is as WeightsType in [Params].
+	RightType tensor.DType
 }
 
 // MatMul is a planned matrix product. It is a pointwise convolution of the left
@@ -39,6 +41,7 @@ func NewMatMul(target *tile.Target, params MatMulParams, options Options) (*MatM
 	}
 	last := len(m.out) - 1
 	p := Params{InputType: params.InputType, OutputType: params.OutputType, Batch: 1, Groups: 1, InChannels: m.left[last], OutChannels: m.out[last]}
+	p.WeightsType = params.RightType
 	for d, size := range m.out[:last-1] {
 		switch m.roleOf(d) {
 		case batchLoop:
@@ -176,7 +179,7 @@ func (m *MatMul) Multiply(g *tile.Graph, left, right *tile.Tensor, tail Tail) (*
 	if err := epilogue.CheckOperand("the left operand", left, m.params.InputType, m.params.Left...); err != nil {
 		return nil, err
 	}
-	if err := epilogue.CheckOperand("the right operand", right, m.params.InputType, m.params.Right...); err != nil {
+	if err := epilogue.CheckOperand("the right operand", right, m.plan.params.weightsType(), m.params.Right...); err != nil {
 		return nil, err
 	}
 	o, err := tail.operands(left, right, m.plan.problem.out, m.outputShape, m.out[len(m.out)-1])

@@ -31,6 +31,8 @@ type Params struct {
 	InChannels, OutChannels int
 	// Dims has an entry for each spatial dimension, up to three.
 	Dims []Dim
+	// WeightsType is InputType if Undefined. On the host, it may be Float16 or BFloat16 beside Float32.
+	WeightsType tensor.DType
 }
 
 // Dim is a spatial dimension. The transformed kernel is correlated with the
@@ -111,7 +113,11 @@ func (p Params) OutputShape() []int { return p.shape(p.Batch, p.Groups*p.OutChan
 // String gives the types and shapes.
 func (p Params) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%v%v * %v -> %v%v", p.InputType, p.InputShape(), p.WeightsShape(), p.outputType(), p.OutputShape())
+	fmt.Fprintf(&text, "%v%v * ", p.InputType, p.InputShape())
+	if p.weightsType() != p.InputType {
+		fmt.Fprint(&text, p.WeightsType)
+	}
+	fmt.Fprintf(&text, "%v -> %v%v", p.WeightsShape(), p.outputType(), p.OutputShape())
 	if p.Groups != 1 {
 		fmt.Fprintf(&text, " in %d groups", p.Groups)
 	}

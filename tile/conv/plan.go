@@ -35,6 +35,9 @@ func NewPlan(target *tile.Target, params Params, options Options) (*Plan, error)
 	if err != nil {
 		return nil, errors.WithMessagef(err, "planning %v", params)
 	}
+	if err := p.checkWeightsType(); err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 
@@ -94,7 +97,7 @@ func (p *Plan) CreateWeights(g *tile.Graph, name string) *tile.Tensor {
 	}
 	t, ok := weightsOut(p.strategy.createWeights(p, g, name), shape)
 	if !ok {
-		t = g.Linear(name, p.problem.in, shape...)
+		t = g.Linear(name, p.params.weightsType(), shape...)
 	}
 	return withUnitScale(g, untruncate(g, name, t, p.params.Dims, kernelTransform))
 }
@@ -127,7 +130,7 @@ func (p *Plan) operands(g *tile.Graph, in, weights *tile.Tensor, tail Tail) (ope
 	if err := epilogue.CheckOperand("the input", in, q.InputType, q.InputShape()...); err != nil {
 		return operands{}, err
 	}
-	if err := epilogue.CheckOperand("the weights", weights, q.InputType, q.WeightsShape()...); err != nil {
+	if err := epilogue.CheckOperand("the weights", weights, q.weightsType(), q.WeightsShape()...); err != nil {
 		return operands{}, err
 	}
 	o, err := tail.operands(in, weights, p.problem.out, q.OutputShape(), q.Groups*q.OutChannels)

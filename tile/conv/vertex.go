@@ -109,7 +109,8 @@ func (v *blockVertex) runDirect(o []tile.Operand) {
 		return
 	}
 	for g := range groups {
-		w, e := floatsFrom(weights, g*groupStride), v.epilogue.ForKernel(o, g, 0)
+		w, halves, scratch := weightsFrom(o, g*groupStride, weights.Shape[len(weights.Shape)-2], outChannels)
+		e := v.epilogue.ForKernel(o, g, 0)
 		if v.flat {
 			e.ResidualStride = groups * outChannels
 			gemm(out, &kernel.GemmArgs{
@@ -121,8 +122,8 @@ func (v *blockVertex) runDirect(o []tile.Operand) {
 		}
 		args := kernel.ConvArgs{
 			Window: v.window.forKernel(), Batch: out.Shape[0], InChannels: inChannels, OutChannels: outChannels,
-			Input: imageOf(in, g), Output: imageOf(out, g), Weights: w, LDB: rowStride, PanelStride: panelStride,
-			Bias: e.Bias, Residual: imageOf(residual, g), Activation: e.Activation, Scratch: floatsFrom(&o[scratchOperand], 0), Ticker: out,
+			Input: imageOf(in, g), Output: imageOf(out, g), Weights: w, Halves: halves, LDB: rowStride, PanelStride: panelStride,
+			Bias: e.Bias, Residual: imageOf(residual, g), Activation: e.Activation, Scratch: scratch, Ticker: out,
 		}
 		if v.winograd {
 			kernel.Winograd(&args)

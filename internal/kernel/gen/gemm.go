@@ -36,12 +36,12 @@ func panelVectors() int { return panelColumns / lanes }
 
 // vectorOfB addresses a vector in the current row of B, over up to four panels.
 func vectorOfB(v int) Mem {
-	return rowsAt(rowOfB, nextPanel, lastPanel)[v/panelVectors()].Offset(v % panelVectors() * vectorBytes)
+	return rowsAt(rowOfB, nextPanel, lastPanel)[v/panelVectors()].Offset(v % panelVectors() * lanes * typeOfB.bytes)
 }
 
 // gemmTiles multiplies all the rows of A by as many columns of B as a tile holds: one panel on AVX2, and four on AVX-512.
 func gemmTiles() {
-	function("gemmTiles", "func(p *tileArgs)")
+	function("gemmTiles"+typeOfB.name, "func(p *tileArgs)")
 	Load(Param("p"), block)
 	l := tileLoop{placement{row: R14, rows: AllocLocal(8), pointer: RBX}, AllocLocal(8), AllocLocal(8), AllocLocal(8)}
 	XORQ(l.row, l.row)
@@ -55,6 +55,10 @@ func gemmTiles() {
 	loadWithTriple(tileField("panelStride"), nextPanel, lastPanel)
 
 	widest := mostSums() / tileRows
+	if typeOfB.bytes < floatWeights.bytes {
+		l.panel(tile{tileRows, widest, false})
+		return
+	}
 	MOVQ(tileField("n"), RBX)
 	for vectors := widest; vectors > 0; vectors-- {
 		CMPQ(RBX, U8(vectors*lanes))
@@ -191,7 +195,7 @@ func (l tileLoop) prefetchNext(t tile) {
 func (t tile) addOuterProduct(k int) {
 	b, a := vecs(mostSums(), t.vectors), spare(t.vectors)
 	for v := range t.vectors {
-		load(vectorOfB(v), t.mask(v), b[v])
+		typeOfB.load(vectorOfB(v), t.mask(v), b[v])
 	}
 	ADDQ(strideOfB, rowOfB)
 	for r := range t.rows {
@@ -208,7 +212,7 @@ func (t tile) addOuterProduct(k int) {
 
 // gemmThin multiplies one row of A by four whole panels of B, or two or three rows by as many as fit: two on AVX2, and four on AVX-512.
 func gemmThin() {
-	function("gemmThin", "func(p *tileArgs)")
+	function("gemmThin"+typeOfB.name, "func(p *tileArgs)")
 	Load(Param("p"), block)
 	MOVQ(tileField("b"), rowOfB)
 	MOVQ(tileField("ldb"), strideOfB)
@@ -234,7 +238,7 @@ func (t tile) streamPanels() {
 			VBROADCASTSS(at(rowsOfA[r]).Idx(depth, 4), a[r])
 		}
 		for v := range t.vectors {
-			VMOVUPS(vectorOfB(v), b)
+			typeOfB.load(vectorOfB(v), nil, b)
 			for r := range t.rows {
 				VFMADD231PS(b, a[r], t.sum(r, v))
 			}

@@ -19,6 +19,7 @@ func main() {
 	ConstraintExpr("!purego")
 	bothWidths(gemmTiles)
 	bothWidths(gemmThin)
+	halfProducts()
 	bothWidths(fmaPeak)
 	bothWidths(windows)
 	bothWidths(depthwiseStrip)

@@ -21,7 +21,7 @@ var (
 // takes a register for each, and another narrow one overlaps its last vector.
 func gemmTiles() {
 	const columns = depth
-	function("gemmTiles", "(p *tileArgs)")
+	function("gemmTiles"+typeOfB.name, "(p *tileArgs)")
 	get(parameter("p"), block)
 	get("ZR", firstRow)
 	get(tileField("m"), rowCount)
@@ -29,6 +29,10 @@ func gemmTiles() {
 	get(tileField("prefetchStep"), aheadStep)
 	addField(tileField("prefetch"), get(tileField("b"), ahead))
 
+	if typeOfB.widen != nil {
+		wholeTile(tileRows, panelVectors).panel()
+		return
+	}
 	get(tileField("n"), columns)
 	unless(is(columns, "NE", panelVectors*lanes), wholeTile(tileRows, panelVectors).panel)
 	emit("LSL $2, %s, %s", columns, lastOffset)
@@ -133,14 +137,14 @@ func (t tile) accumulate(byLane instruction, v int, b vector, a []vector) {
 // addOuterProducts takes some steps along k. A full tile leaves two registers for B, so each
 // vector is loaded while the one before it is used.
 func (t tile) addOuterProducts(steps int) {
-	a, next := t.takeFromRows(steps*floatBytes), t.load(rowOfB, 0)
+	a, next := t.takeFromRows(steps*floatBytes), t.loadB(rowOfB, 0)
 	for i := range steps * t.vectors {
 		b, following := next, (i+1)%t.vectors
 		if following == 0 {
 			emit("ADD %s, %s", strideOfB, rowOfB)
 		}
 		if i+1 < steps*t.vectors {
-			next = t.load(rowOfB, following)
+			next = t.loadB(rowOfB, following)
 		}
 		t.accumulate(fmlaByLane(i/t.vectors), i%t.vectors, b, a)
 	}
@@ -148,7 +152,7 @@ func (t tile) addOuterProducts(steps int) {
 
 // gemmThin multiplies one row of A by four whole panels of B, or two or three rows by two.
 func gemmThin() {
-	function("gemmThin", "(p *tileArgs)")
+	function("gemmThin"+typeOfB.name, "(p *tileArgs)")
 	get(parameter("p"), block)
 	get("ZR", firstRow)
 	get(tileField("m"), rowCount)
@@ -168,7 +172,7 @@ func (t tile) streamPanels() {
 		a := t.takeFromRows(floatBytes)
 		for i, panel := range panels {
 			for v := range panelVectors {
-				t.accumulate(fmlaByLane(0), i*panelVectors+v, t.load(panel, v), a)
+				t.accumulate(fmlaByLane(0), i*panelVectors+v, t.loadB(panel, v), a)
 			}
 			emit("ADD %s, %s", strideOfB, panel)
 		}

@@ -19,6 +19,7 @@ func main() {
 	flag.Parse()
 	gemmTiles()
 	gemmThin()
+	halfProducts()
 	fmaPeak()
 	windows()
 	depthwiseStrip()
