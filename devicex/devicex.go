@@ -94,6 +94,7 @@ func Rewrite(ctx context.Context, g *ir.Graph, options Options) error {
 		}
 		chosen.State[tie.Input] = tie.Output
 	}
+	chosen.Float32Arithmetic = options.Target.IsHost() && options.Opx.Partials != tensor.Float16
 	if !options.Target.IsHost() {
 		chosen.CopiedInputs, chosen.ScarceMemory, chosen.MayGain = true, true, options.mayGain
 	}

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -17,6 +18,8 @@ import (
 type scaledWeights struct {
 	constant *ir.Value
 	factors  []float64
+	// dtype is what they are rounded to: the type in which the file multiplies by them.
+	dtype tensor.DType
 }
 
 // A channelMap is (y - mean) * scale + shift, for the output y of one channel.
@@ -77,9 +80,9 @@ func (p *product) mappedBias(e *editor, maps []channelMap) *ir.Value {
 func (p *product) mapChannels(e *editor, n *ir.Node, maps []channelMap) bool {
 	weights, rescaled := e.scaled[p.w]
 	if !rescaled {
-		weights = scaledWeights{p.w, slices.Repeat([]float64{1}, len(maps))}
+		weights = scaledWeights{cmp.Or(widenedWeight(p.w), p.w), slices.Repeat([]float64{1}, len(maps)), e.declaredType(p.w)}
 	}
-	if !weights.constant.IsConstant() || p.w.Sparse || !p.w.Info.Shape[0].Is(len(maps)) {
+	if !weights.constant.IsConstant() || weights.constant.Sparse || !p.w.Info.Shape[0].Is(len(maps)) {
 		return false
 	}
 	weights.factors = slices.Clone(weights.factors)
@@ -87,31 +90,41 @@ func (p *product) mapChannels(e *editor, n *ir.Node, maps []channelMap) bool {
 		weights.factors[i] *= m.scale
 	}
 	e.tick(weights.constant.Info.Const.Len())
-	if !canScale(weights.constant.Info.Const, weights.factors, maps) {
-		return false
+	if weights.dtype == p.w.Info.DType || !weights.stayHalf(maps) {
+		weights.dtype = p.w.Info.DType
+		if !canScale(weights.constant.Info.Const, weights.dtype, weights.factors, maps) {
+			return false
+		}
 	}
 	if p.bias != nil || slices.ContainsFunc(maps, func(m channelMap) bool { return m.mean != 0 || m.shift != 0 }) {
 		if p.bias = p.mappedBias(e, maps); p.bias == nil {
 			return false
 		}
 	}
-	p.w = e.scale(n, weights)
+	p.w = e.scale(n, weights, p.w.Info.DType)
 	return p.replace(e, n)
 }
 
+// stayHalf reports whether weights that a product widens can be rounded to their 16 bits again.
+// They cannot where a mean is taken off that would leave little but their rounding errors.
+func (w *scaledWeights) stayHalf(maps []channelMap) bool {
+	cancels := func(m channelMap) bool { return precisions[w.dtype].cancels(m.mean*m.scale, m.expected) }
+	return isHalf(w.constant) && !slices.ContainsFunc(maps, cancels) && canScale(w.constant.Info.Const, w.dtype, w.factors, maps)
+}
+
 // scale adds the nodes that compute the weights, in float32, for the next fold to evaluate.
-func (e *editor) scale(n *ir.Node, w scaledWeights) *ir.Value {
+func (e *editor) scale(n *ir.Node, w scaledWeights, dtype tensor.DType) *ir.Value {
 	cast := func(v *ir.Value, to tensor.DType) *ir.Value {
 		if v.Info.DType == to {
 			return v
 		}
-		return e.add(n, &ops.Cast{To: to, Saturate: true, RoundMode: "up"}, v)
+		return e.add(n, castTo(to), v)
 	}
 	sizes := slices.Repeat([]int{1}, w.constant.Info.Rank())
 	sizes[0] = len(w.factors)
 	factors := e.floats("factors", tensor.Float32, w.factors, sizes...)
 	wide := e.add(n, plain(pointwise.Mul), cast(w.constant, tensor.Float32), factors)
-	result := cast(wide, w.constant.Info.DType)
+	result := cast(cast(wide, w.dtype), dtype)
 	e.scaled[result] = w
 	return result
 }

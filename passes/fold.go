@@ -104,9 +104,10 @@ func (f *folder) foldable(g *ir.Graph) (static map[*ir.Node]bool, wanted []*ir.V
 		return nil, nil
 	}
 	// read has the values that a node which stays in the graph reads.
-	read := map[*ir.Value]bool{}
+	// readWide has those of them that cannot be had as weights of 16 bits.
+	read, readWide := map[*ir.Value]bool{}, map[*ir.Value]bool{}
 	for _, v := range g.Outputs {
-		read[v] = true
+		read[v], readWide[v] = true, true
 	}
 	for _, n := range slices.Backward(g.Nodes) {
 		f.visit(n)
@@ -114,6 +115,8 @@ func (f *folder) foldable(g *ir.Graph) (static map[*ir.Node]bool, wanted []*ir.V
 		for _, v := range n.Outputs {
 			switch {
 			case !static[n] || v == nil || !read[v]:
+			case f.Float32Arithmetic && !readWide[v] && widenedWeight(v) != nil:
+				stays = true
 			case f.admits(v):
 				wanted = append(wanted, v)
 			default:
@@ -121,8 +124,9 @@ func (f *folder) foldable(g *ir.Graph) (static map[*ir.Node]bool, wanted []*ir.V
 			}
 		}
 		if stays {
-			for _, v := range n.Inputs {
-				read[v] = true
+			for i, v := range n.Inputs {
+				passesOn := static[n] && rearranges(n) && !readWide[n.Outputs[0]]
+				read[v], readWide[v] = true, readWide[v] || !passesOn && (static[n] || !takesHalfWeights(n, i))
 			}
 		}
 	}

@@ -23,6 +23,9 @@ type Options struct {
 	CopiedInputs bool
 	// ScarceMemory says that, outside a body, a copy is worse than compiling again.
 	ScarceMemory bool
+	// Float32Arithmetic says that the device computes float16 and bfloat16 in float32, and that
+	// its products read weights of those types beside an operand of float32.
+	Float32Arithmetic bool
 	// MayGain reports whether the members of a MultiConv, on these inputs, may be
 	// cheaper together than apart. If it is nil, convolutions are not grouped.
 	MayGain func(op *ops.MultiConv, in []*ir.Info) bool
@@ -47,8 +50,10 @@ func Table(o Options) []ir.Pass {
 		shapes, // with the sizes that folding settled
 		r.everywhere("merge", r.mergeDuplicates),
 		r.pass("loops", r.steadyShapes),
+		r.everywhere("widen", r.widen),
 		r.everywhere("fuse", r.fuse),
-		fold,   // the weights that fusions rescaled
+		fold, // the weights that fusions rescaled
+		r.everywhere("narrow", r.narrow),
 		shapes, // the reshapes that fusions brought together
 		r.everywhere("group", r.groupConvolutions),
 		r.pass("inplace", r.inPlace),

@@ -13,13 +13,14 @@ import (
 type precision struct {
 	largest, leastNormal float64
 	// cancellation is how many times larger than a result its terms may be. Their
-	// rounding errors then stay within 2⁻⁸ of it in float16, and 2⁻¹⁶ in float32.
+	// rounding errors then stay within 2⁻⁸ of it in 16 bits, and 2⁻¹⁶ in float32.
 	cancellation float64
 }
 
 var precisions = map[tensor.DType]precision{
-	tensor.Float16: {largest: 65504, leastNormal: 0x1p-14, cancellation: 8},
-	tensor.Float32: {largest: math.MaxFloat32, leastNormal: 0x1p-126, cancellation: 256},
+	tensor.Float16:  {largest: 65504, leastNormal: 0x1p-14, cancellation: 8},
+	tensor.BFloat16: {largest: 0x1.fep127, leastNormal: 0x1p-126, cancellation: 1},
+	tensor.Float32:  {largest: math.MaxFloat32, leastNormal: 0x1p-126, cancellation: 256},
 }
 
 // holds reports whether x is finite in the type.
@@ -33,15 +34,15 @@ func (p precision) cancels(term, expected float64) bool {
 	return math.Abs(term) > p.cancellation*expected
 }
 
-// canScale reports whether the weights of each output channel survive a factor of their own.
-func canScale(weights *tensor.Tensor, factors []float64, maps []channelMap) bool {
+// canScale reports whether the weights of each output channel survive a factor of their own, in a type.
+func canScale(weights *tensor.Tensor, to tensor.DType, factors []float64, maps []channelMap) bool {
 	if weights.Len() == 0 {
 		return false
 	}
 	single, bytes := precisions[tensor.Float32], len(weights.Bytes())/len(factors)
 	for i, factor := range factors {
 		channel := weights.Bytes()[i*bytes:][:bytes]
-		if !single.holds(factor) || single.underflows(factor) || !canScaleChannel(weights.DType(), channel, factor, max(maps[i].slack, 1)) {
+		if !single.holds(factor) || single.underflows(factor) || !canScaleChannel(weights.DType(), precisions[to], channel, factor, max(maps[i].slack, 1)) {
 			return false
 		}
 	}
@@ -50,11 +51,11 @@ func canScale(weights *tensor.Tensor, factors []float64, maps []channelMap) bool
 
 // canScaleChannel lets a few weights underflow, as the smallest of any trained layer do, if
 // the largest dwarfs their error. Where the weights matter slack times less, they may be as many times less precise.
-func canScaleChannel(dtype tensor.DType, weights []byte, factor, slack float64) bool {
+func canScaleChannel(dtype tensor.DType, p precision, weights []byte, factor, slack float64) bool {
 	const chunkBytes, lostShare = 1 << 14, 4
 	// The error of a subnormal float16 is then at most 2⁻¹⁴ of the largest weight.
 	const headroom = 8
-	p, nonZero, lost, largest := precisions[dtype], 0, 0, 0.0
+	nonZero, lost, largest := 0, 0, 0.0
 	for data := range slices.Chunk(weights, chunkBytes) {
 		chunk, err := tensor.FromBytes(dtype, data, len(data)/dtype.Size())
 		if err != nil {

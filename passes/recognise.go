@@ -34,8 +34,11 @@ func (p cubic) times(q cubic) (r cubic, ok bool) {
 // near allows for the digits that exporters write, and for their rounding to the type.
 func (p cubic) near(want cubic, dtype tensor.DType) bool {
 	tolerance := 2e-5
-	if dtype == tensor.Float16 {
+	switch dtype {
+	case tensor.Float16:
 		tolerance = 1e-3
+	case tensor.BFloat16:
+		tolerance = 4e-3
 	}
 	return slices.EqualFunc(p[:], want[:], func(a, b float64) bool { return math.Abs(a-b) <= tolerance*math.Abs(b) })
 }
@@ -68,9 +71,9 @@ func cubicIn(v, x *ir.Value, depth int) (cubic, bool) {
 	return p, false
 }
 
-func equalsCubic(v, x *ir.Value, want cubic) bool {
+func (r *run) equalsCubic(v, x *ir.Value, want cubic) bool {
 	p, ok := cubicIn(v, x, maxSpelling)
-	return ok && p.near(want, x.Info.DType)
+	return ok && p.near(want, r.declaredType(x))
 }
 
 // factors flattens the products and scalings that only n reads.
@@ -107,7 +110,7 @@ func recogniseGatedActivation(e *editor, n *ir.Node) bool {
 	}
 	for i, x := range values {
 		op, main, want := e.gated(x, e.sole(values[1-i]))
-		if op != nil && (cubic{coefficient}).near(cubic{want}, x.Info.DType) && sameType(x, n.Outputs[0]) {
+		if op != nil && (cubic{coefficient}).near(cubic{want}, e.declaredType(x)) && sameType(x, n.Outputs[0]) {
 			return e.become(n, main, op, x)
 		}
 	}
@@ -120,9 +123,9 @@ func (e *editor) gated(x *ir.Value, gate *ir.Node) (op ir.Op, main *ir.Node, coe
 		root := math.Sqrt(2 / math.Pi)
 		switch curve := e.sole(v); {
 		case !isScalar(one, 1):
-		case is(curve, pointwise.Erf) && equalsCubic(curve.Inputs[0], x, cubic{0, 1 / math.Sqrt2}):
+		case is(curve, pointwise.Erf) && e.equalsCubic(curve.Inputs[0], x, cubic{0, 1 / math.Sqrt2}):
 			return plain(pointwise.Gelu), curve, 0.5
-		case is(curve, pointwise.Tanh) && equalsCubic(curve.Inputs[0], x, cubic{0, root, 0, 0.044715 * root}):
+		case is(curve, pointwise.Tanh) && e.equalsCubic(curve.Inputs[0], x, cubic{0, root, 0, 0.044715 * root}):
 			return &ops.Elementwise{Name: pointwise.Gelu.Name, Approximate: true}, curve, 0.5
 		}
 	}
@@ -131,9 +134,9 @@ func (e *editor) gated(x *ir.Value, gate *ir.Node) (op ir.Op, main *ir.Node, coe
 	case is(gate, pointwise.Sigmoid) && gate.Inputs[0] == x:
 		return &ops.Elementwise{Name: pointwise.Swish.Name, Alpha: 1}, gate, 1
 	case is(gate, pointwise.HardSigmoid) && gate.Inputs[0] == x &&
-		cubic{float64(curve.Beta), float64(curve.Alpha)}.near(cubic{0.5, 1.0 / 6}, x.Info.DType):
+		cubic{float64(curve.Beta), float64(curve.Alpha)}.near(cubic{0.5, 1.0 / 6}, e.declaredType(x)):
 		return plain(pointwise.HardSwish), gate, 1
-	case is(gate, pointwise.Clip) && isScalar(gate.Input(1), 0) && isScalar(gate.Input(2), 6) && equalsCubic(gate.Inputs[0], x, cubic{3, 1}):
+	case is(gate, pointwise.Clip) && isScalar(gate.Input(1), 0) && isScalar(gate.Input(2), 6) && e.equalsCubic(gate.Inputs[0], x, cubic{3, 1}):
 		return plain(pointwise.HardSwish), gate, 1.0 / 6
 	}
 	return nil, nil, 0

@@ -5,6 +5,7 @@ import (
 
 	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/tensor"
 )
 
 // A run is what the passes of one table share. It holds them to their time and memory.
@@ -13,6 +14,8 @@ type run struct {
 	ticker limit.Ticker
 	// fillable is how many more elements fusions may fill new constants with.
 	fillable int
+	// declared has the type of 16 bits that the file gives to each value that was widened.
+	declared map[*ir.Value]tensor.DType
 }
 
 // maxFilled is far more elements than the biases and scales of a real model have.
@@ -22,7 +25,7 @@ func newRun(o Options) *run {
 	if o.Context == nil {
 		o.Context = context.Background()
 	}
-	return &run{Options: o, fillable: maxFilled}
+	return &run{Options: o, fillable: maxFilled, declared: map[*ir.Value]tensor.DType{}}
 }
 
 // pass makes a pass of a rewrite that may tick.

@@ -48,6 +48,15 @@ func inferProduct(c *ir.Inference, plain ir.Op, in ...*ir.Info) error {
 	return infer.CheckShape("the residual", c.Input(ResidualInput), c.Out[0].Shape...)
 }
 
+// widenedWeights describes the second operand as a product reads it. Beside float32, it may be stored in 16 bits.
+func widenedWeights(c *ir.Inference) *ir.Info {
+	weights := c.In[1]
+	if c.In[0].DType == tensor.Float32 && (weights.DType == tensor.Float16 || weights.DType == tensor.BFloat16) {
+		return ir.TensorInfo(tensor.Float32, weights.Shape)
+	}
+	return weights
+}
+
 // Conv is a convolution with an epilogue.
 type Conv struct {
 	hasEpilogue
@@ -67,7 +76,7 @@ func AsConv(op ir.Op) (*Conv, bool) {
 }
 
 func (op *Conv) Infer(c *ir.Inference) error {
-	return inferProduct(c, &op.Conv, c.In[0], c.In[1], c.Input(BiasInput))
+	return inferProduct(c, &op.Conv, c.In[0], widenedWeights(c), c.Input(BiasInput))
 }
 
 // MatMul is Alpha times a matrix product, with an epilogue.
@@ -90,7 +99,7 @@ func AsMatMul(op ir.Op) (*MatMul, bool) {
 }
 
 func (op *MatMul) Infer(c *ir.Inference) error {
-	return cmp.Or(inferProduct(c, &op.MatMul, c.In[:2]...), checkColumnBias(c))
+	return cmp.Or(inferProduct(c, &op.MatMul, c.In[0], widenedWeights(c)), checkColumnBias(c))
 }
 
 func checkColumnBias(c *ir.Inference) error {

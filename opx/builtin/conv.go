@@ -1,10 +1,8 @@
 package builtin
 
 import (
-	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
-	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -16,7 +14,7 @@ import (
 func init() {
 	opx.Register(new(ops.Conv).Type(), func(op ir.Op) opx.Opx {
 		fused, _ := forms.AsConv(op)
-		return &convolution{op: fused}
+		return convolution{op: fused}
 	})
 }
 
@@ -52,66 +50,28 @@ func convTail(c *opx.Context, activation pointwise.Activation) conv.Tail {
 type convolution struct {
 	createsOperands
 	op *forms.Conv
-	// widened is the packed float32 form of constant weights of 16 bits.
-	widened *tile.Tensor
 }
 
-// widens reports whether the convolution runs in float32 although its operands have 16 bits.
-// The host sums those in float32 anyway, and has its fast kernels only for that type.
-func (x *convolution) widens(c *opx.Context) bool {
-	dtype := c.InType(0)
-	return c.Graph.Target().IsHost() && (dtype == tensor.BFloat16 || dtype == tensor.Float16 && c.Options.Partials != tensor.Float16) &&
-		c.Node.Inputs[1].IsConstant()
+func (x convolution) plan(c *opx.Context) (*conv.Plan, error) {
+	params := convParams(&x.op.Conv, c.InType(0), c.InShape(0), c.InShape(1))
+	params.WeightsType = c.InType(1)
+	return conv.NewPlan(c.Graph.Target(), params, planOptions(c))
 }
 
-func (x *convolution) plan(c *opx.Context, dtype tensor.DType) (*conv.Plan, error) {
-	return conv.NewPlan(c.Graph.Target(), convParams(&x.op.Conv, dtype, c.InShape(0), c.InShape(1)), planOptions(c))
-}
-
-func (x *convolution) CreateInput(c *opx.Context, input int) (*tile.Tensor, error) {
-	plan, err := x.plan(c, c.InType(0))
+func (x convolution) CreateInput(c *opx.Context, input int) (*tile.Tensor, error) {
+	plan, err := x.plan(c)
 	if err != nil {
 		return nil, err
 	}
 	return createConvOperand(c, plan, input), nil
 }
 
-func (x *convolution) Grow(c *opx.Context) error {
-	if x.widens(c) {
-		return x.growWidened(c)
-	}
-	plan, err := x.plan(c, c.InType(0))
+func (x convolution) Grow(c *opx.Context) error {
+	plan, err := x.plan(c)
 	if err != nil {
 		return err
 	}
 	c.SetOut(0, c.Must(plan.Convolution(c.Graph, c.In(0), c.In(1), convTail(c, x.op.Activation))))
-	return nil
-}
-
-func (x *convolution) growWidened(c *opx.Context) error {
-	g := c.Graph
-	plan, err := x.plan(c, tensor.Float32)
-	if err != nil {
-		return err
-	}
-	if x.widened == nil {
-		value, err := elementwise.Convert(c.Const(1), tensor.Float32, expr.Rounding{})
-		if err != nil {
-			return err
-		}
-		weights := plan.CreateWeights(g, "weights")
-		g.Initialize(weights, value)
-		x.widened = weights
-		c.Release(c.Const(1))
-	}
-	widen := func(input int) *tile.Tensor {
-		if !c.HasIn(input) {
-			return nil
-		}
-		return elementwise.Cast(g, c.In(input), tensor.Float32)
-	}
-	tail := conv.Tail{Bias: widen(forms.BiasInput), Residual: widen(forms.ResidualInput), Activation: conv.Activation(x.op.Activation), MayOverwrite: true}
-	c.SetOut(0, elementwise.Cast(g, c.Must(plan.Convolution(g, widen(0), x.widened, tail)), c.OutType(0)))
 	return nil
 }
 

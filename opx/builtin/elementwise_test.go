@@ -186,7 +186,11 @@ func TestActivationsFuseIntoProducts(t *testing.T) {
 				tiletest.EachTarget(t, func(t *testing.T, target tile.Target) {
 					d, err := modeltest.Open(t, b, devicex.Options{Target: target})
 					require.NoError(t, err)
-					require.Len(t, d.Graph().Nodes, 1, "%s after %s", f.Name, product)
+					nodes := 1
+					if target.IsHost() && dtype == tensor.Float16 {
+						nodes += 2 // the casts to float32 and back
+					}
+					require.Len(t, d.Graph().Nodes, nodes, "%s after %s", f.Name, product)
 					got, err := d.Run(t.Context(), o.Values(x), devicex.RunOptions{})
 					require.NoError(t, err)
 					require.NoError(t, compare.Values(got[0], want, compare.Tolerance{Relative: tolerance, Absolute: tolerance}), "%s after %s", f.Name, product)

@@ -44,7 +44,8 @@ func (x matrixProduct) shapes(c *opx.Context) [2][]int {
 
 func (x matrixProduct) plan(c *opx.Context) (*conv.MatMul, error) {
 	shapes := x.shapes(c)
-	return conv.NewMatMul(c.Graph.Target(), conv.MatMulParams{InputType: c.InType(0), Left: shapes[0], Right: shapes[1]}, planOptions(c))
+	params := conv.MatMulParams{InputType: c.InType(0), RightType: c.InType(1), Left: shapes[0], Right: shapes[1]}
+	return conv.NewMatMul(c.Graph.Target(), params, planOptions(c))
 }
 
 // turned goes between an input and the operand that it stands for, either way.

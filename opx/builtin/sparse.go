@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -67,7 +69,7 @@ func sparseBatchSuits(shapes [2][]int, weight int) bool {
 
 func isSparseCandidate(c *opx.Context, input int) bool {
 	// An applied op has a new Opx for each shape, which would have to choose again.
-	if c.IsApplied() || c.InType(input) != tensor.Float32 && c.InType(input) != tensor.Float16 {
+	if c.IsApplied() || c.OutType(0) != tensor.Float32 && c.OutType(0) != tensor.Float16 {
 		return false
 	}
 	v := c.Node.Inputs[input]
@@ -128,6 +130,9 @@ func (s *sparseChoice) consider(c *opx.Context, x matrixProduct, weight int) {
 		view = view.MoveDim(view.Rank()-1, view.Rank()-2)
 	}
 	value, _ := view.ConstantValue()
+	if value.DType() != c.OutType(0) {
+		value = sparseMust(elementwise.Convert(value, c.OutType(0), expr.Rounding{}))
+	}
 	m := newPrunedMatrix(value)
 	params, plan, speedup := bestBlocks(c, m, s.shapes[1-weight])
 	s.params = params
