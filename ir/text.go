@@ -177,16 +177,17 @@ func listText(v reflect.Value, depth int) string {
 	if v.Len() > maxPrinted {
 		return strconv.Itoa(v.Len()) + " values"
 	}
+	// Value.Seq2 would serve both kinds, but it links all of reflect's calling of functions.
 	var texts []string
-	for key, item := range v.Seq2() {
-		text := attributeText(item, depth)
-		if v.Kind() == reflect.Map {
-			text = attributeText(key, depth) + ":" + text
-		}
-		texts = append(texts, text)
-	}
 	if v.Kind() == reflect.Map {
+		for entry := v.MapRange(); entry.Next(); {
+			texts = append(texts, attributeText(entry.Key(), depth)+":"+attributeText(entry.Value(), depth))
+		}
 		slices.Sort(texts)
+	} else {
+		for i := range v.Len() {
+			texts = append(texts, attributeText(v.Index(i), depth))
+		}
 	}
 	return strings.Join(texts, " ")
 }

@@ -14,10 +14,9 @@ import (
 type formula struct{ *opx.Context }
 
 // registerFormula is registerGrow for a formula, which fails only through its Context.
-func registerFormula[T any, Op interface {
-	*T
-	ir.Op
-}](grow func(f formula, op Op)) {
+//
+//go:noinline
+func registerFormula[Op ir.Op](grow func(f formula, op Op)) {
 	registerGrow(func(c *opx.Context, op Op) error {
 		grow(formula{c}, op)
 		return nil

@@ -25,10 +25,9 @@ type meter struct {
 type meterRefusal struct{ err error }
 
 // registerMetered is registerFallback for an operator that allocates through a meter.
-func registerMetered[T any, Op interface {
-	*T
-	ir.Op
-}](run func(m *meter, op Op) error) {
+//
+//go:noinline
+func registerMetered[Op ir.Op](run func(m *meter, op Op) error) {
 	register(func(op Op) opx.Opx { return meteredFallback(func(m *meter) error { return run(m, op) }) })
 }
 

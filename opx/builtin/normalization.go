@@ -26,10 +26,9 @@ func init() {
 }
 
 // registerShapeKeeping is registerGrow for an op whose first output is laid out like its first input.
-func registerShapeKeeping[T any, Op interface {
-	*T
-	ir.Op
-}](grow func(f formula, op Op)) {
+//
+//go:noinline
+func registerShapeKeeping[Op ir.Op](grow func(f formula, op Op)) {
 	register(func(op Op) opx.Opx { return shapeKeeping{grow: func(f formula) { grow(f, op) }} })
 }
 

@@ -5,6 +5,8 @@
 package builtin
 
 import (
+	"reflect"
+
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/opdef"
@@ -12,15 +14,16 @@ import (
 	"github.com/inlay/inlay/opx"
 )
 
-// register gives a creator to the operators whose op is a T. They are those
-// defined to give a T, or else the one that a zero T reports.
-func register[T any, Op interface {
-	*T
-	ir.Op
-}](create func(op Op) opx.Opx) {
+// register gives a creator to the operators whose op is an Op, which is a pointer. They
+// are those defined to give one, or else the one that a zero op reports.
+//
+// All pointer types share one copy of this function and of those like it, unless it is inlined.
+//
+//go:noinline
+func register[Op ir.Op](create func(op Op) opx.Opx) {
 	types := opdef.TypesOf[Op]()
 	if len(types) == 0 {
-		types = []ir.OpType{Op(new(T)).Type()}
+		types = []ir.OpType{reflect.New(reflect.TypeFor[Op]().Elem()).Interface().(ir.Op).Type()}
 	}
 	for _, t := range types {
 		opx.Register(t, func(op ir.Op) opx.Opx { return create(op.(Op)) })
@@ -28,10 +31,9 @@ func register[T any, Op interface {
 }
 
 // registerGrow is register for an Opx that has no say in layouts.
-func registerGrow[T any, Op interface {
-	*T
-	ir.Op
-}](grow func(c *opx.Context, op Op) error) {
+//
+//go:noinline
+func registerGrow[Op ir.Op](grow func(c *opx.Context, op Op) error) {
 	register(func(op Op) opx.Opx { return growOnly{grow: func(c *opx.Context) error { return grow(c, op) }} })
 }
 
@@ -43,10 +45,9 @@ type growOnly struct {
 func (x growOnly) Grow(c *opx.Context) error { return x.grow(c) }
 
 // registerFallback is register for an operator that always runs between segments.
-func registerFallback[T any, Op interface {
-	*T
-	ir.Op
-}](run func(call *opx.HostCall, op Op) error) {
+//
+//go:noinline
+func registerFallback[Op ir.Op](run func(call *opx.HostCall, op Op) error) {
 	register(func(op Op) opx.Opx { return fallbackOnly{run: func(call *opx.HostCall) error { return run(call, op) }} })
 }
 

@@ -210,10 +210,9 @@ func mapSequences(call *opx.HostCall, op *ops.SequenceMap) error {
 }
 
 // registerFallbackValue is registerFallback for an operator with one output.
-func registerFallbackValue[T any, Op interface {
-	*T
-	ir.Op
-}](run func(call *opx.HostCall, op Op) (tensor.Value, error)) {
+//
+//go:noinline
+func registerFallbackValue[Op ir.Op](run func(call *opx.HostCall, op Op) (tensor.Value, error)) {
 	registerFallback(func(call *opx.HostCall, op Op) (err error) {
 		call.Out[0], err = run(call, op)
 		return err
