@@ -6,8 +6,9 @@ import "unsafe"
 
 const (
 	halfBytes = 2
-	// Up to fewRows, weights are widened in registers by each tile. For more it is cheaper to widen them once, in cache.
-	fewRows = 6 * tileRows
+	// Up to fewRows, each tile widens weights in registers. That is free on Zen 3, but elsewhere takes
+	// the ports of a sixth of its FMAs. For more rows, widening them once in cache costs under 4%.
+	fewRows = 12 * tileRows
 )
 
 // elementBytes returns the size of a weight, which is a float if h is absent.

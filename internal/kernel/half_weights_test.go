@@ -1,8 +1,10 @@
 package kernel
 
 import (
+	"fmt"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 )
@@ -39,9 +41,9 @@ func requireSameBits(t *testing.T, out []float32, what any, onFloats, onHalves f
 }
 
 func TestGemmOfHalves(t *testing.T) {
-	large := [][3]int{{140, 83, 385}, {50, 300, 131}, {1, 150, 2049}, {2, 300, 35}, {3, 40, 2100}, {5, 16, 1200}}
+	large := [][3]int{{150, 83, 385}, {75, 300, 131}, {1, 150, 2049}, {2, 300, 35}, {3, 40, 2100}, {5, 16, 1200}}
 	trials(t, 300, func(t *testing.T, s source) {
-		shape := [3]int{pick(s, s.IntN(21), 1+s.IntN(3), 70), pick(s, s.IntN(18), 32, 64, 64, 79, 128, 150), pick(s, 0, 1, 3, 4, 5, 19)}
+		shape := [3]int{pick(s, s.IntN(21), 1+s.IntN(3), 80), pick(s, s.IntN(18), 32, 64, 64, 79, 128, 150), pick(s, 0, 1, 3, 4, 5, 19)}
 		if s.IntN(12) == 0 {
 			shape = pick(s, large...)
 		}
@@ -70,7 +72,7 @@ func TestConvOfHalves(t *testing.T) {
 	trials(t, 100, func(t *testing.T, s source) {
 		w, in := s.window(), pick(s, 0, 3, 8, 17)
 		if s.IntN(8) == 0 {
-			w, in = squareWindow(pick(s, 2, 7), 3, 1), 70
+			w, in = squareWindow(pick(s, 2, 9), 3, 1), 70
 		}
 		checkConvOfHalves(t, s, w, in, pick(s, 1+s.IntN(16), 27, 64, 80), Conv, ConvScratch)
 	})
@@ -93,4 +95,24 @@ func TestHalvesAreCheckedAndDoNotAllocate(t *testing.T) {
 	require.Panics(t, func() { Gemm(&p) })
 	p.Halves.Data = p.Halves.Data[1:]
 	require.PanicsWithValue(t, "kernel: B has 59 elements but needs 60", func() { Gemm(&p) })
+}
+
+// BenchmarkGemmOfHalves has the types side by side, on weights that come from memory.
+func BenchmarkGemmOfHalves(b *testing.B) {
+	const n, k = 1536, 768
+	weights := coldWeights(n * k)
+	for _, m := range []int{1, 4, 12, 24, 48, 96, 132, 528} {
+		for _, dtype := range []string{"float32", "float16", "bfloat16"} {
+			b.Run(fmt.Sprintf("m%d_%s", m, dtype), func(b *testing.B) {
+				p := GemmArgs{M: m, N: n, K: k, A: filled(m * k), LDA: k, LDB: Panel, PanelStride: k * Panel, C: filled(m * n), LDC: n, Alpha: 1}
+				p.Halves = Halves{BFloat: dtype == "bfloat16", Scratch: filled(HalfScratch(k, n))}
+				reportRate(b, m*n*k, func() {
+					if p.B = weights(); dtype != "float32" {
+						p.Halves.Data = unsafe.Slice((*uint16)(unsafe.Pointer(&p.B[0])), n*k)
+					}
+					Gemm(&p)
+				})
+			})
+		}
+	}
 }

@@ -32,7 +32,7 @@ func TestConvolutionByHalfWeights(t *testing.T) {
 func TestProductByHalfWeights(t *testing.T) {
 	r := rand.New(rand.NewPCG(23, 24))
 	for range 100 {
-		m, k, n := pick(r, 0, 1, 1, 5, 13, 70), pick(r, 0, 1, 7, 70), pick(r, 1, 3, 16, 37, 64, 270)
+		m, k, n := pick(r, 0, 1, 1, 5, 13, 80), pick(r, 0, 1, 7, 70), pick(r, 1, 3, 16, 37, 64, 270)
 		b := newBench(t, r, tile.Host(pick(r, 1, 3)))
 		p := conv.MatMulParams{
 			InputType: tensor.Float32, RightType: pick(r, tensor.Float16, tensor.BFloat16),
