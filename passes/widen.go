@@ -49,9 +49,11 @@ func (r *run) widen(g *ir.Graph) {
 }
 
 func (w *widener) rewrite(n *ir.Node) {
-	if op, ok := n.Op.(*ops.Cast); ok && op.To == tensor.Float32 && w.isUnrounded(n.Inputs[0]) {
-		w.successors[n.Outputs[0]] = n.Inputs[0]
-		return
+	if op, ok := n.Op.(*ops.Cast); ok && op.To == tensor.Float32 && described(n) {
+		if wide := w.inPlaceOfCast(n); wide != nil {
+			w.successors[n.Outputs[0]] = wide
+			return
+		}
 	}
 	if w.shouldWiden(n) && w.canWiden(n) {
 		w.widenNode(n)
@@ -60,6 +62,18 @@ func (w *widener) rewrite(n *ir.Node) {
 		n.Inputs = w.asDeclared(n.Inputs)
 	}
 	w.nodes = append(w.nodes, n)
+}
+
+// inPlaceOfCast returns what the readers of a Cast to float32 can read without it, or nil. After
+// a Cast to 16 bits they share one conversion with the widened readers, so that the two casts fuse.
+func (w *widener) inPlaceOfCast(n *ir.Node) *ir.Value {
+	switch x := n.Inputs[0]; {
+	case w.isUnrounded(x):
+		return x
+	case isHalf(x) && isOp[*ops.Cast](x.Producer):
+		return w.wide(x, n, 0)
+	}
+	return nil
 }
 
 // shouldWiden lets data be moved in the type that it has. So a table is not converted

@@ -211,3 +211,11 @@ func TestHalfStateIsCarriedThroughALoop(t *testing.T) {
 		requireClose(t, filled(3, -4), got)
 	})
 }
+
+func TestARoundTripThroughFloat16IsOneOperator(t *testing.T) {
+	m := &halfModel{Builder: onnx.NewBuilder(), dtype: tensor.Float16, half: tensor.Float16}
+	rounded := m.cast(m.Input("x", tensor.Float32, 3), tensor.Float16)
+	output(m.Builder, "wide", m.do("Softmax", m.cast(rounded, tensor.Float32)))
+	output(m.Builder, "narrow", m.cast(m.do("LogSoftmax", rounded), tensor.Float32))
+	require.Len(t, profile(t, open(t, m.Builder), inlay.Values{"x": o.Ramp(tensor.Float32, 3)}).Ops, 3)
+}
