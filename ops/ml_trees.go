@@ -49,6 +49,14 @@ const (
 
 func (op *Trees) Type() ir.OpType { return mlType(op.Name) }
 
+// ClassLabels makes the op a [Labeller]. The vector is empty but in a classifier.
+func (op *Trees) ClassLabels() *tensor.Tensor {
+	if op.Labels == nil {
+		return tensor.Vector[int64]()
+	}
+	return op.Labels
+}
+
 func (op *Trees) Infer(c *ir.Inference) error {
 	x, types := c.In[0], featureTypes
 	if op.Name == "TreeEnsemble" {

@@ -2,69 +2,149 @@ package builtin
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/inlay/inlay/internal/forest"
+	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
 )
 
-func init() { registerMetered(runTrees) }
+func init() {
+	register(func(op *ops.Trees) opx.Opx { return &trees{op: op, compiled: map[tensor.DType]*treeTable{}} })
+}
 
-func runTrees(m *meter, op *ops.Trees) error {
-	x, targets := m.input(0), op.Forest.Targets
-	rows, _ := hostRows(x)
-	totals, table := newMetered[float64](m, rows, targets)
-	switch features := treeFeatures(m, op, x); features.DType() {
+// trees gives each vertex some rows and the whole forest. No simulated tile
+// could hold that, so on those targets it is a fallback operator.
+type trees struct {
+	opx.Base
+	op *ops.Trees
+	// compiling guards compiled, since many runs may call a fallback operator at once.
+	compiling sync.Mutex
+	compiled  map[tensor.DType]*treeTable
+}
+
+// A treeTable is a [forest.Table] of any type.
+type treeTable struct {
+	score              func(totals []float64, x []byte, features int, tick func(steps int))
+	bytes, stepsPerRow int
+}
+
+func newTreeTable[T forest.Feature](f *forest.Forest, tick func(steps int)) *treeTable {
+	t := forest.Compile[T](f, tick)
+	score := func(totals []float64, x []byte, features int, tick func(steps int)) {
+		t.Score(totals, raw.As[T](x), features, tick)
+	}
+	return &treeTable{score, t.Bytes(), t.StepsPerRow()}
+}
+
+// featureType returns float32, float64 or int64. Integers are rounded to meet
+// float32 thresholds, as scikit-learn rounded them when it chose those.
+func (x *trees) featureType(given tensor.DType) tensor.DType {
+	switch {
+	case given == tensor.Float64:
+		return tensor.Float64
+	case given.IsInteger() && x.op.WideThresholds:
+		return tensor.Int64
+	}
+	return tensor.Float32
+}
+
+// table compiles the forest for a type of feature, on first use.
+func (x *trees) table(dtype tensor.DType, checkMemory func(bytes int), tick func(steps int)) (table *treeTable, isNew bool) {
+	x.compiling.Lock()
+	defer x.compiling.Unlock()
+	if table = x.compiled[dtype]; table != nil {
+		return table, false
+	}
+	checkMemory(x.op.Forest.CompileBytes())
+	switch dtype {
 	case tensor.Float32:
-		scoreTrees[float32](m, op.Forest, totals, features)
+		table = newTreeTable[float32](x.op.Forest, tick)
 	case tensor.Float64:
-		scoreTrees[float64](m, op.Forest, totals, features)
+		table = newTreeTable[float64](x.op.Forest, tick)
 	default:
-		scoreTrees[int64](m, op.Forest, totals, features)
+		table = newTreeTable[int64](x.op.Forest, tick)
 	}
-	transform, winners := scoreTransform(op.PostTransform), makeMetered[int](m, rows)
-	for i := range winners {
-		const stepsPerScore = 16
-		m.Tick(stepsPerScore * targets)
-		row := totals[i*targets:][:targets]
-		completeTreeScores(op, row)
-		winners[i] = max(slices.Index(row, slices.Max(row)), 0)
-		transform.Row(row)
+	x.compiled[dtype] = table
+	return table, true
+}
+
+func (*trees) OnHost(c *opx.Context) bool { return !c.Graph.Target().IsHost() }
+
+func (x *trees) Grow(c *opx.Context) error {
+	g, f, targets := c.Graph, formula{c}, x.op.Forest.Targets
+	features := f.featureRows(0, x.featureType(c.InType(0)))
+	table, isNew := x.table(features.DType(), g.CheckMemory, g.Tick)
+	if isNew {
+		if err := g.Budget().Charge(table.bytes); err != nil {
+			delete(x.compiled, features.DType())
+			return err
+		}
 	}
+	totals := g.Variable("scores", tensor.Float64, features.Dim(0), targets)
+	winners := g.Variable("winners", tensor.Int64, features.Dim(0))
+	const cyclesPerStep = 5
+	op := x.op
+	cycles := cyclesPerStep*float64(table.stepsPerRow) + stepsPerScore*float64(targets)
+	g.Spread(tile.Work{Name: "trees", CyclesPerItem: cycles, Run: func(o []tile.Operand) error {
+		totals := tile.Elements[float64](&o[0])
+		table.score(totals, o[2].Data, o[2].Shape[1], o[0].Tick)
+		finishTreeScores(op, totals, tile.Elements[int64](&o[1]), o[0].Tick)
+		return nil
+	}}, 1, tile.Out(totals), tile.Out(winners), tile.In(features))
+	if op.Labels == nil {
+		f.yield(0, totals)
+		return nil
+	}
+	if c.HasOut(0) {
+		f.yield(0, c.Apply(&ops.Gather{}, c.In(1), winners))
+	}
+	f.yield(1, totals)
+	return nil
+}
+
+func (x *trees) RunOnHost(call *opx.HostCall) error { return runMetered(call, x.run) }
+
+func (x *trees) run(m *meter) error {
+	op, features := x.op, m.input(0)
+	rows, columns := hostRows(features)
+	totals, scores := newMetered[float64](m, rows, op.Forest.Targets)
+	winners := makeMetered[int](m, rows)
 	dtype, output := tensor.Float32, 0
 	if op.Name == "TreeEnsemble" {
-		dtype = x.DType()
+		dtype = features.DType()
 	}
+	if wanted := x.featureType(features.DType()); wanted != features.DType() {
+		features = castOffTiles(m, features, &ops.Cast{To: wanted})
+	}
+	table, _ := x.table(features.DType(), func(bytes int) { m.check(1, bytes) }, m.Tick)
+	table.score(totals, features.Bytes(), columns, m.Tick)
+	finishTreeScores(op, totals, winners, m.Tick)
 	if op.Labels != nil {
 		m.Out[0] = lookUp(m, op.Labels, nil, winners, rows)
 		output = 1
 	}
 	if output < len(m.Out) {
-		m.Out[output] = castOffTiles(m, table, &ops.Cast{To: dtype})
+		m.Out[output] = castOffTiles(m, scores, &ops.Cast{To: dtype})
 	}
 	return nil
 }
 
-// treeFeatures returns x as float32, float64 or int64. Integers are rounded to meet
-// float32 thresholds, as scikit-learn rounded them when it chose those.
-func treeFeatures(m *meter, op *ops.Trees, x *tensor.Tensor) *tensor.Tensor {
-	dtype := tensor.Float32
-	if x.DType() == tensor.Float64 {
-		dtype = tensor.Float64
-	} else if x.DType().IsInteger() && op.WideThresholds {
-		dtype = tensor.Int64
-	}
-	if dtype == x.DType() {
-		return x
-	}
-	return castOffTiles(m, x, &ops.Cast{To: dtype})
-}
+const stepsPerScore = 16
 
-func scoreTrees[T forest.Feature](m *meter, f *forest.Forest, totals []float64, x *tensor.Tensor) {
-	_, features := hostRows(x)
-	values, err := tensor.Data[T](x)
-	m.must(err)
-	forest.Score(f, totals, values, features, m.Tick)
+// finishTreeScores turns each row's totals into its scores, and notes which was the highest before the transform.
+func finishTreeScores[I int | int64](op *ops.Trees, totals []float64, winners []I, tick func(steps int)) {
+	transform, targets := scoreTransform(op.PostTransform), op.Forest.Targets
+	for i := range winners {
+		tick(stepsPerScore * targets)
+		row := totals[i*targets:][:targets]
+		completeTreeScores(op, row)
+		winners[i] = I(max(slices.Index(row, slices.Max(row)), 0))
+		transform.Row(row)
+	}
 }
 
 func completeTreeScores(op *ops.Trees, row []float64) {

@@ -1,0 +1,169 @@
+package forest
+
+import (
+	"math"
+	"slices"
+	"unsafe"
+)
+
+// A node leads to nodes[children+1] if sign*row[feature] >= threshold, and else, as for NaN, to nodes[children].
+// Every test is made of such nodes, so a step needs no jump. A leaf leads to itself.
+type node[T Feature] struct {
+	threshold, sign   T
+	feature, children uint32
+}
+
+// A tree is how to walk from one root.
+type tree struct {
+	root uint32
+	// depth is the most steps to a leaf, and usual the number to take before looking for walks that have ended.
+	depth, usual int32
+}
+
+// Table is a forest in the form that scores rows of one type.
+type Table[T Feature] struct {
+	forest *Forest
+	nodes  []node[T]
+	trees  []tree
+	// The votes of a node that is a leaf are its weight, if scores are sums of one vote from each tree
+	// for the first target. Otherwise weights is nil, and leaves has the node's position among the forest's.
+	weights []float64
+	leaves  []int32
+	// stepsPerRow is about the number of nodes that a row visits.
+	stepsPerRow int
+}
+
+// mostNodes bounds the length of a table.
+func (f *Forest) mostNodes() int64 {
+	forks := int64(len(f.Branches))
+	for i := range f.Branches {
+		switch f.Branches[i].Test {
+		case Equal, Unequal:
+			forks += 2
+		case Member:
+			forks += 2 * int64(len(f.Sets[Ref(i)]))
+		}
+	}
+	return 2*forks + int64(len(f.Roots))
+}
+
+// CompileBytes bounds what [Compile] allocates, for any type.
+func (f *Forest) CompileBytes() int {
+	const bytesPerNode = unsafe.Sizeof(node[float64]{}) + unsafe.Sizeof(float64(0)) + unsafe.Sizeof(subtree[float64]{})
+	return int(min(f.mostNodes()*int64(bytesPerNode), math.MaxInt))
+}
+
+// A subtree is a node that is yet to be placed under its parents, each of which gets a copy.
+type subtree[T Feature] struct {
+	node[T]
+	depth int32
+	// paths counts the ways to a leaf. Where depth is 0, leaf is the position of the one that this is.
+	paths float32
+	leaf  int32
+}
+
+type compiler[T Feature] struct {
+	*Table[T]
+	branches []subtree[T]
+	// free is the first node that is not in use.
+	free uint32
+}
+
+// Compile returns the table of a forest that has passed Check. It tells tick of its steps as it goes.
+func Compile[T Feature](f *Forest, tick func(steps int)) *Table[T] {
+	const stepsPerInterval = 16
+	t := &Table[T]{forest: f, nodes: make([]node[T], f.mostNodes()), trees: make([]tree, len(f.Roots))}
+	if f.sumsOneTarget() {
+		t.weights = make([]float64, len(t.nodes))
+	} else {
+		t.leaves = make([]int32, len(t.nodes))
+	}
+	c := compiler[T]{Table: t, branches: make([]subtree[T], len(f.Branches)), free: uint32(len(f.Roots))}
+	var list intervals[T]
+	for _, ref := range slices.Backward(f.parentsFirst()) {
+		b := &f.Branches[ref]
+		list = intervalsOf(list, b, f.Sets[ref])
+		tick(stepsPerInterval * len(list))
+		c.branches[ref] = c.test(uint32(b.Feature), list)
+	}
+	for i, ref := range f.Roots {
+		root := c.subtree(ref)
+		c.place(uint32(i), root)
+		t.trees[i] = tree{uint32(i), root.depth, root.usualSteps()}
+		t.stepsPerRow = min(t.stepsPerRow+int(t.trees[i].usual)+1, math.MaxInt32/2)
+	}
+	t.nodes = t.nodes[:c.free]
+	return t
+}
+
+func (f *Forest) sumsOneTarget() bool {
+	return !f.takesExtreme() && !slices.ContainsFunc(f.Leaves, func(votes []Vote) bool {
+		return len(votes) > 1 || len(votes) == 1 && votes[0].Target != 0
+	})
+}
+
+// usualSteps is the depth that a balanced tree of as many leaves has, or the whole depth if that is little more.
+func (s subtree[T]) usualSteps() int32 {
+	const mostBalanced = 24
+	balanced := int32(min(math.Ceil(math.Log2(float64(s.paths))), mostBalanced))
+	if s.depth <= balanced+laterSteps {
+		return s.depth
+	}
+	return balanced
+}
+
+func (c *compiler[T]) subtree(ref Ref) subtree[T] {
+	if ref >= 0 {
+		return c.branches[ref]
+	}
+	return subtree[T]{node: node[T]{threshold: 1}, paths: 1, leaf: int32(^ref)}
+}
+
+// search returns a binary search among intervals.
+func (c *compiler[T]) search(feature uint32, list intervals[T]) subtree[T] {
+	if len(list) == 1 {
+		return c.subtree(list[0].child)
+	}
+	half := len(list) / 2
+	return c.fork(node[T]{threshold: list[half].start, sign: 1, feature: feature}, c.search(feature, list[:half]), c.search(feature, list[half:]))
+}
+
+// test returns the nodes for the intervals of a branch.
+func (c *compiler[T]) test(feature uint32, list intervals[T]) subtree[T] {
+	if !list.isUpperBound() {
+		return c.search(feature, list)
+	}
+	// x < start where -x > -start.
+	mirrored := node[T]{threshold: after(-list[2].start), sign: -1, feature: feature}
+	return c.fork(mirrored, c.subtree(list[2].child), c.subtree(list[1].child))
+}
+
+// fork places the children of a node.
+func (c *compiler[T]) fork(n node[T], ifFalse, ifTrue subtree[T]) subtree[T] {
+	n.children = c.free
+	c.free += 2
+	c.place(n.children, ifFalse)
+	c.place(n.children+1, ifTrue)
+	return subtree[T]{node: n, depth: max(ifFalse.depth, ifTrue.depth) + 1, paths: ifFalse.paths + ifTrue.paths}
+}
+
+func (c *compiler[T]) place(at uint32, s subtree[T]) {
+	c.nodes[at] = s.node
+	if s.depth > 0 {
+		return
+	}
+	c.nodes[at].children = at
+	if c.weights == nil {
+		c.leaves[at] = s.leaf
+	} else if votes := c.forest.Leaves[s.leaf]; len(votes) > 0 {
+		c.weights[at] = votes[0].Weight
+	}
+}
+
+// Bytes returns the memory that the table holds, beside its forest's.
+func (t *Table[T]) Bytes() int {
+	return cap(t.nodes)*int(unsafe.Sizeof(node[T]{})) + len(t.trees)*int(unsafe.Sizeof(tree{})) + 8*len(t.weights) + 4*len(t.leaves)
+}
+
+// StepsPerRow returns about how many nodes a row visits.
+func (t *Table[T]) StepsPerRow() int { return t.stepsPerRow }
