@@ -569,6 +569,15 @@ func copyRunsSIMD(p *planeArgs)
 func transposeSIMD(p *planeArgs)
 
 //go:noescape
+func takeRunsSIMD(p *indexedArgs)
+
+//go:noescape
+func putRunsSIMD(p *indexedArgs)
+
+//go:noescape
+func markOutsideSIMD(marks *uint64, x *float32, n int, low float32, high float32)
+
+//go:noescape
 func integerPanelSIMD(p *integerPanelArgs)
 
 //go:noescape

@@ -53108,6 +53108,589 @@ block2:
 	VZEROUPPER
 	RET
 
+// func takeRunsSIMD(p *indexedArgs)
+// Requires: AVX
+TEXT ·takeRunsSIMD(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ indexedArgs_values+0(AX), DI
+	MOVQ indexedArgs_table+0(AX), R8
+	MOVQ indexedArgs_offsets+0(AX), R9
+	MOVQ indexedArgs_step+0(AX), R10
+	MOVQ indexedArgs_last+0(AX), R11
+	MOVQ indexedArgs_run+0(AX), DX
+	CMPQ DX, $0x40
+	JLE  skip1
+	LEAQ -64(DX), R13
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat2:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip3
+	ADDQ R8, SI
+	XORQ R14, R14
+	JMP  check4
+
+loop5:
+	VMOVUPS (SI)(R14*1), Y0
+	VMOVUPS Y0, (DI)(R14*1)
+	VMOVUPS 32(SI)(R14*1), Y0
+	VMOVUPS Y0, 32(DI)(R14*1)
+	ADDQ    $0x40, R14
+
+check4:
+	CMPQ    R14, R13
+	JL      loop5
+	VMOVUPS (SI)(R13*1), Y0
+	VMOVUPS Y0, (DI)(R13*1)
+	VMOVUPS 32(SI)(R13*1), Y0
+	VMOVUPS Y0, 32(DI)(R13*1)
+
+skip3:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat2
+	VZEROUPPER
+	RET
+
+skip1:
+	CMPQ DX, $0x20
+	JNE  skip6
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat7:
+	MOVQ    (R9), SI
+	CMPQ    SI, R11
+	JHI     skip8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y0
+	VMOVUPS Y0, (DI)
+
+skip8:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat7
+	VZEROUPPER
+	RET
+
+skip6:
+	JL   skip9
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat10:
+	MOVQ    (R9), SI
+	CMPQ    SI, R11
+	JHI     skip11
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y0
+	VMOVUPS Y0, (DI)
+	VMOVUPS -32(SI)(DX*1), Y0
+	VMOVUPS Y0, -32(DI)(DX*1)
+
+skip11:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat10
+	VZEROUPPER
+	RET
+
+skip9:
+	CMPQ DX, $0x10
+	JNE  skip12
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat13:
+	MOVQ    (R9), SI
+	CMPQ    SI, R11
+	JHI     skip14
+	ADDQ    R8, SI
+	VMOVUPS (SI), X0
+	VMOVUPS X0, (DI)
+
+skip14:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat13
+	VZEROUPPER
+	RET
+
+skip12:
+	JL   skip15
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat16:
+	MOVQ    (R9), SI
+	CMPQ    SI, R11
+	JHI     skip17
+	ADDQ    R8, SI
+	VMOVUPS (SI), X0
+	VMOVUPS X0, (DI)
+	VMOVUPS -16(SI)(DX*1), X0
+	VMOVUPS X0, -16(DI)(DX*1)
+
+skip17:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat16
+	VZEROUPPER
+	RET
+
+skip15:
+	CMPQ DX, $0x08
+	JNE  skip18
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat19:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip20
+	ADDQ R8, SI
+	MOVQ (SI), BX
+	MOVQ BX, (DI)
+
+skip20:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat19
+	VZEROUPPER
+	RET
+
+skip18:
+	JL   skip21
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat22:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip23
+	ADDQ R8, SI
+	MOVQ (SI), BX
+	MOVQ BX, (DI)
+	MOVQ -8(SI)(DX*1), BX
+	MOVQ BX, -8(DI)(DX*1)
+
+skip23:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat22
+	VZEROUPPER
+	RET
+
+skip21:
+	CMPQ DX, $0x04
+	JNE  skip24
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat25:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip26
+	ADDQ R8, SI
+	MOVL (SI), BX
+	MOVL BX, (DI)
+
+skip26:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat25
+	VZEROUPPER
+	RET
+
+skip24:
+	JL   skip27
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat28:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip29
+	ADDQ R8, SI
+	MOVL (SI), BX
+	MOVL BX, (DI)
+	MOVL -4(SI)(DX*1), BX
+	MOVL BX, -4(DI)(DX*1)
+
+skip29:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat28
+	VZEROUPPER
+	RET
+
+skip27:
+	CMPQ DX, $0x02
+	JNE  skip30
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat31:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip32
+	ADDQ R8, SI
+	MOVW (SI), BX
+	MOVW BX, (DI)
+
+skip32:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat31
+	VZEROUPPER
+	RET
+
+skip30:
+	JL   skip33
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat34:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip35
+	ADDQ R8, SI
+	MOVW (SI), BX
+	MOVW BX, (DI)
+	MOVW -2(SI)(DX*1), BX
+	MOVW BX, -2(DI)(DX*1)
+
+skip35:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat34
+	VZEROUPPER
+	RET
+
+skip33:
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat36:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip37
+	ADDQ R8, SI
+	MOVB (SI), BL
+	MOVB BL, (DI)
+
+skip37:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat36
+	VZEROUPPER
+	RET
+
+// func putRunsSIMD(p *indexedArgs)
+// Requires: AVX
+TEXT ·putRunsSIMD(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ indexedArgs_values+0(AX), DI
+	MOVQ indexedArgs_table+0(AX), R8
+	MOVQ indexedArgs_offsets+0(AX), R9
+	MOVQ indexedArgs_step+0(AX), R10
+	MOVQ indexedArgs_last+0(AX), R11
+	MOVQ indexedArgs_run+0(AX), DX
+	CMPQ DX, $0x40
+	JLE  skip1
+	LEAQ -64(DX), R13
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat2:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip3
+	ADDQ R8, SI
+	XORQ R14, R14
+	JMP  check4
+
+loop5:
+	VMOVUPS (DI)(R14*1), Y0
+	VMOVUPS Y0, (SI)(R14*1)
+	VMOVUPS 32(DI)(R14*1), Y0
+	VMOVUPS Y0, 32(SI)(R14*1)
+	ADDQ    $0x40, R14
+
+check4:
+	CMPQ    R14, R13
+	JL      loop5
+	VMOVUPS (DI)(R13*1), Y0
+	VMOVUPS Y0, (SI)(R13*1)
+	VMOVUPS 32(DI)(R13*1), Y0
+	VMOVUPS Y0, 32(SI)(R13*1)
+
+skip3:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat2
+	VZEROUPPER
+	RET
+
+skip1:
+	CMPQ DX, $0x20
+	JNE  skip6
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat7:
+	MOVQ    (R9), SI
+	CMPQ    SI, R11
+	JHI     skip8
+	ADDQ    R8, SI
+	VMOVUPS (DI), Y0
+	VMOVUPS Y0, (SI)
+
+skip8:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat7
+	VZEROUPPER
+	RET
+
+skip6:
+	JL   skip9
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat10:
+	MOVQ    (R9), SI
+	CMPQ    SI, R11
+	JHI     skip11
+	ADDQ    R8, SI
+	VMOVUPS (DI), Y0
+	VMOVUPS Y0, (SI)
+	VMOVUPS -32(DI)(DX*1), Y0
+	VMOVUPS Y0, -32(SI)(DX*1)
+
+skip11:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat10
+	VZEROUPPER
+	RET
+
+skip9:
+	CMPQ DX, $0x10
+	JNE  skip12
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat13:
+	MOVQ    (R9), SI
+	CMPQ    SI, R11
+	JHI     skip14
+	ADDQ    R8, SI
+	VMOVUPS (DI), X0
+	VMOVUPS X0, (SI)
+
+skip14:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat13
+	VZEROUPPER
+	RET
+
+skip12:
+	JL   skip15
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat16:
+	MOVQ    (R9), SI
+	CMPQ    SI, R11
+	JHI     skip17
+	ADDQ    R8, SI
+	VMOVUPS (DI), X0
+	VMOVUPS X0, (SI)
+	VMOVUPS -16(DI)(DX*1), X0
+	VMOVUPS X0, -16(SI)(DX*1)
+
+skip17:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat16
+	VZEROUPPER
+	RET
+
+skip15:
+	CMPQ DX, $0x08
+	JNE  skip18
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat19:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip20
+	ADDQ R8, SI
+	MOVQ (DI), BX
+	MOVQ BX, (SI)
+
+skip20:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat19
+	VZEROUPPER
+	RET
+
+skip18:
+	JL   skip21
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat22:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip23
+	ADDQ R8, SI
+	MOVQ (DI), BX
+	MOVQ BX, (SI)
+	MOVQ -8(DI)(DX*1), BX
+	MOVQ BX, -8(SI)(DX*1)
+
+skip23:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat22
+	VZEROUPPER
+	RET
+
+skip21:
+	CMPQ DX, $0x04
+	JNE  skip24
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat25:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip26
+	ADDQ R8, SI
+	MOVL (DI), BX
+	MOVL BX, (SI)
+
+skip26:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat25
+	VZEROUPPER
+	RET
+
+skip24:
+	JL   skip27
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat28:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip29
+	ADDQ R8, SI
+	MOVL (DI), BX
+	MOVL BX, (SI)
+	MOVL -4(DI)(DX*1), BX
+	MOVL BX, -4(SI)(DX*1)
+
+skip29:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat28
+	VZEROUPPER
+	RET
+
+skip27:
+	CMPQ DX, $0x02
+	JNE  skip30
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat31:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip32
+	ADDQ R8, SI
+	MOVW (DI), BX
+	MOVW BX, (SI)
+
+skip32:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat31
+	VZEROUPPER
+	RET
+
+skip30:
+	JL   skip33
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat34:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip35
+	ADDQ R8, SI
+	MOVW (DI), BX
+	MOVW BX, (SI)
+	MOVW -2(DI)(DX*1), BX
+	MOVW BX, -2(SI)(DX*1)
+
+skip35:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat34
+	VZEROUPPER
+	RET
+
+skip33:
+	MOVQ indexedArgs_count+0(AX), CX
+
+repeat36:
+	MOVQ (R9), SI
+	CMPQ SI, R11
+	JHI  skip37
+	ADDQ R8, SI
+	MOVB (DI), BL
+	MOVB BL, (SI)
+
+skip37:
+	ADDQ $0x08, R9
+	ADDQ R10, DI
+	DECQ CX
+	JG   repeat36
+	VZEROUPPER
+	RET
+
+// func markOutsideSIMD(marks *uint64, x *float32, n int, low float32, high float32)
+// Requires: AVX
+TEXT ·markOutsideSIMD(SB), NOSPLIT, $0-32
+	MOVQ         marks+0(FP), AX
+	MOVQ         x+8(FP), CX
+	MOVQ         n+16(FP), DX
+	VBROADCASTSS low+24(FP), Y0
+	VBROADCASTSS high+28(FP), Y1
+
+vector1:
+	VMOVUPS   (CX), Y2
+	VCMPPS    $0x19, Y0, Y2, Y3
+	VCMPPS    $0x16, Y1, Y2, Y2
+	VORPS     Y2, Y3, Y2
+	VMOVMSKPS Y2, BX
+	MOVB      BL, (AX)
+	ADDQ      $0x20, CX
+	INCQ      AX
+	SUBQ      $0x08, DX
+	JG        vector1
+	VZEROUPPER
+	RET
+
 // func integerPanelSIMD(p *integerPanelArgs)
 // Requires: AVX, AVX2, MMX+
 TEXT ·integerPanelSIMD(SB), NOSPLIT, $0-8

@@ -404,6 +404,15 @@ func copyRunsSIMD(p *planeArgs)
 func transposeSIMD(p *planeArgs)
 
 //go:noescape
+func takeRunsSIMD(p *indexedArgs)
+
+//go:noescape
+func putRunsSIMD(p *indexedArgs)
+
+//go:noescape
+func markOutsideSIMD(marks *uint64, x *float32, n int, low, high float32)
+
+//go:noescape
 func integerPanelDotSIMD(p *integerPanelArgs)
 
 //go:noescape

@@ -32462,6 +32462,723 @@ skip3:
 skip4:
 	RET
 
+// func takeRunsSIMD(p *indexedArgs)
+TEXT ·takeRunsSIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD (indexedArgs_values)(R0), R2
+	MOVD (indexedArgs_table)(R0), R5
+	MOVD (indexedArgs_offsets)(R0), R6
+	MOVD (indexedArgs_step)(R0), R7
+	MOVD (indexedArgs_last)(R0), R8
+	MOVD (indexedArgs_run)(R0), R10
+	CMP $64, R10
+	BNE skip1
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat2:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip3
+	ADD R5, R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+
+skip3:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat2
+	RET
+
+skip1:
+	CMP $64, R10
+	BLT skip4
+	SUB $64, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat5:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip6
+	ADD R5, R3
+	FMOVQ 0(R3), F4
+	FMOVQ 16(R3), F5
+	FMOVQ 32(R3), F6
+	FMOVQ 48(R3), F7
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	MOVD $64, R14
+	B check7
+
+loop8:
+	ADD R14, R3, R12
+	ADD R14, R2, R13
+	FMOVQ 0(R12), F8
+	FMOVQ 16(R12), F9
+	FMOVQ 32(R12), F10
+	FMOVQ 48(R12), F11
+	FMOVQ F8, 0(R13)
+	FMOVQ F9, 16(R13)
+	FMOVQ F10, 32(R13)
+	FMOVQ F11, 48(R13)
+	ADD $64, R14
+
+check7:
+	CMP R11, R14
+	BLT loop8
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	FMOVQ 0(R12), F12
+	FMOVQ 16(R12), F13
+	FMOVQ 32(R12), F14
+	FMOVQ 48(R12), F15
+	FMOVQ F12, 0(R13)
+	FMOVQ F13, 16(R13)
+	FMOVQ F14, 32(R13)
+	FMOVQ F15, 48(R13)
+
+skip6:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat5
+	RET
+
+skip4:
+	CMP $32, R10
+	BNE skip9
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat10:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip11
+	ADD R5, R3
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ F16, 0(R2)
+	FMOVQ F17, 16(R2)
+
+skip11:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat10
+	RET
+
+skip9:
+	CMP $32, R10
+	BLT skip12
+	SUB $32, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat13:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip14
+	ADD R5, R3
+	FMOVQ 0(R3), F18
+	FMOVQ 16(R3), F19
+	FMOVQ F18, 0(R2)
+	FMOVQ F19, 16(R2)
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	FMOVQ 0(R12), F20
+	FMOVQ 16(R12), F21
+	FMOVQ F20, 0(R13)
+	FMOVQ F21, 16(R13)
+
+skip14:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat13
+	RET
+
+skip12:
+	CMP $16, R10
+	BNE skip15
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat16:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip17
+	ADD R5, R3
+	FMOVQ 0(R3), F22
+	FMOVQ F22, 0(R2)
+
+skip17:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat16
+	RET
+
+skip15:
+	CMP $16, R10
+	BLT skip18
+	SUB $16, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat19:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip20
+	ADD R5, R3
+	FMOVQ 0(R3), F23
+	FMOVQ F23, 0(R2)
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	FMOVQ 0(R12), F24
+	FMOVQ F24, 0(R13)
+
+skip20:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat19
+	RET
+
+skip18:
+	CMP $8, R10
+	BNE skip21
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat22:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip23
+	ADD R5, R3
+	FMOVD 0(R3), F25
+	FMOVD F25, 0(R2)
+
+skip23:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat22
+	RET
+
+skip21:
+	CMP $8, R10
+	BLT skip24
+	SUB $8, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat25:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip26
+	ADD R5, R3
+	FMOVD 0(R3), F26
+	FMOVD F26, 0(R2)
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	FMOVD 0(R12), F27
+	FMOVD F27, 0(R13)
+
+skip26:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat25
+	RET
+
+skip24:
+	CMP $4, R10
+	BNE skip27
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat28:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip29
+	ADD R5, R3
+	FMOVS 0(R3), F28
+	FMOVS F28, 0(R2)
+
+skip29:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat28
+	RET
+
+skip27:
+	CMP $4, R10
+	BLT skip30
+	SUB $4, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat31:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip32
+	ADD R5, R3
+	FMOVS 0(R3), F29
+	FMOVS F29, 0(R2)
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	FMOVS 0(R12), F30
+	FMOVS F30, 0(R13)
+
+skip32:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat31
+	RET
+
+skip30:
+	CMP $2, R10
+	BNE skip33
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat34:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip35
+	ADD R5, R3
+	MOVHU (R3), R1
+	MOVHU R1, (R2)
+
+skip35:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat34
+	RET
+
+skip33:
+	CMP $2, R10
+	BLT skip36
+	SUB $2, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat37:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip38
+	ADD R5, R3
+	MOVHU (R3), R1
+	MOVHU R1, (R2)
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	MOVHU (R12), R1
+	MOVHU R1, (R13)
+
+skip38:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat37
+	RET
+
+skip36:
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat39:
+	MOVD 0(R6), R3
+	CMP R8, R3
+	BHI skip40
+	ADD R5, R3
+	MOVBU (R3), R1
+	MOVBU R1, (R2)
+
+skip40:
+	ADD $8, R6
+	ADD R7, R2
+	SUBS $1, R4
+	BGT repeat39
+	RET
+
+// func putRunsSIMD(p *indexedArgs)
+TEXT ·putRunsSIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD (indexedArgs_values)(R0), R3
+	MOVD (indexedArgs_table)(R0), R5
+	MOVD (indexedArgs_offsets)(R0), R6
+	MOVD (indexedArgs_step)(R0), R7
+	MOVD (indexedArgs_last)(R0), R8
+	MOVD (indexedArgs_run)(R0), R10
+	CMP $64, R10
+	BNE skip1
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat2:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip3
+	ADD R5, R2
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+
+skip3:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat2
+	RET
+
+skip1:
+	CMP $64, R10
+	BLT skip4
+	SUB $64, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat5:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip6
+	ADD R5, R2
+	FMOVQ 0(R3), F4
+	FMOVQ 16(R3), F5
+	FMOVQ 32(R3), F6
+	FMOVQ 48(R3), F7
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	MOVD $64, R14
+	B check7
+
+loop8:
+	ADD R14, R3, R12
+	ADD R14, R2, R13
+	FMOVQ 0(R12), F8
+	FMOVQ 16(R12), F9
+	FMOVQ 32(R12), F10
+	FMOVQ 48(R12), F11
+	FMOVQ F8, 0(R13)
+	FMOVQ F9, 16(R13)
+	FMOVQ F10, 32(R13)
+	FMOVQ F11, 48(R13)
+	ADD $64, R14
+
+check7:
+	CMP R11, R14
+	BLT loop8
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	FMOVQ 0(R12), F12
+	FMOVQ 16(R12), F13
+	FMOVQ 32(R12), F14
+	FMOVQ 48(R12), F15
+	FMOVQ F12, 0(R13)
+	FMOVQ F13, 16(R13)
+	FMOVQ F14, 32(R13)
+	FMOVQ F15, 48(R13)
+
+skip6:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat5
+	RET
+
+skip4:
+	CMP $32, R10
+	BNE skip9
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat10:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip11
+	ADD R5, R2
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ F16, 0(R2)
+	FMOVQ F17, 16(R2)
+
+skip11:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat10
+	RET
+
+skip9:
+	CMP $32, R10
+	BLT skip12
+	SUB $32, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat13:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip14
+	ADD R5, R2
+	FMOVQ 0(R3), F18
+	FMOVQ 16(R3), F19
+	FMOVQ F18, 0(R2)
+	FMOVQ F19, 16(R2)
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	FMOVQ 0(R12), F20
+	FMOVQ 16(R12), F21
+	FMOVQ F20, 0(R13)
+	FMOVQ F21, 16(R13)
+
+skip14:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat13
+	RET
+
+skip12:
+	CMP $16, R10
+	BNE skip15
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat16:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip17
+	ADD R5, R2
+	FMOVQ 0(R3), F22
+	FMOVQ F22, 0(R2)
+
+skip17:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat16
+	RET
+
+skip15:
+	CMP $16, R10
+	BLT skip18
+	SUB $16, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat19:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip20
+	ADD R5, R2
+	FMOVQ 0(R3), F23
+	FMOVQ F23, 0(R2)
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	FMOVQ 0(R12), F24
+	FMOVQ F24, 0(R13)
+
+skip20:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat19
+	RET
+
+skip18:
+	CMP $8, R10
+	BNE skip21
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat22:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip23
+	ADD R5, R2
+	FMOVD 0(R3), F25
+	FMOVD F25, 0(R2)
+
+skip23:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat22
+	RET
+
+skip21:
+	CMP $8, R10
+	BLT skip24
+	SUB $8, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat25:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip26
+	ADD R5, R2
+	FMOVD 0(R3), F26
+	FMOVD F26, 0(R2)
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	FMOVD 0(R12), F27
+	FMOVD F27, 0(R13)
+
+skip26:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat25
+	RET
+
+skip24:
+	CMP $4, R10
+	BNE skip27
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat28:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip29
+	ADD R5, R2
+	FMOVS 0(R3), F28
+	FMOVS F28, 0(R2)
+
+skip29:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat28
+	RET
+
+skip27:
+	CMP $4, R10
+	BLT skip30
+	SUB $4, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat31:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip32
+	ADD R5, R2
+	FMOVS 0(R3), F29
+	FMOVS F29, 0(R2)
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	FMOVS 0(R12), F30
+	FMOVS F30, 0(R13)
+
+skip32:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat31
+	RET
+
+skip30:
+	CMP $2, R10
+	BNE skip33
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat34:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip35
+	ADD R5, R2
+	MOVHU (R3), R1
+	MOVHU R1, (R2)
+
+skip35:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat34
+	RET
+
+skip33:
+	CMP $2, R10
+	BLT skip36
+	SUB $2, R10, R11
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat37:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip38
+	ADD R5, R2
+	MOVHU (R3), R1
+	MOVHU R1, (R2)
+	ADD R11, R3, R12
+	ADD R11, R2, R13
+	MOVHU (R12), R1
+	MOVHU R1, (R13)
+
+skip38:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat37
+	RET
+
+skip36:
+	MOVD (indexedArgs_count)(R0), R4
+
+repeat39:
+	MOVD 0(R6), R2
+	CMP R8, R2
+	BHI skip40
+	ADD R5, R2
+	MOVBU (R3), R1
+	MOVBU R1, (R2)
+
+skip40:
+	ADD $8, R6
+	ADD R7, R3
+	SUBS $1, R4
+	BGT repeat39
+	RET
+
+// func markOutsideSIMD(marks *uint64, x *float32, n int, low, high float32)
+TEXT ·markOutsideSIMD(SB), NOSPLIT, $0-32
+	MOVD $pool<>(SB), R26
+	MOVD marks+0(FP), R2
+	MOVD x+8(FP), R3
+	MOVD n+16(FP), R4
+	FMOVS low+24(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS high+28(FP), F30
+	VDUP V30.S[0], V30.S4
+	FMOVQ 1088(R26), F29
+	FMOVQ 1104(R26), F28
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F0
+	WORD $0x6e3fe401 // fcmge v1.4s, v0.4s, v31.4s
+	WORD $0x6e20e7c2 // fcmge v2.4s, v30.4s, v0.4s
+	VAND V2.B16, V1.B16, V3.B16
+	VAND V29.B16, V3.B16, V4.B16
+	FMOVQ 16(R3), F5
+	WORD $0x6e3fe4a6 // fcmge v6.4s, v5.4s, v31.4s
+	WORD $0x6e25e7c7 // fcmge v7.4s, v30.4s, v5.4s
+	VAND V7.B16, V6.B16, V8.B16
+	VAND V28.B16, V8.B16, V9.B16
+	VORR V9.B16, V4.B16, V10.B16
+	VADDV V10.S4, V11
+	FMOVS F11, R1
+	MVN R1, R1
+	MOVB R1, 0(R2)
+	ADD $1, R2
+	ADD $32, R3
+	SUB $8, R4
+
+check1:
+	CMP $8, R4
+	BGE loop2
+	RET
+
 // func integerPanelDotSIMD(p *integerPanelArgs)
 TEXT ·integerPanelDotSIMD(SB), NOSPLIT, $0-8
 	MOVD $pool<>(SB), R26
@@ -32497,7 +33214,7 @@ loop2:
 	MOVD (integerPanelArgs_groups)(R0), R7
 	MOVBU (integerPanelArgs_narrow)(R0), R1
 	CBZ R1, skip4
-	FMOVQ 1088(R26), F0
+	FMOVQ 1120(R26), F0
 	B check5
 
 loop6:
@@ -32659,7 +33376,7 @@ check7:
 	B summed3
 
 skip4:
-	FMOVQ 1088(R26), F0
+	FMOVQ 1120(R26), F0
 	B check9
 
 loop10:
@@ -33075,7 +33792,7 @@ loop19:
 	MOVD (integerPanelArgs_groups)(R0), R7
 	MOVBU (integerPanelArgs_narrow)(R0), R1
 	CBZ R1, skip21
-	FMOVQ 1088(R26), F0
+	FMOVQ 1120(R26), F0
 	B check22
 
 loop23:
@@ -33209,7 +33926,7 @@ check24:
 	B summed20
 
 skip21:
-	FMOVQ 1088(R26), F0
+	FMOVQ 1120(R26), F0
 	B check26
 
 loop27:
@@ -33549,7 +34266,7 @@ loop36:
 	MOVD (integerPanelArgs_groups)(R0), R7
 	MOVBU (integerPanelArgs_narrow)(R0), R1
 	CBZ R1, skip38
-	FMOVQ 1088(R26), F0
+	FMOVQ 1120(R26), F0
 	B check39
 
 loop40:
@@ -33655,7 +34372,7 @@ check41:
 	B summed37
 
 skip38:
-	FMOVQ 1088(R26), F0
+	FMOVQ 1120(R26), F0
 	B check43
 
 loop44:
@@ -33919,7 +34636,7 @@ loop53:
 	MOVD (integerPanelArgs_groups)(R0), R7
 	MOVBU (integerPanelArgs_narrow)(R0), R1
 	CBZ R1, skip55
-	FMOVQ 1088(R26), F0
+	FMOVQ 1120(R26), F0
 	B check56
 
 loop57:
@@ -33997,7 +34714,7 @@ check58:
 	B summed54
 
 skip55:
-	FMOVQ 1088(R26), F0
+	FMOVQ 1120(R26), F0
 	B check60
 
 loop61:
@@ -35246,12 +35963,12 @@ TEXT ·dotColumnsSIMD(SB), NOSPLIT, $0-8
 	MOVD (blockColumnsArgs_zeros)(R0), R4
 	MOVD (blockColumnsArgs_zeroStep)(R0), R6
 	MOVD (blockColumnsArgs_out)(R0), R5
-	FMOVQ 1104(R26), F31
-	FMOVQ 1120(R26), F30
-	FMOVQ 1136(R26), F29
-	FMOVQ 1152(R26), F28
-	FMOVQ 1168(R26), F27
-	FMOVQ 1184(R26), F26
+	FMOVQ 1136(R26), F31
+	FMOVQ 1152(R26), F30
+	FMOVQ 1168(R26), F29
+	FMOVQ 1184(R26), F28
+	FMOVQ 1200(R26), F27
+	FMOVQ 1216(R26), F26
 	MOVD (blockColumnsArgs_bits)(R0), R1
 	CMP $2, R1
 	BNE skip1
@@ -35449,12 +36166,12 @@ TEXT ·decodeColumnSIMD(SB), NOSPLIT, $0-8
 	MOVD (blockColumnsArgs_zeros)(R0), R4
 	MOVD (blockColumnsArgs_zeroStep)(R0), R6
 	MOVD (blockColumnsArgs_out)(R0), R5
-	FMOVQ 1104(R26), F31
-	FMOVQ 1120(R26), F30
-	FMOVQ 1136(R26), F29
-	FMOVQ 1152(R26), F28
-	FMOVQ 1168(R26), F27
-	FMOVQ 1184(R26), F26
+	FMOVQ 1136(R26), F31
+	FMOVQ 1152(R26), F30
+	FMOVQ 1168(R26), F29
+	FMOVQ 1184(R26), F28
+	FMOVQ 1200(R26), F27
+	FMOVQ 1216(R26), F26
 	MOVD (blockColumnsArgs_bits)(R0), R1
 	CMP $2, R1
 	BNE skip1
@@ -35623,7 +36340,7 @@ TEXT ·saturateSIMD(SB), NOSPLIT, $0-28
 	MOVD $pool<>(SB), R26
 	FMOVS least+24(FP), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ 1200(R26), F0
+	FMOVQ 1232(R26), F0
 	WORD $0x4e20d7fe // fadd v30.4s, v31.4s, v0.4s
 	MOVD dst+0(FP), R2
 	MOVD src+8(FP), R3
@@ -35671,10 +36388,10 @@ TEXT ·floatBytesSIMD(SB), NOSPLIT, $0-28
 	VDUP R1, V31.B16
 	MOVWU flip+24(FP), R1
 	VDUP R1, V30.S4
-	FMOVQ 1136(R26), F29
-	FMOVQ 1152(R26), F28
-	FMOVQ 1168(R26), F27
-	FMOVQ 1184(R26), F26
+	FMOVQ 1168(R26), F29
+	FMOVQ 1184(R26), F28
+	FMOVQ 1200(R26), F27
+	FMOVQ 1216(R26), F26
 	MOVD dst+0(FP), R2
 	MOVD src+8(FP), R3
 	MOVD n+16(FP), R4
@@ -37183,20 +37900,24 @@ DATA pool<>+1056(SB)/8, $0x00007fff00007fff
 DATA pool<>+1064(SB)/8, $0x00007fff00007fff
 DATA pool<>+1072(SB)/8, $0x0040000000400000
 DATA pool<>+1080(SB)/8, $0x0040000000400000
-DATA pool<>+1088(SB)/8, $0x8080808080808080
-DATA pool<>+1096(SB)/8, $0x8080808080808080
-DATA pool<>+1104(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA pool<>+1112(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA pool<>+1120(SB)/8, $0x0303030303030303
-DATA pool<>+1128(SB)/8, $0x0303030303030303
-DATA pool<>+1136(SB)/8, $0xffffff01ffffff00
-DATA pool<>+1144(SB)/8, $0xffffff03ffffff02
-DATA pool<>+1152(SB)/8, $0xffffff05ffffff04
-DATA pool<>+1160(SB)/8, $0xffffff07ffffff06
-DATA pool<>+1168(SB)/8, $0xffffff09ffffff08
-DATA pool<>+1176(SB)/8, $0xffffff0bffffff0a
-DATA pool<>+1184(SB)/8, $0xffffff0dffffff0c
-DATA pool<>+1192(SB)/8, $0xffffff0fffffff0e
-DATA pool<>+1200(SB)/8, $0x437f0000437f0000
-DATA pool<>+1208(SB)/8, $0x437f0000437f0000
-GLOBL pool<>(SB), RODATA|NOPTR, $1216
+DATA pool<>+1088(SB)/8, $0x0000000200000001
+DATA pool<>+1096(SB)/8, $0x0000000800000004
+DATA pool<>+1104(SB)/8, $0x0000002000000010
+DATA pool<>+1112(SB)/8, $0x0000008000000040
+DATA pool<>+1120(SB)/8, $0x8080808080808080
+DATA pool<>+1128(SB)/8, $0x8080808080808080
+DATA pool<>+1136(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA pool<>+1144(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA pool<>+1152(SB)/8, $0x0303030303030303
+DATA pool<>+1160(SB)/8, $0x0303030303030303
+DATA pool<>+1168(SB)/8, $0xffffff01ffffff00
+DATA pool<>+1176(SB)/8, $0xffffff03ffffff02
+DATA pool<>+1184(SB)/8, $0xffffff05ffffff04
+DATA pool<>+1192(SB)/8, $0xffffff07ffffff06
+DATA pool<>+1200(SB)/8, $0xffffff09ffffff08
+DATA pool<>+1208(SB)/8, $0xffffff0bffffff0a
+DATA pool<>+1216(SB)/8, $0xffffff0dffffff0c
+DATA pool<>+1224(SB)/8, $0xffffff0fffffff0e
+DATA pool<>+1232(SB)/8, $0x437f0000437f0000
+DATA pool<>+1240(SB)/8, $0x437f0000437f0000
+GLOBL pool<>(SB), RODATA|NOPTR, $1248

@@ -28,13 +28,12 @@ func move(size int, from, to Mem) {
 	instruction(temp, to)
 }
 
-// copyRuns copies runs of bytes under two loops. It picks a loop for the length of the runs,
-// in which a length that is no power of two is covered by moves that overlap.
+// copyRuns copies runs of bytes under two loops.
 func copyRuns() {
 	function("copyRuns", "func(p *planeArgs)")
 	Load(Param("p"), block)
-	dst, src, run, offset := RDI, RSI, RDX, R14
-	plane := func(copyRun func()) {
+	dst, src := RDI, RSI
+	forEachRunLength(planeField("run"), dst, src, func(copyRun func()) {
 		MOVQ(planeField("dst"), R8)
 		MOVQ(planeField("src"), R9)
 		MOVQ(planeField("innerDst"), R10)
@@ -51,15 +50,21 @@ func copyRuns() {
 			ADDQ(planeField("outerSrc"), R9)
 		})
 		leave()
-	}
+	})
+}
+
+// forEachRunLength emits a loop, which must return, for each range of lengths of a run, and picks among
+// them. A length that is no power of two is covered by moves that overlap. It uses BX, DX, R13 and R14.
+func forEachRunLength(length Mem, dst, src Register, loop func(copyRun func())) {
+	run, offset := RDX, R14
 	moveAt := func(size int, index Register, displacement int) {
 		move(size, at(src).Idx(index, 1).Offset(displacement), at(dst).Idx(index, 1).Offset(displacement))
 	}
-	MOVQ(planeField("run"), run)
+	MOVQ(length, run)
 	CMPQ(run, U8(2*vectorBytes))
 	unless(JLE, func() {
 		LEAQ(at(run).Offset(-2*vectorBytes), R13)
-		plane(func() {
+		loop(func() {
 			XORQ(offset, offset)
 			while(func() { CMPQ(offset, R13) }, JL, func() {
 				moveAt(vectorBytes, offset, 0)
@@ -73,15 +78,15 @@ func copyRuns() {
 	for size := vectorBytes; size > 1; size /= 2 {
 		whole := func() { move(size, at(src), at(dst)) }
 		CMPQ(run, U8(size))
-		unless(JNE, func() { plane(whole) })
+		unless(JNE, func() { loop(whole) })
 		unless(JL, func() {
-			plane(func() {
+			loop(func() {
 				whole()
 				moveAt(size, run, -size)
 			})
 		})
 	}
-	plane(func() { move(1, at(src), at(dst)) })
+	loop(func() { move(1, at(src), at(dst)) })
 }
 
 // transpose copies 4-byte elements that are adjacent in dst along the inner loop and in src

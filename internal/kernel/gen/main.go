@@ -34,6 +34,7 @@ func main() {
 	repeatRuns()
 	copyRuns()
 	transpose()
+	lookups()
 	quantized()
 	sparse()
 	Generate()

@@ -46,22 +46,27 @@ func eachRun(copyRun func()) {
 	emit("RET")
 }
 
-// copyRuns copies runs of bytes under two loops. It picks a loop for the length of the runs,
-// in which a length that is no power of two is covered by moves that overlap.
+// copyRuns copies runs of bytes under two loops.
 func copyRuns() {
-	const longest = 4 * vectorBytes
 	function("copyRuns", "(p *planeArgs)")
 	get(parameter("p"), block)
 	get(planeField("dst"), dstRow)
 	get(planeField("src"), srcRow)
 	get(planeField("innerDst"), dstStep)
 	get(planeField("innerSrc"), srcStep)
-	get(planeField("run"), runBytes)
+	forEachRunLength(planeField("run"), eachRun)
+}
+
+// forEachRunLength emits a loop, which must return, for each range of lengths of a run, and picks
+// among them. A length that is no power of two is covered by moves that overlap.
+func forEachRunLength(length string, loop func(copyRun func())) {
+	const longest = 4 * vectorBytes
+	get(length, runBytes)
 	for size := longest; size > 1; size /= 2 {
-		unless(is(runBytes, "NE", size), func() { eachRun(func() { move(size, src, dst) }) })
+		unless(is(runBytes, "NE", size), func() { loop(func() { move(size, src, dst) }) })
 		unless(is(runBytes, "LT", size), func() {
 			emit("SUB $%d, %s, %s", size, runBytes, lastMove)
-			eachRun(func() {
+			loop(func() {
 				move(size, src, dst)
 				if size == longest {
 					offset := register("R14")
@@ -75,7 +80,7 @@ func copyRuns() {
 			})
 		})
 	}
-	eachRun(func() { move(1, src, dst) })
+	loop(func() { move(1, src, dst) })
 }
 
 // transpose copies 4-byte elements that are adjacent in dst along the inner loop and in src

@@ -35,6 +35,7 @@ func main() {
 	repeatRuns()
 	copyRuns()
 	transpose()
+	lookups()
 	integerPanels()
 	dotColumns()
 	decodeColumn()
