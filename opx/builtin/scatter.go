@@ -27,13 +27,11 @@ type scatter struct {
 	lookup    func(data, indices *tile.Tensor) gather.Lookup
 }
 
-func (x scatter) Grow(c *opx.Context) (err error) {
-	fold := combine.Replace
+func (x scatter) Grow(c *opx.Context) error {
+	lookup := x.lookup(updatedOutput(c), c.In(1))
 	if x.reduction != "none" {
-		if fold, err = combine.Op(x.reduction).For(c.InType(0)); err != nil {
-			return err
-		}
+		return lookup.Fold(c.Graph, c.In(2), combine.Op(x.reduction))
 	}
-	x.lookup(updatedOutput(c), c.In(1)).Put(c.Graph, c.In(2), fold)
+	lookup.Put(c.Graph, c.In(2))
 	return nil
 }

@@ -62,7 +62,7 @@ func (op Op) For(dtype tensor.DType) (Func, error) {
 var makers = map[tensor.DType]func(Op) Func{
 	tensor.Int8: ordered[int8], tensor.Int16: ordered[int16], tensor.Int32: ordered[int32], tensor.Int64: ordered[int64],
 	tensor.Uint8: ordered[uint8], tensor.Uint16: ordered[uint16], tensor.Uint32: ordered[uint32], tensor.Uint64: ordered[uint64],
-	tensor.Float32: ordered[float32], tensor.Float64: ordered[float64],
+	tensor.Float32: vectorised, tensor.Float64: ordered[float64],
 	tensor.Complex64: arithmetic[complex64], tensor.Complex128: arithmetic[complex128],
 	tensor.Float16: func(op Op) Func { return widened(op, false) }, tensor.BFloat16: func(op Op) Func { return widened(op, true) },
 	tensor.Bool: func(op Op) Func { return ordered[uint8](map[Op]Op{Add: Max, Max: Max, Mul: Min, Min: Min}[op]) },
@@ -85,6 +85,22 @@ func arithmetic[T number](op Op) Func {
 
 func ordered[T realNumber](op Op) Func {
 	return func(dst, src []byte) { fold(op, raw.As[T](dst), raw.As[T](src)) }
+}
+
+var vectorFolds = map[Op]func(dst, a, b []float32){Add: kernel.Add, Mul: kernel.Mul, Max: kernel.Max, Min: kernel.Min}
+
+// vectorised folds float32, with a kernel where there are enough to repay the call.
+func vectorised(op Op) Func {
+	const leastVector = 8
+	foldVector := vectorFolds[op]
+	return func(dstBytes, srcBytes []byte) {
+		dst, src := raw.As[float32](dstBytes), raw.As[float32](srcBytes)
+		if len(dst) < leastVector {
+			fold(op, dst, src)
+		} else {
+			foldVector(dst, dst, src[:len(dst)])
+		}
+	}
 }
 
 func foldArithmetic[T number](op Op, dst, src []T) {

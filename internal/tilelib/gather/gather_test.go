@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -99,7 +98,7 @@ func TestPutFoldsInOrder(t *testing.T) {
 		for _, target := range targets() {
 			g := tile.NewGraph(target)
 			table := tiletest.Input(g, data)
-			Slices(table, tiletest.Input(g, indices), 0).Put(g, tiletest.Input(g, values), combine.Replace)
+			Slices(table, tiletest.Input(g, indices), 0).Put(g, tiletest.Input(g, values))
 			g.Store(table)
 			require.Equal(t, want, tiletest.Run(t, g, data, indices, values)[0].Int64s(), "%v on %d tiles", c, target.Tiles)
 		}

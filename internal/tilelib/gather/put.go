@@ -5,19 +5,32 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// Put adds the steps that fold values, in the shape that Take would return, into
+// Fold adds the steps that fold values, in the shape that Take would return, into
 // the table. Values for one element are folded in row-major order on every target.
-func (l Lookup) Put(g *tile.Graph, values *tile.Tensor, fold combine.Func) {
+func (l Lookup) Fold(g *tile.Graph, values *tile.Tensor, fold combine.Op) error {
+	foldRun, err := fold.For(l.table.DType())
+	if err == nil {
+		l.put(g, values, &codelet{puts: true, fold: fold, foldRun: foldRun})
+	}
+	return err
+}
+
+// Put is Fold for values that replace what is there, so that the last for an element stays.
+func (l Lookup) Put(g *tile.Graph, values *tile.Tensor) {
+	l.put(g, values, &codelet{puts: true, foldRun: combine.Replace})
+}
+
+func (l Lookup) put(g *tile.Graph, values *tile.Tensor, c *codelet) {
 	if values.Len() == 0 {
 		return
 	}
 	if l.rank() == 0 {
 		l, values = Lookup{l.table.Unsqueeze(0), l.indices.Unsqueeze(0)}, values.Unsqueeze(0)
 	}
-	p := newPlan(g, l)
+	p := newPlan(g, strategyFor(g).simplify(l))
 	strategyFor(g).planPut(p)
 	blocks, rows := p.tableBlocks(), p.parts(row)
-	c := &codelet{bounds: p.sizes[l.rank():], fold: fold}
+	c.bounds = p.sizes[l.rank():]
 	for round := range p.parts(query) {
 		p.seek(query, round)
 		set := g.Compute("scatter")

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tile"
 )
@@ -11,6 +13,8 @@ import (
 // A strategy is what differs between the host and a simulated target.
 type strategy interface {
 	createTable(g *tile.Graph, name string, data, indices *tile.Tensor, axis int) *tile.Tensor
+	// simplify returns an equal lookup that is cheaper to serve.
+	simplify(l Lookup) Lookup
 	// planTake partitions a lookup, and returns an unmapped variable for its result.
 	planTake(p *plan) *tile.Tensor
 	// planPut makes no replicas, since two tiles must not write one element.
@@ -31,6 +35,17 @@ func (host) createTable(g *tile.Graph, name string, data, _ *tile.Tensor, _ int)
 	return g.Linear(name, data.DType(), data.Shape()...)
 }
 
+// simplify drops the repeats of indices that are broadcast along a dimension of the table, so that each moves a run of elements.
+func (host) simplify(l Lookup) Lookup {
+	view, plain := l.indices.Strided()
+	for d := range l.rank() {
+		if plain && view.Strides[d] == 0 && l.table.Dim(d) > 1 {
+			l.indices = l.indices.Slice(d, 0, 1)
+		}
+	}
+	return l
+}
+
 func (h host) planTake(p *plan) *tile.Tensor {
 	if _, plain := p.table.Strided(); !plain {
 		// Otherwise every vertex would copy it.
@@ -41,13 +56,34 @@ func (h host) planTake(p *plan) *tile.Tensor {
 	return p.graph.Variable("gathered", p.table.DType(), p.resultShape()...)
 }
 
-func (h host) planPut(p *plan) { p.split(batch|column, h.shares(p)) }
+// planPut keeps threads out of each other's cache lines. Where that leaves some idle, each
+// reads all the indices and serves a range of rows, if a row costs more to move than to find.
+func (h host) planPut(p *plan) {
+	shares, size := h.shares(p), p.table.DType().Size()
+	p.split(batch|column, shares)
+	view, plain := p.table.Strided()
+	for d, count := range p.counts {
+		if plain && count > 1 {
+			p.counts[d] = split.RoundUp.Count(p.sizes[d], min(count, p.sizes[d]*view.Strides[d]*size/leastStripBytes))
+		}
+	}
+	if p.extent(column)*size >= raw.CacheLine {
+		p.split(row, min(shares, p.target.Threads)/p.parts(batch|column))
+	}
+}
 
-// shares allows for resolving each index and copying each byte.
+// leastStripBytes is the narrowest part of a table that a thread writes.
+const leastStripBytes = 4 * raw.CacheLine
+
+// shares allows for resolving each index and copying each byte. A run of some length starts on a cache line of its own, which is a miss.
 func (host) shares(p *plan) int {
-	const cyclesPerIndex, bytesPerCycle = 10, 4
-	cycles := p.extent(batch|query)*cyclesPerIndex + p.extent(batch|column|query)*p.table.DType().Size()/bytesPerCycle
-	return grid.Shares(p.graph, float64(cycles))
+	const cyclesPerIndex, cyclesPerMiss, bytesPerCycle = 10, 30, 4
+	run := float64(p.extent(column)) * float64(p.table.DType().Size())
+	cycles := cyclesPerIndex + run/bytesPerCycle
+	if run >= raw.CacheLine/2 {
+		cycles += cyclesPerMiss
+	}
+	return grid.Shares(p.graph, float64(p.extent(batch|query))*cycles)
 }
 
 // tiled sends the indices to the blocks of the table.
@@ -65,6 +101,8 @@ func (tiled) createTable(g *tile.Graph, name string, data, indices *tile.Tensor,
 	}
 	return table
 }
+
+func (tiled) simplify(l Lookup) Lookup { return l }
 
 func (tiled) planTake(p *plan) *tile.Tensor {
 	p.splitForTake()

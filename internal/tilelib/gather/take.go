@@ -11,7 +11,7 @@ func (l Lookup) Take(g *tile.Graph) *tile.Tensor {
 	if l.rank() == 0 {
 		return Lookup{l.table.Unsqueeze(0), l.indices.Unsqueeze(0)}.Take(g).Squeeze(0)
 	}
-	t := taker{plan: newPlan(g, l)}
+	t := taker{plan: newPlan(g, strategyFor(g).simplify(l))}
 	if intmath.Product(t.resultShape()) == 0 {
 		return g.Variable("gathered", l.table.DType(), t.resultShape()...)
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/split"
-	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/gather"
 	"github.com/inlay/inlay/internal/tilelib/nn"
@@ -33,7 +32,7 @@ func TestWorkStaysWithinARangeOfTiles(t *testing.T) {
 		y := nn.RowsOf(g, elementwise.Apply(g, expr.Abs, x), 1, 2).Softmax(false)
 		table := gather.CreateTable(g, "table", y, indices, 0)
 		g.Copy(table, y)
-		gather.Slices(table, indices, 0).Put(g, gather.Slices(x, indices, 0).Take(g), combine.Replace)
+		gather.Slices(table, indices, 0).Put(g, gather.Slices(x, indices, 0).Take(g))
 		g.Store(reduce.Apply(g, reduce.Sum, table, []int{0}))
 		g.Store(steps.Read(g, steps.Readable(g, x), indices.Index(0, 2)))
 		scale, _ := quantized.Calibrate(g, x)

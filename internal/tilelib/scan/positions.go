@@ -2,7 +2,6 @@ package scan
 
 import (
 	"github.com/inlay/inlay/internal/expr"
-	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/gather"
 	"github.com/inlay/inlay/tensor"
@@ -33,6 +32,6 @@ func Positions(g *tile.Graph, mask *tile.Tensor) (positions, count *tile.Tensor)
 	// The false ones all go to a spare last place.
 	place := expr.Where(expr.Arg(0), expr.Arg(1).Sub(expr.Const(1)), expr.Const(float64(n+1)))
 	positions = Tabulate(g, n+2, func(int) int { return n })
-	gather.Slices(positions, elementwise.Map(g, place, mask, sofar), 0).Put(g, Counting(g, n), combine.Replace)
+	gather.Slices(positions, elementwise.Map(g, place, mask, sofar), 0).Put(g, Counting(g, n))
 	return positions.Slice(0, 0, n+1), sofar.Slice(0, n-1, n)
 }

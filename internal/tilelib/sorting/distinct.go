@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/expr"
-	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/gather"
 	"github.com/inlay/inlay/internal/tilelib/scan"
@@ -64,6 +63,6 @@ func take(g *tile.Graph, values, positions *tile.Tensor) *tile.Tensor {
 // placed moves each value to its position in a permutation.
 func placed(g *tile.Graph, values, positions *tile.Tensor) *tile.Tensor {
 	out := g.Duplicate("placed", values)
-	gather.Slices(out, positions, 0).Put(g, values, combine.Replace)
+	gather.Slices(out, positions, 0).Put(g, values)
 	return out
 }
