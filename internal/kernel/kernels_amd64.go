@@ -578,6 +578,9 @@ func putRunsSIMD(p *indexedArgs)
 func markOutsideSIMD(marks *uint64, x *float32, n int, low float32, high float32)
 
 //go:noescape
+func rankSIMD(p *rankArgs)
+
+//go:noescape
 func integerPanelSIMD(p *integerPanelArgs)
 
 //go:noescape

@@ -53691,6 +53691,53 @@ vector1:
 	VZEROUPPER
 	RET
 
+// func rankSIMD(p *rankArgs)
+// Requires: AVX, AVX2
+TEXT ·rankSIMD(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         rankArgs_x+0(AX), CX
+	VPBROADCASTD rankArgs_flip+0(AX), Y0
+	VPXOR        Y1, Y1, Y1
+	MOVQ         rankArgs_rows+0(AX), BX
+
+repeat1:
+	VMOVUPS   (CX), Y2
+	VANDPS    splat7fffffff<>+0(SB), Y2, Y3
+	VPCMPGTD  splat7f800000<>+0(SB), Y3, Y4
+	VPSIGND   Y2, Y3, Y2
+	VBLENDVPS Y4, splat7f800001<>+0(SB), Y2, Y2
+	VXORPS    Y0, Y2, Y2
+	VMOVUPS   Y2, Y3
+	VMOVUPS   Y1, Y4
+	MOVQ      rankArgs_keys+0(AX), DX
+	MOVQ      rankArgs_places+0(AX), SI
+
+repeat2:
+	VMOVUPS   (DX), Y5
+	VMOVUPS   32(DX), Y6
+	VPCMPGTD  Y2, Y5, Y7
+	VPMINSD   Y3, Y5, Y3
+	VMOVUPS   Y3, (DX)
+	VBLENDVPS Y7, Y4, Y6, Y3
+	VMOVUPS   Y3, 32(DX)
+	VPMAXSD   Y5, Y2, Y3
+	VBLENDVPS Y7, Y6, Y1, Y4
+	ADDQ      $0x40, DX
+	DECQ      SI
+	JG        repeat2
+	VPADDD    splat00000001<>+0(SB), Y1, Y1
+	ADDQ      $0x20, CX
+	DECQ      BX
+	JG        repeat1
+	VZEROUPPER
+	RET
+
+DATA splat7f800001<>+0(SB)/8, $0x7f8000017f800001
+DATA splat7f800001<>+8(SB)/8, $0x7f8000017f800001
+DATA splat7f800001<>+16(SB)/8, $0x7f8000017f800001
+DATA splat7f800001<>+24(SB)/8, $0x7f8000017f800001
+GLOBL splat7f800001<>(SB), RODATA|NOPTR, $32
+
 // func integerPanelSIMD(p *integerPanelArgs)
 // Requires: AVX, AVX2, MMX+
 TEXT ·integerPanelSIMD(SB), NOSPLIT, $0-8

@@ -413,6 +413,9 @@ func putRunsSIMD(p *indexedArgs)
 func markOutsideSIMD(marks *uint64, x *float32, n int, low, high float32)
 
 //go:noescape
+func rankSIMD(p *rankArgs)
+
+//go:noescape
 func integerPanelDotSIMD(p *integerPanelArgs)
 
 //go:noescape

@@ -33179,6 +33179,54 @@ check1:
 	BGE loop2
 	RET
 
+// func rankSIMD(p *rankArgs)
+TEXT ·rankSIMD(SB), NOSPLIT, $0-8
+	MOVD $pool<>(SB), R26
+	MOVD p+0(FP), R0
+	MOVD (rankArgs_x)(R0), R2
+	FMOVS (rankArgs_flip)(R0), F31
+	VDUP V31.S[0], V31.S4
+	VMOVI $0, V30.B16
+	FMOVQ 1040(R26), F29
+	FMOVQ 560(R26), F28
+	FMOVQ 1120(R26), F27
+	MOVD (rankArgs_rows)(R0), R4
+
+repeat1:
+	FMOVQ 0(R2), F0
+	WORD $0x4ea0f801 // fabs v1.4s, v0.4s
+	WORD $0x4ea0a802 // cmlt v2.4s, v0.4s, #0
+	VEOR V2.B16, V1.B16, V3.B16
+	VSUB V2.S4, V3.S4, V4.S4
+	WORD $0x4ebc3425 // cmgt v5.4s, v1.4s, v28.4s
+	VBIT V5.B16, V27.B16, V4.B16
+	VEOR V31.B16, V4.B16, V26.B16
+	VMOV V26.B16, V25.B16
+	VMOV V30.B16, V24.B16
+	MOVD (rankArgs_keys)(R0), R3
+	MOVD (rankArgs_places)(R0), R5
+
+repeat2:
+	FMOVQ 0(R3), F6
+	FMOVQ 32(R3), F7
+	WORD $0x4eba34c8 // cmgt v8.4s, v6.4s, v26.4s
+	VMOV V6.B16, V9.B16
+	VBIT V8.B16, V25.B16, V9.B16
+	FMOVQ F9, 0(R3)
+	VMOV V7.B16, V10.B16
+	VBIT V8.B16, V24.B16, V10.B16
+	FMOVQ F10, 32(R3)
+	VBIT V8.B16, V6.B16, V25.B16
+	VBIT V8.B16, V7.B16, V24.B16
+	ADD $64, R3
+	SUBS $1, R5
+	BGT repeat2
+	VADD V29.S4, V30.S4, V30.S4
+	ADD $32, R2
+	SUBS $1, R4
+	BGT repeat1
+	RET
+
 // func integerPanelDotSIMD(p *integerPanelArgs)
 TEXT ·integerPanelDotSIMD(SB), NOSPLIT, $0-8
 	MOVD $pool<>(SB), R26
@@ -33214,7 +33262,7 @@ loop2:
 	MOVD (integerPanelArgs_groups)(R0), R7
 	MOVBU (integerPanelArgs_narrow)(R0), R1
 	CBZ R1, skip4
-	FMOVQ 1120(R26), F0
+	FMOVQ 1136(R26), F0
 	B check5
 
 loop6:
@@ -33376,7 +33424,7 @@ check7:
 	B summed3
 
 skip4:
-	FMOVQ 1120(R26), F0
+	FMOVQ 1136(R26), F0
 	B check9
 
 loop10:
@@ -33792,7 +33840,7 @@ loop19:
 	MOVD (integerPanelArgs_groups)(R0), R7
 	MOVBU (integerPanelArgs_narrow)(R0), R1
 	CBZ R1, skip21
-	FMOVQ 1120(R26), F0
+	FMOVQ 1136(R26), F0
 	B check22
 
 loop23:
@@ -33926,7 +33974,7 @@ check24:
 	B summed20
 
 skip21:
-	FMOVQ 1120(R26), F0
+	FMOVQ 1136(R26), F0
 	B check26
 
 loop27:
@@ -34266,7 +34314,7 @@ loop36:
 	MOVD (integerPanelArgs_groups)(R0), R7
 	MOVBU (integerPanelArgs_narrow)(R0), R1
 	CBZ R1, skip38
-	FMOVQ 1120(R26), F0
+	FMOVQ 1136(R26), F0
 	B check39
 
 loop40:
@@ -34372,7 +34420,7 @@ check41:
 	B summed37
 
 skip38:
-	FMOVQ 1120(R26), F0
+	FMOVQ 1136(R26), F0
 	B check43
 
 loop44:
@@ -34636,7 +34684,7 @@ loop53:
 	MOVD (integerPanelArgs_groups)(R0), R7
 	MOVBU (integerPanelArgs_narrow)(R0), R1
 	CBZ R1, skip55
-	FMOVQ 1120(R26), F0
+	FMOVQ 1136(R26), F0
 	B check56
 
 loop57:
@@ -34714,7 +34762,7 @@ check58:
 	B summed54
 
 skip55:
-	FMOVQ 1120(R26), F0
+	FMOVQ 1136(R26), F0
 	B check60
 
 loop61:
@@ -35963,12 +36011,12 @@ TEXT ·dotColumnsSIMD(SB), NOSPLIT, $0-8
 	MOVD (blockColumnsArgs_zeros)(R0), R4
 	MOVD (blockColumnsArgs_zeroStep)(R0), R6
 	MOVD (blockColumnsArgs_out)(R0), R5
-	FMOVQ 1136(R26), F31
-	FMOVQ 1152(R26), F30
-	FMOVQ 1168(R26), F29
-	FMOVQ 1184(R26), F28
-	FMOVQ 1200(R26), F27
-	FMOVQ 1216(R26), F26
+	FMOVQ 1152(R26), F31
+	FMOVQ 1168(R26), F30
+	FMOVQ 1184(R26), F29
+	FMOVQ 1200(R26), F28
+	FMOVQ 1216(R26), F27
+	FMOVQ 1232(R26), F26
 	MOVD (blockColumnsArgs_bits)(R0), R1
 	CMP $2, R1
 	BNE skip1
@@ -36166,12 +36214,12 @@ TEXT ·decodeColumnSIMD(SB), NOSPLIT, $0-8
 	MOVD (blockColumnsArgs_zeros)(R0), R4
 	MOVD (blockColumnsArgs_zeroStep)(R0), R6
 	MOVD (blockColumnsArgs_out)(R0), R5
-	FMOVQ 1136(R26), F31
-	FMOVQ 1152(R26), F30
-	FMOVQ 1168(R26), F29
-	FMOVQ 1184(R26), F28
-	FMOVQ 1200(R26), F27
-	FMOVQ 1216(R26), F26
+	FMOVQ 1152(R26), F31
+	FMOVQ 1168(R26), F30
+	FMOVQ 1184(R26), F29
+	FMOVQ 1200(R26), F28
+	FMOVQ 1216(R26), F27
+	FMOVQ 1232(R26), F26
 	MOVD (blockColumnsArgs_bits)(R0), R1
 	CMP $2, R1
 	BNE skip1
@@ -36340,7 +36388,7 @@ TEXT ·saturateSIMD(SB), NOSPLIT, $0-28
 	MOVD $pool<>(SB), R26
 	FMOVS least+24(FP), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ 1232(R26), F0
+	FMOVQ 1248(R26), F0
 	WORD $0x4e20d7fe // fadd v30.4s, v31.4s, v0.4s
 	MOVD dst+0(FP), R2
 	MOVD src+8(FP), R3
@@ -36388,10 +36436,10 @@ TEXT ·floatBytesSIMD(SB), NOSPLIT, $0-28
 	VDUP R1, V31.B16
 	MOVWU flip+24(FP), R1
 	VDUP R1, V30.S4
-	FMOVQ 1168(R26), F29
-	FMOVQ 1184(R26), F28
-	FMOVQ 1200(R26), F27
-	FMOVQ 1216(R26), F26
+	FMOVQ 1184(R26), F29
+	FMOVQ 1200(R26), F28
+	FMOVQ 1216(R26), F27
+	FMOVQ 1232(R26), F26
 	MOVD dst+0(FP), R2
 	MOVD src+8(FP), R3
 	MOVD n+16(FP), R4
@@ -37904,20 +37952,22 @@ DATA pool<>+1088(SB)/8, $0x0000000200000001
 DATA pool<>+1096(SB)/8, $0x0000000800000004
 DATA pool<>+1104(SB)/8, $0x0000002000000010
 DATA pool<>+1112(SB)/8, $0x0000008000000040
-DATA pool<>+1120(SB)/8, $0x8080808080808080
-DATA pool<>+1128(SB)/8, $0x8080808080808080
-DATA pool<>+1136(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA pool<>+1144(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA pool<>+1152(SB)/8, $0x0303030303030303
-DATA pool<>+1160(SB)/8, $0x0303030303030303
-DATA pool<>+1168(SB)/8, $0xffffff01ffffff00
-DATA pool<>+1176(SB)/8, $0xffffff03ffffff02
-DATA pool<>+1184(SB)/8, $0xffffff05ffffff04
-DATA pool<>+1192(SB)/8, $0xffffff07ffffff06
-DATA pool<>+1200(SB)/8, $0xffffff09ffffff08
-DATA pool<>+1208(SB)/8, $0xffffff0bffffff0a
-DATA pool<>+1216(SB)/8, $0xffffff0dffffff0c
-DATA pool<>+1224(SB)/8, $0xffffff0fffffff0e
-DATA pool<>+1232(SB)/8, $0x437f0000437f0000
-DATA pool<>+1240(SB)/8, $0x437f0000437f0000
-GLOBL pool<>(SB), RODATA|NOPTR, $1248
+DATA pool<>+1120(SB)/8, $0x7f8000017f800001
+DATA pool<>+1128(SB)/8, $0x7f8000017f800001
+DATA pool<>+1136(SB)/8, $0x8080808080808080
+DATA pool<>+1144(SB)/8, $0x8080808080808080
+DATA pool<>+1152(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA pool<>+1160(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA pool<>+1168(SB)/8, $0x0303030303030303
+DATA pool<>+1176(SB)/8, $0x0303030303030303
+DATA pool<>+1184(SB)/8, $0xffffff01ffffff00
+DATA pool<>+1192(SB)/8, $0xffffff03ffffff02
+DATA pool<>+1200(SB)/8, $0xffffff05ffffff04
+DATA pool<>+1208(SB)/8, $0xffffff07ffffff06
+DATA pool<>+1216(SB)/8, $0xffffff09ffffff08
+DATA pool<>+1224(SB)/8, $0xffffff0bffffff0a
+DATA pool<>+1232(SB)/8, $0xffffff0dffffff0c
+DATA pool<>+1240(SB)/8, $0xffffff0fffffff0e
+DATA pool<>+1248(SB)/8, $0x437f0000437f0000
+DATA pool<>+1256(SB)/8, $0x437f0000437f0000
+GLOBL pool<>(SB), RODATA|NOPTR, $1264

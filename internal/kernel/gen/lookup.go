@@ -10,6 +10,7 @@ func lookups() {
 	indexedRuns("takeRuns", false)
 	indexedRuns("putRuns", true)
 	markOutside()
+	rank()
 }
 
 // indexedRuns copies runs of bytes between evenly spaced values and a table.

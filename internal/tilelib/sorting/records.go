@@ -1,8 +1,6 @@
 package sorting
 
 import (
-	"encoding/binary"
-	"math"
 	"math/bits"
 	"slices"
 
@@ -13,17 +11,7 @@ import (
 // recordsOf turns each row of x, of shape [lines, n, width], into a record: keys
 // that order as the elements do, and then the row's position, which settles ties.
 func recordsOf(g *tile.Graph, x *tile.Tensor, descending bool) *tile.Tensor {
-	k := keyer{part: x.DType()}
-	switch k.part {
-	case tensor.Complex64:
-		k.part = tensor.Float32
-	case tensor.Complex128:
-		k.part = tensor.Float64
-	}
-	k.infinity = infinities[k.part]
-	if descending {
-		k.flip = math.MaxUint64
-	}
+	k := newKeyer(x.DType(), descending)
 	size := k.part.Size()
 	keys := x.Dim(2) * x.DType().Size() / size
 	records := g.Variable("records", tensor.Uint64, x.Dim(0), x.Dim(1), keys+1)
@@ -35,7 +23,7 @@ func recordsOf(g *tile.Graph, x *tile.Tensor, descending bool) *tile.Tensor {
 					o[0].Tick(min(o[0].Shape[1], recordsPerTick) * (keys + 1))
 				}
 				for i := range keys {
-					out[i], in = k.key(in[:size]), in[size:]
+					out[i], in = k.key(wordOf(in[:size])), in[size:]
 				}
 				out[keys], out = uint64(o[0].Origin[1]+row), out[keys+1:]
 			}
@@ -48,43 +36,6 @@ func recordsOf(g *tile.Graph, x *tile.Tensor, descending bool) *tile.Tensor {
 // positionsOf returns the last word of each record.
 func positionsOf(records *tile.Tensor) *tile.Tensor {
 	return records.Index(2, records.Dim(2)-1).Reinterpret(tensor.Int64)
-}
-
-var infinities = map[tensor.DType]uint64{
-	tensor.Float16: 0x7c00, tensor.BFloat16: 0x7f80, tensor.Float32: 0xff << 23, tensor.Float64: 0x7ff << 52,
-}
-
-// A keyer maps numbers to words in the same order. The two zeros are equal, and so are all NaNs, which are greatest.
-type keyer struct {
-	part           tensor.DType
-	infinity, flip uint64
-}
-
-func (k *keyer) key(element []byte) uint64 {
-	var word uint64
-	switch len(element) {
-	case 1:
-		word = uint64(element[0])
-	case 2:
-		word = uint64(binary.LittleEndian.Uint16(element))
-	case 4:
-		word = uint64(binary.LittleEndian.Uint32(element))
-	default:
-		word = binary.LittleEndian.Uint64(element)
-	}
-	sign := uint64(1) << (8*len(element) - 1)
-	switch magnitude := word &^ sign; {
-	case k.part.IsSigned():
-		word ^= sign
-	case k.infinity == 0:
-	case magnitude > k.infinity:
-		word = math.MaxUint64
-	case word&sign != 0:
-		word = sign - magnitude
-	default:
-		word = sign + magnitude
-	}
-	return word ^ k.flip
 }
 
 // A list is records of so many words each.

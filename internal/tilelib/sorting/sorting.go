@@ -13,6 +13,9 @@ import (
 
 // First returns the int64 positions of the first k in order, k above 0, of each line of a matrix.
 func First(g *tile.Graph, lines *tile.Tensor, k int, descending bool) *tile.Tensor {
+	if g.Target().IsHost() {
+		return firstOnHost(g, lines, k, descending)
+	}
 	return positionsOf(least(g, recordsOf(g, lines.Unsqueeze(2), descending), k))
 }
 

@@ -2,6 +2,8 @@ package sorting
 
 import (
 	"cmp"
+	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -86,4 +88,116 @@ func TestALongSortTicksAsItGoes(t *testing.T) {
 	list{make([]uint64, n), 1}.takeLeast(make([]uint64, 2*n), &ticks)
 	require.Less(t, ticks.most, n/10)
 	require.Greater(t, ticks.total, 14*n)
+}
+
+// lineShapes make element i of n. Between them they have every element win, lose, tie or be special.
+var lineShapes = map[string]func(random *rand.Rand, i, n int) float64{
+	"random":  func(random *rand.Rand, _, _ int) float64 { return 40 * random.NormFloat64() },
+	"rising":  func(_ *rand.Rand, i, n int) float64 { return 250*float64(i)/float64(n) - 125 },
+	"level":   func(*rand.Rand, int, int) float64 { return 0 },
+	"special": func(random *rand.Rand, _, _ int) float64 { return specials[random.IntN(len(specials))] },
+	"rare": func(random *rand.Rand, _, n int) float64 {
+		if random.IntN(n) < 9 {
+			return specials[random.IntN(len(specials))]
+		}
+		return random.NormFloat64()
+	},
+	"missing at first": func(random *rand.Rand, i, n int) float64 {
+		if i < n/2 {
+			return math.NaN()
+		}
+		return random.NormFloat64()
+	},
+}
+
+var specials = []float64{math.NaN(), -math.NaN(), math.Inf(1), math.Inf(-1), 0, math.Copysign(0, -1), 1e-45, -1e-45, 1, -1}
+
+// numbersOf converts numbers to a type. Infinities and NaN become the extremes of an integer.
+func numbersOf(t *testing.T, dtype tensor.DType, numbers []float64, shape ...int) *tensor.Tensor {
+	if !dtype.IsInteger() {
+		x, err := tensor.FromFloat64s(dtype, numbers, shape...)
+		require.NoError(t, err)
+		return x
+	}
+	low, high := int64(0), int64(1)<<(8*dtype.Size()-1)-1
+	if dtype.IsSigned() {
+		low = ^high
+	} else {
+		high = 2*high + 1
+	}
+	integers := make([]int64, len(numbers))
+	for i, number := range numbers {
+		switch {
+		case number <= float64(low):
+			integers[i] = low
+		case number < float64(high):
+			integers[i] = int64(number)
+		default:
+			integers[i] = high
+		}
+	}
+	x, err := tensor.FromInt64s(dtype, integers, shape...)
+	require.NoError(t, err)
+	return x
+}
+
+// firstByStableSort is the definition of First.
+func firstByStableSort(numbers []float64, n, k int, descending bool) (first []int64) {
+	for line := range slices.Chunk(numbers, n) {
+		order := make([]int64, n)
+		for i := range order {
+			order[i] = int64(i)
+		}
+		slices.SortFunc(order, func(a, b int64) int {
+			// Compare takes NaN to be least.
+			falling := cmp.Compare(-line[a], -line[b])
+			if !descending {
+				falling = -falling
+			}
+			return cmp.Or(falling, cmp.Compare(a, b))
+		})
+		first = append(first, order[:k]...)
+	}
+	return first
+}
+
+func TestFirstOnTheHost(t *testing.T) {
+	others := []tensor.DType{tensor.Float64, tensor.Float16, tensor.BFloat16, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Int32, tensor.Uint32, tensor.Int64}
+	random := rand.New(rand.NewPCG(7, 8))
+	for _, c := range []struct{ lines, n, k int }{
+		{3, 1, 1}, {4, 1, 1}, {203, 8, 2}, {3, 8, 2}, {3, 167, 5}, {12, 64, 64}, {4, 65, 65}, {9, 2048, 16}, {5, 31, 31}, {5, 33, 32}, {5, 33, 33}, {9, 167, 5}, {2, 2100, 1}, {2, 5003, 32}, {2, 5003, 33},
+		{1, 5003, 2049}, {1, 4100, 4100}, {1, 33001, 10}, {2, 16385, 300}, {1, 33001, 9000}, {1, 16385, 16385},
+	} {
+		for _, name := range slices.Sorted(maps.Keys(lineShapes)) {
+			numbers := make([]float64, c.lines*c.n)
+			for i := range numbers {
+				numbers[i] = lineShapes[name](random, i%c.n, c.n)
+			}
+			for _, dtype := range []tensor.DType{tensor.Float32, others[random.IntN(len(others))]} {
+				x, g := numbersOf(t, dtype, numbers, c.lines, c.n), tile.NewGraph(tile.Host(4))
+				lines := tiletest.Input(g, x)
+				g.Store(First(g, lines, c.k, false))
+				g.Store(First(g, lines, c.k, true))
+				for i, got := range tiletest.Run(t, g, x) {
+					want := firstByStableSort(x.Float64s(), c.n, c.k, i == 1)
+					require.True(t, slices.Equal(want, got.Int64s()), "%+v, %s %v, output %d", c, name, dtype, i)
+				}
+			}
+		}
+	}
+}
+
+func TestSelectionSharesWellAmongManyThreads(t *testing.T) {
+	for _, threads := range []int{16, 64} {
+		for _, c := range [][3]int{{1, 10_000_000, 10}, {3, 4_000_000, 100}, {17, 1_000_000, 5}, {100_000, 64, 4}, {1, 4_000_000, 4_000_000}} {
+			g := tile.NewGraph(tile.Host(threads))
+			First(g, g.Linear("lines", tensor.Float32, c[0], c[1]), c[2], true)
+			busy := tiletest.BusyFractions(g, 0)
+			if c[2] < c[1] {
+				// The merges of a few entries are too short to share.
+				busy = busy[:1]
+			}
+			require.GreaterOrEqual(t, slices.Min(busy), 0.75, "%v on %d threads", c, threads)
+		}
+	}
 }

@@ -4,6 +4,7 @@ func lookups() {
 	indexedRuns("takeRuns", dst, src)
 	indexedRuns("putRuns", src, dst)
 	markOutside()
+	rank()
 }
 
 // indexedRuns copies runs of bytes between evenly spaced values and the rows of a table, which are dst and src in some order.
