@@ -38,6 +38,9 @@ func randomForest(random *rand.Rand, trees, branches int) *Forest {
 		for range random.IntN(mostVotes + 1) {
 			f.Leaves[i] = append(f.Leaves[i], Vote{random.IntN(f.Targets), random.NormFloat64()})
 		}
+		if random.IntN(4) == 0 {
+			f.Leaves[i] = slices.Insert(f.Leaves[i], random.IntN(len(f.Leaves[i])+1), Vote{Target: random.IntN(f.Targets)})
+		}
 	}
 	earlier := func() Ref {
 		if len(f.Branches) == 0 || random.IntN(5) == 0 {

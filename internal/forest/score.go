@@ -129,14 +129,8 @@ func (t *Table[T]) retire(batch, going []walk, positions []uint16) (left int) {
 // count adds the votes of walks that have ended to the scores of their rows.
 func (t *Table[T]) count(scores []float64, walks []walk, tick func(steps int)) {
 	f, at := t.forest, 0
-	if weights, targets := t.weights, f.Targets; weights != nil {
-		for _, w := range walks {
-			scores[at] += weights[w.at]
-			at += targets
-			if at == len(scores) {
-				at = 0
-			}
-		}
+	if t.weights != nil {
+		addSingleVotes(scores, f.Targets, walks, t.weights, t.targets)
 		return
 	}
 	// Finding all the leaves first overlaps their cache misses.
@@ -159,6 +153,21 @@ func (t *Table[T]) count(scores []float64, walks []walk, tick func(steps int)) {
 		at += f.Targets
 		if at == len(scores) {
 			at = 0
+		}
+	}
+}
+
+func addSingleVotes(scores []float64, perRow int, walks []walk, weights []float64, targets []int32) {
+	row := 0
+	for _, w := range walks {
+		at := row
+		if targets != nil {
+			at += int(targets[w.at])
+		}
+		scores[at] += weights[w.at]
+		row += perRow
+		if row == len(scores) {
+			row = 0
 		}
 	}
 }

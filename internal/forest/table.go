@@ -25,10 +25,10 @@ type Table[T Feature] struct {
 	forest *Forest
 	nodes  []node[T]
 	trees  []tree
-	// The votes of a node that is a leaf are its weight, if scores are sums of one vote from each tree
-	// for the first target. Otherwise weights is nil, and leaves has the node's position among the forest's.
-	weights []float64
-	leaves  []int32
+	// Where scores are sums and no leaf has two votes that count, a node that is a leaf has a weight and a
+	// target, and targets is nil if all are the first. Otherwise leaves has its position among the forest's.
+	weights         []float64
+	targets, leaves []int32
 	// stepsPerRow is about the number of nodes that a row visits.
 	stepsPerRow int
 }
@@ -49,8 +49,8 @@ func (f *Forest) mostNodes() int64 {
 
 // CompileBytes bounds what [Compile] allocates, for any type.
 func (f *Forest) CompileBytes() int {
-	const bytesPerNode = unsafe.Sizeof(node[float64]{}) + unsafe.Sizeof(float64(0)) + unsafe.Sizeof(subtree[float64]{})
-	return int(min(f.mostNodes()*int64(bytesPerNode), math.MaxInt))
+	const bytesPerNode = unsafe.Sizeof(node[float64]{}) + unsafe.Sizeof(float64(0)) + unsafe.Sizeof(int32(0)) + unsafe.Sizeof(subtree[float64]{})
+	return int(min(f.mostNodes()*int64(bytesPerNode)+int64(len(f.Leaves))*int64(unsafe.Sizeof(Vote{})), math.MaxInt))
 }
 
 // A subtree is a node that is yet to be placed under its parents, each of which gets a copy.
@@ -64,7 +64,8 @@ type subtree[T Feature] struct {
 
 type compiler[T Feature] struct {
 	*Table[T]
-	branches []subtree[T]
+	branches    []subtree[T]
+	singleVotes []Vote
 	// free is the first node that is not in use.
 	free uint32
 }
@@ -73,12 +74,15 @@ type compiler[T Feature] struct {
 func Compile[T Feature](f *Forest, tick func(steps int)) *Table[T] {
 	const stepsPerInterval = 16
 	t := &Table[T]{forest: f, nodes: make([]node[T], f.mostNodes()), trees: make([]tree, len(f.Roots))}
-	if f.sumsOneTarget() {
-		t.weights = make([]float64, len(t.nodes))
-	} else {
+	c := compiler[T]{Table: t, branches: make([]subtree[T], len(f.Branches)), singleVotes: f.singleVotes(), free: uint32(len(f.Roots))}
+	if c.singleVotes == nil {
 		t.leaves = make([]int32, len(t.nodes))
+	} else {
+		t.weights = make([]float64, len(t.nodes))
 	}
-	c := compiler[T]{Table: t, branches: make([]subtree[T], len(f.Branches)), free: uint32(len(f.Roots))}
+	if slices.ContainsFunc(c.singleVotes, func(v Vote) bool { return v.Target > 0 }) {
+		t.targets = make([]int32, len(t.nodes))
+	}
 	var list intervals[T]
 	for _, ref := range slices.Backward(f.parentsFirst()) {
 		b := &f.Branches[ref]
@@ -96,10 +100,24 @@ func Compile[T Feature](f *Forest, tick func(steps int)) *Table[T] {
 	return t
 }
 
-func (f *Forest) sumsOneTarget() bool {
-	return !f.takesExtreme() && !slices.ContainsFunc(f.Leaves, func(votes []Vote) bool {
-		return len(votes) > 1 || len(votes) == 1 && votes[0].Target != 0
-	})
+// singleVotes returns the one vote of each leaf, if scores are sums and any others are of 0, as in a classifier's pure leaves.
+func (f *Forest) singleVotes() []Vote {
+	if f.takesExtreme() || f.Targets > math.MaxInt32-1 {
+		return nil
+	}
+	single := make([]Vote, len(f.Leaves))
+	for i, votes := range f.Leaves {
+		for _, v := range votes {
+			switch {
+			case v.Weight == 0:
+			case single[i].Weight != 0:
+				return nil
+			default:
+				single[i] = v
+			}
+		}
+	}
+	return single
 }
 
 // usualSteps is the depth that a balanced tree of as many leaves has, or the whole depth if that is little more.
@@ -155,14 +173,18 @@ func (c *compiler[T]) place(at uint32, s subtree[T]) {
 	c.nodes[at].children = at
 	if c.weights == nil {
 		c.leaves[at] = s.leaf
-	} else if votes := c.forest.Leaves[s.leaf]; len(votes) > 0 {
-		c.weights[at] = votes[0].Weight
+		return
+	}
+	vote := c.singleVotes[s.leaf]
+	c.weights[at] = vote.Weight
+	if c.targets != nil {
+		c.targets[at] = int32(vote.Target)
 	}
 }
 
 // Bytes returns the memory that the table holds, beside its forest's.
 func (t *Table[T]) Bytes() int {
-	return cap(t.nodes)*int(unsafe.Sizeof(node[T]{})) + len(t.trees)*int(unsafe.Sizeof(tree{})) + 8*len(t.weights) + 4*len(t.leaves)
+	return cap(t.nodes)*int(unsafe.Sizeof(node[T]{})) + len(t.trees)*int(unsafe.Sizeof(tree{})) + 8*len(t.weights) + 4*len(t.targets) + 4*len(t.leaves)
 }
 
 // StepsPerRow returns about how many nodes a row visits.
