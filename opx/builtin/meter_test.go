@@ -56,17 +56,18 @@ func heavyNgrams(name string, length int, in []tensor.Value) heavyCall {
 	}, in}
 }
 
-// heavyTrees has trees that are all the same chain of branches.
+// heavyTrees has trees that are all the same chain of branches, which a feature of 0 follows to its end.
 func heavyTrees(name string, trees, depth int, in []tensor.Value) heavyCall {
 	zeros, next, isLeaf := make([]int64, depth), make([]int64, depth), make([]int64, depth)
 	for i := range depth - 1 {
 		next[i] = int64(i + 1)
 	}
 	isLeaf[depth-1] = 1
+	ones := slices.Repeat([]int64{1}, depth)
 	return heavyCall{name, mlOpType("TreeEnsemble"), map[string]any{
 		"n_targets": int64(1), "tree_roots": make([]int64, trees), "nodes_featureids": zeros, "nodes_modes": zeros, "nodes_splits": make([]float32, depth),
-		"nodes_trueleafs": isLeaf, "nodes_truenodeids": next, "nodes_falseleafs": isLeaf, "nodes_falsenodeids": next,
-		"leaf_targetids": []int64{0}, "leaf_weights": []float32{1},
+		"nodes_trueleafs": isLeaf, "nodes_truenodeids": next, "nodes_falseleafs": ones, "nodes_falsenodeids": ones,
+		"leaf_targetids": []int64{0, 0}, "leaf_weights": []float32{1, 2},
 	}, in}
 }
 
