@@ -128,7 +128,8 @@ func checkScores[T Feature](t *testing.T) {
 			want = append(want, scorePlainly(f, row)...)
 		}
 		got, table := make([]float64, len(want)), Compile[T](f, func(int) {})
-		table.Score(got, x, testFeatures, func(int) {})
+		_, scratchBytes := table.Cost(rows)
+		table.Score(got, x, testFeatures, make([]byte, scratchBytes), func(int) {})
 		require.Equal(t, want, got, "seed %d", seed)
 		require.LessOrEqual(t, table.Bytes(), f.CompileBytes())
 	}

@@ -4,6 +4,9 @@ import (
 	"math"
 	"slices"
 	"unsafe"
+
+	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/raw"
 )
 
 // A walk is one row on its way down one tree.
@@ -30,22 +33,60 @@ func (t *Table[T]) blockRows(features int) int {
 	return max(min(max(rows, leastRows), batchWalks, math.MaxInt32/features), 1)
 }
 
+// walkCycles estimates the walks of some rows.
+func (t *Table[T]) walkCycles(rows int) float64 {
+	const cyclesPerStep = 5
+	return cyclesPerStep * float64(t.stepsPerRow) * float64(rows)
+}
+
+// sweeps reports whether a sweep is the cheaper way to score the first block of some rows.
+func (t *Table[T]) sweeps(rows int) bool {
+	rows = min(rows, kernel.ForkRows)
+	return t.sweep != nil && t.sweep.cycles(rows) < t.walkCycles(rows)
+}
+
+// Cost returns about what each of so many rows takes to score, and the scratch memory that they or fewer need.
+func (t *Table[T]) Cost(rows int) (cyclesPerRow float64, scratchBytes int) {
+	if !t.sweeps(rows) {
+		return t.walkCycles(1), 0
+	}
+	rows = min(rows, kernel.ForkRows)
+	return t.sweep.cycles(rows) / float64(rows), t.sweep.scratchBytes()
+}
+
 // Score fills scores, which has Targets for each row of x. It tells tick of its steps as it goes.
 // Votes are counted in the order of the trees, so a row's scores do not depend on what rows come with it.
-func (t *Table[T]) Score(scores []float64, x []T, features int, tick func(steps int)) {
-	var room [batchWalks]walk
-	f, blockRows := t.forest, t.blockRows(features)
-	for block := range slices.Chunk(scores, min(blockRows, len(scores)/f.Targets+1)*f.Targets) {
-		rows := len(block) / f.Targets
+func (t *Table[T]) Score(scores []float64, x []T, features int, scratch []byte, tick func(steps int)) {
+	f := t.forest
+	for len(scores) > 0 {
+		rows := len(scores) / f.Targets
+		sweeps := t.sweeps(rows)
+		if sweeps {
+			rows = min(rows, kernel.ForkRows)
+		} else {
+			rows = min(rows, t.blockRows(features))
+		}
+		block := scores[:rows*f.Targets]
 		tick(len(block))
 		f.begin(block)
-		for trees := range slices.Chunk(t.trees, batchWalks/rows) {
-			walks := room[:len(trees)*rows]
-			t.descend(walks, trees, x, features, tick)
-			t.count(block, walks, tick)
+		if sweeps {
+			t.sweep.count(block, f.Targets, raw.As[float32](raw.Bytes(x)), features, scratch, tick)
+		} else {
+			t.walk(block, x, features, tick)
 		}
 		f.finish(block)
-		x = x[rows*features:]
+		scores, x = scores[len(block):], x[rows*features:]
+	}
+}
+
+// walk adds the votes for a block of rows to their scores.
+func (t *Table[T]) walk(scores []float64, x []T, features int, tick func(steps int)) {
+	var room [batchWalks]walk
+	rows := len(scores) / t.forest.Targets
+	for trees := range slices.Chunk(t.trees, batchWalks/rows) {
+		walks := room[:len(trees)*rows]
+		t.descend(walks, trees, x, features, tick)
+		t.count(scores, walks, tick)
 	}
 }
 

@@ -18,6 +18,8 @@ type tree struct {
 	root uint32
 	// depth is the most steps to a leaf, and usual the number to take before looking for walks that have ended.
 	depth, usual int32
+	// leaves counts the ways to a leaf, as far as one more than mostLeaves.
+	leaves int32
 }
 
 // Table is a forest in the form that scores rows of one type.
@@ -31,6 +33,8 @@ type Table[T Feature] struct {
 	targets, leaves []int32
 	// stepsPerRow is about the number of nodes that a row visits.
 	stepsPerRow int
+	// sweep is nil unless the rows are float32 and the forest suits one.
+	sweep *sweep
 }
 
 // mostNodes bounds the length of a table.
@@ -50,7 +54,8 @@ func (f *Forest) mostNodes() int64 {
 // CompileBytes bounds what [Compile] allocates, for any type.
 func (f *Forest) CompileBytes() int {
 	const bytesPerNode = unsafe.Sizeof(node[float64]{}) + unsafe.Sizeof(float64(0)) + unsafe.Sizeof(int32(0)) + unsafe.Sizeof(subtree[float64]{})
-	return int(min(f.mostNodes()*int64(bytesPerNode)+int64(len(f.Leaves))*int64(unsafe.Sizeof(Vote{})), math.MaxInt))
+	nodes, votes := f.mostNodes(), int64(len(f.Leaves))*int64(unsafe.Sizeof(Vote{}))
+	return int(min(nodes*int64(bytesPerNode)+votes+mostSweepBytes(nodes, int64(len(f.Roots))), math.MaxInt))
 }
 
 // A subtree is a node that is yet to be placed under its parents, each of which gets a copy.
@@ -93,10 +98,13 @@ func Compile[T Feature](f *Forest, tick func(steps int)) *Table[T] {
 	for i, ref := range f.Roots {
 		root := c.subtree(ref)
 		c.place(uint32(i), root)
-		t.trees[i] = tree{uint32(i), root.depth, root.usualSteps()}
+		t.trees[i] = tree{uint32(i), root.depth, root.usualSteps(), int32(min(root.paths, mostLeaves+1))}
 		t.stepsPerRow = min(t.stepsPerRow+int(t.trees[i].usual)+1, math.MaxInt32/2)
 	}
 	t.nodes = t.nodes[:c.free]
+	if narrow, ok := any(t).(*Table[float32]); ok {
+		t.sweep = newSweep(narrow, tick)
+	}
 	return t
 }
 
@@ -184,8 +192,9 @@ func (c *compiler[T]) place(at uint32, s subtree[T]) {
 
 // Bytes returns the memory that the table holds, beside its forest's.
 func (t *Table[T]) Bytes() int {
-	return cap(t.nodes)*int(unsafe.Sizeof(node[T]{})) + len(t.trees)*int(unsafe.Sizeof(tree{})) + 8*len(t.weights) + 4*len(t.targets) + 4*len(t.leaves)
+	total := cap(t.nodes)*int(unsafe.Sizeof(node[T]{})) + len(t.trees)*int(unsafe.Sizeof(tree{})) + 8*len(t.weights) + 4*len(t.targets) + 4*len(t.leaves)
+	if t.sweep != nil {
+		total += t.sweep.bytes()
+	}
+	return total
 }
-
-// StepsPerRow returns about how many nodes a row visits.
-func (t *Table[T]) StepsPerRow() int { return t.stepsPerRow }

@@ -581,6 +581,9 @@ func markOutsideSIMD(marks *uint64, x *float32, n int, low float32, high float32
 func rankSIMD(p *rankArgs)
 
 //go:noescape
+func chooseLeavesSIMD(p *forkArgs)
+
+//go:noescape
 func integerPanelSIMD(p *integerPanelArgs)
 
 //go:noescape

@@ -53738,6 +53738,59 @@ DATA splat7f800001<>+16(SB)/8, $0x7f8000017f800001
 DATA splat7f800001<>+24(SB)/8, $0x7f8000017f800001
 GLOBL splat7f800001<>(SB), RODATA|NOPTR, $32
 
+// func chooseLeavesSIMD(p *forkArgs)
+// Requires: AVX, AVX2
+TEXT ·chooseLeavesSIMD(SB), NOSPLIT, $0-8
+	MOVQ  p+0(FP), AX
+	MOVQ  forkArgs_forks+0(AX), SI
+	VPXOR Y0, Y0, Y0
+	VPXOR Y1, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	MOVQ  forkArgs_count+0(AX), CX
+
+repeat1:
+	MOVL         Fork_Column+0(SI), DI
+	CMPQ         DI, forkArgs_columns+0(AX)
+	JCC          skip2
+	SHLQ         $0x07, DI
+	ADDQ         forkArgs_bins+0(AX), DI
+	VPBROADCASTB Fork_Limit+0(SI), Y4
+	VPBROADCASTB Fork_Left+0(SI), Y5
+	VPBROADCASTB Fork_Right+0(SI), Y6
+	VMOVUPS      (DI), Y7
+	VPCMPGTB     Y4, Y7, Y7
+	VPCMPEQB     Y5, Y0, Y8
+	VPAND        Y8, Y7, Y7
+	VPBLENDVB    Y7, Y6, Y0, Y0
+	VMOVUPS      32(DI), Y7
+	VPCMPGTB     Y4, Y7, Y7
+	VPCMPEQB     Y5, Y1, Y8
+	VPAND        Y8, Y7, Y7
+	VPBLENDVB    Y7, Y6, Y1, Y1
+	VMOVUPS      64(DI), Y7
+	VPCMPGTB     Y4, Y7, Y7
+	VPCMPEQB     Y5, Y2, Y8
+	VPAND        Y8, Y7, Y7
+	VPBLENDVB    Y7, Y6, Y2, Y2
+	VMOVUPS      96(DI), Y7
+	VPCMPGTB     Y4, Y7, Y7
+	VPCMPEQB     Y5, Y3, Y4
+	VPAND        Y4, Y7, Y7
+	VPBLENDVB    Y7, Y6, Y3, Y3
+
+skip2:
+	ADDQ    $0x08, SI
+	DECQ    CX
+	JG      repeat1
+	MOVQ    forkArgs_leaves+0(AX), DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VZEROUPPER
+	RET
+
 // func integerPanelSIMD(p *integerPanelArgs)
 // Requires: AVX, AVX2, MMX+
 TEXT ·integerPanelSIMD(SB), NOSPLIT, $0-8

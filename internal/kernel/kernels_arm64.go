@@ -416,6 +416,9 @@ func markOutsideSIMD(marks *uint64, x *float32, n int, low, high float32)
 func rankSIMD(p *rankArgs)
 
 //go:noescape
+func chooseLeavesSIMD(p *forkArgs)
+
+//go:noescape
 func integerPanelDotSIMD(p *integerPanelArgs)
 
 //go:noescape

@@ -28,16 +28,17 @@ type trees struct {
 
 // A treeTable is a [forest.Table] of any type.
 type treeTable struct {
-	score              func(totals []float64, x []byte, features int, tick func(steps int))
-	bytes, stepsPerRow int
+	score func(totals []float64, x []byte, features int, scratch []byte, tick func(steps int))
+	cost  func(rows int) (cyclesPerRow float64, scratchBytes int)
+	bytes int
 }
 
 func newTreeTable[T forest.Feature](f *forest.Forest, tick func(steps int)) *treeTable {
 	t := forest.Compile[T](f, tick)
-	score := func(totals []float64, x []byte, features int, tick func(steps int)) {
-		t.Score(totals, raw.As[T](x), features, tick)
+	score := func(totals []float64, x []byte, features int, scratch []byte, tick func(steps int)) {
+		t.Score(totals, raw.As[T](x), features, scratch, tick)
 	}
-	return &treeTable{score, t.Bytes(), t.StepsPerRow()}
+	return &treeTable{score, t.Cost, t.Bytes()}
 }
 
 // featureType returns float32, float64 or int64. Integers are rounded to meet
@@ -86,15 +87,15 @@ func (x *trees) Grow(c *opx.Context) error {
 	}
 	totals := g.Variable("scores", tensor.Float64, features.Dim(0), targets)
 	winners := g.Variable("winners", tensor.Int64, features.Dim(0))
-	const cyclesPerStep = 5
 	op := x.op
-	cycles := cyclesPerStep*float64(table.stepsPerRow) + stepsPerScore*float64(targets)
+	cycles, scratchBytes := table.cost(features.Dim(0))
+	cycles += stepsPerScore * float64(targets)
 	g.Spread(tile.Work{Name: "trees", CyclesPerItem: cycles, Run: func(o []tile.Operand) error {
 		totals := tile.Elements[float64](&o[0])
-		table.score(totals, o[2].Data, o[2].Shape[1], o[0].Tick)
+		table.score(totals, o[2].Data, o[2].Shape[1], o[3].Data, o[0].Tick)
 		finishTreeScores(op, totals, tile.Elements[int64](&o[1]), o[0].Tick)
 		return nil
-	}}, 1, tile.Out(totals), tile.Out(winners), tile.In(features))
+	}}, 1, tile.Out(totals), tile.Out(winners), tile.In(features), tile.Scratch(scratchBytes))
 	if op.Labels == nil {
 		f.yield(0, totals)
 		return nil
@@ -121,7 +122,8 @@ func (x *trees) run(m *meter) error {
 		features = castOffTiles(m, features, &ops.Cast{To: wanted})
 	}
 	table, _ := x.table(features.DType(), func(bytes int) { m.check(1, bytes) }, m.Tick)
-	table.score(totals, features.Bytes(), columns, m.Tick)
+	_, scratchBytes := table.cost(rows)
+	table.score(totals, features.Bytes(), columns, makeMetered[byte](m, scratchBytes), m.Tick)
 	finishTreeScores(op, totals, winners, m.Tick)
 	if op.Labels != nil {
 		m.Out[0] = lookUp(m, op.Labels, nil, winners, rows)

@@ -11,6 +11,7 @@ func lookups() {
 	indexedRuns("putRuns", true)
 	markOutside()
 	rank()
+	chooseLeaves()
 }
 
 // indexedRuns copies runs of bytes between evenly spaced values and a table.

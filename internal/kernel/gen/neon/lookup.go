@@ -5,6 +5,7 @@ func lookups() {
 	indexedRuns("putRuns", src, dst)
 	markOutside()
 	rank()
+	chooseLeaves()
 }
 
 // indexedRuns copies runs of bytes between evenly spaced values and the rows of a table, which are dst and src in some order.
