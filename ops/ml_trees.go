@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -225,14 +226,51 @@ func parseTreeClassifier(a *opdef.Attributes) *Trees {
 // treeNodeID is how the older operators refer to a node.
 type treeNodeID struct{ tree, node int }
 
-type treeNodes map[treeNodeID]forest.Ref
+func (id treeNodeID) compare(other treeNodeID) int {
+	return cmp.Or(cmp.Compare(id.tree, other.tree), cmp.Compare(id.node, other.node))
+}
 
-func (nodes treeNodes) find(a *opdef.Attributes, id treeNodeID) forest.Ref {
-	ref, ok := nodes[id]
-	if !ok {
-		a.Fail("tree %d has no node %d", id.tree, id.node)
+// treeNodes finds nodes by their IDs, in less time and memory than a map would take.
+type treeNodes struct {
+	ids  []treeNodeID
+	refs []forest.Ref
+	// sorted has the positions of the nodes in the order of their IDs, and last is where in it one was last found.
+	sorted []int32
+	last   int
+}
+
+func newTreeNodes(a *opdef.Attributes, ids []treeNodeID) *treeNodes {
+	nodes := &treeNodes{ids: ids, refs: make([]forest.Ref, len(ids)), sorted: make([]int32, len(ids))}
+	for i := range ids {
+		nodes.sorted[i] = int32(i)
 	}
-	return ref
+	slices.SortFunc(nodes.sorted, func(i, j int32) int { return ids[i].compare(ids[j]) })
+	for i := 1; i < len(ids); i++ {
+		if id := nodes.idAt(i); id == nodes.idAt(i-1) {
+			a.Fail("tree %d has node %d twice", id.tree, id.node)
+		}
+	}
+	return nodes
+}
+
+func (nodes *treeNodes) idAt(place int) treeNodeID { return nodes.ids[nodes.sorted[place]] }
+
+func (nodes *treeNodes) find(a *opdef.Attributes, id treeNodeID) forest.Ref {
+	// Most files number a tree's nodes without gaps, and ask for one tree's at a time.
+	place, found := 0, false
+	if len(nodes.ids) > 0 {
+		place = nodes.last + id.node - nodes.idAt(nodes.last).node
+		found = place >= 0 && place < len(nodes.ids) && nodes.idAt(place) == id
+	}
+	if !found {
+		place, found = slices.BinarySearchFunc(nodes.sorted, id, func(i int32, id treeNodeID) int { return nodes.ids[i].compare(id) })
+	}
+	if !found {
+		a.Fail("tree %d has no node %d", id.tree, id.node)
+		return 0
+	}
+	nodes.last = place
+	return nodes.refs[nodes.sorted[place]]
 }
 
 func treeNodeIDs(a *opdef.Attributes, prefix string, count int) []treeNodeID {
@@ -266,41 +304,54 @@ func parseNumberedTrees(a *opdef.Attributes, name, prefix string, targets int) *
 var treeModes = []string{"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"}
 
 // parseNumberedNodes gives f its branches, its roots, and leaves without votes.
-func parseNumberedNodes(a *opdef.Attributes, f *forest.Forest) treeNodes {
+func parseNumberedNodes(a *opdef.Attributes, f *forest.Forest) *treeNodes {
 	modes, thresholds := a.Texts("nodes_modes"), treeNumbers(a, "nodes_values")
 	checkListLength(a, "nodes_values", len(thresholds), len(modes))
 	if len(thresholds) != len(modes) {
-		return nil
+		return &treeNodes{}
 	}
-	nodes, ids, branch := make(treeNodes, len(modes)), treeNodeIDs(a, "nodes", len(modes)), parseBranches(a, thresholds)
-	for i, id := range ids {
-		if _, taken := nodes[id]; taken {
-			a.Fail("tree %d has node %d twice", id.tree, id.node)
+	ids, branch := treeNodeIDs(a, "nodes", len(modes)), parseBranches(a, thresholds)
+	nodes := newTreeNodes(a, ids)
+	leaves := 0
+	for _, mode := range modes {
+		if mode == "LEAF" {
+			leaves++
 		}
+	}
+	f.Branches, f.Leaves = make([]forest.Branch, 0, len(ids)-leaves), make([][]forest.Vote, 0, leaves)
+	for i := range ids {
 		if test := slices.Index(treeModes, modes[i]); test >= 0 {
-			nodes[id], f.Branches = forest.Ref(len(f.Branches)), append(f.Branches, branch(i, forest.Test(test)))
+			nodes.refs[i], f.Branches = forest.Ref(len(f.Branches)), append(f.Branches, branch(i, forest.Test(test)))
 			continue
 		}
 		if modes[i] != "LEAF" {
 			a.Fail("attribute \"nodes_modes\" has %q, but must have \"LEAF\" or one of %q", modes[i], treeModes)
 		}
-		nodes[id], f.Leaves = forest.Leaf(len(f.Leaves)), append(f.Leaves, nil)
+		nodes.refs[i], f.Leaves = forest.Leaf(len(f.Leaves)), append(f.Leaves, nil)
 	}
 	ifTrue, ifFalse := treeColumn(a, "nodes_truenodeids", len(ids)), treeColumn(a, "nodes_falsenodeids", len(ids))
-	isChild := make(map[forest.Ref]bool, len(ids))
 	for i, id := range ids {
-		if ref := nodes[id]; ref >= 0 {
+		if ref := nodes.refs[i]; ref >= 0 {
 			b := &f.Branches[ref]
 			b.True, b.False = nodes.find(a, treeNodeID{id.tree, ifTrue[i]}), nodes.find(a, treeNodeID{id.tree, ifFalse[i]})
-			isChild[b.True], isChild[b.False] = true, true
 		}
 	}
-	// Pruning can leave other nodes without a parent, after the root.
-	hasRoot := map[int]bool{}
-	for _, id := range ids {
-		if ref := nodes[id]; !isChild[ref] && !hasRoot[id.tree] {
-			hasRoot[id.tree], f.Roots = true, append(f.Roots, ref)
-		}
-	}
+	f.Roots = nodes.roots(f)
 	return nodes
+}
+
+// roots returns the first node of each tree that has no parent. Pruning can leave others after it.
+func (nodes *treeNodes) roots(f *forest.Forest) (roots []forest.Ref) {
+	// Leaves have negative references, so theirs come first.
+	isChild := make([]bool, len(f.Leaves)+len(f.Branches))
+	for _, b := range f.Branches {
+		isChild[len(f.Leaves)+int(b.True)], isChild[len(f.Leaves)+int(b.False)] = true, true
+	}
+	hasRoot := map[int]bool{}
+	for i, ref := range nodes.refs {
+		if tree := nodes.ids[i].tree; !isChild[len(f.Leaves)+int(ref)] && !hasRoot[tree] {
+			hasRoot[tree], roots = true, append(roots, ref)
+		}
+	}
+	return roots
 }
