@@ -2,6 +2,7 @@ package builtin_test
 
 import (
 	"math"
+	"slices"
 
 	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/onnx"
@@ -18,6 +19,24 @@ func numberedTrees(prefix string, ids []int, weights ...float64) onnx.Attributes
 	}
 }
 
+// staircase has trees that each add 1 if the feature is above their number. There are enough of them, and of rows, to be scored in blocks.
+func staircase(trees, rows int) opxtest.Case {
+	var treeIDs []int
+	var thresholds, x, want []float64
+	for tree := range trees {
+		treeIDs, thresholds = append(treeIDs, tree, tree, tree), append(thresholds, float64(tree), 0, 0)
+	}
+	for row := range rows {
+		x, want = append(x, float64(row%50)), append(want, float64(min(row%50, trees)))
+	}
+	each := func(values ...int) []int { return slices.Repeat(values, trees) }
+	return mlCase("TreeEnsembleRegressor", "blocks of rows", onnx.Attributes{
+		"n_targets": 1, "nodes_treeids": treeIDs, "nodes_nodeids": each(0, 1, 2), "nodes_modes": slices.Repeat([]string{"BRANCH_LEQ", "LEAF", "LEAF"}, trees),
+		"nodes_featureids": each(0, 0, 0), "nodes_values": thresholds, "nodes_truenodeids": each(1, 0, 0), "nodes_falsenodeids": each(2, 0, 0),
+		"target_treeids": treeIDs, "target_nodeids": each(0, 1, 2), "target_ids": each(0, 0, 0), "target_weights": slices.Repeat([]float64{0, 0, 1}, trees),
+	}, scoreColumn(x...), scoreColumn(want...))
+}
+
 var _ = addFamily(func() []opxtest.Case {
 	type attrs = onnx.Attributes
 	const regressor, classifier = "TreeEnsembleRegressor", "TreeEnsembleClassifier"
@@ -30,6 +49,7 @@ var _ = addFamily(func() []opxtest.Case {
 	}
 	cases := []opxtest.Case{
 		mlCase(regressor, "missing is true", trees(attrs{"nodes_missing_value_tracks_true": []int{0, 1, 0, 0}}), x, scoreColumn(4, 4, 8, 4)),
+		staircase(40, 300),
 		mlCase(regressor, "average", trees(attrs{"aggregate_function": "AVERAGE", "base_values_as_tensor": tensor.Vector(10.0)}), x, scoreColumn(12, 12, 14, 14)),
 		mlCase(regressor, "least", trees(attrs{"aggregate_function": "MIN", "n_targets": 2}), x, o.F32(pairs, 1, 0, 1, 0, 3, 0, 3, 0)),
 		mlCase(regressor, "greatest", trees(attrs{"aggregate_function": "MAX"}), o.I64(0, 0), scoreColumn(3)),
