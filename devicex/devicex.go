@@ -143,7 +143,7 @@ func (d *Devicex) prepare() *lowering.Prepared {
 	o := &d.options
 	return lowering.Prepare(lowering.Options{
 		Target: o.Target, Opx: o.Opx, Release: o.Release, CheckMemory: d.checkMemory, RankLimit: o.RankLimit,
-		LinearLayouts: slices.Contains(o.Passes.Disable, "layout"),
+		LinearLayouts: slices.Contains(o.Passes.Disable, "layout"), WholeBatches: slices.Contains(o.Passes.Disable, "pieces"),
 	})
 }
 

@@ -8,9 +8,13 @@ import (
 
 // mayShare reports whether an op declares that its outputs may lie in an input's storage.
 func mayShare(op ir.Op, input int) bool {
-	viewer, views := op.(ir.Viewer)
 	_, nests := op.(ir.Nester)
-	return nests || views && viewer.Views(input)
+	return nests || isView(op, input)
+}
+
+func isView(op ir.Op, input int) bool {
+	viewer, views := op.(ir.Viewer)
+	return views && viewer.Views(input)
 }
 
 // findFamilies groups the values that are declared to share storage, and notes when each group is last overwritten.
@@ -66,7 +70,7 @@ func (t *task) separateOutputs() {
 			return other != omitted && f.familyOf(other) != own && max(own.lastWrite, f.familyOf(other).lastWrite) > t.position
 		}
 		for k, input := range t.inputs {
-			if inPlace := i == 0 && t.Overwrites == t.Inputs[k]; !inPlace && endangers(input) && f.value(input).tensor != nil {
+			if inPlace := i == 0 && t.context.Node.Overwrites == t.Inputs[k]; !inPlace && endangers(input) && f.value(input).tensor != nil {
 				clashes = clashes || f.value(input).tensor.SharesStorage(outputs[i])
 			}
 		}

@@ -71,7 +71,8 @@ func (f *frame) canExist(t *task, inputs []int) bool {
 			return false
 		}
 		if producer := f.values[id].producer; producer >= 0 {
-			return !f.task(producer).growing
+			// A sweep needs the inputs of all its nodes, which this walk does not see.
+			return !f.task(producer).growing && f.task(producer).sweep == nil
 		}
 		return f == f.root
 	})

@@ -9,12 +9,12 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// A frame is a stretch of one graph at concrete sizes: a segment, or a body within one.
+// A frame is a stretch of one graph at concrete sizes: a segment, a body within one, or a piece of a sweep.
 type frame struct {
 	*growth
 	*schedule
 	known table
-	// tasks has an entry for each node from begin on, up to the cut.
+	// tasks has an entry for each node from begin on, up to the cut. A piece has nil for one outside its sweep.
 	begin int
 	tasks []*task
 }
@@ -35,8 +35,11 @@ type task struct {
 	frame          *frame
 	context        opx.Context
 	growing, grown bool
+	scope          *tile.Scope
 	steps          tile.Sequence
 	bodies         map[int]*frame
+	// sweep, if not nil, grows the node in its stead.
+	sweep *sweep
 }
 
 // value returns how far a value has got.
@@ -77,7 +80,7 @@ func (f *frame) infer() (*cut, error) {
 		t := &task{node: n, frame: f}
 		var stop *cut
 		var err error
-		t.answerFor(func() { stop, err = t.infer() })
+		t.answerFor(func() { stop, err = t.infer(t.inputInfos()) })
 		if err != nil || stop != nil {
 			return stop, n.Blame(err)
 		}
@@ -91,13 +94,17 @@ func (f *frame) infer() (*cut, error) {
 	return nil, nil
 }
 
-func (t *task) infer() (*cut, error) {
+func (t *task) inputInfos() []*ir.Info {
 	in := make([]*ir.Info, len(t.inputs))
 	for i, id := range t.inputs {
 		if id != omitted {
 			in[i] = t.frame.value(id).info
 		}
 	}
+	return in
+}
+
+func (t *task) infer(in []*ir.Info) (*cut, error) {
 	out, needs, err := ir.Infer(t.Op, in, len(t.outputs))
 	if err != nil {
 		return nil, err
@@ -106,7 +113,7 @@ func (t *task) infer() (*cut, error) {
 		return &cut{node: t.node, needs: needs}, nil
 	}
 	t.context = opx.Context{Graph: t.frame.graph, Node: t.Node, Options: &t.frame.options.Opx, InInfo: in, OutInfo: out, Lowerer: t}
-	if t.allOutputs(func(info *ir.Info) bool { return info.Const != nil }) {
+	if t.isKnown() {
 		return nil, nil
 	}
 	if err := t.checkLimits(); err != nil {
@@ -124,6 +131,11 @@ func (t *task) infer() (*cut, error) {
 		return nil, errors.Errorf("inputs %v do not settle the outputs, which are %v", in, out)
 	}
 	return nil, nil
+}
+
+// isKnown reports whether the node has nothing to compute, so that it reads only the shapes of its inputs.
+func (t *task) isKnown() bool {
+	return t.allOutputs(func(info *ir.Info) bool { return info.Const != nil })
 }
 
 func (t *task) allOutputs(holds func(*ir.Info) bool) bool {
@@ -159,16 +171,25 @@ func (f *frame) tensor(id int, by use) *tile.Tensor {
 }
 
 func (t *task) grow() {
+	if t.sweep != nil {
+		t.sweep.grow()
+		return
+	}
 	f := t.frame
 	t.growing = true
 	t.context.Out = make([]*tile.Tensor, len(t.outputs))
+	t.scope = t.newScope()
 	// An Opx makes what it keeps for all shapes when it is first used.
 	f.budget.keepWhile(!t.wasGrown, func() {
-		f.graph.Within(&tile.Scope{Name: t.Name, Type: t.typeName, Owner: t.Node}, func() {
+		f.graph.Within(t.scope, func() {
 			t.steps = f.graph.Record(func() { t.answerFor(t.growOutputs) })
 		})
 	})
 	t.growing, t.grown, t.wasGrown = false, true, true
+}
+
+func (n *node) newScope() *tile.Scope {
+	return &tile.Scope{Name: n.Name, Type: n.typeName, Owner: n.Node}
 }
 
 func (t *task) growOutputs() {
@@ -206,7 +227,7 @@ func (t *task) answerFor(call func()) {
 // addSteps appends what the tasks grew, in the order of execution.
 func (f *frame) addSteps() {
 	for _, t := range f.tasks {
-		if len(t.steps) > 0 {
+		if t != nil && len(t.steps) > 0 {
 			f.graph.Add(t.steps)
 		}
 	}

@@ -28,6 +28,8 @@ type Options struct {
 	Opx    opx.Options
 	// LinearLayouts skips the search for creators, and maps every input and weight linearly.
 	LinearLayouts bool
+	// WholeBatches has each node work through all of a batch, where the host would cut it into pieces that stay in cache.
+	WholeBatches bool
 	// Release, if not nil, is told of a weight's bytes once they have been packed.
 	Release func(data []byte)
 	// CheckMemory, if not nil, fails if so many bytes may not be held: by one value, or by the

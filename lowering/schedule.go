@@ -33,6 +33,8 @@ type value struct {
 	producer int
 	uses     []use
 	isOutput bool
+	// fromWeights marks a constant, and what is computed from constants alone.
+	fromWeights bool
 	// family leads to the value that stands for all that may share this one's storage.
 	// That one's lastWrite is the position of the last node to overwrite any, or -1.
 	family, lastWrite int
@@ -80,7 +82,7 @@ func newSchedule(g *ir.Graph) *schedule {
 				id = omitted
 			} else if !known {
 				id, ids[v] = len(s.values), len(s.values)
-				s.values = append(s.values, &value{Value: v, producer: -1})
+				s.values = append(s.values, &value{Value: v, producer: -1, fromWeights: v.IsConstant()})
 			}
 			numbers[i] = id
 		}
@@ -89,14 +91,16 @@ func newSchedule(g *ir.Graph) *schedule {
 	s.inputs = number(g.Inputs)
 	for position, source := range order(g) {
 		n := &node{Node: source, position: position, typeName: source.Op.Type().String(), inputs: number(source.Inputs), outputs: number(source.Outputs)}
+		fromWeights := true
 		for i, id := range n.inputs {
 			if id != omitted {
 				s.values[id].uses = append(s.values[id].uses, use{position, i})
+				fromWeights = fromWeights && s.values[id].fromWeights
 			}
 		}
 		for _, id := range n.outputs {
 			if id != omitted {
-				s.values[id].producer = position
+				s.values[id].producer, s.values[id].fromWeights = position, fromWeights
 			}
 		}
 		s.nodes = append(s.nodes, n)

@@ -160,6 +160,7 @@ func (p *Prepared) grow(ctx context.Context, from *cursor, begin func(f *frame))
 		return nil, err
 	}
 	g.openStates()
+	f.planSweeps()
 	last := g.graph.Record(func() {
 		if stop == nil {
 			g.finish()
@@ -187,6 +188,10 @@ func (g *growth) explain(cause any) error {
 // load lays out a value that comes from off the device.
 func (f *frame) load(id int, source Source) *tile.Tensor {
 	t, _ := f.create(id, allUses)
+	return f.loadInto(t, source)
+}
+
+func (f *frame) loadInto(t *tile.Tensor, source Source) *tile.Tensor {
 	f.graph.Within(&tile.Scope{}, func() {
 		f.loads = append(f.loads, f.graph.Record(func() { f.graph.Load(t) })...)
 	})

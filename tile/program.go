@@ -8,7 +8,7 @@ import (
 )
 
 // Program is a [Sequence], *[ComputeSet], *[Copy], *[Load], *[Store], *[Repeat],
-// *[While], *[If] or *[Call]. The methods of [Graph] add them.
+// *[While], *[If], *[Call] or *[Sweep]. The methods of [Graph] add them.
 type Program interface{ isProgram() }
 
 // Scope groups the steps that one operation adds, for profiles and errors.

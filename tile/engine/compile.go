@@ -167,6 +167,8 @@ func (c *compiler) emit(programs tile.Sequence) sequence {
 			steps = c.emitTransfer(steps, c.newCost(p, p.Scope, "store", HostTransfer), p.Src, len(c.inputs)+p.Output)
 		case *tile.Repeat:
 			steps = append(steps, &repeat{p.Count, c.emit(p.Body)})
+		case *tile.Sweep:
+			steps = append(steps, c.emitSweep(p))
 		case *tile.While:
 			steps = append(steps, &while{c.condition(p, p.Scope, p.Condition), c.emit(p.Test), c.emit(p.Body)})
 		case *tile.If:

@@ -18,6 +18,8 @@ type Executable struct {
 	program  sequence
 
 	inputs, outputs []stream
+	// windows counts those of the sweeps.
+	windows int
 	// regions has the memory of the constants. A run fills in the others.
 	regions        []region
 	persistent     []*home

@@ -80,6 +80,8 @@ func (c *compiler) walkControl(p tile.Program) {
 		c.enterLoop()
 		c.walk(p.Body)
 		c.leaveLoop()
+	case *tile.Sweep:
+		c.surveySweep(p)
 	case *tile.While:
 		c.enterLoop()
 		c.walk(p.Test)
@@ -137,17 +139,21 @@ const stepsPerLookup = 32
 // touch notes that the current step uses t.
 func (c *compiler) touch(t *tile.Tensor, access tile.Access) {
 	for v := range t.Variables {
-		c.tick(stepsPerLookup)
-		h := c.homes[v]
-		if h == nil {
-			h = c.newHome(v)
-		}
-		h.last = c.now
-		if access&tile.Write != 0 {
-			h.lastWrite = c.now
-			if v.Storage() == tile.Constant {
-				c.fail("constant %q is written", v.Name())
-			}
+		c.touchVariable(v, access)
+	}
+}
+
+func (c *compiler) touchVariable(v *tile.Variable, access tile.Access) {
+	c.tick(stepsPerLookup)
+	h := c.homes[v]
+	if h == nil {
+		h = c.newHome(v)
+	}
+	h.last = c.now
+	if access&tile.Write != 0 {
+		h.lastWrite = c.now
+		if v.Storage() == tile.Constant {
+			c.fail("constant %q is written", v.Name())
 		}
 	}
 }

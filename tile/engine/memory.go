@@ -7,7 +7,7 @@ import (
 )
 
 // A tile's memory is its slice of each region. Constant and persistent
-// variables have a region each, after those of the inputs and outputs, so that
+// variables have a region each, after those of the inputs, outputs and windows, so that
 // runs can share the former and a State can own the latter.
 const (
 	arenaRegion = iota

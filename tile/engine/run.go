@@ -176,6 +176,7 @@ func (r *Run) bind(e *Executable, inputs, outputs []*tensor.Tensor) error {
 		}
 		r.streams = append(r.streams, outputs[i].Bytes())
 	}
+	r.streams = append(r.streams, make([][]byte, e.windows)...)
 	for i := range r.streams {
 		r.regions[firstStreamRegion+i].tiles = r.streams[i : i+1]
 	}
