@@ -296,13 +296,13 @@ func (w *rangeWalker) emit(level, steps int) {
 	w.visit(w.position, w.piece)
 }
 
-// Shares cuts b into about n blocks of near equal size, along its outermost loops.
+// Shares cuts b along its outermost loops, into about n blocks of near equal size, or a few times as many if that is more even.
 func (b Block) Shares(n int) []Block {
 	if n <= 1 {
 		return []Block{b}
 	}
 	var shares []Block
-	for _, box := range split.Even.Cut(b.Sizes, n).Boxes {
+	for _, box := range (split.Grid{Shape: b.Sizes, Counts: split.Balanced(b.Sizes, n)}).Boxes {
 		share := Block{make([]int, len(b.Sizes)), slices.Clone(b.Views)}
 		for level := range b.Sizes {
 			share.Sizes[level] = box.End[level] - box.Begin[level]

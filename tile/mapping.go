@@ -14,6 +14,8 @@ type strategy interface {
 	mapTo(t *Tensor, tile int)
 	mapLinearly(t *Tensor)
 	mapLike(clone, t *Tensor)
+	// counts says how many ways to cut each dimension for some shares of work.
+	counts(shape []int, shares int) []int
 	needsMapping(t *Tensor) bool
 	// addBlock cuts a block of a pointwise compute set into vertices.
 	addBlock(p pointwise, b Block)
@@ -42,6 +44,8 @@ func (host) mapLinearly(*Tensor)       {}
 func (host) mapLike(_, _ *Tensor)      {}
 func (host) needsMapping(*Tensor) bool { return false }
 
+func (host) counts(shape []int, shares int) []int { return split.Balanced(shape, shares) }
+
 func (g host) addBlock(p pointwise, b Block) {
 	for _, share := range b.Shares(g.shares(float64(b.Len()) * p.codelet.work.CyclesPerItem)) {
 		p.add(split.NextTile(g), share)
@@ -50,6 +54,8 @@ func (g host) addBlock(p pointwise, b Block) {
 
 // tiled keeps mappings, and puts work where its data lies.
 type tiled struct{ *Graph }
+
+func (tiled) counts(shape []int, shares int) []int { return split.Even.Counts(shape, shares) }
 
 func (g tiled) mapTo(t *Tensor, tile int) {
 	if tile < 0 || tile >= g.target.Tiles {

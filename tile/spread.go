@@ -136,7 +136,7 @@ func (g *Graph) Spread(work Work, rank int, connections ...Connection) {
 	}
 	cycles := max(items*work.CyclesPerItem, bytes/float64(g.target.VectorBytes))
 	set, codelet := g.Compute(work.Name), newWorkCodelet(work, rank, cycles/items, connections)
-	for _, box := range split.Even.Cut(shape, g.shares(cycles)).Boxes {
+	for _, box := range (split.Grid{Shape: shape, Counts: g.strategy.counts(shape, g.shares(cycles))}).Boxes {
 		tile, share, origin := split.NextTile(g), slices.Clone(connections), slices.Clone(box.Begin)
 		for i := range share {
 			if share[i].isCut() {

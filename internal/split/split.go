@@ -2,6 +2,7 @@
 package split
 
 import (
+	"math"
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
@@ -51,7 +52,30 @@ func (r Rule) Counts(shape []int, n int) []int {
 	return counts
 }
 
-// Cut returns the grid with those counts.
+// Balanced is Even.Counts for boxes that n threads take as they become free. Where
+// n boxes would leave much of their time idle, as for 33 rows on 64, it makes a few for each.
+func Balanced(shape []int, n int) []int {
+	const mostRounds, idleShare = 4, 1.0 / 6
+	volume := 1.0
+	for _, size := range shape {
+		volume *= float64(max(size, 1))
+	}
+	var best []int
+	least := math.Inf(1)
+	for rounds := 1; rounds <= mostRounds && least*(1-idleShare) > volume/float64(n); rounds++ {
+		counts := Even.Counts(shape, n*rounds)
+		duration := float64(intmath.CeilDiv(intmath.Product(counts), n))
+		for d, size := range shape {
+			duration *= float64(intmath.CeilDiv(max(size, 1), counts[d]))
+		}
+		if duration < least {
+			best, least = counts, duration
+		}
+	}
+	return best
+}
+
+// Cut returns the grid with the counts of [Rule.Counts].
 func (r Rule) Cut(shape []int, n int) Grid { return Grid{shape, r.Counts(shape, n), r} }
 
 // A Grid is a shape whose dimension d is cut Counts[d] ways.

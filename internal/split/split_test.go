@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/split"
 )
 
@@ -44,4 +45,18 @@ func TestDealSpacesBoxesOverTheRange(t *testing.T) {
 		split.Even.Cut([]int{100}, boxes).Deal(split.Tiles{First: 10, Count: 4}, func(tile int, _ split.Box) { tiles = append(tiles, tile) })
 		require.Equal(t, want, tiles)
 	}
+}
+
+func TestBalancedLeavesLittleTimeIdle(t *testing.T) {
+	const columns = 1000
+	for _, threads := range []int{1, 2, 16, 64} {
+		for rows := 1; rows <= 5*threads; rows++ {
+			counts := split.Balanced([]int{rows, columns}, threads)
+			boxes, largest := counts[0]*counts[1], intmath.CeilDiv(rows, counts[0])*intmath.CeilDiv(columns, counts[1])
+			require.LessOrEqual(t, boxes, 4*threads)
+			require.LessOrEqual(t, intmath.CeilDiv(boxes, threads)*largest*threads, rows*columns*3/2, "%d rows on %d", rows, threads)
+		}
+	}
+	require.Equal(t, []int{8, 1}, split.Balanced([]int{80, columns}, 8), "no more boxes than it takes")
+	require.Equal(t, []int{1, 3}, split.Balanced([]int{0, 3}, 8))
 }

@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"math"
+
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/split"
@@ -38,20 +40,46 @@ func newGrid(shape []int) grid {
 	return grid{shape, ones[:n], ones[n:]}
 }
 
-// deal cuts some dimensions, outermost first, into about so many shares, and returns how many ways remain.
+// grainsAlong returns the most ways that a dimension can be cut.
+func (s *grid) grainsAlong(d int) int { return intmath.CeilDiv(s.shape[d], s.grains[d]) }
+
+// deal cuts some dimensions into at most so many shares. If they have too few
+// grains for that, it returns how many ways to cut each share along the others.
 func (s *grid) deal(dims span, shares int) int {
+	left, grains := shares, 1
 	for d := dims.begin; d < dims.end; d++ {
-		s.counts[d] = min(intmath.CeilDiv(s.shape[d], s.grains[d]), shares)
-		shares = intmath.CeilDiv(shares, s.counts[d])
+		s.counts[d] = s.evenCount(span{d, dims.end}, left)
+		left, grains = left/s.counts[d], grains*s.grainsAlong(d)
 	}
-	return shares
+	if grains >= shares {
+		return 1
+	}
+	const plenty = 1 << 24
+	return split.Balanced([]int{grains, plenty}, shares)[1]
+}
+
+// evenCount says how many ways to cut the first of some dimensions. That is as many as can be, unless
+// fewer are clearly more even: 64 shares of 33 images are better cut from 3 sets of 11.
+func (s *grid) evenCount(dims span, shares int) int {
+	best, least := 1, math.MaxInt
+	for count := min(s.grainsAlong(dims.begin), shares); count > 0; count = shares / (shares/count + 1) {
+		s.counts[dims.begin] = count
+		for d, left := dims.begin+1, shares/count; d < dims.end; d++ {
+			s.counts[d] = max(min(s.grainsAlong(d), left), 1)
+			left /= s.counts[d]
+		}
+		if largest := s.largest(dims); largest < least-least/8 {
+			best, least = count, largest
+		}
+	}
+	return best
 }
 
 // largest returns the size of the largest share of some dimensions.
 func (s *grid) largest(dims span) int {
 	n := 1
 	for d := dims.begin; d < dims.end; d++ {
-		n *= min(intmath.CeilDiv(intmath.CeilDiv(s.shape[d], s.grains[d]), s.counts[d])*s.grains[d], s.shape[d])
+		n *= min(intmath.CeilDiv(s.grainsAlong(d), s.counts[d])*s.grains[d], s.shape[d])
 	}
 	return n
 }
@@ -89,7 +117,7 @@ func (s *grid) keepTilesWhole() {
 	last := len(s.shape) - 1
 	before := columnsCost(s.largest(span{last, last + 1}))
 	s.grains[last] = kernel.TileColumns()
-	if intmath.CeilDiv(s.shape[last], s.grains[last]) < s.counts[last] || columnsCost(s.largest(span{last, last + 1})) > before {
+	if s.grainsAlong(last) < s.counts[last] || columnsCost(s.largest(span{last, last + 1})) > before {
 		s.grains[last] = kernel.Panel
 	}
 }
@@ -100,7 +128,7 @@ func (s *grid) each(visit func(begin, end []int)) {
 	bounds := make([]int, 2*n)
 	eachIndex(s.counts, func(at []int) {
 		for d, i := range at {
-			first, end := split.Even.Bounds(intmath.CeilDiv(s.shape[d], s.grains[d]), s.counts[d], i)
+			first, end := split.Even.Bounds(s.grainsAlong(d), s.counts[d], i)
 			bounds[d], bounds[n+d] = first*s.grains[d], min(end*s.grains[d], s.shape[d])
 		}
 		visit(bounds[:n:n], bounds[n:])

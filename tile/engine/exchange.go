@@ -17,10 +17,10 @@ type deliveries []delivery
 
 func (ds deliveries) count() int { return intmath.CeilDiv(len(ds), ds.batch()) }
 
-// batch groups the many small deliveries of a simulated exchange into fewer tasks.
+// batch groups the many small deliveries of a simulated exchange into fewer tasks, but enough for many threads.
 func (ds deliveries) batch() int {
-	const tasks = 64
-	return len(ds)/tasks + 1
+	const mostTasks = 1024
+	return max(intmath.CeilDiv(len(ds), mostTasks), 1)
 }
 
 func (ds deliveries) runTask(w *worker, i int) error {

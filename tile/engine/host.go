@@ -67,8 +67,7 @@ func (c host) estimateWork(scope *tile.Scope, bound vertices) (cycles float64) {
 	if len(bound) == 1 || c.target.Threads == 1 {
 		return 0
 	}
-	core := c.target
-	core.Float32MACs, core.MixedMACs, core.Float16MACs = macsPerCycle, macsPerCycle, macsPerCycle
+	core := asCore(c.target)
 	for i := range bound {
 		bytes := 0.0
 		for _, o := range bound[i].operands {
@@ -81,6 +80,12 @@ func (c host) estimateWork(scope *tile.Scope, bound vertices) (cycles float64) {
 		cycles = max(cycles, float64(scope.FLOPs)/(2*macsPerCycle))
 	}
 	return cycles
+}
+
+// asCore gives the host the rates that a codelet's estimate divides by.
+func asCore(t tile.Target) tile.Target {
+	t.Float32MACs, t.MixedMACs, t.Float16MACs = macsPerCycle, macsPerCycle, macsPerCycle
+	return t
 }
 
 // cyclesOrZero allows for a codelet whose estimate works only on simulated targets.

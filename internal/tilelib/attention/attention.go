@@ -66,7 +66,7 @@ func Fused(g *tile.Graph, p Problem) *tile.Tensor {
 	a := &attender{Rules: p.Rules, group: heads / k.Dim(1), keys: keys, width: k.Dim(3), valueWidth: v.Dim(3), cut: cut}
 	work := tile.Work{CyclesPerItem: a.cyclesPerQuery(queries), Run: a.run}
 	shares := grid.Shares(g, float64(batch*heads*queries)*work.CyclesPerItem)
-	counts := split.Even.Counts([]int{batch, heads, queries / leastBlockRows}, shares)
+	counts := split.Balanced([]int{batch, heads, queries / leastBlockRows}, shares)
 	grid.Each(g, "attention", out.Shape()[:3], counts, func(b *grid.Box) {
 		segment := func(t *tile.Tensor, begin, end int) tile.Connection {
 			if begin == end {

@@ -141,6 +141,9 @@ const longestFold = 1 << 22
 // is cut last, since that takes another stage.
 func countsFor(g *tile.Graph, x *tile.Tensor, cyclesPerElement float64) []int {
 	outer, length, inner := x.Dim(0), x.Dim(1), x.Dim(2)
+	if _, plain := x.Strided(); !plain && g.Target().IsHost() {
+		cyclesPerElement++ // each vertex first copies its box
+	}
 	target, shares := g.Target(), grid.Shares(g, float64(outer*max(length, 1)*inner)*cyclesPerElement)
 	// A piece of a row should be worth several vector instructions.
 	grain := 4 * target.VectorBytes / x.DType().Size()
