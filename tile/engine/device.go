@@ -68,7 +68,7 @@ type RunOptions struct {
 	// Profile, if not nil, has the run added to it. Such a run goes ahead even if
 	// it does not fit, on tiles as large as it needs.
 	Profile *Profile
-	// Poison fills temporary memory with a pattern first, to expose reads of what was never written.
+	// Poison fills temporary memory and new outputs with a pattern first, to expose reads of what was never written.
 	Poison bool
 	// JournalBudget, if not nil, is asked before the record of what the run overwrites in its State grows
 	// to so many bytes. Its error fails the run. Any thread may call it, but only one at a time.

@@ -20,41 +20,46 @@ type job struct {
 	run   *Run
 	tasks tasks
 	_     [raw.CacheLine]byte
-	// unclaimed packs a range of tasks as begin<<32 | end.
+	// unclaimed is a range of tasks, from packRange.
 	unclaimed  atomic.Uint64
 	unfinished atomic.Int32
 	_          [raw.CacheLine]byte
 }
 
+// firstTask is where a job's range starts. Each thread may overshoot an empty range once, and its end must not wrap.
+const firstTask = 1 << 16
+
+func packRange(begin, end int) uint64 { return uint64(begin)<<32 | uint64(end) }
+
+func unpackRange(span uint64) (begin, end int) { return int(span >> 32), int(uint32(span)) }
+
 // claim takes a task. Threads work inwards from both ends, so that from step to
-// step each tends to meet the data that it left in its cache.
-func (j *job) claim(thread int) (int, bool) {
-	for {
-		span := j.unclaimed.Load()
-		begin, end := int(span>>32), int(uint32(span))
-		switch {
-		case begin >= end:
-			return 0, false
-		case thread%2 == 0 && j.unclaimed.CompareAndSwap(span, span+1<<32):
-			return begin, true
-		case thread%2 == 1 && j.unclaimed.CompareAndSwap(span, span-1):
-			return end - 1, true
-		}
+// step each tends to meet the data that it left in its cache. They add to the
+// range, since a compare-and-swap would have all but one of many try again.
+func (j *job) claim(thread int) (task int, ok bool) {
+	if begin, end := unpackRange(j.unclaimed.Load()); begin >= end {
+		return 0, false
 	}
+	if thread%2 == 0 {
+		begin, end := unpackRange(j.unclaimed.Add(packRange(1, 0)))
+		return begin - 1 - firstTask, begin <= end
+	}
+	begin, end := unpackRange(j.unclaimed.Add(-packRange(0, 1)))
+	return end - firstTask, begin <= end
 }
 
 // work runs tasks until none is left, and reports whether there was one.
 func (j *job) work(thread int) (worked bool) {
-	for {
-		i, ok := j.claim(thread)
-		if !ok {
-			return worked
-		}
+	var done int32
+	for i, ok := j.claim(thread); ok; i, ok = j.claim(thread) {
 		// A claimed task holds the job open, so its fields cannot change under us.
 		j.run.workers[thread].perform(j.tasks, i)
-		j.unfinished.Add(-1)
-		worked = true
+		done++
 	}
+	if done > 0 {
+		j.unfinished.Add(-done)
+	}
+	return done > 0
 }
 
 // A pool is the threads that help callers with their runs. A caller always
@@ -108,7 +113,7 @@ func (p *pool) run(r *Run, t tasks) {
 	}
 	j.tasks = t
 	j.unfinished.Store(int32(n))
-	j.unclaimed.Store(uint64(n))
+	j.unclaimed.Store(packRange(firstTask, firstTask+n))
 	p.rouse(n - 1)
 	j.work(0)
 	for spins := 1; j.unfinished.Load() > 0; spins++ {

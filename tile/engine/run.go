@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"math"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -110,6 +111,7 @@ func (r *Run) Execute(e *Executable, inputs []*tensor.Tensor) ([]*tensor.Tensor,
 
 // ExecuteInto is Execute with an entry of outputs for each Store. One that is nil receives a new
 // tensor. Any other is written, and must share no memory with an input or another output.
+// After an error their contents are arbitrary.
 func (r *Run) ExecuteInto(e *Executable, inputs, outputs []*tensor.Tensor) error {
 	if err := r.admit(e, inputs); err != nil {
 		return err
@@ -167,7 +169,7 @@ func (r *Run) bind(e *Executable, inputs, outputs []*tensor.Tensor) error {
 	for i, want := range e.outputs {
 		var err error
 		if got := outputs[i]; got == nil {
-			outputs[i], err = tensor.Zeros(want.dtype, want.shape...)
+			outputs[i], err = r.newOutput(want)
 		} else if !want.describes(got) {
 			err = errors.Errorf("output %d is %v%v, but is to be written to %v", i, want.dtype, want.shape, got)
 		}
@@ -184,6 +186,22 @@ func (r *Run) bind(e *Executable, inputs, outputs []*tensor.Tensor) error {
 		r.regions[h.region] = r.options.State.memory(h)
 	}
 	return nil
+}
+
+// leastUncleared is the bytes of an output from which clearing it first would be a noticeable serial step.
+const leastUncleared = 32 << 10
+
+// newOutput returns a tensor of arbitrary contents, all of which the program writes.
+func (r *Run) newOutput(s stream) (t *tensor.Tensor, err error) {
+	if bytes := s.bytes(); bytes < leastUncleared || bytes > math.MaxInt/16 {
+		t, err = tensor.Zeros(s.dtype, s.shape...)
+	} else {
+		t, err = tensor.FromBytes(s.dtype, raw.Uncleared(int(bytes)), s.shape...)
+	}
+	if err == nil && r.options.Poison {
+		fill(t.Bytes(), poison)
+	}
+	return t, err
 }
 
 const poison = 0xFF
