@@ -90,7 +90,8 @@ func (s *grid) balance(rows span, shares, taps int) {
 	columns := span{len(s.shape) - 1, len(s.shape)}
 	best, least := 1, 0
 	for ways := 1; ways <= shares; ways++ {
-		if shares%ways != 0 {
+		// The ways need not divide the shares, which may be a prime, but they take up all that the columns leave.
+		if shares/(shares/ways) != ways {
 			continue
 		}
 		s.deal(rows, ways)

@@ -61,6 +61,7 @@ func (n *network) convolutional(batch, side int) {
 		wide = n.conv(wide, 6*channels, 6*channels, 3, 2, 6*channels)
 		x = n.Node("Concat", attrs{"axis": 1}, n.conv(wide, 6*channels, channels, 1, 1, 1), n.conv(x, channels, channels, 3, 2, 1))
 	}
+	n.OutputOf(n.conv(n.conv(n.conv(x, 512, 960, 1, 1, 1), 960, 960, 3, 2, 960), 960, 160, 1, 1, 1), nil)
 	x = n.op("Flatten", n.op("GlobalAveragePool", x))
 	n.OutputOf(n.op("Softmax", n.linear(x, 512, 1000)), nil)
 }
