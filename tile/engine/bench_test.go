@@ -108,3 +108,37 @@ func BenchmarkNested(b *testing.B) {
 		run.End(true)
 	}
 }
+
+// idle claims enough work to be shared among threads, and does none.
+type idle struct{}
+
+func (idle) Run([]tile.Operand) error                { return nil }
+func (idle) Cycles(*tile.Target, []tile.Operand) int { return 1 << 20 }
+
+// BenchmarkSharedStep measures what the engine adds to a step on two threads.
+func BenchmarkSharedStep(b *testing.B) {
+	const steps = 1000
+	for _, vertices := range []int{2, 8} {
+		b.Run(fmt.Sprint(vertices, " vertices"), func(b *testing.B) {
+			g := tile.NewGraph(tile.Host(2))
+			x := tile.In(g.Variable("x", tensor.Float32, 16))
+			for range steps {
+				set := g.Compute("step")
+				for i := range vertices {
+					set.Add(i, idle{}, x, x, x, x, x, x)
+				}
+			}
+			executable := compile(b, g)
+			device, err := engine.New(*g.Target())
+			require.NoError(b, err)
+			defer device.Close()
+			for b.Loop() {
+				run := device.Begin(b.Context(), engine.RunOptions{})
+				_, err = run.Execute(executable, nil)
+				run.End(true)
+			}
+			require.NoError(b, err)
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*steps), "ns/step")
+		})
+	}
+}
