@@ -12,7 +12,7 @@ import (
 // batch is a prime, and is also the size of other axes, so that shapes cannot tell one from another.
 const batch = 5
 
-// A rowCase adds one node that reads x, of shape [batch batch batch 4], and returns the output that names it.
+// A rowCase adds nodes that read x, of shape [batch batch batch 4], and returns their result.
 type rowCase func(n *network, x string) string
 
 func applying(op string, attributes attrs, others func(n *network) []string) rowCase {
@@ -63,6 +63,14 @@ func quantized(inner func(n *network, x, scale, zero string) string) rowCase {
 		scale, zero := n.scalar(0.02), n.constant(tensor.Scalar(uint8(120)))
 		return inner(n, n.op("QuantizeLinear", x, scale, zero), scale, zero)
 	}
+}
+
+// dequantized is an op with a weight, between the nodes that a quantiser puts round it.
+func dequantized(op string, weightShape ...int) rowCase {
+	return quantized(func(n *network, x, scale, zero string) string {
+		weight := n.op("DequantizeLinear", n.constant(n.random(tensor.Int8, weightShape...)), n.scalar(0.11))
+		return n.op("QuantizeLinear", n.op(op, n.op("DequantizeLinear", x, scale, zero), weight), n.scalar(0.037), zero)
+	})
 }
 
 func (n *network) codes(shape ...int) string { return n.constant(n.random(tensor.Uint8, shape...)) }
@@ -192,6 +200,16 @@ var treatRowsApart = map[string]rowCase{
 		return n.op("com.microsoft.QLinearGlobalAveragePool", x, scale, zero, scale, zero)
 	}),
 	"QLinearSoftmax": softmaxOfCodesAlong(1),
+	"QGemm": reshaped(quantized(func(n *network, x, scale, zero string) string {
+		return n.op("com.microsoft.QGemm", x, scale, zero, n.codes(100, 3), scale, n.codes(), n.feed(n.random(tensor.Int32, batch, 3)))
+	}), batch, 100),
+	"dequantised Conv":   dequantized("Conv", 3, batch, 2, 2),
+	"dequantised MatMul": dequantized("MatMul", 4, 3),
+	"dequantised Add":    dequantized("Add", batch, batch, 4),
+	"attention spelt out": func(n *network, x string) string {
+		scores := n.op("Add", n.op("MatMul", x, n.input(batch, batch, 4, batch)), n.input(batch, 1, 1, batch))
+		return n.op("MatMul", n.op("Softmax", scores), x)
+	},
 }
 
 var mixRows = map[string]rowCase{
@@ -207,7 +225,7 @@ var mixRows = map[string]rowCase{
 	"LpNormalization":      applying("LpNormalization", attrs{"axis": 0}, nil),
 	"MaxPool with indices": func(n *network, x string) string { return firstOutput(n, n.outputsOf(2, "MaxPool", window, x)) },
 	"MatMul of a vector": func(n *network, x string) string {
-		return n.op("MatMul", n.input(batch), reshaped(keeping, batch, 100)(n, x))
+		return n.op("MatMul", n.input(batch), n.op("Flatten", x))
 	},
 	"Gemm transposed":     reshaped(applying("Gemm", attrs{"transA": 1}, weights([]int{batch, 3})), batch, 100),
 	"Softmax":             applying("Softmax", attrs{"axis": 0}, nil),
@@ -236,8 +254,6 @@ var mixRows = map[string]rowCase{
 		return n.op("com.microsoft.DynamicQuantizeMatMul", x, n.codes(4, 3), n.scalar(0.1))
 	},
 }
-
-func keeping(_ *network, x string) string { return x }
 
 // around puts a case between nodes that treat rows apart.
 func around(build rowCase) *network {

@@ -79,7 +79,7 @@ var sweptGraphs = map[string]func(n *network, rows int){
 	},
 	"an input handed on, and then overwritten": func(n *network, rows int) {
 		x := n.op("CumSum", n.input(rows, 6), n.constant(tensor.Scalar(int64(0))))
-		x = n.op("Sum", x)
+		x = n.cast(tensor.Float32, x)
 		n.output(n.op("Softmax", n.op("Exp", x)))
 	},
 	"results that are views of each other and of the input": func(n *network, rows int) {
@@ -115,6 +115,11 @@ var sweptGraphs = map[string]func(n *network, rows int){
 	"an image that is laid out a piece at a time": func(n *network, rows int) {
 		x := n.op("Conv", n.input(rows, 3, 6, 6), n.weight(8, 3, 3, 3))
 		n.output(n.op("Conv", n.op("Relu", x), n.weight(4, 8, 3, 3)))
+	},
+	"a node that would misread a piece of one row": func(n *network, rows int) {
+		x := n.op("Squeeze", n.op("Softmax", n.input(rows, 1, 6)))
+		x = n.op("CumSum", n.op("Softmax", x), n.constant(tensor.Scalar(int64(0))))
+		n.output(n.op("Softmax", n.op("LogSoftmax", x)))
 	},
 	"more nodes than may grow within each other": func(n *network, rows int) {
 		x := n.input(rows, 2)
