@@ -77,7 +77,7 @@ var sweptGraphs = map[string]func(n *network, rows int){
 		}
 		n.output(x)
 	},
-	"an input handed on, and then overwritten": func(n *network, rows int) {
+	"an input that its nodes could overwrite": func(n *network, rows int) {
 		x := n.op("CumSum", n.input(rows, 6), n.constant(tensor.Scalar(int64(0))))
 		x = n.cast(tensor.Float32, x)
 		n.output(n.op("Softmax", n.op("Exp", x)))
