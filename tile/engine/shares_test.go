@@ -3,6 +3,7 @@ package engine_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -77,6 +78,9 @@ const (
 )
 
 func TestNetworksSplitEvenlyOverManyThreads(t *testing.T) {
+	if strconv.IntSize < 64 {
+		t.Skip("the sizes are too large for 32 bits")
+	}
 	for _, c := range []struct {
 		name  string
 		build func(n *network, batch, size int)
