@@ -43,7 +43,7 @@ func rowRoles(op ir.Op, in []*ir.Info, out ir.Shape) []role {
 	case *ops.QLinear:
 		return n.qlinear(op)
 
-	case *ops.Conv, *ops.ConvTranspose, *ops.InstanceNormalization, *ops.GroupNormalization:
+	case *ops.Conv, *ops.ConvTranspose, *ops.InstanceNormalization, *ops.GroupNormalization, *forms.GroupNorm:
 		return firstOf(3)
 	case *forms.Conv:
 		return []role{inPieces, inWhole, inWhole, inPieces}
