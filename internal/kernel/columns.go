@@ -21,6 +21,16 @@ func (f Fold) Columns(totals, x []float32, rows, stride int) {
 	}
 }
 
+// SumInPairs sets totals to the sums of the columns of a dense matrix, which it overwrites.
+// Rounding errors grow with the logarithm of the number of rows.
+func SumInPairs(totals, x []float32) {
+	for rows := len(x) / len(totals); rows > 1; rows -= rows / 2 {
+		upper := x[:rows/2*len(totals)]
+		Add(upper, upper, x[(rows-rows/2)*len(totals):][:len(upper)])
+	}
+	copy(totals, x)
+}
+
 // AddDeviations adds the differences of each column from its center to sums, and their squares to squares.
 func AddDeviations(sums, squares, centers, x []float32, rows, stride int) {
 	mustMatch("sums", len(sums), len(centers))

@@ -46,7 +46,10 @@ func (c *Columns) IsFaster() bool {
 // Softmax normalises the exponentials of each column. With overwrite, it may do so in place.
 func (c *Columns) Softmax(overwrite bool) *tile.Tensor {
 	return c.mapBlocks("softmax", overwrite, func(b block) {
-		b.exponentials(b.data)
+		b.subtractMaxima()
+		kernel.Exp.Apply(b.data, b.data)
+		copy(b.spare, b.data)
+		kernel.SumInPairs(b.totals, b.spare)
 		for row := range b.rows {
 			kernel.Div(b.row(row), b.row(row), b.totals)
 		}
@@ -56,7 +59,9 @@ func (c *Columns) Softmax(overwrite bool) *tile.Tensor {
 // LogSoftmax is the logarithm of Softmax.
 func (c *Columns) LogSoftmax(overwrite bool) *tile.Tensor {
 	return c.mapBlocks("log softmax", overwrite, func(b block) {
-		b.exponentials(b.spare)
+		b.subtractMaxima()
+		kernel.Exp.Apply(b.spare, b.data)
+		kernel.SumInPairs(b.totals, b.spare)
 		kernel.Log.Apply(b.totals, b.totals)
 		b.subtractTotals()
 	})
@@ -76,14 +81,10 @@ func (b block) subtractTotals() {
 	}
 }
 
-// exponentials takes its maximum off each column, and then sets dst to the exponentials and the totals to their sums.
-func (b block) exponentials(dst []float32) {
+func (b block) subtractMaxima() {
 	copy(b.totals, b.data)
 	kernel.FoldMax.Columns(b.totals, b.data, b.rows, len(b.totals))
 	b.subtractTotals()
-	kernel.Exp.Apply(dst, b.data)
-	clear(b.totals)
-	kernel.FoldSum.Columns(b.totals, dst, b.rows, len(b.totals))
 }
 
 func (c *Columns) mapBlocks(name string, overwrite bool, f func(block)) *tile.Tensor {

@@ -101,9 +101,24 @@ func (f columnFolder) run(o []tile.Operand) error {
 		return f.folder.run(o)
 	}
 	out, scratch := tile.Elements[float32](&o[0]), tile.Elements[float32](&o[2])
-	in.eachStrip(scratch, func(first, end int, x matrix[float32]) { f.columns(out[first:end], x, scratch) })
+	// A copy may be overwritten, which allows a more accurate sum.
+	inPairs := in.isWorthCopying() && f.merging == kernel.FoldSum
+	in.eachStrip(scratch, func(first, end int, x matrix[float32]) {
+		if inPairs {
+			f.sumInPairs(out[first:end], x.data[:x.rows*x.stride])
+		} else {
+			f.columns(out[first:end], x, scratch)
+		}
+	})
 	f.finishTotals(out)
 	return nil
+}
+
+func (f columnFolder) sumInPairs(totals, x []float32) {
+	if f.elements == kernel.FoldSquares {
+		kernel.Mul(x, x, x)
+	}
+	kernel.SumInPairs(totals, x)
 }
 
 func (f columnFolder) columns(totals []float32, x matrix[float32], scratch []float32) {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
 	"github.com/inlay/inlay/internal/tiletest"
@@ -104,6 +105,23 @@ func TestLongSumsStayAccurate(t *testing.T) {
 			require.InEpsilon(t, 0.1, got[0], 1e-5)
 		}
 	})
+}
+
+// Added one by one, every small term would be lost beside the first.
+func TestShortSumsStayAccurate(t *testing.T) {
+	const small = 0x1p-12
+	for _, length := range []int{33, 100, 128} {
+		for op, first := range map[reduce.Op]float64{reduce.Sum: 0x1p12, reduce.SumSquare: 1} {
+			x := filled(t, tensor.Float32, []int{200, length}, func() float64 { return small })
+			for i := 0; i < x.Len(); i += length {
+				raw.As[float32](x.Bytes())[i] = float32(first)
+			}
+			got := run(t, tile.Host(1), x, []int{0, 1}, func(g *tile.Graph, in *tile.Tensor) *tile.Tensor { return reduce.Apply(g, op, in, []int{1}) })
+			for k, line := range groups(x, []int{1}) {
+				require.InEpsilon(t, naive(op, line), got[k], 0x1p-22, "op %d of %d", op, length)
+			}
+		}
+	}
 }
 
 func TestSearchSettlesTiesAcrossTiles(t *testing.T) {
