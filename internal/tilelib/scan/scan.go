@@ -28,6 +28,9 @@ func LongestLine(target *tile.Target, itemBytes int) int {
 
 // Along scans an axis of x, whose type has 32 or 64 bits.
 func (s Scan) Along(g *tile.Graph, x *tile.Tensor, axis int) *tile.Tensor {
+	if g.Target().IsHost() && adjacentLines(x, axis) >= leastColumns {
+		return s.downColumns(g, x, axis)
+	}
 	last := x.Rank() - 1
 	lines := x.MoveDim(axis, last)
 	if longest := LongestLine(g.Target(), x.DType().Size()); lines.Dim(last) > longest {
@@ -35,7 +38,7 @@ func (s Scan) Along(g *tile.Graph, x *tile.Tensor, axis int) *tile.Tensor {
 	}
 	out := g.Variable("scan", x.DType(), lines.Shape()...)
 	if out.Len() > 0 {
-		run := scanners[x.DType()]
+		run := scanners[x.DType()].lines
 		g.Spread(tile.Work{Name: "scan", CyclesPerItem: 2 * float64(lines.Dim(last)), Run: func(o []tile.Operand) error {
 			run(s, &o[0], &o[1])
 			return nil
@@ -46,13 +49,13 @@ func (s Scan) Along(g *tile.Graph, x *tile.Tensor, axis int) *tile.Tensor {
 
 // inChunks scans each chunk of a line, and then carries in the totals of those before it.
 func (s Scan) inChunks(g *tile.Graph, lines *tile.Tensor, chunk int) *tile.Tensor {
-	identity, fold, total := 0.0, expr.Add, reduce.Sum
+	fold, total := expr.Add, reduce.Sum
 	if s.Product {
-		identity, fold, total = 1, expr.Mul, reduce.Prod
+		fold, total = expr.Mul, reduce.Prod
 	}
 	last, length := lines.Rank()-1, lines.Dim(-1)
 	outer, chunks := slices.Clip(lines.Shape()[:last]), intmath.CeilDiv(length, chunk)
-	value, _ := tensor.FromFloat64s(lines.DType(), []float64{identity}) // fails only for types that are not real
+	value, _ := tensor.FromFloat64s(lines.DType(), []float64{float64(s.identity())}) // fails only for types that are not real
 	filler := g.Constant("identity", value).Broadcast(append(outer, chunks*chunk-length)...)
 	padded := g.Reshape(g.Contiguous(tile.Concat(last, lines, filler)), append(outer, chunks, chunk)...)
 	carried := Scan{s.Product, s.Reverse, true}.Along(g, reduce.Apply(g, total, padded, []int{last + 1}), last)
@@ -60,38 +63,71 @@ func (s Scan) inChunks(g *tile.Graph, lines *tile.Tensor, chunk int) *tile.Tenso
 	return g.Reshape(result, append(outer, chunks*chunk)...).Slice(last, 0, length)
 }
 
-var scanners = map[tensor.DType]func(s Scan, out, in *tile.Operand){
-	tensor.Float32: scanLines[float32], tensor.Float64: scanLines[float64],
-	tensor.Int32: scanLines[int32], tensor.Int64: scanLines[int64], tensor.Uint32: scanLines[uint32], tensor.Uint64: scanLines[uint64],
+type number interface {
+	float32 | float64 | int32 | int64
+}
+
+// A scanner has the vertices for one type.
+type scanner struct {
+	lines, columns func(s Scan, out, in *tile.Operand)
+}
+
+// Integers wrap alike with a sign and without.
+var scanners = map[tensor.DType]scanner{
+	tensor.Float32: {scanLines[float32], scanFloat32Columns}, tensor.Float64: {scanLines[float64], scanPlainColumns[float64]},
+	tensor.Int32: {scanLines[int32], scanPlainColumns[int32]}, tensor.Uint32: {scanLines[int32], scanPlainColumns[int32]},
+	tensor.Int64: {scanLines[int64], scanPlainColumns[int64]}, tensor.Uint64: {scanLines[int64], scanPlainColumns[int64]},
+}
+
+// identity is the total of no elements.
+func (s Scan) identity() int {
+	if s.Product {
+		return 1
+	}
+	return 0
+}
+
+// walk returns the first of so many positions that the scan takes, and the step to the next.
+func (s Scan) walk(length int) (first, step int) {
+	if s.Reverse {
+		return length - 1, -1
+	}
+	return 0, 1
 }
 
 const stepsPerTick = 1 << 12
 
-func scanLines[T float32 | float64 | int32 | int64 | uint32 | uint64](s Scan, out, in *tile.Operand) {
+func scanLines[T number](s Scan, out, in *tile.Operand) {
 	dst, src, length := tile.Elements[T](out), tile.Elements[T](in), in.Shape[len(in.Shape)-1]
+	first, step := s.walk(length)
 	for line := 0; line < len(src); line += length {
-		i, step, sofar := line, 1, T(0)
-		if s.Reverse {
-			i, step = line+length-1, -1
+		from, to, left, sofar := line+first, line+first, length, T(s.identity())
+		if s.Exclusive {
+			dst[to] = sofar
+			to += step
+			left--
 		}
-		if s.Product {
-			sofar = 1
-		}
-		for done := range length {
-			if done%stepsPerTick == 0 {
-				out.Tick(min(length, stepsPerTick))
-			}
-			before := sofar
-			if s.Product {
-				sofar *= src[i]
-			} else {
-				sofar += src[i]
-			}
-			dst[i] = sofar
-			if s.Exclusive {
-				dst[i] = before
-			}
-			i += step
+		for ; left > 0; left -= stepsPerTick {
+			count := min(left, stepsPerTick)
+			out.Tick(count)
+			sofar = accumulate(dst, src, to, from, count, step, sofar, s.Product)
+			from, to = from+count*step, to+count*step
 		}
 	}
+}
+
+// accumulate takes count elements into a running total, which it stores after each. Inlined, it would keep that in memory.
+//
+//go:noinline
+func accumulate[T number](dst, src []T, to, from, count, step int, sofar T, product bool) T {
+	for range count {
+		if product {
+			sofar *= src[from]
+		} else {
+			sofar += src[from]
+		}
+		dst[to] = sofar
+		from, to = from+step, to+step
+	}
+	return sofar
 }

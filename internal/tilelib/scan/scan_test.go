@@ -44,6 +44,26 @@ func TestLongLinesAgreeWithALoop(t *testing.T) {
 	}
 }
 
+func TestColumnsOnTheHostAgreeWithLines(t *testing.T) {
+	for k, shape := range [][]int{{1, 1, 16}, {3, 9, 21}, {1, 40, 700}, {2, 2, 4200}, {2, 4200, 1}} {
+		numbers := make([]float64, shape[0]*shape[1]*shape[2])
+		for i := range numbers {
+			numbers[i] = float64(i*i%7%3 + 1)
+		}
+		for variant := range 8 {
+			dtype := []tensor.DType{tensor.Float32, tensor.Uint32, tensor.Int64, tensor.Float64, tensor.Uint64}[(k+variant)%5]
+			x, err := tensor.FromFloat64s(dtype, numbers, shape...)
+			require.NoError(t, err)
+			run := func(target tile.Target) []byte {
+				g := tile.NewGraph(target)
+				g.Store(Scan{variant&1 != 0, variant&2 != 0, variant&4 != 0}.Along(g, tiletest.Input(g, x), 1))
+				return tiletest.Run(t, g, x)[0].Bytes()
+			}
+			require.Equal(t, run(tiletest.Device(7)), run(tile.Host(4)), "variant %d of %v", variant, x)
+		}
+	}
+}
+
 func TestPositionsOfALongMask(t *testing.T) {
 	mask := make([]bool, 2500)
 	var want []int64
