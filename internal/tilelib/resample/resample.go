@@ -113,6 +113,22 @@ const (
 // stretch returns how many of a vertex's positions it takes at once.
 func (p *pass) stretch(positions int) int { return min(positions, max(tapsAtOnce/p.taps, 1)) }
 
+// A bundle has from leastBundled to mostBundled lines, in at most mostBundleBytes.
+const leastBundled, mostBundled, mostBundleBytes = 8, 64, 128 << 10
+
+// bundleBytes returns the room for a vertex to set lines side by side, or 0 if that would not pay:
+// only elements of four bytes have a fast transposition, and it takes in those that no tap reads too.
+func (p *pass) bundleBytes(target *tile.Target, out, patch *tile.Tensor) int {
+	const size, longRun, mostSkipped = 4, 8, 2
+	inputs, outputs, inner := patch.Dim(p.axis), out.Dim(p.axis), intmath.Product(out.Shape()[p.axis+1:])
+	if !target.IsHost() || out.DType().Size() != size || inner >= longRun || inputs/p.taps/mostSkipped >= outputs {
+		return 0
+	}
+	lineBytes := (inputs + outputs) * inner * size
+	count := min(intmath.Product(out.Shape()[:p.axis]), mostBundled, mostBundleBytes/max(lineBytes, 1))
+	return count / leastBundled * leastBundled * lineBytes
+}
+
 func (p *pass) add(g *tile.Graph, x *tile.Tensor, axis int, run func([]tile.Operand) error) *tile.Tensor {
 	order := dimorder.Of(x)
 	x, p.axis = x.Transpose(order...), slices.Index(order, axis)
@@ -140,7 +156,8 @@ func (p *pass) add(g *tile.Graph, x *tile.Tensor, axis int, run func([]tile.Oper
 		items, stretch := out.Tensor.Len(), p.stretch(to-from)
 		work := tile.Work{CyclesPerItem: cyclesPerItem + tapCycles*float64(to-from)/float64(items), Run: run}
 		b.Add(work, items, out, patch, tile.Scratch(stretch*tensor.Int32.Size()),
-			tile.Scratch(stretch*p.taps*p.weightBytes), tile.Scratch(p.taps*tensor.Float64.Size()))
+			tile.Scratch(stretch*p.taps*p.weightBytes), tile.Scratch(p.taps*tensor.Float64.Size()),
+			tile.Scratch(p.bundleBytes(g.Target(), out.Tensor, patch.Tensor)))
 	})
 	return y.Transpose(dimorder.Inverse(order)...)
 }

@@ -1,7 +1,11 @@
 package resample
 
 import (
+	"unsafe"
+
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -9,22 +13,23 @@ import (
 const (
 	outOperand = iota
 	patchOperand
-	// The rest are scratch: the first tap of each position in a stretch, their weights, and one position's in float64.
+	// The rest are scratch: the first tap of each position in a stretch, their weights, one position's in float64, and a bundle.
 	firstOperand
 	weightsOperand
 	exactOperand
+	bundleOperand
 )
 
 // lines is a vertex's box of the output and its patch of the input, as [count, positions, inner].
 type lines[T any] struct {
-	out, in                       []T
+	out, in, bundle               []T
 	count, outputs, inputs, inner int
 }
 
 // linesOf takes the parts of a complex number for neighbours if T is real.
 func linesOf[T any](o []tile.Operand, axis int) lines[T] {
 	out, in := &o[outOperand], &o[patchOperand]
-	l := lines[T]{out: tile.Elements[T](out), in: tile.Elements[T](in),
+	l := lines[T]{out: tile.Elements[T](out), in: tile.Elements[T](in), bundle: tile.Elements[T](&o[bundleOperand]),
 		count: intmath.Product(out.Shape[:axis]), outputs: out.Shape[axis], inputs: in.Shape[axis]}
 	l.inner = len(l.out) / l.count / l.outputs
 	return l
@@ -33,6 +38,27 @@ func linesOf[T any](o []tile.Operand, axis int) lines[T] {
 // line returns a line's outputs from a position on, and all its inputs.
 func (l *lines[T]) line(i, position int) (out, in []T) {
 	return l.out[(i*l.outputs+position)*l.inner:], l.in[i*l.inputs*l.inner:]
+}
+
+// each has f set so many outputs of every line, from a position on. A position has a run of elements.
+// Where there is room for a bundle, it transposes lines into one whose runs are long enough for vectors.
+func (l *lines[T]) each(begin, positions int, f func(out, in []T, run int)) {
+	size, inWidth, outWidth := int(unsafe.Sizeof(l.in[0])), l.inputs*l.inner, positions*l.inner
+	most := len(l.bundle) / ((l.inputs + l.outputs) * l.inner)
+	for i := 0; i < l.count; {
+		out, in := l.line(i, begin)
+		count := min(most, l.count-i)
+		if count < leastBundled {
+			f(out, in, l.inner)
+			i++
+			continue
+		}
+		inputs, outputs := l.bundle[:count*inWidth], l.bundle[count*inWidth:]
+		kernel.CopyStrided(raw.Bytes(inputs), raw.Bytes(in), size, []int{inWidth, count}, []int{count, 1}, []int{1, inWidth})
+		f(outputs, inputs, count*l.inner)
+		kernel.CopyStrided(raw.Bytes(out), raw.Bytes(outputs), size, []int{count, outWidth}, []int{l.outputs * l.inner, 1}, []int{1, count})
+		i += count
+	}
 }
 
 // eachStretch visits the vertex's positions a stretch at a time, with the first tap of each in the patch.
@@ -59,22 +85,21 @@ var pickers = map[int]func(*pass, []tile.Operand) error{
 
 func pick[T any](p *pass, o []tile.Operand) error {
 	l := linesOf[T](o, p.axis)
-	eachStretch[float32](p, o, nil, func(begin int, first []int32) { l.pick(begin, first) })
+	eachStretch[float32](p, o, nil, func(begin int, first []int32) {
+		l.each(begin, len(first), func(out, in []T, run int) { pickRuns(out, in, first, run) })
+	})
 	return nil
 }
 
-func (l *lines[T]) pick(begin int, first []int32) {
-	for line := range l.count {
-		out, in := l.line(line, begin)
-		if l.inner == 1 {
-			for i, at := range first {
-				out[i] = in[at]
-			}
-			continue
-		}
+func pickRuns[T any](out, in []T, first []int32, run int) {
+	if run == 1 {
 		for i, at := range first {
-			copy(out[i*l.inner:][:l.inner], in[int(at)*l.inner:])
+			out[i] = in[at]
 		}
+		return
+	}
+	for i, at := range first {
+		copy(out[i*run:][:run], in[int(at)*run:])
 	}
 }
 
@@ -84,10 +109,7 @@ type blender[T float32 | float64] func(dst, src []T, first []int32, weights []T,
 func blend[T float32 | float64](p *pass, o []tile.Operand, runs blender[T]) error {
 	l, weights := linesOf[T](o, p.axis), tile.Elements[T](&o[weightsOperand])
 	eachStretch(p, o, weights, func(begin int, first []int32) {
-		for line := range l.count {
-			out, in := l.line(line, begin)
-			runs(out, in, first, weights, p.taps, l.inner)
-		}
+		l.each(begin, len(first), func(out, in []T, run int) { runs(out, in, first, weights, p.taps, run) })
 	})
 	return nil
 }
