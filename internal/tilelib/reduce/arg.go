@@ -31,7 +31,7 @@ func Arg(g *tile.Graph, s Search, x *tile.Tensor, axis int) *tile.Tensor {
 	scratch := tile.Scratch(0)
 	if g.Target().IsHost() && x.DType() == tensor.Float32 {
 		cyclesPerElement = 0.5
-		work = tile.Work{CyclesPerItem: cyclesPerElement, Run: s.searchFloats}
+		work = tile.Work{CyclesPerItem: cyclesPerElement, Run: s.searchOnHost}
 		scratch = tile.Scratch(hostScratch * x.DType().Size())
 	}
 	var positions *tile.Tensor
@@ -57,39 +57,53 @@ func (s Search) vertex(dtype tensor.DType) func([]tile.Operand) error {
 	}
 	return func(o []tile.Operand) error {
 		run(s, o)
+		renumber(o)
 		return nil
 	}
 }
 
 var searches = map[tensor.DType]func(Search, []tile.Operand){
-	tensor.Float32: search[float32], tensor.Float64: search[float64],
-	tensor.Int8: search[int8], tensor.Int16: search[int16], tensor.Int32: search[int32], tensor.Int64: search[int64],
-	tensor.Uint8: search[uint8], tensor.Uint16: search[uint16], tensor.Uint32: search[uint32], tensor.Uint64: search[uint64],
+	tensor.Float32: searchFloats[float32], tensor.Float64: searchFloats[float64],
+	tensor.Int8: searchIntegers[int8], tensor.Int16: searchIntegers[int16], tensor.Int32: searchIntegers[int32], tensor.Int64: searchIntegers[int64],
+	tensor.Uint8: searchIntegers[uint8], tensor.Uint16: searchIntegers[uint16], tensor.Uint32: searchIntegers[uint32], tensor.Uint64: searchIntegers[uint64],
 }
 
-// search takes, as its fourth operand, the positions that an earlier stage found its elements at.
-func search[T number](s Search, o []tile.Operand) {
-	best, found := tile.Elements[T](&o[0]), tile.Elements[int64](&o[1])
-	in, earlier := tile.Elements[T](&o[2]), tile.Elements[int64](&o[3])
-	length, inner, strides := o[2].Shape[1], o[2].Shape[2], o[2].Strides
-	for k := range best {
-		o[0].Tick(length)
-		i, j := k/inner, k%inner
-		line := in[i*strides[0]+j:]
-		at := searchLine(s, line, length, strides[1])
-		best[k], found[k] = line[at*strides[1]], int64(o[2].Origin[1]+at)
-		if len(earlier) > 0 {
-			found[k] = earlier[(i*length+at)*inner+j]
+// renumber turns the rows that a vertex found into positions along the whole axis.
+// Its fourth operand has the positions that an earlier stage found its elements at.
+func renumber(o []tile.Operand) {
+	found, in, earlier := tile.Elements[int64](&o[1]), stackOf(&o[2]), tile.Elements[int64](&o[3])
+	if len(earlier) > 0 {
+		for k, at := range found {
+			found[k] = earlier[(k/in.columns*in.rows+int(at))*in.columns+k%in.columns]
+		}
+	} else if origin := int64(in.Origin[1]); origin > 0 {
+		for k := range found {
+			found[k] += origin
 		}
 	}
 }
 
-// searchLine starts from the end that wins ties.
-func searchLine[T number](s Search, x []T, length, stride int) int {
-	at, step := 0, 1
+// walk starts from the end that wins ties.
+func (s Search) walk(length int) (first, step int) {
 	if s.Last {
-		at, step = length-1, -1
+		return length - 1, -1
 	}
+	return 0, 1
+}
+
+func searchFloats[T float32 | float64](s Search, o []tile.Operand) {
+	best, found, in := tile.Elements[T](&o[0]), tile.Elements[int64](&o[1]), tile.Elements[T](&o[2])
+	length, inner, strides := o[2].Shape[1], o[2].Shape[2], o[2].Strides
+	for k := range best {
+		o[0].Tick(length)
+		line := in[k/inner*strides[0]+k%inner:]
+		at := searchLine(s, line, length, strides[1])
+		best[k], found[k] = line[at*strides[1]], int64(at)
+	}
+}
+
+func searchLine[T float32 | float64](s Search, x []T, length, stride int) int {
+	at, step := s.walk(length)
 	best := x[at*stride]
 	for i := at; i >= 0 && i < length; i += step {
 		switch v := x[i*stride]; {
@@ -100,4 +114,39 @@ func searchLine[T number](s Search, x []T, length, stride int) int {
 		}
 	}
 	return at
+}
+
+type integer interface {
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+}
+
+func searchIntegers[T integer](s Search, o []tile.Operand) {
+	best, found, in := tile.Elements[T](&o[0]), tile.Elements[int64](&o[1]), tile.Elements[T](&o[2])
+	length, inner, strides := o[2].Shape[1], o[2].Shape[2], o[2].Strides
+	first, step := s.walk(length)
+	// Flipping every bit reverses the order of integers.
+	var flip T
+	if s.Least {
+		flip = ^flip
+	}
+	for k := range best {
+		o[0].Tick(length)
+		line := in[k/inner*strides[0]+k%inner:]
+		at := first + step*stepsToGreatest(line, first*strides[1], step*strides[1], length, flip)
+		best[k], found[k] = line[at*strides[1]], int64(at)
+	}
+}
+
+// stepsToGreatest is kept apart so that its loop has the registers to itself.
+//
+//go:noinline
+func stepsToGreatest[T integer](x []T, at, stride, length int, flip T) (steps int) {
+	greatest := x[at] ^ flip
+	for i := range length {
+		if v := x[at] ^ flip; v > greatest {
+			greatest, steps = v, i
+		}
+		at += stride
+	}
+	return steps
 }

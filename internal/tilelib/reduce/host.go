@@ -156,20 +156,12 @@ func (f columnFolder) inBlocks(totals []float32, x matrix[float32], scratch []fl
 	}
 }
 
-// searchFloats is search, with scratch memory as its last operand.
-func (s Search) searchFloats(o []tile.Operand) error {
+// searchOnHost is the vertex for float32, with scratch memory as its last operand.
+func (s Search) searchOnHost(o []tile.Operand) error {
 	best, found := tile.Elements[float32](&o[0]), tile.Elements[int64](&o[1])
-	in, earlier, scratch := stackOf(&o[2]), tile.Elements[int64](&o[3]), tile.Elements[float32](&o[4])
+	in, scratch := stackOf(&o[2]), tile.Elements[float32](&o[4])
 	in.eachStrip(scratch, func(first, end int, x matrix[float32]) { s.columns(best[first:end], found[first:end], x, scratch) })
-	if len(earlier) > 0 {
-		for k, at := range found {
-			found[k] = earlier[(k/in.columns*in.rows+int(at))*in.columns+k%in.columns]
-		}
-	} else if origin := int64(in.Origin[1]); origin > 0 {
-		for k := range found {
-			found[k] += origin
-		}
-	}
+	renumber(o)
 	return nil
 }
 

@@ -149,6 +149,16 @@ func TestSearchSettlesTiesAcrossTiles(t *testing.T) {
 	})
 }
 
+func TestSearchOrdersTheEndsOfAnIntegerType(t *testing.T) {
+	for _, x := range []*tensor.Tensor{
+		tensor.Vector[int8](-1, math.MinInt8, 0, math.MaxInt8, 1), tensor.Vector[uint64](1<<63, 0, 1, math.MaxUint64, 1<<63-1),
+	} {
+		for s, want := range map[reduce.Search]float64{{}: 3, {Least: true}: 1} {
+			require.Equal(t, []float64{want}, run(t, tile.Host(1), x, []int{0}, func(g *tile.Graph, in *tile.Tensor) *tile.Tensor { return reduce.Arg(g, s, in, 0) }))
+		}
+	}
+}
+
 func TestChannelsLastAverageIsReadInPlace(t *testing.T) {
 	g := tile.NewGraph(tile.Host(2))
 	reduce.Apply(g, reduce.Mean, g.Variable("x", tensor.Float32, 1, 7, 7, 2048).MoveDim(3, 1), []int{2, 3})
