@@ -29,3 +29,15 @@ func standardize(dst, src, center, factor, shift []float32, bounds Clip) {
 func blend(dst, src []float32, first []int32, weights []float32, taps, run int) {
 	BlendPlain(dst, src, first, weights, taps, run)
 }
+
+func sumRows(totals, centers, x []float32, n, stride int) {
+	sumRowsPlain(totals, centers, x, n, stride)
+}
+
+func sumSquaresOfRows(totals, centers, x []float32, n, stride int) {
+	sumSquaresOfRowsPlain(totals, centers, x, n, stride)
+}
+
+func normalizeRows(r *ShortRows, dst, src, centers, factors []float32) {
+	normalizeRowsPlain(r, dst, src, centers, factors)
+}

@@ -106,6 +106,38 @@ func TestStandardize(t *testing.T) {
 	}
 }
 
+func TestShortRows(t *testing.T) {
+	const epsilon = 1e-5
+	trials(t, 80, func(t *testing.T, s source) {
+		n, count := pick(s, 1, 3, 8, 16, 21, 32, 50, 96, LongestShortRow), pick(s, 1, 2, rowsAtOnce, 2*rowsAtOnce+3)
+		r := ShortRows{Count: count, DstStride: n + s.IntN(3), SrcStride: n + s.IntN(3), Scale: s.floats(n), Epsilon: epsilon}
+		r.Dst, r.Src = s.floats((count-1)*r.DstStride+n), s.floats((count-1)*r.SrcStride+n)
+		r.Src[s.IntN(len(r.Src))] = pick(s, nan, inf, 0)
+		if s.IntN(2) == 0 {
+			r.Dst, r.DstStride = r.Src, r.SrcStride
+		}
+		all, one := r.RMSNorm, func(dst, src []float32) { RMSNorm(dst, src, r.Scale, epsilon) }
+		if s.IntN(3) > 0 {
+			r.Bias = pick(s, nil, s.floats(n))
+			all, one = r.LayerNorm, func(dst, src []float32) { LayerNorm(dst, src, r.Scale, r.Bias, epsilon) }
+		}
+		want := slices.Clone(r.Dst)
+		for i := range count {
+			one(want[i*r.DstStride:][:n], r.Src[i*r.SrcStride:][:n])
+		}
+		all()
+		requireNear(t, widen(want), r.Dst, 1e-6, 1e-6, n)
+	})
+}
+
+func TestShortRowsOfAConstantGiveTheBias(t *testing.T) {
+	const n, count = 21, 3
+	s, x := newSource(t), slices.Repeat([]float32{1234.567}, n*count)
+	r := ShortRows{Dst: x, Src: x, Count: count, DstStride: n, SrcStride: n, Scale: s.floats(n), Bias: s.floats(n), Epsilon: 1e-12}
+	r.LayerNorm()
+	require.Equal(t, slices.Repeat(r.Bias, count), x)
+}
+
 func TestRepeat(t *testing.T) {
 	trials(t, 300, func(t *testing.T, s source) {
 		size, run, count, stride := 1<<s.IntN(5), pick(s, 1, 2, 3, 7, 8, 9, 31, 32, 33, 100), pick(s, 1, 2, 5, 40), s.IntN(3)

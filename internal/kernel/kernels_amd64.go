@@ -284,6 +284,15 @@ func blendSIMD(dst *float32, src *float32, first *int32, weights *float32, count
 func searchColumnsSIMD(found *float32, best *float32, x *float32, n int, rows int, stride int, first float32, step float32, sign float32)
 
 //go:noescape
+func sumRowsSIMD(totals *float32, centers *float32, x *float32, n int, rows int, stride int)
+
+//go:noescape
+func sumSquaresOfRowsSIMD(totals *float32, centers *float32, x *float32, n int, rows int, stride int)
+
+//go:noescape
+func normalizeRowsSIMD(dst *float32, src *float32, scale *float32, bias *float32, centers *float32, factors *float32, n int, rows int, dstStride int, srcStride int)
+
+//go:noescape
 func where1SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
 
 //go:noescape

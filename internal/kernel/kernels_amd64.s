@@ -49032,6 +49032,320 @@ skip7:
 	VZEROUPPER
 	RET
 
+// func sumRowsSIMD(totals *float32, centers *float32, x *float32, n int, rows int, stride int)
+// Requires: AVX
+TEXT ·sumRowsSIMD(SB), NOSPLIT, $0-48
+	MOVQ totals+0(FP), AX
+	MOVQ centers+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ stride+40(FP), BX
+	MOVQ rows+32(FP), SI
+
+repeat1:
+	VBROADCASTSS (CX), Y0
+	ADDQ         $0x04, CX
+	VMOVUPS      splat00000000<>+0(SB), Y1
+	VMOVUPS      splat00000000<>+0(SB), Y2
+	VMOVUPS      splat00000000<>+0(SB), Y3
+	VMOVUPS      splat00000000<>+0(SB), Y4
+	MOVQ         n+24(FP), R8
+	XORQ         DI, DI
+	JMP          check2
+
+loop3:
+	VMOVUPS (DX)(DI*4), Y5
+	VSUBPS  Y0, Y5, Y5
+	VADDPS  Y5, Y1, Y1
+	VMOVUPS 32(DX)(DI*4), Y5
+	VSUBPS  Y0, Y5, Y5
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS 64(DX)(DI*4), Y5
+	VSUBPS  Y0, Y5, Y5
+	VADDPS  Y5, Y3, Y3
+	VMOVUPS 96(DX)(DI*4), Y5
+	VSUBPS  Y0, Y5, Y5
+	VADDPS  Y5, Y4, Y4
+	ADDQ    $0x20, DI
+	SUBQ    $0x20, R8
+
+check2:
+	CMPQ R8, $0x20
+	JGE  loop3
+	JMP  check4
+
+loop5:
+	VMOVUPS (DX)(DI*4), Y5
+	VSUBPS  Y0, Y5, Y5
+	VADDPS  Y5, Y1, Y1
+	ADDQ    $0x08, DI
+	SUBQ    $0x08, R8
+
+check4:
+	CMPQ       R8, $0x08
+	JGE        loop5
+	TESTQ      R8, R8
+	JE         skip6
+	LEAQ       masks<>+0(SB), R9
+	NEGQ       R8
+	VMOVUPS    32(R9)(R8*4), Y5
+	VMASKMOVPS (DX)(DI*4), Y5, Y6
+	VSUBPS     Y0, Y6, Y0
+	VMOVUPS    splat00000000<>+0(SB), Y6
+	VBLENDVPS  Y5, Y0, Y6, Y0
+	VADDPS     Y0, Y1, Y1
+
+skip6:
+	VADDPS     Y2, Y1, Y0
+	VADDPS     Y4, Y3, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVSS     X0, (AX)
+	ADDQ       $0x04, AX
+	ADDQ       BX, DX
+	DECQ       SI
+	JG         repeat1
+	VZEROUPPER
+	RET
+
+// func sumSquaresOfRowsSIMD(totals *float32, centers *float32, x *float32, n int, rows int, stride int)
+// Requires: AVX, FMA3
+TEXT ·sumSquaresOfRowsSIMD(SB), NOSPLIT, $0-48
+	MOVQ totals+0(FP), AX
+	MOVQ centers+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ stride+40(FP), BX
+	MOVQ rows+32(FP), SI
+
+repeat1:
+	VBROADCASTSS (CX), Y0
+	ADDQ         $0x04, CX
+	VMOVUPS      splat00000000<>+0(SB), Y1
+	VMOVUPS      splat00000000<>+0(SB), Y2
+	VMOVUPS      splat00000000<>+0(SB), Y3
+	VMOVUPS      splat00000000<>+0(SB), Y4
+	MOVQ         n+24(FP), R8
+	XORQ         DI, DI
+	JMP          check2
+
+loop3:
+	VMOVUPS     (DX)(DI*4), Y5
+	VSUBPS      Y0, Y5, Y5
+	VFMADD231PS Y5, Y5, Y1
+	VMOVUPS     32(DX)(DI*4), Y5
+	VSUBPS      Y0, Y5, Y5
+	VFMADD231PS Y5, Y5, Y2
+	VMOVUPS     64(DX)(DI*4), Y5
+	VSUBPS      Y0, Y5, Y5
+	VFMADD231PS Y5, Y5, Y3
+	VMOVUPS     96(DX)(DI*4), Y5
+	VSUBPS      Y0, Y5, Y5
+	VFMADD231PS Y5, Y5, Y4
+	ADDQ        $0x20, DI
+	SUBQ        $0x20, R8
+
+check2:
+	CMPQ R8, $0x20
+	JGE  loop3
+	JMP  check4
+
+loop5:
+	VMOVUPS     (DX)(DI*4), Y5
+	VSUBPS      Y0, Y5, Y5
+	VFMADD231PS Y5, Y5, Y1
+	ADDQ        $0x08, DI
+	SUBQ        $0x08, R8
+
+check4:
+	CMPQ        R8, $0x08
+	JGE         loop5
+	TESTQ       R8, R8
+	JE          skip6
+	LEAQ        masks<>+0(SB), R9
+	NEGQ        R8
+	VMOVUPS     32(R9)(R8*4), Y5
+	VMASKMOVPS  (DX)(DI*4), Y5, Y6
+	VSUBPS      Y0, Y6, Y0
+	VMOVUPS     splat00000000<>+0(SB), Y6
+	VBLENDVPS   Y5, Y0, Y6, Y0
+	VFMADD231PS Y0, Y0, Y1
+
+skip6:
+	VADDPS     Y2, Y1, Y0
+	VADDPS     Y4, Y3, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVSS     X0, (AX)
+	ADDQ       $0x04, AX
+	ADDQ       BX, DX
+	DECQ       SI
+	JG         repeat1
+	VZEROUPPER
+	RET
+
+// func normalizeRowsSIMD(dst *float32, src *float32, scale *float32, bias *float32, centers *float32, factors *float32, n int, rows int, dstStride int, srcStride int)
+// Requires: AVX
+TEXT ·normalizeRowsSIMD(SB), NOSPLIT, $0-80
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  scale+16(FP), DX
+	MOVQ  bias+24(FP), BX
+	MOVQ  centers+32(FP), SI
+	MOVQ  factors+40(FP), DI
+	TESTQ BX, BX
+	JE    skip1
+	MOVQ  rows+56(FP), R8
+
+repeat2:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $0x04, SI
+	VBROADCASTSS (DI), Y1
+	ADDQ         $0x04, DI
+	MOVQ         n+48(FP), R10
+	XORQ         R9, R9
+	JMP          check3
+
+loop4:
+	VMOVUPS (CX)(R9*4), Y2
+	VSUBPS  Y0, Y2, Y2
+	VMULPS  Y1, Y2, Y2
+	VMOVUPS (DX)(R9*4), Y3
+	VMULPS  Y3, Y2, Y2
+	VMOVUPS (BX)(R9*4), Y3
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, (AX)(R9*4)
+	VMOVUPS 32(CX)(R9*4), Y2
+	VSUBPS  Y0, Y2, Y2
+	VMULPS  Y1, Y2, Y2
+	VMOVUPS 32(DX)(R9*4), Y3
+	VMULPS  Y3, Y2, Y2
+	VMOVUPS 32(BX)(R9*4), Y3
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, 32(AX)(R9*4)
+	ADDQ    $0x10, R9
+	SUBQ    $0x10, R10
+
+check3:
+	CMPQ R10, $0x10
+	JGE  loop4
+	JMP  check5
+
+loop6:
+	VMOVUPS (CX)(R9*4), Y2
+	VSUBPS  Y0, Y2, Y2
+	VMULPS  Y1, Y2, Y2
+	VMOVUPS (DX)(R9*4), Y3
+	VMULPS  Y3, Y2, Y2
+	VMOVUPS (BX)(R9*4), Y3
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, (AX)(R9*4)
+	ADDQ    $0x08, R9
+	SUBQ    $0x08, R10
+
+check5:
+	CMPQ       R10, $0x08
+	JGE        loop6
+	TESTQ      R10, R10
+	JE         skip7
+	LEAQ       masks<>+0(SB), R11
+	NEGQ       R10
+	VMOVUPS    32(R11)(R10*4), Y2
+	VMASKMOVPS (CX)(R9*4), Y2, Y3
+	VSUBPS     Y0, Y3, Y0
+	VMULPS     Y1, Y0, Y0
+	VMASKMOVPS (DX)(R9*4), Y2, Y1
+	VMULPS     Y1, Y0, Y0
+	VMASKMOVPS (BX)(R9*4), Y2, Y1
+	VADDPS     Y1, Y0, Y0
+	VMASKMOVPS Y0, Y2, (AX)(R9*4)
+
+skip7:
+	MOVQ dstStride+64(FP), R9
+	ADDQ R9, AX
+	MOVQ srcStride+72(FP), R9
+	ADDQ R9, CX
+	DECQ R8
+	JG   repeat2
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ rows+56(FP), BX
+
+repeat8:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $0x04, SI
+	VBROADCASTSS (DI), Y1
+	ADDQ         $0x04, DI
+	MOVQ         n+48(FP), R9
+	XORQ         R8, R8
+	JMP          check9
+
+loop10:
+	VMOVUPS (CX)(R8*4), Y2
+	VSUBPS  Y0, Y2, Y2
+	VMULPS  Y1, Y2, Y2
+	VMOVUPS (DX)(R8*4), Y3
+	VMULPS  Y3, Y2, Y2
+	VMOVUPS Y2, (AX)(R8*4)
+	VMOVUPS 32(CX)(R8*4), Y2
+	VSUBPS  Y0, Y2, Y2
+	VMULPS  Y1, Y2, Y2
+	VMOVUPS 32(DX)(R8*4), Y3
+	VMULPS  Y3, Y2, Y2
+	VMOVUPS Y2, 32(AX)(R8*4)
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+
+check9:
+	CMPQ R9, $0x10
+	JGE  loop10
+	JMP  check11
+
+loop12:
+	VMOVUPS (CX)(R8*4), Y2
+	VSUBPS  Y0, Y2, Y2
+	VMULPS  Y1, Y2, Y2
+	VMOVUPS (DX)(R8*4), Y3
+	VMULPS  Y3, Y2, Y2
+	VMOVUPS Y2, (AX)(R8*4)
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+
+check11:
+	CMPQ       R9, $0x08
+	JGE        loop12
+	TESTQ      R9, R9
+	JE         skip13
+	LEAQ       masks<>+0(SB), R10
+	NEGQ       R9
+	VMOVUPS    32(R10)(R9*4), Y2
+	VMASKMOVPS (CX)(R8*4), Y2, Y3
+	VSUBPS     Y0, Y3, Y0
+	VMULPS     Y1, Y0, Y0
+	VMASKMOVPS (DX)(R8*4), Y2, Y1
+	VMULPS     Y1, Y0, Y0
+	VMASKMOVPS Y0, Y2, (AX)(R8*4)
+
+skip13:
+	MOVQ dstStride+64(FP), R8
+	ADDQ R8, AX
+	MOVQ srcStride+72(FP), R8
+	ADDQ R8, CX
+	DECQ BX
+	JG   repeat8
+	VZEROUPPER
+	RET
+
 // func where1SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
 // Requires: AVX, AVX2
 TEXT ·where1SIMD(SB), NOSPLIT, $0-48

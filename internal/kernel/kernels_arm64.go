@@ -161,6 +161,15 @@ func searchColumnsSIMD(found, best, x *float32, n, rows, stride int, first, step
 func standardizeSIMD(dst, src, center, factor, shift *float32, n, step int, low, high float32)
 
 //go:noescape
+func sumRowsSIMD(totals, centers, x *float32, n, rows, stride int)
+
+//go:noescape
+func sumSquaresOfRowsSIMD(totals, centers, x *float32, n, rows, stride int)
+
+//go:noescape
+func normalizeRowsSIMD(dst, src, scale, bias, centers, factors *float32, n, rows, dstStride, srcStride int)
+
+//go:noescape
 func andInt8SIMD(dst, a, b, c *byte, n int) int
 
 //go:noescape

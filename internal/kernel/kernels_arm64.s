@@ -28845,6 +28845,358 @@ check12:
 	BGE loop13
 	RET
 
+// func sumRowsSIMD(totals, centers, x *float32, n, rows, stride int)
+TEXT ·sumRowsSIMD(SB), NOSPLIT, $0-48
+	MOVD totals+0(FP), R8
+	MOVD centers+8(FP), R9
+	MOVD x+16(FP), R10
+	MOVD rows+32(FP), R11
+
+repeat1:
+	FMOVS 0(R9), F31
+	VDUP V31.S[0], V31.S4
+	ADD $4, R9
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	MOVD R10, R3
+	MOVD n+24(FP), R6
+	B check2
+
+loop3:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4ebfd404 // fsub v4.4s, v0.4s, v31.4s
+	WORD $0x4ebfd425 // fsub v5.4s, v1.4s, v31.4s
+	WORD $0x4ebfd446 // fsub v6.4s, v2.4s, v31.4s
+	WORD $0x4ebfd467 // fsub v7.4s, v3.4s, v31.4s
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	WORD $0x4e26d79c // fadd v28.4s, v28.4s, v6.4s
+	WORD $0x4e27d77b // fadd v27.4s, v27.4s, v7.4s
+	ADD $64, R3
+	SUB $16, R6
+
+check2:
+	CMP $16, R6
+	BGE loop3
+	B check4
+
+loop5:
+	FMOVQ 0(R3), F8
+	WORD $0x4ebfd509 // fsub v9.4s, v8.4s, v31.4s
+	WORD $0x4e29d7de // fadd v30.4s, v30.4s, v9.4s
+	ADD $16, R3
+	SUB $4, R6
+
+check4:
+	CMP $4, R6
+	BGE loop5
+	B check6
+
+loop7:
+	FMOVS 0(R3), F10
+	WORD $0x4ebfd54b // fsub v11.4s, v10.4s, v31.4s
+	FMOVS F11, F12
+	WORD $0x4e2cd7de // fadd v30.4s, v30.4s, v12.4s
+	ADD $4, R3
+	SUB $1, R6
+
+check6:
+	CMP $1, R6
+	BGE loop7
+	WORD $0x4e3dd7cd // fadd v13.4s, v30.4s, v29.4s
+	WORD $0x4e3bd78e // fadd v14.4s, v28.4s, v27.4s
+	WORD $0x4e2ed5af // fadd v15.4s, v13.4s, v14.4s
+	WORD $0x6e2fd5f0 // faddp v16.4s, v15.4s, v15.4s
+	WORD $0x6e30d611 // faddp v17.4s, v16.4s, v16.4s
+	FMOVS F17, 0(R8)
+	ADD $4, R8
+	MOVD stride+40(FP), R1
+	ADD R1, R10
+	SUBS $1, R11
+	BGT repeat1
+	RET
+
+// func sumSquaresOfRowsSIMD(totals, centers, x *float32, n, rows, stride int)
+TEXT ·sumSquaresOfRowsSIMD(SB), NOSPLIT, $0-48
+	MOVD totals+0(FP), R8
+	MOVD centers+8(FP), R9
+	MOVD x+16(FP), R10
+	MOVD rows+32(FP), R11
+
+repeat1:
+	FMOVS 0(R9), F31
+	VDUP V31.S[0], V31.S4
+	ADD $4, R9
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	MOVD R10, R3
+	MOVD n+24(FP), R6
+	B check2
+
+loop3:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4ebfd404 // fsub v4.4s, v0.4s, v31.4s
+	WORD $0x4ebfd425 // fsub v5.4s, v1.4s, v31.4s
+	WORD $0x4ebfd446 // fsub v6.4s, v2.4s, v31.4s
+	WORD $0x4ebfd467 // fsub v7.4s, v3.4s, v31.4s
+	VFMLA V4.S4, V4.S4, V30.S4
+	VFMLA V5.S4, V5.S4, V29.S4
+	VFMLA V6.S4, V6.S4, V28.S4
+	VFMLA V7.S4, V7.S4, V27.S4
+	ADD $64, R3
+	SUB $16, R6
+
+check2:
+	CMP $16, R6
+	BGE loop3
+	B check4
+
+loop5:
+	FMOVQ 0(R3), F8
+	WORD $0x4ebfd509 // fsub v9.4s, v8.4s, v31.4s
+	VFMLA V9.S4, V9.S4, V30.S4
+	ADD $16, R3
+	SUB $4, R6
+
+check4:
+	CMP $4, R6
+	BGE loop5
+	B check6
+
+loop7:
+	FMOVS 0(R3), F10
+	WORD $0x4ebfd54b // fsub v11.4s, v10.4s, v31.4s
+	FMOVS F11, F12
+	VFMLA V12.S4, V12.S4, V30.S4
+	ADD $4, R3
+	SUB $1, R6
+
+check6:
+	CMP $1, R6
+	BGE loop7
+	WORD $0x4e3dd7cd // fadd v13.4s, v30.4s, v29.4s
+	WORD $0x4e3bd78e // fadd v14.4s, v28.4s, v27.4s
+	WORD $0x4e2ed5af // fadd v15.4s, v13.4s, v14.4s
+	WORD $0x6e2fd5f0 // faddp v16.4s, v15.4s, v15.4s
+	WORD $0x6e30d611 // faddp v17.4s, v16.4s, v16.4s
+	FMOVS F17, 0(R8)
+	ADD $4, R8
+	MOVD stride+40(FP), R1
+	ADD R1, R10
+	SUBS $1, R11
+	BGT repeat1
+	RET
+
+// func normalizeRowsSIMD(dst, src, scale, bias, centers, factors *float32, n, rows, dstStride, srcStride int)
+TEXT ·normalizeRowsSIMD(SB), NOSPLIT, $0-80
+	MOVD dst+0(FP), R8
+	MOVD src+8(FP), R9
+	MOVD centers+32(FP), R10
+	MOVD factors+40(FP), R11
+	MOVD bias+24(FP), R1
+	CBZ R1, skip1
+	MOVD rows+56(FP), R12
+
+repeat2:
+	FMOVS 0(R10), F31
+	VDUP V31.S[0], V31.S4
+	ADD $4, R10
+	FMOVS 0(R11), F30
+	VDUP V30.S[0], V30.S4
+	ADD $4, R11
+	MOVD R8, R2
+	MOVD R9, R3
+	MOVD scale+16(FP), R4
+	MOVD bias+24(FP), R5
+	MOVD n+48(FP), R6
+	B check3
+
+loop4:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4ebfd404 // fsub v4.4s, v0.4s, v31.4s
+	WORD $0x4ebfd425 // fsub v5.4s, v1.4s, v31.4s
+	WORD $0x4ebfd446 // fsub v6.4s, v2.4s, v31.4s
+	WORD $0x4ebfd467 // fsub v7.4s, v3.4s, v31.4s
+	WORD $0x6e3edc88 // fmul v8.4s, v4.4s, v30.4s
+	WORD $0x6e3edca9 // fmul v9.4s, v5.4s, v30.4s
+	WORD $0x6e3edcca // fmul v10.4s, v6.4s, v30.4s
+	WORD $0x6e3edceb // fmul v11.4s, v7.4s, v30.4s
+	FMOVQ 0(R5), F12
+	FMOVQ 16(R5), F13
+	FMOVQ 32(R5), F14
+	FMOVQ 48(R5), F15
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	VFMLA V16.S4, V8.S4, V12.S4
+	VFMLA V17.S4, V9.S4, V13.S4
+	VFMLA V18.S4, V10.S4, V14.S4
+	VFMLA V19.S4, V11.S4, V15.S4
+	FMOVQ F12, 0(R2)
+	FMOVQ F13, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F15, 48(R2)
+	ADD $64, R5
+	ADD $64, R2
+	ADD $64, R4
+	ADD $64, R3
+	SUB $16, R6
+
+check3:
+	CMP $16, R6
+	BGE loop4
+	B check5
+
+loop6:
+	FMOVQ 0(R3), F20
+	WORD $0x4ebfd695 // fsub v21.4s, v20.4s, v31.4s
+	WORD $0x6e3edeb6 // fmul v22.4s, v21.4s, v30.4s
+	FMOVQ 0(R5), F23
+	FMOVQ 0(R4), F24
+	VFMLA V24.S4, V22.S4, V23.S4
+	FMOVQ F23, 0(R2)
+	ADD $16, R5
+	ADD $16, R2
+	ADD $16, R4
+	ADD $16, R3
+	SUB $4, R6
+
+check5:
+	CMP $4, R6
+	BGE loop6
+	B check7
+
+loop8:
+	FMOVS 0(R3), F25
+	WORD $0x4ebfd73a // fsub v26.4s, v25.4s, v31.4s
+	WORD $0x6e3edf5b // fmul v27.4s, v26.4s, v30.4s
+	FMOVS 0(R5), F28
+	FMOVS 0(R4), F29
+	VFMLA V29.S4, V27.S4, V28.S4
+	FMOVS F28, 0(R2)
+	ADD $4, R5
+	ADD $4, R2
+	ADD $4, R4
+	ADD $4, R3
+	SUB $1, R6
+
+check7:
+	CMP $1, R6
+	BGE loop8
+	MOVD dstStride+64(FP), R1
+	ADD R1, R8
+	MOVD srcStride+72(FP), R1
+	ADD R1, R9
+	SUBS $1, R12
+	BGT repeat2
+	RET
+
+skip1:
+	MOVD rows+56(FP), R12
+
+repeat9:
+	FMOVS 0(R10), F31
+	VDUP V31.S[0], V31.S4
+	ADD $4, R10
+	FMOVS 0(R11), F30
+	VDUP V30.S[0], V30.S4
+	ADD $4, R11
+	MOVD R8, R2
+	MOVD R9, R3
+	MOVD scale+16(FP), R4
+	MOVD bias+24(FP), R5
+	MOVD n+48(FP), R6
+	B check10
+
+loop11:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4ebfd404 // fsub v4.4s, v0.4s, v31.4s
+	WORD $0x4ebfd425 // fsub v5.4s, v1.4s, v31.4s
+	WORD $0x4ebfd446 // fsub v6.4s, v2.4s, v31.4s
+	WORD $0x4ebfd467 // fsub v7.4s, v3.4s, v31.4s
+	WORD $0x6e3edc88 // fmul v8.4s, v4.4s, v30.4s
+	WORD $0x6e3edcb0 // fmul v16.4s, v5.4s, v30.4s
+	WORD $0x6e3edcc9 // fmul v9.4s, v6.4s, v30.4s
+	WORD $0x6e3edcf1 // fmul v17.4s, v7.4s, v30.4s
+	FMOVQ 0(R4), F10
+	FMOVQ 16(R4), F18
+	FMOVQ 32(R4), F11
+	FMOVQ 48(R4), F19
+	WORD $0x6e2add0c // fmul v12.4s, v8.4s, v10.4s
+	WORD $0x6e32de0d // fmul v13.4s, v16.4s, v18.4s
+	WORD $0x6e2bdd2e // fmul v14.4s, v9.4s, v11.4s
+	WORD $0x6e33de2f // fmul v15.4s, v17.4s, v19.4s
+	FMOVQ F12, 0(R2)
+	FMOVQ F13, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F15, 48(R2)
+	ADD $64, R2
+	ADD $64, R4
+	ADD $64, R3
+	SUB $16, R6
+
+check10:
+	CMP $16, R6
+	BGE loop11
+	B check12
+
+loop13:
+	FMOVQ 0(R3), F20
+	WORD $0x4ebfd695 // fsub v21.4s, v20.4s, v31.4s
+	WORD $0x6e3edeb6 // fmul v22.4s, v21.4s, v30.4s
+	FMOVQ 0(R4), F24
+	WORD $0x6e38ded7 // fmul v23.4s, v22.4s, v24.4s
+	FMOVQ F23, 0(R2)
+	ADD $16, R2
+	ADD $16, R4
+	ADD $16, R3
+	SUB $4, R6
+
+check12:
+	CMP $4, R6
+	BGE loop13
+	B check14
+
+loop15:
+	FMOVS 0(R3), F25
+	WORD $0x4ebfd73a // fsub v26.4s, v25.4s, v31.4s
+	WORD $0x6e3edf5b // fmul v27.4s, v26.4s, v30.4s
+	FMOVS 0(R4), F29
+	WORD $0x6e3ddf7c // fmul v28.4s, v27.4s, v29.4s
+	FMOVS F28, 0(R2)
+	ADD $4, R2
+	ADD $4, R4
+	ADD $4, R3
+	SUB $1, R6
+
+check14:
+	CMP $1, R6
+	BGE loop15
+	MOVD dstStride+64(FP), R1
+	ADD R1, R8
+	MOVD srcStride+72(FP), R1
+	ADD R1, R9
+	SUBS $1, R12
+	BGT repeat9
+	RET
+
 // func andInt8SIMD(dst, a, b, c *byte, n int) int
 TEXT ·andInt8SIMD(SB), NOSPLIT, $0-48
 	MOVD dst+0(FP), R2

@@ -67,7 +67,11 @@ func RMSNorm(dst, src, scale []float32, epsilon float32) {
 }
 
 func inverseDeviation(x []float32, center, epsilon float32) float32 {
-	return float32(1 / math.Sqrt(sumSquares(x, center)/float64(len(x))+float64(epsilon)))
+	return inverseRoot(sumSquares(x, center)/float64(len(x)), epsilon)
+}
+
+func inverseRoot(variance float64, epsilon float32) float32 {
+	return float32(1 / math.Sqrt(variance+float64(epsilon)))
 }
 
 // expAndSumPlain sets dst to e^(src-largest), where no element is above largest, and adds it up.

@@ -30,6 +30,7 @@ func main() {
 	bothWidths(rows)
 	conversions()
 	columnKernels()
+	shortRows()
 	elementLoops()
 	repeatRuns()
 	copyRuns()

@@ -136,8 +136,8 @@ func withOperand(name string, body func(read func(cursor) Register)) {
 	body(func(cursor) Register { return scalar })
 }
 
-// reduce sweeps with several running totals, then merges their lanes and returns the result.
-func reduce(unroll int, start float64, merge func(Register, Op) Register, step func(c cursor, total Register)) {
+// sweepToTotal sweeps with several running totals, and then merges their lanes.
+func sweepToTotal(unroll int, start float64, merge func(Register, Op) Register, step func(c cursor, total Register)) Register {
 	totals := make([]Register, unroll)
 	for i := range totals {
 		totals[i] = constant(start)
@@ -146,7 +146,12 @@ func reduce(unroll int, start float64, merge func(Register, Op) Register, step f
 	for len(totals) > 1 {
 		totals = append(totals[2:], merge(totals[0], totals[1]))
 	}
-	total := mergeLanes(totals[0], merge)
+	return mergeLanes(totals[0], merge)
+}
+
+// reduce ends a function with the result of sweepToTotal.
+func reduce(unroll int, start float64, merge func(Register, Op) Register, step func(c cursor, total Register)) {
+	total := sweepToTotal(unroll, start, merge, step)
 	VZEROUPPER()
 	Store(total.(Vec).AsX(), ReturnIndex(0))
 	RET()

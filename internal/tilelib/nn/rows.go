@@ -128,9 +128,14 @@ func (r *Rows) LayerNorm(n Norm) (y, mean, invStd *tile.Tensor) {
 		means, mean = r.statistic("mean")
 		invStds, invStd = r.statistic("inverse deviation")
 	}
-	epsilon := n.Epsilon
+	epsilon, onHost := n.Epsilon, r.graph.Target().IsHost()
 	r.spread("layer norm", 6, func(o []tile.Operand) error {
 		means, invStds := tile.Elements[float32](&o[4]), tile.Elements[float32](&o[5])
+		if onHost && len(means) == 0 && isSharedShortRow(&o[2]) && isSharedShortRow(&o[3]) {
+			rows := shortRows(o, row(&o[3], 0), epsilon)
+			rows.LayerNorm()
+			return nil
+		}
 		for i := range o[0].Shape[0] {
 			mean, invStd := kernel.LayerNorm(row(&o[0], i), row(&o[1], i), row(&o[2], i), row(&o[3], i), epsilon)
 			if len(means) > 0 {
@@ -145,12 +150,31 @@ func (r *Rows) LayerNorm(n Norm) (y, mean, invStd *tile.Tensor) {
 // RMSNorm divides each row by its root mean square, and scales it. It takes no bias.
 func (r *Rows) RMSNorm(n Norm) *tile.Tensor {
 	out, y := r.result(n.Overwrite)
-	epsilon := n.Epsilon
+	epsilon, onHost := n.Epsilon, r.graph.Target().IsHost()
 	r.spread("rms norm", 4, func(o []tile.Operand) error {
+		if onHost && isSharedShortRow(&o[2]) {
+			rows := shortRows(o, nil, epsilon)
+			rows.RMSNorm()
+			return nil
+		}
 		for i := range o[0].Shape[0] {
 			kernel.RMSNorm(row(&o[0], i), row(&o[1], i), row(&o[2], i), epsilon)
 		}
 		return nil
 	}, tile.Out(out), r.in(r.x), r.in(n.Scale))
 	return y
+}
+
+// isSharedShortRow reports whether a scale or bias is absent, or short and the same for every row.
+func isSharedShortRow(o *tile.Operand) bool {
+	return o.DType == tensor.Undefined || o.Shape[1] <= kernel.LongestShortRow && (o.Shape[0] == 1 || o.Strides[0] == 0)
+}
+
+// shortRows takes the result, the input and the scale from a vertex's operands.
+func shortRows(o []tile.Operand, bias []float32, epsilon float32) kernel.ShortRows {
+	return kernel.ShortRows{
+		Dst: tile.Elements[float32](&o[0]), Src: tile.Elements[float32](&o[1]),
+		Count: o[0].Shape[0], DstStride: o[0].Strides[0], SrcStride: o[1].Strides[0],
+		Scale: row(&o[2], 0), Bias: bias, Epsilon: epsilon,
+	}
 }

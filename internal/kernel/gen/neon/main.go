@@ -31,6 +31,7 @@ func main() {
 	conversions()
 	columnKernels()
 	standardize()
+	shortRows()
 	elementLoops()
 	repeatRuns()
 	copyRuns()
