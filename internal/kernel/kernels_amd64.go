@@ -476,6 +476,9 @@ func cosFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
 func tanFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
 
 //go:noescape
+func atanFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
+
+//go:noescape
 func powFloat32SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
 
 //go:noescape

@@ -19,6 +19,7 @@ var amd64Loops = map[string]Loop{
 	"Sin float32":       {sinFloat32SIMD, [4]uint8{4, 4}},
 	"Cos float32":       {cosFloat32SIMD, [4]uint8{4, 4}},
 	"Tan float32":       {tanFloat32SIMD, [4]uint8{4, 4}},
+	"Atan float32":      {atanFloat32SIMD, [4]uint8{4, 4}},
 	"HalfPower float32": {halfPowerFloat32SIMD, [4]uint8{4, 4}},
 	"int64 to float32":  {int64ToFloat32SIMD, [4]uint8{4, 8}},
 }

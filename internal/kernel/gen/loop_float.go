@@ -72,11 +72,15 @@ func float64Loops() {
 	binaryLoop("subFloat64", 8, byInstruction(VSUBPD))
 	binaryLoop("mulFloat64", 8, byInstruction(VMULPD))
 	binaryLoop("divFloat64", 8, byInstruction(VDIVPD))
-	keepingNaN := func(instruction func(...Op)) binaryEmitter {
-		return func(a, b Register) Register { return bitOr(compareDoubles(a, unordered, a), apply(instruction, a, b)) }
+	// Of two zeros the instructions give the second, so both orders are merged to put -0 below 0.
+	extreme := func(instruction func(...Op), merge func(Register, Op) Register) binaryEmitter {
+		return func(a, b Register) Register {
+			merged := merge(apply(instruction, a, b), apply(instruction, b, a))
+			return bitOr(compareDoubles(a, unordered, b), merged)
+		}
 	}
-	binaryLoop("maxFloat64", 8, keepingNaN(VMAXPD))
-	binaryLoop("minFloat64", 8, keepingNaN(VMINPD))
+	binaryLoop("maxFloat64", 8, extreme(VMAXPD, bitAnd))
+	binaryLoop("minFloat64", 8, extreme(VMINPD, bitOr))
 	floatComparisons("Float64", 8, compareDoubles)
 }
 
@@ -103,6 +107,7 @@ func float32Loops() {
 	angleLoop("sinFloat32", func(x Register) Register { return sine(x, 0) })
 	angleLoop("cosFloat32", func(x Register) Register { return sine(x, quarterTurn) })
 	angleLoop("tanFloat32", func(x Register) Register { return apply(VDIVPD, sine(x, 0), sine(x, quarterTurn)) })
+	elementLoop("atanFloat32", doubleLanes, []int{4, 4}, func(s loopStep) { s.storeNarrowed(arctangent(converted(VCVTPS2PD, s.address(loopA)))) })
 	elementLoop("powFloat32", doubleLanes, []int{4, 4, 8}, power)
 }
 
@@ -149,6 +154,23 @@ func sine(x Register, phase float64) Register {
 	VFNMADD231PD(splatDouble(math.Pi-piHigh), turned, r)
 	ratio := series(apply(VMULPD, r, r), 8, func(power int) float64 { return float64(1-power%2*2) / factorial(2*power+1) })
 	return bitXor(apply(VMULPD, r, ratio), apply(VPSLLQ, whole, U8(63)))
+}
+
+// arctangent measures the angle from the nearest of 0, π/4 and π/2.
+func arctangent(x Register) Register {
+	magnitude, one := bitAnd(x, splatQuad(math.MaxInt64)), converted(VMOVUPS, splatDouble(1))
+	isFlat := compareDoubles(magnitude, less, splatDouble(math.Sqrt2-1))
+	isNotSteep := compareDoubles(magnitude, less, splatDouble(math.Sqrt2+1))
+	bySlope := func(flat, middle Op, steep Register) Register {
+		return chooseQuads(isFlat, flat, chooseQuads(isNotSteep, middle, steep))
+	}
+	rise := bySlope(magnitude, apply(VSUBPD, magnitude, one), converted(VMOVUPS, splatDouble(-1)))
+	run := bySlope(one, apply(VADDPD, magnitude, one), magnitude)
+	angle := bySlope(zeros(), splatDouble(math.Pi/4), converted(VMOVUPS, splatDouble(math.Pi/2)))
+	t := apply(VDIVPD, rise, run)
+	ratio := series(apply(VMULPD, t, t), 13, func(power int) float64 { return float64(1-power%2*2) / float64(2*power+1) })
+	VFMADD231PD(t, ratio, angle)
+	return bitOr(angle, bitXor(x, magnitude))
 }
 
 // power gives up on a base that is negative or not finite, and where the product with its logarithm is NaN.

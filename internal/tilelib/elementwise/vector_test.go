@@ -69,8 +69,7 @@ func requireAlike(t *testing.T, name string, plain, fast routine, roundings floa
 	for i, x := range want.Float64s() {
 		y := values[i]
 		near := x == y || !math.IsInf(x, 0) && math.Abs(x-y) <= roundings*max(0x1p-23*math.Abs(x), 0x1p-149)
-		// Of two zeros, Max and Min may give either.
-		signed := math.Signbit(x) == math.Signbit(y) || name[0] == 'M' && x == 0
+		signed := math.Signbit(x) == math.Signbit(y)
 		require.True(t, near && signed || math.IsNaN(x) && math.IsNaN(y), "%s: element %d is %v, not %v", name, i, y, x)
 	}
 }
@@ -111,6 +110,20 @@ func TestLoopsAgreeWithTheirTwins(t *testing.T) {
 	delete(untested, "Pow float32")
 	delete(untested, "HalfPower float32")
 	require.Empty(t, untested)
+}
+
+func TestExtremesOfTwoZeros(t *testing.T) {
+	zeros := func(signs ...float64) *tensor.Tensor {
+		values := make([]float64, sampleLength)
+		for i := range values {
+			values[i] = math.Copysign(0, signs[i%len(signs)])
+		}
+		return tensor.Vector(values...)
+	}
+	for _, fn := range []expr.Func{expr.Max, expr.Min} {
+		plain, name := routines[tensor.Float64][fn], functionLoop(fn, tensor.Float64)
+		requireAlike(t, name, plain, plain.withLoop(name), 0, tensor.Float64, zeros(1, -1), zeros(1, 1, -1, -1))
+	}
 }
 
 func TestPowers(t *testing.T) {
