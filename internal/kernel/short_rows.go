@@ -23,13 +23,10 @@ func (r *ShortRows) RMSNorm() { r.inBlocks(false) }
 
 func (r *ShortRows) inBlocks(centered bool) {
 	n := len(r.Scale)
-	if n > LongestShortRow {
-		mismatch("a short row", n, LongestShortRow)
-	}
 	if r.Bias != nil {
 		mustMatch("bias", len(r.Bias), n)
 	}
-	if !hasColumns(r.Src, r.Count, n, r.SrcStride) {
+	if !hasShortRows(r.Src, r.Count, n, r.SrcStride) {
 		return
 	}
 	extent(0).along(r.Count, r.DstStride).along(n, 1).mustFit("dst", len(r.Dst))
@@ -46,6 +43,30 @@ func (r *ShortRows) inBlocks(centered bool) {
 		}
 		normalizeRows(r, r.Dst[first*r.DstStride:], src, centers, factors)
 	}
+}
+
+// SumShortRows sets a total for each row of n elements, to their sum or to that of their squares.
+func SumShortRows(totals, x []float32, n, stride int, squares bool) {
+	clear(totals)
+	if !hasShortRows(x, len(totals), n, stride) {
+		return
+	}
+	for first := 0; first < len(totals); first += rowsAtOnce {
+		// Each total is its row's center, of zero, until it is set.
+		block := totals[first:min(first+rowsAtOnce, len(totals))]
+		if squares {
+			sumSquaresOfRows(block, block, x[first*stride:], n, stride)
+		} else {
+			sumRows(block, block, x[first*stride:], n, stride)
+		}
+	}
+}
+
+func hasShortRows(x []float32, rows, n, stride int) bool {
+	if n > LongestShortRow {
+		mismatch("a short row", n, LongestShortRow)
+	}
+	return hasColumns(x, rows, n, stride)
 }
 
 // rowMeans sums differences from an element, which makes the mean of a constant row exact.

@@ -18,6 +18,8 @@ const (
 	wideRow = 32
 	// A matrix of up to smallMatrix elements costs less to copy than a call of its own.
 	smallMatrix = 128
+	// From leastSummedLine on, adjacent elements are summed faster where they lie.
+	leastSummedLine = 24
 	// A vertex's scratch memory has room for so many elements of those, after two chunks.
 	copiedElements = wideRow * smallMatrix
 	hostScratch    = 2*chunk + copiedElements
@@ -96,25 +98,32 @@ func (s stage) hostVertex() func([]tile.Operand) error {
 }
 
 func (f columnFolder) run(o []tile.Operand) error {
-	in := stackOf(&o[1])
-	if in.rows == 0 || len(in.Shape) == 2 && !in.isWorthCopying() {
+	in, out, scratch := stackOf(&o[1]), tile.Elements[float32](&o[0]), tile.Elements[float32](&o[2])
+	areLines, isSum := len(in.Shape) == 2, f.merging == kernel.FoldSum
+	switch {
+	case areLines && isSum && in.rows >= leastSummedLine && in.rows <= kernel.LongestShortRow:
+		f.sumLines(out, in)
+	case in.rows == 0 || areLines && !in.isWorthCopying():
 		return f.folder.run(o)
+	case isSum && in.isWorthCopying():
+		in.eachStrip(scratch, func(first, end int, x matrix[float32]) { f.sumCopy(out[first:end], x.data[:x.rows*x.stride]) })
+	default:
+		in.eachStrip(scratch, func(first, end int, x matrix[float32]) { f.columns(out[first:end], x, scratch) })
 	}
-	out, scratch := tile.Elements[float32](&o[0]), tile.Elements[float32](&o[2])
-	// A copy may be overwritten, which allows a more accurate sum.
-	inPairs := in.isWorthCopying() && f.merging == kernel.FoldSum
-	in.eachStrip(scratch, func(first, end int, x matrix[float32]) {
-		if inPairs {
-			f.sumInPairs(out[first:end], x.data[:x.rows*x.stride])
-		} else {
-			f.columns(out[first:end], x, scratch)
-		}
-	})
 	f.finishTotals(out)
 	return nil
 }
 
-func (f columnFolder) sumInPairs(totals, x []float32) {
+func (f columnFolder) sumLines(totals []float32, in stack) {
+	for first := 0; first < len(totals); first += chunk {
+		part, x := totals[first:min(first+chunk, len(totals))], tile.Elements[float32](in.Operand)[first*in.Strides[0]:]
+		in.Tick(len(part) * in.rows)
+		kernel.SumShortRows(part, x, in.rows, in.Strides[0], f.elements == kernel.FoldSquares)
+	}
+}
+
+// sumCopy overwrites a dense matrix, which lets it add in pairs.
+func (f columnFolder) sumCopy(totals, x []float32) {
 	if f.elements == kernel.FoldSquares {
 		kernel.Mul(x, x, x)
 	}

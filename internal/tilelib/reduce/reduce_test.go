@@ -110,7 +110,7 @@ func TestLongSumsStayAccurate(t *testing.T) {
 // Added one by one, every small term would be lost beside the first.
 func TestShortSumsStayAccurate(t *testing.T) {
 	const small = 0x1p-12
-	for _, length := range []int{33, 100, 128} {
+	for _, length := range []int{23, 100, 128} {
 		for op, first := range map[reduce.Op]float64{reduce.Sum: 0x1p12, reduce.SumSquare: 1} {
 			x := filled(t, tensor.Float32, []int{200, length}, func() float64 { return small })
 			for i := 0; i < x.Len(); i += length {
@@ -172,7 +172,7 @@ func TestChannelsLastAverageIsReadInPlace(t *testing.T) {
 
 // Each of these takes another way through the host's vertices, when its middle is reduced.
 var hostShapes = [][]int{
-	{1, 5000, 1}, {3, 129, 1}, {1100, 1, 1}, {1100, 3, 1}, {70, 128, 1}, {300, 16, 4}, {45, 4, 31}, {2, 1001, 3}, {2, 333, 24}, {1, 70, 1030},
+	{1, 5000, 1}, {3, 129, 1}, {1100, 1, 1}, {1100, 3, 1}, {1100, 27, 1}, {2, 300, 1}, {70, 128, 1}, {300, 16, 4}, {45, 4, 31}, {2, 1001, 3}, {2, 333, 24}, {1, 70, 1030},
 }
 
 func TestFloatsOnTheHost(t *testing.T) {
