@@ -29,7 +29,7 @@ func adjacentLines(x *tile.Tensor, axis int) int {
 
 // downColumns scans x as it lies in memory, as a stack of matrices whose columns run along the axis.
 func (s Scan) downColumns(g *tile.Graph, x *tile.Tensor, axis int) *tile.Tensor {
-	const cyclesPerElement, leastRun = 0.5, 64
+	const cyclesPerElement = 0.5
 	order, rows, columns := dimorder.Of(x), x.Dim(axis), adjacentLines(x, axis)
 	ordered, shape := x.Transpose(order...), []int{x.Len() / (rows * columns), rows, columns}
 	in, out, run := g.Reshape(ordered, shape...), g.Variable("scan", x.DType(), shape...), scanners[x.DType()].columns
@@ -37,7 +37,7 @@ func (s Scan) downColumns(g *tile.Graph, x *tile.Tensor, axis int) *tile.Tensor 
 		run(s, &o[0], &o[1])
 		return nil
 	}}
-	counts := split.Even.Counts([]int{shape[0], columns / leastRun}, grid.Shares(g, cyclesPerElement*float64(x.Len())))
+	counts := split.Even.Counts([]int{shape[0], columns / leastColumns}, grid.Shares(g, cyclesPerElement*float64(x.Len())))
 	grid.Each(g, "scan", shape, []int{counts[0], 1, max(counts[1], intmath.CeilDiv(columns, mostColumns))}, func(b *grid.Box) {
 		b.Add(work, b.Len(), tile.Out(b.Of(out)).Rows(), tile.In(b.Of(in)).Rows())
 	})
