@@ -114,7 +114,8 @@ func addDeviationsPlain(sums, squares, centers, x []float32, rows, stride int) {
 func searchColumnsPlain(found, best, x []float32, rows, stride int, walk rowWalk) {
 	for row := walk.first; row >= 0 && row < rows; row += walk.step {
 		for i, v := range x[row*stride:][:len(best)] {
-			if v *= walk.sign; !(v <= best[i]) && !isNaN(best[i]) {
+			v *= walk.sign
+			if !(v <= best[i]) && !isNaN(best[i]) {
 				best[i], found[i] = v, float32(row)
 			}
 		}

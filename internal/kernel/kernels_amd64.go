@@ -278,10 +278,10 @@ func foldMinSIMD(totals *float32, x *float32, n int, rows int, stride int)
 func addDeviationsSIMD(sums *float32, squares *float32, centers *float32, x *float32, n int, rows int, stride int)
 
 //go:noescape
-func blendSIMD(dst *float32, src *float32, first *int32, weights *float32, count int, taps int, width int, stride int)
+func searchColumnsSIMD(found *float32, best *float32, x *float32, n int, rows int, stride int, first float32, step float32, sign float32)
 
 //go:noescape
-func searchColumnsSIMD(found *float32, best *float32, x *float32, n int, rows int, stride int, first float32, step float32, sign float32)
+func blendSIMD(dst *float32, src *float32, first *int32, weights *float32, count int, taps int, width int, stride int)
 
 //go:noescape
 func sumRowsSIMD(totals *float32, centers *float32, x *float32, n int, rows int, stride int)

@@ -48784,121 +48784,6 @@ skip7:
 	VZEROUPPER
 	RET
 
-// func blendSIMD(dst *float32, src *float32, first *int32, weights *float32, count int, taps int, width int, stride int)
-// Requires: AVX, AVX2, FMA3
-TEXT ·blendSIMD(SB), NOSPLIT, $0-64
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ first+16(FP), DX
-	MOVQ weights+24(FP), BX
-	MOVQ taps+40(FP), SI
-	MOVQ width+48(FP), DI
-	MOVQ stride+56(FP), R8
-	MOVQ count+32(FP), R11
-
-repeat1:
-	MOVLQSX (DX), R9
-	IMULQ   R8, R9
-	ADDQ    CX, R9
-	XORQ    R10, R10
-	JMP     check2
-
-loop3:
-	VPXOR Y0, Y0, Y0
-	VPXOR Y1, Y1, Y1
-	VPXOR Y2, Y2, Y2
-	VPXOR Y3, Y3, Y3
-	LEAQ  (R9)(R10*1), R12
-	XORQ  R13, R13
-	JMP   check4
-
-loop5:
-	TESTL        $0x7fffffff, (BX)(R13*4)
-	JE           skip6
-	VBROADCASTSS (BX)(R13*4), Y4
-	VFMADD231PS  (R12), Y4, Y0
-	VFMADD231PS  32(R12), Y4, Y1
-	VFMADD231PS  64(R12), Y4, Y2
-	VFMADD231PS  96(R12), Y4, Y3
-
-skip6:
-	ADDQ R8, R12
-	INCQ R13
-
-check4:
-	CMPQ    R13, SI
-	JL      loop5
-	VMOVUPS Y0, (AX)(R10*1)
-	VMOVUPS Y1, 32(AX)(R10*1)
-	VMOVUPS Y2, 64(AX)(R10*1)
-	VMOVUPS Y3, 96(AX)(R10*1)
-	ADDQ    $0x00000080, R10
-
-check2:
-	LEAQ 128(R10), R12
-	CMPQ R12, DI
-	JLE  loop3
-	JMP  check7
-
-loop8:
-	VPXOR Y0, Y0, Y0
-	LEAQ  (R9)(R10*1), R12
-	XORQ  R13, R13
-	JMP   check9
-
-loop10:
-	TESTL        $0x7fffffff, (BX)(R13*4)
-	JE           skip11
-	VBROADCASTSS (BX)(R13*4), Y1
-	VFMADD231PS  (R12), Y1, Y0
-
-skip11:
-	ADDQ R8, R12
-	INCQ R13
-
-check9:
-	CMPQ    R13, SI
-	JL      loop10
-	VMOVUPS Y0, (AX)(R10*1)
-	ADDQ    $0x00000020, R10
-
-check7:
-	LEAQ  32(R10), R12
-	CMPQ  R12, DI
-	JLE   loop8
-	CMPQ  R10, DI
-	JE    skip12
-	LEAQ  -32(DI), R10
-	VPXOR Y0, Y0, Y0
-	LEAQ  (R9)(R10*1), R9
-	XORQ  R12, R12
-	JMP   check13
-
-loop14:
-	TESTL        $0x7fffffff, (BX)(R12*4)
-	JE           skip15
-	VBROADCASTSS (BX)(R12*4), Y1
-	VFMADD231PS  (R9), Y1, Y0
-
-skip15:
-	ADDQ R8, R9
-	INCQ R12
-
-check13:
-	CMPQ    R12, SI
-	JL      loop14
-	VMOVUPS Y0, (AX)(R10*1)
-	ADDQ    $0x00000020, R10
-
-skip12:
-	ADDQ R8, AX
-	ADDQ $0x04, DX
-	LEAQ (BX)(SI*4), BX
-	DECQ R11
-	JG   repeat1
-	VZEROUPPER
-	RET
-
 // func searchColumnsSIMD(found *float32, best *float32, x *float32, n int, rows int, stride int, first float32, step float32, sign float32)
 // Requires: AVX
 TEXT ·searchColumnsSIMD(SB), NOSPLIT, $0-60
@@ -49029,6 +48914,121 @@ repeat8:
 	VMASKMOVPS Y6, Y4, (SI)(DI*4)
 
 skip7:
+	VZEROUPPER
+	RET
+
+// func blendSIMD(dst *float32, src *float32, first *int32, weights *float32, count int, taps int, width int, stride int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·blendSIMD(SB), NOSPLIT, $0-64
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ first+16(FP), DX
+	MOVQ weights+24(FP), BX
+	MOVQ taps+40(FP), SI
+	MOVQ width+48(FP), DI
+	MOVQ stride+56(FP), R8
+	MOVQ count+32(FP), R11
+
+repeat1:
+	MOVLQSX (DX), R9
+	IMULQ   R8, R9
+	ADDQ    CX, R9
+	XORQ    R10, R10
+	JMP     check2
+
+loop3:
+	VPXOR Y0, Y0, Y0
+	VPXOR Y1, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	LEAQ  (R9)(R10*1), R12
+	XORQ  R13, R13
+	JMP   check4
+
+loop5:
+	TESTL        $0x7fffffff, (BX)(R13*4)
+	JE           skip6
+	VBROADCASTSS (BX)(R13*4), Y4
+	VFMADD231PS  (R12), Y4, Y0
+	VFMADD231PS  32(R12), Y4, Y1
+	VFMADD231PS  64(R12), Y4, Y2
+	VFMADD231PS  96(R12), Y4, Y3
+
+skip6:
+	ADDQ R8, R12
+	INCQ R13
+
+check4:
+	CMPQ    R13, SI
+	JL      loop5
+	VMOVUPS Y0, (AX)(R10*1)
+	VMOVUPS Y1, 32(AX)(R10*1)
+	VMOVUPS Y2, 64(AX)(R10*1)
+	VMOVUPS Y3, 96(AX)(R10*1)
+	ADDQ    $0x00000080, R10
+
+check2:
+	LEAQ 128(R10), R12
+	CMPQ R12, DI
+	JLE  loop3
+	JMP  check7
+
+loop8:
+	VPXOR Y0, Y0, Y0
+	LEAQ  (R9)(R10*1), R12
+	XORQ  R13, R13
+	JMP   check9
+
+loop10:
+	TESTL        $0x7fffffff, (BX)(R13*4)
+	JE           skip11
+	VBROADCASTSS (BX)(R13*4), Y1
+	VFMADD231PS  (R12), Y1, Y0
+
+skip11:
+	ADDQ R8, R12
+	INCQ R13
+
+check9:
+	CMPQ    R13, SI
+	JL      loop10
+	VMOVUPS Y0, (AX)(R10*1)
+	ADDQ    $0x00000020, R10
+
+check7:
+	LEAQ  32(R10), R12
+	CMPQ  R12, DI
+	JLE   loop8
+	CMPQ  R10, DI
+	JE    skip12
+	LEAQ  -32(DI), R10
+	VPXOR Y0, Y0, Y0
+	LEAQ  (R9)(R10*1), R9
+	XORQ  R12, R12
+	JMP   check13
+
+loop14:
+	TESTL        $0x7fffffff, (BX)(R12*4)
+	JE           skip15
+	VBROADCASTSS (BX)(R12*4), Y1
+	VFMADD231PS  (R9), Y1, Y0
+
+skip15:
+	ADDQ R8, R9
+	INCQ R12
+
+check13:
+	CMPQ    R12, SI
+	JL      loop14
+	VMOVUPS Y0, (AX)(R10*1)
+	ADDQ    $0x00000020, R10
+
+skip12:
+	ADDQ R8, AX
+	ADDQ $0x04, DX
+	LEAQ (BX)(SI*4), BX
+	DECQ R11
+	JG   repeat1
 	VZEROUPPER
 	RET
 

@@ -152,13 +152,13 @@ func foldMinSIMD(totals, x *float32, n, rows, stride int)
 func addDeviationsSIMD(sums, squares, centers, x *float32, n, rows, stride int)
 
 //go:noescape
-func blendSIMD(dst, src *float32, first *int32, weights *float32, count, taps, width, stride int)
-
-//go:noescape
 func searchColumnsSIMD(found, best, x *float32, n, rows, stride int, first, step, sign float32)
 
 //go:noescape
 func standardizeSIMD(dst, src, center, factor, shift *float32, n, step int, low, high float32)
+
+//go:noescape
+func blendSIMD(dst, src *float32, first *int32, weights *float32, count, taps, width, stride int)
 
 //go:noescape
 func sumRowsSIMD(totals, centers, x *float32, n, rows, stride int)

@@ -28386,127 +28386,6 @@ check7:
 	BGE loop8
 	RET
 
-// func blendSIMD(dst, src *float32, first *int32, weights *float32, count, taps, width, stride int)
-TEXT ·blendSIMD(SB), NOSPLIT, $0-64
-	MOVD dst+0(FP), R2
-	MOVD src+8(FP), R3
-	MOVD first+16(FP), R4
-	MOVD weights+24(FP), R5
-	MOVD width+48(FP), R6
-	MOVD stride+56(FP), R7
-	MOVD count+32(FP), R8
-
-repeat1:
-	MOVW 0(R4), R10
-	MUL R7, R10
-	ADD R3, R10
-	MOVD R6, R12
-	B check2
-
-loop3:
-	VMOVI $0, V31.B16
-	VMOVI $0, V30.B16
-	VMOVI $0, V29.B16
-	VMOVI $0, V28.B16
-	SUB R12, R6, R11
-	ADD R11, R10, R13
-	MOVD R5, R14
-	MOVD taps+40(FP), R9
-
-repeat4:
-	MOVWU 0(R14), R1
-	LSLW $1, R1
-	CBZW R1, skip5
-	FMOVS 0(R14), F0
-	VDUP V0.S[0], V0.S4
-	FMOVQ 0(R13), F1
-	VFMLA V0.S4, V1.S4, V31.S4
-	FMOVQ 16(R13), F2
-	VFMLA V0.S4, V2.S4, V30.S4
-	FMOVQ 32(R13), F3
-	VFMLA V0.S4, V3.S4, V29.S4
-	FMOVQ 48(R13), F4
-	VFMLA V0.S4, V4.S4, V28.S4
-
-skip5:
-	ADD R7, R13
-	ADD $4, R14
-	SUBS $1, R9
-	BGT repeat4
-	ADD R11, R2, R13
-	FMOVQ F31, 0(R13)
-	FMOVQ F30, 16(R13)
-	FMOVQ F29, 32(R13)
-	FMOVQ F28, 48(R13)
-	SUB $64, R12
-
-check2:
-	CMP $64, R12
-	BGE loop3
-	B check6
-
-loop7:
-	VMOVI $0, V31.B16
-	SUB R12, R6, R11
-	ADD R11, R10, R13
-	MOVD R5, R14
-	MOVD taps+40(FP), R9
-
-repeat8:
-	MOVWU 0(R14), R1
-	LSLW $1, R1
-	CBZW R1, skip9
-	FMOVS 0(R14), F5
-	VDUP V5.S[0], V5.S4
-	FMOVQ 0(R13), F6
-	VFMLA V5.S4, V6.S4, V31.S4
-
-skip9:
-	ADD R7, R13
-	ADD $4, R14
-	SUBS $1, R9
-	BGT repeat8
-	ADD R11, R2, R13
-	FMOVQ F31, 0(R13)
-	SUB $16, R12
-
-check6:
-	CMP $16, R12
-	BGE loop7
-	CMP $0, R12
-	BEQ skip10
-	MOVD $16, R12
-	VMOVI $0, V31.B16
-	SUB R12, R6, R11
-	ADD R11, R10, R13
-	MOVD R5, R14
-	MOVD taps+40(FP), R9
-
-repeat11:
-	MOVWU 0(R14), R1
-	LSLW $1, R1
-	CBZW R1, skip12
-	FMOVS 0(R14), F7
-	VDUP V7.S[0], V7.S4
-	FMOVQ 0(R13), F8
-	VFMLA V7.S4, V8.S4, V31.S4
-
-skip12:
-	ADD R7, R13
-	ADD $4, R14
-	SUBS $1, R9
-	BGT repeat11
-	ADD R11, R2, R13
-	FMOVQ F31, 0(R13)
-
-skip10:
-	ADD R7, R2
-	ADD $4, R4
-	MOVD R14, R5
-	SUBS $1, R8
-	BGT repeat1
-	RET
-
 // func searchColumnsSIMD(found, best, x *float32, n, rows, stride int, first, step, sign float32)
 TEXT ·searchColumnsSIMD(SB), NOSPLIT, $0-60
 	FMOVS first+48(FP), F31
@@ -28843,6 +28722,127 @@ loop13:
 check12:
 	CMP $1, R6
 	BGE loop13
+	RET
+
+// func blendSIMD(dst, src *float32, first *int32, weights *float32, count, taps, width, stride int)
+TEXT ·blendSIMD(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R2
+	MOVD src+8(FP), R3
+	MOVD first+16(FP), R4
+	MOVD weights+24(FP), R5
+	MOVD width+48(FP), R6
+	MOVD stride+56(FP), R7
+	MOVD count+32(FP), R8
+
+repeat1:
+	MOVW 0(R4), R10
+	MUL R7, R10
+	ADD R3, R10
+	MOVD R6, R12
+	B check2
+
+loop3:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	SUB R12, R6, R11
+	ADD R11, R10, R13
+	MOVD R5, R14
+	MOVD taps+40(FP), R9
+
+repeat4:
+	MOVWU 0(R14), R1
+	LSLW $1, R1
+	CBZW R1, skip5
+	FMOVS 0(R14), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ 0(R13), F1
+	VFMLA V0.S4, V1.S4, V31.S4
+	FMOVQ 16(R13), F2
+	VFMLA V0.S4, V2.S4, V30.S4
+	FMOVQ 32(R13), F3
+	VFMLA V0.S4, V3.S4, V29.S4
+	FMOVQ 48(R13), F4
+	VFMLA V0.S4, V4.S4, V28.S4
+
+skip5:
+	ADD R7, R13
+	ADD $4, R14
+	SUBS $1, R9
+	BGT repeat4
+	ADD R11, R2, R13
+	FMOVQ F31, 0(R13)
+	FMOVQ F30, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F28, 48(R13)
+	SUB $64, R12
+
+check2:
+	CMP $64, R12
+	BGE loop3
+	B check6
+
+loop7:
+	VMOVI $0, V31.B16
+	SUB R12, R6, R11
+	ADD R11, R10, R13
+	MOVD R5, R14
+	MOVD taps+40(FP), R9
+
+repeat8:
+	MOVWU 0(R14), R1
+	LSLW $1, R1
+	CBZW R1, skip9
+	FMOVS 0(R14), F5
+	VDUP V5.S[0], V5.S4
+	FMOVQ 0(R13), F6
+	VFMLA V5.S4, V6.S4, V31.S4
+
+skip9:
+	ADD R7, R13
+	ADD $4, R14
+	SUBS $1, R9
+	BGT repeat8
+	ADD R11, R2, R13
+	FMOVQ F31, 0(R13)
+	SUB $16, R12
+
+check6:
+	CMP $16, R12
+	BGE loop7
+	CMP $0, R12
+	BEQ skip10
+	MOVD $16, R12
+	VMOVI $0, V31.B16
+	SUB R12, R6, R11
+	ADD R11, R10, R13
+	MOVD R5, R14
+	MOVD taps+40(FP), R9
+
+repeat11:
+	MOVWU 0(R14), R1
+	LSLW $1, R1
+	CBZW R1, skip12
+	FMOVS 0(R14), F7
+	VDUP V7.S[0], V7.S4
+	FMOVQ 0(R13), F8
+	VFMLA V7.S4, V8.S4, V31.S4
+
+skip12:
+	ADD R7, R13
+	ADD $4, R14
+	SUBS $1, R9
+	BGT repeat11
+	ADD R11, R2, R13
+	FMOVQ F31, 0(R13)
+
+skip10:
+	ADD R7, R2
+	ADD $4, R4
+	MOVD R14, R5
+	SUBS $1, R8
+	BGT repeat1
 	RET
 
 // func sumRowsSIMD(totals, centers, x *float32, n, rows, stride int)

@@ -95,8 +95,6 @@ func columnKernels() {
 		VFMADD231PS(x, x, state[1])
 	}}.emit()
 
-	blend()
-
 	function("searchColumns", "func(found, best, x *float32, n, rows, stride int, first, step, sign float32)")
 	first, step, sign, row := broadcast("first"), broadcast("step"), broadcast("sign"), newVector()
 	columnWalk{

@@ -30,6 +30,7 @@ func main() {
 	bothWidths(rows)
 	conversions()
 	columnKernels()
+	blend()
 	shortRows()
 	elementLoops()
 	repeatRuns()

@@ -2,7 +2,6 @@ package elementwise
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/pkg/errors"
 
@@ -143,7 +142,8 @@ func (c *compiler) compileTyped(e *expr.Expr) *value {
 	case expr.Selection:
 		dtype := c.commonType(expr.Selection, e.Operands[1:])
 		condition := c.widen(c.compile(e.Operands[0], tensor.Bool), tensor.Bool)
-		return c.emit(selecting(dtype.Size()).withLoop("Where "+strconv.Itoa(dtype.Size())), dtype, condition, c.compile(e.Operands[1], dtype), c.compile(e.Operands[2], dtype))
+		where := selecting(dtype.Size()).withLoop(selectionLoop(dtype))
+		return c.emit(where, dtype, condition, c.compile(e.Operands[1], dtype), c.compile(e.Operands[2], dtype))
 	case expr.Pow:
 		return c.power(e.Operands[0], e.Operands[1])
 	}

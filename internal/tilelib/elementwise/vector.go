@@ -1,6 +1,8 @@
 package elementwise
 
 import (
+	"strconv"
+
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
@@ -60,6 +62,8 @@ func functionLoop(fn expr.Func, dtype tensor.DType) string {
 	}
 	return string(fn) + " " + dtype.String()
 }
+
+func selectionLoop(dtype tensor.DType) string { return "Where " + strconv.Itoa(dtype.Size()) }
 
 // conversionLoop names the loop between two types. Integers wrap, so the sign of a narrow result is of no account.
 func conversionLoop(from, to tensor.DType) string {

@@ -104,7 +104,7 @@ func TestLoopsAgreeWithTheirTwins(t *testing.T) {
 		for _, to := range slices.Sorted(maps.Keys(conversionsFrom[dtype])) {
 			check(conversionLoop(dtype, to), conversionsFrom[dtype][to], 0, to, sample(t, r, dtype))
 		}
-		check("Where "+strconv.Itoa(dtype.Size()), selecting(dtype.Size()), 0, dtype, sample(t, r, tensor.Bool), sample(t, r, dtype), sample(t, r, dtype))
+		check(selectionLoop(dtype), selecting(dtype.Size()), 0, dtype, sample(t, r, tensor.Bool), sample(t, r, dtype), sample(t, r, dtype))
 	}
 	// TestPowers has these.
 	delete(untested, "Pow float32")

@@ -5,11 +5,12 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/inlay/inlay/internal/compare"
 	"github.com/inlay/inlay/internal/tilelib/nn"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tile"
-	"github.com/stretchr/testify/require"
 )
 
 func TestSoftmaxDownColumnsAgreesWithRows(t *testing.T) {

@@ -150,9 +150,10 @@ func (m *Images) termsFrom(partials *tile.Tensor, groups int, n Norm) *tile.Tens
 			mean, variance := mergePieces(parts[first*pieces:][:width*pieces], pieces, pixels)
 			center, invStd := float32(mean), 1/math.Sqrt(variance+epsilon)
 			for i := first; i < first+width; i++ {
-				// The shift makes up for the rounding of the mean, which may be large beside the deviation.
 				factor := float64(scales[i]) * invStd
-				centers[i], factors[i], shifts[i] = center, float32(factor), float32(float64(biases[i])-(mean-float64(center))*factor)
+				// The shift makes up for the rounding of the mean, which may be large beside the deviation.
+				shift := float64(biases[i]) - (mean-float64(center))*factor
+				centers[i], factors[i], shifts[i] = center, float32(factor), float32(shift)
 			}
 		}
 		return nil

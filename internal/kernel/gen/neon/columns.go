@@ -80,8 +80,6 @@ func columnKernels() {
 		fmla.onto(state[1], d, d)
 	}}.emit()
 
-	blend()
-
 	function("searchColumns", "(found, best, x *float32, n, rows, stride int, first, step, sign float32)")
 	first, step, sign, row := heldParameter("first"), heldParameter("step"), heldParameter("sign"), hold()
 	columnWalk{

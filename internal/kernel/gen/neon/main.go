@@ -31,6 +31,7 @@ func main() {
 	conversions()
 	columnKernels()
 	standardize()
+	blend()
 	shortRows()
 	elementLoops()
 	repeatRuns()
