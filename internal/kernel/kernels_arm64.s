@@ -28856,11 +28856,15 @@ repeat1:
 	FMOVS 0(R9), F31
 	VDUP V31.S[0], V31.S4
 	ADD $4, R9
+	MOVD R10, R3
 	VMOVI $0, V30.B16
 	VMOVI $0, V29.B16
 	VMOVI $0, V28.B16
 	VMOVI $0, V27.B16
-	MOVD R10, R3
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
 	MOVD n+24(FP), R6
 	B check2
 
@@ -28869,26 +28873,38 @@ loop3:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	WORD $0x4ebfd404 // fsub v4.4s, v0.4s, v31.4s
-	WORD $0x4ebfd425 // fsub v5.4s, v1.4s, v31.4s
-	WORD $0x4ebfd446 // fsub v6.4s, v2.4s, v31.4s
-	WORD $0x4ebfd467 // fsub v7.4s, v3.4s, v31.4s
-	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
-	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
-	WORD $0x4e26d79c // fadd v28.4s, v28.4s, v6.4s
-	WORD $0x4e27d77b // fadd v27.4s, v27.4s, v7.4s
-	ADD $64, R3
-	SUB $16, R6
+	FMOVQ 64(R3), F4
+	FMOVQ 80(R3), F5
+	FMOVQ 96(R3), F6
+	FMOVQ 112(R3), F7
+	WORD $0x4ebfd408 // fsub v8.4s, v0.4s, v31.4s
+	WORD $0x4ebfd429 // fsub v9.4s, v1.4s, v31.4s
+	WORD $0x4ebfd44a // fsub v10.4s, v2.4s, v31.4s
+	WORD $0x4ebfd46b // fsub v11.4s, v3.4s, v31.4s
+	WORD $0x4ebfd48c // fsub v12.4s, v4.4s, v31.4s
+	WORD $0x4ebfd4ad // fsub v13.4s, v5.4s, v31.4s
+	WORD $0x4ebfd4ce // fsub v14.4s, v6.4s, v31.4s
+	WORD $0x4ebfd4ef // fsub v15.4s, v7.4s, v31.4s
+	WORD $0x4e28d7de // fadd v30.4s, v30.4s, v8.4s
+	WORD $0x4e29d7bd // fadd v29.4s, v29.4s, v9.4s
+	WORD $0x4e2ad79c // fadd v28.4s, v28.4s, v10.4s
+	WORD $0x4e2bd77b // fadd v27.4s, v27.4s, v11.4s
+	WORD $0x4e2cd75a // fadd v26.4s, v26.4s, v12.4s
+	WORD $0x4e2dd739 // fadd v25.4s, v25.4s, v13.4s
+	WORD $0x4e2ed718 // fadd v24.4s, v24.4s, v14.4s
+	WORD $0x4e2fd6f7 // fadd v23.4s, v23.4s, v15.4s
+	ADD $128, R3
+	SUB $32, R6
 
 check2:
-	CMP $16, R6
+	CMP $32, R6
 	BGE loop3
 	B check4
 
 loop5:
-	FMOVQ 0(R3), F8
-	WORD $0x4ebfd509 // fsub v9.4s, v8.4s, v31.4s
-	WORD $0x4e29d7de // fadd v30.4s, v30.4s, v9.4s
+	FMOVQ 0(R3), F16
+	WORD $0x4ebfd611 // fsub v17.4s, v16.4s, v31.4s
+	WORD $0x4e31d7de // fadd v30.4s, v30.4s, v17.4s
 	ADD $16, R3
 	SUB $4, R6
 
@@ -28898,22 +28914,26 @@ check4:
 	B check6
 
 loop7:
-	FMOVS 0(R3), F10
-	WORD $0x4ebfd54b // fsub v11.4s, v10.4s, v31.4s
-	FMOVS F11, F12
-	WORD $0x4e2cd7de // fadd v30.4s, v30.4s, v12.4s
+	FMOVS 0(R3), F18
+	WORD $0x4ebfd653 // fsub v19.4s, v18.4s, v31.4s
+	FMOVS F19, F20
+	WORD $0x4e34d7de // fadd v30.4s, v30.4s, v20.4s
 	ADD $4, R3
 	SUB $1, R6
 
 check6:
 	CMP $1, R6
 	BGE loop7
-	WORD $0x4e3dd7cd // fadd v13.4s, v30.4s, v29.4s
-	WORD $0x4e3bd78e // fadd v14.4s, v28.4s, v27.4s
-	WORD $0x4e2ed5af // fadd v15.4s, v13.4s, v14.4s
-	WORD $0x6e2fd5f0 // faddp v16.4s, v15.4s, v15.4s
-	WORD $0x6e30d611 // faddp v17.4s, v16.4s, v16.4s
-	FMOVS F17, 0(R8)
+	WORD $0x4e3dd7d5 // fadd v21.4s, v30.4s, v29.4s
+	WORD $0x4e3bd796 // fadd v22.4s, v28.4s, v27.4s
+	WORD $0x4e39d740 // fadd v0.4s, v26.4s, v25.4s
+	WORD $0x4e37d701 // fadd v1.4s, v24.4s, v23.4s
+	WORD $0x4e36d6a2 // fadd v2.4s, v21.4s, v22.4s
+	WORD $0x4e21d403 // fadd v3.4s, v0.4s, v1.4s
+	WORD $0x4e23d444 // fadd v4.4s, v2.4s, v3.4s
+	WORD $0x6e24d485 // faddp v5.4s, v4.4s, v4.4s
+	WORD $0x6e25d4a6 // faddp v6.4s, v5.4s, v5.4s
+	FMOVS F6, 0(R8)
 	ADD $4, R8
 	MOVD stride+40(FP), R1
 	ADD R1, R10
@@ -28932,11 +28952,15 @@ repeat1:
 	FMOVS 0(R9), F31
 	VDUP V31.S[0], V31.S4
 	ADD $4, R9
+	MOVD R10, R3
 	VMOVI $0, V30.B16
 	VMOVI $0, V29.B16
 	VMOVI $0, V28.B16
 	VMOVI $0, V27.B16
-	MOVD R10, R3
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
 	MOVD n+24(FP), R6
 	B check2
 
@@ -28945,26 +28969,38 @@ loop3:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	WORD $0x4ebfd404 // fsub v4.4s, v0.4s, v31.4s
-	WORD $0x4ebfd425 // fsub v5.4s, v1.4s, v31.4s
-	WORD $0x4ebfd446 // fsub v6.4s, v2.4s, v31.4s
-	WORD $0x4ebfd467 // fsub v7.4s, v3.4s, v31.4s
-	VFMLA V4.S4, V4.S4, V30.S4
-	VFMLA V5.S4, V5.S4, V29.S4
-	VFMLA V6.S4, V6.S4, V28.S4
-	VFMLA V7.S4, V7.S4, V27.S4
-	ADD $64, R3
-	SUB $16, R6
+	FMOVQ 64(R3), F4
+	FMOVQ 80(R3), F5
+	FMOVQ 96(R3), F6
+	FMOVQ 112(R3), F7
+	WORD $0x4ebfd408 // fsub v8.4s, v0.4s, v31.4s
+	WORD $0x4ebfd429 // fsub v9.4s, v1.4s, v31.4s
+	WORD $0x4ebfd44a // fsub v10.4s, v2.4s, v31.4s
+	WORD $0x4ebfd46b // fsub v11.4s, v3.4s, v31.4s
+	WORD $0x4ebfd48c // fsub v12.4s, v4.4s, v31.4s
+	WORD $0x4ebfd4ad // fsub v13.4s, v5.4s, v31.4s
+	WORD $0x4ebfd4ce // fsub v14.4s, v6.4s, v31.4s
+	WORD $0x4ebfd4ef // fsub v15.4s, v7.4s, v31.4s
+	VFMLA V8.S4, V8.S4, V30.S4
+	VFMLA V9.S4, V9.S4, V29.S4
+	VFMLA V10.S4, V10.S4, V28.S4
+	VFMLA V11.S4, V11.S4, V27.S4
+	VFMLA V12.S4, V12.S4, V26.S4
+	VFMLA V13.S4, V13.S4, V25.S4
+	VFMLA V14.S4, V14.S4, V24.S4
+	VFMLA V15.S4, V15.S4, V23.S4
+	ADD $128, R3
+	SUB $32, R6
 
 check2:
-	CMP $16, R6
+	CMP $32, R6
 	BGE loop3
 	B check4
 
 loop5:
-	FMOVQ 0(R3), F8
-	WORD $0x4ebfd509 // fsub v9.4s, v8.4s, v31.4s
-	VFMLA V9.S4, V9.S4, V30.S4
+	FMOVQ 0(R3), F16
+	WORD $0x4ebfd611 // fsub v17.4s, v16.4s, v31.4s
+	VFMLA V17.S4, V17.S4, V30.S4
 	ADD $16, R3
 	SUB $4, R6
 
@@ -28974,22 +29010,26 @@ check4:
 	B check6
 
 loop7:
-	FMOVS 0(R3), F10
-	WORD $0x4ebfd54b // fsub v11.4s, v10.4s, v31.4s
-	FMOVS F11, F12
-	VFMLA V12.S4, V12.S4, V30.S4
+	FMOVS 0(R3), F18
+	WORD $0x4ebfd653 // fsub v19.4s, v18.4s, v31.4s
+	FMOVS F19, F20
+	VFMLA V20.S4, V20.S4, V30.S4
 	ADD $4, R3
 	SUB $1, R6
 
 check6:
 	CMP $1, R6
 	BGE loop7
-	WORD $0x4e3dd7cd // fadd v13.4s, v30.4s, v29.4s
-	WORD $0x4e3bd78e // fadd v14.4s, v28.4s, v27.4s
-	WORD $0x4e2ed5af // fadd v15.4s, v13.4s, v14.4s
-	WORD $0x6e2fd5f0 // faddp v16.4s, v15.4s, v15.4s
-	WORD $0x6e30d611 // faddp v17.4s, v16.4s, v16.4s
-	FMOVS F17, 0(R8)
+	WORD $0x4e3dd7d5 // fadd v21.4s, v30.4s, v29.4s
+	WORD $0x4e3bd796 // fadd v22.4s, v28.4s, v27.4s
+	WORD $0x4e39d740 // fadd v0.4s, v26.4s, v25.4s
+	WORD $0x4e37d701 // fadd v1.4s, v24.4s, v23.4s
+	WORD $0x4e36d6a2 // fadd v2.4s, v21.4s, v22.4s
+	WORD $0x4e21d403 // fadd v3.4s, v0.4s, v1.4s
+	WORD $0x4e23d444 // fadd v4.4s, v2.4s, v3.4s
+	WORD $0x6e24d485 // faddp v5.4s, v4.4s, v4.4s
+	WORD $0x6e25d4a6 // faddp v6.4s, v5.4s, v5.4s
+	FMOVS F6, 0(R8)
 	ADD $4, R8
 	MOVD stride+40(FP), R1
 	ADD R1, R10

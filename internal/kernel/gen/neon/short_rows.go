@@ -16,15 +16,12 @@ func nextBroadcast(v vector, pointer register) {
 func rowSums(name string, fold func(d, total vector)) {
 	function(name, "(totals, centers, x *float32, n, rows, stride int)")
 	totals, centers, row := get(parameter("totals"), "R8"), get(parameter("centers"), "R9"), get(parameter("x"), "R10")
-	center, sums := hold(), [unroll]vector{hold(), hold(), hold(), hold()}
+	center := hold()
 	repeat("R11", parameter("rows"), func() {
 		nextBroadcast(center, centers)
-		for _, sum := range sums {
-			zero.onto(sum)
-		}
 		get(row, arrays["x"])
-		sweep(func(c cursor) { fold(c.padded(firstLane, fsub.of(c.load("x"), center)), sums[c.slot]) })
-		store(adding.fold(sums[:]...), floatBytes, at(totals, 0))
+		total := adding.sweepToTotal(2*unroll, func(c cursor, total vector) { fold(c.padded(firstLane, fsub.of(c.load("x"), center)), total) })
+		store(total, floatBytes, at(totals, 0))
 		advance(totals, floatBytes)
 		addField(parameter("stride"), row)
 	})

@@ -142,14 +142,19 @@ func (r reduction) fold(totals ...vector) vector {
 	return r.pairwise.of(pairs, pairs)
 }
 
-// sweep keeps so many running totals, and returns what they fold to.
-func (r reduction) sweep(vectors int, step func(c cursor, total vector)) {
+// sweepToTotal keeps so many running totals, and folds them.
+func (r reduction) sweepToTotal(vectors int, step func(c cursor, total vector)) vector {
 	totals := make([]vector, vectors)
 	for i := range totals {
 		totals[i] = fill(hold(), r.start)
 	}
 	sweepBy([]int{vectors * lanes, lanes, 1}, func(c cursor) { step(c, totals[c.slot]) })
-	store(r.fold(totals...), floatBytes, parameter("ret"))
+	return r.fold(totals...)
+}
+
+// sweep ends a function with the result of sweepToTotal.
+func (r reduction) sweep(vectors int, step func(c cursor, total vector)) {
+	store(r.sweepToTotal(vectors, step), floatBytes, parameter("ret"))
 	emit("RET")
 }
 
