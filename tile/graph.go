@@ -81,6 +81,12 @@ func (g *Graph) variableName(name string) string {
 
 // Variable returns a new temporary variable in row-major order, not yet mapped to tiles.
 func (g *Graph) Variable(name string, dtype tensor.DType, shape ...int) *Tensor {
+	must(g.checkSize(dtype, shape))
+	return rowMajor(g.variableName(name), dtype, shape)
+}
+
+// checkSize refuses a tensor whose bytes an int cannot count.
+func (g *Graph) checkSize(dtype tensor.DType, shape []int) error {
 	bytes := float64(dtype.Size())
 	for _, size := range shape {
 		bytes *= float64(size)
@@ -88,9 +94,9 @@ func (g *Graph) Variable(name string, dtype tensor.DType, shape ...int) *Tensor 
 	// Where an int has 32 bits, a temporary may overflow it although the node's operands do not.
 	if bytes >= math.MaxInt {
 		g.CheckMemory(math.MaxInt)
-		panic(errors.Errorf("%v%v is too large for this machine", dtype, slices.Clone(shape)))
+		return errors.Errorf("%v%v is too large for this machine", dtype, slices.Clone(shape))
 	}
-	return rowMajor(g.variableName(name), dtype, shape)
+	return nil
 }
 
 // RowMajor returns a row-major array outside any graph, such as a caller's value

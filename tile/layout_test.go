@@ -148,3 +148,10 @@ func TestSharesOfTheLargestSizesDoNotOverflow(t *testing.T) {
 		require.InEpsilon(t, size/1472, share.Len(), 0.01)
 	}
 }
+
+func TestATensorWhoseBytesOverflowIsRefused(t *testing.T) {
+	g, shape := smallDevice(4), []int{math.MaxInt/4 + 1}
+	_, err := g.Partitionable("x", tensor.Float32, shape, []int{1})
+	require.ErrorContains(t, err, "too large for this machine")
+	require.PanicsWithError(t, err.Error(), func() { g.Variable("x", tensor.Float32, shape...) })
+}

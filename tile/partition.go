@@ -41,6 +41,9 @@ func (g *Graph) Partitionable(name string, dtype tensor.DType, shape, counts []i
 	if dtype.Size() == 0 {
 		return nil, errors.Errorf("a tensor on tiles cannot hold %v", dtype)
 	}
+	if err := g.checkSize(dtype, shape); err != nil {
+		return nil, err
+	}
 	t, _ := newTensor(dtype, nil, shape)
 	if dtype.IsFloat() && dtype.Bits() == 8 {
 		t.metadata = g.Constant(name+"/metadata", tensor.Vector(int8(dtype), 0))

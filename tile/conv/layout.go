@@ -221,7 +221,7 @@ func blocked(g *tile.Graph, name string, dtype tensor.DType, shape, block []int)
 	}
 	t, err := g.Partitionable(name, dtype, shape, counts)
 	if err != nil {
-		panic(err) // The counts are positive, and the type was checked.
+		panic(err) // Only the size can be refused, and Variable panics for that too.
 	}
 	return t
 }

@@ -152,7 +152,7 @@ func TestEmbeddingTableSpreadsAndStays(t *testing.T) {
 
 func TestLookupLargerThanTheDeviceIsRefused(t *testing.T) {
 	g := tile.NewGraph(tiletest.Device(7))
-	indices := g.Constant("index", tensor.Scalar[int64](0)).Broadcast(1 << 30)
+	indices := g.Constant("index", tensor.Scalar[int64](0)).Broadcast(1 << 27)
 	g.Store(Slices(g.Constant("table", counting(t, 3)), indices, 0).Take(g))
 	require.Len(t, g.Program(), 2, "it takes no rounds")
 	executable, err := engine.Compile(t.Context(), g)

@@ -136,7 +136,7 @@ func newResult(g *tile.Graph, name string, dtype tensor.DType, shape []int, grou
 	}
 	t, err := g.Partitionable(name, dtype, shape, append(slices.Repeat([]int{1}, len(shape)-1), groups))
 	if err != nil {
-		panic(err) // The counts are positive, and a tile holds the type.
+		panic(err) // Only the size can be refused, and Variable panics for that too.
 	}
 	return t
 }
