@@ -21,7 +21,7 @@ func init() {
 type trees struct {
 	opx.Base
 	op *ops.Trees
-	// compiling guards compiled, since many runs may call a fallback operator at once.
+	// compiling guards compiled, since many runs may call a fallback operator at once. They take turns to grow.
 	compiling sync.Mutex
 	compiled  map[tensor.DType]*treeTable
 }
@@ -53,24 +53,14 @@ func (x *trees) featureType(given tensor.DType) tensor.DType {
 	return tensor.Float32
 }
 
-// table compiles the forest for a type of feature, on first use.
-func (x *trees) table(dtype tensor.DType, checkMemory func(bytes int), tick func(steps int)) (table *treeTable, isNew bool) {
-	x.compiling.Lock()
-	defer x.compiling.Unlock()
-	if table = x.compiled[dtype]; table != nil {
-		return table, false
-	}
-	checkMemory(x.op.Forest.CompileBytes())
+func (x *trees) compile(dtype tensor.DType, tick func(steps int)) *treeTable {
 	switch dtype {
 	case tensor.Float32:
-		table = newTreeTable[float32](x.op.Forest, tick)
+		return newTreeTable[float32](x.op.Forest, tick)
 	case tensor.Float64:
-		table = newTreeTable[float64](x.op.Forest, tick)
-	default:
-		table = newTreeTable[int64](x.op.Forest, tick)
+		return newTreeTable[float64](x.op.Forest, tick)
 	}
-	x.compiled[dtype] = table
-	return table, true
+	return newTreeTable[int64](x.op.Forest, tick)
 }
 
 func (*trees) OnHost(c *opx.Context) bool { return !c.Graph.Target().IsHost() }
@@ -78,10 +68,11 @@ func (*trees) OnHost(c *opx.Context) bool { return !c.Graph.Target().IsHost() }
 func (x *trees) Grow(c *opx.Context) error {
 	g, f, targets := c.Graph, formula{c}, x.op.Forest.Targets
 	features := f.featureRows(0, x.featureType(c.InType(0)))
-	table, isNew := x.table(features.DType(), g.CheckMemory, g.Tick)
-	if isNew {
+	table := x.compiled[features.DType()]
+	if table == nil {
+		g.CheckMemory(x.op.Forest.CompileBytes())
+		table = x.compile(features.DType(), g.Tick)
 		if err := g.Budget().Charge(table.bytes); err != nil {
-			delete(x.compiled, features.DType())
 			return err
 		}
 	}
@@ -98,13 +89,26 @@ func (x *trees) Grow(c *opx.Context) error {
 	}}, 1, tile.Out(totals), tile.Out(winners), tile.In(features), tile.Scratch(scratchBytes))
 	if op.Labels == nil {
 		f.yield(0, totals)
-		return nil
+	} else {
+		if c.HasOut(0) {
+			f.yield(0, c.Apply(&ops.Gather{}, c.In(1), winners))
+		}
+		f.yield(1, totals)
 	}
-	if c.HasOut(0) {
-		f.yield(0, c.Apply(&ops.Gather{}, c.In(1), winners))
-	}
-	f.yield(1, totals)
+	// The budget takes back its charge if the growth is abandoned, so the table is kept only now.
+	x.compiled[features.DType()] = table
 	return nil
+}
+
+// fallbackTable compiles the forest for a type of feature, on first use.
+func (x *trees) fallbackTable(m *meter, dtype tensor.DType) *treeTable {
+	x.compiling.Lock()
+	defer x.compiling.Unlock()
+	if x.compiled[dtype] == nil {
+		m.check(1, x.op.Forest.CompileBytes())
+		x.compiled[dtype] = x.compile(dtype, m.Tick)
+	}
+	return x.compiled[dtype]
 }
 
 func (x *trees) RunOnHost(call *opx.HostCall) error { return runMetered(call, x.run) }
@@ -121,7 +125,7 @@ func (x *trees) run(m *meter) error {
 	if wanted := x.featureType(features.DType()); wanted != features.DType() {
 		features = castOffTiles(m, features, &ops.Cast{To: wanted})
 	}
-	table, _ := x.table(features.DType(), func(bytes int) { m.check(1, bytes) }, m.Tick)
+	table := x.fallbackTable(m, features.DType())
 	_, scratchBytes := table.cost(rows)
 	table.score(totals, features.Bytes(), columns, makeMetered[byte](m, scratchBytes), m.Tick)
 	finishTreeScores(op, totals, winners, m.Tick)
