@@ -6,15 +6,19 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pkg/errors"
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/internal/opdef"
 	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/opx"
+	"github.com/inlay/inlay/opx/internal/modeltest"
 	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
 )
 
 // A heavyCall is a call of a fallback operator that takes much memory, or much work.
@@ -91,7 +95,8 @@ func TestMeteredOperatorsRefuseBeforeTheyAllocate(t *testing.T) {
 		{"", mlOpType("OneHotEncoder"), attrs{"cats_int64s": make([]int64, 1<<10)}, repeatedElement[int64](0, 1<<10)},
 		{"", mlOpType("ZipMap"), attrs{"classlabels_int64s": []int64{0}}, repeatedElement[float32](0, 1<<15, 1)},
 		{"", mlOpType("CastMap"), attrs{"map_form": "SPARSE", "max_map": int64(many)}, oneEntry},
-		heavyTrees("", 1, 1, repeatedElement[float32](0, many, 1)),
+		heavyTrees("rows", 1, 1, repeatedElement[float32](0, many, 1)),
+		heavyTrees("table", 1, 1<<15, repeatedElement[float32](0, 1, 1)),
 	} {
 		t.Run(h.op.Name+" "+h.name, func(t *testing.T) {
 			x, tooLarge := h.prepare(t), errors.New("too large")
@@ -150,4 +155,22 @@ func TestMeteredOperatorsLookAtTheContextAsTheyWork(t *testing.T) {
 			require.PanicsWithValue(t, context.Canceled, func() { _ = x.RunOnHost(call) })
 		})
 	}
+}
+
+// On the host the trees are a vertex, which no meter watches. One row of 0 would take it many minutes.
+func TestTreesOnTheHostStopWhenCancelled(t *testing.T) {
+	const trees, depth = 1 << 19, 1 << 19
+	h := heavyTrees("", trees, depth, repeatedElement[float32](1, 1, 1))
+	h.attrs["nodes_modes"] = tensor.Vector(make([]uint8, depth)...)
+	node := modeltest.Node{Op: "ai.onnx.ml.TreeEnsemble", Attrs: h.attrs, In: h.in, Outputs: []bool{true}}
+	model, inputs := node.Model(t, modeltest.AsInputs)
+	d, err := modeltest.Open(t, model, devicex.Options{Target: tile.Host(1)})
+	require.NoError(t, err)
+	// A row of 1 leaves each tree at once. It has the program compiled, so that the deadline falls in the walk.
+	_, err = d.Run(t.Context(), inputs, devicex.RunOptions{})
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	_, err = d.Run(ctx, repeatedElement[float32](0, 1, 1), devicex.RunOptions{})
+	require.ErrorIs(t, err, context.DeadlineExceeded)
 }
