@@ -94,9 +94,10 @@ func readersOfSparse(g *ir.Graph, static map[*ir.Node]bool) map[*ir.Node]bool {
 // is: lowering lays a weight out through it at no cost.
 func (f *folder) foldable(g *ir.Graph) (static map[*ir.Node]bool, wanted []*ir.Value) {
 	static = map[*ir.Node]bool{}
+	kept := f.weightsKeptAsCodes(g)
 	for _, n := range g.Nodes {
 		f.visit(n)
-		if canEvaluate(n, static) {
+		if !kept[n] && canEvaluate(n, static) {
 			static[n] = true
 		}
 	}

@@ -24,6 +24,9 @@ func (r *run) fuse(g *ir.Graph) {
 	for _, stage := range fusions {
 		r.sweep(g, append([]rule{unfusable}, stage...)...)
 	}
+	if r.computesOnCodes() {
+		r.sweep(g, undescribed, fuseQuantize)
+	}
 	// Chains come last, since they hide their operators from every other rule.
 	r.sweep(g, undescribed, fuseChain)
 }

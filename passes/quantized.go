@@ -30,36 +30,83 @@ func fuseIntegerProductScale(e *editor, n *ir.Node) bool {
 // maxExactDepth is the most products of bytes whose sum is sure to fit int32.
 const maxExactDepth = math.MaxInt32 / (255 * 255)
 
+// computesOnCodes reports whether the device has kernels for all the common operators on 8-bit
+// tensors. The host does. A simulated device has them only for plain products and convolutions.
+func (r *run) computesOnCodes() bool { return !r.ScarceMemory }
+
+// codedOperands is the nodes that dequantise the operands of a product.
+type codedOperands struct {
+	x, w *ir.Node
+	// channelAxis is that of the weights' codes, which a matrix product may transpose.
+	channelAxis int
+}
+
+// codedOperandsOf matches a Conv, MatMul or Gemm that is better done on codes.
+func (r *run) codedOperandsOf(n *ir.Node) (o codedOperands, ok bool) {
+	conv, convolves := forms.AsConv(n.Op)
+	_, multiplies := forms.AsMatMul(n.Op)
+	gemm, isGemm := n.Op.(*ops.Gemm)
+	if !convolves && !multiplies && !isGemm || !described(n) {
+		return o, false
+	}
+	weights := n.Inputs[1]
+	switch turn, turns := opOf[*ops.Transpose](weights.Producer); {
+	case convolves && conv.Group > 1 && !r.takesGroups(conv.Group, weights.Info.Shape), !convolves && weights.Info.Rank() != 2:
+		return o, false
+	case multiplies && turns && turn.Permutation(2)[0] == 1:
+		weights = weights.Producer.Inputs[0]
+	case multiplies, isGemm && !gemm.TransB:
+		o.channelAxis = 1
+	}
+	o.x, o.w = dequantizing(n.Inputs[0], -1), dequantizing(weights, o.channelAxis)
+	return o, o.x != nil && o.w != nil
+}
+
+// takesGroups leaves to float32 the groups that are too narrow for the integer product, unless they are depthwise.
+func (r *run) takesGroups(groups int, weights ir.Shape) bool {
+	const fewestChannels = 4
+	depthwise := weights[0].Is(groups) && weights[1].Is(1)
+	return r.computesOnCodes() && (depthwise || ir.Int(fewestChannels-1).Less(weights[1]))
+}
+
+// weightsKeptAsCodes returns the nodes that dequantise weights which fuseDequantizedOperands is yet to take.
+func (r *run) weightsKeptAsCodes(g *ir.Graph) map[*ir.Node]bool {
+	if !r.computesOnCodes() {
+		return nil
+	}
+	kept := map[*ir.Node]bool{}
+	for _, n := range g.Nodes {
+		if o, ok := r.codedOperandsOf(n); ok && !o.x.Inputs[0].IsConstant() {
+			kept[o.w] = true
+		}
+	}
+	return kept
+}
+
 // fuseDequantizedOperands multiplies the codes of a product's operands, so that
 // its weights are not dequantised in every run.
 func fuseDequantizedOperands(e *editor, n *ir.Node) bool {
+	o, ok := e.codedOperandsOf(n)
+	if !ok || !o.w.Inputs[0].IsConstant() {
+		return false
+	}
+	codes := o.w.Inputs[0]
+	if channels := codes.Info.Const.Shape()[o.channelAxis]; int64(codes.Info.Const.Len()) > int64(channels)*maxExactDepth {
+		return false
+	}
 	var scaled ir.Op
-	weights, channelAxis, transposed := n.Input(1), 0, false
-	if op, ok := forms.AsConv(n.Op); ok && op.Group == 1 {
+	if op, ok := forms.AsConv(n.Op); ok {
 		scaled = &forms.ScaledConv{Conv: *op}
-	}
-	if op, ok := forms.AsMatMul(n.Op); ok && weights.Info.Rank() == 2 {
-		scaled, channelAxis = &forms.ScaledMatMul{MatMul: *op}, 1
-		if turn, ok := opOf[*ops.Transpose](weights.Producer); ok && turn.Permutation(2)[0] == 1 {
-			weights, channelAxis, transposed = weights.Producer.Inputs[0], 0, true
+	} else if op, ok := forms.AsMatMul(n.Op); ok {
+		scaled = &forms.ScaledMatMul{MatMul: *op}
+		if o.channelAxis == 0 {
+			codes = e.add(n, &ops.Transpose{}, codes)
 		}
-	}
-	if scaled == nil {
+	} else {
 		return false
 	}
-	x, w := dequantizing(n.Inputs[0], -1), dequantizing(weights, channelAxis)
-	if x == nil || w == nil || !w.Inputs[0].IsConstant() {
-		return false
-	}
-	codes := w.Inputs[0]
-	if channels := codes.Info.Const.Shape()[channelAxis]; int64(codes.Info.Const.Len()) > int64(channels)*maxExactDepth {
-		return false
-	}
-	if transposed {
-		codes = e.add(n, &ops.Transpose{}, codes)
-	}
-	scale := e.add(n, plain(pointwise.Mul), e.reshape(n, x.Inputs[1]), w.Inputs[1])
-	return e.become(n, n, scaled, x.Inputs[0], codes, n.Input(forms.BiasInput), n.Input(forms.ResidualInput), x.Input(2), w.Input(2), scale)
+	scale := e.add(n, plain(pointwise.Mul), e.reshape(n, o.x.Inputs[1]), o.w.Inputs[1])
+	return e.become(n, n, scaled, o.x.Inputs[0], codes, n.Input(forms.BiasInput), n.Input(forms.ResidualInput), o.x.Input(2), o.w.Input(2), scale)
 }
 
 // dequantizing returns the node that takes bytes to the float32 v, if it has one

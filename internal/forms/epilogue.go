@@ -25,6 +25,11 @@ const (
 	// ScaleInput multiplies the sums. It broadcasts to the output of a
 	// ScaledMatMul, and has one element or one for each channel of a ScaledConv.
 	ScaleInput
+	// OffsetInput is an int32 vector over the channels, which is added to the sums.
+	OffsetInput
+	// ResultZeroInput has the result rounded, added to this one element, and saturated to
+	// its type. There is then no residual, and no activation but a Clip.
+	ResultZeroInput
 )
 
 // hasEpilogue makes an op an [ir.InPlacer] on its residual.
@@ -150,6 +155,10 @@ func inferScaled(c *ir.Inference, integer *ops.QuantizedProduct) error {
 	if err := inferProduct(c, integer, c.In[0], c.In[1], c.In[LeftZeroInput], c.In[RightZeroInput]); err != nil {
 		return err
 	}
-	c.SetTensor(0, tensor.Float32, c.Out[0].Shape)
+	dtype := tensor.Float32
+	if zero := c.Input(ResultZeroInput); zero != nil {
+		dtype = zero.DType
+	}
+	c.SetTensor(0, dtype, c.Out[0].Shape)
 	return nil
 }

@@ -4,8 +4,8 @@ package kernel
 
 import "testing"
 
-// TestWithoutDotProduct takes the path of a processor that lacks SDOT.
-func TestWithoutDotProduct(t *testing.T) {
+// TestIntegerGemmWithoutDotProduct takes the path of a processor that lacks SDOT.
+func TestIntegerGemmWithoutDotProduct(t *testing.T) {
 	defer func(was bool) { useDotProduct = was }(useDotProduct)
 	useDotProduct = false
 	TestIntegerGemm(t)

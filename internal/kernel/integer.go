@@ -1,102 +1,28 @@
 package kernel
 
 import (
-	endian "encoding/binary"
+	"unsafe"
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
 )
 
-// IntegerPacking is how the 8-bit right operand of [IntegerGemm] is stored: in
-// panels, within which a few rows of each column are adjacent. An unsigned
-// operand is stored less 128.
-type IntegerPacking struct {
-	K        int
-	Unsigned bool
-	// Narrow says that every stored value is in [-64, 64]. Two products with
-	// unsigned bytes then fit 16 bits, so the left operand need not be widened.
-	Narrow bool
-}
-
-// NewIntegerPacking inspects the elements of a matrix of k rows.
-func NewIntegerPacking(elements []byte, k int, unsigned bool) IntegerPacking {
-	p := IntegerPacking{K: k, Unsigned: unsigned, Narrow: true}
-	shift := 64 + p.flip()
-	for _, b := range elements {
-		if b+shift > 128 {
-			p.Narrow = false
-			break
-		}
-	}
-	return p
-}
-
-// flip is the bit that turns an element into what is stored.
-func (p IntegerPacking) flip() byte {
-	if p.Unsigned {
-		return 128
-	}
-	return 0
-}
-
-// group is how many rows of a column are adjacent: as many as take four bytes of the left operand.
-func (p IntegerPacking) group() int {
-	if p.Narrow {
-		return 4
-	}
-	return 2
-}
-
-func (p IntegerPacking) groups() int { return intmath.CeilDiv(p.K, p.group()) }
-
-// PanelBytes returns the size of a packed panel, which ends with the sums of its columns.
-func (p IntegerPacking) PanelBytes() int { return (p.groups()*p.group() + 4) * Panel }
-
-// Pack fills a panel, which must be zeros, from up to Panel columns of a row-major matrix.
-func (p IntegerPacking) Pack(panel, src []byte, columns, stride int) {
-	mustMatch("panel", len(panel), p.PanelBytes())
-	var sums [Panel]int32
-	group, flip := p.group(), p.flip()
-	for k := range p.K {
-		dst := panel[k/group*group*Panel+k%group:]
-		for j, b := range src[k*stride:][:columns] {
-			dst[j*group] = b ^ flip
-			sums[j] += int32(int8(b ^ flip))
-		}
-	}
-	copy(p.sums(panel), sums[:])
-}
-
-func (p IntegerPacking) sums(panel []byte) []int32 {
-	return raw.As[int32](panel[p.PanelBytes()-4*Panel : p.PanelBytes()])
-}
-
-// IntegerGemmArgs describes the sums (A-AZero)*(B-BZero) + Offset, which are exact
-// modulo 2^32. With a Scale, C = Activation(Alpha*Scale*sums + Bias + Residual).
+// IntegerGemmArgs describes the sums (A-AZero)*(B-BZero), which are exact modulo 2^32.
 type IntegerGemmArgs struct {
-	M, N int
-
-	A       []byte // element (m, k) is A[m*LDA+k]
-	LDA     int
-	ASigned bool
+	// A is in the packing's LeftForm, and has a row for each window.
+	A       Windows
+	ASigned bool // as it was before it took that form, and as AZero is
 	AZero   byte
 
+	N int
 	IntegerPacking
-	B []byte // packed panels
+	B         []byte // packed panels
+	Schedules []PanelSchedule
+	BZero     []byte // has an entry for each column, or one for all, or none
 
-	// These have an entry for each column, or one for all, or none.
-	BZero  []byte
-	Offset []int32
-	Scale  []float32
+	IntegerResult
 
-	C   []float32 // holds the bits of int32 if there is no Scale
-	LDC int
-
-	Alpha float32
-	Epilogue
-
-	Scratch []byte // at least IntegerGemmScratch bytes, aligned to 4
-
+	Scratch  []byte          // at least IntegerGemmScratch bytes, aligned to 8
 	Progress ProductProgress // may be nil
 }
 
@@ -110,69 +36,110 @@ func reportProducts(p ProductProgress, rows, depth int) {
 	}
 }
 
-// integerRowBlock keeps the rows of A that one panel after another meets in the second-level cache.
-func (p IntegerPacking) integerRowBlock() int {
-	const cachedBytes, tileRows = 128 << 10, 6
-	return min(max(cachedBytes/(4*p.groups()+4)/tileRows, 1), 32) * tileRows
+// IntegerTileRows is the rows that the integer product takes at a time.
+const IntegerTileRows = 6
+
+// rowBlock returns how many of m rows to sum before they are finished. A shallow product
+// keeps its sums in the first-level cache, and a deep one fetches its weights seldom.
+func (p IntegerPacking) rowBlock(m int) int {
+	const fewestRows, mostRows, stepsInCall = 48, 144, 64 << 10
+	limit := min(max(2*p.steps(), fewestRows), mostRows, max(stepsInCall/p.steps(), 1))
+	return intmath.RoundUp(evenShare(m, limit), IntegerTileRows)
+}
+
+const intBytes = int(unsafe.Sizeof(0))
+
+func (p IntegerPacking) centreBytes() int {
+	if p.method != chunked {
+		return 0
+	}
+	return intmath.CeilDiv(p.steps(), shortestChunk) * p.stepBytes()
 }
 
 // IntegerGemmScratch returns the bytes of scratch that IntegerGemm needs for m rows.
 func (p IntegerPacking) IntegerGemmScratch(m int) int {
-	return min(m, p.integerRowBlock()) * 4 * (p.groups() + 1 + Panel)
+	return p.rowBlock(m)*(4*SumColumns+intBytes+4) + p.centreBytes() + p.steps()*intBytes
 }
 
-// integerPanelArgs describes the product of some rows with one panel. Its strides are in bytes.
+// carve takes n elements from the front of some scratch memory.
+func carve[T any](scratch *[]byte, n int) []T {
+	taken := raw.As[T](*scratch)[:n]
+	*scratch = (*scratch)[len(raw.Bytes(taken)):]
+	return taken
+}
+
+// integerPanelArgs describes the product of some rows with one panel.
 type integerPanelArgs struct {
-	// The result is (start + sums - zero*rowSums), times scale, plus bias and residual.
-	start, zero [Panel]int32
-	scale, bias [Panel]float32
-
-	a, b                           []byte // a holds bytes if narrow, and else uint16
-	rowSums                        []int32
-	out, residual                  []float32
-	lda, outStride, residualStride int
-	rows, groups                   int
-	narrow, scaled                 bool
+	// Quad s of row r starts at a[rows[r]+steps[s]].
+	a           []byte
+	rows, steps []int
+	b           []byte
+	chunk       int
+	corrections []correction
+	// centres is room for what each chunk gives for a row of 128s.
+	centres []byte
+	// sums has SumColumns in a row. They lack the panel's shortfalls.
+	sums []int32
 }
 
-// IntegerGemm multiplies two matrices of 8-bit integers. K must not be zero.
+// IntegerGemm multiplies two matrices of 8-bit integers. The depth must not be zero.
 func IntegerGemm(p *IntegerGemmArgs) {
-	if p.M == 0 || p.N == 0 {
+	m, size := p.A.Count, p.LeftForm().Size()
+	if m == 0 || p.N == 0 {
 		return
 	}
-	extent(0).along(p.M, p.LDA).along(p.K, 1).mustFit("A", len(p.A))
-	extent(0).along(intmath.CeilDiv(p.N, Panel), p.PanelBytes()).along(p.PanelBytes(), 1).mustFit("B", len(p.B))
-	extent(0).along(p.M, p.LDC).along(p.N, 1).mustFit("C", len(p.C))
-	if p.Residual != nil {
-		extent(0).along(p.M, p.ResidualStride).along(p.N, 1).mustFit("Residual", len(p.Residual))
+	mustMatch("the runs of A", len(p.A.Runs), p.Runs)
+	p.A.mustHold((p.Run + p.Overread()) * size)
+	extent(0).along(intmath.CeilDiv(p.N, p.Width), p.PanelBytes()).along(p.PanelBytes(), 1).mustFit("B", len(p.B))
+	p.mustHold(m, p.N)
+
+	var f finishArgs
+	t, scratch, block := integerPanelArgs{a: p.A.Data}, p.Scratch, p.rowBlock(m)
+	f.sums = carve[int32](&scratch, block*SumColumns)
+	t.centres = carve[byte](&scratch, p.centreBytes())
+	t.rows = carve[int](&scratch, block)
+	t.steps = carve[int](&scratch, p.steps())[:0]
+	for _, run := range p.A.Runs {
+		for k := 0; k < p.Run; k += quad {
+			t.steps = append(t.steps, run+k*size)
+		}
 	}
-	t := integerPanelArgs{groups: p.groups(), narrow: p.Narrow, scaled: len(p.Scale) > 0}
-	for row := 0; row < p.M; row += t.rows {
-		t.rows = min(p.M-row, p.integerRowBlock())
-		spare := p.prepareRows(&t, row)
-		for column := 0; column < p.N; column += Panel {
-			reportProducts(p.Progress, t.rows, p.K)
-			p.prepareColumns(&t, column)
-			p.multiplyPanel(&t, row, column, spare)
+	if p.hasBZero() {
+		f.rowSums = carve[int32](&scratch, block)
+	}
+	for row := 0; row < m; row += block {
+		f.rows = min(block, m-row)
+		t.rows = p.A.locate(t.rows[:f.rows], row)
+		if f.rowSums != nil {
+			p.sumRows(f.rowSums, t.rows)
 		}
-		for i := 0; i < t.rows && p.Activation != nil; i++ {
-			results := p.C[(row+i)*p.LDC:][:p.N]
-			p.Activation.Apply(results, results)
+		for column := 0; column < p.N; column += SumColumns {
+			f.columns = min(SumColumns, p.N-column)
+			if row == 0 || p.N > SumColumns {
+				p.prepareColumns(&f, column)
+			}
+			p.multiplyPanels(&t, &f, column)
+			p.finish(&f, row, column)
 		}
+		p.activate(row, f.rows, p.N)
 	}
 }
 
-// aFlip is the bit that makes an element of A unsigned, by adding 128.
-func (p *IntegerGemmArgs) aFlip() byte {
-	if p.ASigned {
-		return 128
-	}
-	return 0
-}
+// unsignedAZero is the zero point of A once that is unsigned.
+func (p *IntegerGemmArgs) unsignedAZero() int32 { return int32(p.AZero ^ signFlip(p.ASigned)) }
 
 // bZero returns a column's zero point among the stored values.
 func (p *IntegerGemmArgs) bZero(column int) int32 {
-	return int32(int8(entry(p.BZero, column) ^ p.flip()))
+	return int32(int8(entry(p.BZero, column) ^ signFlip(p.Unsigned)))
+}
+
+func (p *IntegerGemmArgs) hasBZero() bool {
+	for column := range max(min(len(p.BZero), p.N), 1) {
+		if p.bZero(column) != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // entry reads a list that has one entry for each column, or one for all, or none.
@@ -186,128 +153,76 @@ func entry[T any](list []T, column int) (x T) {
 	return list[column]
 }
 
-// prepareRows makes the rows unsigned and a whole number of groups long, sums
-// them if B has a zero point, and returns room for a panel of results.
-func (p *IntegerGemmArgs) prepareRows(t *integerPanelArgs, row int) (spare []float32) {
-	rows, rest := p.Scratch[:t.rows*4*t.groups], p.Scratch[t.rows*4*t.groups:]
-	t.a, t.lda, t.rowSums = p.A[row*p.LDA:], p.LDA, nil
-	for column := range max(len(p.BZero), 1) {
-		if p.bZero(column) != 0 {
-			t.rowSums = raw.As[int32](rest)[:t.rows]
-			break
+// sumRows adds up each of some rows of A less its zero point.
+func (p *IntegerGemmArgs) sumRows(sums []int32, rows []int) {
+	form := p.LeftForm()
+	for i, row := range rows {
+		sums[i] = -int32(p.Runs*p.Run) * p.unsignedAZero()
+		for _, run := range p.A.Runs {
+			sums[i] += sumBytes(p.A.Data[row+run:][:p.Run*form.Size()], signFlip(form.Signed))
 		}
-	}
-	for i := range t.rowSums {
-		t.rowSums[i] = sumBytes(t.a[i*p.LDA:][:p.K], p.aFlip()) - int32(p.K)*int32(p.AZero^p.aFlip())
-	}
-	if !p.Narrow || p.ASigned || p.K%4 != 0 {
-		// What pads a row meets zeros in B.
-		for i := range t.rows {
-			if dst, src := rows[i*4*t.groups:], t.a[i*p.LDA:][:p.K]; p.Narrow {
-				flipBytes(dst, src, p.aFlip())
-			} else {
-				widenBytes(raw.As[uint16](dst)[:p.K], src, p.aFlip())
-			}
-		}
-		t.a, t.lda = rows, 4*t.groups
-	}
-	return raw.As[float32](rest)[t.rows:][:t.rows*Panel]
-}
-
-func (p *IntegerGemmArgs) prepareColumns(t *integerPanelArgs, column int) {
-	t.b = p.B[column/Panel*p.PanelBytes():]
-	aZero := int32(p.AZero ^ p.aFlip())
-	for j, sum := range p.sums(t.b)[:min(Panel, p.N-column)] {
-		t.start[j], t.zero[j] = entry(p.Offset, column+j)-aZero*sum, p.bZero(column+j)
-		t.scale[j], t.bias[j] = p.Alpha*entry(p.Scale, column+j), entry(p.Bias, column+j)
 	}
 }
 
-// multiplyPanel sends a last, narrow panel through the spare room, since a whole one is always stored.
-func (p *IntegerGemmArgs) multiplyPanel(t *integerPanelArgs, row, column int, spare []float32) {
-	out, width := p.C[row*p.LDC+column:], min(Panel, p.N-column)
-	t.out, t.outStride, t.residual, t.residualStride = out, 4*p.LDC, nil, 4*p.ResidualStride
-	if p.Residual != nil {
-		t.residual = p.Residual[row*p.ResidualStride+column:]
-	}
-	if width == Panel {
-		integerPanel(t)
-		return
-	}
-	t.out, t.outStride = spare, 4*Panel
-	if t.residual != nil {
-		for i := range t.rows {
-			copy(spare[i*Panel:][:width], t.residual[i*p.ResidualStride:])
-		}
-		t.residual, t.residualStride = spare, 4*Panel
-	}
-	integerPanel(t)
-	for i := range t.rows {
-		copy(out[i*p.LDC:][:width], spare[i*Panel:])
-	}
-}
+func (p *IntegerGemmArgs) panel(column int) []byte { return p.B[column/p.Width*p.PanelBytes():] }
 
-func integerPanelPlain(t *integerPanelArgs) {
-	for i := range t.rows {
-		sums := t.start
-		if a := t.a[i*t.lda:][:4*t.groups]; t.narrow {
-			addProducts(&sums, a, t.b, 4)
-		} else {
-			addProducts(&sums, raw.As[uint16](a), t.b, 2)
-		}
-		out := t.out[i*t.outStride/4:][:Panel]
+func (p *IntegerGemmArgs) prepareColumns(f *finishArgs, column int) {
+	p.prepare(f, column)
+	aZero := p.unsignedAZero()
+	for first := 0; first < f.columns; first += p.Width {
+		sums, shortfalls := p.totals(p.panel(column + first))
+		start := f.start[first:][:len(sums)]
 		for j, sum := range sums {
-			if t.rowSums != nil {
-				sum -= t.zero[j] * t.rowSums[i]
-			}
-			if !t.scaled {
-				raw.As[int32](raw.Bytes(out))[j] = sum
-				continue
-			}
-			x := float32(float32(sum)*t.scale[j]) + t.bias[j]
-			if t.residual != nil {
-				x += t.residual[i*t.residualStride/4+j]
-			}
-			out[j] = x
+			start[j] += shortfalls[j] - aZero*sum
+		}
+	}
+	if f.rowSums != nil {
+		for j := range f.columns {
+			f.zero[j] = p.bZero(column + j)
 		}
 	}
 }
 
-func addProducts[T uint8 | uint16](sums *[Panel]int32, a []T, panel []byte, group int) {
-	for k, x := range a {
-		b := panel[k/group*group*Panel+k%group:]
-		for j := range sums {
-			sums[j] += int32(x) * int32(int8(b[j*group]))
+func (p *IntegerGemmArgs) multiplyPanels(t *integerPanelArgs, f *finishArgs, column int) {
+	for first := 0; first < f.columns; first += p.Width {
+		reportProducts(p.Progress, f.rows, p.Runs*p.Run)
+		schedule := &p.Schedules[(column+first)/p.Width]
+		t.b, t.chunk, t.corrections, t.sums = p.panel(column+first), schedule.chunk, schedule.corrections, f.sums[first:]
+		integerPanel(t, &p.IntegerPacking)
+	}
+	if f.rowSums != nil {
+		subtractZeros(f)
+	}
+}
+
+func integerPanelPlain(t *integerPanelArgs, p *IntegerPacking) {
+	form := p.LeftForm()
+	for r, row := range t.rows {
+		sums := t.sums[r*SumColumns:][:p.Width]
+		clear(sums)
+		for s, step := range t.steps {
+			var x [quad]int32
+			for k := range x {
+				x[k] = int32(t.a[row+step+k*form.Size()] ^ signFlip(form.Signed))
+				if form.Signed || p.method == chunked {
+					x[k] -= 128
+				}
+			}
+			addQuads(sums, &x, raw.As[int8](t.b[s*p.stepBytes():][:p.stepBytes()]), form.Wide)
+		}
+		for _, c := range t.corrections {
+			sums[c.column] += int32(c.weight) * int32(t.a[row+t.steps[c.step]+int(c.element)])
 		}
 	}
 }
 
-const everyByte = 0x0101010101010101
-
-func flipBytes(dst, src []byte, flip byte) {
-	for ; len(src) >= 8; dst, src = dst[8:], src[8:] {
-		endian.LittleEndian.PutUint64(dst, endian.LittleEndian.Uint64(src)^everyByte*uint64(flip))
+func addQuads(sums []int32, x *[quad]int32, step []int8, inHalves bool) {
+	stride, second := quad, step[2:]
+	if inHalves {
+		stride, second = 2, step[len(step)/2:]
 	}
-	for i, b := range src {
-		dst[i] = b ^ flip
-	}
-}
-
-// sumBytes adds eight at a time, as four pairs that a multiplication gathers in the top bits.
-func sumBytes(x []byte, flip byte) (sum int32) {
-	const evenBytes, everyPair = 0x00ff00ff00ff00ff, 0x0001000100010001
-	for ; len(x) >= 8; x = x[8:] {
-		word := endian.LittleEndian.Uint64(x) ^ everyByte*uint64(flip)
-		sum += int32((word&evenBytes + word>>8&evenBytes) * everyPair >> 48)
-	}
-	for _, b := range x {
-		sum += int32(b ^ flip)
-	}
-	return sum
-}
-
-func widenBytesPlain(dst []uint16, src []byte, flip byte) {
-	for i, b := range src {
-		dst[i] = uint16(b ^ flip)
+	for j := range sums {
+		at := j * stride
+		sums[j] += x[0]*int32(step[at]) + x[1]*int32(step[at+1]) + x[2]*int32(second[at]) + x[3]*int32(second[at+1])
 	}
 }

@@ -596,7 +596,58 @@ func rankSIMD(p *rankArgs)
 func chooseLeavesSIMD(p *forkArgs)
 
 //go:noescape
-func integerPanelSIMD(p *integerPanelArgs)
+func chunkedPanelAVX2(p *integerPanelArgs)
+
+//go:noescape
+func chunkedPanelAVX512(p *integerPanelArgs)
+
+//go:noescape
+func widenedPanelAVX2(p *integerPanelArgs)
+
+//go:noescape
+func widenedPanelAVX512(p *integerPanelArgs)
+
+//go:noescape
+func dottedPanelVNNI(p *integerPanelArgs)
+
+//go:noescape
+func subtractZerosAVX2(p *finishArgs)
+
+//go:noescape
+func scaleSumsAVX2(p *finishArgs)
+
+//go:noescape
+func requantizeSumsAVX2(p *finishArgs)
+
+//go:noescape
+func subtractZerosAVX512(p *finishArgs)
+
+//go:noescape
+func scaleSumsAVX512(p *finishArgs)
+
+//go:noescape
+func requantizeSumsAVX512(p *finishArgs)
+
+//go:noescape
+func sumTapsAVX2(p *tapsArgs)
+
+//go:noescape
+func sumTapsAVX512(p *tapsArgs)
+
+//go:noescape
+func addCodesAVX2(p *codeSumArgs, dst *byte, a *byte, b *byte, n int)
+
+//go:noescape
+func addCodesAVX512(p *codeSumArgs, dst *byte, a *byte, b *byte, n int)
+
+//go:noescape
+func maxTapsSIMD(p *tapsArgs)
+
+//go:noescape
+func flipBytesSIMD(dst *byte, src *byte, n int, flip uint32)
+
+//go:noescape
+func lookUpCodesSIMD(dst *byte, src *byte, table *byte, n int)
 
 //go:noescape
 func dotColumnsSIMD(p *blockColumnsArgs)
@@ -1018,5 +1069,75 @@ func standardizeSIMD(dst, src, center, factor, shift *float32, n, step int, low,
 		standardizeAVX512(dst, src, center, factor, shift, n, step, low, high)
 	default:
 		standardizeAVX2(dst, src, center, factor, shift, n, step, low, high)
+	}
+}
+
+func chunkedPanelSIMD(p *integerPanelArgs) {
+	switch {
+	case useAVX512:
+		chunkedPanelAVX512(p)
+	default:
+		chunkedPanelAVX2(p)
+	}
+}
+
+func widenedPanelSIMD(p *integerPanelArgs) {
+	switch {
+	case useAVX512:
+		widenedPanelAVX512(p)
+	default:
+		widenedPanelAVX2(p)
+	}
+}
+
+func dottedPanelSIMD(p *integerPanelArgs) {
+	switch {
+	default:
+		dottedPanelVNNI(p)
+	}
+}
+
+func subtractZerosSIMD(p *finishArgs) {
+	switch {
+	case useAVX512:
+		subtractZerosAVX512(p)
+	default:
+		subtractZerosAVX2(p)
+	}
+}
+
+func scaleSumsSIMD(p *finishArgs) {
+	switch {
+	case useAVX512:
+		scaleSumsAVX512(p)
+	default:
+		scaleSumsAVX2(p)
+	}
+}
+
+func requantizeSumsSIMD(p *finishArgs) {
+	switch {
+	case useAVX512:
+		requantizeSumsAVX512(p)
+	default:
+		requantizeSumsAVX2(p)
+	}
+}
+
+func sumTapsSIMD(p *tapsArgs) {
+	switch {
+	case useAVX512:
+		sumTapsAVX512(p)
+	default:
+		sumTapsAVX2(p)
+	}
+}
+
+func addCodesSIMD(p *codeSumArgs, dst, a, b *byte, n int) {
+	switch {
+	case useAVX512:
+		addCodesAVX512(p, dst, a, b, n)
+	default:
+		addCodesAVX2(p, dst, a, b, n)
 	}
 }

@@ -54271,1100 +54271,3608 @@ skip2:
 	VZEROUPPER
 	RET
 
-// func integerPanelSIMD(p *integerPanelArgs)
-// Requires: AVX, AVX2, MMX+
-TEXT ·integerPanelSIMD(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), AX
-	XORQ R14, R14
-	MOVQ integerPanelArgs_groups+0(AX), DX
-	SHLQ $0x05, DX
-	CMPB integerPanelArgs_narrow+0(AX), $0x00
-	JE   skip1
-	ADDQ DX, DX
+// func chunkedPanelAVX2(p *integerPanelArgs)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·chunkedPanelAVX2(SB), NOSPLIT, $48-8
+	MOVQ         p+0(FP), AX
+	VPBROADCASTD splat80808080<>+0(SB), Y0
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	SHLQ         $0x03, DI
+	ADDQ         integerPanelArgs_steps+0(AX), DI
+	MOVQ         DI, (SP)
+	MOVQ         integerPanelArgs_centres+0(AX), R15
 
-skip1:
-	ADDQ integerPanelArgs_b+0(AX), DX
+chunk1:
+	MOVQ    integerPanelArgs_chunk+0(AX), DI
+	LEAQ    (CX)(DI*8), DI
+	CMPQ    DI, (SP)
+	CMOVQHI (SP), DI
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
 
-tile2:
-	LEAQ       6(R14), BX
-	CMPQ       BX, integerPanelArgs_rows+0(AX)
-	JG         skip3
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_lda+0(AX), BX
-	ADDQ       integerPanelArgs_a+0(AX), BX
-	MOVQ       BX, R8
-	VMOVDQU    integerPanelArgs_start+0(AX), Y0
-	VMOVDQU    integerPanelArgs_start+32(AX), Y1
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R9
-	VMOVDQU    integerPanelArgs_start+0(AX), Y2
-	VMOVDQU    integerPanelArgs_start+32(AX), Y3
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R10
-	VMOVDQU    integerPanelArgs_start+0(AX), Y4
-	VMOVDQU    integerPanelArgs_start+32(AX), Y5
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R11
-	VMOVDQU    integerPanelArgs_start+0(AX), Y6
-	VMOVDQU    integerPanelArgs_start+32(AX), Y7
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R12
-	VMOVDQU    integerPanelArgs_start+0(AX), Y8
-	VMOVDQU    integerPanelArgs_start+32(AX), Y9
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R13
-	VMOVDQU    integerPanelArgs_start+0(AX), Y10
-	VMOVDQU    integerPanelArgs_start+32(AX), Y11
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_outStride+0(AX), BX
-	ADDQ       integerPanelArgs_out+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	MOVQ       integerPanelArgs_b+0(AX), SI
-	MOVQ       integerPanelArgs_groups+0(AX), DI
-	XORQ       CX, CX
-	CMPB       integerPanelArgs_narrow+0(AX), $0x00
-	JE         skip5
+step2:
+	MOVQ       (CX), BX
+	VPMADDUBSW (SI), Y0, Y1
+	VPADDW     Y1, Y2, Y2
+	VPMADDUBSW 32(SI), Y0, Y1
+	VPADDW     Y1, Y3, Y3
+	ADDQ       $0x00000040, SI
+	ADDQ       $0x08, CX
+	CMPQ       CX, DI
+	JB         step2
+	VMOVUPS    Y2, (R15)
+	VMOVUPS    Y3, 32(R15)
+	ADDQ       $0x00000040, R15
+	CMPQ       CX, (SP)
+	JB         chunk1
+	MOVQ       integerPanelArgs_steps+8(AX), DX
+	IMUL3Q     $0x00000040, DX, DX
+	ADDQ       integerPanelArgs_b+0(AX), DX
+	MOVQ       integerPanelArgs_sums+0(AX), R14
+	MOVQ       $0x00000000, 8(SP)
+	JMP        check3
 
-group6:
+loop4:
+	MOVQ BX, 8(SP)
+	MOVQ integerPanelArgs_rows+0(AX), CX
+	MOVQ -48(CX)(BX*8), R8
+	ADDQ integerPanelArgs_a+0(AX), R8
+	MOVQ -40(CX)(BX*8), R9
+	ADDQ integerPanelArgs_a+0(AX), R9
+	MOVQ -32(CX)(BX*8), R10
+	ADDQ integerPanelArgs_a+0(AX), R10
+	MOVQ -24(CX)(BX*8), R11
+	ADDQ integerPanelArgs_a+0(AX), R11
+	MOVQ -16(CX)(BX*8), R12
+	ADDQ integerPanelArgs_a+0(AX), R12
+	MOVQ -8(CX)(BX*8), R13
+	ADDQ integerPanelArgs_a+0(AX), R13
+	MOVQ integerPanelArgs_b+0(AX), SI
+	MOVQ integerPanelArgs_steps+0(AX), CX
+	MOVQ integerPanelArgs_steps+8(AX), DI
+	SHLQ $0x03, DI
+	ADDQ integerPanelArgs_steps+0(AX), DI
+	MOVQ DI, 16(SP)
+	MOVQ integerPanelArgs_centres+0(AX), R15
+
+chunk5:
+	MOVQ         integerPanelArgs_chunk+0(AX), DI
+	LEAQ         (CX)(DI*8), DI
+	CMPQ         DI, 16(SP)
+	CMOVQHI      16(SP), DI
 	PREFETCHT1   (DX)
-	VMOVDQU      (SI), Y12
-	VMOVDQU      32(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD (R10)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y5, Y5
-	VPBROADCASTD (R11)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y7, Y7
-	VPBROADCASTD (R12)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y9, Y9
-	VPBROADCASTD (R13)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y10, Y10
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y11, Y11
-	ADDQ         $0x08, DX
-	ADDQ         $0x40, SI
-	INCQ         CX
+	ADDQ         $0x00000040, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y0
+	VPMADDUBSW   Y13, Y14, Y1
+	VPBROADCASTD (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y2
+	VPMADDUBSW   Y13, Y14, Y3
+	VPBROADCASTD (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y4
+	VPMADDUBSW   Y13, Y14, Y5
+	VPBROADCASTD (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y6
+	VPMADDUBSW   Y13, Y14, Y7
+	VPBROADCASTD (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y8
+	VPMADDUBSW   Y13, Y14, Y9
+	VPBROADCASTD (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y10
+	VPMADDUBSW   Y13, Y14, Y11
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JL           group6
-	JMP          summed4
+	JAE          skip6
 
-skip5:
-group7:
-	PREFETCHT1   (DX)
-	VPMOVSXBW    (SI), Y12
-	VPMOVSXBW    16(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD (R10)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VPBROADCASTD (R11)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	VPBROADCASTD (R12)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y9, Y9
-	VPBROADCASTD (R13)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y10, Y10
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y11, Y11
-	ADDQ         $0x04, DX
-	ADDQ         $0x20, SI
-	INCQ         CX
+step7:
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VPBROADCASTD (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VPBROADCASTD (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VPBROADCASTD (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VPBROADCASTD (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VPBROADCASTD (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JL           group7
+	JB           step7
 
-summed4:
-	MOVQ         integerPanelArgs_rowSums+0(AX), BX
-	TESTQ        BX, BX
-	JE           skip8
-	VPBROADCASTD (BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y0, Y0
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y1, Y1
-	VPBROADCASTD 4(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y2, Y2
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y3, Y3
-	VPBROADCASTD 8(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y4, Y4
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y5, Y5
-	VPBROADCASTD 12(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y6, Y6
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y7, Y7
-	VPBROADCASTD 16(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y8, Y8
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y9, Y9
-	VPBROADCASTD 20(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y10, Y10
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y11, Y11
+skip6:
+	VPBROADCASTD splat00010001<>+0(SB), Y14
+	VMOVUPS      (R15), Y12
+	VMOVUPS      32(R15), Y13
+	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JNE          skip9
+	VPSUBW       Y12, Y0, Y0
+	VPMADDWD     Y14, Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPSUBW       Y13, Y1, Y1
+	VPMADDWD     Y14, Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPSUBW       Y12, Y2, Y2
+	VPMADDWD     Y14, Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPSUBW       Y13, Y3, Y3
+	VPMADDWD     Y14, Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	VPSUBW       Y12, Y4, Y4
+	VPMADDWD     Y14, Y4, Y4
+	VMOVUPS      Y4, 512(R14)
+	VPSUBW       Y13, Y5, Y5
+	VPMADDWD     Y14, Y5, Y5
+	VMOVUPS      Y5, 544(R14)
+	VPSUBW       Y12, Y6, Y6
+	VPMADDWD     Y14, Y6, Y6
+	VMOVUPS      Y6, 768(R14)
+	VPSUBW       Y13, Y7, Y7
+	VPMADDWD     Y14, Y7, Y7
+	VMOVUPS      Y7, 800(R14)
+	VPSUBW       Y12, Y8, Y8
+	VPMADDWD     Y14, Y8, Y8
+	VMOVUPS      Y8, 1024(R14)
+	VPSUBW       Y13, Y9, Y9
+	VPMADDWD     Y14, Y9, Y9
+	VMOVUPS      Y9, 1056(R14)
+	VPSUBW       Y12, Y10, Y10
+	VPMADDWD     Y14, Y10, Y10
+	VMOVUPS      Y10, 1280(R14)
+	VPSUBW       Y13, Y11, Y11
+	VPMADDWD     Y14, Y11, Y11
+	VMOVUPS      Y11, 1312(R14)
+	JMP          widened8
 
-skip8:
-	CMPB      integerPanelArgs_scaled+0(AX), $0x00
-	JE        skip9
-	VCVTDQ2PS Y0, Y0
-	VMULPS    integerPanelArgs_scale+0(AX), Y0, Y0
-	VADDPS    integerPanelArgs_bias+0(AX), Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMULPS    integerPanelArgs_scale+32(AX), Y1, Y1
-	VADDPS    integerPanelArgs_bias+32(AX), Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VMULPS    integerPanelArgs_scale+0(AX), Y2, Y2
-	VADDPS    integerPanelArgs_bias+0(AX), Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	VMULPS    integerPanelArgs_scale+32(AX), Y3, Y3
-	VADDPS    integerPanelArgs_bias+32(AX), Y3, Y3
-	VCVTDQ2PS Y4, Y4
-	VMULPS    integerPanelArgs_scale+0(AX), Y4, Y4
-	VADDPS    integerPanelArgs_bias+0(AX), Y4, Y4
-	VCVTDQ2PS Y5, Y5
-	VMULPS    integerPanelArgs_scale+32(AX), Y5, Y5
-	VADDPS    integerPanelArgs_bias+32(AX), Y5, Y5
-	VCVTDQ2PS Y6, Y6
-	VMULPS    integerPanelArgs_scale+0(AX), Y6, Y6
-	VADDPS    integerPanelArgs_bias+0(AX), Y6, Y6
-	VCVTDQ2PS Y7, Y7
-	VMULPS    integerPanelArgs_scale+32(AX), Y7, Y7
-	VADDPS    integerPanelArgs_bias+32(AX), Y7, Y7
-	VCVTDQ2PS Y8, Y8
-	VMULPS    integerPanelArgs_scale+0(AX), Y8, Y8
-	VADDPS    integerPanelArgs_bias+0(AX), Y8, Y8
-	VCVTDQ2PS Y9, Y9
-	VMULPS    integerPanelArgs_scale+32(AX), Y9, Y9
-	VADDPS    integerPanelArgs_bias+32(AX), Y9, Y9
-	VCVTDQ2PS Y10, Y10
-	VMULPS    integerPanelArgs_scale+0(AX), Y10, Y10
-	VADDPS    integerPanelArgs_bias+0(AX), Y10, Y10
-	VCVTDQ2PS Y11, Y11
-	VMULPS    integerPanelArgs_scale+32(AX), Y11, Y11
-	VADDPS    integerPanelArgs_bias+32(AX), Y11, Y11
-	CMPQ      integerPanelArgs_residual+0(AX), $0x00
-	JE        skip10
-	MOVQ      R14, BX
-	IMULQ     integerPanelArgs_residualStride+0(AX), BX
-	ADDQ      integerPanelArgs_residual+0(AX), BX
-	VADDPS    (BX), Y0, Y0
-	VADDPS    32(BX), Y1, Y1
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y2, Y2
-	VADDPS    32(BX), Y3, Y3
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y4, Y4
-	VADDPS    32(BX), Y5, Y5
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y6, Y6
-	VADDPS    32(BX), Y7, Y7
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y8, Y8
-	VADDPS    32(BX), Y9, Y9
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y10, Y10
-	VADDPS    32(BX), Y11, Y11
-
-skip10:
 skip9:
-	MOVQ    R14, BX
-	IMULQ   integerPanelArgs_outStride+0(AX), BX
-	ADDQ    integerPanelArgs_out+0(AX), BX
-	VMOVDQU Y0, (BX)
-	VMOVDQU Y1, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y2, (BX)
-	VMOVDQU Y3, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y4, (BX)
-	VMOVDQU Y5, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y6, (BX)
-	VMOVDQU Y7, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y8, (BX)
-	VMOVDQU Y9, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y10, (BX)
-	VMOVDQU Y11, 32(BX)
-	ADDQ    $0x06, R14
-	JMP     tile2
+	VPSUBW   Y12, Y0, Y0
+	VPMADDWD Y14, Y0, Y0
+	VPADDD   (R14), Y0, Y0
+	VMOVUPS  Y0, (R14)
+	VPSUBW   Y13, Y1, Y1
+	VPMADDWD Y14, Y1, Y1
+	VPADDD   32(R14), Y1, Y1
+	VMOVUPS  Y1, 32(R14)
+	VPSUBW   Y12, Y2, Y2
+	VPMADDWD Y14, Y2, Y2
+	VPADDD   256(R14), Y2, Y2
+	VMOVUPS  Y2, 256(R14)
+	VPSUBW   Y13, Y3, Y3
+	VPMADDWD Y14, Y3, Y3
+	VPADDD   288(R14), Y3, Y3
+	VMOVUPS  Y3, 288(R14)
+	VPSUBW   Y12, Y4, Y4
+	VPMADDWD Y14, Y4, Y4
+	VPADDD   512(R14), Y4, Y4
+	VMOVUPS  Y4, 512(R14)
+	VPSUBW   Y13, Y5, Y5
+	VPMADDWD Y14, Y5, Y5
+	VPADDD   544(R14), Y5, Y5
+	VMOVUPS  Y5, 544(R14)
+	VPSUBW   Y12, Y6, Y6
+	VPMADDWD Y14, Y6, Y6
+	VPADDD   768(R14), Y6, Y6
+	VMOVUPS  Y6, 768(R14)
+	VPSUBW   Y13, Y7, Y7
+	VPMADDWD Y14, Y7, Y7
+	VPADDD   800(R14), Y7, Y7
+	VMOVUPS  Y7, 800(R14)
+	VPSUBW   Y12, Y8, Y8
+	VPMADDWD Y14, Y8, Y8
+	VPADDD   1024(R14), Y8, Y8
+	VMOVUPS  Y8, 1024(R14)
+	VPSUBW   Y13, Y9, Y9
+	VPMADDWD Y14, Y9, Y9
+	VPADDD   1056(R14), Y9, Y9
+	VMOVUPS  Y9, 1056(R14)
+	VPSUBW   Y12, Y10, Y10
+	VPMADDWD Y14, Y10, Y10
+	VPADDD   1280(R14), Y10, Y10
+	VMOVUPS  Y10, 1280(R14)
+	VPSUBW   Y13, Y11, Y11
+	VPMADDWD Y14, Y11, Y11
+	VPADDD   1312(R14), Y11, Y11
+	VMOVUPS  Y11, 1312(R14)
 
-skip3:
-	LEAQ       5(R14), BX
-	CMPQ       BX, integerPanelArgs_rows+0(AX)
-	JG         skip11
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_lda+0(AX), BX
-	ADDQ       integerPanelArgs_a+0(AX), BX
-	MOVQ       BX, R8
-	VMOVDQU    integerPanelArgs_start+0(AX), Y0
-	VMOVDQU    integerPanelArgs_start+32(AX), Y1
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R9
-	VMOVDQU    integerPanelArgs_start+0(AX), Y2
-	VMOVDQU    integerPanelArgs_start+32(AX), Y3
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R10
-	VMOVDQU    integerPanelArgs_start+0(AX), Y4
-	VMOVDQU    integerPanelArgs_start+32(AX), Y5
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R11
-	VMOVDQU    integerPanelArgs_start+0(AX), Y6
-	VMOVDQU    integerPanelArgs_start+32(AX), Y7
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R12
-	VMOVDQU    integerPanelArgs_start+0(AX), Y8
-	VMOVDQU    integerPanelArgs_start+32(AX), Y9
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_outStride+0(AX), BX
-	ADDQ       integerPanelArgs_out+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	MOVQ       integerPanelArgs_b+0(AX), SI
-	MOVQ       integerPanelArgs_groups+0(AX), DI
-	XORQ       CX, CX
-	CMPB       integerPanelArgs_narrow+0(AX), $0x00
-	JE         skip13
+widened8:
+	ADDQ $0x00000040, R15
+	CMPQ CX, 16(SP)
+	JB   chunk5
+	MOVQ integerPanelArgs_corrections+8(AX), CX
+	JMP  check10
 
-group14:
+loop11:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+	MOVBLZX (R10)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 512(R14)(DI*4)
+	MOVBLZX (R11)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 768(R14)(DI*4)
+	MOVBLZX (R12)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1024(R14)(DI*4)
+	MOVBLZX (R13)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1280(R14)(DI*4)
+
+check10:
+	DECQ CX
+	JGE  loop11
+	ADDQ $0x00000600, R14
+
+check3:
+	MOVQ 8(SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop4
+	JMP  check12
+
+loop13:
+	MOVQ BX, 8(SP)
+	MOVQ integerPanelArgs_rows+0(AX), CX
+	MOVQ -32(CX)(BX*8), R8
+	ADDQ integerPanelArgs_a+0(AX), R8
+	MOVQ -24(CX)(BX*8), R9
+	ADDQ integerPanelArgs_a+0(AX), R9
+	MOVQ -16(CX)(BX*8), R10
+	ADDQ integerPanelArgs_a+0(AX), R10
+	MOVQ -8(CX)(BX*8), R11
+	ADDQ integerPanelArgs_a+0(AX), R11
+	MOVQ integerPanelArgs_b+0(AX), SI
+	MOVQ integerPanelArgs_steps+0(AX), CX
+	MOVQ integerPanelArgs_steps+8(AX), DI
+	SHLQ $0x03, DI
+	ADDQ integerPanelArgs_steps+0(AX), DI
+	MOVQ DI, 24(SP)
+	MOVQ integerPanelArgs_centres+0(AX), R15
+
+chunk14:
+	MOVQ         integerPanelArgs_chunk+0(AX), DI
+	LEAQ         (CX)(DI*8), DI
+	CMPQ         DI, 24(SP)
+	CMOVQHI      24(SP), DI
 	PREFETCHT1   (DX)
-	VMOVDQU      (SI), Y12
-	VMOVDQU      32(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD (R10)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y5, Y5
-	VPBROADCASTD (R11)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y7, Y7
-	VPBROADCASTD (R12)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y9, Y9
-	ADDQ         $0x08, DX
-	ADDQ         $0x40, SI
-	INCQ         CX
+	ADDQ         $0x00000040, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y0
+	VPMADDUBSW   Y13, Y14, Y1
+	VPBROADCASTD (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y2
+	VPMADDUBSW   Y13, Y14, Y3
+	VPBROADCASTD (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y4
+	VPMADDUBSW   Y13, Y14, Y5
+	VPBROADCASTD (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y6
+	VPMADDUBSW   Y13, Y14, Y7
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JL           group14
-	JMP          summed12
+	JAE          skip15
 
-skip13:
-group15:
-	PREFETCHT1   (DX)
-	VPMOVSXBW    (SI), Y12
-	VPMOVSXBW    16(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD (R10)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VPBROADCASTD (R11)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	VPBROADCASTD (R12)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y9, Y9
-	ADDQ         $0x04, DX
-	ADDQ         $0x20, SI
-	INCQ         CX
+step16:
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VPBROADCASTD (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VPBROADCASTD (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VPBROADCASTD (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JL           group15
+	JB           step16
 
-summed12:
-	MOVQ         integerPanelArgs_rowSums+0(AX), BX
-	TESTQ        BX, BX
-	JE           skip16
-	VPBROADCASTD (BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y0, Y0
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y1, Y1
-	VPBROADCASTD 4(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y2, Y2
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y3, Y3
-	VPBROADCASTD 8(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y4, Y4
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y5, Y5
-	VPBROADCASTD 12(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y6, Y6
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y7, Y7
-	VPBROADCASTD 16(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y8, Y8
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y9, Y9
-
-skip16:
-	CMPB      integerPanelArgs_scaled+0(AX), $0x00
-	JE        skip17
-	VCVTDQ2PS Y0, Y0
-	VMULPS    integerPanelArgs_scale+0(AX), Y0, Y0
-	VADDPS    integerPanelArgs_bias+0(AX), Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMULPS    integerPanelArgs_scale+32(AX), Y1, Y1
-	VADDPS    integerPanelArgs_bias+32(AX), Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VMULPS    integerPanelArgs_scale+0(AX), Y2, Y2
-	VADDPS    integerPanelArgs_bias+0(AX), Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	VMULPS    integerPanelArgs_scale+32(AX), Y3, Y3
-	VADDPS    integerPanelArgs_bias+32(AX), Y3, Y3
-	VCVTDQ2PS Y4, Y4
-	VMULPS    integerPanelArgs_scale+0(AX), Y4, Y4
-	VADDPS    integerPanelArgs_bias+0(AX), Y4, Y4
-	VCVTDQ2PS Y5, Y5
-	VMULPS    integerPanelArgs_scale+32(AX), Y5, Y5
-	VADDPS    integerPanelArgs_bias+32(AX), Y5, Y5
-	VCVTDQ2PS Y6, Y6
-	VMULPS    integerPanelArgs_scale+0(AX), Y6, Y6
-	VADDPS    integerPanelArgs_bias+0(AX), Y6, Y6
-	VCVTDQ2PS Y7, Y7
-	VMULPS    integerPanelArgs_scale+32(AX), Y7, Y7
-	VADDPS    integerPanelArgs_bias+32(AX), Y7, Y7
-	VCVTDQ2PS Y8, Y8
-	VMULPS    integerPanelArgs_scale+0(AX), Y8, Y8
-	VADDPS    integerPanelArgs_bias+0(AX), Y8, Y8
-	VCVTDQ2PS Y9, Y9
-	VMULPS    integerPanelArgs_scale+32(AX), Y9, Y9
-	VADDPS    integerPanelArgs_bias+32(AX), Y9, Y9
-	CMPQ      integerPanelArgs_residual+0(AX), $0x00
-	JE        skip18
-	MOVQ      R14, BX
-	IMULQ     integerPanelArgs_residualStride+0(AX), BX
-	ADDQ      integerPanelArgs_residual+0(AX), BX
-	VADDPS    (BX), Y0, Y0
-	VADDPS    32(BX), Y1, Y1
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y2, Y2
-	VADDPS    32(BX), Y3, Y3
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y4, Y4
-	VADDPS    32(BX), Y5, Y5
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y6, Y6
-	VADDPS    32(BX), Y7, Y7
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y8, Y8
-	VADDPS    32(BX), Y9, Y9
+skip15:
+	VPBROADCASTD splat00010001<>+0(SB), Y14
+	VMOVUPS      (R15), Y12
+	VMOVUPS      32(R15), Y13
+	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JNE          skip18
+	VPSUBW       Y12, Y0, Y0
+	VPMADDWD     Y14, Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPSUBW       Y13, Y1, Y1
+	VPMADDWD     Y14, Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPSUBW       Y12, Y2, Y2
+	VPMADDWD     Y14, Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPSUBW       Y13, Y3, Y3
+	VPMADDWD     Y14, Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	VPSUBW       Y12, Y4, Y4
+	VPMADDWD     Y14, Y4, Y4
+	VMOVUPS      Y4, 512(R14)
+	VPSUBW       Y13, Y5, Y5
+	VPMADDWD     Y14, Y5, Y5
+	VMOVUPS      Y5, 544(R14)
+	VPSUBW       Y12, Y6, Y6
+	VPMADDWD     Y14, Y6, Y6
+	VMOVUPS      Y6, 768(R14)
+	VPSUBW       Y13, Y7, Y7
+	VPMADDWD     Y14, Y7, Y7
+	VMOVUPS      Y7, 800(R14)
+	JMP          widened17
 
 skip18:
-skip17:
-	MOVQ    R14, BX
-	IMULQ   integerPanelArgs_outStride+0(AX), BX
-	ADDQ    integerPanelArgs_out+0(AX), BX
-	VMOVDQU Y0, (BX)
-	VMOVDQU Y1, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y2, (BX)
-	VMOVDQU Y3, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y4, (BX)
-	VMOVDQU Y5, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y6, (BX)
-	VMOVDQU Y7, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y8, (BX)
-	VMOVDQU Y9, 32(BX)
-	ADDQ    $0x05, R14
-	JMP     tile2
+	VPSUBW   Y12, Y0, Y0
+	VPMADDWD Y14, Y0, Y0
+	VPADDD   (R14), Y0, Y0
+	VMOVUPS  Y0, (R14)
+	VPSUBW   Y13, Y1, Y1
+	VPMADDWD Y14, Y1, Y1
+	VPADDD   32(R14), Y1, Y1
+	VMOVUPS  Y1, 32(R14)
+	VPSUBW   Y12, Y2, Y2
+	VPMADDWD Y14, Y2, Y2
+	VPADDD   256(R14), Y2, Y2
+	VMOVUPS  Y2, 256(R14)
+	VPSUBW   Y13, Y3, Y3
+	VPMADDWD Y14, Y3, Y3
+	VPADDD   288(R14), Y3, Y3
+	VMOVUPS  Y3, 288(R14)
+	VPSUBW   Y12, Y4, Y4
+	VPMADDWD Y14, Y4, Y4
+	VPADDD   512(R14), Y4, Y4
+	VMOVUPS  Y4, 512(R14)
+	VPSUBW   Y13, Y5, Y5
+	VPMADDWD Y14, Y5, Y5
+	VPADDD   544(R14), Y5, Y5
+	VMOVUPS  Y5, 544(R14)
+	VPSUBW   Y12, Y6, Y6
+	VPMADDWD Y14, Y6, Y6
+	VPADDD   768(R14), Y6, Y6
+	VMOVUPS  Y6, 768(R14)
+	VPSUBW   Y13, Y7, Y7
+	VPMADDWD Y14, Y7, Y7
+	VPADDD   800(R14), Y7, Y7
+	VMOVUPS  Y7, 800(R14)
 
-skip11:
-	LEAQ       4(R14), BX
-	CMPQ       BX, integerPanelArgs_rows+0(AX)
-	JG         skip19
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_lda+0(AX), BX
-	ADDQ       integerPanelArgs_a+0(AX), BX
-	MOVQ       BX, R8
-	VMOVDQU    integerPanelArgs_start+0(AX), Y0
-	VMOVDQU    integerPanelArgs_start+32(AX), Y1
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R9
-	VMOVDQU    integerPanelArgs_start+0(AX), Y2
-	VMOVDQU    integerPanelArgs_start+32(AX), Y3
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R10
-	VMOVDQU    integerPanelArgs_start+0(AX), Y4
-	VMOVDQU    integerPanelArgs_start+32(AX), Y5
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R11
-	VMOVDQU    integerPanelArgs_start+0(AX), Y6
-	VMOVDQU    integerPanelArgs_start+32(AX), Y7
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_outStride+0(AX), BX
-	ADDQ       integerPanelArgs_out+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	MOVQ       integerPanelArgs_b+0(AX), SI
-	MOVQ       integerPanelArgs_groups+0(AX), DI
-	XORQ       CX, CX
-	CMPB       integerPanelArgs_narrow+0(AX), $0x00
-	JE         skip21
+widened17:
+	ADDQ $0x00000040, R15
+	CMPQ CX, 24(SP)
+	JB   chunk14
+	MOVQ integerPanelArgs_corrections+8(AX), CX
+	JMP  check19
 
-group22:
+loop20:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+	MOVBLZX (R10)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 512(R14)(DI*4)
+	MOVBLZX (R11)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 768(R14)(DI*4)
+
+check19:
+	DECQ CX
+	JGE  loop20
+	ADDQ $0x00000400, R14
+
+check12:
+	MOVQ 8(SP), BX
+	ADDQ $0x04, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop13
+	JMP  check21
+
+loop22:
+	MOVQ BX, 8(SP)
+	MOVQ integerPanelArgs_rows+0(AX), CX
+	MOVQ -16(CX)(BX*8), R8
+	ADDQ integerPanelArgs_a+0(AX), R8
+	MOVQ -8(CX)(BX*8), R9
+	ADDQ integerPanelArgs_a+0(AX), R9
+	MOVQ integerPanelArgs_b+0(AX), SI
+	MOVQ integerPanelArgs_steps+0(AX), CX
+	MOVQ integerPanelArgs_steps+8(AX), DI
+	SHLQ $0x03, DI
+	ADDQ integerPanelArgs_steps+0(AX), DI
+	MOVQ DI, 32(SP)
+	MOVQ integerPanelArgs_centres+0(AX), R15
+
+chunk23:
+	MOVQ         integerPanelArgs_chunk+0(AX), DI
+	LEAQ         (CX)(DI*8), DI
+	CMPQ         DI, 32(SP)
+	CMOVQHI      32(SP), DI
 	PREFETCHT1   (DX)
-	VMOVDQU      (SI), Y12
-	VMOVDQU      32(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD (R10)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y5, Y5
-	VPBROADCASTD (R11)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y7, Y7
-	ADDQ         $0x08, DX
-	ADDQ         $0x40, SI
-	INCQ         CX
+	ADDQ         $0x00000040, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y0
+	VPMADDUBSW   Y13, Y14, Y1
+	VPBROADCASTD (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y2
+	VPMADDUBSW   Y13, Y14, Y3
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JL           group22
-	JMP          summed20
+	JAE          skip24
 
-skip21:
-group23:
-	PREFETCHT1   (DX)
-	VPMOVSXBW    (SI), Y12
-	VPMOVSXBW    16(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD (R10)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VPBROADCASTD (R11)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	ADDQ         $0x04, DX
-	ADDQ         $0x20, SI
-	INCQ         CX
+step25:
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VPBROADCASTD (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JL           group23
-
-summed20:
-	MOVQ         integerPanelArgs_rowSums+0(AX), BX
-	TESTQ        BX, BX
-	JE           skip24
-	VPBROADCASTD (BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y0, Y0
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y1, Y1
-	VPBROADCASTD 4(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y2, Y2
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y3, Y3
-	VPBROADCASTD 8(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y4, Y4
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y5, Y5
-	VPBROADCASTD 12(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y6, Y6
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y7, Y7
+	JB           step25
 
 skip24:
-	CMPB      integerPanelArgs_scaled+0(AX), $0x00
-	JE        skip25
-	VCVTDQ2PS Y0, Y0
-	VMULPS    integerPanelArgs_scale+0(AX), Y0, Y0
-	VADDPS    integerPanelArgs_bias+0(AX), Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMULPS    integerPanelArgs_scale+32(AX), Y1, Y1
-	VADDPS    integerPanelArgs_bias+32(AX), Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VMULPS    integerPanelArgs_scale+0(AX), Y2, Y2
-	VADDPS    integerPanelArgs_bias+0(AX), Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	VMULPS    integerPanelArgs_scale+32(AX), Y3, Y3
-	VADDPS    integerPanelArgs_bias+32(AX), Y3, Y3
-	VCVTDQ2PS Y4, Y4
-	VMULPS    integerPanelArgs_scale+0(AX), Y4, Y4
-	VADDPS    integerPanelArgs_bias+0(AX), Y4, Y4
-	VCVTDQ2PS Y5, Y5
-	VMULPS    integerPanelArgs_scale+32(AX), Y5, Y5
-	VADDPS    integerPanelArgs_bias+32(AX), Y5, Y5
-	VCVTDQ2PS Y6, Y6
-	VMULPS    integerPanelArgs_scale+0(AX), Y6, Y6
-	VADDPS    integerPanelArgs_bias+0(AX), Y6, Y6
-	VCVTDQ2PS Y7, Y7
-	VMULPS    integerPanelArgs_scale+32(AX), Y7, Y7
-	VADDPS    integerPanelArgs_bias+32(AX), Y7, Y7
-	CMPQ      integerPanelArgs_residual+0(AX), $0x00
-	JE        skip26
-	MOVQ      R14, BX
-	IMULQ     integerPanelArgs_residualStride+0(AX), BX
-	ADDQ      integerPanelArgs_residual+0(AX), BX
-	VADDPS    (BX), Y0, Y0
-	VADDPS    32(BX), Y1, Y1
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y2, Y2
-	VADDPS    32(BX), Y3, Y3
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y4, Y4
-	VADDPS    32(BX), Y5, Y5
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y6, Y6
-	VADDPS    32(BX), Y7, Y7
-
-skip26:
-skip25:
-	MOVQ    R14, BX
-	IMULQ   integerPanelArgs_outStride+0(AX), BX
-	ADDQ    integerPanelArgs_out+0(AX), BX
-	VMOVDQU Y0, (BX)
-	VMOVDQU Y1, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y2, (BX)
-	VMOVDQU Y3, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y4, (BX)
-	VMOVDQU Y5, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y6, (BX)
-	VMOVDQU Y7, 32(BX)
-	ADDQ    $0x04, R14
-	JMP     tile2
-
-skip19:
-	LEAQ       3(R14), BX
-	CMPQ       BX, integerPanelArgs_rows+0(AX)
-	JG         skip27
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_lda+0(AX), BX
-	ADDQ       integerPanelArgs_a+0(AX), BX
-	MOVQ       BX, R8
-	VMOVDQU    integerPanelArgs_start+0(AX), Y0
-	VMOVDQU    integerPanelArgs_start+32(AX), Y1
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R9
-	VMOVDQU    integerPanelArgs_start+0(AX), Y2
-	VMOVDQU    integerPanelArgs_start+32(AX), Y3
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R10
-	VMOVDQU    integerPanelArgs_start+0(AX), Y4
-	VMOVDQU    integerPanelArgs_start+32(AX), Y5
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_outStride+0(AX), BX
-	ADDQ       integerPanelArgs_out+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	MOVQ       integerPanelArgs_b+0(AX), SI
-	MOVQ       integerPanelArgs_groups+0(AX), DI
-	XORQ       CX, CX
-	CMPB       integerPanelArgs_narrow+0(AX), $0x00
-	JE         skip29
-
-group30:
-	PREFETCHT1   (DX)
-	VMOVDQU      (SI), Y12
-	VMOVDQU      32(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD (R10)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y5, Y5
-	ADDQ         $0x08, DX
-	ADDQ         $0x40, SI
-	INCQ         CX
-	CMPQ         CX, DI
-	JL           group30
-	JMP          summed28
-
-skip29:
-group31:
-	PREFETCHT1   (DX)
-	VPMOVSXBW    (SI), Y12
-	VPMOVSXBW    16(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD (R10)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	ADDQ         $0x04, DX
-	ADDQ         $0x20, SI
-	INCQ         CX
-	CMPQ         CX, DI
-	JL           group31
-
-summed28:
-	MOVQ         integerPanelArgs_rowSums+0(AX), BX
-	TESTQ        BX, BX
-	JE           skip32
-	VPBROADCASTD (BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y0, Y0
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y1, Y1
-	VPBROADCASTD 4(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y2, Y2
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y3, Y3
-	VPBROADCASTD 8(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y4, Y4
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y5, Y5
-
-skip32:
-	CMPB      integerPanelArgs_scaled+0(AX), $0x00
-	JE        skip33
-	VCVTDQ2PS Y0, Y0
-	VMULPS    integerPanelArgs_scale+0(AX), Y0, Y0
-	VADDPS    integerPanelArgs_bias+0(AX), Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMULPS    integerPanelArgs_scale+32(AX), Y1, Y1
-	VADDPS    integerPanelArgs_bias+32(AX), Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VMULPS    integerPanelArgs_scale+0(AX), Y2, Y2
-	VADDPS    integerPanelArgs_bias+0(AX), Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	VMULPS    integerPanelArgs_scale+32(AX), Y3, Y3
-	VADDPS    integerPanelArgs_bias+32(AX), Y3, Y3
-	VCVTDQ2PS Y4, Y4
-	VMULPS    integerPanelArgs_scale+0(AX), Y4, Y4
-	VADDPS    integerPanelArgs_bias+0(AX), Y4, Y4
-	VCVTDQ2PS Y5, Y5
-	VMULPS    integerPanelArgs_scale+32(AX), Y5, Y5
-	VADDPS    integerPanelArgs_bias+32(AX), Y5, Y5
-	CMPQ      integerPanelArgs_residual+0(AX), $0x00
-	JE        skip34
-	MOVQ      R14, BX
-	IMULQ     integerPanelArgs_residualStride+0(AX), BX
-	ADDQ      integerPanelArgs_residual+0(AX), BX
-	VADDPS    (BX), Y0, Y0
-	VADDPS    32(BX), Y1, Y1
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y2, Y2
-	VADDPS    32(BX), Y3, Y3
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y4, Y4
-	VADDPS    32(BX), Y5, Y5
-
-skip34:
-skip33:
-	MOVQ    R14, BX
-	IMULQ   integerPanelArgs_outStride+0(AX), BX
-	ADDQ    integerPanelArgs_out+0(AX), BX
-	VMOVDQU Y0, (BX)
-	VMOVDQU Y1, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y2, (BX)
-	VMOVDQU Y3, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y4, (BX)
-	VMOVDQU Y5, 32(BX)
-	ADDQ    $0x03, R14
-	JMP     tile2
+	VPBROADCASTD splat00010001<>+0(SB), Y14
+	VMOVUPS      (R15), Y12
+	VMOVUPS      32(R15), Y13
+	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JNE          skip27
+	VPSUBW       Y12, Y0, Y0
+	VPMADDWD     Y14, Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPSUBW       Y13, Y1, Y1
+	VPMADDWD     Y14, Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPSUBW       Y12, Y2, Y2
+	VPMADDWD     Y14, Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPSUBW       Y13, Y3, Y3
+	VPMADDWD     Y14, Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	JMP          widened26
 
 skip27:
-	LEAQ       2(R14), BX
-	CMPQ       BX, integerPanelArgs_rows+0(AX)
-	JG         skip35
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_lda+0(AX), BX
-	ADDQ       integerPanelArgs_a+0(AX), BX
-	MOVQ       BX, R8
-	VMOVDQU    integerPanelArgs_start+0(AX), Y0
-	VMOVDQU    integerPanelArgs_start+32(AX), Y1
-	ADDQ       integerPanelArgs_lda+0(AX), BX
-	MOVQ       BX, R9
-	VMOVDQU    integerPanelArgs_start+0(AX), Y2
-	VMOVDQU    integerPanelArgs_start+32(AX), Y3
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_outStride+0(AX), BX
-	ADDQ       integerPanelArgs_out+0(AX), BX
-	PREFETCHT0 63(BX)
-	ADDQ       integerPanelArgs_outStride+0(AX), BX
-	PREFETCHT0 63(BX)
-	MOVQ       integerPanelArgs_b+0(AX), SI
-	MOVQ       integerPanelArgs_groups+0(AX), DI
-	XORQ       CX, CX
-	CMPB       integerPanelArgs_narrow+0(AX), $0x00
-	JE         skip37
+	VPSUBW   Y12, Y0, Y0
+	VPMADDWD Y14, Y0, Y0
+	VPADDD   (R14), Y0, Y0
+	VMOVUPS  Y0, (R14)
+	VPSUBW   Y13, Y1, Y1
+	VPMADDWD Y14, Y1, Y1
+	VPADDD   32(R14), Y1, Y1
+	VMOVUPS  Y1, 32(R14)
+	VPSUBW   Y12, Y2, Y2
+	VPMADDWD Y14, Y2, Y2
+	VPADDD   256(R14), Y2, Y2
+	VMOVUPS  Y2, 256(R14)
+	VPSUBW   Y13, Y3, Y3
+	VPMADDWD Y14, Y3, Y3
+	VPADDD   288(R14), Y3, Y3
+	VMOVUPS  Y3, 288(R14)
 
-group38:
+widened26:
+	ADDQ $0x00000040, R15
+	CMPQ CX, 32(SP)
+	JB   chunk23
+	MOVQ integerPanelArgs_corrections+8(AX), CX
+	JMP  check28
+
+loop29:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+
+check28:
+	DECQ CX
+	JGE  loop29
+	ADDQ $0x00000200, R14
+
+check21:
+	MOVQ 8(SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop22
+	JMP  check30
+
+loop31:
+	MOVQ BX, 8(SP)
+	MOVQ integerPanelArgs_rows+0(AX), CX
+	MOVQ -8(CX)(BX*8), R8
+	ADDQ integerPanelArgs_a+0(AX), R8
+	MOVQ integerPanelArgs_b+0(AX), SI
+	MOVQ integerPanelArgs_steps+0(AX), CX
+	MOVQ integerPanelArgs_steps+8(AX), DI
+	SHLQ $0x03, DI
+	ADDQ integerPanelArgs_steps+0(AX), DI
+	MOVQ DI, 40(SP)
+	MOVQ integerPanelArgs_centres+0(AX), R15
+
+chunk32:
+	MOVQ         integerPanelArgs_chunk+0(AX), DI
+	LEAQ         (CX)(DI*8), DI
+	CMPQ         DI, 40(SP)
+	CMOVQHI      40(SP), DI
 	PREFETCHT1   (DX)
-	VMOVDQU      (SI), Y12
-	VMOVDQU      32(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
+	ADDQ         $0x00000040, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y0
+	VPMADDUBSW   Y13, Y14, Y1
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JAE          skip33
+
+step34:
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
+	VPADDW       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y3, Y3
-	ADDQ         $0x08, DX
-	ADDQ         $0x40, SI
-	INCQ         CX
+	VPADDW       Y15, Y1, Y1
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JL           group38
-	JMP          summed36
+	JB           step34
 
-skip37:
-group39:
-	PREFETCHT1   (DX)
-	VPMOVSXBW    (SI), Y12
-	VPMOVSXBW    16(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	ADDQ         $0x04, DX
-	ADDQ         $0x20, SI
-	INCQ         CX
-	CMPQ         CX, DI
-	JL           group39
+skip33:
+	VPBROADCASTD splat00010001<>+0(SB), Y14
+	VMOVUPS      (R15), Y12
+	VMOVUPS      32(R15), Y13
+	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JNE          skip36
+	VPSUBW       Y12, Y0, Y0
+	VPMADDWD     Y14, Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPSUBW       Y13, Y1, Y1
+	VPMADDWD     Y14, Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	JMP          widened35
 
-summed36:
-	MOVQ         integerPanelArgs_rowSums+0(AX), BX
-	TESTQ        BX, BX
-	JE           skip40
-	VPBROADCASTD (BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y0, Y0
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y1, Y1
-	VPBROADCASTD 4(BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y2, Y2
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y3, Y3
+skip36:
+	VPSUBW   Y12, Y0, Y0
+	VPMADDWD Y14, Y0, Y0
+	VPADDD   (R14), Y0, Y0
+	VMOVUPS  Y0, (R14)
+	VPSUBW   Y13, Y1, Y1
+	VPMADDWD Y14, Y1, Y1
+	VPADDD   32(R14), Y1, Y1
+	VMOVUPS  Y1, 32(R14)
 
-skip40:
-	CMPB      integerPanelArgs_scaled+0(AX), $0x00
-	JE        skip41
-	VCVTDQ2PS Y0, Y0
-	VMULPS    integerPanelArgs_scale+0(AX), Y0, Y0
-	VADDPS    integerPanelArgs_bias+0(AX), Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMULPS    integerPanelArgs_scale+32(AX), Y1, Y1
-	VADDPS    integerPanelArgs_bias+32(AX), Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VMULPS    integerPanelArgs_scale+0(AX), Y2, Y2
-	VADDPS    integerPanelArgs_bias+0(AX), Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	VMULPS    integerPanelArgs_scale+32(AX), Y3, Y3
-	VADDPS    integerPanelArgs_bias+32(AX), Y3, Y3
-	CMPQ      integerPanelArgs_residual+0(AX), $0x00
-	JE        skip42
-	MOVQ      R14, BX
-	IMULQ     integerPanelArgs_residualStride+0(AX), BX
-	ADDQ      integerPanelArgs_residual+0(AX), BX
-	VADDPS    (BX), Y0, Y0
-	VADDPS    32(BX), Y1, Y1
-	ADDQ      integerPanelArgs_residualStride+0(AX), BX
-	VADDPS    (BX), Y2, Y2
-	VADDPS    32(BX), Y3, Y3
+widened35:
+	ADDQ $0x00000040, R15
+	CMPQ CX, 40(SP)
+	JB   chunk32
+	MOVQ integerPanelArgs_corrections+8(AX), CX
+	JMP  check37
 
-skip42:
-skip41:
-	MOVQ    R14, BX
-	IMULQ   integerPanelArgs_outStride+0(AX), BX
-	ADDQ    integerPanelArgs_out+0(AX), BX
-	VMOVDQU Y0, (BX)
-	VMOVDQU Y1, 32(BX)
-	ADDQ    integerPanelArgs_outStride+0(AX), BX
-	VMOVDQU Y2, (BX)
-	VMOVDQU Y3, 32(BX)
-	ADDQ    $0x02, R14
-	JMP     tile2
+loop38:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
 
-skip35:
-	LEAQ       1(R14), BX
-	CMPQ       BX, integerPanelArgs_rows+0(AX)
-	JG         skip43
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_lda+0(AX), BX
-	ADDQ       integerPanelArgs_a+0(AX), BX
-	MOVQ       BX, R8
-	VMOVDQU    integerPanelArgs_start+0(AX), Y0
-	VMOVDQU    integerPanelArgs_start+32(AX), Y1
-	MOVQ       R14, BX
-	IMULQ      integerPanelArgs_outStride+0(AX), BX
-	ADDQ       integerPanelArgs_out+0(AX), BX
-	PREFETCHT0 63(BX)
-	MOVQ       integerPanelArgs_b+0(AX), SI
-	MOVQ       integerPanelArgs_groups+0(AX), DI
-	XORQ       CX, CX
-	CMPB       integerPanelArgs_narrow+0(AX), $0x00
-	JE         skip45
+check37:
+	DECQ CX
+	JGE  loop38
+	ADDQ $0x00000100, R14
 
-group46:
-	PREFETCHT1   (DX)
-	VMOVDQU      (SI), Y12
-	VMOVDQU      32(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	ADDQ         $0x08, DX
-	ADDQ         $0x40, SI
-	INCQ         CX
-	CMPQ         CX, DI
-	JL           group46
-	JMP          summed44
-
-skip45:
-group47:
-	PREFETCHT1   (DX)
-	VPMOVSXBW    (SI), Y12
-	VPMOVSXBW    16(SI), Y13
-	VPBROADCASTD (R8)(CX*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	ADDQ         $0x04, DX
-	ADDQ         $0x20, SI
-	INCQ         CX
-	CMPQ         CX, DI
-	JL           group47
-
-summed44:
-	MOVQ         integerPanelArgs_rowSums+0(AX), BX
-	TESTQ        BX, BX
-	JE           skip48
-	VPBROADCASTD (BX)(R14*4), Y14
-	VPMULLD      integerPanelArgs_zero+0(AX), Y14, Y15
-	VPSUBD       Y15, Y0, Y0
-	VPMULLD      integerPanelArgs_zero+32(AX), Y14, Y15
-	VPSUBD       Y15, Y1, Y1
-
-skip48:
-	CMPB      integerPanelArgs_scaled+0(AX), $0x00
-	JE        skip49
-	VCVTDQ2PS Y0, Y0
-	VMULPS    integerPanelArgs_scale+0(AX), Y0, Y0
-	VADDPS    integerPanelArgs_bias+0(AX), Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMULPS    integerPanelArgs_scale+32(AX), Y1, Y1
-	VADDPS    integerPanelArgs_bias+32(AX), Y1, Y1
-	CMPQ      integerPanelArgs_residual+0(AX), $0x00
-	JE        skip50
-	MOVQ      R14, BX
-	IMULQ     integerPanelArgs_residualStride+0(AX), BX
-	ADDQ      integerPanelArgs_residual+0(AX), BX
-	VADDPS    (BX), Y0, Y0
-	VADDPS    32(BX), Y1, Y1
-
-skip50:
-skip49:
-	MOVQ    R14, BX
-	IMULQ   integerPanelArgs_outStride+0(AX), BX
-	ADDQ    integerPanelArgs_out+0(AX), BX
-	VMOVDQU Y0, (BX)
-	VMOVDQU Y1, 32(BX)
-	ADDQ    $0x01, R14
-	JMP     tile2
-
-skip43:
+check30:
+	MOVQ 8(SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop31
 	VZEROUPPER
 	RET
+
+DATA splat80808080<>+0(SB)/8, $0x8080808080808080
+DATA splat80808080<>+8(SB)/8, $0x8080808080808080
+DATA splat80808080<>+16(SB)/8, $0x8080808080808080
+DATA splat80808080<>+24(SB)/8, $0x8080808080808080
+GLOBL splat80808080<>(SB), RODATA|NOPTR, $32
 
 DATA splat00010001<>+0(SB)/8, $0x0001000100010001
 DATA splat00010001<>+8(SB)/8, $0x0001000100010001
 DATA splat00010001<>+16(SB)/8, $0x0001000100010001
 DATA splat00010001<>+24(SB)/8, $0x0001000100010001
 GLOBL splat00010001<>(SB), RODATA|NOPTR, $32
+
+// func chunkedPanelAVX512(p *integerPanelArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·chunkedPanelAVX512(SB), NOSPLIT, $48-8
+	MOVQ         p+0(FP), AX
+	VPBROADCASTD splat80808080<>+0(SB), Z0
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	SHLQ         $0x03, DI
+	ADDQ         integerPanelArgs_steps+0(AX), DI
+	MOVQ         DI, (SP)
+	MOVQ         integerPanelArgs_centres+0(AX), R15
+
+chunk1:
+	MOVQ    integerPanelArgs_chunk+0(AX), DI
+	LEAQ    (CX)(DI*8), DI
+	CMPQ    DI, (SP)
+	CMOVQHI (SP), DI
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+
+step2:
+	MOVQ       (CX), BX
+	VPMADDUBSW (SI), Z0, Z1
+	VPADDW     Z1, Z2, Z2
+	VPMADDUBSW 64(SI), Z0, Z1
+	VPADDW     Z1, Z3, Z3
+	ADDQ       $0x00000080, SI
+	ADDQ       $0x08, CX
+	CMPQ       CX, DI
+	JB         step2
+	VMOVUPS    Z2, (R15)
+	VMOVUPS    Z3, 64(R15)
+	ADDQ       $0x00000080, R15
+	CMPQ       CX, (SP)
+	JB         chunk1
+	MOVQ       integerPanelArgs_steps+8(AX), DX
+	IMUL3Q     $0x00000080, DX, DX
+	ADDQ       integerPanelArgs_b+0(AX), DX
+	MOVQ       integerPanelArgs_sums+0(AX), R14
+	MOVQ       $0x00000000, 8(SP)
+	JMP        check3
+
+loop4:
+	MOVQ BX, 8(SP)
+	MOVQ integerPanelArgs_rows+0(AX), CX
+	MOVQ -48(CX)(BX*8), R8
+	ADDQ integerPanelArgs_a+0(AX), R8
+	MOVQ -40(CX)(BX*8), R9
+	ADDQ integerPanelArgs_a+0(AX), R9
+	MOVQ -32(CX)(BX*8), R10
+	ADDQ integerPanelArgs_a+0(AX), R10
+	MOVQ -24(CX)(BX*8), R11
+	ADDQ integerPanelArgs_a+0(AX), R11
+	MOVQ -16(CX)(BX*8), R12
+	ADDQ integerPanelArgs_a+0(AX), R12
+	MOVQ -8(CX)(BX*8), R13
+	ADDQ integerPanelArgs_a+0(AX), R13
+	MOVQ integerPanelArgs_b+0(AX), SI
+	MOVQ integerPanelArgs_steps+0(AX), CX
+	MOVQ integerPanelArgs_steps+8(AX), DI
+	SHLQ $0x03, DI
+	ADDQ integerPanelArgs_steps+0(AX), DI
+	MOVQ DI, 16(SP)
+	MOVQ integerPanelArgs_centres+0(AX), R15
+
+chunk5:
+	MOVQ         integerPanelArgs_chunk+0(AX), DI
+	LEAQ         (CX)(DI*8), DI
+	CMPQ         DI, 16(SP)
+	CMOVQHI      16(SP), DI
+	PREFETCHT1   (DX)
+	PREFETCHT1   64(DX)
+	ADDQ         $0x00000080, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z0
+	VPMADDUBSW   Z13, Z14, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z2
+	VPMADDUBSW   Z13, Z14, Z3
+	VPBROADCASTD (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z4
+	VPMADDUBSW   Z13, Z14, Z5
+	VPBROADCASTD (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z6
+	VPMADDUBSW   Z13, Z14, Z7
+	VPBROADCASTD (R12)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z8
+	VPMADDUBSW   Z13, Z14, Z9
+	VPBROADCASTD (R13)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z10
+	VPMADDUBSW   Z13, Z14, Z11
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JAE          skip6
+
+step7:
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VPBROADCASTD (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VPBROADCASTD (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VPBROADCASTD (R12)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VPBROADCASTD (R13)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step7
+
+skip6:
+	VPBROADCASTD splat00010001<>+0(SB), Z14
+	VMOVUPS      (R15), Z12
+	VMOVUPS      64(R15), Z13
+	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JNE          skip9
+	VPSUBW       Z12, Z0, Z0
+	VPMADDWD     Z14, Z0, Z0
+	VMOVUPS      Z0, (R14)
+	VPSUBW       Z13, Z1, Z1
+	VPMADDWD     Z14, Z1, Z1
+	VMOVUPS      Z1, 64(R14)
+	VPSUBW       Z12, Z2, Z2
+	VPMADDWD     Z14, Z2, Z2
+	VMOVUPS      Z2, 256(R14)
+	VPSUBW       Z13, Z3, Z3
+	VPMADDWD     Z14, Z3, Z3
+	VMOVUPS      Z3, 320(R14)
+	VPSUBW       Z12, Z4, Z4
+	VPMADDWD     Z14, Z4, Z4
+	VMOVUPS      Z4, 512(R14)
+	VPSUBW       Z13, Z5, Z5
+	VPMADDWD     Z14, Z5, Z5
+	VMOVUPS      Z5, 576(R14)
+	VPSUBW       Z12, Z6, Z6
+	VPMADDWD     Z14, Z6, Z6
+	VMOVUPS      Z6, 768(R14)
+	VPSUBW       Z13, Z7, Z7
+	VPMADDWD     Z14, Z7, Z7
+	VMOVUPS      Z7, 832(R14)
+	VPSUBW       Z12, Z8, Z8
+	VPMADDWD     Z14, Z8, Z8
+	VMOVUPS      Z8, 1024(R14)
+	VPSUBW       Z13, Z9, Z9
+	VPMADDWD     Z14, Z9, Z9
+	VMOVUPS      Z9, 1088(R14)
+	VPSUBW       Z12, Z10, Z10
+	VPMADDWD     Z14, Z10, Z10
+	VMOVUPS      Z10, 1280(R14)
+	VPSUBW       Z13, Z11, Z11
+	VPMADDWD     Z14, Z11, Z11
+	VMOVUPS      Z11, 1344(R14)
+	JMP          widened8
+
+skip9:
+	VPSUBW   Z12, Z0, Z0
+	VPMADDWD Z14, Z0, Z0
+	VPADDD   (R14), Z0, Z0
+	VMOVUPS  Z0, (R14)
+	VPSUBW   Z13, Z1, Z1
+	VPMADDWD Z14, Z1, Z1
+	VPADDD   64(R14), Z1, Z1
+	VMOVUPS  Z1, 64(R14)
+	VPSUBW   Z12, Z2, Z2
+	VPMADDWD Z14, Z2, Z2
+	VPADDD   256(R14), Z2, Z2
+	VMOVUPS  Z2, 256(R14)
+	VPSUBW   Z13, Z3, Z3
+	VPMADDWD Z14, Z3, Z3
+	VPADDD   320(R14), Z3, Z3
+	VMOVUPS  Z3, 320(R14)
+	VPSUBW   Z12, Z4, Z4
+	VPMADDWD Z14, Z4, Z4
+	VPADDD   512(R14), Z4, Z4
+	VMOVUPS  Z4, 512(R14)
+	VPSUBW   Z13, Z5, Z5
+	VPMADDWD Z14, Z5, Z5
+	VPADDD   576(R14), Z5, Z5
+	VMOVUPS  Z5, 576(R14)
+	VPSUBW   Z12, Z6, Z6
+	VPMADDWD Z14, Z6, Z6
+	VPADDD   768(R14), Z6, Z6
+	VMOVUPS  Z6, 768(R14)
+	VPSUBW   Z13, Z7, Z7
+	VPMADDWD Z14, Z7, Z7
+	VPADDD   832(R14), Z7, Z7
+	VMOVUPS  Z7, 832(R14)
+	VPSUBW   Z12, Z8, Z8
+	VPMADDWD Z14, Z8, Z8
+	VPADDD   1024(R14), Z8, Z8
+	VMOVUPS  Z8, 1024(R14)
+	VPSUBW   Z13, Z9, Z9
+	VPMADDWD Z14, Z9, Z9
+	VPADDD   1088(R14), Z9, Z9
+	VMOVUPS  Z9, 1088(R14)
+	VPSUBW   Z12, Z10, Z10
+	VPMADDWD Z14, Z10, Z10
+	VPADDD   1280(R14), Z10, Z10
+	VMOVUPS  Z10, 1280(R14)
+	VPSUBW   Z13, Z11, Z11
+	VPMADDWD Z14, Z11, Z11
+	VPADDD   1344(R14), Z11, Z11
+	VMOVUPS  Z11, 1344(R14)
+
+widened8:
+	ADDQ $0x00000080, R15
+	CMPQ CX, 16(SP)
+	JB   chunk5
+	MOVQ integerPanelArgs_corrections+8(AX), CX
+	JMP  check10
+
+loop11:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+	MOVBLZX (R10)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 512(R14)(DI*4)
+	MOVBLZX (R11)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 768(R14)(DI*4)
+	MOVBLZX (R12)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1024(R14)(DI*4)
+	MOVBLZX (R13)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1280(R14)(DI*4)
+
+check10:
+	DECQ CX
+	JGE  loop11
+	ADDQ $0x00000600, R14
+
+check3:
+	MOVQ 8(SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop4
+	JMP  check12
+
+loop13:
+	MOVQ BX, 8(SP)
+	MOVQ integerPanelArgs_rows+0(AX), CX
+	MOVQ -32(CX)(BX*8), R8
+	ADDQ integerPanelArgs_a+0(AX), R8
+	MOVQ -24(CX)(BX*8), R9
+	ADDQ integerPanelArgs_a+0(AX), R9
+	MOVQ -16(CX)(BX*8), R10
+	ADDQ integerPanelArgs_a+0(AX), R10
+	MOVQ -8(CX)(BX*8), R11
+	ADDQ integerPanelArgs_a+0(AX), R11
+	MOVQ integerPanelArgs_b+0(AX), SI
+	MOVQ integerPanelArgs_steps+0(AX), CX
+	MOVQ integerPanelArgs_steps+8(AX), DI
+	SHLQ $0x03, DI
+	ADDQ integerPanelArgs_steps+0(AX), DI
+	MOVQ DI, 24(SP)
+	MOVQ integerPanelArgs_centres+0(AX), R15
+
+chunk14:
+	MOVQ         integerPanelArgs_chunk+0(AX), DI
+	LEAQ         (CX)(DI*8), DI
+	CMPQ         DI, 24(SP)
+	CMOVQHI      24(SP), DI
+	PREFETCHT1   (DX)
+	PREFETCHT1   64(DX)
+	ADDQ         $0x00000080, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z0
+	VPMADDUBSW   Z13, Z14, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z2
+	VPMADDUBSW   Z13, Z14, Z3
+	VPBROADCASTD (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z4
+	VPMADDUBSW   Z13, Z14, Z5
+	VPBROADCASTD (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z6
+	VPMADDUBSW   Z13, Z14, Z7
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JAE          skip15
+
+step16:
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VPBROADCASTD (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VPBROADCASTD (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step16
+
+skip15:
+	VPBROADCASTD splat00010001<>+0(SB), Z14
+	VMOVUPS      (R15), Z12
+	VMOVUPS      64(R15), Z13
+	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JNE          skip18
+	VPSUBW       Z12, Z0, Z0
+	VPMADDWD     Z14, Z0, Z0
+	VMOVUPS      Z0, (R14)
+	VPSUBW       Z13, Z1, Z1
+	VPMADDWD     Z14, Z1, Z1
+	VMOVUPS      Z1, 64(R14)
+	VPSUBW       Z12, Z2, Z2
+	VPMADDWD     Z14, Z2, Z2
+	VMOVUPS      Z2, 256(R14)
+	VPSUBW       Z13, Z3, Z3
+	VPMADDWD     Z14, Z3, Z3
+	VMOVUPS      Z3, 320(R14)
+	VPSUBW       Z12, Z4, Z4
+	VPMADDWD     Z14, Z4, Z4
+	VMOVUPS      Z4, 512(R14)
+	VPSUBW       Z13, Z5, Z5
+	VPMADDWD     Z14, Z5, Z5
+	VMOVUPS      Z5, 576(R14)
+	VPSUBW       Z12, Z6, Z6
+	VPMADDWD     Z14, Z6, Z6
+	VMOVUPS      Z6, 768(R14)
+	VPSUBW       Z13, Z7, Z7
+	VPMADDWD     Z14, Z7, Z7
+	VMOVUPS      Z7, 832(R14)
+	JMP          widened17
+
+skip18:
+	VPSUBW   Z12, Z0, Z0
+	VPMADDWD Z14, Z0, Z0
+	VPADDD   (R14), Z0, Z0
+	VMOVUPS  Z0, (R14)
+	VPSUBW   Z13, Z1, Z1
+	VPMADDWD Z14, Z1, Z1
+	VPADDD   64(R14), Z1, Z1
+	VMOVUPS  Z1, 64(R14)
+	VPSUBW   Z12, Z2, Z2
+	VPMADDWD Z14, Z2, Z2
+	VPADDD   256(R14), Z2, Z2
+	VMOVUPS  Z2, 256(R14)
+	VPSUBW   Z13, Z3, Z3
+	VPMADDWD Z14, Z3, Z3
+	VPADDD   320(R14), Z3, Z3
+	VMOVUPS  Z3, 320(R14)
+	VPSUBW   Z12, Z4, Z4
+	VPMADDWD Z14, Z4, Z4
+	VPADDD   512(R14), Z4, Z4
+	VMOVUPS  Z4, 512(R14)
+	VPSUBW   Z13, Z5, Z5
+	VPMADDWD Z14, Z5, Z5
+	VPADDD   576(R14), Z5, Z5
+	VMOVUPS  Z5, 576(R14)
+	VPSUBW   Z12, Z6, Z6
+	VPMADDWD Z14, Z6, Z6
+	VPADDD   768(R14), Z6, Z6
+	VMOVUPS  Z6, 768(R14)
+	VPSUBW   Z13, Z7, Z7
+	VPMADDWD Z14, Z7, Z7
+	VPADDD   832(R14), Z7, Z7
+	VMOVUPS  Z7, 832(R14)
+
+widened17:
+	ADDQ $0x00000080, R15
+	CMPQ CX, 24(SP)
+	JB   chunk14
+	MOVQ integerPanelArgs_corrections+8(AX), CX
+	JMP  check19
+
+loop20:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+	MOVBLZX (R10)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 512(R14)(DI*4)
+	MOVBLZX (R11)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 768(R14)(DI*4)
+
+check19:
+	DECQ CX
+	JGE  loop20
+	ADDQ $0x00000400, R14
+
+check12:
+	MOVQ 8(SP), BX
+	ADDQ $0x04, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop13
+	JMP  check21
+
+loop22:
+	MOVQ BX, 8(SP)
+	MOVQ integerPanelArgs_rows+0(AX), CX
+	MOVQ -16(CX)(BX*8), R8
+	ADDQ integerPanelArgs_a+0(AX), R8
+	MOVQ -8(CX)(BX*8), R9
+	ADDQ integerPanelArgs_a+0(AX), R9
+	MOVQ integerPanelArgs_b+0(AX), SI
+	MOVQ integerPanelArgs_steps+0(AX), CX
+	MOVQ integerPanelArgs_steps+8(AX), DI
+	SHLQ $0x03, DI
+	ADDQ integerPanelArgs_steps+0(AX), DI
+	MOVQ DI, 32(SP)
+	MOVQ integerPanelArgs_centres+0(AX), R15
+
+chunk23:
+	MOVQ         integerPanelArgs_chunk+0(AX), DI
+	LEAQ         (CX)(DI*8), DI
+	CMPQ         DI, 32(SP)
+	CMOVQHI      32(SP), DI
+	PREFETCHT1   (DX)
+	PREFETCHT1   64(DX)
+	ADDQ         $0x00000080, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z0
+	VPMADDUBSW   Z13, Z14, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z2
+	VPMADDUBSW   Z13, Z14, Z3
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JAE          skip24
+
+step25:
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step25
+
+skip24:
+	VPBROADCASTD splat00010001<>+0(SB), Z14
+	VMOVUPS      (R15), Z12
+	VMOVUPS      64(R15), Z13
+	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JNE          skip27
+	VPSUBW       Z12, Z0, Z0
+	VPMADDWD     Z14, Z0, Z0
+	VMOVUPS      Z0, (R14)
+	VPSUBW       Z13, Z1, Z1
+	VPMADDWD     Z14, Z1, Z1
+	VMOVUPS      Z1, 64(R14)
+	VPSUBW       Z12, Z2, Z2
+	VPMADDWD     Z14, Z2, Z2
+	VMOVUPS      Z2, 256(R14)
+	VPSUBW       Z13, Z3, Z3
+	VPMADDWD     Z14, Z3, Z3
+	VMOVUPS      Z3, 320(R14)
+	JMP          widened26
+
+skip27:
+	VPSUBW   Z12, Z0, Z0
+	VPMADDWD Z14, Z0, Z0
+	VPADDD   (R14), Z0, Z0
+	VMOVUPS  Z0, (R14)
+	VPSUBW   Z13, Z1, Z1
+	VPMADDWD Z14, Z1, Z1
+	VPADDD   64(R14), Z1, Z1
+	VMOVUPS  Z1, 64(R14)
+	VPSUBW   Z12, Z2, Z2
+	VPMADDWD Z14, Z2, Z2
+	VPADDD   256(R14), Z2, Z2
+	VMOVUPS  Z2, 256(R14)
+	VPSUBW   Z13, Z3, Z3
+	VPMADDWD Z14, Z3, Z3
+	VPADDD   320(R14), Z3, Z3
+	VMOVUPS  Z3, 320(R14)
+
+widened26:
+	ADDQ $0x00000080, R15
+	CMPQ CX, 32(SP)
+	JB   chunk23
+	MOVQ integerPanelArgs_corrections+8(AX), CX
+	JMP  check28
+
+loop29:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+
+check28:
+	DECQ CX
+	JGE  loop29
+	ADDQ $0x00000200, R14
+
+check21:
+	MOVQ 8(SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop22
+	JMP  check30
+
+loop31:
+	MOVQ BX, 8(SP)
+	MOVQ integerPanelArgs_rows+0(AX), CX
+	MOVQ -8(CX)(BX*8), R8
+	ADDQ integerPanelArgs_a+0(AX), R8
+	MOVQ integerPanelArgs_b+0(AX), SI
+	MOVQ integerPanelArgs_steps+0(AX), CX
+	MOVQ integerPanelArgs_steps+8(AX), DI
+	SHLQ $0x03, DI
+	ADDQ integerPanelArgs_steps+0(AX), DI
+	MOVQ DI, 40(SP)
+	MOVQ integerPanelArgs_centres+0(AX), R15
+
+chunk32:
+	MOVQ         integerPanelArgs_chunk+0(AX), DI
+	LEAQ         (CX)(DI*8), DI
+	CMPQ         DI, 40(SP)
+	CMOVQHI      40(SP), DI
+	PREFETCHT1   (DX)
+	PREFETCHT1   64(DX)
+	ADDQ         $0x00000080, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z0
+	VPMADDUBSW   Z13, Z14, Z1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JAE          skip33
+
+step34:
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step34
+
+skip33:
+	VPBROADCASTD splat00010001<>+0(SB), Z14
+	VMOVUPS      (R15), Z12
+	VMOVUPS      64(R15), Z13
+	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JNE          skip36
+	VPSUBW       Z12, Z0, Z0
+	VPMADDWD     Z14, Z0, Z0
+	VMOVUPS      Z0, (R14)
+	VPSUBW       Z13, Z1, Z1
+	VPMADDWD     Z14, Z1, Z1
+	VMOVUPS      Z1, 64(R14)
+	JMP          widened35
+
+skip36:
+	VPSUBW   Z12, Z0, Z0
+	VPMADDWD Z14, Z0, Z0
+	VPADDD   (R14), Z0, Z0
+	VMOVUPS  Z0, (R14)
+	VPSUBW   Z13, Z1, Z1
+	VPMADDWD Z14, Z1, Z1
+	VPADDD   64(R14), Z1, Z1
+	VMOVUPS  Z1, 64(R14)
+
+widened35:
+	ADDQ $0x00000080, R15
+	CMPQ CX, 40(SP)
+	JB   chunk32
+	MOVQ integerPanelArgs_corrections+8(AX), CX
+	JMP  check37
+
+loop38:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+
+check37:
+	DECQ CX
+	JGE  loop38
+	ADDQ $0x00000100, R14
+
+check30:
+	MOVQ 8(SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop31
+	VZEROUPPER
+	RET
+
+// func widenedPanelAVX2(p *integerPanelArgs)
+// Requires: AVX, AVX2, MMX+
+TEXT ·widenedPanelAVX2(SB), NOSPLIT, $8-8
+	MOVQ   p+0(FP), AX
+	MOVQ   integerPanelArgs_steps+8(AX), DX
+	IMUL3Q $0x00000040, DX, DX
+	ADDQ   integerPanelArgs_b+0(AX), DX
+	MOVQ   integerPanelArgs_sums+0(AX), R14
+	MOVQ   $0x00000000, (SP)
+	JMP    check1
+
+loop2:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -48(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -40(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   -32(CX)(BX*8), R10
+	ADDQ   integerPanelArgs_a+0(AX), R10
+	MOVQ   -24(CX)(BX*8), R11
+	ADDQ   integerPanelArgs_a+0(AX), R11
+	MOVQ   -16(CX)(BX*8), R12
+	ADDQ   integerPanelArgs_a+0(AX), R12
+	MOVQ   -8(CX)(BX*8), R13
+	ADDQ   integerPanelArgs_a+0(AX), R13
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step3:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000010, DX
+	MOVQ         (CX), BX
+	VPMOVSXBW    (SI), Y12
+	VPMOVSXBW    16(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPBROADCASTD (R9)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VPBROADCASTD (R10)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VPBROADCASTD (R11)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VPBROADCASTD (R12)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VPBROADCASTD (R13)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	VPMOVSXBW    32(SI), Y12
+	VPMOVSXBW    48(SI), Y13
+	VPBROADCASTD 4(R8)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPBROADCASTD 4(R9)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VPBROADCASTD 4(R10)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VPBROADCASTD 4(R11)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VPBROADCASTD 4(R12)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VPBROADCASTD 4(R13)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step3
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
+	VMOVUPS      Y2, 256(R14)
+	VMOVUPS      Y3, 288(R14)
+	VMOVUPS      Y4, 512(R14)
+	VMOVUPS      Y5, 544(R14)
+	VMOVUPS      Y6, 768(R14)
+	VMOVUPS      Y7, 800(R14)
+	VMOVUPS      Y8, 1024(R14)
+	VMOVUPS      Y9, 1056(R14)
+	VMOVUPS      Y10, 1280(R14)
+	VMOVUPS      Y11, 1312(R14)
+	ADDQ         $0x00000600, R14
+
+check1:
+	MOVQ (SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop2
+	JMP  check4
+
+loop5:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -32(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -24(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   -16(CX)(BX*8), R10
+	ADDQ   integerPanelArgs_a+0(AX), R10
+	MOVQ   -8(CX)(BX*8), R11
+	ADDQ   integerPanelArgs_a+0(AX), R11
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step6:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000010, DX
+	MOVQ         (CX), BX
+	VPMOVSXBW    (SI), Y12
+	VPMOVSXBW    16(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPBROADCASTD (R9)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VPBROADCASTD (R10)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VPBROADCASTD (R11)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMOVSXBW    32(SI), Y12
+	VPMOVSXBW    48(SI), Y13
+	VPBROADCASTD 4(R8)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPBROADCASTD 4(R9)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VPBROADCASTD 4(R10)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VPBROADCASTD 4(R11)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step6
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
+	VMOVUPS      Y2, 256(R14)
+	VMOVUPS      Y3, 288(R14)
+	VMOVUPS      Y4, 512(R14)
+	VMOVUPS      Y5, 544(R14)
+	VMOVUPS      Y6, 768(R14)
+	VMOVUPS      Y7, 800(R14)
+	ADDQ         $0x00000400, R14
+
+check4:
+	MOVQ (SP), BX
+	ADDQ $0x04, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop5
+	JMP  check7
+
+loop8:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -16(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -8(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step9:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000010, DX
+	MOVQ         (CX), BX
+	VPMOVSXBW    (SI), Y12
+	VPMOVSXBW    16(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPBROADCASTD (R9)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMOVSXBW    32(SI), Y12
+	VPMOVSXBW    48(SI), Y13
+	VPBROADCASTD 4(R8)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPBROADCASTD 4(R9)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step9
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
+	VMOVUPS      Y2, 256(R14)
+	VMOVUPS      Y3, 288(R14)
+	ADDQ         $0x00000200, R14
+
+check7:
+	MOVQ (SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop8
+	JMP  check10
+
+loop11:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -8(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step12:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000010, DX
+	MOVQ         (CX), BX
+	VPMOVSXBW    (SI), Y12
+	VPMOVSXBW    16(SI), Y13
+	VPBROADCASTD (R8)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMOVSXBW    32(SI), Y12
+	VPMOVSXBW    48(SI), Y13
+	VPBROADCASTD 4(R8)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step12
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
+	ADDQ         $0x00000100, R14
+
+check10:
+	MOVQ (SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop11
+	VZEROUPPER
+	RET
+
+// func widenedPanelAVX512(p *integerPanelArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
+TEXT ·widenedPanelAVX512(SB), NOSPLIT, $8-8
+	MOVQ   p+0(FP), AX
+	MOVQ   integerPanelArgs_steps+8(AX), DX
+	IMUL3Q $0x00000080, DX, DX
+	ADDQ   integerPanelArgs_b+0(AX), DX
+	MOVQ   integerPanelArgs_sums+0(AX), R14
+	MOVQ   $0x00000000, (SP)
+	JMP    check1
+
+loop2:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -48(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -40(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   -32(CX)(BX*8), R10
+	ADDQ   integerPanelArgs_a+0(AX), R10
+	MOVQ   -24(CX)(BX*8), R11
+	ADDQ   integerPanelArgs_a+0(AX), R11
+	MOVQ   -16(CX)(BX*8), R12
+	ADDQ   integerPanelArgs_a+0(AX), R12
+	MOVQ   -8(CX)(BX*8), R13
+	ADDQ   integerPanelArgs_a+0(AX), R13
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step3:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000020, DX
+	MOVQ         (CX), BX
+	VPMOVSXBW    (SI), Z12
+	VPMOVSXBW    32(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z1, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z3, Z3
+	VPBROADCASTD (R10)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z4, Z4
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z5, Z5
+	VPBROADCASTD (R11)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z6, Z6
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z7, Z7
+	VPBROADCASTD (R12)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z8, Z8
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z9, Z9
+	VPBROADCASTD (R13)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z10, Z10
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z11, Z11
+	VPMOVSXBW    64(SI), Z12
+	VPMOVSXBW    96(SI), Z13
+	VPBROADCASTD 4(R8)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z1, Z1
+	VPBROADCASTD 4(R9)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z3, Z3
+	VPBROADCASTD 4(R10)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z4, Z4
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z5, Z5
+	VPBROADCASTD 4(R11)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z6, Z6
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z7, Z7
+	VPBROADCASTD 4(R12)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z8, Z8
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z9, Z9
+	VPBROADCASTD 4(R13)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z10, Z10
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z11, Z11
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step3
+	VMOVUPS      Z0, (R14)
+	VMOVUPS      Z1, 64(R14)
+	VMOVUPS      Z2, 256(R14)
+	VMOVUPS      Z3, 320(R14)
+	VMOVUPS      Z4, 512(R14)
+	VMOVUPS      Z5, 576(R14)
+	VMOVUPS      Z6, 768(R14)
+	VMOVUPS      Z7, 832(R14)
+	VMOVUPS      Z8, 1024(R14)
+	VMOVUPS      Z9, 1088(R14)
+	VMOVUPS      Z10, 1280(R14)
+	VMOVUPS      Z11, 1344(R14)
+	ADDQ         $0x00000600, R14
+
+check1:
+	MOVQ (SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop2
+	JMP  check4
+
+loop5:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -32(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -24(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   -16(CX)(BX*8), R10
+	ADDQ   integerPanelArgs_a+0(AX), R10
+	MOVQ   -8(CX)(BX*8), R11
+	ADDQ   integerPanelArgs_a+0(AX), R11
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step6:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000020, DX
+	MOVQ         (CX), BX
+	VPMOVSXBW    (SI), Z12
+	VPMOVSXBW    32(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z1, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z3, Z3
+	VPBROADCASTD (R10)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z4, Z4
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z5, Z5
+	VPBROADCASTD (R11)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z6, Z6
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z7, Z7
+	VPMOVSXBW    64(SI), Z12
+	VPMOVSXBW    96(SI), Z13
+	VPBROADCASTD 4(R8)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z1, Z1
+	VPBROADCASTD 4(R9)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z3, Z3
+	VPBROADCASTD 4(R10)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z4, Z4
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z5, Z5
+	VPBROADCASTD 4(R11)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z6, Z6
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z7, Z7
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step6
+	VMOVUPS      Z0, (R14)
+	VMOVUPS      Z1, 64(R14)
+	VMOVUPS      Z2, 256(R14)
+	VMOVUPS      Z3, 320(R14)
+	VMOVUPS      Z4, 512(R14)
+	VMOVUPS      Z5, 576(R14)
+	VMOVUPS      Z6, 768(R14)
+	VMOVUPS      Z7, 832(R14)
+	ADDQ         $0x00000400, R14
+
+check4:
+	MOVQ (SP), BX
+	ADDQ $0x04, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop5
+	JMP  check7
+
+loop8:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -16(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -8(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step9:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000020, DX
+	MOVQ         (CX), BX
+	VPMOVSXBW    (SI), Z12
+	VPMOVSXBW    32(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z1, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z3, Z3
+	VPMOVSXBW    64(SI), Z12
+	VPMOVSXBW    96(SI), Z13
+	VPBROADCASTD 4(R8)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z1, Z1
+	VPBROADCASTD 4(R9)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z3, Z3
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step9
+	VMOVUPS      Z0, (R14)
+	VMOVUPS      Z1, 64(R14)
+	VMOVUPS      Z2, 256(R14)
+	VMOVUPS      Z3, 320(R14)
+	ADDQ         $0x00000200, R14
+
+check7:
+	MOVQ (SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop8
+	JMP  check10
+
+loop11:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -8(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step12:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000020, DX
+	MOVQ         (CX), BX
+	VPMOVSXBW    (SI), Z12
+	VPMOVSXBW    32(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z1, Z1
+	VPMOVSXBW    64(SI), Z12
+	VPMOVSXBW    96(SI), Z13
+	VPBROADCASTD 4(R8)(BX*1), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDWD     Z13, Z14, Z15
+	VPADDD       Z15, Z1, Z1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step12
+	VMOVUPS      Z0, (R14)
+	VMOVUPS      Z1, 64(R14)
+	ADDQ         $0x00000100, R14
+
+check10:
+	MOVQ (SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop11
+	VZEROUPPER
+	RET
+
+// func dottedPanelVNNI(p *integerPanelArgs)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+TEXT ·dottedPanelVNNI(SB), NOSPLIT, $8-8
+	MOVQ   p+0(FP), AX
+	MOVQ   integerPanelArgs_steps+8(AX), DX
+	IMUL3Q $0x00000080, DX, DX
+	ADDQ   integerPanelArgs_b+0(AX), DX
+	MOVQ   integerPanelArgs_sums+0(AX), R14
+	MOVQ   $0x00000000, (SP)
+	JMP    check1
+
+loop2:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -48(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -40(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   -32(CX)(BX*8), R10
+	ADDQ   integerPanelArgs_a+0(AX), R10
+	MOVQ   -24(CX)(BX*8), R11
+	ADDQ   integerPanelArgs_a+0(AX), R11
+	MOVQ   -16(CX)(BX*8), R12
+	ADDQ   integerPanelArgs_a+0(AX), R12
+	MOVQ   -8(CX)(BX*8), R13
+	ADDQ   integerPanelArgs_a+0(AX), R13
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step3:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000020, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z2
+	VPDPBUSD     Z13, Z14, Z3
+	VPBROADCASTD (R10)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VPBROADCASTD (R11)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z6
+	VPDPBUSD     Z13, Z14, Z7
+	VPBROADCASTD (R12)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z8
+	VPDPBUSD     Z13, Z14, Z9
+	VPBROADCASTD (R13)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z10
+	VPDPBUSD     Z13, Z14, Z11
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step3
+	VMOVUPS      Z0, (R14)
+	VMOVUPS      Z1, 64(R14)
+	VMOVUPS      Z2, 256(R14)
+	VMOVUPS      Z3, 320(R14)
+	VMOVUPS      Z4, 512(R14)
+	VMOVUPS      Z5, 576(R14)
+	VMOVUPS      Z6, 768(R14)
+	VMOVUPS      Z7, 832(R14)
+	VMOVUPS      Z8, 1024(R14)
+	VMOVUPS      Z9, 1088(R14)
+	VMOVUPS      Z10, 1280(R14)
+	VMOVUPS      Z11, 1344(R14)
+	ADDQ         $0x00000600, R14
+
+check1:
+	MOVQ (SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop2
+	JMP  check4
+
+loop5:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -32(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -24(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   -16(CX)(BX*8), R10
+	ADDQ   integerPanelArgs_a+0(AX), R10
+	MOVQ   -8(CX)(BX*8), R11
+	ADDQ   integerPanelArgs_a+0(AX), R11
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step6:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000020, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z2
+	VPDPBUSD     Z13, Z14, Z3
+	VPBROADCASTD (R10)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VPBROADCASTD (R11)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z6
+	VPDPBUSD     Z13, Z14, Z7
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step6
+	VMOVUPS      Z0, (R14)
+	VMOVUPS      Z1, 64(R14)
+	VMOVUPS      Z2, 256(R14)
+	VMOVUPS      Z3, 320(R14)
+	VMOVUPS      Z4, 512(R14)
+	VMOVUPS      Z5, 576(R14)
+	VMOVUPS      Z6, 768(R14)
+	VMOVUPS      Z7, 832(R14)
+	ADDQ         $0x00000400, R14
+
+check4:
+	MOVQ (SP), BX
+	ADDQ $0x04, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop5
+	JMP  check7
+
+loop8:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -16(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -8(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step9:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000020, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VPBROADCASTD (R9)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z2
+	VPDPBUSD     Z13, Z14, Z3
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step9
+	VMOVUPS      Z0, (R14)
+	VMOVUPS      Z1, 64(R14)
+	VMOVUPS      Z2, 256(R14)
+	VMOVUPS      Z3, 320(R14)
+	ADDQ         $0x00000200, R14
+
+check7:
+	MOVQ (SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop8
+	JMP  check10
+
+loop11:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -8(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step12:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000020, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VPBROADCASTD (R8)(BX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step12
+	VMOVUPS      Z0, (R14)
+	VMOVUPS      Z1, 64(R14)
+	ADDQ         $0x00000100, R14
+
+check10:
+	MOVQ (SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop11
+	VZEROUPPER
+	RET
+
+// func subtractZerosAVX2(p *finishArgs)
+// Requires: AVX, AVX2
+TEXT ·subtractZerosAVX2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	XORQ R8, R8
+	MOVQ finishArgs_columns+0(AX), R9
+
+strip1:
+	MOVQ finishArgs_sums+0(AX), SI
+	LEAQ (SI)(R8*4), SI
+	MOVQ finishArgs_out+0(AX), DI
+	LEAQ (DI)(R8*4), DI
+	MOVQ finishArgs_rowSums+0(AX), BX
+	MOVQ finishArgs_rows+0(AX), CX
+
+repeat2:
+	VPBROADCASTD (BX), Y0
+	VPMULLD      finishArgs_zero+0(AX)(R8*4), Y0, Y2
+	VMOVUPS      (SI), Y1
+	VPSUBD       Y2, Y1, Y1
+	VMOVUPS      Y1, (SI)
+	VPMULLD      finishArgs_zero+32(AX)(R8*4), Y0, Y2
+	VMOVUPS      32(SI), Y1
+	VPSUBD       Y2, Y1, Y1
+	VMOVUPS      Y1, 32(SI)
+	ADDQ         $0x04, BX
+	ADDQ         $0x00000100, SI
+	ADDQ         finishArgs_outStride+0(AX), DI
+	DECQ         CX
+	JG           repeat2
+	ADDQ         $0x10, R8
+	SUBQ         $0x10, R9
+	JG           strip1
+	VZEROUPPER
+	RET
+
+// func scaleSumsAVX2(p *finishArgs)
+// Requires: AVX, AVX2, CMOV
+TEXT ·scaleSumsAVX2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	XORQ R8, R8
+	MOVQ finishArgs_columns+0(AX), R9
+
+strip2:
+	MOVQ finishArgs_sums+0(AX), SI
+	LEAQ (SI)(R8*4), SI
+	MOVQ finishArgs_out+0(AX), DI
+	LEAQ (DI)(R8*4), DI
+	CMPQ R9, $0x40
+	JL   skip3
+	MOVQ finishArgs_residual+0(AX), DX
+	MOVQ finishArgs_rows+0(AX), CX
+
+repeat4:
+	VMOVUPS   (SI), Y0
+	VPADDD    finishArgs_start+0(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS    finishArgs_scale+0(AX)(R8*4), Y0, Y0
+	VADDPS    finishArgs_bias+0(AX)(R8*4), Y0, Y0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip5
+	VADDPS    (DX)(R8*4), Y0, Y0
+
+skip5:
+	VMOVUPS   Y0, (DI)
+	VMOVUPS   32(SI), Y0
+	VPADDD    finishArgs_start+32(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS    finishArgs_scale+32(AX)(R8*4), Y0, Y0
+	VADDPS    finishArgs_bias+32(AX)(R8*4), Y0, Y0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip6
+	VADDPS    32(DX)(R8*4), Y0, Y0
+
+skip6:
+	VMOVUPS   Y0, 32(DI)
+	VMOVUPS   64(SI), Y0
+	VPADDD    finishArgs_start+64(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS    finishArgs_scale+64(AX)(R8*4), Y0, Y0
+	VADDPS    finishArgs_bias+64(AX)(R8*4), Y0, Y0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip7
+	VADDPS    64(DX)(R8*4), Y0, Y0
+
+skip7:
+	VMOVUPS   Y0, 64(DI)
+	VMOVUPS   96(SI), Y0
+	VPADDD    finishArgs_start+96(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS    finishArgs_scale+96(AX)(R8*4), Y0, Y0
+	VADDPS    finishArgs_bias+96(AX)(R8*4), Y0, Y0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip8
+	VADDPS    96(DX)(R8*4), Y0, Y0
+
+skip8:
+	VMOVUPS   Y0, 96(DI)
+	VMOVUPS   128(SI), Y0
+	VPADDD    finishArgs_start+128(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS    finishArgs_scale+128(AX)(R8*4), Y0, Y0
+	VADDPS    finishArgs_bias+128(AX)(R8*4), Y0, Y0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip9
+	VADDPS    128(DX)(R8*4), Y0, Y0
+
+skip9:
+	VMOVUPS   Y0, 128(DI)
+	VMOVUPS   160(SI), Y0
+	VPADDD    finishArgs_start+160(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS    finishArgs_scale+160(AX)(R8*4), Y0, Y0
+	VADDPS    finishArgs_bias+160(AX)(R8*4), Y0, Y0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip10
+	VADDPS    160(DX)(R8*4), Y0, Y0
+
+skip10:
+	VMOVUPS   Y0, 160(DI)
+	VMOVUPS   192(SI), Y0
+	VPADDD    finishArgs_start+192(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS    finishArgs_scale+192(AX)(R8*4), Y0, Y0
+	VADDPS    finishArgs_bias+192(AX)(R8*4), Y0, Y0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip11
+	VADDPS    192(DX)(R8*4), Y0, Y0
+
+skip11:
+	VMOVUPS   Y0, 192(DI)
+	VMOVUPS   224(SI), Y0
+	VPADDD    finishArgs_start+224(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS    finishArgs_scale+224(AX)(R8*4), Y0, Y0
+	VADDPS    finishArgs_bias+224(AX)(R8*4), Y0, Y0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip12
+	VADDPS    224(DX)(R8*4), Y0, Y0
+
+skip12:
+	VMOVUPS Y0, 224(DI)
+	ADDQ    finishArgs_residualStride+0(AX), DX
+	ADDQ    $0x00000100, SI
+	ADDQ    finishArgs_outStride+0(AX), DI
+	DECQ    CX
+	JG      repeat4
+	JMP     done1
+
+skip3:
+	MOVQ    $0x00000008, BX
+	CMPQ    R9, BX
+	CMOVQLT R9, BX
+	LEAQ    masks<>+0(SB), CX
+	NEGQ    BX
+	VMOVUPS 32(CX)(BX*4), Y2
+	MOVQ    finishArgs_residual+0(AX), DX
+	MOVQ    finishArgs_rows+0(AX), CX
+
+repeat13:
+	VMOVUPS    (SI), Y0
+	VPADDD     finishArgs_start+0(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     finishArgs_scale+0(AX)(R8*4), Y0, Y0
+	VADDPS     finishArgs_bias+0(AX)(R8*4), Y0, Y0
+	CMPQ       finishArgs_residual+0(AX), $0x00
+	JE         skip14
+	VMASKMOVPS (DX)(R8*4), Y2, Y1
+	VADDPS     Y1, Y0, Y0
+
+skip14:
+	VMASKMOVPS Y0, Y2, (DI)
+	ADDQ       finishArgs_residualStride+0(AX), DX
+	ADDQ       $0x00000100, SI
+	ADDQ       finishArgs_outStride+0(AX), DI
+	DECQ       CX
+	JG         repeat13
+	ADDQ       $0x08, R8
+	SUBQ       $0x08, R9
+	JG         strip2
+
+done1:
+	VZEROUPPER
+	RET
+
+// func requantizeSumsAVX2(p *finishArgs)
+// Requires: AVX, AVX2, FMA3
+TEXT ·requantizeSumsAVX2(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS codeArgs_high+0(AX), Y11
+	VPBROADCASTW codeArgs_zero+0(AX), Y12
+	VPBROADCASTB codeArgs_low+0(AX), Y13
+	VPBROADCASTB codeArgs_flip+0(AX), Y14
+	VMOVUPS      packedOrder8<>+0(SB), Y15
+	XORQ         R8, R8
+	MOVQ         finishArgs_columns+0(AX), R9
+
+strip2:
+	MOVQ    finishArgs_sums+0(AX), SI
+	LEAQ    (SI)(R8*4), SI
+	MOVQ    finishArgs_out+0(AX), DI
+	LEAQ    (DI)(R8*1), DI
+	VMOVUPS finishArgs_scale+0(AX)(R8*4), Y4
+	VMOVUPS finishArgs_scale+32(AX)(R8*4), Y5
+	VMOVUPS finishArgs_scale+64(AX)(R8*4), Y6
+	VMOVUPS finishArgs_scale+96(AX)(R8*4), Y7
+	CMPQ    R9, $0x10
+	JG      skip3
+	MOVQ    finishArgs_rows+0(AX), CX
+
+repeat4:
+	VMOVUPS      (SI), Y0
+	VPADDD       finishArgs_start+0(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VFMADD213PS  finishArgs_bias+0(AX)(R8*4), Y4, Y0
+	VMOVUPS      32(SI), Y1
+	VPADDD       finishArgs_start+32(AX)(R8*4), Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VFMADD213PS  finishArgs_bias+32(AX)(R8*4), Y5, Y1
+	VMINPS       Y0, Y11, Y0
+	VCVTPS2DQ    Y0, Y0
+	VMINPS       Y1, Y11, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y12, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMAXUB      Y13, Y0, Y0
+	VXORPS       Y14, Y0, Y0
+	VPERMD       Y0, Y15, Y0
+	MOVQ         DI, BX
+	TESTQ        $0x00000010, R9
+	JE           skip6
+	VMOVDQU      X0, (BX)
+	TESTQ        $0x0000000f, R9
+	JE           stored5
+	ADDQ         $0x10, BX
+	VEXTRACTI128 $0x01, Y0, X0
+
+skip6:
+	TESTQ   $0x00000008, R9
+	JE      skip7
+	VMOVQ   X0, (BX)
+	TESTQ   $0x00000007, R9
+	JE      stored5
+	ADDQ    $0x08, BX
+	VPSRLDQ $0x08, X0, X0
+
+skip7:
+	TESTQ   $0x00000004, R9
+	JE      skip8
+	VMOVD   X0, (BX)
+	TESTQ   $0x00000003, R9
+	JE      stored5
+	ADDQ    $0x04, BX
+	VPSRLDQ $0x04, X0, X0
+
+skip8:
+	TESTQ   $0x00000002, R9
+	JE      skip9
+	VPEXTRW $0x00, X0, (BX)
+	TESTQ   $0x00000001, R9
+	JE      stored5
+	ADDQ    $0x02, BX
+	VPSRLDQ $0x02, X0, X0
+
+skip9:
+	TESTQ   $0x00000001, R9
+	JE      skip10
+	VPEXTRB $0x00, X0, (BX)
+	TESTQ   $0x00000000, R9
+	JE      stored5
+	ADDQ    $0x01, BX
+	VPSRLDQ $0x01, X0, X0
+
+skip10:
+stored5:
+	ADDQ $0x00000100, SI
+	ADDQ finishArgs_outStride+0(AX), DI
+	DECQ CX
+	JG   repeat4
+	JMP  done1
+
+skip3:
+	CMPQ R9, $0x20
+	JGE  skip11
+	MOVQ finishArgs_rows+0(AX), CX
+
+repeat12:
+	VMOVUPS      (SI), Y0
+	VPADDD       finishArgs_start+0(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VFMADD213PS  finishArgs_bias+0(AX)(R8*4), Y4, Y0
+	VMOVUPS      32(SI), Y1
+	VPADDD       finishArgs_start+32(AX)(R8*4), Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VFMADD213PS  finishArgs_bias+32(AX)(R8*4), Y5, Y1
+	VMOVUPS      64(SI), Y2
+	VPADDD       finishArgs_start+64(AX)(R8*4), Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VFMADD213PS  finishArgs_bias+64(AX)(R8*4), Y6, Y2
+	VMOVUPS      96(SI), Y3
+	VPADDD       finishArgs_start+96(AX)(R8*4), Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VFMADD213PS  finishArgs_bias+96(AX)(R8*4), Y7, Y3
+	VMINPS       Y0, Y11, Y0
+	VCVTPS2DQ    Y0, Y0
+	VMINPS       Y1, Y11, Y1
+	VCVTPS2DQ    Y1, Y1
+	VMINPS       Y2, Y11, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMINPS       Y3, Y11, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y12, Y0, Y0
+	VPACKSSDW    Y3, Y2, Y2
+	VPADDSW      Y12, Y2, Y2
+	VPACKUSWB    Y2, Y0, Y0
+	VPMAXUB      Y13, Y0, Y0
+	VXORPS       Y14, Y0, Y0
+	VPERMD       Y0, Y15, Y0
+	MOVQ         DI, BX
+	TESTQ        $0x00000010, R9
+	JE           skip14
+	VMOVDQU      X0, (BX)
+	TESTQ        $0x0000000f, R9
+	JE           stored13
+	ADDQ         $0x10, BX
+	VEXTRACTI128 $0x01, Y0, X0
+
+skip14:
+	TESTQ   $0x00000008, R9
+	JE      skip15
+	VMOVQ   X0, (BX)
+	TESTQ   $0x00000007, R9
+	JE      stored13
+	ADDQ    $0x08, BX
+	VPSRLDQ $0x08, X0, X0
+
+skip15:
+	TESTQ   $0x00000004, R9
+	JE      skip16
+	VMOVD   X0, (BX)
+	TESTQ   $0x00000003, R9
+	JE      stored13
+	ADDQ    $0x04, BX
+	VPSRLDQ $0x04, X0, X0
+
+skip16:
+	TESTQ   $0x00000002, R9
+	JE      skip17
+	VPEXTRW $0x00, X0, (BX)
+	TESTQ   $0x00000001, R9
+	JE      stored13
+	ADDQ    $0x02, BX
+	VPSRLDQ $0x02, X0, X0
+
+skip17:
+	TESTQ   $0x00000001, R9
+	JE      skip18
+	VPEXTRB $0x00, X0, (BX)
+	TESTQ   $0x00000000, R9
+	JE      stored13
+	ADDQ    $0x01, BX
+	VPSRLDQ $0x01, X0, X0
+
+skip18:
+stored13:
+	ADDQ $0x00000100, SI
+	ADDQ finishArgs_outStride+0(AX), DI
+	DECQ CX
+	JG   repeat12
+	JMP  done1
+
+skip11:
+	MOVQ finishArgs_rows+0(AX), CX
+
+repeat19:
+	VMOVUPS     (SI), Y0
+	VPADDD      finishArgs_start+0(AX)(R8*4), Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VFMADD213PS finishArgs_bias+0(AX)(R8*4), Y4, Y0
+	VMOVUPS     32(SI), Y1
+	VPADDD      finishArgs_start+32(AX)(R8*4), Y1, Y1
+	VCVTDQ2PS   Y1, Y1
+	VFMADD213PS finishArgs_bias+32(AX)(R8*4), Y5, Y1
+	VMOVUPS     64(SI), Y2
+	VPADDD      finishArgs_start+64(AX)(R8*4), Y2, Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS finishArgs_bias+64(AX)(R8*4), Y6, Y2
+	VMOVUPS     96(SI), Y3
+	VPADDD      finishArgs_start+96(AX)(R8*4), Y3, Y3
+	VCVTDQ2PS   Y3, Y3
+	VFMADD213PS finishArgs_bias+96(AX)(R8*4), Y7, Y3
+	VMINPS      Y0, Y11, Y0
+	VCVTPS2DQ   Y0, Y0
+	VMINPS      Y1, Y11, Y1
+	VCVTPS2DQ   Y1, Y1
+	VMINPS      Y2, Y11, Y2
+	VCVTPS2DQ   Y2, Y2
+	VMINPS      Y3, Y11, Y3
+	VCVTPS2DQ   Y3, Y3
+	VPACKSSDW   Y1, Y0, Y0
+	VPADDSW     Y12, Y0, Y0
+	VPACKSSDW   Y3, Y2, Y2
+	VPADDSW     Y12, Y2, Y2
+	VPACKUSWB   Y2, Y0, Y0
+	VPMAXUB     Y13, Y0, Y0
+	VXORPS      Y14, Y0, Y0
+	VPERMD      Y0, Y15, Y0
+	VMOVUPS     Y0, (DI)
+	ADDQ        $0x00000100, SI
+	ADDQ        finishArgs_outStride+0(AX), DI
+	DECQ        CX
+	JG          repeat19
+	ADDQ        $0x20, R8
+	SUBQ        $0x20, R9
+	JG          strip2
+
+done1:
+	VZEROUPPER
+	RET
+
+DATA packedOrder8<>+0(SB)/4, $0x00000000
+DATA packedOrder8<>+4(SB)/4, $0x00000004
+DATA packedOrder8<>+8(SB)/4, $0x00000001
+DATA packedOrder8<>+12(SB)/4, $0x00000005
+DATA packedOrder8<>+16(SB)/4, $0x00000002
+DATA packedOrder8<>+20(SB)/4, $0x00000006
+DATA packedOrder8<>+24(SB)/4, $0x00000003
+DATA packedOrder8<>+28(SB)/4, $0x00000007
+GLOBL packedOrder8<>(SB), RODATA|NOPTR, $32
+
+// func subtractZerosAVX512(p *finishArgs)
+// Requires: AVX, AVX512F
+TEXT ·subtractZerosAVX512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	XORQ R8, R8
+	MOVQ finishArgs_columns+0(AX), R9
+
+strip1:
+	MOVQ finishArgs_sums+0(AX), SI
+	LEAQ (SI)(R8*4), SI
+	MOVQ finishArgs_out+0(AX), DI
+	LEAQ (DI)(R8*4), DI
+	MOVQ finishArgs_rowSums+0(AX), BX
+	MOVQ finishArgs_rows+0(AX), CX
+
+repeat2:
+	VPBROADCASTD (BX), Z0
+	VPMULLD      finishArgs_zero+0(AX)(R8*4), Z0, Z2
+	VMOVUPS      (SI), Z1
+	VPSUBD       Z2, Z1, Z1
+	VMOVUPS      Z1, (SI)
+	VPMULLD      finishArgs_zero+64(AX)(R8*4), Z0, Z2
+	VMOVUPS      64(SI), Z1
+	VPSUBD       Z2, Z1, Z1
+	VMOVUPS      Z1, 64(SI)
+	ADDQ         $0x04, BX
+	ADDQ         $0x00000100, SI
+	ADDQ         finishArgs_outStride+0(AX), DI
+	DECQ         CX
+	JG           repeat2
+	ADDQ         $0x20, R8
+	SUBQ         $0x20, R9
+	JG           strip1
+	VZEROUPPER
+	RET
+
+// func scaleSumsAVX512(p *finishArgs)
+// Requires: AVX, AVX512BW, AVX512F, BMI2, CMOV
+TEXT ·scaleSumsAVX512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	XORQ R8, R8
+	MOVQ finishArgs_columns+0(AX), R9
+
+strip2:
+	MOVQ finishArgs_sums+0(AX), SI
+	LEAQ (SI)(R8*4), SI
+	MOVQ finishArgs_out+0(AX), DI
+	LEAQ (DI)(R8*4), DI
+	CMPQ R9, $0x40
+	JL   skip3
+	MOVQ finishArgs_residual+0(AX), DX
+	MOVQ finishArgs_rows+0(AX), CX
+
+repeat4:
+	VMOVUPS   (SI), Z0
+	VPADDD    finishArgs_start+0(AX)(R8*4), Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMULPS    finishArgs_scale+0(AX)(R8*4), Z0, Z0
+	VADDPS    finishArgs_bias+0(AX)(R8*4), Z0, Z0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip5
+	VADDPS    (DX)(R8*4), Z0, Z0
+
+skip5:
+	VMOVUPS   Z0, (DI)
+	VMOVUPS   64(SI), Z0
+	VPADDD    finishArgs_start+64(AX)(R8*4), Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMULPS    finishArgs_scale+64(AX)(R8*4), Z0, Z0
+	VADDPS    finishArgs_bias+64(AX)(R8*4), Z0, Z0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip6
+	VADDPS    64(DX)(R8*4), Z0, Z0
+
+skip6:
+	VMOVUPS   Z0, 64(DI)
+	VMOVUPS   128(SI), Z0
+	VPADDD    finishArgs_start+128(AX)(R8*4), Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMULPS    finishArgs_scale+128(AX)(R8*4), Z0, Z0
+	VADDPS    finishArgs_bias+128(AX)(R8*4), Z0, Z0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip7
+	VADDPS    128(DX)(R8*4), Z0, Z0
+
+skip7:
+	VMOVUPS   Z0, 128(DI)
+	VMOVUPS   192(SI), Z0
+	VPADDD    finishArgs_start+192(AX)(R8*4), Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMULPS    finishArgs_scale+192(AX)(R8*4), Z0, Z0
+	VADDPS    finishArgs_bias+192(AX)(R8*4), Z0, Z0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip8
+	VADDPS    192(DX)(R8*4), Z0, Z0
+
+skip8:
+	VMOVUPS Z0, 192(DI)
+	ADDQ    finishArgs_residualStride+0(AX), DX
+	ADDQ    $0x00000100, SI
+	ADDQ    finishArgs_outStride+0(AX), DI
+	DECQ    CX
+	JG      repeat4
+	JMP     done1
+
+skip3:
+	MOVQ    $0x00000010, BX
+	CMPQ    R9, BX
+	CMOVQLT R9, BX
+	MOVQ    $-1, CX
+	BZHIQ   BX, CX, CX
+	KMOVQ   CX, K1
+	MOVQ    finishArgs_residual+0(AX), DX
+	MOVQ    finishArgs_rows+0(AX), CX
+
+repeat9:
+	VMOVUPS   (SI), Z0
+	VPADDD    finishArgs_start+0(AX)(R8*4), Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMULPS    finishArgs_scale+0(AX)(R8*4), Z0, Z0
+	VADDPS    finishArgs_bias+0(AX)(R8*4), Z0, Z0
+	CMPQ      finishArgs_residual+0(AX), $0x00
+	JE        skip10
+	VMOVUPS.Z (DX)(R8*4), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip10:
+	VMOVUPS Z0, K1, (DI)
+	ADDQ    finishArgs_residualStride+0(AX), DX
+	ADDQ    $0x00000100, SI
+	ADDQ    finishArgs_outStride+0(AX), DI
+	DECQ    CX
+	JG      repeat9
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+	JG      strip2
+
+done1:
+	VZEROUPPER
+	RET
+
+// func requantizeSumsAVX512(p *finishArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·requantizeSumsAVX512(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS codeArgs_high+0(AX), Z11
+	VPBROADCASTW codeArgs_zero+0(AX), Z12
+	VPBROADCASTB codeArgs_low+0(AX), Z13
+	VPBROADCASTB codeArgs_flip+0(AX), Z14
+	VMOVUPS      packedOrder16<>+0(SB), Z15
+	XORQ         R8, R8
+	MOVQ         finishArgs_columns+0(AX), R9
+
+strip2:
+	MOVQ    finishArgs_sums+0(AX), SI
+	LEAQ    (SI)(R8*4), SI
+	MOVQ    finishArgs_out+0(AX), DI
+	LEAQ    (DI)(R8*1), DI
+	VMOVUPS finishArgs_scale+0(AX)(R8*4), Z4
+	VMOVUPS finishArgs_scale+64(AX)(R8*4), Z5
+	VMOVUPS finishArgs_scale+128(AX)(R8*4), Z6
+	VMOVUPS finishArgs_scale+192(AX)(R8*4), Z7
+	CMPQ    R9, $0x20
+	JG      skip3
+	MOVQ    finishArgs_rows+0(AX), CX
+
+repeat4:
+	VMOVUPS     (SI), Z0
+	VPADDD      finishArgs_start+0(AX)(R8*4), Z0, Z0
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS finishArgs_bias+0(AX)(R8*4), Z4, Z0
+	VMOVUPS     64(SI), Z1
+	VPADDD      finishArgs_start+64(AX)(R8*4), Z1, Z1
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS finishArgs_bias+64(AX)(R8*4), Z5, Z1
+	VMINPS      Z0, Z11, Z0
+	VCVTPS2DQ   Z0, Z0
+	VMINPS      Z1, Z11, Z1
+	VCVTPS2DQ   Z1, Z1
+	VPACKSSDW   Z1, Z0, Z0
+	VPADDSW     Z12, Z0, Z0
+	VPACKUSWB   Z0, Z0, Z0
+	VPMAXUB     Z13, Z0, Z0
+	VXORPS      Z14, Z0, Z0
+	VPERMD      Z0, Z15, Z0
+	MOVQ        $-1, BX
+	BZHIQ       R9, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU8    Z0, K1, (DI)
+	ADDQ        $0x00000100, SI
+	ADDQ        finishArgs_outStride+0(AX), DI
+	DECQ        CX
+	JG          repeat4
+	JMP         done1
+
+skip3:
+	CMPQ R9, $0x40
+	JGE  skip5
+	MOVQ finishArgs_rows+0(AX), CX
+
+repeat6:
+	VMOVUPS     (SI), Z0
+	VPADDD      finishArgs_start+0(AX)(R8*4), Z0, Z0
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS finishArgs_bias+0(AX)(R8*4), Z4, Z0
+	VMOVUPS     64(SI), Z1
+	VPADDD      finishArgs_start+64(AX)(R8*4), Z1, Z1
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS finishArgs_bias+64(AX)(R8*4), Z5, Z1
+	VMOVUPS     128(SI), Z2
+	VPADDD      finishArgs_start+128(AX)(R8*4), Z2, Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS finishArgs_bias+128(AX)(R8*4), Z6, Z2
+	VMOVUPS     192(SI), Z3
+	VPADDD      finishArgs_start+192(AX)(R8*4), Z3, Z3
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS finishArgs_bias+192(AX)(R8*4), Z7, Z3
+	VMINPS      Z0, Z11, Z0
+	VCVTPS2DQ   Z0, Z0
+	VMINPS      Z1, Z11, Z1
+	VCVTPS2DQ   Z1, Z1
+	VMINPS      Z2, Z11, Z2
+	VCVTPS2DQ   Z2, Z2
+	VMINPS      Z3, Z11, Z3
+	VCVTPS2DQ   Z3, Z3
+	VPACKSSDW   Z1, Z0, Z0
+	VPADDSW     Z12, Z0, Z0
+	VPACKSSDW   Z3, Z2, Z2
+	VPADDSW     Z12, Z2, Z2
+	VPACKUSWB   Z2, Z0, Z0
+	VPMAXUB     Z13, Z0, Z0
+	VXORPS      Z14, Z0, Z0
+	VPERMD      Z0, Z15, Z0
+	MOVQ        $-1, BX
+	BZHIQ       R9, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU8    Z0, K1, (DI)
+	ADDQ        $0x00000100, SI
+	ADDQ        finishArgs_outStride+0(AX), DI
+	DECQ        CX
+	JG          repeat6
+	JMP         done1
+
+skip5:
+	MOVQ finishArgs_rows+0(AX), CX
+
+repeat7:
+	VMOVUPS     (SI), Z0
+	VPADDD      finishArgs_start+0(AX)(R8*4), Z0, Z0
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS finishArgs_bias+0(AX)(R8*4), Z4, Z0
+	VMOVUPS     64(SI), Z1
+	VPADDD      finishArgs_start+64(AX)(R8*4), Z1, Z1
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS finishArgs_bias+64(AX)(R8*4), Z5, Z1
+	VMOVUPS     128(SI), Z2
+	VPADDD      finishArgs_start+128(AX)(R8*4), Z2, Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS finishArgs_bias+128(AX)(R8*4), Z6, Z2
+	VMOVUPS     192(SI), Z3
+	VPADDD      finishArgs_start+192(AX)(R8*4), Z3, Z3
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS finishArgs_bias+192(AX)(R8*4), Z7, Z3
+	VMINPS      Z0, Z11, Z0
+	VCVTPS2DQ   Z0, Z0
+	VMINPS      Z1, Z11, Z1
+	VCVTPS2DQ   Z1, Z1
+	VMINPS      Z2, Z11, Z2
+	VCVTPS2DQ   Z2, Z2
+	VMINPS      Z3, Z11, Z3
+	VCVTPS2DQ   Z3, Z3
+	VPACKSSDW   Z1, Z0, Z0
+	VPADDSW     Z12, Z0, Z0
+	VPACKSSDW   Z3, Z2, Z2
+	VPADDSW     Z12, Z2, Z2
+	VPACKUSWB   Z2, Z0, Z0
+	VPMAXUB     Z13, Z0, Z0
+	VXORPS      Z14, Z0, Z0
+	VPERMD      Z0, Z15, Z0
+	VMOVUPS     Z0, (DI)
+	ADDQ        $0x00000100, SI
+	ADDQ        finishArgs_outStride+0(AX), DI
+	DECQ        CX
+	JG          repeat7
+	ADDQ        $0x40, R8
+	SUBQ        $0x40, R9
+	JG          strip2
+
+done1:
+	VZEROUPPER
+	RET
+
+DATA packedOrder16<>+0(SB)/4, $0x00000000
+DATA packedOrder16<>+4(SB)/4, $0x00000004
+DATA packedOrder16<>+8(SB)/4, $0x00000008
+DATA packedOrder16<>+12(SB)/4, $0x0000000c
+DATA packedOrder16<>+16(SB)/4, $0x00000001
+DATA packedOrder16<>+20(SB)/4, $0x00000005
+DATA packedOrder16<>+24(SB)/4, $0x00000009
+DATA packedOrder16<>+28(SB)/4, $0x0000000d
+DATA packedOrder16<>+32(SB)/4, $0x00000002
+DATA packedOrder16<>+36(SB)/4, $0x00000006
+DATA packedOrder16<>+40(SB)/4, $0x0000000a
+DATA packedOrder16<>+44(SB)/4, $0x0000000e
+DATA packedOrder16<>+48(SB)/4, $0x00000003
+DATA packedOrder16<>+52(SB)/4, $0x00000007
+DATA packedOrder16<>+56(SB)/4, $0x0000000b
+DATA packedOrder16<>+60(SB)/4, $0x0000000f
+GLOBL packedOrder16<>(SB), RODATA|NOPTR, $64
+
+// func sumTapsAVX2(p *tapsArgs)
+// Requires: AVX, AVX2
+TEXT ·sumTapsAVX2(SB), NOSPLIT, $0-8
+	MOVQ   p+0(FP), AX
+	VXORPS Y8, Y8, Y8
+	MOVQ   tapsArgs_sums+0(AX), DI
+	MOVQ   tapsArgs_taps+8(AX), R10
+	SHLQ   $0x03, R10
+	ADDQ   tapsArgs_taps+0(AX), R10
+	MOVQ   tapsArgs_rows+0(AX), R8
+	MOVQ   tapsArgs_rows+8(AX), R9
+
+repeat1:
+	MOVQ   (R8), SI
+	ADDQ   tapsArgs_in+0(AX), SI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   tapsArgs_taps+0(AX), DX
+	MOVQ   tapsArgs_weights+0(AX), CX
+	LEAQ   -8(R10), R11
+	JMP    check2
+
+loop3:
+	MOVQ       (DX), BX
+	VMOVUPS    (SI)(BX*1), Y4
+	MOVQ       8(DX), BX
+	VMOVUPS    (SI)(BX*1), Y5
+	VPUNPCKLBW Y5, Y4, Y6
+	VPUNPCKLBW Y8, Y6, Y7
+	VPMADDWD   (CX), Y7, Y7
+	VPADDD     Y7, Y0, Y0
+	VPUNPCKHBW Y8, Y6, Y7
+	VPMADDWD   32(CX), Y7, Y7
+	VPADDD     Y7, Y1, Y1
+	VPUNPCKHBW Y5, Y4, Y6
+	VPUNPCKLBW Y8, Y6, Y7
+	VPMADDWD   64(CX), Y7, Y7
+	VPADDD     Y7, Y2, Y2
+	VPUNPCKHBW Y8, Y6, Y7
+	VPMADDWD   96(CX), Y7, Y7
+	VPADDD     Y7, Y3, Y3
+	ADDQ       tapsArgs_pairStride+0(AX), CX
+	ADDQ       $0x10, DX
+
+check2:
+	CMPQ       DX, R11
+	JB         loop3
+	JNE        skip4
+	MOVQ       (DX), BX
+	VMOVUPS    (SI)(BX*1), Y4
+	VPUNPCKLBW Y8, Y4, Y6
+	VPUNPCKLBW Y8, Y6, Y7
+	VPMADDWD   (CX), Y7, Y7
+	VPADDD     Y7, Y0, Y0
+	VPUNPCKHBW Y8, Y6, Y7
+	VPMADDWD   32(CX), Y7, Y7
+	VPADDD     Y7, Y1, Y1
+	VPUNPCKHBW Y8, Y4, Y6
+	VPUNPCKLBW Y8, Y6, Y7
+	VPMADDWD   64(CX), Y7, Y7
+	VPADDD     Y7, Y2, Y2
+	VPUNPCKHBW Y8, Y6, Y7
+	VPMADDWD   96(CX), Y7, Y7
+	VPADDD     Y7, Y3, Y3
+
+skip4:
+	VPERM2I128 $0x20, Y1, Y0, Y7
+	VMOVUPS    Y7, (DI)
+	VPERM2I128 $0x20, Y3, Y2, Y7
+	VMOVUPS    Y7, 32(DI)
+	VPERM2I128 $0x31, Y1, Y0, Y7
+	VMOVUPS    Y7, 64(DI)
+	VPERM2I128 $0x31, Y3, Y2, Y7
+	VMOVUPS    Y7, 96(DI)
+	ADDQ       $0x00000100, DI
+	ADDQ       $0x08, R8
+	DECQ       R9
+	JG         repeat1
+	VZEROUPPER
+	RET
+
+// func sumTapsAVX512(p *tapsArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·sumTapsAVX512(SB), NOSPLIT, $0-8
+	MOVQ   p+0(FP), AX
+	VXORPS Z8, Z8, Z8
+	MOVQ   tapsArgs_sums+0(AX), DI
+	MOVQ   tapsArgs_taps+8(AX), R10
+	SHLQ   $0x03, R10
+	ADDQ   tapsArgs_taps+0(AX), R10
+	MOVQ   tapsArgs_rows+0(AX), R8
+	MOVQ   tapsArgs_rows+8(AX), R9
+
+repeat1:
+	MOVQ   (R8), SI
+	ADDQ   tapsArgs_in+0(AX), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   tapsArgs_taps+0(AX), DX
+	MOVQ   tapsArgs_weights+0(AX), CX
+	LEAQ   -8(R10), R11
+	JMP    check2
+
+loop3:
+	MOVQ       (DX), BX
+	VMOVUPS    (SI)(BX*1), Z4
+	MOVQ       8(DX), BX
+	VMOVUPS    (SI)(BX*1), Z5
+	VPUNPCKLBW Z5, Z4, Z6
+	VPUNPCKLBW Z8, Z6, Z7
+	VPMADDWD   (CX), Z7, Z7
+	VPADDD     Z7, Z0, Z0
+	VPUNPCKHBW Z8, Z6, Z7
+	VPMADDWD   64(CX), Z7, Z7
+	VPADDD     Z7, Z1, Z1
+	VPUNPCKHBW Z5, Z4, Z6
+	VPUNPCKLBW Z8, Z6, Z7
+	VPMADDWD   128(CX), Z7, Z7
+	VPADDD     Z7, Z2, Z2
+	VPUNPCKHBW Z8, Z6, Z7
+	VPMADDWD   192(CX), Z7, Z7
+	VPADDD     Z7, Z3, Z3
+	ADDQ       tapsArgs_pairStride+0(AX), CX
+	ADDQ       $0x10, DX
+
+check2:
+	CMPQ       DX, R11
+	JB         loop3
+	JNE        skip4
+	MOVQ       (DX), BX
+	VMOVUPS    (SI)(BX*1), Z4
+	VPUNPCKLBW Z8, Z4, Z6
+	VPUNPCKLBW Z8, Z6, Z7
+	VPMADDWD   (CX), Z7, Z7
+	VPADDD     Z7, Z0, Z0
+	VPUNPCKHBW Z8, Z6, Z7
+	VPMADDWD   64(CX), Z7, Z7
+	VPADDD     Z7, Z1, Z1
+	VPUNPCKHBW Z8, Z4, Z6
+	VPUNPCKLBW Z8, Z6, Z7
+	VPMADDWD   128(CX), Z7, Z7
+	VPADDD     Z7, Z2, Z2
+	VPUNPCKHBW Z8, Z6, Z7
+	VPMADDWD   192(CX), Z7, Z7
+	VPADDD     Z7, Z3, Z3
+
+skip4:
+	VEXTRACTI32X4 $0x00, Z0, (DI)
+	VEXTRACTI32X4 $0x00, Z1, 16(DI)
+	VEXTRACTI32X4 $0x00, Z2, 32(DI)
+	VEXTRACTI32X4 $0x00, Z3, 48(DI)
+	VEXTRACTI32X4 $0x01, Z0, 64(DI)
+	VEXTRACTI32X4 $0x01, Z1, 80(DI)
+	VEXTRACTI32X4 $0x01, Z2, 96(DI)
+	VEXTRACTI32X4 $0x01, Z3, 112(DI)
+	VEXTRACTI32X4 $0x02, Z0, 128(DI)
+	VEXTRACTI32X4 $0x02, Z1, 144(DI)
+	VEXTRACTI32X4 $0x02, Z2, 160(DI)
+	VEXTRACTI32X4 $0x02, Z3, 176(DI)
+	VEXTRACTI32X4 $0x03, Z0, 192(DI)
+	VEXTRACTI32X4 $0x03, Z1, 208(DI)
+	VEXTRACTI32X4 $0x03, Z2, 224(DI)
+	VEXTRACTI32X4 $0x03, Z3, 240(DI)
+	ADDQ          $0x00000100, DI
+	ADDQ          $0x08, R8
+	DECQ          R9
+	JG            repeat1
+	VZEROUPPER
+	RET
+
+// func addCodesAVX2(p *codeSumArgs, dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·addCodesAVX2(SB), NOSPLIT, $0-40
+	MOVQ         p+0(FP), AX
+	MOVQ         dst+8(FP), DI
+	MOVQ         a+16(FP), SI
+	MOVQ         b+24(FP), DX
+	VBROADCASTSS codeArgs_high+0(AX), Y11
+	VPBROADCASTW codeArgs_zero+0(AX), Y12
+	VPBROADCASTB codeArgs_low+0(AX), Y13
+	VPBROADCASTB codeArgs_flip+0(AX), Y14
+	VMOVUPS      packedOrder8<>+0(SB), Y15
+	VBROADCASTSS codeSumArgs_aScale+0(AX), Y5
+	VBROADCASTSS codeSumArgs_bScale+0(AX), Y6
+	VBROADCASTSS codeSumArgs_offset+0(AX), Y7
+	VPBROADCASTD codeArgs_flip+0(AX), Y8
+	MOVQ         n+32(FP), CX
+	XORQ         BX, BX
+
+codes1:
+	VPMOVZXBD   (DX)(BX*1), Y0
+	VXORPS      Y8, Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VFMADD213PS Y7, Y6, Y0
+	VPMOVZXBD   (SI)(BX*1), Y4
+	VXORPS      Y8, Y4, Y4
+	VCVTDQ2PS   Y4, Y4
+	VFMADD231PS Y4, Y5, Y0
+	VPMOVZXBD   8(DX)(BX*1), Y1
+	VXORPS      Y8, Y1, Y1
+	VCVTDQ2PS   Y1, Y1
+	VFMADD213PS Y7, Y6, Y1
+	VPMOVZXBD   8(SI)(BX*1), Y4
+	VXORPS      Y8, Y4, Y4
+	VCVTDQ2PS   Y4, Y4
+	VFMADD231PS Y4, Y5, Y1
+	VPMOVZXBD   16(DX)(BX*1), Y2
+	VXORPS      Y8, Y2, Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y7, Y6, Y2
+	VPMOVZXBD   16(SI)(BX*1), Y4
+	VXORPS      Y8, Y4, Y4
+	VCVTDQ2PS   Y4, Y4
+	VFMADD231PS Y4, Y5, Y2
+	VPMOVZXBD   24(DX)(BX*1), Y3
+	VXORPS      Y8, Y3, Y3
+	VCVTDQ2PS   Y3, Y3
+	VFMADD213PS Y7, Y6, Y3
+	VPMOVZXBD   24(SI)(BX*1), Y4
+	VXORPS      Y8, Y4, Y4
+	VCVTDQ2PS   Y4, Y4
+	VFMADD231PS Y4, Y5, Y3
+	VMINPS      Y0, Y11, Y0
+	VCVTPS2DQ   Y0, Y0
+	VMINPS      Y1, Y11, Y1
+	VCVTPS2DQ   Y1, Y1
+	VMINPS      Y2, Y11, Y2
+	VCVTPS2DQ   Y2, Y2
+	VMINPS      Y3, Y11, Y3
+	VCVTPS2DQ   Y3, Y3
+	VPACKSSDW   Y1, Y0, Y0
+	VPADDSW     Y12, Y0, Y0
+	VPACKSSDW   Y3, Y2, Y2
+	VPADDSW     Y12, Y2, Y2
+	VPACKUSWB   Y2, Y0, Y0
+	VPMAXUB     Y13, Y0, Y0
+	VXORPS      Y14, Y0, Y0
+	VPERMD      Y0, Y15, Y0
+	VMOVUPS     Y0, (DI)(BX*1)
+	ADDQ        $0x20, BX
+	CMPQ        BX, CX
+	JL          codes1
+	VZEROUPPER
+	RET
+
+// func addCodesAVX512(p *codeSumArgs, dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·addCodesAVX512(SB), NOSPLIT, $0-40
+	MOVQ         p+0(FP), AX
+	MOVQ         dst+8(FP), DI
+	MOVQ         a+16(FP), SI
+	MOVQ         b+24(FP), DX
+	VBROADCASTSS codeArgs_high+0(AX), Z11
+	VPBROADCASTW codeArgs_zero+0(AX), Z12
+	VPBROADCASTB codeArgs_low+0(AX), Z13
+	VPBROADCASTB codeArgs_flip+0(AX), Z14
+	VMOVUPS      packedOrder16<>+0(SB), Z15
+	VBROADCASTSS codeSumArgs_aScale+0(AX), Z5
+	VBROADCASTSS codeSumArgs_bScale+0(AX), Z6
+	VBROADCASTSS codeSumArgs_offset+0(AX), Z7
+	VPBROADCASTD codeArgs_flip+0(AX), Z8
+	MOVQ         n+32(FP), CX
+	XORQ         BX, BX
+
+codes1:
+	VPMOVZXBD   (DX)(BX*1), Z0
+	VXORPS      Z8, Z0, Z0
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z7, Z6, Z0
+	VPMOVZXBD   (SI)(BX*1), Z4
+	VXORPS      Z8, Z4, Z4
+	VCVTDQ2PS   Z4, Z4
+	VFMADD231PS Z4, Z5, Z0
+	VPMOVZXBD   16(DX)(BX*1), Z1
+	VXORPS      Z8, Z1, Z1
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z7, Z6, Z1
+	VPMOVZXBD   16(SI)(BX*1), Z4
+	VXORPS      Z8, Z4, Z4
+	VCVTDQ2PS   Z4, Z4
+	VFMADD231PS Z4, Z5, Z1
+	VPMOVZXBD   32(DX)(BX*1), Z2
+	VXORPS      Z8, Z2, Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z7, Z6, Z2
+	VPMOVZXBD   32(SI)(BX*1), Z4
+	VXORPS      Z8, Z4, Z4
+	VCVTDQ2PS   Z4, Z4
+	VFMADD231PS Z4, Z5, Z2
+	VPMOVZXBD   48(DX)(BX*1), Z3
+	VXORPS      Z8, Z3, Z3
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z7, Z6, Z3
+	VPMOVZXBD   48(SI)(BX*1), Z4
+	VXORPS      Z8, Z4, Z4
+	VCVTDQ2PS   Z4, Z4
+	VFMADD231PS Z4, Z5, Z3
+	VMINPS      Z0, Z11, Z0
+	VCVTPS2DQ   Z0, Z0
+	VMINPS      Z1, Z11, Z1
+	VCVTPS2DQ   Z1, Z1
+	VMINPS      Z2, Z11, Z2
+	VCVTPS2DQ   Z2, Z2
+	VMINPS      Z3, Z11, Z3
+	VCVTPS2DQ   Z3, Z3
+	VPACKSSDW   Z1, Z0, Z0
+	VPADDSW     Z12, Z0, Z0
+	VPACKSSDW   Z3, Z2, Z2
+	VPADDSW     Z12, Z2, Z2
+	VPACKUSWB   Z2, Z0, Z0
+	VPMAXUB     Z13, Z0, Z0
+	VXORPS      Z14, Z0, Z0
+	VPERMD      Z0, Z15, Z0
+	VMOVUPS     Z0, (DI)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JL          codes1
+	VZEROUPPER
+	RET
+
+// func maxTapsSIMD(p *tapsArgs)
+// Requires: AVX, AVX2
+TEXT ·maxTapsSIMD(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	VPBROADCASTB tapsArgs_flip+0(AX), Y1
+	MOVQ         tapsArgs_out+0(AX), DI
+	MOVQ         tapsArgs_taps+8(AX), R10
+	SHLQ         $0x03, R10
+	ADDQ         tapsArgs_taps+0(AX), R10
+	MOVQ         tapsArgs_rows+0(AX), R8
+	MOVQ         tapsArgs_rows+8(AX), R9
+
+repeat1:
+	MOVQ (R8), SI
+	ADDQ tapsArgs_in+0(AX), SI
+	XORQ CX, CX
+
+channels2:
+	VPXOR Y0, Y0, Y0
+	MOVQ  tapsArgs_taps+0(AX), DX
+
+taps3:
+	MOVQ    (DX), BX
+	VPMAXUB (SI)(BX*1), Y0, Y0
+	ADDQ    $0x08, DX
+	CMPQ    DX, R10
+	JB      taps3
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, (DI)(CX*1)
+	ADDQ    $0x20, SI
+	ADDQ    $0x20, CX
+	CMPQ    CX, tapsArgs_channels+0(AX)
+	JL      channels2
+	ADDQ    tapsArgs_channels+0(AX), DI
+	ADDQ    $0x08, R8
+	DECQ    R9
+	JG      repeat1
+	VZEROUPPER
+	RET
+
+// func flipBytesSIMD(dst *byte, src *byte, n int, flip uint32)
+// Requires: AVX, AVX2
+TEXT ·flipBytesSIMD(SB), NOSPLIT, $0-28
+	MOVL         flip+24(FP), AX
+	VMOVD        AX, X15
+	VPBROADCASTB X15, Y15
+	MOVQ         dst+0(FP), DI
+	MOVQ         src+8(FP), SI
+	MOVQ         n+16(FP), CX
+	XORQ         BX, BX
+
+codes1:
+	VPXOR   (SI)(BX*1), Y15, Y0
+	VMOVDQU Y0, (DI)(BX*1)
+	ADDQ    $0x20, BX
+	CMPQ    BX, CX
+	JL      codes1
+	VZEROUPPER
+	RET
+
+// func lookUpCodesSIMD(dst *byte, src *byte, table *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·lookUpCodesSIMD(SB), $512-32
+	MOVQ           dst+0(FP), DI
+	MOVQ           src+8(FP), SI
+	MOVQ           table+16(FP), DX
+	VBROADCASTI128 (DX), Y1
+	VMOVDQU        Y1, (SP)
+	VBROADCASTI128 16(DX), Y1
+	VBROADCASTI128 (DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 32(SP)
+	VBROADCASTI128 32(DX), Y1
+	VBROADCASTI128 16(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 64(SP)
+	VBROADCASTI128 48(DX), Y1
+	VBROADCASTI128 32(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 96(SP)
+	VBROADCASTI128 64(DX), Y1
+	VBROADCASTI128 48(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 128(SP)
+	VBROADCASTI128 80(DX), Y1
+	VBROADCASTI128 64(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 160(SP)
+	VBROADCASTI128 96(DX), Y1
+	VBROADCASTI128 80(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 192(SP)
+	VBROADCASTI128 112(DX), Y1
+	VBROADCASTI128 96(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 224(SP)
+	VBROADCASTI128 128(DX), Y1
+	VMOVDQU        Y1, 256(SP)
+	VBROADCASTI128 144(DX), Y1
+	VBROADCASTI128 128(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 288(SP)
+	VBROADCASTI128 160(DX), Y1
+	VBROADCASTI128 144(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 320(SP)
+	VBROADCASTI128 176(DX), Y1
+	VBROADCASTI128 160(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 352(SP)
+	VBROADCASTI128 192(DX), Y1
+	VBROADCASTI128 176(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 384(SP)
+	VBROADCASTI128 208(DX), Y1
+	VBROADCASTI128 192(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 416(SP)
+	VBROADCASTI128 224(DX), Y1
+	VBROADCASTI128 208(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 448(SP)
+	VBROADCASTI128 240(DX), Y1
+	VBROADCASTI128 224(DX), Y0
+	VPXOR          Y0, Y1, Y1
+	VMOVDQU        Y1, 480(SP)
+	VPBROADCASTD   splat10101010<>+0(SB), Y2
+	VPBROADCASTD   splat80808080<>+0(SB), Y3
+	MOVQ           n+24(FP), CX
+	XORQ           BX, BX
+
+codes1:
+	VPXOR   Y4, Y4, Y4
+	VMOVDQU (SI)(BX*1), Y0
+	VMOVDQU (SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 32(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 64(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 96(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 128(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 160(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 192(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 224(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPXOR   (SI)(BX*1), Y3, Y0
+	VMOVDQU 256(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 288(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 320(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 352(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 384(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 416(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 448(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VPSUBSB Y2, Y0, Y0
+	VMOVDQU 480(SP), Y1
+	VPSHUFB Y0, Y1, Y1
+	VPXOR   Y1, Y4, Y4
+	VMOVDQU Y4, (DI)(BX*1)
+	ADDQ    $0x20, BX
+	CMPQ    BX, CX
+	JL      codes1
+	VZEROUPPER
+	RET
+
+DATA splat10101010<>+0(SB)/8, $0x1010101010101010
+DATA splat10101010<>+8(SB)/8, $0x1010101010101010
+DATA splat10101010<>+16(SB)/8, $0x1010101010101010
+DATA splat10101010<>+24(SB)/8, $0x1010101010101010
+GLOBL splat10101010<>(SB), RODATA|NOPTR, $32
 
 // func dotColumnsSIMD(p *blockColumnsArgs)
 // Requires: AVX, AVX2, FMA3, MMX+

@@ -428,10 +428,34 @@ func rankSIMD(p *rankArgs)
 func chooseLeavesSIMD(p *forkArgs)
 
 //go:noescape
-func integerPanelDotSIMD(p *integerPanelArgs)
+func dottedPanelSIMD(p *integerPanelArgs)
 
 //go:noescape
-func integerPanelWideningSIMD(p *integerPanelArgs)
+func multipliedPanelSIMD(p *integerPanelArgs)
+
+//go:noescape
+func subtractZerosSIMD(p *finishArgs)
+
+//go:noescape
+func scaleSumsSIMD(p *finishArgs)
+
+//go:noescape
+func requantizeSumsSIMD(p *finishArgs)
+
+//go:noescape
+func sumTapsSIMD(p *tapsArgs)
+
+//go:noescape
+func maxTapsSIMD(p *tapsArgs)
+
+//go:noescape
+func addCodesSIMD(p *codeSumArgs, dst, a, b *byte, n int)
+
+//go:noescape
+func flipBytesSIMD(dst, src *byte, n int, flip uint32)
+
+//go:noescape
+func lookUpCodesSIMD(dst, src, table *byte, n int)
 
 //go:noescape
 func dotColumnsSIMD(p *blockColumnsArgs)

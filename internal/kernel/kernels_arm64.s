@@ -33702,12 +33702,12 @@ skip2:
 	FMOVQ F24, 112(R3)
 	RET
 
-// func integerPanelDotSIMD(p *integerPanelArgs)
-TEXT ·integerPanelDotSIMD(SB), NOSPLIT, $0-8
-	MOVD $pool<>(SB), R26
+// func dottedPanelSIMD(p *integerPanelArgs)
+TEXT ·dottedPanelSIMD(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
-	MOVD ZR, R2
-	MOVD (integerPanelArgs_rows)(R0), R15
+	MOVD (integerPanelArgs_rows)(R0), R19
+	MOVD (integerPanelArgs_sums)(R0), R22
+	MOVD (integerPanelArgs_rows+8)(R0), R15
 	B check1
 
 loop2:
@@ -33727,2754 +33727,1246 @@ loop2:
 	VMOVI $0, V18.B16
 	VMOVI $0, V17.B16
 	VMOVI $0, V16.B16
-	MOVD (integerPanelArgs_lda)(R0), R1
-	MOVD (integerPanelArgs_a)(R0), R8
-	MADD R1, R8, R2, R8
-	ADD R1, R8, R9
-	ADD R1, R9, R10
-	ADD R1, R10, R11
+	VMOVI $0, V15.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V8.B16
+	MOVD.P 8(R19), R8
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R8
+	MOVD.P 8(R19), R9
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R9
+	MOVD.P 8(R19), R10
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R10
+	MOVD.P 8(R19), R11
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R11
+	MOVD.P 8(R19), R12
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R12
+	MOVD.P 8(R19), R13
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R13
 	MOVD (integerPanelArgs_b)(R0), R5
-	MOVD (integerPanelArgs_groups)(R0), R7
-	MOVBU (integerPanelArgs_narrow)(R0), R1
-	CBZ R1, skip4
-	FMOVQ 1136(R26), F0
-	B check5
+	MOVD (integerPanelArgs_steps)(R0), R20
+	MOVD (integerPanelArgs_steps+8)(R0), R7
 
-loop6:
-	FMOVQ.P 16(R8), F1
-	FMOVQ.P 16(R9), F2
-	FMOVQ.P 16(R10), F3
-	FMOVQ.P 16(R11), F4
-	VEOR V0.B16, V1.B16, V5.B16
-	VEOR V0.B16, V2.B16, V6.B16
-	VEOR V0.B16, V3.B16, V7.B16
-	VEOR V0.B16, V4.B16, V8.B16
-	FMOVQ 0(R5), F9
-	FMOVQ 16(R5), F10
-	FMOVQ 32(R5), F11
-	FMOVQ 48(R5), F12
-	WORD $0x4f85e13f // sdot v31.4s, v9.16b, v5.4b[0]
-	WORD $0x4f86e13b // sdot v27.4s, v9.16b, v6.4b[0]
-	WORD $0x4f87e137 // sdot v23.4s, v9.16b, v7.4b[0]
-	WORD $0x4f88e133 // sdot v19.4s, v9.16b, v8.4b[0]
-	WORD $0x4f85e15e // sdot v30.4s, v10.16b, v5.4b[0]
-	WORD $0x4f86e15a // sdot v26.4s, v10.16b, v6.4b[0]
-	WORD $0x4f87e156 // sdot v22.4s, v10.16b, v7.4b[0]
-	WORD $0x4f88e152 // sdot v18.4s, v10.16b, v8.4b[0]
-	WORD $0x4f85e17d // sdot v29.4s, v11.16b, v5.4b[0]
-	WORD $0x4f86e179 // sdot v25.4s, v11.16b, v6.4b[0]
-	WORD $0x4f87e175 // sdot v21.4s, v11.16b, v7.4b[0]
-	WORD $0x4f88e171 // sdot v17.4s, v11.16b, v8.4b[0]
-	WORD $0x4f85e19c // sdot v28.4s, v12.16b, v5.4b[0]
-	WORD $0x4f86e198 // sdot v24.4s, v12.16b, v6.4b[0]
-	WORD $0x4f87e194 // sdot v20.4s, v12.16b, v7.4b[0]
-	WORD $0x4f88e190 // sdot v16.4s, v12.16b, v8.4b[0]
-	FMOVQ 64(R5), F13
-	FMOVQ 80(R5), F14
-	FMOVQ 96(R5), F15
-	FMOVQ 112(R5), F1
-	WORD $0x4fa5e1bf // sdot v31.4s, v13.16b, v5.4b[1]
-	WORD $0x4fa6e1bb // sdot v27.4s, v13.16b, v6.4b[1]
-	WORD $0x4fa7e1b7 // sdot v23.4s, v13.16b, v7.4b[1]
-	WORD $0x4fa8e1b3 // sdot v19.4s, v13.16b, v8.4b[1]
-	WORD $0x4fa5e1de // sdot v30.4s, v14.16b, v5.4b[1]
-	WORD $0x4fa6e1da // sdot v26.4s, v14.16b, v6.4b[1]
-	WORD $0x4fa7e1d6 // sdot v22.4s, v14.16b, v7.4b[1]
-	WORD $0x4fa8e1d2 // sdot v18.4s, v14.16b, v8.4b[1]
-	WORD $0x4fa5e1fd // sdot v29.4s, v15.16b, v5.4b[1]
-	WORD $0x4fa6e1f9 // sdot v25.4s, v15.16b, v6.4b[1]
-	WORD $0x4fa7e1f5 // sdot v21.4s, v15.16b, v7.4b[1]
-	WORD $0x4fa8e1f1 // sdot v17.4s, v15.16b, v8.4b[1]
-	WORD $0x4fa5e03c // sdot v28.4s, v1.16b, v5.4b[1]
-	WORD $0x4fa6e038 // sdot v24.4s, v1.16b, v6.4b[1]
-	WORD $0x4fa7e034 // sdot v20.4s, v1.16b, v7.4b[1]
-	WORD $0x4fa8e030 // sdot v16.4s, v1.16b, v8.4b[1]
-	FMOVQ 128(R5), F2
-	FMOVQ 144(R5), F3
-	FMOVQ 160(R5), F4
-	FMOVQ 176(R5), F9
-	WORD $0x4f85e85f // sdot v31.4s, v2.16b, v5.4b[2]
-	WORD $0x4f86e85b // sdot v27.4s, v2.16b, v6.4b[2]
-	WORD $0x4f87e857 // sdot v23.4s, v2.16b, v7.4b[2]
-	WORD $0x4f88e853 // sdot v19.4s, v2.16b, v8.4b[2]
-	WORD $0x4f85e87e // sdot v30.4s, v3.16b, v5.4b[2]
-	WORD $0x4f86e87a // sdot v26.4s, v3.16b, v6.4b[2]
-	WORD $0x4f87e876 // sdot v22.4s, v3.16b, v7.4b[2]
-	WORD $0x4f88e872 // sdot v18.4s, v3.16b, v8.4b[2]
-	WORD $0x4f85e89d // sdot v29.4s, v4.16b, v5.4b[2]
-	WORD $0x4f86e899 // sdot v25.4s, v4.16b, v6.4b[2]
-	WORD $0x4f87e895 // sdot v21.4s, v4.16b, v7.4b[2]
-	WORD $0x4f88e891 // sdot v17.4s, v4.16b, v8.4b[2]
-	WORD $0x4f85e93c // sdot v28.4s, v9.16b, v5.4b[2]
-	WORD $0x4f86e938 // sdot v24.4s, v9.16b, v6.4b[2]
-	WORD $0x4f87e934 // sdot v20.4s, v9.16b, v7.4b[2]
-	WORD $0x4f88e930 // sdot v16.4s, v9.16b, v8.4b[2]
-	FMOVQ 192(R5), F10
-	FMOVQ 208(R5), F11
-	FMOVQ 224(R5), F12
-	FMOVQ 240(R5), F13
-	WORD $0x4fa5e95f // sdot v31.4s, v10.16b, v5.4b[3]
-	WORD $0x4fa6e95b // sdot v27.4s, v10.16b, v6.4b[3]
-	WORD $0x4fa7e957 // sdot v23.4s, v10.16b, v7.4b[3]
-	WORD $0x4fa8e953 // sdot v19.4s, v10.16b, v8.4b[3]
-	WORD $0x4fa5e97e // sdot v30.4s, v11.16b, v5.4b[3]
-	WORD $0x4fa6e97a // sdot v26.4s, v11.16b, v6.4b[3]
-	WORD $0x4fa7e976 // sdot v22.4s, v11.16b, v7.4b[3]
-	WORD $0x4fa8e972 // sdot v18.4s, v11.16b, v8.4b[3]
-	WORD $0x4fa5e99d // sdot v29.4s, v12.16b, v5.4b[3]
-	WORD $0x4fa6e999 // sdot v25.4s, v12.16b, v6.4b[3]
-	WORD $0x4fa7e995 // sdot v21.4s, v12.16b, v7.4b[3]
-	WORD $0x4fa8e991 // sdot v17.4s, v12.16b, v8.4b[3]
-	WORD $0x4fa5e9bc // sdot v28.4s, v13.16b, v5.4b[3]
-	WORD $0x4fa6e9b8 // sdot v24.4s, v13.16b, v6.4b[3]
-	WORD $0x4fa7e9b4 // sdot v20.4s, v13.16b, v7.4b[3]
-	WORD $0x4fa8e9b0 // sdot v16.4s, v13.16b, v8.4b[3]
-	ADD $256, R5
-	SUB $4, R7
+repeat3:
+	MOVD.P 8(R20), R21
+	VLD1.P 64(R5), [V0.B16, V1.B16, V2.B16, V3.B16]
+	FMOVS (R8)(R21), F4
+	WORD $0x4f84e01f // sdot v31.4s, v0.16b, v4.4b[0]
+	WORD $0x4f84e03e // sdot v30.4s, v1.16b, v4.4b[0]
+	WORD $0x4f84e05d // sdot v29.4s, v2.16b, v4.4b[0]
+	WORD $0x4f84e07c // sdot v28.4s, v3.16b, v4.4b[0]
+	FMOVS (R9)(R21), F5
+	WORD $0x4f85e01b // sdot v27.4s, v0.16b, v5.4b[0]
+	WORD $0x4f85e03a // sdot v26.4s, v1.16b, v5.4b[0]
+	WORD $0x4f85e059 // sdot v25.4s, v2.16b, v5.4b[0]
+	WORD $0x4f85e078 // sdot v24.4s, v3.16b, v5.4b[0]
+	FMOVS (R10)(R21), F6
+	WORD $0x4f86e017 // sdot v23.4s, v0.16b, v6.4b[0]
+	WORD $0x4f86e036 // sdot v22.4s, v1.16b, v6.4b[0]
+	WORD $0x4f86e055 // sdot v21.4s, v2.16b, v6.4b[0]
+	WORD $0x4f86e074 // sdot v20.4s, v3.16b, v6.4b[0]
+	FMOVS (R11)(R21), F7
+	WORD $0x4f87e013 // sdot v19.4s, v0.16b, v7.4b[0]
+	WORD $0x4f87e032 // sdot v18.4s, v1.16b, v7.4b[0]
+	WORD $0x4f87e051 // sdot v17.4s, v2.16b, v7.4b[0]
+	WORD $0x4f87e070 // sdot v16.4s, v3.16b, v7.4b[0]
+	FMOVS (R12)(R21), F4
+	WORD $0x4f84e00f // sdot v15.4s, v0.16b, v4.4b[0]
+	WORD $0x4f84e02e // sdot v14.4s, v1.16b, v4.4b[0]
+	WORD $0x4f84e04d // sdot v13.4s, v2.16b, v4.4b[0]
+	WORD $0x4f84e06c // sdot v12.4s, v3.16b, v4.4b[0]
+	FMOVS (R13)(R21), F5
+	WORD $0x4f85e00b // sdot v11.4s, v0.16b, v5.4b[0]
+	WORD $0x4f85e02a // sdot v10.4s, v1.16b, v5.4b[0]
+	WORD $0x4f85e049 // sdot v9.4s, v2.16b, v5.4b[0]
+	WORD $0x4f85e068 // sdot v8.4s, v3.16b, v5.4b[0]
+	SUBS $1, R7
+	BGT repeat3
+	FMOVQ F31, 0(R22)
+	FMOVQ F30, 16(R22)
+	FMOVQ F29, 32(R22)
+	FMOVQ F28, 48(R22)
+	FMOVQ F27, 256(R22)
+	FMOVQ F26, 272(R22)
+	FMOVQ F25, 288(R22)
+	FMOVQ F24, 304(R22)
+	FMOVQ F23, 512(R22)
+	FMOVQ F22, 528(R22)
+	FMOVQ F21, 544(R22)
+	FMOVQ F20, 560(R22)
+	FMOVQ F19, 768(R22)
+	FMOVQ F18, 784(R22)
+	FMOVQ F17, 800(R22)
+	FMOVQ F16, 816(R22)
+	FMOVQ F15, 1024(R22)
+	FMOVQ F14, 1040(R22)
+	FMOVQ F13, 1056(R22)
+	FMOVQ F12, 1072(R22)
+	FMOVQ F11, 1280(R22)
+	FMOVQ F10, 1296(R22)
+	FMOVQ F9, 1312(R22)
+	FMOVQ F8, 1328(R22)
+	ADD $1536, R22
+	SUB $6, R15
 
-check5:
-	CMP $4, R7
-	BGE loop6
+check1:
+	CMP $6, R15
+	BGE loop2
+	B check4
+
+loop5:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	MOVD.P 8(R19), R8
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R8
+	MOVD.P 8(R19), R9
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R9
+	MOVD.P 8(R19), R10
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R10
+	MOVD (integerPanelArgs_b)(R0), R5
+	MOVD (integerPanelArgs_steps)(R0), R20
+	MOVD (integerPanelArgs_steps+8)(R0), R7
+
+repeat6:
+	MOVD.P 8(R20), R21
+	VLD1.P 64(R5), [V0.B16, V1.B16, V2.B16, V3.B16]
+	FMOVS (R8)(R21), F6
+	WORD $0x4f86e01f // sdot v31.4s, v0.16b, v6.4b[0]
+	WORD $0x4f86e03e // sdot v30.4s, v1.16b, v6.4b[0]
+	WORD $0x4f86e05d // sdot v29.4s, v2.16b, v6.4b[0]
+	WORD $0x4f86e07c // sdot v28.4s, v3.16b, v6.4b[0]
+	FMOVS (R9)(R21), F7
+	WORD $0x4f87e01b // sdot v27.4s, v0.16b, v7.4b[0]
+	WORD $0x4f87e03a // sdot v26.4s, v1.16b, v7.4b[0]
+	WORD $0x4f87e059 // sdot v25.4s, v2.16b, v7.4b[0]
+	WORD $0x4f87e078 // sdot v24.4s, v3.16b, v7.4b[0]
+	FMOVS (R10)(R21), F4
+	WORD $0x4f84e017 // sdot v23.4s, v0.16b, v4.4b[0]
+	WORD $0x4f84e036 // sdot v22.4s, v1.16b, v4.4b[0]
+	WORD $0x4f84e055 // sdot v21.4s, v2.16b, v4.4b[0]
+	WORD $0x4f84e074 // sdot v20.4s, v3.16b, v4.4b[0]
+	SUBS $1, R7
+	BGT repeat6
+	FMOVQ F31, 0(R22)
+	FMOVQ F30, 16(R22)
+	FMOVQ F29, 32(R22)
+	FMOVQ F28, 48(R22)
+	FMOVQ F27, 256(R22)
+	FMOVQ F26, 272(R22)
+	FMOVQ F25, 288(R22)
+	FMOVQ F24, 304(R22)
+	FMOVQ F23, 512(R22)
+	FMOVQ F22, 528(R22)
+	FMOVQ F21, 544(R22)
+	FMOVQ F20, 560(R22)
+	ADD $768, R22
+	SUB $3, R15
+
+check4:
+	CMP $3, R15
+	BGE loop5
 	B check7
 
 loop8:
-	FMOVS.P 4(R8), F14
-	FMOVS.P 4(R9), F15
-	FMOVS.P 4(R10), F1
-	FMOVS.P 4(R11), F2
-	VEOR V0.B16, V14.B16, V3.B16
-	VEOR V0.B16, V15.B16, V4.B16
-	VEOR V0.B16, V1.B16, V9.B16
-	VEOR V0.B16, V2.B16, V10.B16
-	FMOVQ 0(R5), F11
-	FMOVQ 16(R5), F12
-	FMOVQ 32(R5), F5
-	FMOVQ 48(R5), F6
-	WORD $0x4f83e17f // sdot v31.4s, v11.16b, v3.4b[0]
-	WORD $0x4f84e17b // sdot v27.4s, v11.16b, v4.4b[0]
-	WORD $0x4f89e177 // sdot v23.4s, v11.16b, v9.4b[0]
-	WORD $0x4f8ae173 // sdot v19.4s, v11.16b, v10.4b[0]
-	WORD $0x4f83e19e // sdot v30.4s, v12.16b, v3.4b[0]
-	WORD $0x4f84e19a // sdot v26.4s, v12.16b, v4.4b[0]
-	WORD $0x4f89e196 // sdot v22.4s, v12.16b, v9.4b[0]
-	WORD $0x4f8ae192 // sdot v18.4s, v12.16b, v10.4b[0]
-	WORD $0x4f83e0bd // sdot v29.4s, v5.16b, v3.4b[0]
-	WORD $0x4f84e0b9 // sdot v25.4s, v5.16b, v4.4b[0]
-	WORD $0x4f89e0b5 // sdot v21.4s, v5.16b, v9.4b[0]
-	WORD $0x4f8ae0b1 // sdot v17.4s, v5.16b, v10.4b[0]
-	WORD $0x4f83e0dc // sdot v28.4s, v6.16b, v3.4b[0]
-	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
-	WORD $0x4f89e0d4 // sdot v20.4s, v6.16b, v9.4b[0]
-	WORD $0x4f8ae0d0 // sdot v16.4s, v6.16b, v10.4b[0]
-	ADD $64, R5
-	SUB $1, R7
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	MOVD.P 8(R19), R8
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R8
+	MOVD (integerPanelArgs_b)(R0), R5
+	MOVD (integerPanelArgs_steps)(R0), R20
+	MOVD (integerPanelArgs_steps+8)(R0), R7
+
+repeat9:
+	MOVD.P 8(R20), R21
+	VLD1.P 64(R5), [V0.B16, V1.B16, V2.B16, V3.B16]
+	FMOVS (R8)(R21), F5
+	WORD $0x4f85e01f // sdot v31.4s, v0.16b, v5.4b[0]
+	WORD $0x4f85e03e // sdot v30.4s, v1.16b, v5.4b[0]
+	WORD $0x4f85e05d // sdot v29.4s, v2.16b, v5.4b[0]
+	WORD $0x4f85e07c // sdot v28.4s, v3.16b, v5.4b[0]
+	SUBS $1, R7
+	BGT repeat9
+	FMOVQ F31, 0(R22)
+	FMOVQ F30, 16(R22)
+	FMOVQ F29, 32(R22)
+	FMOVQ F28, 48(R22)
+	ADD $256, R22
+	SUB $1, R15
 
 check7:
-	CMP $1, R7
+	CMP $1, R15
 	BGE loop8
-	FMOVQ 0(R5), F7
-	VSHL $7, V7.S4, V8.S4
-	VADD V8.S4, V31.S4, V31.S4
-	VADD V8.S4, V27.S4, V27.S4
-	VADD V8.S4, V23.S4, V23.S4
-	VADD V8.S4, V19.S4, V19.S4
-	FMOVQ 16(R5), F13
-	VSHL $7, V13.S4, V14.S4
-	VADD V14.S4, V30.S4, V30.S4
-	VADD V14.S4, V26.S4, V26.S4
-	VADD V14.S4, V22.S4, V22.S4
-	VADD V14.S4, V18.S4, V18.S4
-	FMOVQ 32(R5), F15
-	VSHL $7, V15.S4, V1.S4
-	VADD V1.S4, V29.S4, V29.S4
-	VADD V1.S4, V25.S4, V25.S4
-	VADD V1.S4, V21.S4, V21.S4
-	VADD V1.S4, V17.S4, V17.S4
-	FMOVQ 48(R5), F2
-	VSHL $7, V2.S4, V11.S4
-	VADD V11.S4, V28.S4, V28.S4
-	VADD V11.S4, V24.S4, V24.S4
-	VADD V11.S4, V20.S4, V20.S4
-	VADD V11.S4, V16.S4, V16.S4
-	B summed3
+	RET
+
+// func multipliedPanelSIMD(p *integerPanelArgs)
+TEXT ·multipliedPanelSIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD (integerPanelArgs_rows)(R0), R19
+	MOVD (integerPanelArgs_sums)(R0), R22
+	MOVD (integerPanelArgs_rows+8)(R0), R15
+	B check1
+
+loop2:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	MOVD.P 8(R19), R8
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R8
+	MOVD.P 8(R19), R9
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R9
+	MOVD.P 8(R19), R10
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R10
+	MOVD.P 8(R19), R11
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R11
+	MOVD (integerPanelArgs_b)(R0), R5
+	MOVD (integerPanelArgs_steps)(R0), R20
+	MOVD (integerPanelArgs_steps+8)(R0), R7
+
+repeat3:
+	MOVD.P 8(R20), R21
+	VLD4.P 64(R5), [V0.B16, V1.B16, V2.B16, V3.B16]
+	FMOVS (R8)(R21), F4
+	WORD $0x0f08a485 // sxtl v5.8h, v4.8b
+	FMOVS (R9)(R21), F6
+	WORD $0x0f08a4c7 // sxtl v7.8h, v6.8b
+	FMOVS (R10)(R21), F8
+	WORD $0x0f08a509 // sxtl v9.8h, v8.8b
+	FMOVS (R11)(R21), F10
+	WORD $0x0f08a54b // sxtl v11.8h, v10.8b
+	WORD $0x0f08a40c // sxtl v12.8h, v0.8b
+	WORD $0x0f45219f // smlal v31.4s, v12.4h, v5.h[0]
+	WORD $0x0f47219b // smlal v27.4s, v12.4h, v7.h[0]
+	WORD $0x0f492197 // smlal v23.4s, v12.4h, v9.h[0]
+	WORD $0x0f4b2193 // smlal v19.4s, v12.4h, v11.h[0]
+	WORD $0x4f45219e // smlal2 v30.4s, v12.8h, v5.h[0]
+	WORD $0x4f47219a // smlal2 v26.4s, v12.8h, v7.h[0]
+	WORD $0x4f492196 // smlal2 v22.4s, v12.8h, v9.h[0]
+	WORD $0x4f4b2192 // smlal2 v18.4s, v12.8h, v11.h[0]
+	WORD $0x4f08a40d // sxtl2 v13.8h, v0.16b
+	WORD $0x0f4521bd // smlal v29.4s, v13.4h, v5.h[0]
+	WORD $0x0f4721b9 // smlal v25.4s, v13.4h, v7.h[0]
+	WORD $0x0f4921b5 // smlal v21.4s, v13.4h, v9.h[0]
+	WORD $0x0f4b21b1 // smlal v17.4s, v13.4h, v11.h[0]
+	WORD $0x4f4521bc // smlal2 v28.4s, v13.8h, v5.h[0]
+	WORD $0x4f4721b8 // smlal2 v24.4s, v13.8h, v7.h[0]
+	WORD $0x4f4921b4 // smlal2 v20.4s, v13.8h, v9.h[0]
+	WORD $0x4f4b21b0 // smlal2 v16.4s, v13.8h, v11.h[0]
+	WORD $0x0f08a42e // sxtl v14.8h, v1.8b
+	WORD $0x0f5521df // smlal v31.4s, v14.4h, v5.h[1]
+	WORD $0x0f5721db // smlal v27.4s, v14.4h, v7.h[1]
+	WORD $0x0f5921d7 // smlal v23.4s, v14.4h, v9.h[1]
+	WORD $0x0f5b21d3 // smlal v19.4s, v14.4h, v11.h[1]
+	WORD $0x4f5521de // smlal2 v30.4s, v14.8h, v5.h[1]
+	WORD $0x4f5721da // smlal2 v26.4s, v14.8h, v7.h[1]
+	WORD $0x4f5921d6 // smlal2 v22.4s, v14.8h, v9.h[1]
+	WORD $0x4f5b21d2 // smlal2 v18.4s, v14.8h, v11.h[1]
+	WORD $0x4f08a42f // sxtl2 v15.8h, v1.16b
+	WORD $0x0f5521fd // smlal v29.4s, v15.4h, v5.h[1]
+	WORD $0x0f5721f9 // smlal v25.4s, v15.4h, v7.h[1]
+	WORD $0x0f5921f5 // smlal v21.4s, v15.4h, v9.h[1]
+	WORD $0x0f5b21f1 // smlal v17.4s, v15.4h, v11.h[1]
+	WORD $0x4f5521fc // smlal2 v28.4s, v15.8h, v5.h[1]
+	WORD $0x4f5721f8 // smlal2 v24.4s, v15.8h, v7.h[1]
+	WORD $0x4f5921f4 // smlal2 v20.4s, v15.8h, v9.h[1]
+	WORD $0x4f5b21f0 // smlal2 v16.4s, v15.8h, v11.h[1]
+	WORD $0x0f08a444 // sxtl v4.8h, v2.8b
+	WORD $0x0f65209f // smlal v31.4s, v4.4h, v5.h[2]
+	WORD $0x0f67209b // smlal v27.4s, v4.4h, v7.h[2]
+	WORD $0x0f692097 // smlal v23.4s, v4.4h, v9.h[2]
+	WORD $0x0f6b2093 // smlal v19.4s, v4.4h, v11.h[2]
+	WORD $0x4f65209e // smlal2 v30.4s, v4.8h, v5.h[2]
+	WORD $0x4f67209a // smlal2 v26.4s, v4.8h, v7.h[2]
+	WORD $0x4f692096 // smlal2 v22.4s, v4.8h, v9.h[2]
+	WORD $0x4f6b2092 // smlal2 v18.4s, v4.8h, v11.h[2]
+	WORD $0x4f08a446 // sxtl2 v6.8h, v2.16b
+	WORD $0x0f6520dd // smlal v29.4s, v6.4h, v5.h[2]
+	WORD $0x0f6720d9 // smlal v25.4s, v6.4h, v7.h[2]
+	WORD $0x0f6920d5 // smlal v21.4s, v6.4h, v9.h[2]
+	WORD $0x0f6b20d1 // smlal v17.4s, v6.4h, v11.h[2]
+	WORD $0x4f6520dc // smlal2 v28.4s, v6.8h, v5.h[2]
+	WORD $0x4f6720d8 // smlal2 v24.4s, v6.8h, v7.h[2]
+	WORD $0x4f6920d4 // smlal2 v20.4s, v6.8h, v9.h[2]
+	WORD $0x4f6b20d0 // smlal2 v16.4s, v6.8h, v11.h[2]
+	WORD $0x0f08a468 // sxtl v8.8h, v3.8b
+	WORD $0x0f75211f // smlal v31.4s, v8.4h, v5.h[3]
+	WORD $0x0f77211b // smlal v27.4s, v8.4h, v7.h[3]
+	WORD $0x0f792117 // smlal v23.4s, v8.4h, v9.h[3]
+	WORD $0x0f7b2113 // smlal v19.4s, v8.4h, v11.h[3]
+	WORD $0x4f75211e // smlal2 v30.4s, v8.8h, v5.h[3]
+	WORD $0x4f77211a // smlal2 v26.4s, v8.8h, v7.h[3]
+	WORD $0x4f792116 // smlal2 v22.4s, v8.8h, v9.h[3]
+	WORD $0x4f7b2112 // smlal2 v18.4s, v8.8h, v11.h[3]
+	WORD $0x4f08a46a // sxtl2 v10.8h, v3.16b
+	WORD $0x0f75215d // smlal v29.4s, v10.4h, v5.h[3]
+	WORD $0x0f772159 // smlal v25.4s, v10.4h, v7.h[3]
+	WORD $0x0f792155 // smlal v21.4s, v10.4h, v9.h[3]
+	WORD $0x0f7b2151 // smlal v17.4s, v10.4h, v11.h[3]
+	WORD $0x4f75215c // smlal2 v28.4s, v10.8h, v5.h[3]
+	WORD $0x4f772158 // smlal2 v24.4s, v10.8h, v7.h[3]
+	WORD $0x4f792154 // smlal2 v20.4s, v10.8h, v9.h[3]
+	WORD $0x4f7b2150 // smlal2 v16.4s, v10.8h, v11.h[3]
+	SUBS $1, R7
+	BGT repeat3
+	FMOVQ F31, 0(R22)
+	FMOVQ F30, 16(R22)
+	FMOVQ F29, 32(R22)
+	FMOVQ F28, 48(R22)
+	FMOVQ F27, 256(R22)
+	FMOVQ F26, 272(R22)
+	FMOVQ F25, 288(R22)
+	FMOVQ F24, 304(R22)
+	FMOVQ F23, 512(R22)
+	FMOVQ F22, 528(R22)
+	FMOVQ F21, 544(R22)
+	FMOVQ F20, 560(R22)
+	FMOVQ F19, 768(R22)
+	FMOVQ F18, 784(R22)
+	FMOVQ F17, 800(R22)
+	FMOVQ F16, 816(R22)
+	ADD $1024, R22
+	SUB $4, R15
+
+check1:
+	CMP $4, R15
+	BGE loop2
+	B check4
+
+loop5:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	MOVD.P 8(R19), R8
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R8
+	MOVD.P 8(R19), R9
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R9
+	MOVD (integerPanelArgs_b)(R0), R5
+	MOVD (integerPanelArgs_steps)(R0), R20
+	MOVD (integerPanelArgs_steps+8)(R0), R7
+
+repeat6:
+	MOVD.P 8(R20), R21
+	VLD4.P 64(R5), [V0.B16, V1.B16, V2.B16, V3.B16]
+	FMOVS (R8)(R21), F12
+	WORD $0x0f08a58d // sxtl v13.8h, v12.8b
+	FMOVS (R9)(R21), F14
+	WORD $0x0f08a5cf // sxtl v15.8h, v14.8b
+	WORD $0x0f08a404 // sxtl v4.8h, v0.8b
+	WORD $0x0f4d209f // smlal v31.4s, v4.4h, v13.h[0]
+	WORD $0x0f4f209b // smlal v27.4s, v4.4h, v15.h[0]
+	WORD $0x4f4d209e // smlal2 v30.4s, v4.8h, v13.h[0]
+	WORD $0x4f4f209a // smlal2 v26.4s, v4.8h, v15.h[0]
+	WORD $0x4f08a406 // sxtl2 v6.8h, v0.16b
+	WORD $0x0f4d20dd // smlal v29.4s, v6.4h, v13.h[0]
+	WORD $0x0f4f20d9 // smlal v25.4s, v6.4h, v15.h[0]
+	WORD $0x4f4d20dc // smlal2 v28.4s, v6.8h, v13.h[0]
+	WORD $0x4f4f20d8 // smlal2 v24.4s, v6.8h, v15.h[0]
+	WORD $0x0f08a428 // sxtl v8.8h, v1.8b
+	WORD $0x0f5d211f // smlal v31.4s, v8.4h, v13.h[1]
+	WORD $0x0f5f211b // smlal v27.4s, v8.4h, v15.h[1]
+	WORD $0x4f5d211e // smlal2 v30.4s, v8.8h, v13.h[1]
+	WORD $0x4f5f211a // smlal2 v26.4s, v8.8h, v15.h[1]
+	WORD $0x4f08a425 // sxtl2 v5.8h, v1.16b
+	WORD $0x0f5d20bd // smlal v29.4s, v5.4h, v13.h[1]
+	WORD $0x0f5f20b9 // smlal v25.4s, v5.4h, v15.h[1]
+	WORD $0x4f5d20bc // smlal2 v28.4s, v5.8h, v13.h[1]
+	WORD $0x4f5f20b8 // smlal2 v24.4s, v5.8h, v15.h[1]
+	WORD $0x0f08a447 // sxtl v7.8h, v2.8b
+	WORD $0x0f6d20ff // smlal v31.4s, v7.4h, v13.h[2]
+	WORD $0x0f6f20fb // smlal v27.4s, v7.4h, v15.h[2]
+	WORD $0x4f6d20fe // smlal2 v30.4s, v7.8h, v13.h[2]
+	WORD $0x4f6f20fa // smlal2 v26.4s, v7.8h, v15.h[2]
+	WORD $0x4f08a449 // sxtl2 v9.8h, v2.16b
+	WORD $0x0f6d213d // smlal v29.4s, v9.4h, v13.h[2]
+	WORD $0x0f6f2139 // smlal v25.4s, v9.4h, v15.h[2]
+	WORD $0x4f6d213c // smlal2 v28.4s, v9.8h, v13.h[2]
+	WORD $0x4f6f2138 // smlal2 v24.4s, v9.8h, v15.h[2]
+	WORD $0x0f08a46a // sxtl v10.8h, v3.8b
+	WORD $0x0f7d215f // smlal v31.4s, v10.4h, v13.h[3]
+	WORD $0x0f7f215b // smlal v27.4s, v10.4h, v15.h[3]
+	WORD $0x4f7d215e // smlal2 v30.4s, v10.8h, v13.h[3]
+	WORD $0x4f7f215a // smlal2 v26.4s, v10.8h, v15.h[3]
+	WORD $0x4f08a46b // sxtl2 v11.8h, v3.16b
+	WORD $0x0f7d217d // smlal v29.4s, v11.4h, v13.h[3]
+	WORD $0x0f7f2179 // smlal v25.4s, v11.4h, v15.h[3]
+	WORD $0x4f7d217c // smlal2 v28.4s, v11.8h, v13.h[3]
+	WORD $0x4f7f2178 // smlal2 v24.4s, v11.8h, v15.h[3]
+	SUBS $1, R7
+	BGT repeat6
+	FMOVQ F31, 0(R22)
+	FMOVQ F30, 16(R22)
+	FMOVQ F29, 32(R22)
+	FMOVQ F28, 48(R22)
+	FMOVQ F27, 256(R22)
+	FMOVQ F26, 272(R22)
+	FMOVQ F25, 288(R22)
+	FMOVQ F24, 304(R22)
+	ADD $512, R22
+	SUB $2, R15
+
+check4:
+	CMP $2, R15
+	BGE loop5
+	B check7
+
+loop8:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	MOVD.P 8(R19), R8
+	MOVD (integerPanelArgs_a)(R0), R1
+	ADD R1, R8
+	MOVD (integerPanelArgs_b)(R0), R5
+	MOVD (integerPanelArgs_steps)(R0), R20
+	MOVD (integerPanelArgs_steps+8)(R0), R7
+
+repeat9:
+	MOVD.P 8(R20), R21
+	VLD4.P 64(R5), [V0.B16, V1.B16, V2.B16, V3.B16]
+	FMOVS (R8)(R21), F12
+	WORD $0x0f08a58e // sxtl v14.8h, v12.8b
+	WORD $0x0f08a404 // sxtl v4.8h, v0.8b
+	WORD $0x0f4e209f // smlal v31.4s, v4.4h, v14.h[0]
+	WORD $0x4f4e209e // smlal2 v30.4s, v4.8h, v14.h[0]
+	WORD $0x4f08a406 // sxtl2 v6.8h, v0.16b
+	WORD $0x0f4e20dd // smlal v29.4s, v6.4h, v14.h[0]
+	WORD $0x4f4e20dc // smlal2 v28.4s, v6.8h, v14.h[0]
+	WORD $0x0f08a428 // sxtl v8.8h, v1.8b
+	WORD $0x0f5e211f // smlal v31.4s, v8.4h, v14.h[1]
+	WORD $0x4f5e211e // smlal2 v30.4s, v8.8h, v14.h[1]
+	WORD $0x4f08a425 // sxtl2 v5.8h, v1.16b
+	WORD $0x0f5e20bd // smlal v29.4s, v5.4h, v14.h[1]
+	WORD $0x4f5e20bc // smlal2 v28.4s, v5.8h, v14.h[1]
+	WORD $0x0f08a447 // sxtl v7.8h, v2.8b
+	WORD $0x0f6e20ff // smlal v31.4s, v7.4h, v14.h[2]
+	WORD $0x4f6e20fe // smlal2 v30.4s, v7.8h, v14.h[2]
+	WORD $0x4f08a449 // sxtl2 v9.8h, v2.16b
+	WORD $0x0f6e213d // smlal v29.4s, v9.4h, v14.h[2]
+	WORD $0x4f6e213c // smlal2 v28.4s, v9.8h, v14.h[2]
+	WORD $0x0f08a46a // sxtl v10.8h, v3.8b
+	WORD $0x0f7e215f // smlal v31.4s, v10.4h, v14.h[3]
+	WORD $0x4f7e215e // smlal2 v30.4s, v10.8h, v14.h[3]
+	WORD $0x4f08a46d // sxtl2 v13.8h, v3.16b
+	WORD $0x0f7e21bd // smlal v29.4s, v13.4h, v14.h[3]
+	WORD $0x4f7e21bc // smlal2 v28.4s, v13.8h, v14.h[3]
+	SUBS $1, R7
+	BGT repeat9
+	FMOVQ F31, 0(R22)
+	FMOVQ F30, 16(R22)
+	FMOVQ F29, 32(R22)
+	FMOVQ F28, 48(R22)
+	ADD $256, R22
+	SUB $1, R15
+
+check7:
+	CMP $1, R15
+	BGE loop8
+	RET
+
+// func subtractZerosSIMD(p *finishArgs)
+TEXT ·subtractZerosSIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD ZR, R4
+	MOVD (finishArgs_columns)(R0), R6
+	B check1
+
+loop2:
+	LSL $2, R4, R5
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_zero+0)(R3), F0
+	FMOVQ (finishArgs_zero+16)(R3), F1
+	FMOVQ (finishArgs_zero+32)(R3), F2
+	FMOVQ (finishArgs_zero+48)(R3), F3
+	MOVD (finishArgs_rowSums)(R0), R9
+	MOVD R5, R22
+	MOVD (finishArgs_sums)(R0), R1
+	ADD R1, R22
+	MOVD R5, R8
+	MOVD (finishArgs_out)(R0), R1
+	ADD R1, R8
+	MOVD (finishArgs_rows)(R0), R15
+
+repeat3:
+	FMOVS 0(R9), F4
+	VDUP V4.S[0], V4.S4
+	FMOVQ 0(R22), F5
+	WORD $0x6ea49405 // mls v5.4s, v0.4s, v4.4s
+	FMOVQ F5, 0(R22)
+	FMOVQ 16(R22), F6
+	WORD $0x6ea49426 // mls v6.4s, v1.4s, v4.4s
+	FMOVQ F6, 16(R22)
+	FMOVQ 32(R22), F7
+	WORD $0x6ea49447 // mls v7.4s, v2.4s, v4.4s
+	FMOVQ F7, 32(R22)
+	FMOVQ 48(R22), F8
+	WORD $0x6ea49468 // mls v8.4s, v3.4s, v4.4s
+	FMOVQ F8, 48(R22)
+	ADD $4, R9
+	ADD $256, R22
+	MOVD (finishArgs_outStride)(R0), R1
+	ADD R1, R8
+	SUBS $1, R15
+	BGT repeat3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	B check4
+
+loop5:
+	LSL $2, R4, R5
+	ADD R5, R0, R3
+	FMOVS (finishArgs_zero+0)(R3), F0
+	MOVD (finishArgs_rowSums)(R0), R9
+	MOVD R5, R22
+	MOVD (finishArgs_sums)(R0), R1
+	ADD R1, R22
+	MOVD R5, R8
+	MOVD (finishArgs_out)(R0), R1
+	ADD R1, R8
+	MOVD (finishArgs_rows)(R0), R15
+
+repeat6:
+	FMOVS 0(R9), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS 0(R22), F10
+	WORD $0x6ea9940a // mls v10.4s, v0.4s, v9.4s
+	FMOVS F10, 0(R22)
+	ADD $4, R9
+	ADD $256, R22
+	MOVD (finishArgs_outStride)(R0), R1
+	ADD R1, R8
+	SUBS $1, R15
+	BGT repeat6
+	ADD $1, R4
+	SUB $1, R6
+
+check4:
+	CMP $1, R6
+	BGE loop5
+	RET
+
+// func scaleSumsSIMD(p *finishArgs)
+TEXT ·scaleSumsSIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD ZR, R4
+	MOVD (finishArgs_columns)(R0), R6
+	B check1
+
+loop2:
+	LSL $2, R4, R5
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_start+0)(R3), F0
+	FMOVQ (finishArgs_start+16)(R3), F1
+	FMOVQ (finishArgs_start+32)(R3), F2
+	FMOVQ (finishArgs_start+48)(R3), F3
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_scale+0)(R3), F4
+	FMOVQ (finishArgs_scale+16)(R3), F5
+	FMOVQ (finishArgs_scale+32)(R3), F6
+	FMOVQ (finishArgs_scale+48)(R3), F7
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_bias+0)(R3), F8
+	FMOVQ (finishArgs_bias+16)(R3), F9
+	FMOVQ (finishArgs_bias+32)(R3), F10
+	FMOVQ (finishArgs_bias+48)(R3), F11
+	MOVD R5, R9
+	MOVD (finishArgs_residual)(R0), R1
+	ADD R1, R9
+	MOVD R5, R22
+	MOVD (finishArgs_sums)(R0), R1
+	ADD R1, R22
+	MOVD R5, R8
+	MOVD (finishArgs_out)(R0), R1
+	ADD R1, R8
+	MOVD (finishArgs_rows)(R0), R15
+
+repeat3:
+	FMOVQ 0(R22), F12
+	VADD V0.S4, V12.S4, V13.S4
+	WORD $0x4e21d9ae // scvtf v14.4s, v13.4s
+	WORD $0x6e24ddcf // fmul v15.4s, v14.4s, v4.4s
+	WORD $0x4e28d5f0 // fadd v16.4s, v15.4s, v8.4s
+	FMOVQ 16(R22), F17
+	VADD V1.S4, V17.S4, V18.S4
+	WORD $0x4e21da53 // scvtf v19.4s, v18.4s
+	WORD $0x6e25de74 // fmul v20.4s, v19.4s, v5.4s
+	WORD $0x4e29d695 // fadd v21.4s, v20.4s, v9.4s
+	FMOVQ 32(R22), F22
+	VADD V2.S4, V22.S4, V23.S4
+	WORD $0x4e21daf8 // scvtf v24.4s, v23.4s
+	WORD $0x6e26df19 // fmul v25.4s, v24.4s, v6.4s
+	WORD $0x4e2ad73a // fadd v26.4s, v25.4s, v10.4s
+	FMOVQ 48(R22), F27
+	VADD V3.S4, V27.S4, V28.S4
+	WORD $0x4e21db9d // scvtf v29.4s, v28.4s
+	WORD $0x6e27dfbe // fmul v30.4s, v29.4s, v7.4s
+	WORD $0x4e2bd7df // fadd v31.4s, v30.4s, v11.4s
+	MOVD (finishArgs_residual)(R0), R1
+	CBZ R1, skip4
+	FMOVQ 0(R9), F12
+	WORD $0x4e2cd610 // fadd v16.4s, v16.4s, v12.4s
+	FMOVQ 16(R9), F13
+	WORD $0x4e2dd6b5 // fadd v21.4s, v21.4s, v13.4s
+	FMOVQ 32(R9), F14
+	WORD $0x4e2ed75a // fadd v26.4s, v26.4s, v14.4s
+	FMOVQ 48(R9), F15
+	WORD $0x4e2fd7ff // fadd v31.4s, v31.4s, v15.4s
+	MOVD (finishArgs_residualStride)(R0), R1
+	ADD R1, R9
 
 skip4:
-	FMOVQ 1136(R26), F0
+	FMOVQ F16, 0(R8)
+	FMOVQ F21, 16(R8)
+	FMOVQ F26, 32(R8)
+	FMOVQ F31, 48(R8)
+	ADD $256, R22
+	MOVD (finishArgs_outStride)(R0), R1
+	ADD R1, R8
+	SUBS $1, R15
+	BGT repeat3
+	ADD $16, R4
+	SUB $16, R6
+
+check1:
+	CMP $16, R6
+	BGE loop2
+	B check5
+
+loop6:
+	LSL $2, R4, R5
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_start+0)(R3), F0
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_scale+0)(R3), F4
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_bias+0)(R3), F8
+	MOVD R5, R9
+	MOVD (finishArgs_residual)(R0), R1
+	ADD R1, R9
+	MOVD R5, R22
+	MOVD (finishArgs_sums)(R0), R1
+	ADD R1, R22
+	MOVD R5, R8
+	MOVD (finishArgs_out)(R0), R1
+	ADD R1, R8
+	MOVD (finishArgs_rows)(R0), R15
+
+repeat7:
+	FMOVQ 0(R22), F17
+	VADD V0.S4, V17.S4, V18.S4
+	WORD $0x4e21da53 // scvtf v19.4s, v18.4s
+	WORD $0x6e24de74 // fmul v20.4s, v19.4s, v4.4s
+	WORD $0x4e28d696 // fadd v22.4s, v20.4s, v8.4s
+	MOVD (finishArgs_residual)(R0), R1
+	CBZ R1, skip8
+	FMOVQ 0(R9), F23
+	WORD $0x4e37d6d6 // fadd v22.4s, v22.4s, v23.4s
+	MOVD (finishArgs_residualStride)(R0), R1
+	ADD R1, R9
+
+skip8:
+	FMOVQ F22, 0(R8)
+	ADD $256, R22
+	MOVD (finishArgs_outStride)(R0), R1
+	ADD R1, R8
+	SUBS $1, R15
+	BGT repeat7
+	ADD $4, R4
+	SUB $4, R6
+
+check5:
+	CMP $4, R6
+	BGE loop6
 	B check9
 
 loop10:
-	FMOVQ.P 16(R8), F12
-	FMOVQ.P 16(R9), F5
-	FMOVQ.P 16(R10), F3
-	FMOVQ.P 16(R11), F4
-	FMOVQ.P 16(R8), F9
-	FMOVQ.P 16(R9), F6
-	FMOVQ.P 16(R10), F10
-	FMOVQ.P 16(R11), F7
-	VUZP1 V9.B16, V12.B16, V8.B16
-	VUZP1 V6.B16, V5.B16, V13.B16
-	VUZP1 V10.B16, V3.B16, V14.B16
-	VUZP1 V7.B16, V4.B16, V15.B16
-	VEOR V0.B16, V8.B16, V1.B16
-	VEOR V0.B16, V13.B16, V2.B16
-	VEOR V0.B16, V14.B16, V11.B16
-	VEOR V0.B16, V15.B16, V9.B16
-	FMOVQ 0(R5), F12
-	FMOVQ 32(R5), F5
-	VZIP1 V5.H8, V12.H8, V6.H8
-	VZIP2 V5.H8, V12.H8, V3.H8
-	FMOVQ 16(R5), F10
-	FMOVQ 48(R5), F4
-	VZIP1 V4.H8, V10.H8, V7.H8
-	VZIP2 V4.H8, V10.H8, V8.H8
-	WORD $0x4f81e0df // sdot v31.4s, v6.16b, v1.4b[0]
-	WORD $0x4f82e0db // sdot v27.4s, v6.16b, v2.4b[0]
-	WORD $0x4f8be0d7 // sdot v23.4s, v6.16b, v11.4b[0]
-	WORD $0x4f89e0d3 // sdot v19.4s, v6.16b, v9.4b[0]
-	WORD $0x4f81e07e // sdot v30.4s, v3.16b, v1.4b[0]
-	WORD $0x4f82e07a // sdot v26.4s, v3.16b, v2.4b[0]
-	WORD $0x4f8be076 // sdot v22.4s, v3.16b, v11.4b[0]
-	WORD $0x4f89e072 // sdot v18.4s, v3.16b, v9.4b[0]
-	WORD $0x4f81e0fd // sdot v29.4s, v7.16b, v1.4b[0]
-	WORD $0x4f82e0f9 // sdot v25.4s, v7.16b, v2.4b[0]
-	WORD $0x4f8be0f5 // sdot v21.4s, v7.16b, v11.4b[0]
-	WORD $0x4f89e0f1 // sdot v17.4s, v7.16b, v9.4b[0]
-	WORD $0x4f81e11c // sdot v28.4s, v8.16b, v1.4b[0]
-	WORD $0x4f82e118 // sdot v24.4s, v8.16b, v2.4b[0]
-	WORD $0x4f8be114 // sdot v20.4s, v8.16b, v11.4b[0]
-	WORD $0x4f89e110 // sdot v16.4s, v8.16b, v9.4b[0]
-	FMOVQ 64(R5), F13
-	FMOVQ 96(R5), F14
-	VZIP1 V14.H8, V13.H8, V15.H8
-	VZIP2 V14.H8, V13.H8, V5.H8
-	FMOVQ 80(R5), F12
-	FMOVQ 112(R5), F4
-	VZIP1 V4.H8, V12.H8, V10.H8
-	VZIP2 V4.H8, V12.H8, V6.H8
-	WORD $0x4fa1e1ff // sdot v31.4s, v15.16b, v1.4b[1]
-	WORD $0x4fa2e1fb // sdot v27.4s, v15.16b, v2.4b[1]
-	WORD $0x4fabe1f7 // sdot v23.4s, v15.16b, v11.4b[1]
-	WORD $0x4fa9e1f3 // sdot v19.4s, v15.16b, v9.4b[1]
-	WORD $0x4fa1e0be // sdot v30.4s, v5.16b, v1.4b[1]
-	WORD $0x4fa2e0ba // sdot v26.4s, v5.16b, v2.4b[1]
-	WORD $0x4fabe0b6 // sdot v22.4s, v5.16b, v11.4b[1]
-	WORD $0x4fa9e0b2 // sdot v18.4s, v5.16b, v9.4b[1]
-	WORD $0x4fa1e15d // sdot v29.4s, v10.16b, v1.4b[1]
-	WORD $0x4fa2e159 // sdot v25.4s, v10.16b, v2.4b[1]
-	WORD $0x4fabe155 // sdot v21.4s, v10.16b, v11.4b[1]
-	WORD $0x4fa9e151 // sdot v17.4s, v10.16b, v9.4b[1]
-	WORD $0x4fa1e0dc // sdot v28.4s, v6.16b, v1.4b[1]
-	WORD $0x4fa2e0d8 // sdot v24.4s, v6.16b, v2.4b[1]
-	WORD $0x4fabe0d4 // sdot v20.4s, v6.16b, v11.4b[1]
-	WORD $0x4fa9e0d0 // sdot v16.4s, v6.16b, v9.4b[1]
-	FMOVQ 128(R5), F3
-	FMOVQ 160(R5), F7
-	VZIP1 V7.H8, V3.H8, V8.H8
-	VZIP2 V7.H8, V3.H8, V13.H8
-	FMOVQ 144(R5), F14
-	FMOVQ 176(R5), F4
-	VZIP1 V4.H8, V14.H8, V12.H8
-	VZIP2 V4.H8, V14.H8, V15.H8
-	WORD $0x4f81e91f // sdot v31.4s, v8.16b, v1.4b[2]
-	WORD $0x4f82e91b // sdot v27.4s, v8.16b, v2.4b[2]
-	WORD $0x4f8be917 // sdot v23.4s, v8.16b, v11.4b[2]
-	WORD $0x4f89e913 // sdot v19.4s, v8.16b, v9.4b[2]
-	WORD $0x4f81e9be // sdot v30.4s, v13.16b, v1.4b[2]
-	WORD $0x4f82e9ba // sdot v26.4s, v13.16b, v2.4b[2]
-	WORD $0x4f8be9b6 // sdot v22.4s, v13.16b, v11.4b[2]
-	WORD $0x4f89e9b2 // sdot v18.4s, v13.16b, v9.4b[2]
-	WORD $0x4f81e99d // sdot v29.4s, v12.16b, v1.4b[2]
-	WORD $0x4f82e999 // sdot v25.4s, v12.16b, v2.4b[2]
-	WORD $0x4f8be995 // sdot v21.4s, v12.16b, v11.4b[2]
-	WORD $0x4f89e991 // sdot v17.4s, v12.16b, v9.4b[2]
-	WORD $0x4f81e9fc // sdot v28.4s, v15.16b, v1.4b[2]
-	WORD $0x4f82e9f8 // sdot v24.4s, v15.16b, v2.4b[2]
-	WORD $0x4f8be9f4 // sdot v20.4s, v15.16b, v11.4b[2]
-	WORD $0x4f89e9f0 // sdot v16.4s, v15.16b, v9.4b[2]
-	FMOVQ 192(R5), F5
-	FMOVQ 224(R5), F10
-	VZIP1 V10.H8, V5.H8, V6.H8
-	VZIP2 V10.H8, V5.H8, V3.H8
-	FMOVQ 208(R5), F7
-	FMOVQ 240(R5), F4
-	VZIP1 V4.H8, V7.H8, V14.H8
-	VZIP2 V4.H8, V7.H8, V8.H8
-	WORD $0x4fa1e8df // sdot v31.4s, v6.16b, v1.4b[3]
-	WORD $0x4fa2e8db // sdot v27.4s, v6.16b, v2.4b[3]
-	WORD $0x4fabe8d7 // sdot v23.4s, v6.16b, v11.4b[3]
-	WORD $0x4fa9e8d3 // sdot v19.4s, v6.16b, v9.4b[3]
-	WORD $0x4fa1e87e // sdot v30.4s, v3.16b, v1.4b[3]
-	WORD $0x4fa2e87a // sdot v26.4s, v3.16b, v2.4b[3]
-	WORD $0x4fabe876 // sdot v22.4s, v3.16b, v11.4b[3]
-	WORD $0x4fa9e872 // sdot v18.4s, v3.16b, v9.4b[3]
-	WORD $0x4fa1e9dd // sdot v29.4s, v14.16b, v1.4b[3]
-	WORD $0x4fa2e9d9 // sdot v25.4s, v14.16b, v2.4b[3]
-	WORD $0x4fabe9d5 // sdot v21.4s, v14.16b, v11.4b[3]
-	WORD $0x4fa9e9d1 // sdot v17.4s, v14.16b, v9.4b[3]
-	WORD $0x4fa1e91c // sdot v28.4s, v8.16b, v1.4b[3]
-	WORD $0x4fa2e918 // sdot v24.4s, v8.16b, v2.4b[3]
-	WORD $0x4fabe914 // sdot v20.4s, v8.16b, v11.4b[3]
-	WORD $0x4fa9e910 // sdot v16.4s, v8.16b, v9.4b[3]
-	ADD $256, R5
-	SUB $8, R7
+	LSL $2, R4, R5
+	ADD R5, R0, R3
+	FMOVS (finishArgs_start+0)(R3), F0
+	ADD R5, R0, R3
+	FMOVS (finishArgs_scale+0)(R3), F4
+	ADD R5, R0, R3
+	FMOVS (finishArgs_bias+0)(R3), F8
+	MOVD R5, R9
+	MOVD (finishArgs_residual)(R0), R1
+	ADD R1, R9
+	MOVD R5, R22
+	MOVD (finishArgs_sums)(R0), R1
+	ADD R1, R22
+	MOVD R5, R8
+	MOVD (finishArgs_out)(R0), R1
+	ADD R1, R8
+	MOVD (finishArgs_rows)(R0), R15
+
+repeat11:
+	FMOVS 0(R22), F24
+	VADD V0.S4, V24.S4, V25.S4
+	WORD $0x4e21db3b // scvtf v27.4s, v25.4s
+	WORD $0x6e24df7c // fmul v28.4s, v27.4s, v4.4s
+	WORD $0x4e28d79d // fadd v29.4s, v28.4s, v8.4s
+	MOVD (finishArgs_residual)(R0), R1
+	CBZ R1, skip12
+	FMOVS 0(R9), F30
+	WORD $0x4e3ed7bd // fadd v29.4s, v29.4s, v30.4s
+	MOVD (finishArgs_residualStride)(R0), R1
+	ADD R1, R9
+
+skip12:
+	FMOVS F29, 0(R8)
+	ADD $256, R22
+	MOVD (finishArgs_outStride)(R0), R1
+	ADD R1, R8
+	SUBS $1, R15
+	BGT repeat11
+	ADD $1, R4
+	SUB $1, R6
 
 check9:
-	CMP $8, R7
+	CMP $1, R6
 	BGE loop10
-	B check11
-
-loop12:
-	FMOVS.P 4(R8), F13
-	FMOVS.P 4(R9), F12
-	FMOVS.P 4(R10), F15
-	FMOVS.P 4(R11), F5
-	VUZP1 V13.B16, V13.B16, V10.B16
-	VUZP1 V12.B16, V12.B16, V4.B16
-	VUZP1 V15.B16, V15.B16, V7.B16
-	VUZP1 V5.B16, V5.B16, V6.B16
-	VEOR V0.B16, V10.B16, V3.B16
-	VEOR V0.B16, V4.B16, V14.B16
-	VEOR V0.B16, V7.B16, V1.B16
-	VEOR V0.B16, V6.B16, V2.B16
-	FMOVQ 0(R5), F11
-	VMOVI $0, V8.B16
-	VZIP1 V8.H8, V11.H8, V9.H8
-	VZIP2 V8.H8, V11.H8, V13.H8
-	FMOVQ 16(R5), F12
-	VMOVI $0, V15.B16
-	VZIP1 V15.H8, V12.H8, V5.H8
-	VZIP2 V15.H8, V12.H8, V10.H8
-	WORD $0x4f83e13f // sdot v31.4s, v9.16b, v3.4b[0]
-	WORD $0x4f8ee13b // sdot v27.4s, v9.16b, v14.4b[0]
-	WORD $0x4f81e137 // sdot v23.4s, v9.16b, v1.4b[0]
-	WORD $0x4f82e133 // sdot v19.4s, v9.16b, v2.4b[0]
-	WORD $0x4f83e1be // sdot v30.4s, v13.16b, v3.4b[0]
-	WORD $0x4f8ee1ba // sdot v26.4s, v13.16b, v14.4b[0]
-	WORD $0x4f81e1b6 // sdot v22.4s, v13.16b, v1.4b[0]
-	WORD $0x4f82e1b2 // sdot v18.4s, v13.16b, v2.4b[0]
-	WORD $0x4f83e0bd // sdot v29.4s, v5.16b, v3.4b[0]
-	WORD $0x4f8ee0b9 // sdot v25.4s, v5.16b, v14.4b[0]
-	WORD $0x4f81e0b5 // sdot v21.4s, v5.16b, v1.4b[0]
-	WORD $0x4f82e0b1 // sdot v17.4s, v5.16b, v2.4b[0]
-	WORD $0x4f83e15c // sdot v28.4s, v10.16b, v3.4b[0]
-	WORD $0x4f8ee158 // sdot v24.4s, v10.16b, v14.4b[0]
-	WORD $0x4f81e154 // sdot v20.4s, v10.16b, v1.4b[0]
-	WORD $0x4f82e150 // sdot v16.4s, v10.16b, v2.4b[0]
-	ADD $32, R5
-	SUB $1, R7
-
-check11:
-	CMP $1, R7
-	BGE loop12
-	FMOVQ 0(R5), F4
-	VSHL $7, V4.S4, V7.S4
-	VADD V7.S4, V31.S4, V31.S4
-	VADD V7.S4, V27.S4, V27.S4
-	VADD V7.S4, V23.S4, V23.S4
-	VADD V7.S4, V19.S4, V19.S4
-	FMOVQ 16(R5), F6
-	VSHL $7, V6.S4, V8.S4
-	VADD V8.S4, V30.S4, V30.S4
-	VADD V8.S4, V26.S4, V26.S4
-	VADD V8.S4, V22.S4, V22.S4
-	VADD V8.S4, V18.S4, V18.S4
-	FMOVQ 32(R5), F11
-	VSHL $7, V11.S4, V12.S4
-	VADD V12.S4, V29.S4, V29.S4
-	VADD V12.S4, V25.S4, V25.S4
-	VADD V12.S4, V21.S4, V21.S4
-	VADD V12.S4, V17.S4, V17.S4
-	FMOVQ 48(R5), F15
-	VSHL $7, V15.S4, V9.S4
-	VADD V9.S4, V28.S4, V28.S4
-	VADD V9.S4, V24.S4, V24.S4
-	VADD V9.S4, V20.S4, V20.S4
-	VADD V9.S4, V16.S4, V16.S4
-
-summed3:
-	FMOVQ (integerPanelArgs_start+0)(R0), F13
-	VADD V13.S4, V31.S4, V31.S4
-	VADD V13.S4, V27.S4, V27.S4
-	VADD V13.S4, V23.S4, V23.S4
-	VADD V13.S4, V19.S4, V19.S4
-	FMOVQ (integerPanelArgs_start+16)(R0), F5
-	VADD V5.S4, V30.S4, V30.S4
-	VADD V5.S4, V26.S4, V26.S4
-	VADD V5.S4, V22.S4, V22.S4
-	VADD V5.S4, V18.S4, V18.S4
-	FMOVQ (integerPanelArgs_start+32)(R0), F3
-	VADD V3.S4, V29.S4, V29.S4
-	VADD V3.S4, V25.S4, V25.S4
-	VADD V3.S4, V21.S4, V21.S4
-	VADD V3.S4, V17.S4, V17.S4
-	FMOVQ (integerPanelArgs_start+48)(R0), F14
-	VADD V14.S4, V28.S4, V28.S4
-	VADD V14.S4, V24.S4, V24.S4
-	VADD V14.S4, V20.S4, V20.S4
-	VADD V14.S4, V16.S4, V16.S4
-	MOVD (integerPanelArgs_rowSums)(R0), R1
-	CBZ R1, skip13
-	ADD R2<<2, R1, R3
-	FMOVS 0(R3), F1
-	VDUP V1.S[0], V1.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F2
-	WORD $0x6ea1945f // mls v31.4s, v2.4s, v1.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F10
-	WORD $0x6ea1955e // mls v30.4s, v10.4s, v1.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F4
-	WORD $0x6ea1949d // mls v29.4s, v4.4s, v1.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F7
-	WORD $0x6ea194fc // mls v28.4s, v7.4s, v1.4s
-	FMOVS 4(R3), F6
-	VDUP V6.S[0], V6.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F8
-	WORD $0x6ea6951b // mls v27.4s, v8.4s, v6.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F11
-	WORD $0x6ea6957a // mls v26.4s, v11.4s, v6.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F12
-	WORD $0x6ea69599 // mls v25.4s, v12.4s, v6.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F15
-	WORD $0x6ea695f8 // mls v24.4s, v15.4s, v6.4s
-	FMOVS 8(R3), F9
-	VDUP V9.S[0], V9.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F13
-	WORD $0x6ea995b7 // mls v23.4s, v13.4s, v9.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F5
-	WORD $0x6ea994b6 // mls v22.4s, v5.4s, v9.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F3
-	WORD $0x6ea99475 // mls v21.4s, v3.4s, v9.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F14
-	WORD $0x6ea995d4 // mls v20.4s, v14.4s, v9.4s
-	FMOVS 12(R3), F2
-	VDUP V2.S[0], V2.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F10
-	WORD $0x6ea29553 // mls v19.4s, v10.4s, v2.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F4
-	WORD $0x6ea29492 // mls v18.4s, v4.4s, v2.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F1
-	WORD $0x6ea29431 // mls v17.4s, v1.4s, v2.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F7
-	WORD $0x6ea294f0 // mls v16.4s, v7.4s, v2.4s
-
-skip13:
-	MOVBU (integerPanelArgs_scaled)(R0), R1
-	CBZ R1, skip14
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ (integerPanelArgs_scale+0)(R0), F8
-	WORD $0x6e28dfff // fmul v31.4s, v31.4s, v8.4s
-	WORD $0x6e28df7b // fmul v27.4s, v27.4s, v8.4s
-	WORD $0x6e28def7 // fmul v23.4s, v23.4s, v8.4s
-	WORD $0x6e28de73 // fmul v19.4s, v19.4s, v8.4s
-	FMOVQ (integerPanelArgs_scale+16)(R0), F11
-	WORD $0x6e2bdfde // fmul v30.4s, v30.4s, v11.4s
-	WORD $0x6e2bdf5a // fmul v26.4s, v26.4s, v11.4s
-	WORD $0x6e2bded6 // fmul v22.4s, v22.4s, v11.4s
-	WORD $0x6e2bde52 // fmul v18.4s, v18.4s, v11.4s
-	FMOVQ (integerPanelArgs_scale+32)(R0), F12
-	WORD $0x6e2cdfbd // fmul v29.4s, v29.4s, v12.4s
-	WORD $0x6e2cdf39 // fmul v25.4s, v25.4s, v12.4s
-	WORD $0x6e2cdeb5 // fmul v21.4s, v21.4s, v12.4s
-	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
-	FMOVQ (integerPanelArgs_scale+48)(R0), F6
-	WORD $0x6e26df9c // fmul v28.4s, v28.4s, v6.4s
-	WORD $0x6e26df18 // fmul v24.4s, v24.4s, v6.4s
-	WORD $0x6e26de94 // fmul v20.4s, v20.4s, v6.4s
-	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
-	FMOVQ (integerPanelArgs_bias+0)(R0), F15
-	WORD $0x4e2fd7ff // fadd v31.4s, v31.4s, v15.4s
-	WORD $0x4e2fd77b // fadd v27.4s, v27.4s, v15.4s
-	WORD $0x4e2fd6f7 // fadd v23.4s, v23.4s, v15.4s
-	WORD $0x4e2fd673 // fadd v19.4s, v19.4s, v15.4s
-	FMOVQ (integerPanelArgs_bias+16)(R0), F13
-	WORD $0x4e2dd7de // fadd v30.4s, v30.4s, v13.4s
-	WORD $0x4e2dd75a // fadd v26.4s, v26.4s, v13.4s
-	WORD $0x4e2dd6d6 // fadd v22.4s, v22.4s, v13.4s
-	WORD $0x4e2dd652 // fadd v18.4s, v18.4s, v13.4s
-	FMOVQ (integerPanelArgs_bias+32)(R0), F5
-	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
-	WORD $0x4e25d739 // fadd v25.4s, v25.4s, v5.4s
-	WORD $0x4e25d6b5 // fadd v21.4s, v21.4s, v5.4s
-	WORD $0x4e25d631 // fadd v17.4s, v17.4s, v5.4s
-	FMOVQ (integerPanelArgs_bias+48)(R0), F3
-	WORD $0x4e23d79c // fadd v28.4s, v28.4s, v3.4s
-	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
-	WORD $0x4e23d694 // fadd v20.4s, v20.4s, v3.4s
-	WORD $0x4e23d610 // fadd v16.4s, v16.4s, v3.4s
-	MOVD (integerPanelArgs_residual)(R0), R1
-	CBZ R1, skip15
-	MOVD (integerPanelArgs_residual)(R0), R3
-	MOVD (integerPanelArgs_residualStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ 0(R3), F9
-	WORD $0x4e29d7ff // fadd v31.4s, v31.4s, v9.4s
-	FMOVQ 16(R3), F14
-	WORD $0x4e2ed7de // fadd v30.4s, v30.4s, v14.4s
-	FMOVQ 32(R3), F10
-	WORD $0x4e2ad7bd // fadd v29.4s, v29.4s, v10.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d79c // fadd v28.4s, v28.4s, v4.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F1
-	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
-	FMOVQ 16(R3), F2
-	WORD $0x4e22d75a // fadd v26.4s, v26.4s, v2.4s
-	FMOVQ 32(R3), F7
-	WORD $0x4e27d739 // fadd v25.4s, v25.4s, v7.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d718 // fadd v24.4s, v24.4s, v8.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F11
-	WORD $0x4e2bd6f7 // fadd v23.4s, v23.4s, v11.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd6d6 // fadd v22.4s, v22.4s, v12.4s
-	FMOVQ 32(R3), F6
-	WORD $0x4e26d6b5 // fadd v21.4s, v21.4s, v6.4s
-	FMOVQ 48(R3), F15
-	WORD $0x4e2fd694 // fadd v20.4s, v20.4s, v15.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F13
-	WORD $0x4e2dd673 // fadd v19.4s, v19.4s, v13.4s
-	FMOVQ 16(R3), F5
-	WORD $0x4e25d652 // fadd v18.4s, v18.4s, v5.4s
-	FMOVQ 32(R3), F3
-	WORD $0x4e23d631 // fadd v17.4s, v17.4s, v3.4s
-	FMOVQ 48(R3), F9
-	WORD $0x4e29d610 // fadd v16.4s, v16.4s, v9.4s
-
-rowsDone16:
-
-skip15:
-
-skip14:
-	MOVD (integerPanelArgs_out)(R0), R3
-	MOVD (integerPanelArgs_outStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
-	ADD R25, R3
-	FMOVQ F27, 0(R3)
-	FMOVQ F26, 16(R3)
-	FMOVQ F25, 32(R3)
-	FMOVQ F24, 48(R3)
-	ADD R25, R3
-	FMOVQ F23, 0(R3)
-	FMOVQ F22, 16(R3)
-	FMOVQ F21, 32(R3)
-	FMOVQ F20, 48(R3)
-	ADD R25, R3
-	FMOVQ F19, 0(R3)
-	FMOVQ F18, 16(R3)
-	FMOVQ F17, 32(R3)
-	FMOVQ F16, 48(R3)
-
-rowsDone17:
-	ADD $4, R2
-	SUB $4, R15
-
-check1:
-	CMP $4, R15
-	BGE loop2
-	B check18
-
-loop19:
-	VMOVI $0, V31.B16
-	VMOVI $0, V30.B16
-	VMOVI $0, V29.B16
-	VMOVI $0, V28.B16
-	VMOVI $0, V27.B16
-	VMOVI $0, V26.B16
-	VMOVI $0, V25.B16
-	VMOVI $0, V24.B16
-	VMOVI $0, V23.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V20.B16
-	MOVD (integerPanelArgs_lda)(R0), R1
-	MOVD (integerPanelArgs_a)(R0), R8
-	MADD R1, R8, R2, R8
-	ADD R1, R8, R9
-	ADD R1, R9, R10
-	MOVD (integerPanelArgs_b)(R0), R5
-	MOVD (integerPanelArgs_groups)(R0), R7
-	MOVBU (integerPanelArgs_narrow)(R0), R1
-	CBZ R1, skip21
-	FMOVQ 1136(R26), F0
-	B check22
-
-loop23:
-	FMOVQ.P 16(R8), F14
-	FMOVQ.P 16(R9), F10
-	FMOVQ.P 16(R10), F4
-	VEOR V0.B16, V14.B16, V1.B16
-	VEOR V0.B16, V10.B16, V2.B16
-	VEOR V0.B16, V4.B16, V7.B16
-	FMOVQ 0(R5), F8
-	FMOVQ 16(R5), F11
-	FMOVQ 32(R5), F12
-	FMOVQ 48(R5), F6
-	WORD $0x4f81e11f // sdot v31.4s, v8.16b, v1.4b[0]
-	WORD $0x4f82e11b // sdot v27.4s, v8.16b, v2.4b[0]
-	WORD $0x4f87e117 // sdot v23.4s, v8.16b, v7.4b[0]
-	WORD $0x4f81e17e // sdot v30.4s, v11.16b, v1.4b[0]
-	WORD $0x4f82e17a // sdot v26.4s, v11.16b, v2.4b[0]
-	WORD $0x4f87e176 // sdot v22.4s, v11.16b, v7.4b[0]
-	WORD $0x4f81e19d // sdot v29.4s, v12.16b, v1.4b[0]
-	WORD $0x4f82e199 // sdot v25.4s, v12.16b, v2.4b[0]
-	WORD $0x4f87e195 // sdot v21.4s, v12.16b, v7.4b[0]
-	WORD $0x4f81e0dc // sdot v28.4s, v6.16b, v1.4b[0]
-	WORD $0x4f82e0d8 // sdot v24.4s, v6.16b, v2.4b[0]
-	WORD $0x4f87e0d4 // sdot v20.4s, v6.16b, v7.4b[0]
-	FMOVQ 64(R5), F15
-	FMOVQ 80(R5), F13
-	FMOVQ 96(R5), F5
-	FMOVQ 112(R5), F3
-	WORD $0x4fa1e1ff // sdot v31.4s, v15.16b, v1.4b[1]
-	WORD $0x4fa2e1fb // sdot v27.4s, v15.16b, v2.4b[1]
-	WORD $0x4fa7e1f7 // sdot v23.4s, v15.16b, v7.4b[1]
-	WORD $0x4fa1e1be // sdot v30.4s, v13.16b, v1.4b[1]
-	WORD $0x4fa2e1ba // sdot v26.4s, v13.16b, v2.4b[1]
-	WORD $0x4fa7e1b6 // sdot v22.4s, v13.16b, v7.4b[1]
-	WORD $0x4fa1e0bd // sdot v29.4s, v5.16b, v1.4b[1]
-	WORD $0x4fa2e0b9 // sdot v25.4s, v5.16b, v2.4b[1]
-	WORD $0x4fa7e0b5 // sdot v21.4s, v5.16b, v7.4b[1]
-	WORD $0x4fa1e07c // sdot v28.4s, v3.16b, v1.4b[1]
-	WORD $0x4fa2e078 // sdot v24.4s, v3.16b, v2.4b[1]
-	WORD $0x4fa7e074 // sdot v20.4s, v3.16b, v7.4b[1]
-	FMOVQ 128(R5), F9
-	FMOVQ 144(R5), F14
-	FMOVQ 160(R5), F10
-	FMOVQ 176(R5), F4
-	WORD $0x4f81e93f // sdot v31.4s, v9.16b, v1.4b[2]
-	WORD $0x4f82e93b // sdot v27.4s, v9.16b, v2.4b[2]
-	WORD $0x4f87e937 // sdot v23.4s, v9.16b, v7.4b[2]
-	WORD $0x4f81e9de // sdot v30.4s, v14.16b, v1.4b[2]
-	WORD $0x4f82e9da // sdot v26.4s, v14.16b, v2.4b[2]
-	WORD $0x4f87e9d6 // sdot v22.4s, v14.16b, v7.4b[2]
-	WORD $0x4f81e95d // sdot v29.4s, v10.16b, v1.4b[2]
-	WORD $0x4f82e959 // sdot v25.4s, v10.16b, v2.4b[2]
-	WORD $0x4f87e955 // sdot v21.4s, v10.16b, v7.4b[2]
-	WORD $0x4f81e89c // sdot v28.4s, v4.16b, v1.4b[2]
-	WORD $0x4f82e898 // sdot v24.4s, v4.16b, v2.4b[2]
-	WORD $0x4f87e894 // sdot v20.4s, v4.16b, v7.4b[2]
-	FMOVQ 192(R5), F8
-	FMOVQ 208(R5), F11
-	FMOVQ 224(R5), F12
-	FMOVQ 240(R5), F6
-	WORD $0x4fa1e91f // sdot v31.4s, v8.16b, v1.4b[3]
-	WORD $0x4fa2e91b // sdot v27.4s, v8.16b, v2.4b[3]
-	WORD $0x4fa7e917 // sdot v23.4s, v8.16b, v7.4b[3]
-	WORD $0x4fa1e97e // sdot v30.4s, v11.16b, v1.4b[3]
-	WORD $0x4fa2e97a // sdot v26.4s, v11.16b, v2.4b[3]
-	WORD $0x4fa7e976 // sdot v22.4s, v11.16b, v7.4b[3]
-	WORD $0x4fa1e99d // sdot v29.4s, v12.16b, v1.4b[3]
-	WORD $0x4fa2e999 // sdot v25.4s, v12.16b, v2.4b[3]
-	WORD $0x4fa7e995 // sdot v21.4s, v12.16b, v7.4b[3]
-	WORD $0x4fa1e8dc // sdot v28.4s, v6.16b, v1.4b[3]
-	WORD $0x4fa2e8d8 // sdot v24.4s, v6.16b, v2.4b[3]
-	WORD $0x4fa7e8d4 // sdot v20.4s, v6.16b, v7.4b[3]
-	ADD $256, R5
-	SUB $4, R7
-
-check22:
-	CMP $4, R7
-	BGE loop23
-	B check24
-
-loop25:
-	FMOVS.P 4(R8), F15
-	FMOVS.P 4(R9), F13
-	FMOVS.P 4(R10), F5
-	VEOR V0.B16, V15.B16, V3.B16
-	VEOR V0.B16, V13.B16, V9.B16
-	VEOR V0.B16, V5.B16, V14.B16
-	FMOVQ 0(R5), F10
-	FMOVQ 16(R5), F4
-	FMOVQ 32(R5), F8
-	FMOVQ 48(R5), F11
-	WORD $0x4f83e15f // sdot v31.4s, v10.16b, v3.4b[0]
-	WORD $0x4f89e15b // sdot v27.4s, v10.16b, v9.4b[0]
-	WORD $0x4f8ee157 // sdot v23.4s, v10.16b, v14.4b[0]
-	WORD $0x4f83e09e // sdot v30.4s, v4.16b, v3.4b[0]
-	WORD $0x4f89e09a // sdot v26.4s, v4.16b, v9.4b[0]
-	WORD $0x4f8ee096 // sdot v22.4s, v4.16b, v14.4b[0]
-	WORD $0x4f83e11d // sdot v29.4s, v8.16b, v3.4b[0]
-	WORD $0x4f89e119 // sdot v25.4s, v8.16b, v9.4b[0]
-	WORD $0x4f8ee115 // sdot v21.4s, v8.16b, v14.4b[0]
-	WORD $0x4f83e17c // sdot v28.4s, v11.16b, v3.4b[0]
-	WORD $0x4f89e178 // sdot v24.4s, v11.16b, v9.4b[0]
-	WORD $0x4f8ee174 // sdot v20.4s, v11.16b, v14.4b[0]
-	ADD $64, R5
-	SUB $1, R7
-
-check24:
-	CMP $1, R7
-	BGE loop25
-	FMOVQ 0(R5), F12
-	VSHL $7, V12.S4, V1.S4
-	VADD V1.S4, V31.S4, V31.S4
-	VADD V1.S4, V27.S4, V27.S4
-	VADD V1.S4, V23.S4, V23.S4
-	FMOVQ 16(R5), F2
-	VSHL $7, V2.S4, V6.S4
-	VADD V6.S4, V30.S4, V30.S4
-	VADD V6.S4, V26.S4, V26.S4
-	VADD V6.S4, V22.S4, V22.S4
-	FMOVQ 32(R5), F7
-	VSHL $7, V7.S4, V15.S4
-	VADD V15.S4, V29.S4, V29.S4
-	VADD V15.S4, V25.S4, V25.S4
-	VADD V15.S4, V21.S4, V21.S4
-	FMOVQ 48(R5), F13
-	VSHL $7, V13.S4, V5.S4
-	VADD V5.S4, V28.S4, V28.S4
-	VADD V5.S4, V24.S4, V24.S4
-	VADD V5.S4, V20.S4, V20.S4
-	B summed20
-
-skip21:
-	FMOVQ 1136(R26), F0
-	B check26
-
-loop27:
-	FMOVQ.P 16(R8), F10
-	FMOVQ.P 16(R9), F4
-	FMOVQ.P 16(R10), F8
-	FMOVQ.P 16(R8), F3
-	FMOVQ.P 16(R9), F9
-	FMOVQ.P 16(R10), F11
-	VUZP1 V3.B16, V10.B16, V14.B16
-	VUZP1 V9.B16, V4.B16, V12.B16
-	VUZP1 V11.B16, V8.B16, V1.B16
-	VEOR V0.B16, V14.B16, V2.B16
-	VEOR V0.B16, V12.B16, V6.B16
-	VEOR V0.B16, V1.B16, V7.B16
-	FMOVQ 0(R5), F15
-	FMOVQ 32(R5), F13
-	VZIP1 V13.H8, V15.H8, V5.H8
-	VZIP2 V13.H8, V15.H8, V3.H8
-	FMOVQ 16(R5), F10
-	FMOVQ 48(R5), F4
-	VZIP1 V4.H8, V10.H8, V9.H8
-	VZIP2 V4.H8, V10.H8, V8.H8
-	WORD $0x4f82e0bf // sdot v31.4s, v5.16b, v2.4b[0]
-	WORD $0x4f86e0bb // sdot v27.4s, v5.16b, v6.4b[0]
-	WORD $0x4f87e0b7 // sdot v23.4s, v5.16b, v7.4b[0]
-	WORD $0x4f82e07e // sdot v30.4s, v3.16b, v2.4b[0]
-	WORD $0x4f86e07a // sdot v26.4s, v3.16b, v6.4b[0]
-	WORD $0x4f87e076 // sdot v22.4s, v3.16b, v7.4b[0]
-	WORD $0x4f82e13d // sdot v29.4s, v9.16b, v2.4b[0]
-	WORD $0x4f86e139 // sdot v25.4s, v9.16b, v6.4b[0]
-	WORD $0x4f87e135 // sdot v21.4s, v9.16b, v7.4b[0]
-	WORD $0x4f82e11c // sdot v28.4s, v8.16b, v2.4b[0]
-	WORD $0x4f86e118 // sdot v24.4s, v8.16b, v6.4b[0]
-	WORD $0x4f87e114 // sdot v20.4s, v8.16b, v7.4b[0]
-	FMOVQ 64(R5), F11
-	FMOVQ 96(R5), F14
-	VZIP1 V14.H8, V11.H8, V12.H8
-	VZIP2 V14.H8, V11.H8, V1.H8
-	FMOVQ 80(R5), F13
-	FMOVQ 112(R5), F15
-	VZIP1 V15.H8, V13.H8, V4.H8
-	VZIP2 V15.H8, V13.H8, V10.H8
-	WORD $0x4fa2e19f // sdot v31.4s, v12.16b, v2.4b[1]
-	WORD $0x4fa6e19b // sdot v27.4s, v12.16b, v6.4b[1]
-	WORD $0x4fa7e197 // sdot v23.4s, v12.16b, v7.4b[1]
-	WORD $0x4fa2e03e // sdot v30.4s, v1.16b, v2.4b[1]
-	WORD $0x4fa6e03a // sdot v26.4s, v1.16b, v6.4b[1]
-	WORD $0x4fa7e036 // sdot v22.4s, v1.16b, v7.4b[1]
-	WORD $0x4fa2e09d // sdot v29.4s, v4.16b, v2.4b[1]
-	WORD $0x4fa6e099 // sdot v25.4s, v4.16b, v6.4b[1]
-	WORD $0x4fa7e095 // sdot v21.4s, v4.16b, v7.4b[1]
-	WORD $0x4fa2e15c // sdot v28.4s, v10.16b, v2.4b[1]
-	WORD $0x4fa6e158 // sdot v24.4s, v10.16b, v6.4b[1]
-	WORD $0x4fa7e154 // sdot v20.4s, v10.16b, v7.4b[1]
-	FMOVQ 128(R5), F5
-	FMOVQ 160(R5), F3
-	VZIP1 V3.H8, V5.H8, V9.H8
-	VZIP2 V3.H8, V5.H8, V8.H8
-	FMOVQ 144(R5), F11
-	FMOVQ 176(R5), F14
-	VZIP1 V14.H8, V11.H8, V13.H8
-	VZIP2 V14.H8, V11.H8, V15.H8
-	WORD $0x4f82e93f // sdot v31.4s, v9.16b, v2.4b[2]
-	WORD $0x4f86e93b // sdot v27.4s, v9.16b, v6.4b[2]
-	WORD $0x4f87e937 // sdot v23.4s, v9.16b, v7.4b[2]
-	WORD $0x4f82e91e // sdot v30.4s, v8.16b, v2.4b[2]
-	WORD $0x4f86e91a // sdot v26.4s, v8.16b, v6.4b[2]
-	WORD $0x4f87e916 // sdot v22.4s, v8.16b, v7.4b[2]
-	WORD $0x4f82e9bd // sdot v29.4s, v13.16b, v2.4b[2]
-	WORD $0x4f86e9b9 // sdot v25.4s, v13.16b, v6.4b[2]
-	WORD $0x4f87e9b5 // sdot v21.4s, v13.16b, v7.4b[2]
-	WORD $0x4f82e9fc // sdot v28.4s, v15.16b, v2.4b[2]
-	WORD $0x4f86e9f8 // sdot v24.4s, v15.16b, v6.4b[2]
-	WORD $0x4f87e9f4 // sdot v20.4s, v15.16b, v7.4b[2]
-	FMOVQ 192(R5), F12
-	FMOVQ 224(R5), F1
-	VZIP1 V1.H8, V12.H8, V4.H8
-	VZIP2 V1.H8, V12.H8, V10.H8
-	FMOVQ 208(R5), F3
-	FMOVQ 240(R5), F5
-	VZIP1 V5.H8, V3.H8, V11.H8
-	VZIP2 V5.H8, V3.H8, V14.H8
-	WORD $0x4fa2e89f // sdot v31.4s, v4.16b, v2.4b[3]
-	WORD $0x4fa6e89b // sdot v27.4s, v4.16b, v6.4b[3]
-	WORD $0x4fa7e897 // sdot v23.4s, v4.16b, v7.4b[3]
-	WORD $0x4fa2e95e // sdot v30.4s, v10.16b, v2.4b[3]
-	WORD $0x4fa6e95a // sdot v26.4s, v10.16b, v6.4b[3]
-	WORD $0x4fa7e956 // sdot v22.4s, v10.16b, v7.4b[3]
-	WORD $0x4fa2e97d // sdot v29.4s, v11.16b, v2.4b[3]
-	WORD $0x4fa6e979 // sdot v25.4s, v11.16b, v6.4b[3]
-	WORD $0x4fa7e975 // sdot v21.4s, v11.16b, v7.4b[3]
-	WORD $0x4fa2e9dc // sdot v28.4s, v14.16b, v2.4b[3]
-	WORD $0x4fa6e9d8 // sdot v24.4s, v14.16b, v6.4b[3]
-	WORD $0x4fa7e9d4 // sdot v20.4s, v14.16b, v7.4b[3]
-	ADD $256, R5
-	SUB $8, R7
-
-check26:
-	CMP $8, R7
-	BGE loop27
-	B check28
-
-loop29:
-	FMOVS.P 4(R8), F9
-	FMOVS.P 4(R9), F8
-	FMOVS.P 4(R10), F13
-	VUZP1 V9.B16, V9.B16, V15.B16
-	VUZP1 V8.B16, V8.B16, V1.B16
-	VUZP1 V13.B16, V13.B16, V12.B16
-	VEOR V0.B16, V15.B16, V3.B16
-	VEOR V0.B16, V1.B16, V5.B16
-	VEOR V0.B16, V12.B16, V4.B16
-	FMOVQ 0(R5), F10
-	VMOVI $0, V11.B16
-	VZIP1 V11.H8, V10.H8, V2.H8
-	VZIP2 V11.H8, V10.H8, V6.H8
-	FMOVQ 16(R5), F7
-	VMOVI $0, V14.B16
-	VZIP1 V14.H8, V7.H8, V9.H8
-	VZIP2 V14.H8, V7.H8, V8.H8
-	WORD $0x4f83e05f // sdot v31.4s, v2.16b, v3.4b[0]
-	WORD $0x4f85e05b // sdot v27.4s, v2.16b, v5.4b[0]
-	WORD $0x4f84e057 // sdot v23.4s, v2.16b, v4.4b[0]
-	WORD $0x4f83e0de // sdot v30.4s, v6.16b, v3.4b[0]
-	WORD $0x4f85e0da // sdot v26.4s, v6.16b, v5.4b[0]
-	WORD $0x4f84e0d6 // sdot v22.4s, v6.16b, v4.4b[0]
-	WORD $0x4f83e13d // sdot v29.4s, v9.16b, v3.4b[0]
-	WORD $0x4f85e139 // sdot v25.4s, v9.16b, v5.4b[0]
-	WORD $0x4f84e135 // sdot v21.4s, v9.16b, v4.4b[0]
-	WORD $0x4f83e11c // sdot v28.4s, v8.16b, v3.4b[0]
-	WORD $0x4f85e118 // sdot v24.4s, v8.16b, v5.4b[0]
-	WORD $0x4f84e114 // sdot v20.4s, v8.16b, v4.4b[0]
-	ADD $32, R5
-	SUB $1, R7
-
-check28:
-	CMP $1, R7
-	BGE loop29
-	FMOVQ 0(R5), F13
-	VSHL $7, V13.S4, V15.S4
-	VADD V15.S4, V31.S4, V31.S4
-	VADD V15.S4, V27.S4, V27.S4
-	VADD V15.S4, V23.S4, V23.S4
-	FMOVQ 16(R5), F1
-	VSHL $7, V1.S4, V12.S4
-	VADD V12.S4, V30.S4, V30.S4
-	VADD V12.S4, V26.S4, V26.S4
-	VADD V12.S4, V22.S4, V22.S4
-	FMOVQ 32(R5), F10
-	VSHL $7, V10.S4, V11.S4
-	VADD V11.S4, V29.S4, V29.S4
-	VADD V11.S4, V25.S4, V25.S4
-	VADD V11.S4, V21.S4, V21.S4
-	FMOVQ 48(R5), F7
-	VSHL $7, V7.S4, V14.S4
-	VADD V14.S4, V28.S4, V28.S4
-	VADD V14.S4, V24.S4, V24.S4
-	VADD V14.S4, V20.S4, V20.S4
-
-summed20:
-	FMOVQ (integerPanelArgs_start+0)(R0), F2
-	VADD V2.S4, V31.S4, V31.S4
-	VADD V2.S4, V27.S4, V27.S4
-	VADD V2.S4, V23.S4, V23.S4
-	FMOVQ (integerPanelArgs_start+16)(R0), F6
-	VADD V6.S4, V30.S4, V30.S4
-	VADD V6.S4, V26.S4, V26.S4
-	VADD V6.S4, V22.S4, V22.S4
-	FMOVQ (integerPanelArgs_start+32)(R0), F9
-	VADD V9.S4, V29.S4, V29.S4
-	VADD V9.S4, V25.S4, V25.S4
-	VADD V9.S4, V21.S4, V21.S4
-	FMOVQ (integerPanelArgs_start+48)(R0), F3
-	VADD V3.S4, V28.S4, V28.S4
-	VADD V3.S4, V24.S4, V24.S4
-	VADD V3.S4, V20.S4, V20.S4
-	MOVD (integerPanelArgs_rowSums)(R0), R1
-	CBZ R1, skip30
-	ADD R2<<2, R1, R3
-	FMOVS 0(R3), F5
-	VDUP V5.S[0], V5.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F4
-	WORD $0x6ea5949f // mls v31.4s, v4.4s, v5.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F8
-	WORD $0x6ea5951e // mls v30.4s, v8.4s, v5.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F13
-	WORD $0x6ea595bd // mls v29.4s, v13.4s, v5.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F15
-	WORD $0x6ea595fc // mls v28.4s, v15.4s, v5.4s
-	FMOVS 4(R3), F1
-	VDUP V1.S[0], V1.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F12
-	WORD $0x6ea1959b // mls v27.4s, v12.4s, v1.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F10
-	WORD $0x6ea1955a // mls v26.4s, v10.4s, v1.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F11
-	WORD $0x6ea19579 // mls v25.4s, v11.4s, v1.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F7
-	WORD $0x6ea194f8 // mls v24.4s, v7.4s, v1.4s
-	FMOVS 8(R3), F14
-	VDUP V14.S[0], V14.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F2
-	WORD $0x6eae9457 // mls v23.4s, v2.4s, v14.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F6
-	WORD $0x6eae94d6 // mls v22.4s, v6.4s, v14.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F9
-	WORD $0x6eae9535 // mls v21.4s, v9.4s, v14.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F3
-	WORD $0x6eae9474 // mls v20.4s, v3.4s, v14.4s
-
-skip30:
-	MOVBU (integerPanelArgs_scaled)(R0), R1
-	CBZ R1, skip31
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	FMOVQ (integerPanelArgs_scale+0)(R0), F4
-	WORD $0x6e24dfff // fmul v31.4s, v31.4s, v4.4s
-	WORD $0x6e24df7b // fmul v27.4s, v27.4s, v4.4s
-	WORD $0x6e24def7 // fmul v23.4s, v23.4s, v4.4s
-	FMOVQ (integerPanelArgs_scale+16)(R0), F8
-	WORD $0x6e28dfde // fmul v30.4s, v30.4s, v8.4s
-	WORD $0x6e28df5a // fmul v26.4s, v26.4s, v8.4s
-	WORD $0x6e28ded6 // fmul v22.4s, v22.4s, v8.4s
-	FMOVQ (integerPanelArgs_scale+32)(R0), F13
-	WORD $0x6e2ddfbd // fmul v29.4s, v29.4s, v13.4s
-	WORD $0x6e2ddf39 // fmul v25.4s, v25.4s, v13.4s
-	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
-	FMOVQ (integerPanelArgs_scale+48)(R0), F5
-	WORD $0x6e25df9c // fmul v28.4s, v28.4s, v5.4s
-	WORD $0x6e25df18 // fmul v24.4s, v24.4s, v5.4s
-	WORD $0x6e25de94 // fmul v20.4s, v20.4s, v5.4s
-	FMOVQ (integerPanelArgs_bias+0)(R0), F15
-	WORD $0x4e2fd7ff // fadd v31.4s, v31.4s, v15.4s
-	WORD $0x4e2fd77b // fadd v27.4s, v27.4s, v15.4s
-	WORD $0x4e2fd6f7 // fadd v23.4s, v23.4s, v15.4s
-	FMOVQ (integerPanelArgs_bias+16)(R0), F12
-	WORD $0x4e2cd7de // fadd v30.4s, v30.4s, v12.4s
-	WORD $0x4e2cd75a // fadd v26.4s, v26.4s, v12.4s
-	WORD $0x4e2cd6d6 // fadd v22.4s, v22.4s, v12.4s
-	FMOVQ (integerPanelArgs_bias+32)(R0), F10
-	WORD $0x4e2ad7bd // fadd v29.4s, v29.4s, v10.4s
-	WORD $0x4e2ad739 // fadd v25.4s, v25.4s, v10.4s
-	WORD $0x4e2ad6b5 // fadd v21.4s, v21.4s, v10.4s
-	FMOVQ (integerPanelArgs_bias+48)(R0), F11
-	WORD $0x4e2bd79c // fadd v28.4s, v28.4s, v11.4s
-	WORD $0x4e2bd718 // fadd v24.4s, v24.4s, v11.4s
-	WORD $0x4e2bd694 // fadd v20.4s, v20.4s, v11.4s
-	MOVD (integerPanelArgs_residual)(R0), R1
-	CBZ R1, skip32
-	MOVD (integerPanelArgs_residual)(R0), R3
-	MOVD (integerPanelArgs_residualStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ 0(R3), F1
-	WORD $0x4e21d7ff // fadd v31.4s, v31.4s, v1.4s
-	FMOVQ 16(R3), F7
-	WORD $0x4e27d7de // fadd v30.4s, v30.4s, v7.4s
-	FMOVQ 32(R3), F2
-	WORD $0x4e22d7bd // fadd v29.4s, v29.4s, v2.4s
-	FMOVQ 48(R3), F6
-	WORD $0x4e26d79c // fadd v28.4s, v28.4s, v6.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F9
-	WORD $0x4e29d77b // fadd v27.4s, v27.4s, v9.4s
-	FMOVQ 16(R3), F3
-	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
-	FMOVQ 32(R3), F14
-	WORD $0x4e2ed739 // fadd v25.4s, v25.4s, v14.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d718 // fadd v24.4s, v24.4s, v4.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d6f7 // fadd v23.4s, v23.4s, v8.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4e2dd6d6 // fadd v22.4s, v22.4s, v13.4s
-	FMOVQ 32(R3), F5
-	WORD $0x4e25d6b5 // fadd v21.4s, v21.4s, v5.4s
-	FMOVQ 48(R3), F15
-	WORD $0x4e2fd694 // fadd v20.4s, v20.4s, v15.4s
-
-rowsDone33:
-
-skip32:
-
-skip31:
-	MOVD (integerPanelArgs_out)(R0), R3
-	MOVD (integerPanelArgs_outStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
-	ADD R25, R3
-	FMOVQ F27, 0(R3)
-	FMOVQ F26, 16(R3)
-	FMOVQ F25, 32(R3)
-	FMOVQ F24, 48(R3)
-	ADD R25, R3
-	FMOVQ F23, 0(R3)
-	FMOVQ F22, 16(R3)
-	FMOVQ F21, 32(R3)
-	FMOVQ F20, 48(R3)
-
-rowsDone34:
-	ADD $3, R2
-	SUB $3, R15
-
-check18:
-	CMP $3, R15
-	BGE loop19
-	B check35
-
-loop36:
-	VMOVI $0, V31.B16
-	VMOVI $0, V30.B16
-	VMOVI $0, V29.B16
-	VMOVI $0, V28.B16
-	VMOVI $0, V27.B16
-	VMOVI $0, V26.B16
-	VMOVI $0, V25.B16
-	VMOVI $0, V24.B16
-	MOVD (integerPanelArgs_lda)(R0), R1
-	MOVD (integerPanelArgs_a)(R0), R8
-	MADD R1, R8, R2, R8
-	ADD R1, R8, R9
-	MOVD (integerPanelArgs_b)(R0), R5
-	MOVD (integerPanelArgs_groups)(R0), R7
-	MOVBU (integerPanelArgs_narrow)(R0), R1
-	CBZ R1, skip38
-	FMOVQ 1136(R26), F0
-	B check39
-
-loop40:
-	FMOVQ.P 16(R8), F12
-	FMOVQ.P 16(R9), F10
-	VEOR V0.B16, V12.B16, V11.B16
-	VEOR V0.B16, V10.B16, V1.B16
-	FMOVQ 0(R5), F7
-	FMOVQ 16(R5), F2
-	FMOVQ 32(R5), F6
-	FMOVQ 48(R5), F9
-	WORD $0x4f8be0ff // sdot v31.4s, v7.16b, v11.4b[0]
-	WORD $0x4f81e0fb // sdot v27.4s, v7.16b, v1.4b[0]
-	WORD $0x4f8be05e // sdot v30.4s, v2.16b, v11.4b[0]
-	WORD $0x4f81e05a // sdot v26.4s, v2.16b, v1.4b[0]
-	WORD $0x4f8be0dd // sdot v29.4s, v6.16b, v11.4b[0]
-	WORD $0x4f81e0d9 // sdot v25.4s, v6.16b, v1.4b[0]
-	WORD $0x4f8be13c // sdot v28.4s, v9.16b, v11.4b[0]
-	WORD $0x4f81e138 // sdot v24.4s, v9.16b, v1.4b[0]
-	FMOVQ 64(R5), F3
-	FMOVQ 80(R5), F14
-	FMOVQ 96(R5), F4
-	FMOVQ 112(R5), F8
-	WORD $0x4fabe07f // sdot v31.4s, v3.16b, v11.4b[1]
-	WORD $0x4fa1e07b // sdot v27.4s, v3.16b, v1.4b[1]
-	WORD $0x4fabe1de // sdot v30.4s, v14.16b, v11.4b[1]
-	WORD $0x4fa1e1da // sdot v26.4s, v14.16b, v1.4b[1]
-	WORD $0x4fabe09d // sdot v29.4s, v4.16b, v11.4b[1]
-	WORD $0x4fa1e099 // sdot v25.4s, v4.16b, v1.4b[1]
-	WORD $0x4fabe11c // sdot v28.4s, v8.16b, v11.4b[1]
-	WORD $0x4fa1e118 // sdot v24.4s, v8.16b, v1.4b[1]
-	FMOVQ 128(R5), F13
-	FMOVQ 144(R5), F5
-	FMOVQ 160(R5), F15
-	FMOVQ 176(R5), F12
-	WORD $0x4f8be9bf // sdot v31.4s, v13.16b, v11.4b[2]
-	WORD $0x4f81e9bb // sdot v27.4s, v13.16b, v1.4b[2]
-	WORD $0x4f8be8be // sdot v30.4s, v5.16b, v11.4b[2]
-	WORD $0x4f81e8ba // sdot v26.4s, v5.16b, v1.4b[2]
-	WORD $0x4f8be9fd // sdot v29.4s, v15.16b, v11.4b[2]
-	WORD $0x4f81e9f9 // sdot v25.4s, v15.16b, v1.4b[2]
-	WORD $0x4f8be99c // sdot v28.4s, v12.16b, v11.4b[2]
-	WORD $0x4f81e998 // sdot v24.4s, v12.16b, v1.4b[2]
-	FMOVQ 192(R5), F10
-	FMOVQ 208(R5), F7
-	FMOVQ 224(R5), F2
-	FMOVQ 240(R5), F6
-	WORD $0x4fabe95f // sdot v31.4s, v10.16b, v11.4b[3]
-	WORD $0x4fa1e95b // sdot v27.4s, v10.16b, v1.4b[3]
-	WORD $0x4fabe8fe // sdot v30.4s, v7.16b, v11.4b[3]
-	WORD $0x4fa1e8fa // sdot v26.4s, v7.16b, v1.4b[3]
-	WORD $0x4fabe85d // sdot v29.4s, v2.16b, v11.4b[3]
-	WORD $0x4fa1e859 // sdot v25.4s, v2.16b, v1.4b[3]
-	WORD $0x4fabe8dc // sdot v28.4s, v6.16b, v11.4b[3]
-	WORD $0x4fa1e8d8 // sdot v24.4s, v6.16b, v1.4b[3]
-	ADD $256, R5
-	SUB $4, R7
-
-check39:
-	CMP $4, R7
-	BGE loop40
-	B check41
-
-loop42:
-	FMOVS.P 4(R8), F9
-	FMOVS.P 4(R9), F3
-	VEOR V0.B16, V9.B16, V14.B16
-	VEOR V0.B16, V3.B16, V4.B16
-	FMOVQ 0(R5), F8
-	FMOVQ 16(R5), F13
-	FMOVQ 32(R5), F5
-	FMOVQ 48(R5), F15
-	WORD $0x4f8ee11f // sdot v31.4s, v8.16b, v14.4b[0]
-	WORD $0x4f84e11b // sdot v27.4s, v8.16b, v4.4b[0]
-	WORD $0x4f8ee1be // sdot v30.4s, v13.16b, v14.4b[0]
-	WORD $0x4f84e1ba // sdot v26.4s, v13.16b, v4.4b[0]
-	WORD $0x4f8ee0bd // sdot v29.4s, v5.16b, v14.4b[0]
-	WORD $0x4f84e0b9 // sdot v25.4s, v5.16b, v4.4b[0]
-	WORD $0x4f8ee1fc // sdot v28.4s, v15.16b, v14.4b[0]
-	WORD $0x4f84e1f8 // sdot v24.4s, v15.16b, v4.4b[0]
-	ADD $64, R5
-	SUB $1, R7
-
-check41:
-	CMP $1, R7
-	BGE loop42
-	FMOVQ 0(R5), F12
-	VSHL $7, V12.S4, V10.S4
-	VADD V10.S4, V31.S4, V31.S4
-	VADD V10.S4, V27.S4, V27.S4
-	FMOVQ 16(R5), F7
-	VSHL $7, V7.S4, V2.S4
-	VADD V2.S4, V30.S4, V30.S4
-	VADD V2.S4, V26.S4, V26.S4
-	FMOVQ 32(R5), F11
-	VSHL $7, V11.S4, V1.S4
-	VADD V1.S4, V29.S4, V29.S4
-	VADD V1.S4, V25.S4, V25.S4
-	FMOVQ 48(R5), F6
-	VSHL $7, V6.S4, V9.S4
-	VADD V9.S4, V28.S4, V28.S4
-	VADD V9.S4, V24.S4, V24.S4
-	B summed37
-
-skip38:
-	FMOVQ 1136(R26), F0
-	B check43
-
-loop44:
-	FMOVQ.P 16(R8), F3
-	FMOVQ.P 16(R9), F8
-	FMOVQ.P 16(R8), F13
-	FMOVQ.P 16(R9), F5
-	VUZP1 V13.B16, V3.B16, V14.B16
-	VUZP1 V5.B16, V8.B16, V4.B16
-	VEOR V0.B16, V14.B16, V15.B16
-	VEOR V0.B16, V4.B16, V12.B16
-	FMOVQ 0(R5), F10
-	FMOVQ 32(R5), F7
-	VZIP1 V7.H8, V10.H8, V2.H8
-	VZIP2 V7.H8, V10.H8, V11.H8
-	FMOVQ 16(R5), F1
-	FMOVQ 48(R5), F6
-	VZIP1 V6.H8, V1.H8, V9.H8
-	VZIP2 V6.H8, V1.H8, V3.H8
-	WORD $0x4f8fe05f // sdot v31.4s, v2.16b, v15.4b[0]
-	WORD $0x4f8ce05b // sdot v27.4s, v2.16b, v12.4b[0]
-	WORD $0x4f8fe17e // sdot v30.4s, v11.16b, v15.4b[0]
-	WORD $0x4f8ce17a // sdot v26.4s, v11.16b, v12.4b[0]
-	WORD $0x4f8fe13d // sdot v29.4s, v9.16b, v15.4b[0]
-	WORD $0x4f8ce139 // sdot v25.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8fe07c // sdot v28.4s, v3.16b, v15.4b[0]
-	WORD $0x4f8ce078 // sdot v24.4s, v3.16b, v12.4b[0]
-	FMOVQ 64(R5), F13
-	FMOVQ 96(R5), F5
-	VZIP1 V5.H8, V13.H8, V8.H8
-	VZIP2 V5.H8, V13.H8, V14.H8
-	FMOVQ 80(R5), F4
-	FMOVQ 112(R5), F7
-	VZIP1 V7.H8, V4.H8, V10.H8
-	VZIP2 V7.H8, V4.H8, V1.H8
-	WORD $0x4fafe11f // sdot v31.4s, v8.16b, v15.4b[1]
-	WORD $0x4face11b // sdot v27.4s, v8.16b, v12.4b[1]
-	WORD $0x4fafe1de // sdot v30.4s, v14.16b, v15.4b[1]
-	WORD $0x4face1da // sdot v26.4s, v14.16b, v12.4b[1]
-	WORD $0x4fafe15d // sdot v29.4s, v10.16b, v15.4b[1]
-	WORD $0x4face159 // sdot v25.4s, v10.16b, v12.4b[1]
-	WORD $0x4fafe03c // sdot v28.4s, v1.16b, v15.4b[1]
-	WORD $0x4face038 // sdot v24.4s, v1.16b, v12.4b[1]
-	FMOVQ 128(R5), F6
-	FMOVQ 160(R5), F2
-	VZIP1 V2.H8, V6.H8, V11.H8
-	VZIP2 V2.H8, V6.H8, V9.H8
-	FMOVQ 144(R5), F3
-	FMOVQ 176(R5), F5
-	VZIP1 V5.H8, V3.H8, V13.H8
-	VZIP2 V5.H8, V3.H8, V4.H8
-	WORD $0x4f8fe97f // sdot v31.4s, v11.16b, v15.4b[2]
-	WORD $0x4f8ce97b // sdot v27.4s, v11.16b, v12.4b[2]
-	WORD $0x4f8fe93e // sdot v30.4s, v9.16b, v15.4b[2]
-	WORD $0x4f8ce93a // sdot v26.4s, v9.16b, v12.4b[2]
-	WORD $0x4f8fe9bd // sdot v29.4s, v13.16b, v15.4b[2]
-	WORD $0x4f8ce9b9 // sdot v25.4s, v13.16b, v12.4b[2]
-	WORD $0x4f8fe89c // sdot v28.4s, v4.16b, v15.4b[2]
-	WORD $0x4f8ce898 // sdot v24.4s, v4.16b, v12.4b[2]
-	FMOVQ 192(R5), F7
-	FMOVQ 224(R5), F8
-	VZIP1 V8.H8, V7.H8, V14.H8
-	VZIP2 V8.H8, V7.H8, V10.H8
-	FMOVQ 208(R5), F1
-	FMOVQ 240(R5), F2
-	VZIP1 V2.H8, V1.H8, V6.H8
-	VZIP2 V2.H8, V1.H8, V3.H8
-	WORD $0x4fafe9df // sdot v31.4s, v14.16b, v15.4b[3]
-	WORD $0x4face9db // sdot v27.4s, v14.16b, v12.4b[3]
-	WORD $0x4fafe95e // sdot v30.4s, v10.16b, v15.4b[3]
-	WORD $0x4face95a // sdot v26.4s, v10.16b, v12.4b[3]
-	WORD $0x4fafe8dd // sdot v29.4s, v6.16b, v15.4b[3]
-	WORD $0x4face8d9 // sdot v25.4s, v6.16b, v12.4b[3]
-	WORD $0x4fafe87c // sdot v28.4s, v3.16b, v15.4b[3]
-	WORD $0x4face878 // sdot v24.4s, v3.16b, v12.4b[3]
-	ADD $256, R5
-	SUB $8, R7
-
-check43:
-	CMP $8, R7
-	BGE loop44
-	B check45
-
-loop46:
-	FMOVS.P 4(R8), F5
-	FMOVS.P 4(R9), F11
-	VUZP1 V5.B16, V5.B16, V9.B16
-	VUZP1 V11.B16, V11.B16, V13.B16
-	VEOR V0.B16, V9.B16, V4.B16
-	VEOR V0.B16, V13.B16, V7.B16
-	FMOVQ 0(R5), F8
-	VMOVI $0, V1.B16
-	VZIP1 V1.H8, V8.H8, V2.H8
-	VZIP2 V1.H8, V8.H8, V14.H8
-	FMOVQ 16(R5), F10
-	VMOVI $0, V6.B16
-	VZIP1 V6.H8, V10.H8, V15.H8
-	VZIP2 V6.H8, V10.H8, V3.H8
-	WORD $0x4f84e05f // sdot v31.4s, v2.16b, v4.4b[0]
-	WORD $0x4f87e05b // sdot v27.4s, v2.16b, v7.4b[0]
-	WORD $0x4f84e1de // sdot v30.4s, v14.16b, v4.4b[0]
-	WORD $0x4f87e1da // sdot v26.4s, v14.16b, v7.4b[0]
-	WORD $0x4f84e1fd // sdot v29.4s, v15.16b, v4.4b[0]
-	WORD $0x4f87e1f9 // sdot v25.4s, v15.16b, v7.4b[0]
-	WORD $0x4f84e07c // sdot v28.4s, v3.16b, v4.4b[0]
-	WORD $0x4f87e078 // sdot v24.4s, v3.16b, v7.4b[0]
-	ADD $32, R5
-	SUB $1, R7
-
-check45:
-	CMP $1, R7
-	BGE loop46
-	FMOVQ 0(R5), F12
-	VSHL $7, V12.S4, V5.S4
-	VADD V5.S4, V31.S4, V31.S4
-	VADD V5.S4, V27.S4, V27.S4
-	FMOVQ 16(R5), F11
-	VSHL $7, V11.S4, V9.S4
-	VADD V9.S4, V30.S4, V30.S4
-	VADD V9.S4, V26.S4, V26.S4
-	FMOVQ 32(R5), F13
-	VSHL $7, V13.S4, V1.S4
-	VADD V1.S4, V29.S4, V29.S4
-	VADD V1.S4, V25.S4, V25.S4
-	FMOVQ 48(R5), F8
-	VSHL $7, V8.S4, V6.S4
-	VADD V6.S4, V28.S4, V28.S4
-	VADD V6.S4, V24.S4, V24.S4
-
-summed37:
-	FMOVQ (integerPanelArgs_start+0)(R0), F10
-	VADD V10.S4, V31.S4, V31.S4
-	VADD V10.S4, V27.S4, V27.S4
-	FMOVQ (integerPanelArgs_start+16)(R0), F2
-	VADD V2.S4, V30.S4, V30.S4
-	VADD V2.S4, V26.S4, V26.S4
-	FMOVQ (integerPanelArgs_start+32)(R0), F14
-	VADD V14.S4, V29.S4, V29.S4
-	VADD V14.S4, V25.S4, V25.S4
-	FMOVQ (integerPanelArgs_start+48)(R0), F15
-	VADD V15.S4, V28.S4, V28.S4
-	VADD V15.S4, V24.S4, V24.S4
-	MOVD (integerPanelArgs_rowSums)(R0), R1
-	CBZ R1, skip47
-	ADD R2<<2, R1, R3
-	FMOVS 0(R3), F4
-	VDUP V4.S[0], V4.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F3
-	WORD $0x6ea4947f // mls v31.4s, v3.4s, v4.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F7
-	WORD $0x6ea494fe // mls v30.4s, v7.4s, v4.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F12
-	WORD $0x6ea4959d // mls v29.4s, v12.4s, v4.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F5
-	WORD $0x6ea494bc // mls v28.4s, v5.4s, v4.4s
-	FMOVS 4(R3), F11
-	VDUP V11.S[0], V11.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F9
-	WORD $0x6eab953b // mls v27.4s, v9.4s, v11.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F13
-	WORD $0x6eab95ba // mls v26.4s, v13.4s, v11.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F1
-	WORD $0x6eab9439 // mls v25.4s, v1.4s, v11.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F8
-	WORD $0x6eab9518 // mls v24.4s, v8.4s, v11.4s
-
-skip47:
-	MOVBU (integerPanelArgs_scaled)(R0), R1
-	CBZ R1, skip48
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	FMOVQ (integerPanelArgs_scale+0)(R0), F6
-	WORD $0x6e26dfff // fmul v31.4s, v31.4s, v6.4s
-	WORD $0x6e26df7b // fmul v27.4s, v27.4s, v6.4s
-	FMOVQ (integerPanelArgs_scale+16)(R0), F10
-	WORD $0x6e2adfde // fmul v30.4s, v30.4s, v10.4s
-	WORD $0x6e2adf5a // fmul v26.4s, v26.4s, v10.4s
-	FMOVQ (integerPanelArgs_scale+32)(R0), F2
-	WORD $0x6e22dfbd // fmul v29.4s, v29.4s, v2.4s
-	WORD $0x6e22df39 // fmul v25.4s, v25.4s, v2.4s
-	FMOVQ (integerPanelArgs_scale+48)(R0), F14
-	WORD $0x6e2edf9c // fmul v28.4s, v28.4s, v14.4s
-	WORD $0x6e2edf18 // fmul v24.4s, v24.4s, v14.4s
-	FMOVQ (integerPanelArgs_bias+0)(R0), F15
-	WORD $0x4e2fd7ff // fadd v31.4s, v31.4s, v15.4s
-	WORD $0x4e2fd77b // fadd v27.4s, v27.4s, v15.4s
-	FMOVQ (integerPanelArgs_bias+16)(R0), F3
-	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
-	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
-	FMOVQ (integerPanelArgs_bias+32)(R0), F7
-	WORD $0x4e27d7bd // fadd v29.4s, v29.4s, v7.4s
-	WORD $0x4e27d739 // fadd v25.4s, v25.4s, v7.4s
-	FMOVQ (integerPanelArgs_bias+48)(R0), F12
-	WORD $0x4e2cd79c // fadd v28.4s, v28.4s, v12.4s
-	WORD $0x4e2cd718 // fadd v24.4s, v24.4s, v12.4s
-	MOVD (integerPanelArgs_residual)(R0), R1
-	CBZ R1, skip49
-	MOVD (integerPanelArgs_residual)(R0), R3
-	MOVD (integerPanelArgs_residualStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
-	FMOVQ 16(R3), F5
-	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
-	FMOVQ 32(R3), F9
-	WORD $0x4e29d7bd // fadd v29.4s, v29.4s, v9.4s
-	FMOVQ 48(R3), F13
-	WORD $0x4e2dd79c // fadd v28.4s, v28.4s, v13.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F1
-	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d75a // fadd v26.4s, v26.4s, v8.4s
-	FMOVQ 32(R3), F11
-	WORD $0x4e2bd739 // fadd v25.4s, v25.4s, v11.4s
-	FMOVQ 48(R3), F6
-	WORD $0x4e26d718 // fadd v24.4s, v24.4s, v6.4s
-
-rowsDone50:
-
-skip49:
-
-skip48:
-	MOVD (integerPanelArgs_out)(R0), R3
-	MOVD (integerPanelArgs_outStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
-	ADD R25, R3
-	FMOVQ F27, 0(R3)
-	FMOVQ F26, 16(R3)
-	FMOVQ F25, 32(R3)
-	FMOVQ F24, 48(R3)
-
-rowsDone51:
-	ADD $2, R2
-	SUB $2, R15
-
-check35:
-	CMP $2, R15
-	BGE loop36
-	B check52
-
-loop53:
-	VMOVI $0, V31.B16
-	VMOVI $0, V30.B16
-	VMOVI $0, V29.B16
-	VMOVI $0, V28.B16
-	MOVD (integerPanelArgs_lda)(R0), R1
-	MOVD (integerPanelArgs_a)(R0), R8
-	MADD R1, R8, R2, R8
-	MOVD (integerPanelArgs_b)(R0), R5
-	MOVD (integerPanelArgs_groups)(R0), R7
-	MOVBU (integerPanelArgs_narrow)(R0), R1
-	CBZ R1, skip55
-	FMOVQ 1136(R26), F0
-	B check56
-
-loop57:
-	FMOVQ.P 16(R8), F10
-	VEOR V0.B16, V10.B16, V2.B16
-	FMOVQ 0(R5), F14
-	FMOVQ 16(R5), F15
-	FMOVQ 32(R5), F3
-	FMOVQ 48(R5), F7
-	WORD $0x4f82e1df // sdot v31.4s, v14.16b, v2.4b[0]
-	WORD $0x4f82e1fe // sdot v30.4s, v15.16b, v2.4b[0]
-	WORD $0x4f82e07d // sdot v29.4s, v3.16b, v2.4b[0]
-	WORD $0x4f82e0fc // sdot v28.4s, v7.16b, v2.4b[0]
-	FMOVQ 64(R5), F12
-	FMOVQ 80(R5), F4
-	FMOVQ 96(R5), F5
-	FMOVQ 112(R5), F9
-	WORD $0x4fa2e19f // sdot v31.4s, v12.16b, v2.4b[1]
-	WORD $0x4fa2e09e // sdot v30.4s, v4.16b, v2.4b[1]
-	WORD $0x4fa2e0bd // sdot v29.4s, v5.16b, v2.4b[1]
-	WORD $0x4fa2e13c // sdot v28.4s, v9.16b, v2.4b[1]
-	FMOVQ 128(R5), F13
-	FMOVQ 144(R5), F1
-	FMOVQ 160(R5), F8
-	FMOVQ 176(R5), F11
-	WORD $0x4f82e9bf // sdot v31.4s, v13.16b, v2.4b[2]
-	WORD $0x4f82e83e // sdot v30.4s, v1.16b, v2.4b[2]
-	WORD $0x4f82e91d // sdot v29.4s, v8.16b, v2.4b[2]
-	WORD $0x4f82e97c // sdot v28.4s, v11.16b, v2.4b[2]
-	FMOVQ 192(R5), F6
-	FMOVQ 208(R5), F10
-	FMOVQ 224(R5), F14
-	FMOVQ 240(R5), F15
-	WORD $0x4fa2e8df // sdot v31.4s, v6.16b, v2.4b[3]
-	WORD $0x4fa2e95e // sdot v30.4s, v10.16b, v2.4b[3]
-	WORD $0x4fa2e9dd // sdot v29.4s, v14.16b, v2.4b[3]
-	WORD $0x4fa2e9fc // sdot v28.4s, v15.16b, v2.4b[3]
-	ADD $256, R5
-	SUB $4, R7
-
-check56:
-	CMP $4, R7
-	BGE loop57
-	B check58
-
-loop59:
-	FMOVS.P 4(R8), F3
-	VEOR V0.B16, V3.B16, V7.B16
-	FMOVQ 0(R5), F12
-	FMOVQ 16(R5), F4
-	FMOVQ 32(R5), F5
-	FMOVQ 48(R5), F9
-	WORD $0x4f87e19f // sdot v31.4s, v12.16b, v7.4b[0]
-	WORD $0x4f87e09e // sdot v30.4s, v4.16b, v7.4b[0]
-	WORD $0x4f87e0bd // sdot v29.4s, v5.16b, v7.4b[0]
-	WORD $0x4f87e13c // sdot v28.4s, v9.16b, v7.4b[0]
-	ADD $64, R5
-	SUB $1, R7
-
-check58:
-	CMP $1, R7
-	BGE loop59
-	FMOVQ 0(R5), F13
-	VSHL $7, V13.S4, V1.S4
-	VADD V1.S4, V31.S4, V31.S4
-	FMOVQ 16(R5), F8
-	VSHL $7, V8.S4, V11.S4
-	VADD V11.S4, V30.S4, V30.S4
-	FMOVQ 32(R5), F6
-	VSHL $7, V6.S4, V10.S4
-	VADD V10.S4, V29.S4, V29.S4
-	FMOVQ 48(R5), F14
-	VSHL $7, V14.S4, V2.S4
-	VADD V2.S4, V28.S4, V28.S4
-	B summed54
-
-skip55:
-	FMOVQ 1136(R26), F0
-	B check60
-
-loop61:
-	FMOVQ.P 16(R8), F15
-	FMOVQ.P 16(R8), F3
-	VUZP1 V3.B16, V15.B16, V12.B16
-	VEOR V0.B16, V12.B16, V4.B16
-	FMOVQ 0(R5), F5
-	FMOVQ 32(R5), F7
-	VZIP1 V7.H8, V5.H8, V9.H8
-	VZIP2 V7.H8, V5.H8, V13.H8
-	FMOVQ 16(R5), F1
-	FMOVQ 48(R5), F8
-	VZIP1 V8.H8, V1.H8, V11.H8
-	VZIP2 V8.H8, V1.H8, V6.H8
-	WORD $0x4f84e13f // sdot v31.4s, v9.16b, v4.4b[0]
-	WORD $0x4f84e1be // sdot v30.4s, v13.16b, v4.4b[0]
-	WORD $0x4f84e17d // sdot v29.4s, v11.16b, v4.4b[0]
-	WORD $0x4f84e0dc // sdot v28.4s, v6.16b, v4.4b[0]
-	FMOVQ 64(R5), F10
-	FMOVQ 96(R5), F14
-	VZIP1 V14.H8, V10.H8, V2.H8
-	VZIP2 V14.H8, V10.H8, V3.H8
-	FMOVQ 80(R5), F15
-	FMOVQ 112(R5), F12
-	VZIP1 V12.H8, V15.H8, V5.H8
-	VZIP2 V12.H8, V15.H8, V7.H8
-	WORD $0x4fa4e05f // sdot v31.4s, v2.16b, v4.4b[1]
-	WORD $0x4fa4e07e // sdot v30.4s, v3.16b, v4.4b[1]
-	WORD $0x4fa4e0bd // sdot v29.4s, v5.16b, v4.4b[1]
-	WORD $0x4fa4e0fc // sdot v28.4s, v7.16b, v4.4b[1]
-	FMOVQ 128(R5), F1
-	FMOVQ 160(R5), F8
-	VZIP1 V8.H8, V1.H8, V9.H8
-	VZIP2 V8.H8, V1.H8, V13.H8
-	FMOVQ 144(R5), F11
-	FMOVQ 176(R5), F6
-	VZIP1 V6.H8, V11.H8, V10.H8
-	VZIP2 V6.H8, V11.H8, V14.H8
-	WORD $0x4f84e93f // sdot v31.4s, v9.16b, v4.4b[2]
-	WORD $0x4f84e9be // sdot v30.4s, v13.16b, v4.4b[2]
-	WORD $0x4f84e95d // sdot v29.4s, v10.16b, v4.4b[2]
-	WORD $0x4f84e9dc // sdot v28.4s, v14.16b, v4.4b[2]
-	FMOVQ 192(R5), F12
-	FMOVQ 224(R5), F15
-	VZIP1 V15.H8, V12.H8, V2.H8
-	VZIP2 V15.H8, V12.H8, V3.H8
-	FMOVQ 208(R5), F5
-	FMOVQ 240(R5), F7
-	VZIP1 V7.H8, V5.H8, V1.H8
-	VZIP2 V7.H8, V5.H8, V8.H8
-	WORD $0x4fa4e85f // sdot v31.4s, v2.16b, v4.4b[3]
-	WORD $0x4fa4e87e // sdot v30.4s, v3.16b, v4.4b[3]
-	WORD $0x4fa4e83d // sdot v29.4s, v1.16b, v4.4b[3]
-	WORD $0x4fa4e91c // sdot v28.4s, v8.16b, v4.4b[3]
-	ADD $256, R5
-	SUB $8, R7
-
-check60:
-	CMP $8, R7
-	BGE loop61
-	B check62
-
-loop63:
-	FMOVS.P 4(R8), F6
-	VUZP1 V6.B16, V6.B16, V11.B16
-	VEOR V0.B16, V11.B16, V9.B16
-	FMOVQ 0(R5), F13
-	VMOVI $0, V10.B16
-	VZIP1 V10.H8, V13.H8, V14.H8
-	VZIP2 V10.H8, V13.H8, V12.H8
-	FMOVQ 16(R5), F15
-	VMOVI $0, V5.B16
-	VZIP1 V5.H8, V15.H8, V7.H8
-	VZIP2 V5.H8, V15.H8, V2.H8
-	WORD $0x4f89e1df // sdot v31.4s, v14.16b, v9.4b[0]
-	WORD $0x4f89e19e // sdot v30.4s, v12.16b, v9.4b[0]
-	WORD $0x4f89e0fd // sdot v29.4s, v7.16b, v9.4b[0]
-	WORD $0x4f89e05c // sdot v28.4s, v2.16b, v9.4b[0]
-	ADD $32, R5
-	SUB $1, R7
-
-check62:
-	CMP $1, R7
-	BGE loop63
-	FMOVQ 0(R5), F3
-	VSHL $7, V3.S4, V1.S4
-	VADD V1.S4, V31.S4, V31.S4
-	FMOVQ 16(R5), F4
-	VSHL $7, V4.S4, V8.S4
-	VADD V8.S4, V30.S4, V30.S4
-	FMOVQ 32(R5), F6
-	VSHL $7, V6.S4, V11.S4
-	VADD V11.S4, V29.S4, V29.S4
-	FMOVQ 48(R5), F10
-	VSHL $7, V10.S4, V13.S4
-	VADD V13.S4, V28.S4, V28.S4
-
-summed54:
-	FMOVQ (integerPanelArgs_start+0)(R0), F5
-	VADD V5.S4, V31.S4, V31.S4
-	FMOVQ (integerPanelArgs_start+16)(R0), F15
-	VADD V15.S4, V30.S4, V30.S4
-	FMOVQ (integerPanelArgs_start+32)(R0), F14
-	VADD V14.S4, V29.S4, V29.S4
-	FMOVQ (integerPanelArgs_start+48)(R0), F12
-	VADD V12.S4, V28.S4, V28.S4
-	MOVD (integerPanelArgs_rowSums)(R0), R1
-	CBZ R1, skip64
-	ADD R2<<2, R1, R3
-	FMOVS 0(R3), F7
-	VDUP V7.S[0], V7.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F2
-	WORD $0x6ea7945f // mls v31.4s, v2.4s, v7.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F9
-	WORD $0x6ea7953e // mls v30.4s, v9.4s, v7.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F3
-	WORD $0x6ea7947d // mls v29.4s, v3.4s, v7.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F1
-	WORD $0x6ea7943c // mls v28.4s, v1.4s, v7.4s
-
-skip64:
-	MOVBU (integerPanelArgs_scaled)(R0), R1
-	CBZ R1, skip65
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	FMOVQ (integerPanelArgs_scale+0)(R0), F4
-	WORD $0x6e24dfff // fmul v31.4s, v31.4s, v4.4s
-	FMOVQ (integerPanelArgs_scale+16)(R0), F8
-	WORD $0x6e28dfde // fmul v30.4s, v30.4s, v8.4s
-	FMOVQ (integerPanelArgs_scale+32)(R0), F6
-	WORD $0x6e26dfbd // fmul v29.4s, v29.4s, v6.4s
-	FMOVQ (integerPanelArgs_scale+48)(R0), F11
-	WORD $0x6e2bdf9c // fmul v28.4s, v28.4s, v11.4s
-	FMOVQ (integerPanelArgs_bias+0)(R0), F10
-	WORD $0x4e2ad7ff // fadd v31.4s, v31.4s, v10.4s
-	FMOVQ (integerPanelArgs_bias+16)(R0), F13
-	WORD $0x4e2dd7de // fadd v30.4s, v30.4s, v13.4s
-	FMOVQ (integerPanelArgs_bias+32)(R0), F5
-	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
-	FMOVQ (integerPanelArgs_bias+48)(R0), F15
-	WORD $0x4e2fd79c // fadd v28.4s, v28.4s, v15.4s
-	MOVD (integerPanelArgs_residual)(R0), R1
-	CBZ R1, skip66
-	MOVD (integerPanelArgs_residual)(R0), R3
-	MOVD (integerPanelArgs_residualStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ 0(R3), F14
-	WORD $0x4e2ed7ff // fadd v31.4s, v31.4s, v14.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd7de // fadd v30.4s, v30.4s, v12.4s
-	FMOVQ 32(R3), F2
-	WORD $0x4e22d7bd // fadd v29.4s, v29.4s, v2.4s
-	FMOVQ 48(R3), F9
-	WORD $0x4e29d79c // fadd v28.4s, v28.4s, v9.4s
-
-rowsDone67:
-
-skip66:
-
-skip65:
-	MOVD (integerPanelArgs_out)(R0), R3
-	MOVD (integerPanelArgs_outStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
-
-rowsDone68:
-	ADD $1, R2
-	SUB $1, R15
-
-check52:
-	CMP $1, R15
-	BGE loop53
 	RET
 
-// func integerPanelWideningSIMD(p *integerPanelArgs)
-TEXT ·integerPanelWideningSIMD(SB), NOSPLIT, $0-8
+// func requantizeSumsSIMD(p *finishArgs)
+TEXT ·requantizeSumsSIMD(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
-	MOVD ZR, R2
-	MOVD (integerPanelArgs_rows)(R0), R15
+	MOVD ZR, R4
+	MOVD (finishArgs_columns)(R0), R6
 	B check1
 
 loop2:
-	VMOVI $0, V31.B16
-	VMOVI $0, V30.B16
-	VMOVI $0, V29.B16
-	VMOVI $0, V28.B16
-	VMOVI $0, V27.B16
-	VMOVI $0, V26.B16
-	VMOVI $0, V25.B16
-	VMOVI $0, V24.B16
-	VMOVI $0, V23.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V20.B16
-	VMOVI $0, V19.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V16.B16
-	MOVD (integerPanelArgs_lda)(R0), R1
-	MOVD (integerPanelArgs_a)(R0), R8
-	MADD R1, R8, R2, R8
-	ADD R1, R8, R9
-	ADD R1, R9, R10
-	ADD R1, R10, R11
-	MOVD (integerPanelArgs_b)(R0), R5
-	MOVD (integerPanelArgs_groups)(R0), R7
-	MOVBU (integerPanelArgs_narrow)(R0), R1
-	CBZ R1, skip4
-	B check5
+	LSL $2, R4, R5
+	FMOVS (codeArgs_low)(R0), F16
+	VDUP V16.S[0], V16.S4
+	FMOVS (codeArgs_zero)(R0), F17
+	VDUP V17.S[0], V17.S4
+	VSUB V17.S4, V16.S4, V18.S4
+	WORD $0x4e21da4c // scvtf v12.4s, v18.4s
+	FMOVS (codeArgs_high)(R0), F13
+	VDUP V13.S[0], V13.S4
+	MOVBU (codeArgs_zero)(R0), R1
+	VDUP R1, V14.B16
+	MOVBU (codeArgs_flip)(R0), R1
+	VDUP R1, V15.B16
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_start+0)(R3), F0
+	FMOVQ (finishArgs_start+16)(R3), F1
+	FMOVQ (finishArgs_start+32)(R3), F2
+	FMOVQ (finishArgs_start+48)(R3), F3
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_scale+0)(R3), F4
+	FMOVQ (finishArgs_scale+16)(R3), F5
+	FMOVQ (finishArgs_scale+32)(R3), F6
+	FMOVQ (finishArgs_scale+48)(R3), F7
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_bias+0)(R3), F8
+	FMOVQ (finishArgs_bias+16)(R3), F9
+	FMOVQ (finishArgs_bias+32)(R3), F10
+	FMOVQ (finishArgs_bias+48)(R3), F11
+	MOVD R5, R22
+	MOVD (finishArgs_sums)(R0), R1
+	ADD R1, R22
+	MOVD R4, R8
+	MOVD (finishArgs_out)(R0), R1
+	ADD R1, R8
+	MOVD (finishArgs_rows)(R0), R15
 
-loop6:
-	FMOVS.P 4(R8), F4
-	FMOVS.P 4(R9), F5
-	FMOVS.P 4(R10), F6
-	FMOVS.P 4(R11), F7
-	VUXTL V4.B8, V8.H8
-	VUXTL V5.B8, V9.H8
-	VUXTL V6.B8, V10.H8
-	VUXTL V7.B8, V11.H8
-	VLD4.P 64(R5), [V0.B16, V1.B16, V2.B16, V3.B16]
-	WORD $0x0f08a40c // sxtl v12.8h, v0.8b
-	WORD $0x0f48219f // smlal v31.4s, v12.4h, v8.h[0]
-	WORD $0x0f49219b // smlal v27.4s, v12.4h, v9.h[0]
-	WORD $0x0f4a2197 // smlal v23.4s, v12.4h, v10.h[0]
-	WORD $0x0f4b2193 // smlal v19.4s, v12.4h, v11.h[0]
-	WORD $0x4f48219e // smlal2 v30.4s, v12.8h, v8.h[0]
-	WORD $0x4f49219a // smlal2 v26.4s, v12.8h, v9.h[0]
-	WORD $0x4f4a2196 // smlal2 v22.4s, v12.8h, v10.h[0]
-	WORD $0x4f4b2192 // smlal2 v18.4s, v12.8h, v11.h[0]
-	WORD $0x4f08a40d // sxtl2 v13.8h, v0.16b
-	WORD $0x0f4821bd // smlal v29.4s, v13.4h, v8.h[0]
-	WORD $0x0f4921b9 // smlal v25.4s, v13.4h, v9.h[0]
-	WORD $0x0f4a21b5 // smlal v21.4s, v13.4h, v10.h[0]
-	WORD $0x0f4b21b1 // smlal v17.4s, v13.4h, v11.h[0]
-	WORD $0x4f4821bc // smlal2 v28.4s, v13.8h, v8.h[0]
-	WORD $0x4f4921b8 // smlal2 v24.4s, v13.8h, v9.h[0]
-	WORD $0x4f4a21b4 // smlal2 v20.4s, v13.8h, v10.h[0]
-	WORD $0x4f4b21b0 // smlal2 v16.4s, v13.8h, v11.h[0]
-	WORD $0x0f08a42e // sxtl v14.8h, v1.8b
-	WORD $0x0f5821df // smlal v31.4s, v14.4h, v8.h[1]
-	WORD $0x0f5921db // smlal v27.4s, v14.4h, v9.h[1]
-	WORD $0x0f5a21d7 // smlal v23.4s, v14.4h, v10.h[1]
-	WORD $0x0f5b21d3 // smlal v19.4s, v14.4h, v11.h[1]
-	WORD $0x4f5821de // smlal2 v30.4s, v14.8h, v8.h[1]
-	WORD $0x4f5921da // smlal2 v26.4s, v14.8h, v9.h[1]
-	WORD $0x4f5a21d6 // smlal2 v22.4s, v14.8h, v10.h[1]
-	WORD $0x4f5b21d2 // smlal2 v18.4s, v14.8h, v11.h[1]
-	WORD $0x4f08a42f // sxtl2 v15.8h, v1.16b
-	WORD $0x0f5821fd // smlal v29.4s, v15.4h, v8.h[1]
-	WORD $0x0f5921f9 // smlal v25.4s, v15.4h, v9.h[1]
-	WORD $0x0f5a21f5 // smlal v21.4s, v15.4h, v10.h[1]
-	WORD $0x0f5b21f1 // smlal v17.4s, v15.4h, v11.h[1]
-	WORD $0x4f5821fc // smlal2 v28.4s, v15.8h, v8.h[1]
-	WORD $0x4f5921f8 // smlal2 v24.4s, v15.8h, v9.h[1]
-	WORD $0x4f5a21f4 // smlal2 v20.4s, v15.8h, v10.h[1]
-	WORD $0x4f5b21f0 // smlal2 v16.4s, v15.8h, v11.h[1]
-	WORD $0x0f08a444 // sxtl v4.8h, v2.8b
-	WORD $0x0f68209f // smlal v31.4s, v4.4h, v8.h[2]
-	WORD $0x0f69209b // smlal v27.4s, v4.4h, v9.h[2]
-	WORD $0x0f6a2097 // smlal v23.4s, v4.4h, v10.h[2]
-	WORD $0x0f6b2093 // smlal v19.4s, v4.4h, v11.h[2]
-	WORD $0x4f68209e // smlal2 v30.4s, v4.8h, v8.h[2]
-	WORD $0x4f69209a // smlal2 v26.4s, v4.8h, v9.h[2]
-	WORD $0x4f6a2096 // smlal2 v22.4s, v4.8h, v10.h[2]
-	WORD $0x4f6b2092 // smlal2 v18.4s, v4.8h, v11.h[2]
-	WORD $0x4f08a445 // sxtl2 v5.8h, v2.16b
-	WORD $0x0f6820bd // smlal v29.4s, v5.4h, v8.h[2]
-	WORD $0x0f6920b9 // smlal v25.4s, v5.4h, v9.h[2]
-	WORD $0x0f6a20b5 // smlal v21.4s, v5.4h, v10.h[2]
-	WORD $0x0f6b20b1 // smlal v17.4s, v5.4h, v11.h[2]
-	WORD $0x4f6820bc // smlal2 v28.4s, v5.8h, v8.h[2]
-	WORD $0x4f6920b8 // smlal2 v24.4s, v5.8h, v9.h[2]
-	WORD $0x4f6a20b4 // smlal2 v20.4s, v5.8h, v10.h[2]
-	WORD $0x4f6b20b0 // smlal2 v16.4s, v5.8h, v11.h[2]
-	WORD $0x0f08a466 // sxtl v6.8h, v3.8b
-	WORD $0x0f7820df // smlal v31.4s, v6.4h, v8.h[3]
-	WORD $0x0f7920db // smlal v27.4s, v6.4h, v9.h[3]
-	WORD $0x0f7a20d7 // smlal v23.4s, v6.4h, v10.h[3]
-	WORD $0x0f7b20d3 // smlal v19.4s, v6.4h, v11.h[3]
-	WORD $0x4f7820de // smlal2 v30.4s, v6.8h, v8.h[3]
-	WORD $0x4f7920da // smlal2 v26.4s, v6.8h, v9.h[3]
-	WORD $0x4f7a20d6 // smlal2 v22.4s, v6.8h, v10.h[3]
-	WORD $0x4f7b20d2 // smlal2 v18.4s, v6.8h, v11.h[3]
-	WORD $0x4f08a467 // sxtl2 v7.8h, v3.16b
-	WORD $0x0f7820fd // smlal v29.4s, v7.4h, v8.h[3]
-	WORD $0x0f7920f9 // smlal v25.4s, v7.4h, v9.h[3]
-	WORD $0x0f7a20f5 // smlal v21.4s, v7.4h, v10.h[3]
-	WORD $0x0f7b20f1 // smlal v17.4s, v7.4h, v11.h[3]
-	WORD $0x4f7820fc // smlal2 v28.4s, v7.8h, v8.h[3]
-	WORD $0x4f7920f8 // smlal2 v24.4s, v7.8h, v9.h[3]
-	WORD $0x4f7a20f4 // smlal2 v20.4s, v7.8h, v10.h[3]
-	WORD $0x4f7b20f0 // smlal2 v16.4s, v7.8h, v11.h[3]
-	SUB $1, R7
+repeat3:
+	VMOV V8.B16, V19.B16
+	FMOVQ 0(R22), F20
+	VADD V0.S4, V20.S4, V21.S4
+	WORD $0x4e21dab6 // scvtf v22.4s, v21.4s
+	VFMLA V4.S4, V22.S4, V19.S4
+	VMOV V9.B16, V23.B16
+	FMOVQ 16(R22), F24
+	VADD V1.S4, V24.S4, V25.S4
+	WORD $0x4e21db3a // scvtf v26.4s, v25.4s
+	VFMLA V5.S4, V26.S4, V23.S4
+	VMOV V10.B16, V27.B16
+	FMOVQ 32(R22), F28
+	VADD V2.S4, V28.S4, V29.S4
+	WORD $0x4e21dbbe // scvtf v30.4s, v29.4s
+	VFMLA V6.S4, V30.S4, V27.S4
+	VMOV V11.B16, V31.B16
+	FMOVQ 48(R22), F16
+	VADD V3.S4, V16.S4, V17.S4
+	WORD $0x4e21da32 // scvtf v18.4s, v17.4s
+	VFMLA V7.S4, V18.S4, V31.S4
+	WORD $0x4e2cc674 // fmaxnm v20.4s, v19.4s, v12.4s
+	WORD $0x4eadf695 // fmin v21.4s, v20.4s, v13.4s
+	WORD $0x4e21aab6 // fcvtns v22.4s, v21.4s
+	WORD $0x4e2cc6f8 // fmaxnm v24.4s, v23.4s, v12.4s
+	WORD $0x4eadf719 // fmin v25.4s, v24.4s, v13.4s
+	WORD $0x4e21ab3a // fcvtns v26.4s, v25.4s
+	WORD $0x4e2cc77c // fmaxnm v28.4s, v27.4s, v12.4s
+	WORD $0x4eadf79d // fmin v29.4s, v28.4s, v13.4s
+	WORD $0x4e21abbe // fcvtns v30.4s, v29.4s
+	WORD $0x4e2cc7f0 // fmaxnm v16.4s, v31.4s, v12.4s
+	WORD $0x4eadf611 // fmin v17.4s, v16.4s, v13.4s
+	WORD $0x4e21aa32 // fcvtns v18.4s, v17.4s
+	VUZP1 V26.B16, V22.B16, V19.B16
+	VUZP1 V18.B16, V30.B16, V20.B16
+	VUZP1 V20.B16, V19.B16, V21.B16
+	VADD V14.B16, V21.B16, V23.B16
+	VEOR V15.B16, V23.B16, V24.B16
+	FMOVQ F24, 0(R8)
+	ADD $256, R22
+	MOVD (finishArgs_outStride)(R0), R1
+	ADD R1, R8
+	SUBS $1, R15
+	BGT repeat3
+	ADD $16, R4
+	SUB $16, R6
 
-check5:
-	CMP $1, R7
-	BGE loop6
-	B summed3
+check1:
+	CMP $16, R6
+	BGE loop2
+	B check4
 
-skip4:
+loop5:
+	LSL $2, R4, R5
+	FMOVS (codeArgs_low)(R0), F25
+	VDUP V25.S[0], V25.S4
+	FMOVS (codeArgs_zero)(R0), F27
+	VDUP V27.S[0], V27.S4
+	VSUB V27.S4, V25.S4, V28.S4
+	WORD $0x4e21db8c // scvtf v12.4s, v28.4s
+	FMOVS (codeArgs_high)(R0), F13
+	VDUP V13.S[0], V13.S4
+	MOVBU (codeArgs_zero)(R0), R1
+	VDUP R1, V14.B16
+	MOVBU (codeArgs_flip)(R0), R1
+	VDUP R1, V15.B16
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_start+0)(R3), F0
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_scale+0)(R3), F4
+	ADD R5, R0, R3
+	FMOVQ (finishArgs_bias+0)(R3), F8
+	MOVD R5, R22
+	MOVD (finishArgs_sums)(R0), R1
+	ADD R1, R22
+	MOVD R4, R8
+	MOVD (finishArgs_out)(R0), R1
+	ADD R1, R8
+	MOVD (finishArgs_rows)(R0), R15
+
+repeat6:
+	VMOV V8.B16, V29.B16
+	FMOVQ 0(R22), F31
+	VADD V0.S4, V31.S4, V16.S4
+	WORD $0x4e21da11 // scvtf v17.4s, v16.4s
+	VFMLA V4.S4, V17.S4, V29.S4
+	WORD $0x4e2cc7b6 // fmaxnm v22.4s, v29.4s, v12.4s
+	WORD $0x4eadf6da // fmin v26.4s, v22.4s, v13.4s
+	WORD $0x4e21ab52 // fcvtns v18.4s, v26.4s
+	VUZP1 V18.B16, V18.B16, V30.B16
+	VUZP1 V18.B16, V18.B16, V19.B16
+	VUZP1 V19.B16, V30.B16, V20.B16
+	VADD V14.B16, V20.B16, V21.B16
+	VEOR V15.B16, V21.B16, V23.B16
+	FMOVS F23, 0(R8)
+	ADD $256, R22
+	MOVD (finishArgs_outStride)(R0), R1
+	ADD R1, R8
+	SUBS $1, R15
+	BGT repeat6
+	ADD $4, R4
+	SUB $4, R6
+
+check4:
+	CMP $4, R6
+	BGE loop5
 	B check7
 
 loop8:
-	FMOVS.P 4(R8), F12
-	FMOVS.P 4(R9), F13
-	FMOVS.P 4(R10), F14
-	FMOVS.P 4(R11), F15
-	VLD2.P 32(R5), [V0.B16, V1.B16]
-	WORD $0x0f08a404 // sxtl v4.8h, v0.8b
-	WORD $0x0f4c209f // smlal v31.4s, v4.4h, v12.h[0]
-	WORD $0x0f4d209b // smlal v27.4s, v4.4h, v13.h[0]
-	WORD $0x0f4e2097 // smlal v23.4s, v4.4h, v14.h[0]
-	WORD $0x0f4f2093 // smlal v19.4s, v4.4h, v15.h[0]
-	WORD $0x4f4c209e // smlal2 v30.4s, v4.8h, v12.h[0]
-	WORD $0x4f4d209a // smlal2 v26.4s, v4.8h, v13.h[0]
-	WORD $0x4f4e2096 // smlal2 v22.4s, v4.8h, v14.h[0]
-	WORD $0x4f4f2092 // smlal2 v18.4s, v4.8h, v15.h[0]
-	WORD $0x4f08a405 // sxtl2 v5.8h, v0.16b
-	WORD $0x0f4c20bd // smlal v29.4s, v5.4h, v12.h[0]
-	WORD $0x0f4d20b9 // smlal v25.4s, v5.4h, v13.h[0]
-	WORD $0x0f4e20b5 // smlal v21.4s, v5.4h, v14.h[0]
-	WORD $0x0f4f20b1 // smlal v17.4s, v5.4h, v15.h[0]
-	WORD $0x4f4c20bc // smlal2 v28.4s, v5.8h, v12.h[0]
-	WORD $0x4f4d20b8 // smlal2 v24.4s, v5.8h, v13.h[0]
-	WORD $0x4f4e20b4 // smlal2 v20.4s, v5.8h, v14.h[0]
-	WORD $0x4f4f20b0 // smlal2 v16.4s, v5.8h, v15.h[0]
-	WORD $0x0f08a426 // sxtl v6.8h, v1.8b
-	WORD $0x0f5c20df // smlal v31.4s, v6.4h, v12.h[1]
-	WORD $0x0f5d20db // smlal v27.4s, v6.4h, v13.h[1]
-	WORD $0x0f5e20d7 // smlal v23.4s, v6.4h, v14.h[1]
-	WORD $0x0f5f20d3 // smlal v19.4s, v6.4h, v15.h[1]
-	WORD $0x4f5c20de // smlal2 v30.4s, v6.8h, v12.h[1]
-	WORD $0x4f5d20da // smlal2 v26.4s, v6.8h, v13.h[1]
-	WORD $0x4f5e20d6 // smlal2 v22.4s, v6.8h, v14.h[1]
-	WORD $0x4f5f20d2 // smlal2 v18.4s, v6.8h, v15.h[1]
-	WORD $0x4f08a428 // sxtl2 v8.8h, v1.16b
-	WORD $0x0f5c211d // smlal v29.4s, v8.4h, v12.h[1]
-	WORD $0x0f5d2119 // smlal v25.4s, v8.4h, v13.h[1]
-	WORD $0x0f5e2115 // smlal v21.4s, v8.4h, v14.h[1]
-	WORD $0x0f5f2111 // smlal v17.4s, v8.4h, v15.h[1]
-	WORD $0x4f5c211c // smlal2 v28.4s, v8.8h, v12.h[1]
-	WORD $0x4f5d2118 // smlal2 v24.4s, v8.8h, v13.h[1]
-	WORD $0x4f5e2114 // smlal2 v20.4s, v8.8h, v14.h[1]
-	WORD $0x4f5f2110 // smlal2 v16.4s, v8.8h, v15.h[1]
-	SUB $1, R7
+	LSL $2, R4, R5
+	FMOVS (codeArgs_low)(R0), F24
+	VDUP V24.S[0], V24.S4
+	FMOVS (codeArgs_zero)(R0), F25
+	VDUP V25.S[0], V25.S4
+	VSUB V25.S4, V24.S4, V27.S4
+	WORD $0x4e21db6c // scvtf v12.4s, v27.4s
+	FMOVS (codeArgs_high)(R0), F13
+	VDUP V13.S[0], V13.S4
+	MOVBU (codeArgs_zero)(R0), R1
+	VDUP R1, V14.B16
+	MOVBU (codeArgs_flip)(R0), R1
+	VDUP R1, V15.B16
+	ADD R5, R0, R3
+	FMOVS (finishArgs_start+0)(R3), F0
+	ADD R5, R0, R3
+	FMOVS (finishArgs_scale+0)(R3), F4
+	ADD R5, R0, R3
+	FMOVS (finishArgs_bias+0)(R3), F8
+	MOVD R5, R22
+	MOVD (finishArgs_sums)(R0), R1
+	ADD R1, R22
+	MOVD R4, R8
+	MOVD (finishArgs_out)(R0), R1
+	ADD R1, R8
+	MOVD (finishArgs_rows)(R0), R15
+
+repeat9:
+	VMOV V8.B16, V28.B16
+	FMOVS 0(R22), F31
+	VADD V0.S4, V31.S4, V16.S4
+	WORD $0x4e21da11 // scvtf v17.4s, v16.4s
+	VFMLA V4.S4, V17.S4, V28.S4
+	WORD $0x4e2cc79d // fmaxnm v29.4s, v28.4s, v12.4s
+	WORD $0x4eadf7b6 // fmin v22.4s, v29.4s, v13.4s
+	WORD $0x4e21aada // fcvtns v26.4s, v22.4s
+	VUZP1 V26.B16, V26.B16, V18.B16
+	VUZP1 V26.B16, V26.B16, V19.B16
+	VUZP1 V19.B16, V18.B16, V30.B16
+	VADD V14.B16, V30.B16, V20.B16
+	VEOR V15.B16, V20.B16, V21.B16
+	VST1 V21.B[0], (R8)
+	ADD $256, R22
+	MOVD (finishArgs_outStride)(R0), R1
+	ADD R1, R8
+	SUBS $1, R15
+	BGT repeat9
+	ADD $1, R4
+	SUB $1, R6
 
 check7:
-	CMP $1, R7
+	CMP $1, R6
 	BGE loop8
+	RET
 
-summed3:
-	FMOVQ (integerPanelArgs_start+0)(R0), F9
-	VADD V9.S4, V31.S4, V31.S4
-	VADD V9.S4, V27.S4, V27.S4
-	VADD V9.S4, V23.S4, V23.S4
-	VADD V9.S4, V19.S4, V19.S4
-	FMOVQ (integerPanelArgs_start+16)(R0), F10
-	VADD V10.S4, V30.S4, V30.S4
-	VADD V10.S4, V26.S4, V26.S4
-	VADD V10.S4, V22.S4, V22.S4
-	VADD V10.S4, V18.S4, V18.S4
-	FMOVQ (integerPanelArgs_start+32)(R0), F7
-	VADD V7.S4, V29.S4, V29.S4
-	VADD V7.S4, V25.S4, V25.S4
-	VADD V7.S4, V21.S4, V21.S4
-	VADD V7.S4, V17.S4, V17.S4
-	FMOVQ (integerPanelArgs_start+48)(R0), F11
-	VADD V11.S4, V28.S4, V28.S4
-	VADD V11.S4, V24.S4, V24.S4
-	VADD V11.S4, V20.S4, V20.S4
-	VADD V11.S4, V16.S4, V16.S4
-	MOVD (integerPanelArgs_rowSums)(R0), R1
-	CBZ R1, skip9
-	ADD R2<<2, R1, R3
-	FMOVS 0(R3), F4
-	VDUP V4.S[0], V4.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F5
-	WORD $0x6ea494bf // mls v31.4s, v5.4s, v4.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F6
-	WORD $0x6ea494de // mls v30.4s, v6.4s, v4.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F12
-	WORD $0x6ea4959d // mls v29.4s, v12.4s, v4.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F13
-	WORD $0x6ea495bc // mls v28.4s, v13.4s, v4.4s
-	FMOVS 4(R3), F14
-	VDUP V14.S[0], V14.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F8
-	WORD $0x6eae951b // mls v27.4s, v8.4s, v14.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F15
-	WORD $0x6eae95fa // mls v26.4s, v15.4s, v14.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F9
-	WORD $0x6eae9539 // mls v25.4s, v9.4s, v14.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F10
-	WORD $0x6eae9558 // mls v24.4s, v10.4s, v14.4s
-	FMOVS 8(R3), F7
-	VDUP V7.S[0], V7.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F11
-	WORD $0x6ea79577 // mls v23.4s, v11.4s, v7.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F5
-	WORD $0x6ea794b6 // mls v22.4s, v5.4s, v7.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F6
-	WORD $0x6ea794d5 // mls v21.4s, v6.4s, v7.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F12
-	WORD $0x6ea79594 // mls v20.4s, v12.4s, v7.4s
-	FMOVS 12(R3), F4
-	VDUP V4.S[0], V4.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F13
-	WORD $0x6ea495b3 // mls v19.4s, v13.4s, v4.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F8
-	WORD $0x6ea49512 // mls v18.4s, v8.4s, v4.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F15
-	WORD $0x6ea495f1 // mls v17.4s, v15.4s, v4.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F9
-	WORD $0x6ea49530 // mls v16.4s, v9.4s, v4.4s
+// func sumTapsSIMD(p *tapsArgs)
+TEXT ·sumTapsSIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD (tapsArgs_sums)(R0), R22
+	MOVD (tapsArgs_pairStride)(R0), R6
+	MOVD (tapsArgs_rows)(R0), R19
+	MOVD (tapsArgs_rows+8)(R0), R15
 
-skip9:
-	MOVBU (integerPanelArgs_scaled)(R0), R1
-	CBZ R1, skip10
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ (integerPanelArgs_scale+0)(R0), F10
-	WORD $0x6e2adfff // fmul v31.4s, v31.4s, v10.4s
-	WORD $0x6e2adf7b // fmul v27.4s, v27.4s, v10.4s
-	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
-	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
-	FMOVQ (integerPanelArgs_scale+16)(R0), F14
-	WORD $0x6e2edfde // fmul v30.4s, v30.4s, v14.4s
-	WORD $0x6e2edf5a // fmul v26.4s, v26.4s, v14.4s
-	WORD $0x6e2eded6 // fmul v22.4s, v22.4s, v14.4s
-	WORD $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
-	FMOVQ (integerPanelArgs_scale+32)(R0), F11
-	WORD $0x6e2bdfbd // fmul v29.4s, v29.4s, v11.4s
-	WORD $0x6e2bdf39 // fmul v25.4s, v25.4s, v11.4s
-	WORD $0x6e2bdeb5 // fmul v21.4s, v21.4s, v11.4s
-	WORD $0x6e2bde31 // fmul v17.4s, v17.4s, v11.4s
-	FMOVQ (integerPanelArgs_scale+48)(R0), F5
-	WORD $0x6e25df9c // fmul v28.4s, v28.4s, v5.4s
-	WORD $0x6e25df18 // fmul v24.4s, v24.4s, v5.4s
-	WORD $0x6e25de94 // fmul v20.4s, v20.4s, v5.4s
-	WORD $0x6e25de10 // fmul v16.4s, v16.4s, v5.4s
-	FMOVQ (integerPanelArgs_bias+0)(R0), F6
-	WORD $0x4e26d7ff // fadd v31.4s, v31.4s, v6.4s
-	WORD $0x4e26d77b // fadd v27.4s, v27.4s, v6.4s
-	WORD $0x4e26d6f7 // fadd v23.4s, v23.4s, v6.4s
-	WORD $0x4e26d673 // fadd v19.4s, v19.4s, v6.4s
-	FMOVQ (integerPanelArgs_bias+16)(R0), F7
-	WORD $0x4e27d7de // fadd v30.4s, v30.4s, v7.4s
-	WORD $0x4e27d75a // fadd v26.4s, v26.4s, v7.4s
-	WORD $0x4e27d6d6 // fadd v22.4s, v22.4s, v7.4s
-	WORD $0x4e27d652 // fadd v18.4s, v18.4s, v7.4s
-	FMOVQ (integerPanelArgs_bias+32)(R0), F12
-	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
-	WORD $0x4e2cd739 // fadd v25.4s, v25.4s, v12.4s
-	WORD $0x4e2cd6b5 // fadd v21.4s, v21.4s, v12.4s
-	WORD $0x4e2cd631 // fadd v17.4s, v17.4s, v12.4s
-	FMOVQ (integerPanelArgs_bias+48)(R0), F13
-	WORD $0x4e2dd79c // fadd v28.4s, v28.4s, v13.4s
-	WORD $0x4e2dd718 // fadd v24.4s, v24.4s, v13.4s
-	WORD $0x4e2dd694 // fadd v20.4s, v20.4s, v13.4s
-	WORD $0x4e2dd610 // fadd v16.4s, v16.4s, v13.4s
-	MOVD (integerPanelArgs_residual)(R0), R1
-	CBZ R1, skip11
-	MOVD (integerPanelArgs_residual)(R0), R3
-	MOVD (integerPanelArgs_residualStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d7ff // fadd v31.4s, v31.4s, v8.4s
-	FMOVQ 16(R3), F15
-	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d7bd // fadd v29.4s, v29.4s, v4.4s
-	FMOVQ 48(R3), F9
-	WORD $0x4e29d79c // fadd v28.4s, v28.4s, v9.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F10
-	WORD $0x4e2ad77b // fadd v27.4s, v27.4s, v10.4s
-	FMOVQ 16(R3), F14
-	WORD $0x4e2ed75a // fadd v26.4s, v26.4s, v14.4s
-	FMOVQ 32(R3), F11
-	WORD $0x4e2bd739 // fadd v25.4s, v25.4s, v11.4s
-	FMOVQ 48(R3), F5
-	WORD $0x4e25d718 // fadd v24.4s, v24.4s, v5.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d6f7 // fadd v23.4s, v23.4s, v6.4s
-	FMOVQ 16(R3), F7
-	WORD $0x4e27d6d6 // fadd v22.4s, v22.4s, v7.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd6b5 // fadd v21.4s, v21.4s, v12.4s
-	FMOVQ 48(R3), F13
-	WORD $0x4e2dd694 // fadd v20.4s, v20.4s, v13.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d673 // fadd v19.4s, v19.4s, v8.4s
-	FMOVQ 16(R3), F15
-	WORD $0x4e2fd652 // fadd v18.4s, v18.4s, v15.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d631 // fadd v17.4s, v17.4s, v4.4s
-	FMOVQ 48(R3), F9
-	WORD $0x4e29d610 // fadd v16.4s, v16.4s, v9.4s
+repeat1:
+	MOVD.P 8(R19), R8
+	MOVD (tapsArgs_in)(R0), R1
+	ADD R1, R8
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	MOVD (tapsArgs_taps)(R0), R20
+	MOVD (tapsArgs_weights)(R0), R5
+	MOVD (tapsArgs_taps+8)(R0), R9
+	B check2
 
-rowsDone12:
+loop3:
+	ADD $0, R5, R3
+	VLD2 (R3), [V0.H8, V1.H8]
+	ADD $32, R5, R3
+	VLD2 (R3), [V2.H8, V3.H8]
+	MOVD.P 8(R20), R21
+	ADD R8, R21
+	FMOVQ 0(R21), F4
+	VUXTL V4.B8, V5.H8
+	WORD $0x0e6080bf // smlal v31.4s, v5.4h, v0.4h
+	WORD $0x4e6080be // smlal2 v30.4s, v5.8h, v0.8h
+	VUXTL2 V4.B16, V6.H8
+	WORD $0x0e6280dd // smlal v29.4s, v6.4h, v2.4h
+	WORD $0x4e6280dc // smlal2 v28.4s, v6.8h, v2.8h
+	MOVD.P 8(R20), R21
+	ADD R8, R21
+	FMOVQ 0(R21), F7
+	VUXTL V7.B8, V8.H8
+	WORD $0x0e61811f // smlal v31.4s, v8.4h, v1.4h
+	WORD $0x4e61811e // smlal2 v30.4s, v8.8h, v1.8h
+	VUXTL2 V7.B16, V9.H8
+	WORD $0x0e63813d // smlal v29.4s, v9.4h, v3.4h
+	WORD $0x4e63813c // smlal2 v28.4s, v9.8h, v3.8h
+	ADD R6, R5
+	SUB $2, R9
 
-skip11:
+check2:
+	CMP $2, R9
+	BGE loop3
+	CMP $0, R9
+	BEQ skip4
+	ADD $0, R5, R3
+	VLD2 (R3), [V0.H8, V1.H8]
+	ADD $32, R5, R3
+	VLD2 (R3), [V2.H8, V3.H8]
+	MOVD.P 8(R20), R21
+	ADD R8, R21
+	FMOVQ 0(R21), F10
+	VUXTL V10.B8, V11.H8
+	WORD $0x0e60817f // smlal v31.4s, v11.4h, v0.4h
+	WORD $0x4e60817e // smlal2 v30.4s, v11.8h, v0.8h
+	VUXTL2 V10.B16, V12.H8
+	WORD $0x0e62819d // smlal v29.4s, v12.4h, v2.4h
+	WORD $0x4e62819c // smlal2 v28.4s, v12.8h, v2.8h
+	ADD R6, R5
 
-skip10:
-	MOVD (integerPanelArgs_out)(R0), R3
-	MOVD (integerPanelArgs_outStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
-	ADD R25, R3
-	FMOVQ F27, 0(R3)
-	FMOVQ F26, 16(R3)
-	FMOVQ F25, 32(R3)
-	FMOVQ F24, 48(R3)
-	ADD R25, R3
-	FMOVQ F23, 0(R3)
-	FMOVQ F22, 16(R3)
-	FMOVQ F21, 32(R3)
-	FMOVQ F20, 48(R3)
-	ADD R25, R3
-	FMOVQ F19, 0(R3)
-	FMOVQ F18, 16(R3)
-	FMOVQ F17, 32(R3)
-	FMOVQ F16, 48(R3)
+skip4:
+	FMOVQ F31, 0(R22)
+	FMOVQ F30, 16(R22)
+	FMOVQ F29, 32(R22)
+	FMOVQ F28, 48(R22)
+	ADD $256, R22
+	SUBS $1, R15
+	BGT repeat1
+	RET
 
-rowsDone13:
-	ADD $4, R2
-	SUB $4, R15
+// func maxTapsSIMD(p *tapsArgs)
+TEXT ·maxTapsSIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVBU (tapsArgs_flip)(R0), R1
+	VDUP R1, V30.B16
+	MOVD (tapsArgs_out)(R0), R2
+	MOVD (tapsArgs_rows)(R0), R19
+	MOVD (tapsArgs_rows+8)(R0), R15
+
+repeat1:
+	MOVD.P 8(R19), R8
+	MOVD (tapsArgs_in)(R0), R1
+	ADD R1, R8
+	MOVD (tapsArgs_channels)(R0), R4
+	B check2
+
+loop3:
+	VMOVI $0, V31.B16
+	MOVD (tapsArgs_taps)(R0), R20
+	MOVD (tapsArgs_taps+8)(R0), R9
+
+repeat4:
+	MOVD.P 8(R20), R21
+	ADD R8, R21
+	FMOVQ 0(R21), F0
+	VUMAX V0.B16, V31.B16, V31.B16
+	SUBS $1, R9
+	BGT repeat4
+	VEOR V30.B16, V31.B16, V1.B16
+	FMOVQ F1, 0(R2)
+	ADD $16, R2
+	ADD $16, R8
+	SUB $16, R4
+
+check2:
+	CMP $0, R4
+	BGT loop3
+	ADD R4, R2
+	SUBS $1, R15
+	BGT repeat1
+	RET
+
+// func addCodesSIMD(p *codeSumArgs, dst, a, b *byte, n int)
+TEXT ·addCodesSIMD(SB), NOSPLIT, $0-40
+	MOVD $pool<>(SB), R26
+	MOVD p+0(FP), R0
+	FMOVS (codeArgs_low)(R0), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS (codeArgs_zero)(R0), F1
+	VDUP V1.S[0], V1.S4
+	VSUB V1.S4, V0.S4, V2.S4
+	WORD $0x4e21d84c // scvtf v12.4s, v2.4s
+	FMOVS (codeArgs_high)(R0), F13
+	VDUP V13.S[0], V13.S4
+	MOVBU (codeArgs_zero)(R0), R1
+	VDUP R1, V14.B16
+	MOVBU (codeArgs_flip)(R0), R1
+	VDUP R1, V15.B16
+	FMOVQ 1136(R26), F31
+	FMOVQ 1152(R26), F30
+	FMOVQ 1168(R26), F29
+	FMOVQ 1184(R26), F28
+	FMOVS (codeSumArgs_aScale)(R0), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (codeSumArgs_bScale)(R0), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (codeSumArgs_offset)(R0), F25
+	VDUP V25.S[0], V25.S4
+	MOVD dst+8(FP), R2
+	MOVD a+16(FP), R5
+	MOVD b+24(FP), R6
+	MOVD n+32(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R5), F3
+	VEOR V15.B16, V3.B16, V4.B16
+	FMOVQ 0(R6), F5
+	VEOR V15.B16, V5.B16, V6.B16
+	VMOV V25.B16, V7.B16
+	VTBL V31.B16, [V6.B16], V8.B16
+	WORD $0x4e21d909 // scvtf v9.4s, v8.4s
+	VFMLA V26.S4, V9.S4, V7.S4
+	VTBL V31.B16, [V4.B16], V10.B16
+	WORD $0x4e21d94b // scvtf v11.4s, v10.4s
+	VFMLA V27.S4, V11.S4, V7.S4
+	VMOV V25.B16, V16.B16
+	VTBL V30.B16, [V6.B16], V17.B16
+	WORD $0x4e21da32 // scvtf v18.4s, v17.4s
+	VFMLA V26.S4, V18.S4, V16.S4
+	VTBL V30.B16, [V4.B16], V19.B16
+	WORD $0x4e21da74 // scvtf v20.4s, v19.4s
+	VFMLA V27.S4, V20.S4, V16.S4
+	VMOV V25.B16, V21.B16
+	VTBL V29.B16, [V6.B16], V22.B16
+	WORD $0x4e21dad7 // scvtf v23.4s, v22.4s
+	VFMLA V26.S4, V23.S4, V21.S4
+	VTBL V29.B16, [V4.B16], V24.B16
+	WORD $0x4e21db00 // scvtf v0.4s, v24.4s
+	VFMLA V27.S4, V0.S4, V21.S4
+	VMOV V25.B16, V1.B16
+	VTBL V28.B16, [V6.B16], V2.B16
+	WORD $0x4e21d843 // scvtf v3.4s, v2.4s
+	VFMLA V26.S4, V3.S4, V1.S4
+	VTBL V28.B16, [V4.B16], V5.B16
+	WORD $0x4e21d8a8 // scvtf v8.4s, v5.4s
+	VFMLA V27.S4, V8.S4, V1.S4
+	WORD $0x4e2cc4e9 // fmaxnm v9.4s, v7.4s, v12.4s
+	WORD $0x4eadf52a // fmin v10.4s, v9.4s, v13.4s
+	WORD $0x4e21a94b // fcvtns v11.4s, v10.4s
+	WORD $0x4e2cc611 // fmaxnm v17.4s, v16.4s, v12.4s
+	WORD $0x4eadf632 // fmin v18.4s, v17.4s, v13.4s
+	WORD $0x4e21aa53 // fcvtns v19.4s, v18.4s
+	WORD $0x4e2cc6b4 // fmaxnm v20.4s, v21.4s, v12.4s
+	WORD $0x4eadf696 // fmin v22.4s, v20.4s, v13.4s
+	WORD $0x4e21aad7 // fcvtns v23.4s, v22.4s
+	WORD $0x4e2cc438 // fmaxnm v24.4s, v1.4s, v12.4s
+	WORD $0x4eadf700 // fmin v0.4s, v24.4s, v13.4s
+	WORD $0x4e21a806 // fcvtns v6.4s, v0.4s
+	VUZP1 V19.B16, V11.B16, V2.B16
+	VUZP1 V6.B16, V23.B16, V3.B16
+	VUZP1 V3.B16, V2.B16, V4.B16
+	VADD V14.B16, V4.B16, V5.B16
+	VEOR V15.B16, V5.B16, V8.B16
+	FMOVQ F8, 0(R2)
+	ADD $16, R2
+	ADD $16, R5
+	ADD $16, R6
+	SUB $16, R4
 
 check1:
-	CMP $4, R15
+	CMP $16, R4
 	BGE loop2
-	B check14
+	RET
 
-loop15:
-	VMOVI $0, V31.B16
-	VMOVI $0, V30.B16
-	VMOVI $0, V29.B16
-	VMOVI $0, V28.B16
-	VMOVI $0, V27.B16
-	VMOVI $0, V26.B16
-	VMOVI $0, V25.B16
-	VMOVI $0, V24.B16
-	VMOVI $0, V23.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V20.B16
-	MOVD (integerPanelArgs_lda)(R0), R1
-	MOVD (integerPanelArgs_a)(R0), R8
-	MADD R1, R8, R2, R8
-	ADD R1, R8, R9
-	ADD R1, R9, R10
-	MOVD (integerPanelArgs_b)(R0), R5
-	MOVD (integerPanelArgs_groups)(R0), R7
-	MOVBU (integerPanelArgs_narrow)(R0), R1
-	CBZ R1, skip17
-	B check18
+// func flipBytesSIMD(dst, src *byte, n int, flip uint32)
+TEXT ·flipBytesSIMD(SB), NOSPLIT, $0-28
+	MOVWU flip+24(FP), R1
+	VDUP R1, V31.B16
+	MOVD dst+0(FP), R2
+	MOVD src+8(FP), R3
+	MOVD n+16(FP), R4
+	B check1
 
-loop19:
-	FMOVS.P 4(R8), F10
-	FMOVS.P 4(R9), F14
-	FMOVS.P 4(R10), F11
-	VUXTL V10.B8, V5.H8
-	VUXTL V14.B8, V6.H8
-	VUXTL V11.B8, V7.H8
-	VLD4.P 64(R5), [V0.B16, V1.B16, V2.B16, V3.B16]
-	WORD $0x0f08a40c // sxtl v12.8h, v0.8b
-	WORD $0x0f45219f // smlal v31.4s, v12.4h, v5.h[0]
-	WORD $0x0f46219b // smlal v27.4s, v12.4h, v6.h[0]
-	WORD $0x0f472197 // smlal v23.4s, v12.4h, v7.h[0]
-	WORD $0x4f45219e // smlal2 v30.4s, v12.8h, v5.h[0]
-	WORD $0x4f46219a // smlal2 v26.4s, v12.8h, v6.h[0]
-	WORD $0x4f472196 // smlal2 v22.4s, v12.8h, v7.h[0]
-	WORD $0x4f08a40d // sxtl2 v13.8h, v0.16b
-	WORD $0x0f4521bd // smlal v29.4s, v13.4h, v5.h[0]
-	WORD $0x0f4621b9 // smlal v25.4s, v13.4h, v6.h[0]
-	WORD $0x0f4721b5 // smlal v21.4s, v13.4h, v7.h[0]
-	WORD $0x4f4521bc // smlal2 v28.4s, v13.8h, v5.h[0]
-	WORD $0x4f4621b8 // smlal2 v24.4s, v13.8h, v6.h[0]
-	WORD $0x4f4721b4 // smlal2 v20.4s, v13.8h, v7.h[0]
-	WORD $0x0f08a428 // sxtl v8.8h, v1.8b
-	WORD $0x0f55211f // smlal v31.4s, v8.4h, v5.h[1]
-	WORD $0x0f56211b // smlal v27.4s, v8.4h, v6.h[1]
-	WORD $0x0f572117 // smlal v23.4s, v8.4h, v7.h[1]
-	WORD $0x4f55211e // smlal2 v30.4s, v8.8h, v5.h[1]
-	WORD $0x4f56211a // smlal2 v26.4s, v8.8h, v6.h[1]
-	WORD $0x4f572116 // smlal2 v22.4s, v8.8h, v7.h[1]
-	WORD $0x4f08a42f // sxtl2 v15.8h, v1.16b
-	WORD $0x0f5521fd // smlal v29.4s, v15.4h, v5.h[1]
-	WORD $0x0f5621f9 // smlal v25.4s, v15.4h, v6.h[1]
-	WORD $0x0f5721f5 // smlal v21.4s, v15.4h, v7.h[1]
-	WORD $0x4f5521fc // smlal2 v28.4s, v15.8h, v5.h[1]
-	WORD $0x4f5621f8 // smlal2 v24.4s, v15.8h, v6.h[1]
-	WORD $0x4f5721f4 // smlal2 v20.4s, v15.8h, v7.h[1]
-	WORD $0x0f08a444 // sxtl v4.8h, v2.8b
-	WORD $0x0f65209f // smlal v31.4s, v4.4h, v5.h[2]
-	WORD $0x0f66209b // smlal v27.4s, v4.4h, v6.h[2]
-	WORD $0x0f672097 // smlal v23.4s, v4.4h, v7.h[2]
-	WORD $0x4f65209e // smlal2 v30.4s, v4.8h, v5.h[2]
-	WORD $0x4f66209a // smlal2 v26.4s, v4.8h, v6.h[2]
-	WORD $0x4f672096 // smlal2 v22.4s, v4.8h, v7.h[2]
-	WORD $0x4f08a449 // sxtl2 v9.8h, v2.16b
-	WORD $0x0f65213d // smlal v29.4s, v9.4h, v5.h[2]
-	WORD $0x0f662139 // smlal v25.4s, v9.4h, v6.h[2]
-	WORD $0x0f672135 // smlal v21.4s, v9.4h, v7.h[2]
-	WORD $0x4f65213c // smlal2 v28.4s, v9.8h, v5.h[2]
-	WORD $0x4f662138 // smlal2 v24.4s, v9.8h, v6.h[2]
-	WORD $0x4f672134 // smlal2 v20.4s, v9.8h, v7.h[2]
-	WORD $0x0f08a46a // sxtl v10.8h, v3.8b
-	WORD $0x0f75215f // smlal v31.4s, v10.4h, v5.h[3]
-	WORD $0x0f76215b // smlal v27.4s, v10.4h, v6.h[3]
-	WORD $0x0f772157 // smlal v23.4s, v10.4h, v7.h[3]
-	WORD $0x4f75215e // smlal2 v30.4s, v10.8h, v5.h[3]
-	WORD $0x4f76215a // smlal2 v26.4s, v10.8h, v6.h[3]
-	WORD $0x4f772156 // smlal2 v22.4s, v10.8h, v7.h[3]
-	WORD $0x4f08a46e // sxtl2 v14.8h, v3.16b
-	WORD $0x0f7521dd // smlal v29.4s, v14.4h, v5.h[3]
-	WORD $0x0f7621d9 // smlal v25.4s, v14.4h, v6.h[3]
-	WORD $0x0f7721d5 // smlal v21.4s, v14.4h, v7.h[3]
-	WORD $0x4f7521dc // smlal2 v28.4s, v14.8h, v5.h[3]
-	WORD $0x4f7621d8 // smlal2 v24.4s, v14.8h, v6.h[3]
-	WORD $0x4f7721d4 // smlal2 v20.4s, v14.8h, v7.h[3]
-	SUB $1, R7
+loop2:
+	FMOVQ 0(R3), F0
+	VEOR V31.B16, V0.B16, V1.B16
+	FMOVQ F1, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R4
 
-check18:
-	CMP $1, R7
-	BGE loop19
-	B summed16
+check1:
+	CMP $16, R4
+	BGE loop2
+	RET
 
-skip17:
-	B check20
+// func lookUpCodesSIMD(dst, src, table *byte, n int)
+TEXT ·lookUpCodesSIMD(SB), NOSPLIT, $0-32
+	MOVD $pool<>(SB), R26
+	MOVD table+16(FP), R1
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 64(R1), F4
+	FMOVQ 80(R1), F5
+	FMOVQ 96(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 128(R1), F8
+	FMOVQ 144(R1), F9
+	FMOVQ 160(R1), F10
+	FMOVQ 176(R1), F11
+	FMOVQ 192(R1), F12
+	FMOVQ 208(R1), F13
+	FMOVQ 224(R1), F14
+	FMOVQ 240(R1), F15
+	FMOVQ 1200(R26), F31
+	MOVD dst+0(FP), R2
+	MOVD src+8(FP), R3
+	MOVD n+24(FP), R4
+	B check1
 
-loop21:
-	FMOVS.P 4(R8), F11
-	FMOVS.P 4(R9), F12
-	FMOVS.P 4(R10), F13
-	VLD2.P 32(R5), [V0.B16, V1.B16]
-	WORD $0x0f08a408 // sxtl v8.8h, v0.8b
-	WORD $0x0f4b211f // smlal v31.4s, v8.4h, v11.h[0]
-	WORD $0x0f4c211b // smlal v27.4s, v8.4h, v12.h[0]
-	WORD $0x0f4d2117 // smlal v23.4s, v8.4h, v13.h[0]
-	WORD $0x4f4b211e // smlal2 v30.4s, v8.8h, v11.h[0]
-	WORD $0x4f4c211a // smlal2 v26.4s, v8.8h, v12.h[0]
-	WORD $0x4f4d2116 // smlal2 v22.4s, v8.8h, v13.h[0]
-	WORD $0x4f08a40f // sxtl2 v15.8h, v0.16b
-	WORD $0x0f4b21fd // smlal v29.4s, v15.4h, v11.h[0]
-	WORD $0x0f4c21f9 // smlal v25.4s, v15.4h, v12.h[0]
-	WORD $0x0f4d21f5 // smlal v21.4s, v15.4h, v13.h[0]
-	WORD $0x4f4b21fc // smlal2 v28.4s, v15.8h, v11.h[0]
-	WORD $0x4f4c21f8 // smlal2 v24.4s, v15.8h, v12.h[0]
-	WORD $0x4f4d21f4 // smlal2 v20.4s, v15.8h, v13.h[0]
-	WORD $0x0f08a424 // sxtl v4.8h, v1.8b
-	WORD $0x0f5b209f // smlal v31.4s, v4.4h, v11.h[1]
-	WORD $0x0f5c209b // smlal v27.4s, v4.4h, v12.h[1]
-	WORD $0x0f5d2097 // smlal v23.4s, v4.4h, v13.h[1]
-	WORD $0x4f5b209e // smlal2 v30.4s, v4.8h, v11.h[1]
-	WORD $0x4f5c209a // smlal2 v26.4s, v4.8h, v12.h[1]
-	WORD $0x4f5d2096 // smlal2 v22.4s, v4.8h, v13.h[1]
-	WORD $0x4f08a429 // sxtl2 v9.8h, v1.16b
-	WORD $0x0f5b213d // smlal v29.4s, v9.4h, v11.h[1]
-	WORD $0x0f5c2139 // smlal v25.4s, v9.4h, v12.h[1]
-	WORD $0x0f5d2135 // smlal v21.4s, v9.4h, v13.h[1]
-	WORD $0x4f5b213c // smlal2 v28.4s, v9.8h, v11.h[1]
-	WORD $0x4f5c2138 // smlal2 v24.4s, v9.8h, v12.h[1]
-	WORD $0x4f5d2134 // smlal2 v20.4s, v9.8h, v13.h[1]
-	SUB $1, R7
+loop2:
+	FMOVQ 0(R3), F16
+	VTBL V16.B16, [V0.B16, V1.B16, V2.B16, V3.B16], V17.B16
+	VSUB V31.B16, V16.B16, V18.B16
+	VTBL V18.B16, [V4.B16, V5.B16, V6.B16, V7.B16], V19.B16
+	VORR V19.B16, V17.B16, V20.B16
+	VSUB V31.B16, V18.B16, V21.B16
+	VTBL V21.B16, [V8.B16, V9.B16, V10.B16, V11.B16], V22.B16
+	VORR V22.B16, V20.B16, V23.B16
+	VSUB V31.B16, V21.B16, V24.B16
+	VTBL V24.B16, [V12.B16, V13.B16, V14.B16, V15.B16], V25.B16
+	VORR V25.B16, V23.B16, V26.B16
+	FMOVQ F26, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	SUB $16, R4
 
-check20:
-	CMP $1, R7
-	BGE loop21
-
-summed16:
-	FMOVQ (integerPanelArgs_start+0)(R0), F10
-	VADD V10.S4, V31.S4, V31.S4
-	VADD V10.S4, V27.S4, V27.S4
-	VADD V10.S4, V23.S4, V23.S4
-	FMOVQ (integerPanelArgs_start+16)(R0), F5
-	VADD V5.S4, V30.S4, V30.S4
-	VADD V5.S4, V26.S4, V26.S4
-	VADD V5.S4, V22.S4, V22.S4
-	FMOVQ (integerPanelArgs_start+32)(R0), F6
-	VADD V6.S4, V29.S4, V29.S4
-	VADD V6.S4, V25.S4, V25.S4
-	VADD V6.S4, V21.S4, V21.S4
-	FMOVQ (integerPanelArgs_start+48)(R0), F7
-	VADD V7.S4, V28.S4, V28.S4
-	VADD V7.S4, V24.S4, V24.S4
-	VADD V7.S4, V20.S4, V20.S4
-	MOVD (integerPanelArgs_rowSums)(R0), R1
-	CBZ R1, skip22
-	ADD R2<<2, R1, R3
-	FMOVS 0(R3), F14
-	VDUP V14.S[0], V14.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F8
-	WORD $0x6eae951f // mls v31.4s, v8.4s, v14.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F15
-	WORD $0x6eae95fe // mls v30.4s, v15.4s, v14.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F4
-	WORD $0x6eae949d // mls v29.4s, v4.4s, v14.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F11
-	WORD $0x6eae957c // mls v28.4s, v11.4s, v14.4s
-	FMOVS 4(R3), F12
-	VDUP V12.S[0], V12.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F9
-	WORD $0x6eac953b // mls v27.4s, v9.4s, v12.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F13
-	WORD $0x6eac95ba // mls v26.4s, v13.4s, v12.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F10
-	WORD $0x6eac9559 // mls v25.4s, v10.4s, v12.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F5
-	WORD $0x6eac94b8 // mls v24.4s, v5.4s, v12.4s
-	FMOVS 8(R3), F6
-	VDUP V6.S[0], V6.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F7
-	WORD $0x6ea694f7 // mls v23.4s, v7.4s, v6.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F8
-	WORD $0x6ea69516 // mls v22.4s, v8.4s, v6.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F15
-	WORD $0x6ea695f5 // mls v21.4s, v15.4s, v6.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F4
-	WORD $0x6ea69494 // mls v20.4s, v4.4s, v6.4s
-
-skip22:
-	MOVBU (integerPanelArgs_scaled)(R0), R1
-	CBZ R1, skip23
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	FMOVQ (integerPanelArgs_scale+0)(R0), F11
-	WORD $0x6e2bdfff // fmul v31.4s, v31.4s, v11.4s
-	WORD $0x6e2bdf7b // fmul v27.4s, v27.4s, v11.4s
-	WORD $0x6e2bdef7 // fmul v23.4s, v23.4s, v11.4s
-	FMOVQ (integerPanelArgs_scale+16)(R0), F14
-	WORD $0x6e2edfde // fmul v30.4s, v30.4s, v14.4s
-	WORD $0x6e2edf5a // fmul v26.4s, v26.4s, v14.4s
-	WORD $0x6e2eded6 // fmul v22.4s, v22.4s, v14.4s
-	FMOVQ (integerPanelArgs_scale+32)(R0), F9
-	WORD $0x6e29dfbd // fmul v29.4s, v29.4s, v9.4s
-	WORD $0x6e29df39 // fmul v25.4s, v25.4s, v9.4s
-	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
-	FMOVQ (integerPanelArgs_scale+48)(R0), F13
-	WORD $0x6e2ddf9c // fmul v28.4s, v28.4s, v13.4s
-	WORD $0x6e2ddf18 // fmul v24.4s, v24.4s, v13.4s
-	WORD $0x6e2dde94 // fmul v20.4s, v20.4s, v13.4s
-	FMOVQ (integerPanelArgs_bias+0)(R0), F10
-	WORD $0x4e2ad7ff // fadd v31.4s, v31.4s, v10.4s
-	WORD $0x4e2ad77b // fadd v27.4s, v27.4s, v10.4s
-	WORD $0x4e2ad6f7 // fadd v23.4s, v23.4s, v10.4s
-	FMOVQ (integerPanelArgs_bias+16)(R0), F5
-	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
-	WORD $0x4e25d75a // fadd v26.4s, v26.4s, v5.4s
-	WORD $0x4e25d6d6 // fadd v22.4s, v22.4s, v5.4s
-	FMOVQ (integerPanelArgs_bias+32)(R0), F12
-	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
-	WORD $0x4e2cd739 // fadd v25.4s, v25.4s, v12.4s
-	WORD $0x4e2cd6b5 // fadd v21.4s, v21.4s, v12.4s
-	FMOVQ (integerPanelArgs_bias+48)(R0), F7
-	WORD $0x4e27d79c // fadd v28.4s, v28.4s, v7.4s
-	WORD $0x4e27d718 // fadd v24.4s, v24.4s, v7.4s
-	WORD $0x4e27d694 // fadd v20.4s, v20.4s, v7.4s
-	MOVD (integerPanelArgs_residual)(R0), R1
-	CBZ R1, skip24
-	MOVD (integerPanelArgs_residual)(R0), R3
-	MOVD (integerPanelArgs_residualStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d7ff // fadd v31.4s, v31.4s, v8.4s
-	FMOVQ 16(R3), F15
-	WORD $0x4e2fd7de // fadd v30.4s, v30.4s, v15.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d7bd // fadd v29.4s, v29.4s, v4.4s
-	FMOVQ 48(R3), F6
-	WORD $0x4e26d79c // fadd v28.4s, v28.4s, v6.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F11
-	WORD $0x4e2bd77b // fadd v27.4s, v27.4s, v11.4s
-	FMOVQ 16(R3), F14
-	WORD $0x4e2ed75a // fadd v26.4s, v26.4s, v14.4s
-	FMOVQ 32(R3), F9
-	WORD $0x4e29d739 // fadd v25.4s, v25.4s, v9.4s
-	FMOVQ 48(R3), F13
-	WORD $0x4e2dd718 // fadd v24.4s, v24.4s, v13.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F10
-	WORD $0x4e2ad6f7 // fadd v23.4s, v23.4s, v10.4s
-	FMOVQ 16(R3), F5
-	WORD $0x4e25d6d6 // fadd v22.4s, v22.4s, v5.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd6b5 // fadd v21.4s, v21.4s, v12.4s
-	FMOVQ 48(R3), F7
-	WORD $0x4e27d694 // fadd v20.4s, v20.4s, v7.4s
-
-rowsDone25:
-
-skip24:
-
-skip23:
-	MOVD (integerPanelArgs_out)(R0), R3
-	MOVD (integerPanelArgs_outStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
-	ADD R25, R3
-	FMOVQ F27, 0(R3)
-	FMOVQ F26, 16(R3)
-	FMOVQ F25, 32(R3)
-	FMOVQ F24, 48(R3)
-	ADD R25, R3
-	FMOVQ F23, 0(R3)
-	FMOVQ F22, 16(R3)
-	FMOVQ F21, 32(R3)
-	FMOVQ F20, 48(R3)
-
-rowsDone26:
-	ADD $3, R2
-	SUB $3, R15
-
-check14:
-	CMP $3, R15
-	BGE loop15
-	B check27
-
-loop28:
-	VMOVI $0, V31.B16
-	VMOVI $0, V30.B16
-	VMOVI $0, V29.B16
-	VMOVI $0, V28.B16
-	VMOVI $0, V27.B16
-	VMOVI $0, V26.B16
-	VMOVI $0, V25.B16
-	VMOVI $0, V24.B16
-	MOVD (integerPanelArgs_lda)(R0), R1
-	MOVD (integerPanelArgs_a)(R0), R8
-	MADD R1, R8, R2, R8
-	ADD R1, R8, R9
-	MOVD (integerPanelArgs_b)(R0), R5
-	MOVD (integerPanelArgs_groups)(R0), R7
-	MOVBU (integerPanelArgs_narrow)(R0), R1
-	CBZ R1, skip30
-	B check31
-
-loop32:
-	FMOVS.P 4(R8), F8
-	FMOVS.P 4(R9), F15
-	VUXTL V8.B8, V4.H8
-	VUXTL V15.B8, V6.H8
-	VLD4.P 64(R5), [V0.B16, V1.B16, V2.B16, V3.B16]
-	WORD $0x0f08a40b // sxtl v11.8h, v0.8b
-	WORD $0x0f44217f // smlal v31.4s, v11.4h, v4.h[0]
-	WORD $0x0f46217b // smlal v27.4s, v11.4h, v6.h[0]
-	WORD $0x4f44217e // smlal2 v30.4s, v11.8h, v4.h[0]
-	WORD $0x4f46217a // smlal2 v26.4s, v11.8h, v6.h[0]
-	WORD $0x4f08a40e // sxtl2 v14.8h, v0.16b
-	WORD $0x0f4421dd // smlal v29.4s, v14.4h, v4.h[0]
-	WORD $0x0f4621d9 // smlal v25.4s, v14.4h, v6.h[0]
-	WORD $0x4f4421dc // smlal2 v28.4s, v14.8h, v4.h[0]
-	WORD $0x4f4621d8 // smlal2 v24.4s, v14.8h, v6.h[0]
-	WORD $0x0f08a429 // sxtl v9.8h, v1.8b
-	WORD $0x0f54213f // smlal v31.4s, v9.4h, v4.h[1]
-	WORD $0x0f56213b // smlal v27.4s, v9.4h, v6.h[1]
-	WORD $0x4f54213e // smlal2 v30.4s, v9.8h, v4.h[1]
-	WORD $0x4f56213a // smlal2 v26.4s, v9.8h, v6.h[1]
-	WORD $0x4f08a42d // sxtl2 v13.8h, v1.16b
-	WORD $0x0f5421bd // smlal v29.4s, v13.4h, v4.h[1]
-	WORD $0x0f5621b9 // smlal v25.4s, v13.4h, v6.h[1]
-	WORD $0x4f5421bc // smlal2 v28.4s, v13.8h, v4.h[1]
-	WORD $0x4f5621b8 // smlal2 v24.4s, v13.8h, v6.h[1]
-	WORD $0x0f08a44a // sxtl v10.8h, v2.8b
-	WORD $0x0f64215f // smlal v31.4s, v10.4h, v4.h[2]
-	WORD $0x0f66215b // smlal v27.4s, v10.4h, v6.h[2]
-	WORD $0x4f64215e // smlal2 v30.4s, v10.8h, v4.h[2]
-	WORD $0x4f66215a // smlal2 v26.4s, v10.8h, v6.h[2]
-	WORD $0x4f08a445 // sxtl2 v5.8h, v2.16b
-	WORD $0x0f6420bd // smlal v29.4s, v5.4h, v4.h[2]
-	WORD $0x0f6620b9 // smlal v25.4s, v5.4h, v6.h[2]
-	WORD $0x4f6420bc // smlal2 v28.4s, v5.8h, v4.h[2]
-	WORD $0x4f6620b8 // smlal2 v24.4s, v5.8h, v6.h[2]
-	WORD $0x0f08a46c // sxtl v12.8h, v3.8b
-	WORD $0x0f74219f // smlal v31.4s, v12.4h, v4.h[3]
-	WORD $0x0f76219b // smlal v27.4s, v12.4h, v6.h[3]
-	WORD $0x4f74219e // smlal2 v30.4s, v12.8h, v4.h[3]
-	WORD $0x4f76219a // smlal2 v26.4s, v12.8h, v6.h[3]
-	WORD $0x4f08a467 // sxtl2 v7.8h, v3.16b
-	WORD $0x0f7420fd // smlal v29.4s, v7.4h, v4.h[3]
-	WORD $0x0f7620f9 // smlal v25.4s, v7.4h, v6.h[3]
-	WORD $0x4f7420fc // smlal2 v28.4s, v7.8h, v4.h[3]
-	WORD $0x4f7620f8 // smlal2 v24.4s, v7.8h, v6.h[3]
-	SUB $1, R7
-
-check31:
-	CMP $1, R7
-	BGE loop32
-	B summed29
-
-skip30:
-	B check33
-
-loop34:
-	FMOVS.P 4(R8), F8
-	FMOVS.P 4(R9), F15
-	VLD2.P 32(R5), [V0.B16, V1.B16]
-	WORD $0x0f08a40b // sxtl v11.8h, v0.8b
-	WORD $0x0f48217f // smlal v31.4s, v11.4h, v8.h[0]
-	WORD $0x0f4f217b // smlal v27.4s, v11.4h, v15.h[0]
-	WORD $0x4f48217e // smlal2 v30.4s, v11.8h, v8.h[0]
-	WORD $0x4f4f217a // smlal2 v26.4s, v11.8h, v15.h[0]
-	WORD $0x4f08a40e // sxtl2 v14.8h, v0.16b
-	WORD $0x0f4821dd // smlal v29.4s, v14.4h, v8.h[0]
-	WORD $0x0f4f21d9 // smlal v25.4s, v14.4h, v15.h[0]
-	WORD $0x4f4821dc // smlal2 v28.4s, v14.8h, v8.h[0]
-	WORD $0x4f4f21d8 // smlal2 v24.4s, v14.8h, v15.h[0]
-	WORD $0x0f08a429 // sxtl v9.8h, v1.8b
-	WORD $0x0f58213f // smlal v31.4s, v9.4h, v8.h[1]
-	WORD $0x0f5f213b // smlal v27.4s, v9.4h, v15.h[1]
-	WORD $0x4f58213e // smlal2 v30.4s, v9.8h, v8.h[1]
-	WORD $0x4f5f213a // smlal2 v26.4s, v9.8h, v15.h[1]
-	WORD $0x4f08a42d // sxtl2 v13.8h, v1.16b
-	WORD $0x0f5821bd // smlal v29.4s, v13.4h, v8.h[1]
-	WORD $0x0f5f21b9 // smlal v25.4s, v13.4h, v15.h[1]
-	WORD $0x4f5821bc // smlal2 v28.4s, v13.8h, v8.h[1]
-	WORD $0x4f5f21b8 // smlal2 v24.4s, v13.8h, v15.h[1]
-	SUB $1, R7
-
-check33:
-	CMP $1, R7
-	BGE loop34
-
-summed29:
-	FMOVQ (integerPanelArgs_start+0)(R0), F10
-	VADD V10.S4, V31.S4, V31.S4
-	VADD V10.S4, V27.S4, V27.S4
-	FMOVQ (integerPanelArgs_start+16)(R0), F5
-	VADD V5.S4, V30.S4, V30.S4
-	VADD V5.S4, V26.S4, V26.S4
-	FMOVQ (integerPanelArgs_start+32)(R0), F12
-	VADD V12.S4, V29.S4, V29.S4
-	VADD V12.S4, V25.S4, V25.S4
-	FMOVQ (integerPanelArgs_start+48)(R0), F4
-	VADD V4.S4, V28.S4, V28.S4
-	VADD V4.S4, V24.S4, V24.S4
-	MOVD (integerPanelArgs_rowSums)(R0), R1
-	CBZ R1, skip35
-	ADD R2<<2, R1, R3
-	FMOVS 0(R3), F6
-	VDUP V6.S[0], V6.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F7
-	WORD $0x6ea694ff // mls v31.4s, v7.4s, v6.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F11
-	WORD $0x6ea6957e // mls v30.4s, v11.4s, v6.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F14
-	WORD $0x6ea695dd // mls v29.4s, v14.4s, v6.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F9
-	WORD $0x6ea6953c // mls v28.4s, v9.4s, v6.4s
-	FMOVS 4(R3), F8
-	VDUP V8.S[0], V8.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F13
-	WORD $0x6ea895bb // mls v27.4s, v13.4s, v8.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F15
-	WORD $0x6ea895fa // mls v26.4s, v15.4s, v8.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F10
-	WORD $0x6ea89559 // mls v25.4s, v10.4s, v8.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F5
-	WORD $0x6ea894b8 // mls v24.4s, v5.4s, v8.4s
-
-skip35:
-	MOVBU (integerPanelArgs_scaled)(R0), R1
-	CBZ R1, skip36
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	FMOVQ (integerPanelArgs_scale+0)(R0), F12
-	WORD $0x6e2cdfff // fmul v31.4s, v31.4s, v12.4s
-	WORD $0x6e2cdf7b // fmul v27.4s, v27.4s, v12.4s
-	FMOVQ (integerPanelArgs_scale+16)(R0), F4
-	WORD $0x6e24dfde // fmul v30.4s, v30.4s, v4.4s
-	WORD $0x6e24df5a // fmul v26.4s, v26.4s, v4.4s
-	FMOVQ (integerPanelArgs_scale+32)(R0), F7
-	WORD $0x6e27dfbd // fmul v29.4s, v29.4s, v7.4s
-	WORD $0x6e27df39 // fmul v25.4s, v25.4s, v7.4s
-	FMOVQ (integerPanelArgs_scale+48)(R0), F11
-	WORD $0x6e2bdf9c // fmul v28.4s, v28.4s, v11.4s
-	WORD $0x6e2bdf18 // fmul v24.4s, v24.4s, v11.4s
-	FMOVQ (integerPanelArgs_bias+0)(R0), F14
-	WORD $0x4e2ed7ff // fadd v31.4s, v31.4s, v14.4s
-	WORD $0x4e2ed77b // fadd v27.4s, v27.4s, v14.4s
-	FMOVQ (integerPanelArgs_bias+16)(R0), F6
-	WORD $0x4e26d7de // fadd v30.4s, v30.4s, v6.4s
-	WORD $0x4e26d75a // fadd v26.4s, v26.4s, v6.4s
-	FMOVQ (integerPanelArgs_bias+32)(R0), F9
-	WORD $0x4e29d7bd // fadd v29.4s, v29.4s, v9.4s
-	WORD $0x4e29d739 // fadd v25.4s, v25.4s, v9.4s
-	FMOVQ (integerPanelArgs_bias+48)(R0), F13
-	WORD $0x4e2dd79c // fadd v28.4s, v28.4s, v13.4s
-	WORD $0x4e2dd718 // fadd v24.4s, v24.4s, v13.4s
-	MOVD (integerPanelArgs_residual)(R0), R1
-	CBZ R1, skip37
-	MOVD (integerPanelArgs_residual)(R0), R3
-	MOVD (integerPanelArgs_residualStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ 0(R3), F15
-	WORD $0x4e2fd7ff // fadd v31.4s, v31.4s, v15.4s
-	FMOVQ 16(R3), F10
-	WORD $0x4e2ad7de // fadd v30.4s, v30.4s, v10.4s
-	FMOVQ 32(R3), F5
-	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d79c // fadd v28.4s, v28.4s, v8.4s
-	ADD R25, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd77b // fadd v27.4s, v27.4s, v12.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d75a // fadd v26.4s, v26.4s, v4.4s
-	FMOVQ 32(R3), F7
-	WORD $0x4e27d739 // fadd v25.4s, v25.4s, v7.4s
-	FMOVQ 48(R3), F11
-	WORD $0x4e2bd718 // fadd v24.4s, v24.4s, v11.4s
-
-rowsDone38:
-
-skip37:
-
-skip36:
-	MOVD (integerPanelArgs_out)(R0), R3
-	MOVD (integerPanelArgs_outStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
-	ADD R25, R3
-	FMOVQ F27, 0(R3)
-	FMOVQ F26, 16(R3)
-	FMOVQ F25, 32(R3)
-	FMOVQ F24, 48(R3)
-
-rowsDone39:
-	ADD $2, R2
-	SUB $2, R15
-
-check27:
-	CMP $2, R15
-	BGE loop28
-	B check40
-
-loop41:
-	VMOVI $0, V31.B16
-	VMOVI $0, V30.B16
-	VMOVI $0, V29.B16
-	VMOVI $0, V28.B16
-	MOVD (integerPanelArgs_lda)(R0), R1
-	MOVD (integerPanelArgs_a)(R0), R8
-	MADD R1, R8, R2, R8
-	MOVD (integerPanelArgs_b)(R0), R5
-	MOVD (integerPanelArgs_groups)(R0), R7
-	MOVBU (integerPanelArgs_narrow)(R0), R1
-	CBZ R1, skip43
-	B check44
-
-loop45:
-	FMOVS.P 4(R8), F14
-	VUXTL V14.B8, V6.H8
-	VLD4.P 64(R5), [V0.B16, V1.B16, V2.B16, V3.B16]
-	WORD $0x0f08a409 // sxtl v9.8h, v0.8b
-	WORD $0x0f46213f // smlal v31.4s, v9.4h, v6.h[0]
-	WORD $0x4f46213e // smlal2 v30.4s, v9.8h, v6.h[0]
-	WORD $0x4f08a40d // sxtl2 v13.8h, v0.16b
-	WORD $0x0f4621bd // smlal v29.4s, v13.4h, v6.h[0]
-	WORD $0x4f4621bc // smlal2 v28.4s, v13.8h, v6.h[0]
-	WORD $0x0f08a42f // sxtl v15.8h, v1.8b
-	WORD $0x0f5621ff // smlal v31.4s, v15.4h, v6.h[1]
-	WORD $0x4f5621fe // smlal2 v30.4s, v15.8h, v6.h[1]
-	WORD $0x4f08a42a // sxtl2 v10.8h, v1.16b
-	WORD $0x0f56215d // smlal v29.4s, v10.4h, v6.h[1]
-	WORD $0x4f56215c // smlal2 v28.4s, v10.8h, v6.h[1]
-	WORD $0x0f08a445 // sxtl v5.8h, v2.8b
-	WORD $0x0f6620bf // smlal v31.4s, v5.4h, v6.h[2]
-	WORD $0x4f6620be // smlal2 v30.4s, v5.8h, v6.h[2]
-	WORD $0x4f08a448 // sxtl2 v8.8h, v2.16b
-	WORD $0x0f66211d // smlal v29.4s, v8.4h, v6.h[2]
-	WORD $0x4f66211c // smlal2 v28.4s, v8.8h, v6.h[2]
-	WORD $0x0f08a46c // sxtl v12.8h, v3.8b
-	WORD $0x0f76219f // smlal v31.4s, v12.4h, v6.h[3]
-	WORD $0x4f76219e // smlal2 v30.4s, v12.8h, v6.h[3]
-	WORD $0x4f08a464 // sxtl2 v4.8h, v3.16b
-	WORD $0x0f76209d // smlal v29.4s, v4.4h, v6.h[3]
-	WORD $0x4f76209c // smlal2 v28.4s, v4.8h, v6.h[3]
-	SUB $1, R7
-
-check44:
-	CMP $1, R7
-	BGE loop45
-	B summed42
-
-skip43:
-	B check46
-
-loop47:
-	FMOVS.P 4(R8), F7
-	VLD2.P 32(R5), [V0.B16, V1.B16]
-	WORD $0x0f08a40b // sxtl v11.8h, v0.8b
-	WORD $0x0f47217f // smlal v31.4s, v11.4h, v7.h[0]
-	WORD $0x4f47217e // smlal2 v30.4s, v11.8h, v7.h[0]
-	WORD $0x4f08a40e // sxtl2 v14.8h, v0.16b
-	WORD $0x0f4721dd // smlal v29.4s, v14.4h, v7.h[0]
-	WORD $0x4f4721dc // smlal2 v28.4s, v14.8h, v7.h[0]
-	WORD $0x0f08a429 // sxtl v9.8h, v1.8b
-	WORD $0x0f57213f // smlal v31.4s, v9.4h, v7.h[1]
-	WORD $0x4f57213e // smlal2 v30.4s, v9.8h, v7.h[1]
-	WORD $0x4f08a42d // sxtl2 v13.8h, v1.16b
-	WORD $0x0f5721bd // smlal v29.4s, v13.4h, v7.h[1]
-	WORD $0x4f5721bc // smlal2 v28.4s, v13.8h, v7.h[1]
-	SUB $1, R7
-
-check46:
-	CMP $1, R7
-	BGE loop47
-
-summed42:
-	FMOVQ (integerPanelArgs_start+0)(R0), F15
-	VADD V15.S4, V31.S4, V31.S4
-	FMOVQ (integerPanelArgs_start+16)(R0), F10
-	VADD V10.S4, V30.S4, V30.S4
-	FMOVQ (integerPanelArgs_start+32)(R0), F5
-	VADD V5.S4, V29.S4, V29.S4
-	FMOVQ (integerPanelArgs_start+48)(R0), F8
-	VADD V8.S4, V28.S4, V28.S4
-	MOVD (integerPanelArgs_rowSums)(R0), R1
-	CBZ R1, skip48
-	ADD R2<<2, R1, R3
-	FMOVS 0(R3), F12
-	VDUP V12.S[0], V12.S4
-	FMOVQ (integerPanelArgs_zero+0)(R0), F4
-	WORD $0x6eac949f // mls v31.4s, v4.4s, v12.4s
-	FMOVQ (integerPanelArgs_zero+16)(R0), F6
-	WORD $0x6eac94de // mls v30.4s, v6.4s, v12.4s
-	FMOVQ (integerPanelArgs_zero+32)(R0), F11
-	WORD $0x6eac957d // mls v29.4s, v11.4s, v12.4s
-	FMOVQ (integerPanelArgs_zero+48)(R0), F14
-	WORD $0x6eac95dc // mls v28.4s, v14.4s, v12.4s
-
-skip48:
-	MOVBU (integerPanelArgs_scaled)(R0), R1
-	CBZ R1, skip49
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	FMOVQ (integerPanelArgs_scale+0)(R0), F9
-	WORD $0x6e29dfff // fmul v31.4s, v31.4s, v9.4s
-	FMOVQ (integerPanelArgs_scale+16)(R0), F7
-	WORD $0x6e27dfde // fmul v30.4s, v30.4s, v7.4s
-	FMOVQ (integerPanelArgs_scale+32)(R0), F13
-	WORD $0x6e2ddfbd // fmul v29.4s, v29.4s, v13.4s
-	FMOVQ (integerPanelArgs_scale+48)(R0), F15
-	WORD $0x6e2fdf9c // fmul v28.4s, v28.4s, v15.4s
-	FMOVQ (integerPanelArgs_bias+0)(R0), F10
-	WORD $0x4e2ad7ff // fadd v31.4s, v31.4s, v10.4s
-	FMOVQ (integerPanelArgs_bias+16)(R0), F5
-	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
-	FMOVQ (integerPanelArgs_bias+32)(R0), F8
-	WORD $0x4e28d7bd // fadd v29.4s, v29.4s, v8.4s
-	FMOVQ (integerPanelArgs_bias+48)(R0), F4
-	WORD $0x4e24d79c // fadd v28.4s, v28.4s, v4.4s
-	MOVD (integerPanelArgs_residual)(R0), R1
-	CBZ R1, skip50
-	MOVD (integerPanelArgs_residual)(R0), R3
-	MOVD (integerPanelArgs_residualStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d7ff // fadd v31.4s, v31.4s, v6.4s
-	FMOVQ 16(R3), F11
-	WORD $0x4e2bd7de // fadd v30.4s, v30.4s, v11.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd7bd // fadd v29.4s, v29.4s, v12.4s
-	FMOVQ 48(R3), F14
-	WORD $0x4e2ed79c // fadd v28.4s, v28.4s, v14.4s
-
-rowsDone51:
-
-skip50:
-
-skip49:
-	MOVD (integerPanelArgs_out)(R0), R3
-	MOVD (integerPanelArgs_outStride)(R0), R25
-	MADD R25, R3, R2, R3
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
-
-rowsDone52:
-	ADD $1, R2
-	SUB $1, R15
-
-check40:
-	CMP $1, R15
-	BGE loop41
+check1:
+	CMP $16, R4
+	BGE loop2
 	RET
 
 // func dotColumnsSIMD(p *blockColumnsArgs)
@@ -36486,12 +34978,12 @@ TEXT ·dotColumnsSIMD(SB), NOSPLIT, $0-8
 	MOVD (blockColumnsArgs_zeros)(R0), R4
 	MOVD (blockColumnsArgs_zeroStep)(R0), R6
 	MOVD (blockColumnsArgs_out)(R0), R5
-	FMOVQ 1152(R26), F31
-	FMOVQ 1168(R26), F30
-	FMOVQ 1184(R26), F29
-	FMOVQ 1200(R26), F28
-	FMOVQ 1216(R26), F27
-	FMOVQ 1232(R26), F26
+	FMOVQ 1216(R26), F31
+	FMOVQ 1232(R26), F30
+	FMOVQ 1136(R26), F29
+	FMOVQ 1152(R26), F28
+	FMOVQ 1168(R26), F27
+	FMOVQ 1184(R26), F26
 	MOVD (blockColumnsArgs_bits)(R0), R1
 	CMP $2, R1
 	BNE skip1
@@ -36689,12 +35181,12 @@ TEXT ·decodeColumnSIMD(SB), NOSPLIT, $0-8
 	MOVD (blockColumnsArgs_zeros)(R0), R4
 	MOVD (blockColumnsArgs_zeroStep)(R0), R6
 	MOVD (blockColumnsArgs_out)(R0), R5
-	FMOVQ 1152(R26), F31
-	FMOVQ 1168(R26), F30
-	FMOVQ 1184(R26), F29
-	FMOVQ 1200(R26), F28
-	FMOVQ 1216(R26), F27
-	FMOVQ 1232(R26), F26
+	FMOVQ 1216(R26), F31
+	FMOVQ 1232(R26), F30
+	FMOVQ 1136(R26), F29
+	FMOVQ 1152(R26), F28
+	FMOVQ 1168(R26), F27
+	FMOVQ 1184(R26), F26
 	MOVD (blockColumnsArgs_bits)(R0), R1
 	CMP $2, R1
 	BNE skip1
@@ -36911,10 +35403,10 @@ TEXT ·floatBytesSIMD(SB), NOSPLIT, $0-28
 	VDUP R1, V31.B16
 	MOVWU flip+24(FP), R1
 	VDUP R1, V30.S4
-	FMOVQ 1184(R26), F29
-	FMOVQ 1200(R26), F28
-	FMOVQ 1216(R26), F27
-	FMOVQ 1232(R26), F26
+	FMOVQ 1136(R26), F29
+	FMOVQ 1152(R26), F28
+	FMOVQ 1168(R26), F27
+	FMOVQ 1184(R26), F26
 	MOVD dst+0(FP), R2
 	MOVD src+8(FP), R3
 	MOVD n+16(FP), R4
@@ -38429,20 +36921,20 @@ DATA pool<>+1104(SB)/8, $0x0000002000000010
 DATA pool<>+1112(SB)/8, $0x0000008000000040
 DATA pool<>+1120(SB)/8, $0x7f8000017f800001
 DATA pool<>+1128(SB)/8, $0x7f8000017f800001
-DATA pool<>+1136(SB)/8, $0x8080808080808080
-DATA pool<>+1144(SB)/8, $0x8080808080808080
-DATA pool<>+1152(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA pool<>+1160(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA pool<>+1168(SB)/8, $0x0303030303030303
-DATA pool<>+1176(SB)/8, $0x0303030303030303
-DATA pool<>+1184(SB)/8, $0xffffff01ffffff00
-DATA pool<>+1192(SB)/8, $0xffffff03ffffff02
-DATA pool<>+1200(SB)/8, $0xffffff05ffffff04
-DATA pool<>+1208(SB)/8, $0xffffff07ffffff06
-DATA pool<>+1216(SB)/8, $0xffffff09ffffff08
-DATA pool<>+1224(SB)/8, $0xffffff0bffffff0a
-DATA pool<>+1232(SB)/8, $0xffffff0dffffff0c
-DATA pool<>+1240(SB)/8, $0xffffff0fffffff0e
+DATA pool<>+1136(SB)/8, $0xffffff01ffffff00
+DATA pool<>+1144(SB)/8, $0xffffff03ffffff02
+DATA pool<>+1152(SB)/8, $0xffffff05ffffff04
+DATA pool<>+1160(SB)/8, $0xffffff07ffffff06
+DATA pool<>+1168(SB)/8, $0xffffff09ffffff08
+DATA pool<>+1176(SB)/8, $0xffffff0bffffff0a
+DATA pool<>+1184(SB)/8, $0xffffff0dffffff0c
+DATA pool<>+1192(SB)/8, $0xffffff0fffffff0e
+DATA pool<>+1200(SB)/8, $0x4040404040404040
+DATA pool<>+1208(SB)/8, $0x4040404040404040
+DATA pool<>+1216(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA pool<>+1224(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA pool<>+1232(SB)/8, $0x0303030303030303
+DATA pool<>+1240(SB)/8, $0x0303030303030303
 DATA pool<>+1248(SB)/8, $0x437f0000437f0000
 DATA pool<>+1256(SB)/8, $0x437f0000437f0000
 GLOBL pool<>(SB), RODATA|NOPTR, $1264

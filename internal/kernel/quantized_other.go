@@ -2,7 +2,6 @@
 
 package kernel
 
-func integerPanel(t *integerPanelArgs) { integerPanelPlain(t) }
 func decodeColumn(t *blockColumnsArgs) { decodeColumnPlain(t) }
 func dotColumns(t *blockColumnsArgs)   { dotColumnsPlain(t) }
 

@@ -2,14 +2,6 @@
 
 package kernel
 
-func integerPanel(t *integerPanelArgs) {
-	if useSIMD {
-		integerPanelSIMD(t)
-	} else {
-		integerPanelPlain(t)
-	}
-}
-
 func decodeColumn(t *blockColumnsArgs) {
 	if useSIMD {
 		decodeColumnSIMD(t)

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/raw"
 )
 
 func drawn[T any](n int, draw func() T) []T {
@@ -22,61 +21,6 @@ func drawn[T any](n int, draw func() T) []T {
 
 // atGuard copies x to where a page that faults comes right after it.
 func atGuard[T any](t *testing.T, x []T) []T { return append(guarded[T](t, len(x), true)[:0], x...) }
-
-func byteValue(b byte, signed bool) int32 {
-	if signed {
-		return int32(int8(b))
-	}
-	return int32(b)
-}
-
-func packedProduct(m, n, k int, a, b []byte, unsigned bool) *IntegerGemmArgs {
-	p := &IntegerGemmArgs{M: m, N: n, A: a, LDA: k, IntegerPacking: NewIntegerPacking(b, k, unsigned), C: make([]float32, m*n), LDC: n, Alpha: 1}
-	p.B, p.Scratch = raw.Aligned(intmath.CeilDiv(n, Panel)*p.PanelBytes()), raw.Aligned(p.IntegerGemmScratch(m))
-	for j := 0; j < n; j += Panel {
-		p.Pack(p.B[j/Panel*p.PanelBytes():][:p.PanelBytes()], b[j:], min(Panel, n-j), n)
-	}
-	return p
-}
-
-func TestIntegerGemm(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 2))
-	anyByte := func() byte { return []byte{0, 127, 128, 255, byte(r.Uint32())}[r.IntN(5)] }
-	for trial := range 300 {
-		m, n, k := []int{1, 2, 3, 4, 5, 6, 13, 200}[trial%8], 1+r.IntN(50), 1+r.IntN(70)
-		narrow, unsigned, weight := r.IntN(2) == 0, r.IntN(2) == 0, anyByte
-		if narrow {
-			weight = func() byte {
-				return []byte{64, 192, byte(r.IntN(129) - 64)}[r.IntN(3)] ^ IntegerPacking{Unsigned: unsigned}.flip()
-			}
-		}
-		a, b := drawn(m*k, anyByte), drawn(k*n, weight)
-		p := packedProduct(m, n, k, a, b, unsigned)
-		p.A, p.B, p.C = atGuard(t, p.A), atGuard(t, p.B), atGuard(t, p.C)
-		require.True(t, p.Narrow || !narrow)
-		p.ASigned, p.AZero, p.BZero = r.IntN(2) == 0, anyByte(), drawn([]int{0, 1, n}[r.IntN(3)], anyByte)
-		p.Offset = drawn(r.IntN(2)*n, func() int32 { return r.Int32N(1000) })
-		sums := make([]int32, m*n)
-		for at := range sums {
-			i, j := at/n, at%n
-			sums[at] = entry(p.Offset, j)
-			for d := range k {
-				sums[at] += (byteValue(a[i*k+d], p.ASigned) - byteValue(p.AZero, p.ASigned)) * (byteValue(b[d*n+j], !unsigned) - byteValue(entry(p.BZero, j), !unsigned))
-			}
-		}
-		IntegerGemm(p)
-		require.Equal(t, sums, raw.As[int32](raw.Bytes(p.C)), "trial %d", trial)
-
-		p.Alpha, p.Scale, p.C = 2, drawn([]int{1, n}[r.IntN(2)], r.Float32), drawn(m*n, r.Float32)
-		p.Epilogue = Epilogue{Bias: drawn(n, r.Float32), Residual: p.C, ResidualStride: n, Activation: Clip{Max: 1e5}}
-		want := make([]float32, m*n)
-		for at, sum := range sums {
-			want[at] = min(max(float32(float32(sum)*(2*entry(p.Scale, at%n)))+p.Bias[at%n]+p.C[at], 0), 1e5)
-		}
-		IntegerGemm(p)
-		require.Equal(t, want, p.C, "trial %d", trial)
-	}
-}
 
 func blockwiseProduct(r *rand.Rand, m, n, k, bits, blockSize int) *BlockwiseGemmArgs {
 	blocks := n * intmath.CeilDiv(k, blockSize)
@@ -169,20 +113,6 @@ func TestQuantizingConversions(t *testing.T) {
 		x[at] = float32(at%2*2 - 1)
 		low, high := RangeOf(x)
 		require.Equal(t, [2]float32{min(x[at], 0), max(x[at], 0)}, [2]float32{low, high})
-	}
-}
-
-func BenchmarkIntegerGemm(b *testing.B) {
-	const m, n, k = 128, 1536, 384
-	for _, largest := range []byte{64, 127} {
-		b.Run(fmt.Sprint("weights to ", largest), func(b *testing.B) {
-			p := packedProduct(m, n, k, make([]byte, m*k), drawn(k*n, func() byte { return largest }), false)
-			p.Scale = []float32{1}
-			for b.Loop() {
-				IntegerGemm(p)
-			}
-			b.ReportMetric(2*m*n*k*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GOP/s")
-		})
 	}
 }
 

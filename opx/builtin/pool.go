@@ -38,6 +38,10 @@ func (f formula) pooled(kind pool.Kind, whole reduce.Op, x *tile.Tensor, w ops.W
 }
 
 func growMaxPool(f formula, op *ops.MaxPool) {
+	if y := maxPoolOfCodes(f.Context, op); y != nil {
+		f.yield(0, y)
+		return
+	}
 	x := f.wide(0)
 	if !f.HasOut(1) {
 		f.yield(0, f.pooled(pool.Max, reduce.Max, x, op.Window))

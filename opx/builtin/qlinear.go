@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -11,33 +12,56 @@ import (
 
 func init() {
 	register(func(op *ops.QLinear) opx.Opx { return qlinear{op: op} })
+	register(func(op *forms.QLinear) opx.Opx { return qlinear{op: &op.QLinear, activation: op.Activation} })
 }
 
 type qlinear struct {
 	opx.Base
-	op *ops.QLinear
+	op         *ops.QLinear
+	activation pointwise.Activation
 }
 
 func (x qlinear) Grow(c *opx.Context) error {
-	operands, result := x.op.Inputs(len(c.InInfo))
+	positions, result := x.op.Inputs(len(c.InInfo))
+	operands := make([]coded, len(positions))
+	for i, position := range positions {
+		operands[i] = codedInput(c, position)
+	}
+	var out *tile.Tensor
+	if c.Graph.Target().IsHost() {
+		out = x.onCodes(c, operands, codedInput(c, result))
+	}
+	if out == nil {
+		out = x.inFloat(c, operands, codedInput(c, result))
+	}
+	c.SetOut(0, out)
+	return nil
+}
+
+// inFloat does what the operator means.
+func (x qlinear) inFloat(c *opx.Context, operands []coded, result coded) *tile.Tensor {
 	var terms termList
 	var real *expr.Expr
 	if op, ok := x.op.Float.(*ops.Elementwise); ok {
 		args := make([]*expr.Expr, len(operands))
 		for i, operand := range operands {
-			args[i] = terms.dequantized(codedInput(c, operand))
+			args[i] = terms.dequantized(operand)
 		}
 		real = pointwise.Op(*op).Expr(tensor.Float32, args...)
 	} else {
 		inputs := make([]*tile.Tensor, len(operands))
 		for i, operand := range operands {
-			inputs[i] = terms.compute(c.Graph, terms.dequantized(codedInput(c, operand)))
+			inputs[i] = terms.compute(c.Graph, terms.dequantized(operand))
 		}
 		real = terms.arg(x.applyFloat(c, inputs))
 	}
-	q := codedInput(c, result)
-	c.SetOut(0, terms.compute(c.Graph, quantizeExpr(real, terms.arg(q.scale), terms.arg(q.zero), c.OutType(0))))
-	return nil
+	return x.quantized(c, &terms, real, result)
+}
+
+// quantized applies the activation, and gives the result's codes.
+func (x qlinear) quantized(c *opx.Context, terms *termList, real *expr.Expr, result coded) *tile.Tensor {
+	real = x.activation.Expr(tensor.Float32, real)
+	return terms.compute(c.Graph, quantizeExpr(real, terms.arg(result.scale), terms.arg(result.zero), c.OutType(0)))
 }
 
 func (x qlinear) applyFloat(c *opx.Context, inputs []*tile.Tensor) *tile.Tensor {

@@ -1,8 +1,6 @@
 package builtin
 
 import (
-	"slices"
-
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/intmath"
@@ -29,13 +27,9 @@ func init() {
 	})
 }
 
-// byteTerms is [quantized.Terms] in any shape that broadcasts, except that a
+// byteTerms may here be in any shape that broadcasts, except that a
 // vector is over the rows for LeftZero, and over the channels for the others.
-type byteTerms struct {
-	quantized.Terms
-	// resultZero, a scalar, has the scaled sums quantised to its type.
-	resultZero *tile.Tensor
-}
+type byteTerms = quantized.Terms
 
 // byteProduct multiplies by, or convolves with, an input of 8-bit codes.
 type byteProduct struct {
@@ -45,102 +39,20 @@ type byteProduct struct {
 	weights    int
 	transposed bool
 
-	packed     *quantized.Weights
-	packedFrom constantIdentity
-}
-
-// constantIdentity tells whether an input is the constant that it was at an earlier shape.
-type constantIdentity struct {
-	value *tensor.Tensor
-	view  *tile.Tensor
-}
-
-func (a constantIdentity) equal(b constantIdentity) bool {
-	return a.value == b.value && (a.view == b.view || a.view != nil && b.view != nil && a.view.Equal(b.view))
-}
-
-// pack returns the weights packed for the host's kernel, or nil if that cannot take them.
-func (x *byteProduct) pack(c *opx.Context) *quantized.Weights {
-	shape := c.InShape(x.weights)
-	if !c.Graph.Target().IsHost() || slices.Contains(shape, 0) || x.conv == nil && len(shape) != 2 || x.conv != nil && x.conv.Group > 1 {
-		return nil
-	}
-	source := constantIdentity{value: c.Const(x.weights)}
-	if source.value == nil {
-		if source.view = c.In(x.weights); !source.view.IsConstant() {
-			return nil
-		}
-	}
-	if x.packed != nil && source.equal(x.packedFrom) {
-		return x.packed
-	}
-	view := source.view
-	if view == nil {
-		// The program keeps only the packed form, so its budget is not charged for this view.
-		view = tile.NewGraph(*c.Graph.Target()).Constant("codes", source.value)
-		defer c.Release(source.value)
-	}
-	packed, err := quantized.Pack(c.Graph, x.asMatrix(c.Graph, view))
-	if err != nil {
-		panic(err)
-	}
-	x.packed, x.packedFrom = packed, source
-	return packed
-}
-
-// asMatrix returns constant weights with a column for each output channel.
-func (x *byteProduct) asMatrix(g *tile.Graph, weights *tile.Tensor) *tensor.Tensor {
-	last := weights.Rank() - 1
-	if x.conv != nil || x.transposed {
-		weights = weights.MoveDim(1, last).MoveDim(0, last)
-	}
-	if !weights.IsContiguous() {
-		g.CheckMemory(weights.Len())
-	}
-	value, _ := weights.ConstantValue()
-	matrix, _ := value.Reshape(weights.Len()/weights.Dim(last), weights.Dim(last))
-	return matrix
+	packed packedWeights
 }
 
 // multiply returns int32 sums, or float32 if there is a scale, or codes if they have a zero point.
 func (x *byteProduct) multiply(c *opx.Context, left *tile.Tensor, t byteTerms) *tile.Tensor {
 	variesByChannelAlone := func(t *tile.Tensor) bool { return t == nil || t.Rank() <= 1 }
-	if left.DType().IsInteger() && c.InType(x.weights).IsInteger() && (t.LeftZero == nil || t.LeftZero.Rank() == 0) &&
+	if left.DType().IsInteger() && c.InType(x.weights).IsInteger() && (t.ResultZero == nil || t.ResultZero.DType().IsInteger()) &&
+		(t.LeftZero == nil || t.LeftZero.Rank() == 0) &&
 		variesByChannelAlone(t.RightZero) && variesByChannelAlone(t.Offset) && variesByChannelAlone(t.Scale) {
-		if packed := x.pack(c); packed != nil {
-			return x.multiplyPacked(c, left, packed, t)
+		if out := x.multiplyPacked(c, left, t); out != nil {
+			return out
 		}
 	}
 	return x.applyTerms(c, x.multiplyWidened(c, left, t), t)
-}
-
-func (x *byteProduct) multiplyPacked(c *opx.Context, left *tile.Tensor, packed *quantized.Weights, t byteTerms) *tile.Tensor {
-	g, shape := c.Graph, c.OutShape(0)
-	last := len(shape) - 1
-	if x.conv != nil {
-		zero, window := t.LeftZero, x.conv.Resolve(left.Shape()[2:], c.InShape(x.weights)[2:])
-		if zero == nil {
-			zero = c.Scalar(left.DType(), 0)
-		}
-		left = quantized.Patches(g, left.MoveDim(1, last), zero, quantized.Window(window))
-		shape = slices.Concat(shape[:1], shape[2:], shape[1:2])
-		if t.Residual != nil {
-			t.Residual = t.Residual.MoveDim(1, last)
-		}
-	}
-	left = g.Reshape(left, left.Len()/left.Dim(-1), left.Dim(-1))
-	if t.Residual != nil {
-		t.Residual = g.Reshape(t.Residual, left.Dim(0), shape[last])
-	}
-	out := g.Reshape(packed.Multiply(g, left, t.Terms), shape...)
-	if t.resultZero != nil {
-		var terms termList
-		out = terms.compute(g, t.requantized(&terms, terms.arg(out)))
-	}
-	if x.conv != nil {
-		return out.MoveDim(last, 1)
-	}
-	return out
 }
 
 // exactFloatDepth is the most products of centred bytes whose sum float32 is sure to hold exactly.
@@ -221,15 +133,10 @@ func (x *byteProduct) applyTerms(c *opx.Context, sums *tile.Tensor, t byteTerms)
 		e = e.Cast(tensor.Int32).Add(perChannel(t.Offset))
 	}
 	e = t.Expr(e, perChannel(t.Scale), perChannel(t.Bias), terms.arg(t.Residual))
-	return terms.compute(c.Graph, t.requantized(&terms, e))
-}
-
-// requantized takes scaled sums to the result's codes, if it has a zero point.
-func (t byteTerms) requantized(terms *termList, e *expr.Expr) *expr.Expr {
-	if t.resultZero == nil {
-		return e
+	if t.ResultZero != nil {
+		e = encodeExpr(e, tensor.Float32, terms.arg(t.ResultZero), t.ResultZero.DType(), true)
 	}
-	return encodeExpr(e, tensor.Float32, terms.arg(t.resultZero), t.resultZero.DType(), true)
+	return terms.compute(c.Graph, e)
 }
 
 // scaledProduct lowers ScaledMatMul and ScaledConv.
@@ -241,11 +148,12 @@ type scaledProduct struct {
 
 func (x *scaledProduct) Grow(c *opx.Context) error {
 	left := c.In(0)
-	t := quantized.Terms{
+	t := byteTerms{
 		LeftZero: parameterInput(c, forms.LeftZeroInput), RightZero: parameterInput(c, forms.RightZeroInput), Scale: parameterInput(c, forms.ScaleInput),
+		Offset: parameterInput(c, forms.OffsetInput), ResultZero: parameterInput(c, forms.ResultZeroInput),
 		Epilogue: epilogue.Epilogue{Alpha: x.alpha, Bias: c.In(forms.BiasInput), Residual: c.In(forms.ResidualInput), Activation: x.activation},
 	}
-	c.SetOut(0, x.multiply(c, left, byteTerms{Terms: t}))
+	c.SetOut(0, x.multiply(c, left, t))
 	return nil
 }
 
@@ -264,7 +172,7 @@ func (x *quantizedProduct) Grow(c *opx.Context) error {
 	} else if x.op.TransA {
 		left.codes = left.codes.Transpose(1, 0)
 	}
-	t := byteTerms{quantized.Terms{LeftZero: left.zero, RightZero: right.zero, Offset: parameterInput(c, in.Offset)}, result.zero}
+	t := byteTerms{LeftZero: left.zero, RightZero: right.zero, Offset: parameterInput(c, in.Offset), ResultZero: result.zero}
 	t.Alpha = 1
 	if right.scale != nil {
 		t.Scale = productScale(g, x.op.Alpha, alongAxis(left.scale, 1), right.scale, result.scale)

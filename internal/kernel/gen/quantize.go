@@ -10,7 +10,7 @@ import (
 const codeRun = 16
 
 func quantized() {
-	integerPanel()
+	integerKernels()
 	dotColumns()
 	decodeColumn()
 	roundFloats()

@@ -1,5 +1,5 @@
 // Package quantized holds the work on quantised tensors that the other tile
-// libraries cannot express: choosing a scale, and the host's products of packed codes.
+// libraries cannot express: choosing a scale, and the host's operators on codes.
 package quantized
 
 import (

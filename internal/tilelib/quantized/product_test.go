@@ -37,11 +37,11 @@ func TestPackingKeepsToTheBudget(t *testing.T) {
 
 	// One column takes a whole panel.
 	g.SetBudget(budget{t.Context(), 2 * column.Len()})
-	require.PanicsWithValue(t, errRefused, func() { _, _ = quantized.Pack(g, column) })
+	require.PanicsWithValue(t, errRefused, func() { _, _ = quantized.PackMatrix(g, column, false) })
 
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	g.SetBudget(budget{cancelled, 1 << 20})
-	_, err = quantized.Pack(g, column)
+	_, err = quantized.PackMatrix(g, column, false)
 	require.ErrorIs(t, err, context.Canceled)
 }

@@ -1,0 +1,120 @@
+package kernel
+
+import (
+	endian "encoding/binary"
+
+	"github.com/inlay/inlay/internal/raw"
+)
+
+// burst8Bit bounds the codes in one call of assembly, which the scheduler cannot interrupt.
+const burst8Bit = 1 << 18
+
+// ByteForm is how a kernel wants 8-bit codes: as signed bytes, or unsigned in one byte or two.
+// A change of sign moves them by 128.
+type ByteForm struct{ Signed, Wide bool }
+
+// Size returns the bytes of an element.
+func (f ByteForm) Size() int {
+	if f.Wide {
+		return 2
+	}
+	return 1
+}
+
+// Convert puts codes in the form.
+func (f ByteForm) Convert(dst, src []byte, signed bool) {
+	mustMatch("dst", len(dst), len(src)*f.Size())
+	switch flip := signFlip(signed != f.Signed); {
+	case f.Wide:
+		widenBytes(raw.As[uint16](dst), src, flip)
+	case flip != 0:
+		flipBytes(dst, src, flip)
+	default:
+		copy(dst, src)
+	}
+}
+
+// Fill puts one code in the form, over and over.
+func (f ByteForm) Fill(dst []byte, code byte, signed bool) {
+	first := [2]byte{code ^ signFlip(signed != f.Signed)}
+	for done := copy(dst, first[:f.Size()]); done < len(dst); {
+		done += copy(dst[done:], dst[:done])
+	}
+}
+
+// CodeSum adds two tensors of codes of one type.
+type CodeSum struct{ args codeSumArgs }
+
+// codeSumArgs describes a*aScale + (b*bScale + offset), for unsigned codes.
+type codeSumArgs struct {
+	codeArgs
+	aScale, bScale, offset float32
+}
+
+// NewCodeSum takes the scales of the operands over that of the result, and bounds in the same unit.
+// As in ONNX Runtime, the result takes its zero point before it is rounded.
+func NewCodeSum(a, b, result Coding, aScale, bScale float32, bounds Clip) *CodeSum {
+	args := codeSumArgs{codeArgs: result.args(bounds), aScale: aScale, bScale: bScale}
+	args.offset = result.unsignedZero() - (float32(aScale*a.unsignedZero()) + float32(bScale*b.unsignedZero()))
+	args.high += result.unsignedZero()
+	args.zero = 0
+	return &CodeSum{args}
+}
+
+// Apply sets dst, which may be either operand.
+func (s *CodeSum) Apply(dst, a, b []byte) {
+	mustMatch("a", len(a), len(dst))
+	mustMatch("b", len(b), len(dst))
+	addCodes(&s.args, dst, a, b)
+}
+
+// LookUpCodes replaces each byte by its entry in a table.
+func LookUpCodes(dst, src []byte, table *[256]byte) {
+	mustMatch("dst", len(dst), len(src))
+	lookUpCodes(dst, src, table)
+}
+
+func addCodesPlain(p *codeSumArgs, dst, a, b []byte) {
+	flip := byte(p.flip)
+	for i := range dst {
+		dst[i] = p.encode(multiplyAdd(float32(a[i]^flip), p.aScale, multiplyAdd(float32(b[i]^flip), p.bScale, p.offset)))
+	}
+}
+
+func lookUpCodesPlain(dst, src []byte, table *[256]byte) {
+	for i, code := range src {
+		dst[i] = table[code]
+	}
+}
+
+// These fill a word with the lowest bits of its bytes, and of its pairs of them.
+const everyByte, everyPair = 0x0101010101010101, 0x0001000100010001
+
+func flipBytesPlain(dst, src []byte, flip byte) {
+	for ; len(src) >= 8; dst, src = dst[8:], src[8:] {
+		endian.LittleEndian.PutUint64(dst, endian.LittleEndian.Uint64(src)^everyByte*uint64(flip))
+	}
+	for i, b := range src {
+		dst[i] = b ^ flip
+	}
+}
+
+func widenBytesPlain(dst []uint16, src []byte, flip byte) {
+	for i, b := range src {
+		dst[i] = uint16(b ^ flip)
+	}
+}
+
+// sumPairs adds each pair of a word's bytes.
+func sumPairs(word uint64) uint64 { return word&(0xff*everyPair) + word>>8&(0xff*everyPair) }
+
+// sumBytes adds eight at a time, as four pairs that a multiplication gathers in the top bits.
+func sumBytes(x []byte, flip byte) (sum int32) {
+	for ; len(x) >= 8; x = x[8:] {
+		sum += int32(sumPairs(endian.LittleEndian.Uint64(x)^everyByte*uint64(flip)) * everyPair >> 48)
+	}
+	for _, b := range x {
+		sum += int32(b ^ flip)
+	}
+	return sum
+}

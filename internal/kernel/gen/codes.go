@@ -1,0 +1,145 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	. "github.com/mmcloughlin/avo/reg"
+)
+
+// broadcastBits fills a register with a word.
+func broadcastBits(word uint32, to Register) {
+	VPBROADCASTD(table(fmt.Sprintf("splat%08x", word), word), to)
+}
+
+// An encoder turns floats into codes as a codeArgs says. It takes registers 11 to 15.
+type encoder struct{ high, zero, low, flip, order Register }
+
+func newEncoder() encoder {
+	field, e := fieldOf("codeArgs"), encoder{vec(11), vec(12), vec(13), vec(14), vec(15)}
+	VBROADCASTSS(field("high"), e.high)
+	VPBROADCASTW(field("zero"), e.zero)
+	VPBROADCASTB(field("low"), e.low)
+	VPBROADCASTB(field("flip"), e.flip)
+	VMOVUPS(packedOrder(), e.order)
+	return e
+}
+
+// packedOrder returns the permutation that follows packing, which leaves a word of every vector in each 16 bytes.
+func packedOrder() Mem {
+	name := fmt.Sprint("packedOrder", lanes)
+	if _, ok := tables[name]; !ok {
+		tables[name] = GLOBL(name, RODATA|NOPTR)
+		for word := range lanes {
+			DATA(4*word, U32(word%(lanes/4)*4+word/(lanes/4)))
+		}
+	}
+	return tables[name]
+}
+
+// encode leaves the codes of two or four vectors in the first, which it returns.
+func (e encoder) encode(x []Register) Register {
+	for _, v := range x {
+		VMINPS(v, e.high, v) // keeps NaN, which converts to the least integer
+		VCVTPS2DQ(v, v)
+	}
+	for i := 0; i < len(x); i += 2 {
+		VPACKSSDW(x[i+1], x[i], x[i])
+		VPADDSW(e.zero, x[i], x[i])
+	}
+	codes := x[0]
+	VPACKUSWB(x[len(x)-2], codes, codes)
+	VPMAXUB(e.low, codes, codes)
+	VXORPS(e.flip, codes, codes)
+	VPERMD(codes, e.order, codes)
+	return codes
+}
+
+// eachVectorOfCodes loops over the parameter n, and passes the index of a vector of bytes.
+func eachVectorOfCodes(body func(index Register)) {
+	n := Load(Param("n"), RCX)
+	XORQ(RBX, RBX)
+	top := here("codes")
+	body(RBX)
+	ADDQ(U8(vectorBytes), RBX)
+	CMPQ(RBX, n)
+	JL(top)
+}
+
+func addCodes() {
+	function("addCodes", "func(p *codeSumArgs, dst, a, b *byte, n int)")
+	Load(Param("p"), block)
+	dst, a, b := Load(Param("dst"), RDI), Load(Param("a"), RSI), Load(Param("b"), RDX)
+	field, e, x := fieldOf("codeSumArgs"), newEncoder(), vecs(0, 4)
+	term, aScale, bScale, offset, flip := vec(4), vec(5), vec(6), vec(7), vec(8)
+	VBROADCASTSS(field("aScale"), aScale)
+	VBROADCASTSS(field("bScale"), bScale)
+	VBROADCASTSS(field("offset"), offset)
+	VPBROADCASTD(fieldOf("codeArgs")("flip"), flip)
+	eachVectorOfCodes(func(index Register) {
+		for v, sum := range x {
+			decode := func(codes, to Register) {
+				VPMOVZXBD(at(codes).Idx(index, 1).Offset(v*lanes), to)
+				VXORPS(flip, to, to)
+				VCVTDQ2PS(to, to)
+			}
+			decode(b, sum)
+			VFMADD213PS(offset, bScale, sum)
+			decode(a, term)
+			VFMADD231PS(term, aScale, sum)
+		}
+		VMOVUPS(e.encode(x), at(dst).Idx(index, 1))
+	})
+	leave()
+}
+
+func flipBytes() {
+	function("flipBytes", "func(dst, src *byte, n int, flip uint32)")
+	loadFlip()
+	VPBROADCASTB(X15, Y15)
+	dst, src := Load(Param("dst"), RDI), Load(Param("src"), RSI)
+	eachVectorOfCodes(func(index Register) {
+		VPXOR(at(src).Idx(index, 1), Y15, Y0)
+		VMOVDQU(Y0, at(dst).Idx(index, 1))
+	})
+	leave()
+}
+
+// lookUpCodes shuffles each 16 entries of the table. VPSHUFB gives zero for a negative index, so a code
+// meets the rows of its half of the table up to its own. They are stored as differences, which cancel.
+func lookUpCodes() {
+	const halfRows = 8
+	framedFunction("lookUpCodes", "func(dst, src, table *byte, n int)")
+	dst, src, entries := Load(Param("dst"), RDI), Load(Param("src"), RSI), Load(Param("table"), RDX)
+	differences := AllocLocal(2 * halfRows * vectorBytes)
+	code, row, sixteen, sign, result := Y0, Y1, Y2, Y3, Y4
+	for i := range 2 * halfRows {
+		VBROADCASTI128(at(entries).Offset(16*i), row)
+		if i%halfRows > 0 {
+			VBROADCASTI128(at(entries).Offset(16*(i-1)), code)
+			VPXOR(code, row, row)
+		}
+		VMOVDQU(row, differences.Offset(i*vectorBytes))
+	}
+	broadcastBits(0x10101010, sixteen)
+	broadcastBits(0x80808080, sign)
+	eachVectorOfCodes(func(index Register) {
+		VPXOR(result, result, result)
+		for i := range 2 * halfRows {
+			switch i {
+			case 0:
+				VMOVDQU(at(src).Idx(index, 1), code)
+			case halfRows:
+				VPXOR(at(src).Idx(index, 1), sign, code)
+			default:
+				VPSUBSB(sixteen, code, code)
+			}
+			VMOVDQU(differences.Offset(i*vectorBytes), row)
+			VPSHUFB(code, row, row)
+			VPXOR(row, result, result)
+		}
+		VMOVDQU(result, at(dst).Idx(index, 1))
+	})
+	leave()
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	. "github.com/mmcloughlin/avo/reg"
+)
+
+var (
+	tapsField = fieldOf("tapsArgs")
+
+	windowStart, nextTap, endOfTaps = RSI, RDX, R10
+)
+
+// eachWindow points windowStart at each window, and endOfTaps beyond the list of taps.
+func eachWindow(body func()) {
+	MOVQ(tapsField("taps").Offset(sliceLength), endOfTaps)
+	SHLQ(U8(3), endOfTaps)
+	ADDQ(tapsField("taps"), endOfTaps)
+	MOVQ(tapsField("rows"), R8)
+	repeat(R9, tapsField("rows").Offset(sliceLength), func() {
+		MOVQ(at(R8), windowStart)
+		ADDQ(tapsField("in"), windowStart)
+		body()
+		ADDQ(U8(8), R8)
+	})
+}
+
+// tapAt addresses the codes of a tap, so many after the next.
+func tapAt(k int) Mem {
+	MOVQ(at(nextTap).Offset(8*k), RBX)
+	return at(windowStart).Idx(RBX, 1)
+}
+
+// sumTaps sums a vector of channels. It interleaves the codes of two taps, which VPMADDWD multiplies and adds.
+func sumTaps() {
+	function("sumTaps", "func(p *tapsArgs)")
+	Load(Param("p"), block)
+	sums, first, second, pairs, x, zero := vecs(0, 4), vec(4), vec(5), vec(6), vec(7), vec(8)
+	weights, lastTap, out := RCX, R11, RDI
+	interleaves := []func(...Op){VPUNPCKLBW, VPUNPCKHBW}
+	addPair := func(second Register) {
+		for v, sum := range sums {
+			if v%2 == 0 {
+				interleaves[v/2](second, first, pairs)
+			}
+			interleaves[v%2](zero, pairs, x)
+			VPMADDWD(at(weights).Offset(v*vectorBytes), x, x)
+			VPADDD(x, sum, sum)
+		}
+	}
+	VXORPS(zero, zero, zero)
+	MOVQ(tapsField("sums"), out)
+	eachWindow(func() {
+		for _, sum := range sums {
+			VXORPS(sum, sum, sum)
+		}
+		MOVQ(tapsField("taps"), nextTap)
+		MOVQ(tapsField("weights"), weights)
+		LEAQ(at(endOfTaps).Offset(-8), lastTap)
+		while(func() { CMPQ(nextTap, lastTap) }, JB, func() {
+			VMOVUPS(tapAt(0), first)
+			VMOVUPS(tapAt(1), second)
+			addPair(second)
+			ADDQ(tapsField("pairStride"), weights)
+			ADDQ(U8(2*8), nextTap)
+		})
+		unless(JNE, func() {
+			VMOVUPS(tapAt(0), first)
+			addPair(zero)
+		})
+		storeInterleaved(sums, x, out)
+		ADDQ(U32(sumRowBytes), out)
+	})
+	leave()
+}
+
+// storeInterleaved stores the first 16 bytes of each of four vectors, then the second, and so on.
+func storeInterleaved(vectors []Register, temp, out Register) {
+	if wide() {
+		for i := range 16 {
+			VEXTRACTI32X4(U8(i/4), vectors[i%4], at(out).Offset(16*i))
+		}
+		return
+	}
+	for i, halves := range []U8{0x20, 0x20, 0x31, 0x31} {
+		VPERM2I128(halves, vectors[i%2*2+1], vectors[i%2*2], temp)
+		VMOVUPS(temp, at(out).Offset(i*vectorBytes))
+	}
+}
+
+func maxTaps() {
+	function("maxTaps", "func(p *tapsArgs)")
+	Load(Param("p"), block)
+	largest, flip, channel, out := Y0, Y1, RCX, RDI
+	VPBROADCASTB(tapsField("flip"), flip)
+	MOVQ(tapsField("out"), out)
+	eachWindow(func() {
+		XORQ(channel, channel)
+		channels := here("channels")
+		VPXOR(largest, largest, largest)
+		MOVQ(tapsField("taps"), nextTap)
+		taps := here("taps")
+		VPMAXUB(tapAt(0), largest, largest)
+		ADDQ(U8(8), nextTap)
+		CMPQ(nextTap, endOfTaps)
+		JB(taps)
+		VPXOR(flip, largest, largest)
+		VMOVDQU(largest, at(out).Idx(channel, 1))
+		ADDQ(U8(vectorBytes), windowStart)
+		ADDQ(U8(vectorBytes), channel)
+		CMPQ(channel, tapsField("channels"))
+		JL(channels)
+		ADDQ(tapsField("channels"), out)
+	})
+	leave()
+}

@@ -1,0 +1,16 @@
+//go:build !purego
+
+package kernel
+
+import "testing"
+
+// TestIntegerGemmWithoutVNNI takes the path of a processor that has AVX-512 but lacks it.
+func TestIntegerGemmWithoutVNNI(t *testing.T) {
+	if !useVNNI {
+		t.Skip("the other tests take this path")
+	}
+	defer func() { useVNNI = true }()
+	useVNNI = false
+	TestIntegerGemm(t)
+	TestIntegerGemmAtTheBoundsOfChunks(t)
+}
