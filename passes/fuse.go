@@ -21,6 +21,9 @@ var fusions = [][]rule{
 }
 
 func (r *run) fuse(g *ir.Graph) {
+	if r.computesOnCodes() {
+		r.chooseSignedness(g)
+	}
 	for _, stage := range fusions {
 		r.sweep(g, append([]rule{unfusable}, stage...)...)
 	}

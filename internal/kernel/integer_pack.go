@@ -22,6 +22,9 @@ const (
 	widened
 )
 
+// MultipliesSignedCodes says which type of left operand a product can read where it lies.
+const MultipliesSignedCodes = dotsAreSigned
+
 // IntegerPacking is how the 8-bit right operand of [IntegerGemm] is stored: in panels
 // of columns, within which a quad of each column is adjacent. An unsigned operand is stored less 128.
 type IntegerPacking struct {
