@@ -42,7 +42,7 @@ const IntegerTileRows = 6
 // rowBlock returns how many of m rows to sum before they are finished. A shallow product
 // keeps its sums in the first-level cache, and a deep one fetches its weights seldom.
 func (p IntegerPacking) rowBlock(m int) int {
-	const fewestRows, mostRows, stepsInCall = 48, 144, 64 << 10
+	const fewestRows, mostRows, stepsInCall = 96, 144, 64 << 10
 	limit := min(max(2*p.steps(), fewestRows), mostRows, max(stepsInCall/p.steps(), 1))
 	return intmath.RoundUp(evenShare(m, limit), IntegerTileRows)
 }

@@ -54273,27 +54273,25 @@ skip2:
 
 // func chunkedPanelAVX2(p *integerPanelArgs)
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·chunkedPanelAVX2(SB), NOSPLIT, $48-8
+TEXT ·chunkedPanelAVX2(SB), NOSPLIT, $32-8
 	MOVQ         p+0(FP), AX
-	VPBROADCASTD splat80808080<>+0(SB), Y0
+	VBROADCASTSS splat80808080<>+0(SB), Y0
 	MOVQ         integerPanelArgs_b+0(AX), SI
 	MOVQ         integerPanelArgs_steps+0(AX), CX
-	MOVQ         integerPanelArgs_steps+8(AX), DI
-	SHLQ         $0x03, DI
-	ADDQ         integerPanelArgs_steps+0(AX), DI
-	MOVQ         DI, (SP)
 	MOVQ         integerPanelArgs_centres+0(AX), R15
+	MOVQ         integerPanelArgs_steps+8(AX), R8
+	SHLQ         $0x03, R8
+	ADDQ         integerPanelArgs_steps+0(AX), R8
 
 chunk1:
 	MOVQ    integerPanelArgs_chunk+0(AX), DI
 	LEAQ    (CX)(DI*8), DI
-	CMPQ    DI, (SP)
-	CMOVQHI (SP), DI
+	CMPQ    DI, R8
+	CMOVQHI R8, DI
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 
 step2:
-	MOVQ       (CX), BX
 	VPMADDUBSW (SI), Y0, Y1
 	VPADDW     Y1, Y2, Y2
 	VPMADDUBSW 32(SI), Y0, Y1
@@ -54305,212 +54303,551 @@ step2:
 	VMOVUPS    Y2, (R15)
 	VMOVUPS    Y3, 32(R15)
 	ADDQ       $0x00000040, R15
-	CMPQ       CX, (SP)
+	CMPQ       CX, R8
 	JB         chunk1
 	MOVQ       integerPanelArgs_steps+8(AX), DX
 	IMUL3Q     $0x00000040, DX, DX
 	ADDQ       integerPanelArgs_b+0(AX), DX
 	MOVQ       integerPanelArgs_sums+0(AX), R14
-	MOVQ       $0x00000000, 8(SP)
+	MOVQ       $0x00000000, (SP)
 	JMP        check3
 
 loop4:
-	MOVQ BX, 8(SP)
-	MOVQ integerPanelArgs_rows+0(AX), CX
-	MOVQ -48(CX)(BX*8), R8
-	ADDQ integerPanelArgs_a+0(AX), R8
-	MOVQ -40(CX)(BX*8), R9
-	ADDQ integerPanelArgs_a+0(AX), R9
-	MOVQ -32(CX)(BX*8), R10
-	ADDQ integerPanelArgs_a+0(AX), R10
-	MOVQ -24(CX)(BX*8), R11
-	ADDQ integerPanelArgs_a+0(AX), R11
-	MOVQ -16(CX)(BX*8), R12
-	ADDQ integerPanelArgs_a+0(AX), R12
-	MOVQ -8(CX)(BX*8), R13
-	ADDQ integerPanelArgs_a+0(AX), R13
-	MOVQ integerPanelArgs_b+0(AX), SI
-	MOVQ integerPanelArgs_steps+0(AX), CX
-	MOVQ integerPanelArgs_steps+8(AX), DI
-	SHLQ $0x03, DI
-	ADDQ integerPanelArgs_steps+0(AX), DI
-	MOVQ DI, 16(SP)
-	MOVQ integerPanelArgs_centres+0(AX), R15
-
-chunk5:
-	MOVQ         integerPanelArgs_chunk+0(AX), DI
-	LEAQ         (CX)(DI*8), DI
-	CMPQ         DI, 16(SP)
-	CMOVQHI      16(SP), DI
-	PREFETCHT1   (DX)
-	ADDQ         $0x00000040, DX
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -48(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         -40(CX)(BX*8), R9
+	ADDQ         integerPanelArgs_a+0(AX), R9
+	MOVQ         -32(CX)(BX*8), R10
+	ADDQ         integerPanelArgs_a+0(AX), R10
+	MOVQ         -24(CX)(BX*8), R11
+	ADDQ         integerPanelArgs_a+0(AX), R11
+	MOVQ         -16(CX)(BX*8), R12
+	ADDQ         integerPanelArgs_a+0(AX), R12
+	MOVQ         -8(CX)(BX*8), R13
+	ADDQ         integerPanelArgs_a+0(AX), R13
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	MOVQ         DI, 8(SP)
+	MOVQ         integerPanelArgs_centres+0(AX), R15
 	MOVQ         (CX), BX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
+	VBROADCASTSS (R8)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y0
 	VPMADDUBSW   Y13, Y14, Y1
-	VPBROADCASTD (R9)(BX*1), Y14
+	VBROADCASTSS (R9)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y2
 	VPMADDUBSW   Y13, Y14, Y3
-	VPBROADCASTD (R10)(BX*1), Y14
+	VBROADCASTSS (R10)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y4
 	VPMADDUBSW   Y13, Y14, Y5
-	VPBROADCASTD (R11)(BX*1), Y14
+	VBROADCASTSS (R11)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y6
 	VPMADDUBSW   Y13, Y14, Y7
-	VPBROADCASTD (R12)(BX*1), Y14
+	VBROADCASTSS (R12)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y8
 	VPMADDUBSW   Y13, Y14, Y9
-	VPBROADCASTD (R13)(BX*1), Y14
+	VBROADCASTSS (R13)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y10
 	VPMADDUBSW   Y13, Y14, Y11
-	ADDQ         $0x00000040, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JAE          skip6
 
-step7:
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Y12
-	VMOVUPS      32(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
+chunk5:
+	MOVQ         8(SP), DI
+	CMPQ         DI, integerPanelArgs_chunk+0(AX)
+	CMOVQGT      integerPanelArgs_chunk+0(AX), DI
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000040, DX
+	CMPQ         DI, $0x01
+	JE           summed6
+	MOVQ         8(CX), BX
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y1, Y1
-	VPBROADCASTD (R9)(BX*1), Y14
+	VBROADCASTSS (R9)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y3, Y3
-	VPBROADCASTD (R10)(BX*1), Y14
+	VBROADCASTSS (R10)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y5, Y5
-	VPBROADCASTD (R11)(BX*1), Y14
+	VBROADCASTSS (R11)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y7, Y7
-	VPBROADCASTD (R12)(BX*1), Y14
+	VBROADCASTSS (R12)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y9, Y9
-	VPBROADCASTD (R13)(BX*1), Y14
+	VBROADCASTSS (R13)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y10, Y10
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y11, Y11
-	ADDQ         $0x00000040, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step7
+	CMPQ         DI, $0x02
+	JE           summed6
+	MOVQ         16(CX), BX
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	CMPQ         DI, $0x03
+	JE           summed6
+	MOVQ         24(CX), BX
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	CMPQ         DI, $0x04
+	JE           summed6
+	MOVQ         32(CX), BX
+	VMOVUPS      256(SI), Y12
+	VMOVUPS      288(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	CMPQ         DI, $0x05
+	JE           summed6
+	MOVQ         40(CX), BX
+	VMOVUPS      320(SI), Y12
+	VMOVUPS      352(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	CMPQ         DI, $0x06
+	JE           summed6
+	MOVQ         48(CX), BX
+	VMOVUPS      384(SI), Y12
+	VMOVUPS      416(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	CMPQ         DI, $0x07
+	JE           summed6
+	MOVQ         56(CX), BX
+	VMOVUPS      448(SI), Y12
+	VMOVUPS      480(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
 
-skip6:
-	VPBROADCASTD splat00010001<>+0(SB), Y14
-	VMOVUPS      (R15), Y12
-	VMOVUPS      32(R15), Y13
+summed6:
+	VBROADCASTSS splat00010001<>+0(SB), Y15
 	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JE           skip8
+	SUBQ         DI, 8(SP)
 	JNE          skip9
-	VPSUBW       Y12, Y0, Y0
-	VPMADDWD     Y14, Y0, Y0
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
 	VMOVUPS      Y0, (R14)
-	VPSUBW       Y13, Y1, Y1
-	VPMADDWD     Y14, Y1, Y1
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
 	VMOVUPS      Y1, 32(R14)
-	VPSUBW       Y12, Y2, Y2
-	VPMADDWD     Y14, Y2, Y2
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       256(R14), Y2, Y2
 	VMOVUPS      Y2, 256(R14)
-	VPSUBW       Y13, Y3, Y3
-	VPMADDWD     Y14, Y3, Y3
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VPADDD       288(R14), Y3, Y3
 	VMOVUPS      Y3, 288(R14)
-	VPSUBW       Y12, Y4, Y4
-	VPMADDWD     Y14, Y4, Y4
+	VPSUBW       (R15), Y4, Y4
+	VPMADDWD     Y15, Y4, Y4
+	VPADDD       512(R14), Y4, Y4
 	VMOVUPS      Y4, 512(R14)
-	VPSUBW       Y13, Y5, Y5
-	VPMADDWD     Y14, Y5, Y5
+	VPSUBW       32(R15), Y5, Y5
+	VPMADDWD     Y15, Y5, Y5
+	VPADDD       544(R14), Y5, Y5
 	VMOVUPS      Y5, 544(R14)
-	VPSUBW       Y12, Y6, Y6
-	VPMADDWD     Y14, Y6, Y6
+	VPSUBW       (R15), Y6, Y6
+	VPMADDWD     Y15, Y6, Y6
+	VPADDD       768(R14), Y6, Y6
 	VMOVUPS      Y6, 768(R14)
-	VPSUBW       Y13, Y7, Y7
-	VPMADDWD     Y14, Y7, Y7
+	VPSUBW       32(R15), Y7, Y7
+	VPMADDWD     Y15, Y7, Y7
+	VPADDD       800(R14), Y7, Y7
 	VMOVUPS      Y7, 800(R14)
-	VPSUBW       Y12, Y8, Y8
-	VPMADDWD     Y14, Y8, Y8
+	VPSUBW       (R15), Y8, Y8
+	VPMADDWD     Y15, Y8, Y8
+	VPADDD       1024(R14), Y8, Y8
 	VMOVUPS      Y8, 1024(R14)
-	VPSUBW       Y13, Y9, Y9
-	VPMADDWD     Y14, Y9, Y9
+	VPSUBW       32(R15), Y9, Y9
+	VPMADDWD     Y15, Y9, Y9
+	VPADDD       1056(R14), Y9, Y9
 	VMOVUPS      Y9, 1056(R14)
-	VPSUBW       Y12, Y10, Y10
-	VPMADDWD     Y14, Y10, Y10
+	VPSUBW       (R15), Y10, Y10
+	VPMADDWD     Y15, Y10, Y10
+	VPADDD       1280(R14), Y10, Y10
 	VMOVUPS      Y10, 1280(R14)
-	VPSUBW       Y13, Y11, Y11
-	VPMADDWD     Y14, Y11, Y11
+	VPSUBW       32(R15), Y11, Y11
+	VPMADDWD     Y15, Y11, Y11
+	VPADDD       1312(R14), Y11, Y11
 	VMOVUPS      Y11, 1312(R14)
-	JMP          widened8
+	JMP          done7
 
 skip9:
-	VPSUBW   Y12, Y0, Y0
-	VPMADDWD Y14, Y0, Y0
-	VPADDD   (R14), Y0, Y0
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       256(R14), Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPMADDUBSW   Y12, Y14, Y2
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VPADDD       288(R14), Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	VPMADDUBSW   Y13, Y14, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPSUBW       (R15), Y4, Y4
+	VPMADDWD     Y15, Y4, Y4
+	VPADDD       512(R14), Y4, Y4
+	VMOVUPS      Y4, 512(R14)
+	VPMADDUBSW   Y12, Y14, Y4
+	VPSUBW       32(R15), Y5, Y5
+	VPMADDWD     Y15, Y5, Y5
+	VPADDD       544(R14), Y5, Y5
+	VMOVUPS      Y5, 544(R14)
+	VPMADDUBSW   Y13, Y14, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPSUBW       (R15), Y6, Y6
+	VPMADDWD     Y15, Y6, Y6
+	VPADDD       768(R14), Y6, Y6
+	VMOVUPS      Y6, 768(R14)
+	VPMADDUBSW   Y12, Y14, Y6
+	VPSUBW       32(R15), Y7, Y7
+	VPMADDWD     Y15, Y7, Y7
+	VPADDD       800(R14), Y7, Y7
+	VMOVUPS      Y7, 800(R14)
+	VPMADDUBSW   Y13, Y14, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPSUBW       (R15), Y8, Y8
+	VPMADDWD     Y15, Y8, Y8
+	VPADDD       1024(R14), Y8, Y8
+	VMOVUPS      Y8, 1024(R14)
+	VPMADDUBSW   Y12, Y14, Y8
+	VPSUBW       32(R15), Y9, Y9
+	VPMADDWD     Y15, Y9, Y9
+	VPADDD       1056(R14), Y9, Y9
+	VMOVUPS      Y9, 1056(R14)
+	VPMADDUBSW   Y13, Y14, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPSUBW       (R15), Y10, Y10
+	VPMADDWD     Y15, Y10, Y10
+	VPADDD       1280(R14), Y10, Y10
+	VMOVUPS      Y10, 1280(R14)
+	VPMADDUBSW   Y12, Y14, Y10
+	VPSUBW       32(R15), Y11, Y11
+	VPMADDWD     Y15, Y11, Y11
+	VPADDD       1312(R14), Y11, Y11
+	VMOVUPS      Y11, 1312(R14)
+	VPMADDUBSW   Y13, Y14, Y11
+	ADDQ         $0x00000040, R15
+	JMP          chunk5
+
+skip8:
+	SUBQ     DI, 8(SP)
+	JNE      skip10
+	VPSUBW   (R15), Y0, Y0
+	VPMADDWD Y15, Y0, Y0
 	VMOVUPS  Y0, (R14)
-	VPSUBW   Y13, Y1, Y1
-	VPMADDWD Y14, Y1, Y1
-	VPADDD   32(R14), Y1, Y1
+	VPSUBW   32(R15), Y1, Y1
+	VPMADDWD Y15, Y1, Y1
 	VMOVUPS  Y1, 32(R14)
-	VPSUBW   Y12, Y2, Y2
-	VPMADDWD Y14, Y2, Y2
-	VPADDD   256(R14), Y2, Y2
+	VPSUBW   (R15), Y2, Y2
+	VPMADDWD Y15, Y2, Y2
 	VMOVUPS  Y2, 256(R14)
-	VPSUBW   Y13, Y3, Y3
-	VPMADDWD Y14, Y3, Y3
-	VPADDD   288(R14), Y3, Y3
+	VPSUBW   32(R15), Y3, Y3
+	VPMADDWD Y15, Y3, Y3
 	VMOVUPS  Y3, 288(R14)
-	VPSUBW   Y12, Y4, Y4
-	VPMADDWD Y14, Y4, Y4
-	VPADDD   512(R14), Y4, Y4
+	VPSUBW   (R15), Y4, Y4
+	VPMADDWD Y15, Y4, Y4
 	VMOVUPS  Y4, 512(R14)
-	VPSUBW   Y13, Y5, Y5
-	VPMADDWD Y14, Y5, Y5
-	VPADDD   544(R14), Y5, Y5
+	VPSUBW   32(R15), Y5, Y5
+	VPMADDWD Y15, Y5, Y5
 	VMOVUPS  Y5, 544(R14)
-	VPSUBW   Y12, Y6, Y6
-	VPMADDWD Y14, Y6, Y6
-	VPADDD   768(R14), Y6, Y6
+	VPSUBW   (R15), Y6, Y6
+	VPMADDWD Y15, Y6, Y6
 	VMOVUPS  Y6, 768(R14)
-	VPSUBW   Y13, Y7, Y7
-	VPMADDWD Y14, Y7, Y7
-	VPADDD   800(R14), Y7, Y7
+	VPSUBW   32(R15), Y7, Y7
+	VPMADDWD Y15, Y7, Y7
 	VMOVUPS  Y7, 800(R14)
-	VPSUBW   Y12, Y8, Y8
-	VPMADDWD Y14, Y8, Y8
-	VPADDD   1024(R14), Y8, Y8
+	VPSUBW   (R15), Y8, Y8
+	VPMADDWD Y15, Y8, Y8
 	VMOVUPS  Y8, 1024(R14)
-	VPSUBW   Y13, Y9, Y9
-	VPMADDWD Y14, Y9, Y9
-	VPADDD   1056(R14), Y9, Y9
+	VPSUBW   32(R15), Y9, Y9
+	VPMADDWD Y15, Y9, Y9
 	VMOVUPS  Y9, 1056(R14)
-	VPSUBW   Y12, Y10, Y10
-	VPMADDWD Y14, Y10, Y10
-	VPADDD   1280(R14), Y10, Y10
+	VPSUBW   (R15), Y10, Y10
+	VPMADDWD Y15, Y10, Y10
 	VMOVUPS  Y10, 1280(R14)
-	VPSUBW   Y13, Y11, Y11
-	VPMADDWD Y14, Y11, Y11
-	VPADDD   1312(R14), Y11, Y11
+	VPSUBW   32(R15), Y11, Y11
+	VPMADDWD Y15, Y11, Y11
 	VMOVUPS  Y11, 1312(R14)
+	JMP      done7
 
-widened8:
-	ADDQ $0x00000040, R15
-	CMPQ CX, 16(SP)
-	JB   chunk5
+skip10:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPMADDUBSW   Y12, Y14, Y2
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	VPMADDUBSW   Y13, Y14, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPSUBW       (R15), Y4, Y4
+	VPMADDWD     Y15, Y4, Y4
+	VMOVUPS      Y4, 512(R14)
+	VPMADDUBSW   Y12, Y14, Y4
+	VPSUBW       32(R15), Y5, Y5
+	VPMADDWD     Y15, Y5, Y5
+	VMOVUPS      Y5, 544(R14)
+	VPMADDUBSW   Y13, Y14, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPSUBW       (R15), Y6, Y6
+	VPMADDWD     Y15, Y6, Y6
+	VMOVUPS      Y6, 768(R14)
+	VPMADDUBSW   Y12, Y14, Y6
+	VPSUBW       32(R15), Y7, Y7
+	VPMADDWD     Y15, Y7, Y7
+	VMOVUPS      Y7, 800(R14)
+	VPMADDUBSW   Y13, Y14, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPSUBW       (R15), Y8, Y8
+	VPMADDWD     Y15, Y8, Y8
+	VMOVUPS      Y8, 1024(R14)
+	VPMADDUBSW   Y12, Y14, Y8
+	VPSUBW       32(R15), Y9, Y9
+	VPMADDWD     Y15, Y9, Y9
+	VMOVUPS      Y9, 1056(R14)
+	VPMADDUBSW   Y13, Y14, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPSUBW       (R15), Y10, Y10
+	VPMADDWD     Y15, Y10, Y10
+	VMOVUPS      Y10, 1280(R14)
+	VPMADDUBSW   Y12, Y14, Y10
+	VPSUBW       32(R15), Y11, Y11
+	VPMADDWD     Y15, Y11, Y11
+	VMOVUPS      Y11, 1312(R14)
+	VPMADDUBSW   Y13, Y14, Y11
+	ADDQ         $0x00000040, R15
+	JMP          chunk5
+
+done7:
 	MOVQ integerPanelArgs_corrections+8(AX), CX
-	JMP  check10
+	JMP  check11
 
-loop11:
+loop12:
 	MOVQ    integerPanelArgs_corrections+0(AX), R15
 	LEAQ    (R15)(CX*8), R15
 	MOVL    correction_step+0(R15), BX
@@ -54539,302 +54876,258 @@ loop11:
 	IMULL   SI, R15
 	ADDL    R15, 1280(R14)(DI*4)
 
-check10:
+check11:
 	DECQ CX
-	JGE  loop11
+	JGE  loop12
 	ADDQ $0x00000600, R14
 
 check3:
-	MOVQ 8(SP), BX
+	MOVQ (SP), BX
 	ADDQ $0x06, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
 	JLE  loop4
-	JMP  check12
+	JMP  check13
 
-loop13:
-	MOVQ BX, 8(SP)
-	MOVQ integerPanelArgs_rows+0(AX), CX
-	MOVQ -32(CX)(BX*8), R8
-	ADDQ integerPanelArgs_a+0(AX), R8
-	MOVQ -24(CX)(BX*8), R9
-	ADDQ integerPanelArgs_a+0(AX), R9
-	MOVQ -16(CX)(BX*8), R10
-	ADDQ integerPanelArgs_a+0(AX), R10
-	MOVQ -8(CX)(BX*8), R11
-	ADDQ integerPanelArgs_a+0(AX), R11
-	MOVQ integerPanelArgs_b+0(AX), SI
-	MOVQ integerPanelArgs_steps+0(AX), CX
-	MOVQ integerPanelArgs_steps+8(AX), DI
-	SHLQ $0x03, DI
-	ADDQ integerPanelArgs_steps+0(AX), DI
-	MOVQ DI, 24(SP)
-	MOVQ integerPanelArgs_centres+0(AX), R15
-
-chunk14:
-	MOVQ         integerPanelArgs_chunk+0(AX), DI
-	LEAQ         (CX)(DI*8), DI
-	CMPQ         DI, 24(SP)
-	CMOVQHI      24(SP), DI
-	PREFETCHT1   (DX)
-	ADDQ         $0x00000040, DX
+loop14:
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -16(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         -8(CX)(BX*8), R9
+	ADDQ         integerPanelArgs_a+0(AX), R9
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	MOVQ         DI, 16(SP)
+	MOVQ         integerPanelArgs_centres+0(AX), R15
 	MOVQ         (CX), BX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
+	VBROADCASTSS (R8)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y0
 	VPMADDUBSW   Y13, Y14, Y1
-	VPBROADCASTD (R9)(BX*1), Y14
+	VBROADCASTSS (R9)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y2
 	VPMADDUBSW   Y13, Y14, Y3
-	VPBROADCASTD (R10)(BX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y4
-	VPMADDUBSW   Y13, Y14, Y5
-	VPBROADCASTD (R11)(BX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y6
-	VPMADDUBSW   Y13, Y14, Y7
-	ADDQ         $0x00000040, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JAE          skip15
 
-step16:
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Y12
-	VMOVUPS      32(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
+chunk15:
+	MOVQ         16(SP), DI
+	CMPQ         DI, integerPanelArgs_chunk+0(AX)
+	CMOVQGT      integerPanelArgs_chunk+0(AX), DI
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000040, DX
+	CMPQ         DI, $0x01
+	JE           summed16
+	MOVQ         8(CX), BX
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y1, Y1
-	VPBROADCASTD (R9)(BX*1), Y14
+	VBROADCASTSS (R9)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y3, Y3
-	VPBROADCASTD (R10)(BX*1), Y14
+	CMPQ         DI, $0x02
+	JE           summed16
+	MOVQ         16(CX), BX
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPADDW       Y15, Y4, Y4
+	VPADDW       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y15
-	VPADDW       Y15, Y5, Y5
-	VPBROADCASTD (R11)(BX*1), Y14
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPADDW       Y15, Y6, Y6
+	VPADDW       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y15
-	VPADDW       Y15, Y7, Y7
-	ADDQ         $0x00000040, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step16
+	VPADDW       Y15, Y3, Y3
+	CMPQ         DI, $0x03
+	JE           summed16
+	MOVQ         24(CX), BX
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	CMPQ         DI, $0x04
+	JE           summed16
+	MOVQ         32(CX), BX
+	VMOVUPS      256(SI), Y12
+	VMOVUPS      288(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	CMPQ         DI, $0x05
+	JE           summed16
+	MOVQ         40(CX), BX
+	VMOVUPS      320(SI), Y12
+	VMOVUPS      352(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	CMPQ         DI, $0x06
+	JE           summed16
+	MOVQ         48(CX), BX
+	VMOVUPS      384(SI), Y12
+	VMOVUPS      416(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	CMPQ         DI, $0x07
+	JE           summed16
+	MOVQ         56(CX), BX
+	VMOVUPS      448(SI), Y12
+	VMOVUPS      480(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
 
-skip15:
-	VPBROADCASTD splat00010001<>+0(SB), Y14
-	VMOVUPS      (R15), Y12
-	VMOVUPS      32(R15), Y13
+summed16:
+	VBROADCASTSS splat00010001<>+0(SB), Y15
 	CMPQ         R15, integerPanelArgs_centres+0(AX)
-	JNE          skip18
-	VPSUBW       Y12, Y0, Y0
-	VPMADDWD     Y14, Y0, Y0
+	JE           skip18
+	SUBQ         DI, 16(SP)
+	JNE          skip19
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
 	VMOVUPS      Y0, (R14)
-	VPSUBW       Y13, Y1, Y1
-	VPMADDWD     Y14, Y1, Y1
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
 	VMOVUPS      Y1, 32(R14)
-	VPSUBW       Y12, Y2, Y2
-	VPMADDWD     Y14, Y2, Y2
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       256(R14), Y2, Y2
 	VMOVUPS      Y2, 256(R14)
-	VPSUBW       Y13, Y3, Y3
-	VPMADDWD     Y14, Y3, Y3
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VPADDD       288(R14), Y3, Y3
 	VMOVUPS      Y3, 288(R14)
-	VPSUBW       Y12, Y4, Y4
-	VPMADDWD     Y14, Y4, Y4
-	VMOVUPS      Y4, 512(R14)
-	VPSUBW       Y13, Y5, Y5
-	VPMADDWD     Y14, Y5, Y5
-	VMOVUPS      Y5, 544(R14)
-	VPSUBW       Y12, Y6, Y6
-	VPMADDWD     Y14, Y6, Y6
-	VMOVUPS      Y6, 768(R14)
-	VPSUBW       Y13, Y7, Y7
-	VPMADDWD     Y14, Y7, Y7
-	VMOVUPS      Y7, 800(R14)
-	JMP          widened17
+	JMP          done17
+
+skip19:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       256(R14), Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPMADDUBSW   Y12, Y14, Y2
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VPADDD       288(R14), Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	VPMADDUBSW   Y13, Y14, Y3
+	ADDQ         $0x00000040, R15
+	JMP          chunk15
 
 skip18:
-	VPSUBW   Y12, Y0, Y0
-	VPMADDWD Y14, Y0, Y0
-	VPADDD   (R14), Y0, Y0
+	SUBQ     DI, 16(SP)
+	JNE      skip20
+	VPSUBW   (R15), Y0, Y0
+	VPMADDWD Y15, Y0, Y0
 	VMOVUPS  Y0, (R14)
-	VPSUBW   Y13, Y1, Y1
-	VPMADDWD Y14, Y1, Y1
-	VPADDD   32(R14), Y1, Y1
+	VPSUBW   32(R15), Y1, Y1
+	VPMADDWD Y15, Y1, Y1
 	VMOVUPS  Y1, 32(R14)
-	VPSUBW   Y12, Y2, Y2
-	VPMADDWD Y14, Y2, Y2
-	VPADDD   256(R14), Y2, Y2
+	VPSUBW   (R15), Y2, Y2
+	VPMADDWD Y15, Y2, Y2
 	VMOVUPS  Y2, 256(R14)
-	VPSUBW   Y13, Y3, Y3
-	VPMADDWD Y14, Y3, Y3
-	VPADDD   288(R14), Y3, Y3
+	VPSUBW   32(R15), Y3, Y3
+	VPMADDWD Y15, Y3, Y3
 	VMOVUPS  Y3, 288(R14)
-	VPSUBW   Y12, Y4, Y4
-	VPMADDWD Y14, Y4, Y4
-	VPADDD   512(R14), Y4, Y4
-	VMOVUPS  Y4, 512(R14)
-	VPSUBW   Y13, Y5, Y5
-	VPMADDWD Y14, Y5, Y5
-	VPADDD   544(R14), Y5, Y5
-	VMOVUPS  Y5, 544(R14)
-	VPSUBW   Y12, Y6, Y6
-	VPMADDWD Y14, Y6, Y6
-	VPADDD   768(R14), Y6, Y6
-	VMOVUPS  Y6, 768(R14)
-	VPSUBW   Y13, Y7, Y7
-	VPMADDWD Y14, Y7, Y7
-	VPADDD   800(R14), Y7, Y7
-	VMOVUPS  Y7, 800(R14)
+	JMP      done17
 
-widened17:
-	ADDQ $0x00000040, R15
-	CMPQ CX, 24(SP)
-	JB   chunk14
+skip20:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPMADDUBSW   Y12, Y14, Y2
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	VPMADDUBSW   Y13, Y14, Y3
+	ADDQ         $0x00000040, R15
+	JMP          chunk15
+
+done17:
 	MOVQ integerPanelArgs_corrections+8(AX), CX
-	JMP  check19
-
-loop20:
-	MOVQ    integerPanelArgs_corrections+0(AX), R15
-	LEAQ    (R15)(CX*8), R15
-	MOVL    correction_step+0(R15), BX
-	MOVQ    integerPanelArgs_steps+0(AX), DI
-	MOVQ    (DI)(BX*8), BX
-	MOVBQZX correction_element+0(R15), DI
-	ADDQ    DI, BX
-	MOVBQZX correction_column+0(R15), DI
-	MOVBQSX correction_weight+0(R15), SI
-	MOVBLZX (R8)(BX*1), R15
-	IMULL   SI, R15
-	ADDL    R15, (R14)(DI*4)
-	MOVBLZX (R9)(BX*1), R15
-	IMULL   SI, R15
-	ADDL    R15, 256(R14)(DI*4)
-	MOVBLZX (R10)(BX*1), R15
-	IMULL   SI, R15
-	ADDL    R15, 512(R14)(DI*4)
-	MOVBLZX (R11)(BX*1), R15
-	IMULL   SI, R15
-	ADDL    R15, 768(R14)(DI*4)
-
-check19:
-	DECQ CX
-	JGE  loop20
-	ADDQ $0x00000400, R14
-
-check12:
-	MOVQ 8(SP), BX
-	ADDQ $0x04, BX
-	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop13
 	JMP  check21
 
 loop22:
-	MOVQ BX, 8(SP)
-	MOVQ integerPanelArgs_rows+0(AX), CX
-	MOVQ -16(CX)(BX*8), R8
-	ADDQ integerPanelArgs_a+0(AX), R8
-	MOVQ -8(CX)(BX*8), R9
-	ADDQ integerPanelArgs_a+0(AX), R9
-	MOVQ integerPanelArgs_b+0(AX), SI
-	MOVQ integerPanelArgs_steps+0(AX), CX
-	MOVQ integerPanelArgs_steps+8(AX), DI
-	SHLQ $0x03, DI
-	ADDQ integerPanelArgs_steps+0(AX), DI
-	MOVQ DI, 32(SP)
-	MOVQ integerPanelArgs_centres+0(AX), R15
-
-chunk23:
-	MOVQ         integerPanelArgs_chunk+0(AX), DI
-	LEAQ         (CX)(DI*8), DI
-	CMPQ         DI, 32(SP)
-	CMOVQHI      32(SP), DI
-	PREFETCHT1   (DX)
-	ADDQ         $0x00000040, DX
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Y12
-	VMOVUPS      32(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y0
-	VPMADDUBSW   Y13, Y14, Y1
-	VPBROADCASTD (R9)(BX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y2
-	VPMADDUBSW   Y13, Y14, Y3
-	ADDQ         $0x00000040, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JAE          skip24
-
-step25:
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Y12
-	VMOVUPS      32(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPADDW       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPADDW       Y15, Y1, Y1
-	VPBROADCASTD (R9)(BX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPADDW       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPADDW       Y15, Y3, Y3
-	ADDQ         $0x00000040, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step25
-
-skip24:
-	VPBROADCASTD splat00010001<>+0(SB), Y14
-	VMOVUPS      (R15), Y12
-	VMOVUPS      32(R15), Y13
-	CMPQ         R15, integerPanelArgs_centres+0(AX)
-	JNE          skip27
-	VPSUBW       Y12, Y0, Y0
-	VPMADDWD     Y14, Y0, Y0
-	VMOVUPS      Y0, (R14)
-	VPSUBW       Y13, Y1, Y1
-	VPMADDWD     Y14, Y1, Y1
-	VMOVUPS      Y1, 32(R14)
-	VPSUBW       Y12, Y2, Y2
-	VPMADDWD     Y14, Y2, Y2
-	VMOVUPS      Y2, 256(R14)
-	VPSUBW       Y13, Y3, Y3
-	VPMADDWD     Y14, Y3, Y3
-	VMOVUPS      Y3, 288(R14)
-	JMP          widened26
-
-skip27:
-	VPSUBW   Y12, Y0, Y0
-	VPMADDWD Y14, Y0, Y0
-	VPADDD   (R14), Y0, Y0
-	VMOVUPS  Y0, (R14)
-	VPSUBW   Y13, Y1, Y1
-	VPMADDWD Y14, Y1, Y1
-	VPADDD   32(R14), Y1, Y1
-	VMOVUPS  Y1, 32(R14)
-	VPSUBW   Y12, Y2, Y2
-	VPMADDWD Y14, Y2, Y2
-	VPADDD   256(R14), Y2, Y2
-	VMOVUPS  Y2, 256(R14)
-	VPSUBW   Y13, Y3, Y3
-	VPMADDWD Y14, Y3, Y3
-	VPADDD   288(R14), Y3, Y3
-	VMOVUPS  Y3, 288(R14)
-
-widened26:
-	ADDQ $0x00000040, R15
-	CMPQ CX, 32(SP)
-	JB   chunk23
-	MOVQ integerPanelArgs_corrections+8(AX), CX
-	JMP  check28
-
-loop29:
 	MOVQ    integerPanelArgs_corrections+0(AX), R15
 	LEAQ    (R15)(CX*8), R15
 	MOVL    correction_step+0(R15), BX
@@ -54851,95 +55144,184 @@ loop29:
 	IMULL   SI, R15
 	ADDL    R15, 256(R14)(DI*4)
 
-check28:
+check21:
 	DECQ CX
-	JGE  loop29
+	JGE  loop22
 	ADDQ $0x00000200, R14
 
-check21:
-	MOVQ 8(SP), BX
+check13:
+	MOVQ (SP), BX
 	ADDQ $0x02, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop22
-	JMP  check30
+	JLE  loop14
+	JMP  check23
 
-loop31:
-	MOVQ BX, 8(SP)
-	MOVQ integerPanelArgs_rows+0(AX), CX
-	MOVQ -8(CX)(BX*8), R8
-	ADDQ integerPanelArgs_a+0(AX), R8
-	MOVQ integerPanelArgs_b+0(AX), SI
-	MOVQ integerPanelArgs_steps+0(AX), CX
-	MOVQ integerPanelArgs_steps+8(AX), DI
-	SHLQ $0x03, DI
-	ADDQ integerPanelArgs_steps+0(AX), DI
-	MOVQ DI, 40(SP)
-	MOVQ integerPanelArgs_centres+0(AX), R15
-
-chunk32:
-	MOVQ         integerPanelArgs_chunk+0(AX), DI
-	LEAQ         (CX)(DI*8), DI
-	CMPQ         DI, 40(SP)
-	CMOVQHI      40(SP), DI
-	PREFETCHT1   (DX)
-	ADDQ         $0x00000040, DX
+loop24:
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -8(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	MOVQ         DI, 24(SP)
+	MOVQ         integerPanelArgs_centres+0(AX), R15
 	MOVQ         (CX), BX
 	VMOVUPS      (SI), Y12
 	VMOVUPS      32(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
+	VBROADCASTSS (R8)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y0
 	VPMADDUBSW   Y13, Y14, Y1
-	ADDQ         $0x00000040, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JAE          skip33
 
-step34:
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Y12
-	VMOVUPS      32(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
+chunk25:
+	MOVQ         24(SP), DI
+	CMPQ         DI, integerPanelArgs_chunk+0(AX)
+	CMOVQGT      integerPanelArgs_chunk+0(AX), DI
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000040, DX
+	CMPQ         DI, $0x01
+	JE           summed26
+	MOVQ         8(CX), BX
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y1, Y1
-	ADDQ         $0x00000040, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step34
+	CMPQ         DI, $0x02
+	JE           summed26
+	MOVQ         16(CX), BX
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	CMPQ         DI, $0x03
+	JE           summed26
+	MOVQ         24(CX), BX
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	CMPQ         DI, $0x04
+	JE           summed26
+	MOVQ         32(CX), BX
+	VMOVUPS      256(SI), Y12
+	VMOVUPS      288(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	CMPQ         DI, $0x05
+	JE           summed26
+	MOVQ         40(CX), BX
+	VMOVUPS      320(SI), Y12
+	VMOVUPS      352(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	CMPQ         DI, $0x06
+	JE           summed26
+	MOVQ         48(CX), BX
+	VMOVUPS      384(SI), Y12
+	VMOVUPS      416(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	CMPQ         DI, $0x07
+	JE           summed26
+	MOVQ         56(CX), BX
+	VMOVUPS      448(SI), Y12
+	VMOVUPS      480(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
 
-skip33:
-	VPBROADCASTD splat00010001<>+0(SB), Y14
-	VMOVUPS      (R15), Y12
-	VMOVUPS      32(R15), Y13
+summed26:
+	VBROADCASTSS splat00010001<>+0(SB), Y15
 	CMPQ         R15, integerPanelArgs_centres+0(AX)
-	JNE          skip36
-	VPSUBW       Y12, Y0, Y0
-	VPMADDWD     Y14, Y0, Y0
+	JE           skip28
+	SUBQ         DI, 24(SP)
+	JNE          skip29
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
 	VMOVUPS      Y0, (R14)
-	VPSUBW       Y13, Y1, Y1
-	VPMADDWD     Y14, Y1, Y1
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
 	VMOVUPS      Y1, 32(R14)
-	JMP          widened35
+	JMP          done27
 
-skip36:
-	VPSUBW   Y12, Y0, Y0
-	VPMADDWD Y14, Y0, Y0
-	VPADDD   (R14), Y0, Y0
+skip29:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	ADDQ         $0x00000040, R15
+	JMP          chunk25
+
+skip28:
+	SUBQ     DI, 24(SP)
+	JNE      skip30
+	VPSUBW   (R15), Y0, Y0
+	VPMADDWD Y15, Y0, Y0
 	VMOVUPS  Y0, (R14)
-	VPSUBW   Y13, Y1, Y1
-	VPMADDWD Y14, Y1, Y1
-	VPADDD   32(R14), Y1, Y1
+	VPSUBW   32(R15), Y1, Y1
+	VPMADDWD Y15, Y1, Y1
 	VMOVUPS  Y1, 32(R14)
+	JMP      done27
 
-widened35:
-	ADDQ $0x00000040, R15
-	CMPQ CX, 40(SP)
-	JB   chunk32
+skip30:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	ADDQ         $0x00000040, R15
+	JMP          chunk25
+
+done27:
 	MOVQ integerPanelArgs_corrections+8(AX), CX
-	JMP  check37
+	JMP  check31
 
-loop38:
+loop32:
 	MOVQ    integerPanelArgs_corrections+0(AX), R15
 	LEAQ    (R15)(CX*8), R15
 	MOVL    correction_step+0(R15), BX
@@ -54953,16 +55335,16 @@ loop38:
 	IMULL   SI, R15
 	ADDL    R15, (R14)(DI*4)
 
-check37:
+check31:
 	DECQ CX
-	JGE  loop38
+	JGE  loop32
 	ADDQ $0x00000100, R14
 
-check30:
-	MOVQ 8(SP), BX
+check23:
+	MOVQ (SP), BX
 	ADDQ $0x01, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop31
+	JLE  loop24
 	VZEROUPPER
 	RET
 
@@ -54980,27 +55362,25 @@ GLOBL splat00010001<>(SB), RODATA|NOPTR, $32
 
 // func chunkedPanelAVX512(p *integerPanelArgs)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·chunkedPanelAVX512(SB), NOSPLIT, $48-8
+TEXT ·chunkedPanelAVX512(SB), NOSPLIT, $32-8
 	MOVQ         p+0(FP), AX
-	VPBROADCASTD splat80808080<>+0(SB), Z0
+	VBROADCASTSS splat80808080<>+0(SB), Z0
 	MOVQ         integerPanelArgs_b+0(AX), SI
 	MOVQ         integerPanelArgs_steps+0(AX), CX
-	MOVQ         integerPanelArgs_steps+8(AX), DI
-	SHLQ         $0x03, DI
-	ADDQ         integerPanelArgs_steps+0(AX), DI
-	MOVQ         DI, (SP)
 	MOVQ         integerPanelArgs_centres+0(AX), R15
+	MOVQ         integerPanelArgs_steps+8(AX), R8
+	SHLQ         $0x03, R8
+	ADDQ         integerPanelArgs_steps+0(AX), R8
 
 chunk1:
 	MOVQ    integerPanelArgs_chunk+0(AX), DI
 	LEAQ    (CX)(DI*8), DI
-	CMPQ    DI, (SP)
-	CMOVQHI (SP), DI
+	CMPQ    DI, R8
+	CMOVQHI R8, DI
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 
 step2:
-	MOVQ       (CX), BX
 	VPMADDUBSW (SI), Z0, Z1
 	VPADDW     Z1, Z2, Z2
 	VPMADDUBSW 64(SI), Z0, Z1
@@ -55012,213 +55392,552 @@ step2:
 	VMOVUPS    Z2, (R15)
 	VMOVUPS    Z3, 64(R15)
 	ADDQ       $0x00000080, R15
-	CMPQ       CX, (SP)
+	CMPQ       CX, R8
 	JB         chunk1
 	MOVQ       integerPanelArgs_steps+8(AX), DX
 	IMUL3Q     $0x00000080, DX, DX
 	ADDQ       integerPanelArgs_b+0(AX), DX
 	MOVQ       integerPanelArgs_sums+0(AX), R14
-	MOVQ       $0x00000000, 8(SP)
+	MOVQ       $0x00000000, (SP)
 	JMP        check3
 
 loop4:
-	MOVQ BX, 8(SP)
-	MOVQ integerPanelArgs_rows+0(AX), CX
-	MOVQ -48(CX)(BX*8), R8
-	ADDQ integerPanelArgs_a+0(AX), R8
-	MOVQ -40(CX)(BX*8), R9
-	ADDQ integerPanelArgs_a+0(AX), R9
-	MOVQ -32(CX)(BX*8), R10
-	ADDQ integerPanelArgs_a+0(AX), R10
-	MOVQ -24(CX)(BX*8), R11
-	ADDQ integerPanelArgs_a+0(AX), R11
-	MOVQ -16(CX)(BX*8), R12
-	ADDQ integerPanelArgs_a+0(AX), R12
-	MOVQ -8(CX)(BX*8), R13
-	ADDQ integerPanelArgs_a+0(AX), R13
-	MOVQ integerPanelArgs_b+0(AX), SI
-	MOVQ integerPanelArgs_steps+0(AX), CX
-	MOVQ integerPanelArgs_steps+8(AX), DI
-	SHLQ $0x03, DI
-	ADDQ integerPanelArgs_steps+0(AX), DI
-	MOVQ DI, 16(SP)
-	MOVQ integerPanelArgs_centres+0(AX), R15
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -48(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         -40(CX)(BX*8), R9
+	ADDQ         integerPanelArgs_a+0(AX), R9
+	MOVQ         -32(CX)(BX*8), R10
+	ADDQ         integerPanelArgs_a+0(AX), R10
+	MOVQ         -24(CX)(BX*8), R11
+	ADDQ         integerPanelArgs_a+0(AX), R11
+	MOVQ         -16(CX)(BX*8), R12
+	ADDQ         integerPanelArgs_a+0(AX), R12
+	MOVQ         -8(CX)(BX*8), R13
+	ADDQ         integerPanelArgs_a+0(AX), R13
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	MOVQ         DI, 8(SP)
+	MOVQ         integerPanelArgs_centres+0(AX), R15
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z0
+	VPMADDUBSW   Z13, Z14, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z2
+	VPMADDUBSW   Z13, Z14, Z3
+	VBROADCASTSS (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z4
+	VPMADDUBSW   Z13, Z14, Z5
+	VBROADCASTSS (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z6
+	VPMADDUBSW   Z13, Z14, Z7
+	VBROADCASTSS (R12)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z8
+	VPMADDUBSW   Z13, Z14, Z9
+	VBROADCASTSS (R13)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z10
+	VPMADDUBSW   Z13, Z14, Z11
 
 chunk5:
-	MOVQ         integerPanelArgs_chunk+0(AX), DI
-	LEAQ         (CX)(DI*8), DI
-	CMPQ         DI, 16(SP)
-	CMOVQHI      16(SP), DI
+	MOVQ         8(SP), DI
+	CMPQ         DI, integerPanelArgs_chunk+0(AX)
+	CMOVQGT      integerPanelArgs_chunk+0(AX), DI
 	PREFETCHT1   (DX)
 	PREFETCHT1   64(DX)
 	ADDQ         $0x00000080, DX
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z0
-	VPMADDUBSW   Z13, Z14, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z2
-	VPMADDUBSW   Z13, Z14, Z3
-	VPBROADCASTD (R10)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z4
-	VPMADDUBSW   Z13, Z14, Z5
-	VPBROADCASTD (R11)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z6
-	VPMADDUBSW   Z13, Z14, Z7
-	VPBROADCASTD (R12)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z8
-	VPMADDUBSW   Z13, Z14, Z9
-	VPBROADCASTD (R13)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z10
-	VPMADDUBSW   Z13, Z14, Z11
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JAE          skip6
-
-step7:
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
+	CMPQ         DI, $0x01
+	JE           summed6
+	MOVQ         8(CX), BX
+	VMOVUPS      128(SI), Z12
+	VMOVUPS      192(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
 	VPADDW       Z15, Z0, Z0
 	VPMADDUBSW   Z13, Z14, Z15
 	VPADDW       Z15, Z1, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
+	VBROADCASTSS (R9)(BX*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
 	VPADDW       Z15, Z2, Z2
 	VPMADDUBSW   Z13, Z14, Z15
 	VPADDW       Z15, Z3, Z3
-	VPBROADCASTD (R10)(BX*1), Z14
+	VBROADCASTSS (R10)(BX*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
 	VPADDW       Z15, Z4, Z4
 	VPMADDUBSW   Z13, Z14, Z15
 	VPADDW       Z15, Z5, Z5
-	VPBROADCASTD (R11)(BX*1), Z14
+	VBROADCASTSS (R11)(BX*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
 	VPADDW       Z15, Z6, Z6
 	VPMADDUBSW   Z13, Z14, Z15
 	VPADDW       Z15, Z7, Z7
-	VPBROADCASTD (R12)(BX*1), Z14
+	VBROADCASTSS (R12)(BX*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
 	VPADDW       Z15, Z8, Z8
 	VPMADDUBSW   Z13, Z14, Z15
 	VPADDW       Z15, Z9, Z9
-	VPBROADCASTD (R13)(BX*1), Z14
+	VBROADCASTSS (R13)(BX*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
 	VPADDW       Z15, Z10, Z10
 	VPMADDUBSW   Z13, Z14, Z15
 	VPADDW       Z15, Z11, Z11
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step7
+	CMPQ         DI, $0x02
+	JE           summed6
+	MOVQ         16(CX), BX
+	VMOVUPS      256(SI), Z12
+	VMOVUPS      320(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VBROADCASTSS (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VBROADCASTSS (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VBROADCASTSS (R12)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VBROADCASTSS (R13)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	CMPQ         DI, $0x03
+	JE           summed6
+	MOVQ         24(CX), BX
+	VMOVUPS      384(SI), Z12
+	VMOVUPS      448(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VBROADCASTSS (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VBROADCASTSS (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VBROADCASTSS (R12)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VBROADCASTSS (R13)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	CMPQ         DI, $0x04
+	JE           summed6
+	MOVQ         32(CX), BX
+	VMOVUPS      512(SI), Z12
+	VMOVUPS      576(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VBROADCASTSS (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VBROADCASTSS (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VBROADCASTSS (R12)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VBROADCASTSS (R13)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	CMPQ         DI, $0x05
+	JE           summed6
+	MOVQ         40(CX), BX
+	VMOVUPS      640(SI), Z12
+	VMOVUPS      704(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VBROADCASTSS (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VBROADCASTSS (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VBROADCASTSS (R12)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VBROADCASTSS (R13)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	CMPQ         DI, $0x06
+	JE           summed6
+	MOVQ         48(CX), BX
+	VMOVUPS      768(SI), Z12
+	VMOVUPS      832(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VBROADCASTSS (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VBROADCASTSS (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VBROADCASTSS (R12)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VBROADCASTSS (R13)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	CMPQ         DI, $0x07
+	JE           summed6
+	MOVQ         56(CX), BX
+	VMOVUPS      896(SI), Z12
+	VMOVUPS      960(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VBROADCASTSS (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VBROADCASTSS (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VBROADCASTSS (R12)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VBROADCASTSS (R13)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
 
-skip6:
-	VPBROADCASTD splat00010001<>+0(SB), Z14
-	VMOVUPS      (R15), Z12
-	VMOVUPS      64(R15), Z13
+summed6:
+	VBROADCASTSS splat00010001<>+0(SB), Z15
 	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JE           skip8
+	SUBQ         DI, 8(SP)
 	JNE          skip9
-	VPSUBW       Z12, Z0, Z0
-	VPMADDWD     Z14, Z0, Z0
+	VPSUBW       (R15), Z0, Z0
+	VPMADDWD     Z15, Z0, Z0
+	VPADDD       (R14), Z0, Z0
 	VMOVUPS      Z0, (R14)
-	VPSUBW       Z13, Z1, Z1
-	VPMADDWD     Z14, Z1, Z1
+	VPSUBW       64(R15), Z1, Z1
+	VPMADDWD     Z15, Z1, Z1
+	VPADDD       64(R14), Z1, Z1
 	VMOVUPS      Z1, 64(R14)
-	VPSUBW       Z12, Z2, Z2
-	VPMADDWD     Z14, Z2, Z2
+	VPSUBW       (R15), Z2, Z2
+	VPMADDWD     Z15, Z2, Z2
+	VPADDD       256(R14), Z2, Z2
 	VMOVUPS      Z2, 256(R14)
-	VPSUBW       Z13, Z3, Z3
-	VPMADDWD     Z14, Z3, Z3
+	VPSUBW       64(R15), Z3, Z3
+	VPMADDWD     Z15, Z3, Z3
+	VPADDD       320(R14), Z3, Z3
 	VMOVUPS      Z3, 320(R14)
-	VPSUBW       Z12, Z4, Z4
-	VPMADDWD     Z14, Z4, Z4
+	VPSUBW       (R15), Z4, Z4
+	VPMADDWD     Z15, Z4, Z4
+	VPADDD       512(R14), Z4, Z4
 	VMOVUPS      Z4, 512(R14)
-	VPSUBW       Z13, Z5, Z5
-	VPMADDWD     Z14, Z5, Z5
+	VPSUBW       64(R15), Z5, Z5
+	VPMADDWD     Z15, Z5, Z5
+	VPADDD       576(R14), Z5, Z5
 	VMOVUPS      Z5, 576(R14)
-	VPSUBW       Z12, Z6, Z6
-	VPMADDWD     Z14, Z6, Z6
+	VPSUBW       (R15), Z6, Z6
+	VPMADDWD     Z15, Z6, Z6
+	VPADDD       768(R14), Z6, Z6
 	VMOVUPS      Z6, 768(R14)
-	VPSUBW       Z13, Z7, Z7
-	VPMADDWD     Z14, Z7, Z7
+	VPSUBW       64(R15), Z7, Z7
+	VPMADDWD     Z15, Z7, Z7
+	VPADDD       832(R14), Z7, Z7
 	VMOVUPS      Z7, 832(R14)
-	VPSUBW       Z12, Z8, Z8
-	VPMADDWD     Z14, Z8, Z8
+	VPSUBW       (R15), Z8, Z8
+	VPMADDWD     Z15, Z8, Z8
+	VPADDD       1024(R14), Z8, Z8
 	VMOVUPS      Z8, 1024(R14)
-	VPSUBW       Z13, Z9, Z9
-	VPMADDWD     Z14, Z9, Z9
+	VPSUBW       64(R15), Z9, Z9
+	VPMADDWD     Z15, Z9, Z9
+	VPADDD       1088(R14), Z9, Z9
 	VMOVUPS      Z9, 1088(R14)
-	VPSUBW       Z12, Z10, Z10
-	VPMADDWD     Z14, Z10, Z10
+	VPSUBW       (R15), Z10, Z10
+	VPMADDWD     Z15, Z10, Z10
+	VPADDD       1280(R14), Z10, Z10
 	VMOVUPS      Z10, 1280(R14)
-	VPSUBW       Z13, Z11, Z11
-	VPMADDWD     Z14, Z11, Z11
+	VPSUBW       64(R15), Z11, Z11
+	VPMADDWD     Z15, Z11, Z11
+	VPADDD       1344(R14), Z11, Z11
 	VMOVUPS      Z11, 1344(R14)
-	JMP          widened8
+	JMP          done7
 
 skip9:
-	VPSUBW   Z12, Z0, Z0
-	VPMADDWD Z14, Z0, Z0
-	VPADDD   (R14), Z0, Z0
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000080, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPSUBW       (R15), Z0, Z0
+	VPMADDWD     Z15, Z0, Z0
+	VPADDD       (R14), Z0, Z0
+	VMOVUPS      Z0, (R14)
+	VPMADDUBSW   Z12, Z14, Z0
+	VPSUBW       64(R15), Z1, Z1
+	VPMADDWD     Z15, Z1, Z1
+	VPADDD       64(R14), Z1, Z1
+	VMOVUPS      Z1, 64(R14)
+	VPMADDUBSW   Z13, Z14, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPSUBW       (R15), Z2, Z2
+	VPMADDWD     Z15, Z2, Z2
+	VPADDD       256(R14), Z2, Z2
+	VMOVUPS      Z2, 256(R14)
+	VPMADDUBSW   Z12, Z14, Z2
+	VPSUBW       64(R15), Z3, Z3
+	VPMADDWD     Z15, Z3, Z3
+	VPADDD       320(R14), Z3, Z3
+	VMOVUPS      Z3, 320(R14)
+	VPMADDUBSW   Z13, Z14, Z3
+	VBROADCASTSS (R10)(BX*1), Z14
+	VPSUBW       (R15), Z4, Z4
+	VPMADDWD     Z15, Z4, Z4
+	VPADDD       512(R14), Z4, Z4
+	VMOVUPS      Z4, 512(R14)
+	VPMADDUBSW   Z12, Z14, Z4
+	VPSUBW       64(R15), Z5, Z5
+	VPMADDWD     Z15, Z5, Z5
+	VPADDD       576(R14), Z5, Z5
+	VMOVUPS      Z5, 576(R14)
+	VPMADDUBSW   Z13, Z14, Z5
+	VBROADCASTSS (R11)(BX*1), Z14
+	VPSUBW       (R15), Z6, Z6
+	VPMADDWD     Z15, Z6, Z6
+	VPADDD       768(R14), Z6, Z6
+	VMOVUPS      Z6, 768(R14)
+	VPMADDUBSW   Z12, Z14, Z6
+	VPSUBW       64(R15), Z7, Z7
+	VPMADDWD     Z15, Z7, Z7
+	VPADDD       832(R14), Z7, Z7
+	VMOVUPS      Z7, 832(R14)
+	VPMADDUBSW   Z13, Z14, Z7
+	VBROADCASTSS (R12)(BX*1), Z14
+	VPSUBW       (R15), Z8, Z8
+	VPMADDWD     Z15, Z8, Z8
+	VPADDD       1024(R14), Z8, Z8
+	VMOVUPS      Z8, 1024(R14)
+	VPMADDUBSW   Z12, Z14, Z8
+	VPSUBW       64(R15), Z9, Z9
+	VPMADDWD     Z15, Z9, Z9
+	VPADDD       1088(R14), Z9, Z9
+	VMOVUPS      Z9, 1088(R14)
+	VPMADDUBSW   Z13, Z14, Z9
+	VBROADCASTSS (R13)(BX*1), Z14
+	VPSUBW       (R15), Z10, Z10
+	VPMADDWD     Z15, Z10, Z10
+	VPADDD       1280(R14), Z10, Z10
+	VMOVUPS      Z10, 1280(R14)
+	VPMADDUBSW   Z12, Z14, Z10
+	VPSUBW       64(R15), Z11, Z11
+	VPMADDWD     Z15, Z11, Z11
+	VPADDD       1344(R14), Z11, Z11
+	VMOVUPS      Z11, 1344(R14)
+	VPMADDUBSW   Z13, Z14, Z11
+	ADDQ         $0x00000080, R15
+	JMP          chunk5
+
+skip8:
+	SUBQ     DI, 8(SP)
+	JNE      skip10
+	VPSUBW   (R15), Z0, Z0
+	VPMADDWD Z15, Z0, Z0
 	VMOVUPS  Z0, (R14)
-	VPSUBW   Z13, Z1, Z1
-	VPMADDWD Z14, Z1, Z1
-	VPADDD   64(R14), Z1, Z1
+	VPSUBW   64(R15), Z1, Z1
+	VPMADDWD Z15, Z1, Z1
 	VMOVUPS  Z1, 64(R14)
-	VPSUBW   Z12, Z2, Z2
-	VPMADDWD Z14, Z2, Z2
-	VPADDD   256(R14), Z2, Z2
+	VPSUBW   (R15), Z2, Z2
+	VPMADDWD Z15, Z2, Z2
 	VMOVUPS  Z2, 256(R14)
-	VPSUBW   Z13, Z3, Z3
-	VPMADDWD Z14, Z3, Z3
-	VPADDD   320(R14), Z3, Z3
+	VPSUBW   64(R15), Z3, Z3
+	VPMADDWD Z15, Z3, Z3
 	VMOVUPS  Z3, 320(R14)
-	VPSUBW   Z12, Z4, Z4
-	VPMADDWD Z14, Z4, Z4
-	VPADDD   512(R14), Z4, Z4
+	VPSUBW   (R15), Z4, Z4
+	VPMADDWD Z15, Z4, Z4
 	VMOVUPS  Z4, 512(R14)
-	VPSUBW   Z13, Z5, Z5
-	VPMADDWD Z14, Z5, Z5
-	VPADDD   576(R14), Z5, Z5
+	VPSUBW   64(R15), Z5, Z5
+	VPMADDWD Z15, Z5, Z5
 	VMOVUPS  Z5, 576(R14)
-	VPSUBW   Z12, Z6, Z6
-	VPMADDWD Z14, Z6, Z6
-	VPADDD   768(R14), Z6, Z6
+	VPSUBW   (R15), Z6, Z6
+	VPMADDWD Z15, Z6, Z6
 	VMOVUPS  Z6, 768(R14)
-	VPSUBW   Z13, Z7, Z7
-	VPMADDWD Z14, Z7, Z7
-	VPADDD   832(R14), Z7, Z7
+	VPSUBW   64(R15), Z7, Z7
+	VPMADDWD Z15, Z7, Z7
 	VMOVUPS  Z7, 832(R14)
-	VPSUBW   Z12, Z8, Z8
-	VPMADDWD Z14, Z8, Z8
-	VPADDD   1024(R14), Z8, Z8
+	VPSUBW   (R15), Z8, Z8
+	VPMADDWD Z15, Z8, Z8
 	VMOVUPS  Z8, 1024(R14)
-	VPSUBW   Z13, Z9, Z9
-	VPMADDWD Z14, Z9, Z9
-	VPADDD   1088(R14), Z9, Z9
+	VPSUBW   64(R15), Z9, Z9
+	VPMADDWD Z15, Z9, Z9
 	VMOVUPS  Z9, 1088(R14)
-	VPSUBW   Z12, Z10, Z10
-	VPMADDWD Z14, Z10, Z10
-	VPADDD   1280(R14), Z10, Z10
+	VPSUBW   (R15), Z10, Z10
+	VPMADDWD Z15, Z10, Z10
 	VMOVUPS  Z10, 1280(R14)
-	VPSUBW   Z13, Z11, Z11
-	VPMADDWD Z14, Z11, Z11
-	VPADDD   1344(R14), Z11, Z11
+	VPSUBW   64(R15), Z11, Z11
+	VPMADDWD Z15, Z11, Z11
 	VMOVUPS  Z11, 1344(R14)
+	JMP      done7
 
-widened8:
-	ADDQ $0x00000080, R15
-	CMPQ CX, 16(SP)
-	JB   chunk5
+skip10:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000080, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPSUBW       (R15), Z0, Z0
+	VPMADDWD     Z15, Z0, Z0
+	VMOVUPS      Z0, (R14)
+	VPMADDUBSW   Z12, Z14, Z0
+	VPSUBW       64(R15), Z1, Z1
+	VPMADDWD     Z15, Z1, Z1
+	VMOVUPS      Z1, 64(R14)
+	VPMADDUBSW   Z13, Z14, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPSUBW       (R15), Z2, Z2
+	VPMADDWD     Z15, Z2, Z2
+	VMOVUPS      Z2, 256(R14)
+	VPMADDUBSW   Z12, Z14, Z2
+	VPSUBW       64(R15), Z3, Z3
+	VPMADDWD     Z15, Z3, Z3
+	VMOVUPS      Z3, 320(R14)
+	VPMADDUBSW   Z13, Z14, Z3
+	VBROADCASTSS (R10)(BX*1), Z14
+	VPSUBW       (R15), Z4, Z4
+	VPMADDWD     Z15, Z4, Z4
+	VMOVUPS      Z4, 512(R14)
+	VPMADDUBSW   Z12, Z14, Z4
+	VPSUBW       64(R15), Z5, Z5
+	VPMADDWD     Z15, Z5, Z5
+	VMOVUPS      Z5, 576(R14)
+	VPMADDUBSW   Z13, Z14, Z5
+	VBROADCASTSS (R11)(BX*1), Z14
+	VPSUBW       (R15), Z6, Z6
+	VPMADDWD     Z15, Z6, Z6
+	VMOVUPS      Z6, 768(R14)
+	VPMADDUBSW   Z12, Z14, Z6
+	VPSUBW       64(R15), Z7, Z7
+	VPMADDWD     Z15, Z7, Z7
+	VMOVUPS      Z7, 832(R14)
+	VPMADDUBSW   Z13, Z14, Z7
+	VBROADCASTSS (R12)(BX*1), Z14
+	VPSUBW       (R15), Z8, Z8
+	VPMADDWD     Z15, Z8, Z8
+	VMOVUPS      Z8, 1024(R14)
+	VPMADDUBSW   Z12, Z14, Z8
+	VPSUBW       64(R15), Z9, Z9
+	VPMADDWD     Z15, Z9, Z9
+	VMOVUPS      Z9, 1088(R14)
+	VPMADDUBSW   Z13, Z14, Z9
+	VBROADCASTSS (R13)(BX*1), Z14
+	VPSUBW       (R15), Z10, Z10
+	VPMADDWD     Z15, Z10, Z10
+	VMOVUPS      Z10, 1280(R14)
+	VPMADDUBSW   Z12, Z14, Z10
+	VPSUBW       64(R15), Z11, Z11
+	VPMADDWD     Z15, Z11, Z11
+	VMOVUPS      Z11, 1344(R14)
+	VPMADDUBSW   Z13, Z14, Z11
+	ADDQ         $0x00000080, R15
+	JMP          chunk5
+
+done7:
 	MOVQ integerPanelArgs_corrections+8(AX), CX
-	JMP  check10
+	JMP  check11
 
-loop11:
+loop12:
 	MOVQ    integerPanelArgs_corrections+0(AX), R15
 	LEAQ    (R15)(CX*8), R15
 	MOVL    correction_step+0(R15), BX
@@ -55247,304 +55966,259 @@ loop11:
 	IMULL   SI, R15
 	ADDL    R15, 1280(R14)(DI*4)
 
-check10:
+check11:
 	DECQ CX
-	JGE  loop11
+	JGE  loop12
 	ADDQ $0x00000600, R14
 
 check3:
-	MOVQ 8(SP), BX
+	MOVQ (SP), BX
 	ADDQ $0x06, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
 	JLE  loop4
-	JMP  check12
+	JMP  check13
 
-loop13:
-	MOVQ BX, 8(SP)
-	MOVQ integerPanelArgs_rows+0(AX), CX
-	MOVQ -32(CX)(BX*8), R8
-	ADDQ integerPanelArgs_a+0(AX), R8
-	MOVQ -24(CX)(BX*8), R9
-	ADDQ integerPanelArgs_a+0(AX), R9
-	MOVQ -16(CX)(BX*8), R10
-	ADDQ integerPanelArgs_a+0(AX), R10
-	MOVQ -8(CX)(BX*8), R11
-	ADDQ integerPanelArgs_a+0(AX), R11
-	MOVQ integerPanelArgs_b+0(AX), SI
-	MOVQ integerPanelArgs_steps+0(AX), CX
-	MOVQ integerPanelArgs_steps+8(AX), DI
-	SHLQ $0x03, DI
-	ADDQ integerPanelArgs_steps+0(AX), DI
-	MOVQ DI, 24(SP)
-	MOVQ integerPanelArgs_centres+0(AX), R15
+loop14:
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -16(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         -8(CX)(BX*8), R9
+	ADDQ         integerPanelArgs_a+0(AX), R9
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	MOVQ         DI, 16(SP)
+	MOVQ         integerPanelArgs_centres+0(AX), R15
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z0
+	VPMADDUBSW   Z13, Z14, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z2
+	VPMADDUBSW   Z13, Z14, Z3
 
-chunk14:
-	MOVQ         integerPanelArgs_chunk+0(AX), DI
-	LEAQ         (CX)(DI*8), DI
-	CMPQ         DI, 24(SP)
-	CMOVQHI      24(SP), DI
+chunk15:
+	MOVQ         16(SP), DI
+	CMPQ         DI, integerPanelArgs_chunk+0(AX)
+	CMOVQGT      integerPanelArgs_chunk+0(AX), DI
 	PREFETCHT1   (DX)
 	PREFETCHT1   64(DX)
 	ADDQ         $0x00000080, DX
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z0
-	VPMADDUBSW   Z13, Z14, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z2
-	VPMADDUBSW   Z13, Z14, Z3
-	VPBROADCASTD (R10)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z4
-	VPMADDUBSW   Z13, Z14, Z5
-	VPBROADCASTD (R11)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z6
-	VPMADDUBSW   Z13, Z14, Z7
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JAE          skip15
-
-step16:
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
+	CMPQ         DI, $0x01
+	JE           summed16
+	MOVQ         8(CX), BX
+	VMOVUPS      128(SI), Z12
+	VMOVUPS      192(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
 	VPADDW       Z15, Z0, Z0
 	VPMADDUBSW   Z13, Z14, Z15
 	VPADDW       Z15, Z1, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
+	VBROADCASTSS (R9)(BX*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
 	VPADDW       Z15, Z2, Z2
 	VPMADDUBSW   Z13, Z14, Z15
 	VPADDW       Z15, Z3, Z3
-	VPBROADCASTD (R10)(BX*1), Z14
+	CMPQ         DI, $0x02
+	JE           summed16
+	MOVQ         16(CX), BX
+	VMOVUPS      256(SI), Z12
+	VMOVUPS      320(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
-	VPADDW       Z15, Z4, Z4
+	VPADDW       Z15, Z0, Z0
 	VPMADDUBSW   Z13, Z14, Z15
-	VPADDW       Z15, Z5, Z5
-	VPBROADCASTD (R11)(BX*1), Z14
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
-	VPADDW       Z15, Z6, Z6
+	VPADDW       Z15, Z2, Z2
 	VPMADDUBSW   Z13, Z14, Z15
-	VPADDW       Z15, Z7, Z7
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step16
+	VPADDW       Z15, Z3, Z3
+	CMPQ         DI, $0x03
+	JE           summed16
+	MOVQ         24(CX), BX
+	VMOVUPS      384(SI), Z12
+	VMOVUPS      448(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	CMPQ         DI, $0x04
+	JE           summed16
+	MOVQ         32(CX), BX
+	VMOVUPS      512(SI), Z12
+	VMOVUPS      576(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	CMPQ         DI, $0x05
+	JE           summed16
+	MOVQ         40(CX), BX
+	VMOVUPS      640(SI), Z12
+	VMOVUPS      704(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	CMPQ         DI, $0x06
+	JE           summed16
+	MOVQ         48(CX), BX
+	VMOVUPS      768(SI), Z12
+	VMOVUPS      832(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	CMPQ         DI, $0x07
+	JE           summed16
+	MOVQ         56(CX), BX
+	VMOVUPS      896(SI), Z12
+	VMOVUPS      960(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
 
-skip15:
-	VPBROADCASTD splat00010001<>+0(SB), Z14
-	VMOVUPS      (R15), Z12
-	VMOVUPS      64(R15), Z13
+summed16:
+	VBROADCASTSS splat00010001<>+0(SB), Z15
 	CMPQ         R15, integerPanelArgs_centres+0(AX)
-	JNE          skip18
-	VPSUBW       Z12, Z0, Z0
-	VPMADDWD     Z14, Z0, Z0
+	JE           skip18
+	SUBQ         DI, 16(SP)
+	JNE          skip19
+	VPSUBW       (R15), Z0, Z0
+	VPMADDWD     Z15, Z0, Z0
+	VPADDD       (R14), Z0, Z0
 	VMOVUPS      Z0, (R14)
-	VPSUBW       Z13, Z1, Z1
-	VPMADDWD     Z14, Z1, Z1
+	VPSUBW       64(R15), Z1, Z1
+	VPMADDWD     Z15, Z1, Z1
+	VPADDD       64(R14), Z1, Z1
 	VMOVUPS      Z1, 64(R14)
-	VPSUBW       Z12, Z2, Z2
-	VPMADDWD     Z14, Z2, Z2
+	VPSUBW       (R15), Z2, Z2
+	VPMADDWD     Z15, Z2, Z2
+	VPADDD       256(R14), Z2, Z2
 	VMOVUPS      Z2, 256(R14)
-	VPSUBW       Z13, Z3, Z3
-	VPMADDWD     Z14, Z3, Z3
+	VPSUBW       64(R15), Z3, Z3
+	VPMADDWD     Z15, Z3, Z3
+	VPADDD       320(R14), Z3, Z3
 	VMOVUPS      Z3, 320(R14)
-	VPSUBW       Z12, Z4, Z4
-	VPMADDWD     Z14, Z4, Z4
-	VMOVUPS      Z4, 512(R14)
-	VPSUBW       Z13, Z5, Z5
-	VPMADDWD     Z14, Z5, Z5
-	VMOVUPS      Z5, 576(R14)
-	VPSUBW       Z12, Z6, Z6
-	VPMADDWD     Z14, Z6, Z6
-	VMOVUPS      Z6, 768(R14)
-	VPSUBW       Z13, Z7, Z7
-	VPMADDWD     Z14, Z7, Z7
-	VMOVUPS      Z7, 832(R14)
-	JMP          widened17
+	JMP          done17
+
+skip19:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000080, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPSUBW       (R15), Z0, Z0
+	VPMADDWD     Z15, Z0, Z0
+	VPADDD       (R14), Z0, Z0
+	VMOVUPS      Z0, (R14)
+	VPMADDUBSW   Z12, Z14, Z0
+	VPSUBW       64(R15), Z1, Z1
+	VPMADDWD     Z15, Z1, Z1
+	VPADDD       64(R14), Z1, Z1
+	VMOVUPS      Z1, 64(R14)
+	VPMADDUBSW   Z13, Z14, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPSUBW       (R15), Z2, Z2
+	VPMADDWD     Z15, Z2, Z2
+	VPADDD       256(R14), Z2, Z2
+	VMOVUPS      Z2, 256(R14)
+	VPMADDUBSW   Z12, Z14, Z2
+	VPSUBW       64(R15), Z3, Z3
+	VPMADDWD     Z15, Z3, Z3
+	VPADDD       320(R14), Z3, Z3
+	VMOVUPS      Z3, 320(R14)
+	VPMADDUBSW   Z13, Z14, Z3
+	ADDQ         $0x00000080, R15
+	JMP          chunk15
 
 skip18:
-	VPSUBW   Z12, Z0, Z0
-	VPMADDWD Z14, Z0, Z0
-	VPADDD   (R14), Z0, Z0
+	SUBQ     DI, 16(SP)
+	JNE      skip20
+	VPSUBW   (R15), Z0, Z0
+	VPMADDWD Z15, Z0, Z0
 	VMOVUPS  Z0, (R14)
-	VPSUBW   Z13, Z1, Z1
-	VPMADDWD Z14, Z1, Z1
-	VPADDD   64(R14), Z1, Z1
+	VPSUBW   64(R15), Z1, Z1
+	VPMADDWD Z15, Z1, Z1
 	VMOVUPS  Z1, 64(R14)
-	VPSUBW   Z12, Z2, Z2
-	VPMADDWD Z14, Z2, Z2
-	VPADDD   256(R14), Z2, Z2
+	VPSUBW   (R15), Z2, Z2
+	VPMADDWD Z15, Z2, Z2
 	VMOVUPS  Z2, 256(R14)
-	VPSUBW   Z13, Z3, Z3
-	VPMADDWD Z14, Z3, Z3
-	VPADDD   320(R14), Z3, Z3
+	VPSUBW   64(R15), Z3, Z3
+	VPMADDWD Z15, Z3, Z3
 	VMOVUPS  Z3, 320(R14)
-	VPSUBW   Z12, Z4, Z4
-	VPMADDWD Z14, Z4, Z4
-	VPADDD   512(R14), Z4, Z4
-	VMOVUPS  Z4, 512(R14)
-	VPSUBW   Z13, Z5, Z5
-	VPMADDWD Z14, Z5, Z5
-	VPADDD   576(R14), Z5, Z5
-	VMOVUPS  Z5, 576(R14)
-	VPSUBW   Z12, Z6, Z6
-	VPMADDWD Z14, Z6, Z6
-	VPADDD   768(R14), Z6, Z6
-	VMOVUPS  Z6, 768(R14)
-	VPSUBW   Z13, Z7, Z7
-	VPMADDWD Z14, Z7, Z7
-	VPADDD   832(R14), Z7, Z7
-	VMOVUPS  Z7, 832(R14)
+	JMP      done17
 
-widened17:
-	ADDQ $0x00000080, R15
-	CMPQ CX, 24(SP)
-	JB   chunk14
+skip20:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000080, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPSUBW       (R15), Z0, Z0
+	VPMADDWD     Z15, Z0, Z0
+	VMOVUPS      Z0, (R14)
+	VPMADDUBSW   Z12, Z14, Z0
+	VPSUBW       64(R15), Z1, Z1
+	VPMADDWD     Z15, Z1, Z1
+	VMOVUPS      Z1, 64(R14)
+	VPMADDUBSW   Z13, Z14, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPSUBW       (R15), Z2, Z2
+	VPMADDWD     Z15, Z2, Z2
+	VMOVUPS      Z2, 256(R14)
+	VPMADDUBSW   Z12, Z14, Z2
+	VPSUBW       64(R15), Z3, Z3
+	VPMADDWD     Z15, Z3, Z3
+	VMOVUPS      Z3, 320(R14)
+	VPMADDUBSW   Z13, Z14, Z3
+	ADDQ         $0x00000080, R15
+	JMP          chunk15
+
+done17:
 	MOVQ integerPanelArgs_corrections+8(AX), CX
-	JMP  check19
-
-loop20:
-	MOVQ    integerPanelArgs_corrections+0(AX), R15
-	LEAQ    (R15)(CX*8), R15
-	MOVL    correction_step+0(R15), BX
-	MOVQ    integerPanelArgs_steps+0(AX), DI
-	MOVQ    (DI)(BX*8), BX
-	MOVBQZX correction_element+0(R15), DI
-	ADDQ    DI, BX
-	MOVBQZX correction_column+0(R15), DI
-	MOVBQSX correction_weight+0(R15), SI
-	MOVBLZX (R8)(BX*1), R15
-	IMULL   SI, R15
-	ADDL    R15, (R14)(DI*4)
-	MOVBLZX (R9)(BX*1), R15
-	IMULL   SI, R15
-	ADDL    R15, 256(R14)(DI*4)
-	MOVBLZX (R10)(BX*1), R15
-	IMULL   SI, R15
-	ADDL    R15, 512(R14)(DI*4)
-	MOVBLZX (R11)(BX*1), R15
-	IMULL   SI, R15
-	ADDL    R15, 768(R14)(DI*4)
-
-check19:
-	DECQ CX
-	JGE  loop20
-	ADDQ $0x00000400, R14
-
-check12:
-	MOVQ 8(SP), BX
-	ADDQ $0x04, BX
-	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop13
 	JMP  check21
 
 loop22:
-	MOVQ BX, 8(SP)
-	MOVQ integerPanelArgs_rows+0(AX), CX
-	MOVQ -16(CX)(BX*8), R8
-	ADDQ integerPanelArgs_a+0(AX), R8
-	MOVQ -8(CX)(BX*8), R9
-	ADDQ integerPanelArgs_a+0(AX), R9
-	MOVQ integerPanelArgs_b+0(AX), SI
-	MOVQ integerPanelArgs_steps+0(AX), CX
-	MOVQ integerPanelArgs_steps+8(AX), DI
-	SHLQ $0x03, DI
-	ADDQ integerPanelArgs_steps+0(AX), DI
-	MOVQ DI, 32(SP)
-	MOVQ integerPanelArgs_centres+0(AX), R15
-
-chunk23:
-	MOVQ         integerPanelArgs_chunk+0(AX), DI
-	LEAQ         (CX)(DI*8), DI
-	CMPQ         DI, 32(SP)
-	CMOVQHI      32(SP), DI
-	PREFETCHT1   (DX)
-	PREFETCHT1   64(DX)
-	ADDQ         $0x00000080, DX
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z0
-	VPMADDUBSW   Z13, Z14, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z2
-	VPMADDUBSW   Z13, Z14, Z3
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JAE          skip24
-
-step25:
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z15
-	VPADDW       Z15, Z0, Z0
-	VPMADDUBSW   Z13, Z14, Z15
-	VPADDW       Z15, Z1, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z15
-	VPADDW       Z15, Z2, Z2
-	VPMADDUBSW   Z13, Z14, Z15
-	VPADDW       Z15, Z3, Z3
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step25
-
-skip24:
-	VPBROADCASTD splat00010001<>+0(SB), Z14
-	VMOVUPS      (R15), Z12
-	VMOVUPS      64(R15), Z13
-	CMPQ         R15, integerPanelArgs_centres+0(AX)
-	JNE          skip27
-	VPSUBW       Z12, Z0, Z0
-	VPMADDWD     Z14, Z0, Z0
-	VMOVUPS      Z0, (R14)
-	VPSUBW       Z13, Z1, Z1
-	VPMADDWD     Z14, Z1, Z1
-	VMOVUPS      Z1, 64(R14)
-	VPSUBW       Z12, Z2, Z2
-	VPMADDWD     Z14, Z2, Z2
-	VMOVUPS      Z2, 256(R14)
-	VPSUBW       Z13, Z3, Z3
-	VPMADDWD     Z14, Z3, Z3
-	VMOVUPS      Z3, 320(R14)
-	JMP          widened26
-
-skip27:
-	VPSUBW   Z12, Z0, Z0
-	VPMADDWD Z14, Z0, Z0
-	VPADDD   (R14), Z0, Z0
-	VMOVUPS  Z0, (R14)
-	VPSUBW   Z13, Z1, Z1
-	VPMADDWD Z14, Z1, Z1
-	VPADDD   64(R14), Z1, Z1
-	VMOVUPS  Z1, 64(R14)
-	VPSUBW   Z12, Z2, Z2
-	VPMADDWD Z14, Z2, Z2
-	VPADDD   256(R14), Z2, Z2
-	VMOVUPS  Z2, 256(R14)
-	VPSUBW   Z13, Z3, Z3
-	VPMADDWD Z14, Z3, Z3
-	VPADDD   320(R14), Z3, Z3
-	VMOVUPS  Z3, 320(R14)
-
-widened26:
-	ADDQ $0x00000080, R15
-	CMPQ CX, 32(SP)
-	JB   chunk23
-	MOVQ integerPanelArgs_corrections+8(AX), CX
-	JMP  check28
-
-loop29:
 	MOVQ    integerPanelArgs_corrections+0(AX), R15
 	LEAQ    (R15)(CX*8), R15
 	MOVL    correction_step+0(R15), BX
@@ -55561,96 +56235,185 @@ loop29:
 	IMULL   SI, R15
 	ADDL    R15, 256(R14)(DI*4)
 
-check28:
+check21:
 	DECQ CX
-	JGE  loop29
+	JGE  loop22
 	ADDQ $0x00000200, R14
 
-check21:
-	MOVQ 8(SP), BX
+check13:
+	MOVQ (SP), BX
 	ADDQ $0x02, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop22
-	JMP  check30
+	JLE  loop14
+	JMP  check23
 
-loop31:
-	MOVQ BX, 8(SP)
-	MOVQ integerPanelArgs_rows+0(AX), CX
-	MOVQ -8(CX)(BX*8), R8
-	ADDQ integerPanelArgs_a+0(AX), R8
-	MOVQ integerPanelArgs_b+0(AX), SI
-	MOVQ integerPanelArgs_steps+0(AX), CX
-	MOVQ integerPanelArgs_steps+8(AX), DI
-	SHLQ $0x03, DI
-	ADDQ integerPanelArgs_steps+0(AX), DI
-	MOVQ DI, 40(SP)
-	MOVQ integerPanelArgs_centres+0(AX), R15
+loop24:
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -8(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	MOVQ         DI, 24(SP)
+	MOVQ         integerPanelArgs_centres+0(AX), R15
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z0
+	VPMADDUBSW   Z13, Z14, Z1
 
-chunk32:
-	MOVQ         integerPanelArgs_chunk+0(AX), DI
-	LEAQ         (CX)(DI*8), DI
-	CMPQ         DI, 40(SP)
-	CMOVQHI      40(SP), DI
+chunk25:
+	MOVQ         24(SP), DI
+	CMPQ         DI, integerPanelArgs_chunk+0(AX)
+	CMOVQGT      integerPanelArgs_chunk+0(AX), DI
 	PREFETCHT1   (DX)
 	PREFETCHT1   64(DX)
 	ADDQ         $0x00000080, DX
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
-	VPMADDUBSW   Z12, Z14, Z0
-	VPMADDUBSW   Z13, Z14, Z1
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JAE          skip33
-
-step34:
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
+	CMPQ         DI, $0x01
+	JE           summed26
+	MOVQ         8(CX), BX
+	VMOVUPS      128(SI), Z12
+	VMOVUPS      192(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
 	VPADDW       Z15, Z0, Z0
 	VPMADDUBSW   Z13, Z14, Z15
 	VPADDW       Z15, Z1, Z1
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step34
+	CMPQ         DI, $0x02
+	JE           summed26
+	MOVQ         16(CX), BX
+	VMOVUPS      256(SI), Z12
+	VMOVUPS      320(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	CMPQ         DI, $0x03
+	JE           summed26
+	MOVQ         24(CX), BX
+	VMOVUPS      384(SI), Z12
+	VMOVUPS      448(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	CMPQ         DI, $0x04
+	JE           summed26
+	MOVQ         32(CX), BX
+	VMOVUPS      512(SI), Z12
+	VMOVUPS      576(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	CMPQ         DI, $0x05
+	JE           summed26
+	MOVQ         40(CX), BX
+	VMOVUPS      640(SI), Z12
+	VMOVUPS      704(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	CMPQ         DI, $0x06
+	JE           summed26
+	MOVQ         48(CX), BX
+	VMOVUPS      768(SI), Z12
+	VMOVUPS      832(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	CMPQ         DI, $0x07
+	JE           summed26
+	MOVQ         56(CX), BX
+	VMOVUPS      896(SI), Z12
+	VMOVUPS      960(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
 
-skip33:
-	VPBROADCASTD splat00010001<>+0(SB), Z14
-	VMOVUPS      (R15), Z12
-	VMOVUPS      64(R15), Z13
+summed26:
+	VBROADCASTSS splat00010001<>+0(SB), Z15
 	CMPQ         R15, integerPanelArgs_centres+0(AX)
-	JNE          skip36
-	VPSUBW       Z12, Z0, Z0
-	VPMADDWD     Z14, Z0, Z0
+	JE           skip28
+	SUBQ         DI, 24(SP)
+	JNE          skip29
+	VPSUBW       (R15), Z0, Z0
+	VPMADDWD     Z15, Z0, Z0
+	VPADDD       (R14), Z0, Z0
 	VMOVUPS      Z0, (R14)
-	VPSUBW       Z13, Z1, Z1
-	VPMADDWD     Z14, Z1, Z1
+	VPSUBW       64(R15), Z1, Z1
+	VPMADDWD     Z15, Z1, Z1
+	VPADDD       64(R14), Z1, Z1
 	VMOVUPS      Z1, 64(R14)
-	JMP          widened35
+	JMP          done27
 
-skip36:
-	VPSUBW   Z12, Z0, Z0
-	VPMADDWD Z14, Z0, Z0
-	VPADDD   (R14), Z0, Z0
+skip29:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000080, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPSUBW       (R15), Z0, Z0
+	VPMADDWD     Z15, Z0, Z0
+	VPADDD       (R14), Z0, Z0
+	VMOVUPS      Z0, (R14)
+	VPMADDUBSW   Z12, Z14, Z0
+	VPSUBW       64(R15), Z1, Z1
+	VPMADDWD     Z15, Z1, Z1
+	VPADDD       64(R14), Z1, Z1
+	VMOVUPS      Z1, 64(R14)
+	VPMADDUBSW   Z13, Z14, Z1
+	ADDQ         $0x00000080, R15
+	JMP          chunk25
+
+skip28:
+	SUBQ     DI, 24(SP)
+	JNE      skip30
+	VPSUBW   (R15), Z0, Z0
+	VPMADDWD Z15, Z0, Z0
 	VMOVUPS  Z0, (R14)
-	VPSUBW   Z13, Z1, Z1
-	VPMADDWD Z14, Z1, Z1
-	VPADDD   64(R14), Z1, Z1
+	VPSUBW   64(R15), Z1, Z1
+	VPMADDWD Z15, Z1, Z1
 	VMOVUPS  Z1, 64(R14)
+	JMP      done27
 
-widened35:
-	ADDQ $0x00000080, R15
-	CMPQ CX, 40(SP)
-	JB   chunk32
+skip30:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000080, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPSUBW       (R15), Z0, Z0
+	VPMADDWD     Z15, Z0, Z0
+	VMOVUPS      Z0, (R14)
+	VPMADDUBSW   Z12, Z14, Z0
+	VPSUBW       64(R15), Z1, Z1
+	VPMADDWD     Z15, Z1, Z1
+	VMOVUPS      Z1, 64(R14)
+	VPMADDUBSW   Z13, Z14, Z1
+	ADDQ         $0x00000080, R15
+	JMP          chunk25
+
+done27:
 	MOVQ integerPanelArgs_corrections+8(AX), CX
-	JMP  check37
+	JMP  check31
 
-loop38:
+loop32:
 	MOVQ    integerPanelArgs_corrections+0(AX), R15
 	LEAQ    (R15)(CX*8), R15
 	MOVL    correction_step+0(R15), BX
@@ -55664,16 +56427,16 @@ loop38:
 	IMULL   SI, R15
 	ADDL    R15, (R14)(DI*4)
 
-check37:
+check31:
 	DECQ CX
-	JGE  loop38
+	JGE  loop32
 	ADDQ $0x00000100, R14
 
-check30:
-	MOVQ 8(SP), BX
+check23:
+	MOVQ (SP), BX
 	ADDQ $0x01, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop31
+	JLE  loop24
 	VZEROUPPER
 	RET
 
@@ -55727,64 +56490,64 @@ step3:
 	MOVQ         (CX), BX
 	VPMOVSXBW    (SI), Y12
 	VPMOVSXBW    16(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
+	VBROADCASTSS (R8)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(BX*1), Y14
+	VBROADCASTSS (R9)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD (R10)(BX*1), Y14
+	VBROADCASTSS (R10)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y5, Y5
-	VPBROADCASTD (R11)(BX*1), Y14
+	VBROADCASTSS (R11)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y7, Y7
-	VPBROADCASTD (R12)(BX*1), Y14
+	VBROADCASTSS (R12)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y9, Y9
-	VPBROADCASTD (R13)(BX*1), Y14
+	VBROADCASTSS (R13)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y10, Y10
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y11, Y11
 	VPMOVSXBW    32(SI), Y12
 	VPMOVSXBW    48(SI), Y13
-	VPBROADCASTD 4(R8)(BX*1), Y14
+	VBROADCASTSS 4(R8)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD 4(R9)(BX*1), Y14
+	VBROADCASTSS 4(R9)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD 4(R10)(BX*1), Y14
+	VBROADCASTSS 4(R10)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y5, Y5
-	VPBROADCASTD 4(R11)(BX*1), Y14
+	VBROADCASTSS 4(R11)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y7, Y7
-	VPBROADCASTD 4(R12)(BX*1), Y14
+	VBROADCASTSS 4(R12)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y9, Y9
-	VPBROADCASTD 4(R13)(BX*1), Y14
+	VBROADCASTSS 4(R13)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y10, Y10
 	VPMADDWD     Y13, Y14, Y15
@@ -55817,100 +56580,6 @@ check1:
 loop5:
 	MOVQ   BX, (SP)
 	MOVQ   integerPanelArgs_rows+0(AX), CX
-	MOVQ   -32(CX)(BX*8), R8
-	ADDQ   integerPanelArgs_a+0(AX), R8
-	MOVQ   -24(CX)(BX*8), R9
-	ADDQ   integerPanelArgs_a+0(AX), R9
-	MOVQ   -16(CX)(BX*8), R10
-	ADDQ   integerPanelArgs_a+0(AX), R10
-	MOVQ   -8(CX)(BX*8), R11
-	ADDQ   integerPanelArgs_a+0(AX), R11
-	MOVQ   integerPanelArgs_b+0(AX), SI
-	MOVQ   integerPanelArgs_steps+0(AX), CX
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   integerPanelArgs_steps+8(AX), DI
-	SHLQ   $0x03, DI
-	ADDQ   integerPanelArgs_steps+0(AX), DI
-
-step6:
-	PREFETCHT1   (DX)
-	ADDQ         $0x00000010, DX
-	MOVQ         (CX), BX
-	VPMOVSXBW    (SI), Y12
-	VPMOVSXBW    16(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(BX*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD (R10)(BX*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VPBROADCASTD (R11)(BX*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	VPMOVSXBW    32(SI), Y12
-	VPMOVSXBW    48(SI), Y13
-	VPBROADCASTD 4(R8)(BX*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD 4(R9)(BX*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VPBROADCASTD 4(R10)(BX*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VPBROADCASTD 4(R11)(BX*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	ADDQ         $0x00000040, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step6
-	VMOVUPS      Y0, (R14)
-	VMOVUPS      Y1, 32(R14)
-	VMOVUPS      Y2, 256(R14)
-	VMOVUPS      Y3, 288(R14)
-	VMOVUPS      Y4, 512(R14)
-	VMOVUPS      Y5, 544(R14)
-	VMOVUPS      Y6, 768(R14)
-	VMOVUPS      Y7, 800(R14)
-	ADDQ         $0x00000400, R14
-
-check4:
-	MOVQ (SP), BX
-	ADDQ $0x04, BX
-	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop5
-	JMP  check7
-
-loop8:
-	MOVQ   BX, (SP)
-	MOVQ   integerPanelArgs_rows+0(AX), CX
 	MOVQ   -16(CX)(BX*8), R8
 	ADDQ   integerPanelArgs_a+0(AX), R8
 	MOVQ   -8(CX)(BX*8), R9
@@ -55925,30 +56594,30 @@ loop8:
 	SHLQ   $0x03, DI
 	ADDQ   integerPanelArgs_steps+0(AX), DI
 
-step9:
+step6:
 	PREFETCHT1   (DX)
 	ADDQ         $0x00000010, DX
 	MOVQ         (CX), BX
 	VPMOVSXBW    (SI), Y12
 	VPMOVSXBW    16(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
+	VBROADCASTSS (R8)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD (R9)(BX*1), Y14
+	VBROADCASTSS (R9)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y3, Y3
 	VPMOVSXBW    32(SI), Y12
 	VPMOVSXBW    48(SI), Y13
-	VPBROADCASTD 4(R8)(BX*1), Y14
+	VBROADCASTSS 4(R8)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y1, Y1
-	VPBROADCASTD 4(R9)(BX*1), Y14
+	VBROADCASTSS 4(R9)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDWD     Y13, Y14, Y15
@@ -55956,21 +56625,21 @@ step9:
 	ADDQ         $0x00000040, SI
 	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JB           step9
+	JB           step6
 	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, 32(R14)
 	VMOVUPS      Y2, 256(R14)
 	VMOVUPS      Y3, 288(R14)
 	ADDQ         $0x00000200, R14
 
-check7:
+check4:
 	MOVQ (SP), BX
 	ADDQ $0x02, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop8
-	JMP  check10
+	JLE  loop5
+	JMP  check7
 
-loop11:
+loop8:
 	MOVQ   BX, (SP)
 	MOVQ   integerPanelArgs_rows+0(AX), CX
 	MOVQ   -8(CX)(BX*8), R8
@@ -55983,20 +56652,20 @@ loop11:
 	SHLQ   $0x03, DI
 	ADDQ   integerPanelArgs_steps+0(AX), DI
 
-step12:
+step9:
 	PREFETCHT1   (DX)
 	ADDQ         $0x00000010, DX
 	MOVQ         (CX), BX
 	VPMOVSXBW    (SI), Y12
 	VPMOVSXBW    16(SI), Y13
-	VPBROADCASTD (R8)(BX*1), Y14
+	VBROADCASTSS (R8)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y1, Y1
 	VPMOVSXBW    32(SI), Y12
 	VPMOVSXBW    48(SI), Y13
-	VPBROADCASTD 4(R8)(BX*1), Y14
+	VBROADCASTSS 4(R8)(BX*1), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDWD     Y13, Y14, Y15
@@ -56004,16 +56673,16 @@ step12:
 	ADDQ         $0x00000040, SI
 	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JB           step12
+	JB           step9
 	VMOVUPS      Y0, (R14)
 	VMOVUPS      Y1, 32(R14)
 	ADDQ         $0x00000100, R14
 
-check10:
+check7:
 	MOVQ (SP), BX
 	ADDQ $0x01, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop11
+	JLE  loop8
 	VZEROUPPER
 	RET
 
@@ -56067,64 +56736,64 @@ step3:
 	MOVQ         (CX), BX
 	VPMOVSXBW    (SI), Z12
 	VPMOVSXBW    32(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
+	VBROADCASTSS (R8)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z0, Z0
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z1, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
+	VBROADCASTSS (R9)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z2, Z2
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z3, Z3
-	VPBROADCASTD (R10)(BX*1), Z14
+	VBROADCASTSS (R10)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z4, Z4
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z5, Z5
-	VPBROADCASTD (R11)(BX*1), Z14
+	VBROADCASTSS (R11)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z6, Z6
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z7, Z7
-	VPBROADCASTD (R12)(BX*1), Z14
+	VBROADCASTSS (R12)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z8, Z8
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z9, Z9
-	VPBROADCASTD (R13)(BX*1), Z14
+	VBROADCASTSS (R13)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z10, Z10
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z11, Z11
 	VPMOVSXBW    64(SI), Z12
 	VPMOVSXBW    96(SI), Z13
-	VPBROADCASTD 4(R8)(BX*1), Z14
+	VBROADCASTSS 4(R8)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z0, Z0
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z1, Z1
-	VPBROADCASTD 4(R9)(BX*1), Z14
+	VBROADCASTSS 4(R9)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z2, Z2
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z3, Z3
-	VPBROADCASTD 4(R10)(BX*1), Z14
+	VBROADCASTSS 4(R10)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z4, Z4
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z5, Z5
-	VPBROADCASTD 4(R11)(BX*1), Z14
+	VBROADCASTSS 4(R11)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z6, Z6
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z7, Z7
-	VPBROADCASTD 4(R12)(BX*1), Z14
+	VBROADCASTSS 4(R12)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z8, Z8
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z9, Z9
-	VPBROADCASTD 4(R13)(BX*1), Z14
+	VBROADCASTSS 4(R13)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z10, Z10
 	VPMADDWD     Z13, Z14, Z15
@@ -56157,100 +56826,6 @@ check1:
 loop5:
 	MOVQ   BX, (SP)
 	MOVQ   integerPanelArgs_rows+0(AX), CX
-	MOVQ   -32(CX)(BX*8), R8
-	ADDQ   integerPanelArgs_a+0(AX), R8
-	MOVQ   -24(CX)(BX*8), R9
-	ADDQ   integerPanelArgs_a+0(AX), R9
-	MOVQ   -16(CX)(BX*8), R10
-	ADDQ   integerPanelArgs_a+0(AX), R10
-	MOVQ   -8(CX)(BX*8), R11
-	ADDQ   integerPanelArgs_a+0(AX), R11
-	MOVQ   integerPanelArgs_b+0(AX), SI
-	MOVQ   integerPanelArgs_steps+0(AX), CX
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   integerPanelArgs_steps+8(AX), DI
-	SHLQ   $0x03, DI
-	ADDQ   integerPanelArgs_steps+0(AX), DI
-
-step6:
-	PREFETCHT1   (DX)
-	ADDQ         $0x00000020, DX
-	MOVQ         (CX), BX
-	VPMOVSXBW    (SI), Z12
-	VPMOVSXBW    32(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
-	VPMADDWD     Z12, Z14, Z15
-	VPADDD       Z15, Z0, Z0
-	VPMADDWD     Z13, Z14, Z15
-	VPADDD       Z15, Z1, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
-	VPMADDWD     Z12, Z14, Z15
-	VPADDD       Z15, Z2, Z2
-	VPMADDWD     Z13, Z14, Z15
-	VPADDD       Z15, Z3, Z3
-	VPBROADCASTD (R10)(BX*1), Z14
-	VPMADDWD     Z12, Z14, Z15
-	VPADDD       Z15, Z4, Z4
-	VPMADDWD     Z13, Z14, Z15
-	VPADDD       Z15, Z5, Z5
-	VPBROADCASTD (R11)(BX*1), Z14
-	VPMADDWD     Z12, Z14, Z15
-	VPADDD       Z15, Z6, Z6
-	VPMADDWD     Z13, Z14, Z15
-	VPADDD       Z15, Z7, Z7
-	VPMOVSXBW    64(SI), Z12
-	VPMOVSXBW    96(SI), Z13
-	VPBROADCASTD 4(R8)(BX*1), Z14
-	VPMADDWD     Z12, Z14, Z15
-	VPADDD       Z15, Z0, Z0
-	VPMADDWD     Z13, Z14, Z15
-	VPADDD       Z15, Z1, Z1
-	VPBROADCASTD 4(R9)(BX*1), Z14
-	VPMADDWD     Z12, Z14, Z15
-	VPADDD       Z15, Z2, Z2
-	VPMADDWD     Z13, Z14, Z15
-	VPADDD       Z15, Z3, Z3
-	VPBROADCASTD 4(R10)(BX*1), Z14
-	VPMADDWD     Z12, Z14, Z15
-	VPADDD       Z15, Z4, Z4
-	VPMADDWD     Z13, Z14, Z15
-	VPADDD       Z15, Z5, Z5
-	VPBROADCASTD 4(R11)(BX*1), Z14
-	VPMADDWD     Z12, Z14, Z15
-	VPADDD       Z15, Z6, Z6
-	VPMADDWD     Z13, Z14, Z15
-	VPADDD       Z15, Z7, Z7
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step6
-	VMOVUPS      Z0, (R14)
-	VMOVUPS      Z1, 64(R14)
-	VMOVUPS      Z2, 256(R14)
-	VMOVUPS      Z3, 320(R14)
-	VMOVUPS      Z4, 512(R14)
-	VMOVUPS      Z5, 576(R14)
-	VMOVUPS      Z6, 768(R14)
-	VMOVUPS      Z7, 832(R14)
-	ADDQ         $0x00000400, R14
-
-check4:
-	MOVQ (SP), BX
-	ADDQ $0x04, BX
-	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop5
-	JMP  check7
-
-loop8:
-	MOVQ   BX, (SP)
-	MOVQ   integerPanelArgs_rows+0(AX), CX
 	MOVQ   -16(CX)(BX*8), R8
 	ADDQ   integerPanelArgs_a+0(AX), R8
 	MOVQ   -8(CX)(BX*8), R9
@@ -56265,30 +56840,30 @@ loop8:
 	SHLQ   $0x03, DI
 	ADDQ   integerPanelArgs_steps+0(AX), DI
 
-step9:
+step6:
 	PREFETCHT1   (DX)
 	ADDQ         $0x00000020, DX
 	MOVQ         (CX), BX
 	VPMOVSXBW    (SI), Z12
 	VPMOVSXBW    32(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
+	VBROADCASTSS (R8)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z0, Z0
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z1, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
+	VBROADCASTSS (R9)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z2, Z2
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z3, Z3
 	VPMOVSXBW    64(SI), Z12
 	VPMOVSXBW    96(SI), Z13
-	VPBROADCASTD 4(R8)(BX*1), Z14
+	VBROADCASTSS 4(R8)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z0, Z0
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z1, Z1
-	VPBROADCASTD 4(R9)(BX*1), Z14
+	VBROADCASTSS 4(R9)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z2, Z2
 	VPMADDWD     Z13, Z14, Z15
@@ -56296,21 +56871,21 @@ step9:
 	ADDQ         $0x00000080, SI
 	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JB           step9
+	JB           step6
 	VMOVUPS      Z0, (R14)
 	VMOVUPS      Z1, 64(R14)
 	VMOVUPS      Z2, 256(R14)
 	VMOVUPS      Z3, 320(R14)
 	ADDQ         $0x00000200, R14
 
-check7:
+check4:
 	MOVQ (SP), BX
 	ADDQ $0x02, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop8
-	JMP  check10
+	JLE  loop5
+	JMP  check7
 
-loop11:
+loop8:
 	MOVQ   BX, (SP)
 	MOVQ   integerPanelArgs_rows+0(AX), CX
 	MOVQ   -8(CX)(BX*8), R8
@@ -56323,20 +56898,20 @@ loop11:
 	SHLQ   $0x03, DI
 	ADDQ   integerPanelArgs_steps+0(AX), DI
 
-step12:
+step9:
 	PREFETCHT1   (DX)
 	ADDQ         $0x00000020, DX
 	MOVQ         (CX), BX
 	VPMOVSXBW    (SI), Z12
 	VPMOVSXBW    32(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
+	VBROADCASTSS (R8)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z0, Z0
 	VPMADDWD     Z13, Z14, Z15
 	VPADDD       Z15, Z1, Z1
 	VPMOVSXBW    64(SI), Z12
 	VPMOVSXBW    96(SI), Z13
-	VPBROADCASTD 4(R8)(BX*1), Z14
+	VBROADCASTSS 4(R8)(BX*1), Z14
 	VPMADDWD     Z12, Z14, Z15
 	VPADDD       Z15, Z0, Z0
 	VPMADDWD     Z13, Z14, Z15
@@ -56344,16 +56919,16 @@ step12:
 	ADDQ         $0x00000080, SI
 	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JB           step12
+	JB           step9
 	VMOVUPS      Z0, (R14)
 	VMOVUPS      Z1, 64(R14)
 	ADDQ         $0x00000100, R14
 
-check10:
+check7:
 	MOVQ (SP), BX
 	ADDQ $0x01, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop11
+	JLE  loop8
 	VZEROUPPER
 	RET
 
@@ -56407,22 +56982,22 @@ step3:
 	MOVQ         (CX), BX
 	VMOVUPS      (SI), Z12
 	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
+	VBROADCASTSS (R8)(BX*1), Z14
 	VPDPBUSD     Z12, Z14, Z0
 	VPDPBUSD     Z13, Z14, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
+	VBROADCASTSS (R9)(BX*1), Z14
 	VPDPBUSD     Z12, Z14, Z2
 	VPDPBUSD     Z13, Z14, Z3
-	VPBROADCASTD (R10)(BX*1), Z14
+	VBROADCASTSS (R10)(BX*1), Z14
 	VPDPBUSD     Z12, Z14, Z4
 	VPDPBUSD     Z13, Z14, Z5
-	VPBROADCASTD (R11)(BX*1), Z14
+	VBROADCASTSS (R11)(BX*1), Z14
 	VPDPBUSD     Z12, Z14, Z6
 	VPDPBUSD     Z13, Z14, Z7
-	VPBROADCASTD (R12)(BX*1), Z14
+	VBROADCASTSS (R12)(BX*1), Z14
 	VPDPBUSD     Z12, Z14, Z8
 	VPDPBUSD     Z13, Z14, Z9
-	VPBROADCASTD (R13)(BX*1), Z14
+	VBROADCASTSS (R13)(BX*1), Z14
 	VPDPBUSD     Z12, Z14, Z10
 	VPDPBUSD     Z13, Z14, Z11
 	ADDQ         $0x00000080, SI
@@ -56453,70 +57028,6 @@ check1:
 loop5:
 	MOVQ   BX, (SP)
 	MOVQ   integerPanelArgs_rows+0(AX), CX
-	MOVQ   -32(CX)(BX*8), R8
-	ADDQ   integerPanelArgs_a+0(AX), R8
-	MOVQ   -24(CX)(BX*8), R9
-	ADDQ   integerPanelArgs_a+0(AX), R9
-	MOVQ   -16(CX)(BX*8), R10
-	ADDQ   integerPanelArgs_a+0(AX), R10
-	MOVQ   -8(CX)(BX*8), R11
-	ADDQ   integerPanelArgs_a+0(AX), R11
-	MOVQ   integerPanelArgs_b+0(AX), SI
-	MOVQ   integerPanelArgs_steps+0(AX), CX
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   integerPanelArgs_steps+8(AX), DI
-	SHLQ   $0x03, DI
-	ADDQ   integerPanelArgs_steps+0(AX), DI
-
-step6:
-	PREFETCHT1   (DX)
-	ADDQ         $0x00000020, DX
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z0
-	VPDPBUSD     Z13, Z14, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z2
-	VPDPBUSD     Z13, Z14, Z3
-	VPBROADCASTD (R10)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z4
-	VPDPBUSD     Z13, Z14, Z5
-	VPBROADCASTD (R11)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z6
-	VPDPBUSD     Z13, Z14, Z7
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step6
-	VMOVUPS      Z0, (R14)
-	VMOVUPS      Z1, 64(R14)
-	VMOVUPS      Z2, 256(R14)
-	VMOVUPS      Z3, 320(R14)
-	VMOVUPS      Z4, 512(R14)
-	VMOVUPS      Z5, 576(R14)
-	VMOVUPS      Z6, 768(R14)
-	VMOVUPS      Z7, 832(R14)
-	ADDQ         $0x00000400, R14
-
-check4:
-	MOVQ (SP), BX
-	ADDQ $0x04, BX
-	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop5
-	JMP  check7
-
-loop8:
-	MOVQ   BX, (SP)
-	MOVQ   integerPanelArgs_rows+0(AX), CX
 	MOVQ   -16(CX)(BX*8), R8
 	ADDQ   integerPanelArgs_a+0(AX), R8
 	MOVQ   -8(CX)(BX*8), R9
@@ -56531,36 +57042,36 @@ loop8:
 	SHLQ   $0x03, DI
 	ADDQ   integerPanelArgs_steps+0(AX), DI
 
-step9:
+step6:
 	PREFETCHT1   (DX)
 	ADDQ         $0x00000020, DX
 	MOVQ         (CX), BX
 	VMOVUPS      (SI), Z12
 	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
+	VBROADCASTSS (R8)(BX*1), Z14
 	VPDPBUSD     Z12, Z14, Z0
 	VPDPBUSD     Z13, Z14, Z1
-	VPBROADCASTD (R9)(BX*1), Z14
+	VBROADCASTSS (R9)(BX*1), Z14
 	VPDPBUSD     Z12, Z14, Z2
 	VPDPBUSD     Z13, Z14, Z3
 	ADDQ         $0x00000080, SI
 	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JB           step9
+	JB           step6
 	VMOVUPS      Z0, (R14)
 	VMOVUPS      Z1, 64(R14)
 	VMOVUPS      Z2, 256(R14)
 	VMOVUPS      Z3, 320(R14)
 	ADDQ         $0x00000200, R14
 
-check7:
+check4:
 	MOVQ (SP), BX
 	ADDQ $0x02, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop8
-	JMP  check10
+	JLE  loop5
+	JMP  check7
 
-loop11:
+loop8:
 	MOVQ   BX, (SP)
 	MOVQ   integerPanelArgs_rows+0(AX), CX
 	MOVQ   -8(CX)(BX*8), R8
@@ -56573,28 +57084,28 @@ loop11:
 	SHLQ   $0x03, DI
 	ADDQ   integerPanelArgs_steps+0(AX), DI
 
-step12:
+step9:
 	PREFETCHT1   (DX)
 	ADDQ         $0x00000020, DX
 	MOVQ         (CX), BX
 	VMOVUPS      (SI), Z12
 	VMOVUPS      64(SI), Z13
-	VPBROADCASTD (R8)(BX*1), Z14
+	VBROADCASTSS (R8)(BX*1), Z14
 	VPDPBUSD     Z12, Z14, Z0
 	VPDPBUSD     Z13, Z14, Z1
 	ADDQ         $0x00000080, SI
 	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JB           step12
+	JB           step9
 	VMOVUPS      Z0, (R14)
 	VMOVUPS      Z1, 64(R14)
 	ADDQ         $0x00000100, R14
 
-check10:
+check7:
 	MOVQ (SP), BX
 	ADDQ $0x01, BX
 	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop11
+	JLE  loop8
 	VZEROUPPER
 	RET
 
@@ -57790,8 +58301,8 @@ TEXT ·lookUpCodesSIMD(SB), $512-32
 	VBROADCASTI128 224(DX), Y0
 	VPXOR          Y0, Y1, Y1
 	VMOVDQU        Y1, 480(SP)
-	VPBROADCASTD   splat10101010<>+0(SB), Y2
-	VPBROADCASTD   splat80808080<>+0(SB), Y3
+	VBROADCASTSS   splat10101010<>+0(SB), Y2
+	VBROADCASTSS   splat80808080<>+0(SB), Y3
 	MOVQ           n+24(FP), CX
 	XORQ           BX, BX
 

@@ -10,7 +10,7 @@ import (
 
 // broadcastBits fills a register with a word.
 func broadcastBits(word uint32, to Register) {
-	VPBROADCASTD(table(fmt.Sprintf("splat%08x", word), word), to)
+	VBROADCASTSS(table(fmt.Sprintf("splat%08x", word), word), to)
 }
 
 // An encoder turns floats into codes as a codeArgs says. It takes registers 11 to 15.

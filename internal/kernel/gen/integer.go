@@ -39,12 +39,14 @@ func (integerTile) b(v int) Register  { return vec(2*tileRows + v) }
 func (integerTile) a() Register       { return vec(2*tileRows + 2) }
 func (integerTile) product() Register { return vec(2*tileRows + 3) }
 
-// eachSum visits the sums, with their vectors' places in a row and in memory.
-func (t integerTile) eachSum(visit func(v int, sum Register, stored Mem)) {
+// eachSum visits the sums, numbered in row-major order.
+func (t integerTile) eachSum(visit func(i int, sum Register)) {
 	for i := range 2 * int(t) {
-		visit(i%2, vec(i), at(tileSums).Offset(i/2*sumRowBytes+i%2*vectorBytes))
+		visit(i, vec(i))
 	}
 }
+
+func storedSum(i int) Mem { return at(tileSums).Offset(i/2*sumRowBytes + i%2*vectorBytes) }
 
 // integerPanel emits the product of rows of A with one panel of bytes, given what sums a tile.
 func integerPanel(name string, prepare func(), sumTile func(integerTile)) {
@@ -59,7 +61,7 @@ func integerPanel(name string, prepare func(), sumTile func(integerTile)) {
 	done := AllocLocal(8)
 	MOVQ(U32(0), done)
 
-	for _, rows := range []int{tileRows, 4, 2, 1} {
+	for _, rows := range []int{tileRows, 2, 1} {
 		while(func() {
 			MOVQ(done, RBX)
 			ADDQ(U8(rows), RBX)
@@ -87,30 +89,36 @@ func endOfSteps(end Register) {
 	ADDQ(integerField("steps"), end)
 }
 
+// A multiplier takes one of the tile's sums, with its number, and the vector of B for it.
+type multiplier func(i int, b, sum Register)
+
 // multiplyRows broadcasts four bytes of each row, from so far into the step, and has them multiplied by both vectors of B.
-func (t integerTile) multiplyRows(offset int, multiply func(b, sum Register)) {
-	for r, row := range rowsOfA[:t] {
-		VPBROADCASTD(at(row).Idx(stepOffset, 1).Offset(offset), t.a())
-		multiply(t.b(0), vec(2*r))
-		multiply(t.b(1), vec(2*r+1))
-	}
+func (t integerTile) multiplyRows(offset int, multiply multiplier) {
+	t.eachSum(func(i int, sum Register) {
+		if i%2 == 0 {
+			VBROADCASTSS(at(rowsOfA[i/2]).Idx(stepOffset, 1).Offset(offset), t.a())
+		}
+		multiply(i, t.b(i%2), sum)
+	})
 }
 
-// step emits a step of the depth, and compares the next with lastStep.
-func step(body func()) {
-	MOVQ(at(nextStep), stepOffset)
+// stepOfBytes multiplies the step that is so many after the next.
+func (t integerTile) stepOfBytes(k int, multiply multiplier) {
+	MOVQ(at(nextStep).Offset(8*k), stepOffset)
+	for v := range 2 {
+		VMOVUPS(at(stepOfB).Offset((2*k+v)*vectorBytes), t.b(v))
+	}
+	t.multiplyRows(0, multiply)
+}
+
+// eachStep loops over the steps up to lastStep.
+func eachStep(body func()) {
+	top := here("step")
 	body()
 	ADDQ(U32(2*vectorBytes), stepOfB)
 	ADDQ(U8(8), nextStep)
 	CMPQ(nextStep, lastStep)
-}
-
-func (t integerTile) stepOfBytes(multiply func(b, sum Register)) {
-	step(func() {
-		VMOVUPS(at(stepOfB), t.b(0))
-		VMOVUPS(at(stepOfB).Offset(vectorBytes), t.b(1))
-		t.multiplyRows(0, multiply)
-	})
+	JB(top)
 }
 
 // fetchAhead takes in so many bytes more of the next panel.
@@ -123,117 +131,119 @@ func fetchAhead(bytes int) {
 
 // sumInRegisters runs all the steps on sums of 32 bits, and stores them.
 func (t integerTile) sumInRegisters(step func()) {
-	t.eachSum(func(_ int, sum Register, _ Mem) { VXORPS(sum, sum, sum) })
+	t.eachSum(func(_ int, sum Register) { VXORPS(sum, sum, sum) })
 	endOfSteps(lastStep)
-	top := here("step")
-	fetchAhead(vectorBytes / 2)
-	step()
-	JB(top)
-	t.eachSum(func(_ int, sum Register, stored Mem) { VMOVUPS(sum, stored) })
+	eachStep(func() {
+		fetchAhead(vectorBytes / 2)
+		step()
+	})
+	t.eachSum(func(i int, sum Register) { VMOVUPS(sum, storedSum(i)) })
 }
 
 func (t integerTile) addDotted() {
-	t.sumInRegisters(func() { t.stepOfBytes(func(b, sum Register) { VPDPBUSD(b, t.a(), sum) }) })
+	t.sumInRegisters(func() { t.stepOfBytes(0, func(_ int, b, sum Register) { VPDPBUSD(b, t.a(), sum) }) })
 }
 
 func (t integerTile) addWidened() {
 	t.sumInRegisters(func() {
-		step(func() {
-			for half := range 2 {
-				for v := range 2 {
-					VPMOVSXBW(at(stepOfB).Offset((2*half+v)*vectorBytes/2), t.b(v))
-				}
-				t.multiplyRows(4*half, func(b, sum Register) {
-					VPMADDWD(b, t.a(), t.product())
-					VPADDD(t.product(), sum, sum)
-				})
+		MOVQ(at(nextStep), stepOffset)
+		for half := range 2 {
+			for v := range 2 {
+				VPMOVSXBW(at(stepOfB).Offset((2*half+v)*vectorBytes/2), t.b(v))
 			}
-		})
+			t.multiplyRows(4*half, func(_ int, b, sum Register) {
+				VPMADDWD(b, t.a(), t.product())
+				VPADDD(t.product(), sum, sum)
+			})
+		}
 	})
-}
-
-// eachChunk loops over the chunks of the panel, with lastStep at the end of each and centre at its vectors.
-func eachChunk(body func()) {
-	end := AllocLocal(8)
-	endOfSteps(lastStep)
-	MOVQ(lastStep, end)
-	MOVQ(integerField("centres"), centre)
-	top := here("chunk")
-	MOVQ(integerField("chunk"), lastStep)
-	LEAQ(at(nextStep).Idx(lastStep, 8), lastStep)
-	CMPQ(lastStep, end)
-	CMOVQHI(end, lastStep)
-	body()
-	ADDQ(U32(2*vectorBytes), centre)
-	CMPQ(nextStep, end)
-	JB(top)
 }
 
 // findCentres multiplies each chunk by a row of 128s.
 func findCentres() {
-	middle, product, sums := vec(0), vec(1), vecs(2, 2)
+	middle, product, sums, end := vec(0), vec(1), vecs(2, 2), R8
 	broadcastBits(0x80808080, middle)
 	MOVQ(integerField("b"), stepOfB)
 	MOVQ(integerField("steps"), nextStep)
-	eachChunk(func() {
-		for _, sum := range sums {
-			VXORPS(sum, sum, sum)
-		}
-		top := here("step")
-		step(func() {
-			for v, sum := range sums {
-				VPMADDUBSW(at(stepOfB).Offset(v*vectorBytes), middle, product)
-				VPADDW(product, sum, sum)
-			}
-		})
-		JB(top)
-		for v, sum := range sums {
-			VMOVUPS(sum, at(centre).Offset(v*vectorBytes))
-		}
-	})
-}
-
-// addChunks sums each chunk in 16 bits, and adds it to the sums in memory.
-func (t integerTile) addChunks() {
-	eachChunk(func() {
-		fetchAhead(2 * vectorBytes)
-		t.stepOfBytes(func(b, sum Register) { VPMADDUBSW(b, t.a(), sum) })
-		unless(JAE, func() {
-			top := here("step")
-			t.stepOfBytes(func(b, sum Register) {
-				VPMADDUBSW(b, t.a(), t.product())
-				VPADDW(t.product(), sum, sum)
-			})
-			JB(top)
-		})
-		t.widenChunk()
-	})
-	t.addCorrections()
-}
-
-func (t integerTile) widenChunk() {
-	ones, widened := t.a(), newLabel("widened")
-	broadcastBits(0x00010001, ones)
-	for v := range 2 {
-		VMOVUPS(at(centre).Offset(v*vectorBytes), t.b(v))
+	MOVQ(integerField("centres"), centre)
+	endOfSteps(end)
+	chunk := here("chunk")
+	MOVQ(integerField("chunk"), lastStep)
+	LEAQ(at(nextStep).Idx(lastStep, 8), lastStep)
+	CMPQ(lastStep, end)
+	CMOVQHI(end, lastStep)
+	for _, sum := range sums {
+		VXORPS(sum, sum, sum)
 	}
-	widen := func(accumulates bool) {
-		t.eachSum(func(v int, sum Register, stored Mem) {
-			VPSUBW(t.b(v), sum, sum)
+	eachStep(func() {
+		for v, sum := range sums {
+			VPMADDUBSW(at(stepOfB).Offset(v*vectorBytes), middle, product)
+			VPADDW(product, sum, sum)
+		}
+	})
+	for v, sum := range sums {
+		VMOVUPS(sum, at(centre).Offset(v*vectorBytes))
+	}
+	ADDQ(U32(2*vectorBytes), centre)
+	CMPQ(nextStep, end)
+	JB(chunk)
+}
+
+// addChunks sums each chunk in 16 bits, and adds it to the sums in memory. A chunk is unrolled,
+// and its stores are spread over the first step of the next, which each gain some hundredths.
+func (t integerTile) addChunks() {
+	const longestChunk = 8
+	count, left, ones := lastStep, AllocLocal(8), t.product()
+	start := func(_ int, b, sum Register) { VPMADDUBSW(b, t.a(), sum) }
+	MOVQ(integerField("steps").Offset(sliceLength), count)
+	MOVQ(count, left)
+	MOVQ(integerField("centres"), centre)
+	t.stepOfBytes(0, start)
+
+	chunk, summed, done := here("chunk"), newLabel("summed"), newLabel("done")
+	MOVQ(left, count)
+	CMPQ(count, integerField("chunk"))
+	CMOVQGT(integerField("chunk"), count)
+	fetchAhead(2 * vectorBytes)
+	for k := 1; k < longestChunk; k++ {
+		CMPQ(count, U8(k))
+		JE(summed)
+		t.stepOfBytes(k, func(_ int, b, sum Register) {
+			VPMADDUBSW(b, t.a(), t.product())
+			VPADDW(t.product(), sum, sum)
+		})
+	}
+	place(summed)
+	broadcastBits(0x00010001, ones)
+	finishChunk := func(accumulates bool) {
+		widen := func(i int, sum Register) {
+			VPSUBW(at(centre).Offset(i%2*vectorBytes), sum, sum)
 			VPMADDWD(ones, sum, sum)
 			if accumulates {
-				VPADDD(stored, sum, sum)
+				VPADDD(storedSum(i), sum, sum)
 			}
-			VMOVUPS(sum, stored)
+			VMOVUPS(sum, storedSum(i))
+		}
+		SUBQ(count, left)
+		unless(JNE, func() {
+			t.eachSum(widen)
+			JMP(done)
 		})
+		LEAQ(at(nextStep).Idx(count, 8), nextStep)
+		IMUL3Q(U32(2*vectorBytes), count, count)
+		ADDQ(count, stepOfB)
+		t.stepOfBytes(0, func(i int, b, sum Register) {
+			widen(i, sum)
+			start(i, b, sum)
+		})
+		ADDQ(U32(2*vectorBytes), centre)
+		JMP(chunk)
 	}
 	CMPQ(centre, integerField("centres"))
-	unless(JNE, func() {
-		widen(false)
-		JMP(widened)
-	})
-	widen(true)
-	place(widened)
+	unless(JE, func() { finishChunk(true) })
+	finishChunk(false)
+	place(done)
+	t.addCorrections()
 }
 
 // addCorrections is scalar, and so overlaps the vectors of the next tile.
