@@ -36,9 +36,15 @@ func (f ByteForm) Convert(dst, src []byte, signed bool) {
 
 // Fill puts one code in the form, over and over.
 func (f ByteForm) Fill(dst []byte, code byte, signed bool) {
-	first := [2]byte{code ^ signFlip(signed != f.Signed)}
-	for done := copy(dst, first[:f.Size()]); done < len(dst); {
-		done += copy(dst[done:], dst[:done])
+	word := uint64(code^signFlip(signed != f.Signed)) * everyByte
+	if f.Wide {
+		word &= 0xff * everyPair
+	}
+	for ; len(dst) >= 8; dst = dst[8:] {
+		endian.LittleEndian.PutUint64(dst, word)
+	}
+	for i := range dst {
+		dst[i] = byte(word >> (8 * i))
 	}
 }
 

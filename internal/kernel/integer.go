@@ -41,7 +41,7 @@ const IntegerTileRows = 6
 
 // rowBlock returns how many of m rows to sum before they are finished. A shallow product
 // keeps its sums in the first-level cache, and a deep one fetches its weights seldom.
-func (p IntegerPacking) rowBlock(m int) int {
+func (p *IntegerPacking) rowBlock(m int) int {
 	const fewestRows, mostRows, stepsInCall = 96, 144, 64 << 10
 	limit := min(max(2*p.steps(), fewestRows), mostRows, max(stepsInCall/p.steps(), 1))
 	return intmath.RoundUp(evenShare(m, limit), IntegerTileRows)
@@ -49,15 +49,15 @@ func (p IntegerPacking) rowBlock(m int) int {
 
 const intBytes = int(unsafe.Sizeof(0))
 
-func (p IntegerPacking) centreBytes() int {
-	if p.method != chunked {
+func (p *IntegerPacking) centreBytes() int {
+	if p.method != paired {
 		return 0
 	}
 	return intmath.CeilDiv(p.steps(), shortestChunk) * p.stepBytes()
 }
 
 // IntegerGemmScratch returns the bytes of scratch that IntegerGemm needs for m rows.
-func (p IntegerPacking) IntegerGemmScratch(m int) int {
+func (p *IntegerPacking) IntegerGemmScratch(m int) int {
 	return p.rowBlock(m)*(4*SumColumns+intBytes+4) + p.centreBytes() + p.steps()*intBytes
 }
 
@@ -78,7 +78,7 @@ type integerPanelArgs struct {
 	corrections []correction
 	// centres is room for what each chunk gives for a row of 128s.
 	centres []byte
-	// sums has SumColumns in a row. They lack the panel's shortfalls.
+	// sums has SumColumns in a row. They lack the panel's shortfalls if A is signed or chunked.
 	sums []int32
 }
 
@@ -164,16 +164,29 @@ func (p *IntegerGemmArgs) sumRows(sums []int32, rows []int) {
 	}
 }
 
-func (p *IntegerGemmArgs) panel(column int) []byte { return p.B[column/p.Width*p.PanelBytes():] }
+func (p *IntegerGemmArgs) panel(i int) []byte { return p.B[i*p.PanelBytes():] }
+
+func (p *IntegerGemmArgs) chunk(panel int) int {
+	if p.A.Count < fewestChunkedRows {
+		return 1
+	}
+	return p.Schedules[panel].chunk
+}
 
 func (p *IntegerGemmArgs) prepareColumns(f *finishArgs, column int) {
 	p.prepare(f, column)
 	aZero := p.unsignedAZero()
-	for first := 0; first < f.columns; first += p.Width {
-		sums, shortfalls := p.totals(p.panel(column + first))
+	for first, panel := 0, column/p.Width; first < f.columns; first, panel = first+p.Width, panel+1 {
+		sums, shortfalls := p.totals(p.panel(panel))
 		start := f.start[first:][:len(sums)]
-		for j, sum := range sums {
-			start[j] += shortfalls[j] - aZero*sum
+		if p.chunk(panel) > 1 || p.LeftForm().Signed {
+			for j, shortfall := range shortfalls[:len(sums)] {
+				start[j] += shortfall - aZero*sums[j]
+			}
+		} else if aZero != 0 {
+			for j, sum := range sums {
+				start[j] -= aZero * sum
+			}
 		}
 	}
 	if f.rowSums != nil {
@@ -184,10 +197,9 @@ func (p *IntegerGemmArgs) prepareColumns(f *finishArgs, column int) {
 }
 
 func (p *IntegerGemmArgs) multiplyPanels(t *integerPanelArgs, f *finishArgs, column int) {
-	for first := 0; first < f.columns; first += p.Width {
-		reportProducts(p.Progress, f.rows, p.Runs*p.Run)
-		schedule := &p.Schedules[(column+first)/p.Width]
-		t.b, t.chunk, t.corrections, t.sums = p.panel(column+first), schedule.chunk, schedule.corrections, f.sums[first:]
+	reportProducts(p.Progress, f.rows, p.Runs*p.Run*(SumColumns/Panel))
+	for first, panel := 0, column/p.Width; first < f.columns; first, panel = first+p.Width, panel+1 {
+		t.b, t.chunk, t.corrections, t.sums = p.panel(panel), p.chunk(panel), p.Schedules[panel].corrections, f.sums[first:]
 		integerPanel(t, &p.IntegerPacking)
 	}
 	if f.rowSums != nil {
@@ -204,7 +216,7 @@ func integerPanelPlain(t *integerPanelArgs, p *IntegerPacking) {
 			var x [quad]int32
 			for k := range x {
 				x[k] = int32(t.a[row+step+k*form.Size()] ^ signFlip(form.Signed))
-				if form.Signed || p.method == chunked {
+				if form.Signed || t.chunk > 1 {
 					x[k] -= 128
 				}
 			}

@@ -14,15 +14,19 @@ func fastestIntegerMethod() integerMethod {
 	if useVNNI {
 		return dotted
 	}
-	return chunked
+	return paired
 }
 
 func integerPanelSIMD(t *integerPanelArgs, method integerMethod) {
 	switch method {
 	case dotted:
 		dottedPanelSIMD(t)
-	case chunked:
-		chunkedPanelSIMD(t)
+	case paired:
+		if t.chunk > 1 {
+			chunkedPanelSIMD(t)
+		} else {
+			pairedPanelSIMD(t)
+		}
 	case widened:
 		widenedPanelSIMD(t)
 	}

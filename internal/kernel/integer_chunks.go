@@ -34,19 +34,23 @@ type correction struct {
 
 const (
 	correctionBytes = 8
-	shortestChunk   = 2
-	// widenCorrections is how many corrections take as long as widening a chunk.
-	widenCorrections = 1.5
+	// shortestChunk is the fewest steps, but for one alone, that pay for a chunk's visit to memory.
+	shortestChunk = 3
+	// fewestChunkedRows repay the row of 128s.
+	fewestChunkedRows = 12
 )
 
+// These are the cycles that a tile takes on Zen 3.
+const plainStepCycles, chunkStepCycles, chunkCycles, correctionCycles = 12.4, 8, 12, 5
+
 // mostCorrections is about where the widened method is as fast.
-func (p IntegerPacking) mostCorrections() int { return p.steps()*3/4 + 8 }
+func (p *IntegerPacking) mostCorrections() int { return p.steps()*3/4 + 8 }
 
 // ScheduleBytes bounds the memory of a panel's schedule.
-func (p IntegerPacking) ScheduleBytes() int { return (p.mostCorrections() + 4) * correctionBytes }
+func (p *IntegerPacking) ScheduleBytes() int { return (p.mostCorrections() + 4) * correctionBytes }
 
 // schedule takes out of a panel's weights those that need corrections. It returns false if they are too many.
-func (p IntegerPacking) schedule(weights []byte) (s PanelSchedule, ok bool) {
+func (p *IntegerPacking) schedule(weights []byte) (s PanelSchedule, ok bool) {
 	s.chunk = p.bestChunk(weights)
 	for first := 0; first < p.steps(); first += s.chunk {
 		chunk := p.chunkAt(weights, first, s.chunk)
@@ -63,15 +67,15 @@ func (p IntegerPacking) schedule(weights []byte) (s PanelSchedule, ok bool) {
 	return s, true
 }
 
-func (p IntegerPacking) chunkAt(weights []byte, first, steps int) []byte {
+func (p *IntegerPacking) chunkAt(weights []byte, first, steps int) []byte {
 	return weights[first*p.stepBytes() : min(first+steps, p.steps())*p.stepBytes()]
 }
 
 // bestChunk returns the length of chunk that is fastest for a sample of a panel.
-func (p IntegerPacking) bestChunk(weights []byte) int {
+func (p *IntegerPacking) bestChunk(weights []byte) int {
 	const sampledChunks = 24
-	best, least := shortestChunk, widenCorrections/shortestChunk
-	for _, steps := range [...]int{3, 4, 6, 8} {
+	best, least := 1, plainStepCycles
+	for _, steps := range [...]int{shortestChunk, 4, 6, 8} {
 		seen, chunks, large := 0, 0, 0
 		for first := 0; first < p.steps(); first += steps * intmath.CeilDiv(p.steps(), steps*sampledChunks) {
 			chunk := p.chunkAt(weights, first, steps)
@@ -82,9 +86,9 @@ func (p IntegerPacking) bestChunk(weights []byte) int {
 			seen += len(chunk) / p.stepBytes()
 			chunks++
 		}
-		if cost := (widenCorrections*float64(chunks) + float64(large)) / float64(seen); cost <= least {
-			best, least = steps, cost
-		} else if large > 0 {
+		if cycles := chunkStepCycles + float64(chunkCycles*chunks+correctionCycles*large)/float64(seen); cycles < least {
+			best, least = steps, cycles
+		} else if large > chunks {
 			break
 		}
 	}
@@ -93,7 +97,7 @@ func (p IntegerPacking) bestChunk(weights []byte) int {
 
 // largeLanes looks at the four lanes in a word of each step of a chunk. It sets the top bit
 // of those that are too large, and of those in which a pair may be.
-func (p IntegerPacking) largeLanes(chunk []byte, word int) (lanes, pairs uint64) {
+func (p *IntegerPacking) largeLanes(chunk []byte, word int) (lanes, pairs uint64) {
 	const top = 1 << 15
 	words, stride := raw.As[uint64](chunk), p.stepBytes()/8
 	for ; word < len(words); word += stride {
@@ -106,7 +110,7 @@ func (p IntegerPacking) largeLanes(chunk []byte, word int) (lanes, pairs uint64)
 }
 
 // trim brings a lane of a chunk, which starts at some step, within the bounds.
-func (p IntegerPacking) trim(s *PanelSchedule, chunk []int8, first, lane int) {
+func (p *IntegerPacking) trim(s *PanelSchedule, chunk []int8, first, lane int) {
 	magnitude := func(at int) int { return max(int(chunk[at]), -int(chunk[at])) }
 	larger := func(a, b int) int {
 		if magnitude(b) > magnitude(a) {

@@ -16,8 +16,8 @@ type integerMethod uint8
 const (
 	// dotted adds the four products of a quad to 32 bits at once, as VPDPBUSD and SDOT do.
 	dotted integerMethod = iota
-	// chunked adds up several steps in 16 bits. See [PanelSchedule].
-	chunked
+	// paired adds pairs of products in 16 bits, and then perhaps those of several steps. See [PanelSchedule].
+	paired
 	// widened multiplies in 16 bits. It stores each half of a quad apart.
 	widened
 )
@@ -49,29 +49,29 @@ func (p IntegerPacking) Widened() IntegerPacking {
 }
 
 // LeftForm returns the form in which the product reads its left operand.
-func (p IntegerPacking) LeftForm() ByteForm {
+func (p *IntegerPacking) LeftForm() ByteForm {
 	return ByteForm{Wide: p.method == widened, Signed: p.method == dotted && dotsAreSigned}
 }
 
 // Overread returns how many elements of the left operand are read after a run. They may hold anything.
-func (p IntegerPacking) Overread() int { return -p.Run & (quad - 1) }
+func (p *IntegerPacking) Overread() int { return -p.Run & (quad - 1) }
 
-func (p IntegerPacking) steps() int     { return p.Runs * intmath.CeilDiv(p.Run, quad) }
-func (p IntegerPacking) stepBytes() int { return quad * p.Width }
+func (p *IntegerPacking) steps() int     { return p.Runs * intmath.CeilDiv(p.Run, quad) }
+func (p *IntegerPacking) stepBytes() int { return quad * p.Width }
 
 // PanelBytes returns the size of a packed panel.
-func (p IntegerPacking) PanelBytes() int { return (p.steps() + 2) * p.stepBytes() }
+func (p *IntegerPacking) PanelBytes() int { return (p.steps() + 2) * p.stepBytes() }
 
 // totals returns what ends a panel: the sum of each column, and what the
-// kernel's sums fall short by, where it takes 128 from the left operand.
-func (p IntegerPacking) totals(panel []byte) (sums, shortfalls []int32) {
-	both := raw.As[int32](panel[p.steps()*p.stepBytes() : p.PanelBytes()])
-	return both[:p.Width], both[p.Width:]
+// sums fall short by in a kernel that takes 128 from the left operand.
+func (p *IntegerPacking) totals(panel []byte) (sums, shortfalls []int32) {
+	both := raw.As[int32](panel[p.steps()*p.stepBytes():])
+	return both[:p.Width], both[p.Width:][:p.Width]
 }
 
 // Pack fills a panel from up to Width columns, whose element (k, j) is src[depths[k]+j*stride].
 // It returns false if they are too large for this packing.
-func (p IntegerPacking) Pack(panel, src []byte, depths []int, columns, stride int) (schedule PanelSchedule, ok bool) {
+func (p *IntegerPacking) Pack(panel, src []byte, depths []int, columns, stride int) (schedule PanelSchedule, ok bool) {
 	mustMatch("panel", len(panel), p.PanelBytes())
 	mustMatch("depths", len(depths), p.Runs*p.Run)
 	sums, shortfalls := p.totals(panel)
@@ -85,12 +85,10 @@ func (p IntegerPacking) Pack(panel, src []byte, depths []int, columns, stride in
 			step = step[p.stepBytes():]
 		}
 	}
-	if p.method == chunked || p.LeftForm().Signed {
-		for j, sum := range sums {
-			shortfalls[j] = 128 * sum
-		}
+	for j, sum := range sums {
+		shortfalls[j] = 128 * sum
 	}
-	if p.method != chunked {
+	if p.method != paired {
 		return schedule, true
 	}
 	schedule, ok = p.schedule(panel[:p.steps()*p.stepBytes()])
@@ -101,7 +99,7 @@ func (p IntegerPacking) Pack(panel, src []byte, depths []int, columns, stride in
 }
 
 // gather reads a quad of each column, or as much of one as there are depths.
-func (p IntegerPacking) gather(quads []uint32, src []byte, depths []int, stride int) {
+func (p *IntegerPacking) gather(quads []uint32, src []byte, depths []int, stride int) {
 	present := ^uint32(0) >> (8 * (quad - len(depths)))
 	flip, last := uint32(signFlip(p.Unsigned))*0x01010101, len(depths)-1
 	a, b, c, d := depths[0], depths[min(1, last)], depths[min(2, last)], depths[last]
@@ -119,7 +117,7 @@ func (p IntegerPacking) gather(quads []uint32, src []byte, depths []int, stride 
 }
 
 // storeStep also adds the quads to the sums of their columns.
-func (p IntegerPacking) storeStep(step []byte, quads []uint32, sums []int32) {
+func (p *IntegerPacking) storeStep(step []byte, quads []uint32, sums []int32) {
 	for j, word := range quads {
 		unsigned := word ^ 0x80808080
 		sums[j] += int32((unsigned&0x00ff00ff+unsigned>>8&0x00ff00ff)*0x00010001>>16) - quad*128

@@ -37,7 +37,7 @@ func packedProduct(packing IntegerPacking, b []byte, n int) *IntegerGemmArgs {
 		depths[k] = k * n
 	}
 	for j := 0; j < n; j += p.Width {
-		schedule, ok := p.Pack(p.panel(j)[:p.PanelBytes()], b[j:], depths, min(p.Width, n-j), 1)
+		schedule, ok := p.Pack(p.panel(j/p.Width)[:p.PanelBytes()], b[j:], depths, min(p.Width, n-j), 1)
 		if !ok {
 			return packedProduct(packing.Widened(), b, n)
 		}
@@ -155,7 +155,7 @@ func TestIntegerGemmAtTheBoundsOfChunks(t *testing.T) {
 	const k, n = 96, 12
 	r := rand.New(rand.NewPCG(7, 8))
 	edges := [][]int8{{64, 64, 0, 0, 64, 63}, {-64, -64, 0, 0, -64, -64}, {-128, 0, 0, 0, 0, 127}, {65, 64}, {-128, -1}, {127, -128, 1, 1, 1}}
-	for _, deviation := range []float64{0, 14, 22, 30} {
+	for _, deviation := range []float64{0, 14, 22, 30, 36} {
 		b, a := normalWeights(r, k*n, deviation, 128), make([]byte, 2*n*k)
 		for j, edge := range edges {
 			for d, weight := range edge {

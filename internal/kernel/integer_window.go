@@ -29,16 +29,17 @@ func (w *Windows) mustHold(bytes int) {
 
 // locate fills and returns a list of where windows start, from the given one of those that are taken.
 func (w *Windows) locate(starts []int, window int) []int {
-	last := len(w.Sizes) - 1
+	width, stride := w.Sizes[len(w.Sizes)-1], w.Strides[len(w.Sizes)-1]
 	for done := 0; done < len(starts); {
 		at, rest := 0, w.First+window+done
-		line := starts[done:min(len(starts), done+w.Sizes[last]-rest%w.Sizes[last])]
+		line := starts[done:min(len(starts), done+width-rest%width)]
 		for d, size := range slices.Backward(w.Sizes) {
 			at += rest % size * w.Strides[d]
 			rest /= size
 		}
 		for i := range line {
-			line[i] = at + i*w.Strides[last]
+			line[i] = at
+			at += stride
 		}
 		done += len(line)
 	}

@@ -596,6 +596,12 @@ func rankSIMD(p *rankArgs)
 func chooseLeavesSIMD(p *forkArgs)
 
 //go:noescape
+func pairedPanelAVX2(p *integerPanelArgs)
+
+//go:noescape
+func pairedPanelAVX512(p *integerPanelArgs)
+
+//go:noescape
 func chunkedPanelAVX2(p *integerPanelArgs)
 
 //go:noescape
@@ -1069,6 +1075,15 @@ func standardizeSIMD(dst, src, center, factor, shift *float32, n, step int, low,
 		standardizeAVX512(dst, src, center, factor, shift, n, step, low, high)
 	default:
 		standardizeAVX2(dst, src, center, factor, shift, n, step, low, high)
+	}
+}
+
+func pairedPanelSIMD(p *integerPanelArgs) {
+	switch {
+	case useAVX512:
+		pairedPanelAVX512(p)
+	default:
+		pairedPanelAVX2(p)
 	}
 }
 

@@ -54271,6 +54271,597 @@ skip2:
 	VZEROUPPER
 	RET
 
+// func pairedPanelAVX2(p *integerPanelArgs)
+// Requires: AVX, AVX2, MMX+
+TEXT ·pairedPanelAVX2(SB), NOSPLIT, $8-8
+	MOVQ   p+0(FP), AX
+	MOVQ   integerPanelArgs_steps+8(AX), DX
+	IMUL3Q $0x00000040, DX, DX
+	ADDQ   integerPanelArgs_b+0(AX), DX
+	MOVQ   integerPanelArgs_sums+0(AX), R14
+	MOVQ   $0x00000000, (SP)
+	JMP    check1
+
+loop2:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -48(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -40(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   -32(CX)(BX*8), R10
+	ADDQ   integerPanelArgs_a+0(AX), R10
+	MOVQ   -24(CX)(BX*8), R11
+	ADDQ   integerPanelArgs_a+0(AX), R11
+	MOVQ   -16(CX)(BX*8), R12
+	ADDQ   integerPanelArgs_a+0(AX), R12
+	MOVQ   -8(CX)(BX*8), R13
+	ADDQ   integerPanelArgs_a+0(AX), R13
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step3:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000010, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step3
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
+	VMOVUPS      Y2, 256(R14)
+	VMOVUPS      Y3, 288(R14)
+	VMOVUPS      Y4, 512(R14)
+	VMOVUPS      Y5, 544(R14)
+	VMOVUPS      Y6, 768(R14)
+	VMOVUPS      Y7, 800(R14)
+	VMOVUPS      Y8, 1024(R14)
+	VMOVUPS      Y9, 1056(R14)
+	VMOVUPS      Y10, 1280(R14)
+	VMOVUPS      Y11, 1312(R14)
+	MOVQ         integerPanelArgs_corrections+8(AX), CX
+	JMP          check4
+
+loop5:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+	MOVBLZX (R10)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 512(R14)(DI*4)
+	MOVBLZX (R11)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 768(R14)(DI*4)
+	MOVBLZX (R12)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1024(R14)(DI*4)
+	MOVBLZX (R13)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1280(R14)(DI*4)
+
+check4:
+	DECQ CX
+	JGE  loop5
+	ADDQ $0x00000600, R14
+
+check1:
+	MOVQ (SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop2
+	JMP  check6
+
+loop7:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -16(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -8(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step8:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000010, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step8
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
+	VMOVUPS      Y2, 256(R14)
+	VMOVUPS      Y3, 288(R14)
+	MOVQ         integerPanelArgs_corrections+8(AX), CX
+	JMP          check9
+
+loop10:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+
+check9:
+	DECQ CX
+	JGE  loop10
+	ADDQ $0x00000200, R14
+
+check6:
+	MOVQ (SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop7
+	JMP  check11
+
+loop12:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -8(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step13:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000010, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step13
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
+	MOVQ         integerPanelArgs_corrections+8(AX), CX
+	JMP          check14
+
+loop15:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+
+check14:
+	DECQ CX
+	JGE  loop15
+	ADDQ $0x00000100, R14
+
+check11:
+	MOVQ (SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop12
+	VZEROUPPER
+	RET
+
+DATA splat00010001<>+0(SB)/8, $0x0001000100010001
+DATA splat00010001<>+8(SB)/8, $0x0001000100010001
+DATA splat00010001<>+16(SB)/8, $0x0001000100010001
+DATA splat00010001<>+24(SB)/8, $0x0001000100010001
+GLOBL splat00010001<>(SB), RODATA|NOPTR, $32
+
+// func pairedPanelAVX512(p *integerPanelArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
+TEXT ·pairedPanelAVX512(SB), NOSPLIT, $8-8
+	MOVQ   p+0(FP), AX
+	MOVQ   integerPanelArgs_steps+8(AX), DX
+	IMUL3Q $0x00000080, DX, DX
+	ADDQ   integerPanelArgs_b+0(AX), DX
+	MOVQ   integerPanelArgs_sums+0(AX), R14
+	MOVQ   $0x00000000, (SP)
+	JMP    check1
+
+loop2:
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -48(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         -40(CX)(BX*8), R9
+	ADDQ         integerPanelArgs_a+0(AX), R9
+	MOVQ         -32(CX)(BX*8), R10
+	ADDQ         integerPanelArgs_a+0(AX), R10
+	MOVQ         -24(CX)(BX*8), R11
+	ADDQ         integerPanelArgs_a+0(AX), R11
+	MOVQ         -16(CX)(BX*8), R12
+	ADDQ         integerPanelArgs_a+0(AX), R12
+	MOVQ         -8(CX)(BX*8), R13
+	ADDQ         integerPanelArgs_a+0(AX), R13
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	VBROADCASTSS splat00010001<>+0(SB), Z16
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	SHLQ         $0x03, DI
+	ADDQ         integerPanelArgs_steps+0(AX), DI
+
+step3:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000020, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z3, Z3
+	VBROADCASTSS (R10)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z5, Z5
+	VBROADCASTSS (R11)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z7, Z7
+	VBROADCASTSS (R12)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z9, Z9
+	VBROADCASTSS (R13)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     Z16, Z15, Z15
+	VPADDD       Z15, Z11, Z11
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step3
+	VMOVUPS      Z0, (R14)
+	VMOVUPS      Z1, 64(R14)
+	VMOVUPS      Z2, 256(R14)
+	VMOVUPS      Z3, 320(R14)
+	VMOVUPS      Z4, 512(R14)
+	VMOVUPS      Z5, 576(R14)
+	VMOVUPS      Z6, 768(R14)
+	VMOVUPS      Z7, 832(R14)
+	VMOVUPS      Z8, 1024(R14)
+	VMOVUPS      Z9, 1088(R14)
+	VMOVUPS      Z10, 1280(R14)
+	VMOVUPS      Z11, 1344(R14)
+	MOVQ         integerPanelArgs_corrections+8(AX), CX
+	JMP          check4
+
+loop5:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+	MOVBLZX (R10)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 512(R14)(DI*4)
+	MOVBLZX (R11)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 768(R14)(DI*4)
+	MOVBLZX (R12)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1024(R14)(DI*4)
+	MOVBLZX (R13)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1280(R14)(DI*4)
+
+check4:
+	DECQ CX
+	JGE  loop5
+	ADDQ $0x00000600, R14
+
+check1:
+	MOVQ (SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop2
+	JMP  check6
+
+loop7:
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -16(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         -8(CX)(BX*8), R9
+	ADDQ         integerPanelArgs_a+0(AX), R9
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	VBROADCASTSS splat00010001<>+0(SB), Z4
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	SHLQ         $0x03, DI
+	ADDQ         integerPanelArgs_steps+0(AX), DI
+
+step8:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000020, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     Z4, Z15, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     Z4, Z15, Z15
+	VPADDD       Z15, Z1, Z1
+	VBROADCASTSS (R9)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     Z4, Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     Z4, Z15, Z15
+	VPADDD       Z15, Z3, Z3
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step8
+	VMOVUPS      Z0, (R14)
+	VMOVUPS      Z1, 64(R14)
+	VMOVUPS      Z2, 256(R14)
+	VMOVUPS      Z3, 320(R14)
+	MOVQ         integerPanelArgs_corrections+8(AX), CX
+	JMP          check9
+
+loop10:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+
+check9:
+	DECQ CX
+	JGE  loop10
+	ADDQ $0x00000200, R14
+
+check6:
+	MOVQ (SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop7
+	JMP  check11
+
+loop12:
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -8(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	VBROADCASTSS splat00010001<>+0(SB), Z2
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	SHLQ         $0x03, DI
+	ADDQ         integerPanelArgs_steps+0(AX), DI
+
+step13:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000020, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VBROADCASTSS (R8)(BX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     Z2, Z15, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     Z2, Z15, Z15
+	VPADDD       Z15, Z1, Z1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step13
+	VMOVUPS      Z0, (R14)
+	VMOVUPS      Z1, 64(R14)
+	MOVQ         integerPanelArgs_corrections+8(AX), CX
+	JMP          check14
+
+loop15:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+
+check14:
+	DECQ CX
+	JGE  loop15
+	ADDQ $0x00000100, R14
+
+check11:
+	MOVQ (SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop12
+	VZEROUPPER
+	RET
+
 // func chunkedPanelAVX2(p *integerPanelArgs)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·chunkedPanelAVX2(SB), NOSPLIT, $32-8
@@ -55353,12 +55944,6 @@ DATA splat80808080<>+8(SB)/8, $0x8080808080808080
 DATA splat80808080<>+16(SB)/8, $0x8080808080808080
 DATA splat80808080<>+24(SB)/8, $0x8080808080808080
 GLOBL splat80808080<>(SB), RODATA|NOPTR, $32
-
-DATA splat00010001<>+0(SB)/8, $0x0001000100010001
-DATA splat00010001<>+8(SB)/8, $0x0001000100010001
-DATA splat00010001<>+16(SB)/8, $0x0001000100010001
-DATA splat00010001<>+24(SB)/8, $0x0001000100010001
-GLOBL splat00010001<>(SB), RODATA|NOPTR, $32
 
 // func chunkedPanelAVX512(p *integerPanelArgs)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV, MMX+

@@ -21,6 +21,7 @@ var (
 )
 
 func integerKernels() {
+	bothWidths(func() { integerPanel("pairedPanel", func() {}, integerTile.addPairs) })
 	bothWidths(func() { integerPanel("chunkedPanel", findCentres, integerTile.addChunks) })
 	bothWidths(func() { integerPanel("widenedPanel", func() {}, integerTile.addWidened) })
 	forEach(func() { integerPanel("dottedPanel", func() {}, integerTile.addDotted) }, vnni)
@@ -142,6 +143,19 @@ func (t integerTile) sumInRegisters(step func()) {
 
 func (t integerTile) addDotted() {
 	t.sumInRegisters(func() { t.stepOfBytes(0, func(_ int, b, sum Register) { VPDPBUSD(b, t.a(), sum) }) })
+}
+
+// addPairs widens the products of each step.
+func (t integerTile) addPairs() {
+	ones := splatBits(0x00010001)
+	t.sumInRegisters(func() {
+		t.stepOfBytes(0, func(_ int, b, sum Register) {
+			VPMADDUBSW(b, t.a(), t.product())
+			VPMADDWD(ones, t.product(), t.product())
+			VPADDD(t.product(), sum, sum)
+		})
+	})
+	t.addCorrections()
 }
 
 func (t integerTile) addWidened() {

@@ -120,7 +120,8 @@ func newPadder(x *tile.Tensor, shape, padsBefore []int, form kernel.ByteForm) *p
 }
 
 func (p *padder) add(g *tile.Graph, x, padding *tile.Tensor, overread int) *tile.Tensor {
-	const cyclesPerCode = 1.0 / 8
+	const lineCycles = 80
+	cyclesPerCode := 1.0/8 + lineCycles/float64(p.out[len(p.out)-1])
 	codes, size := intmath.Product(p.out)+overread, p.form.Size()
 	out := g.Variable("padded", tensor.Uint8, codes*size)
 	grid.Each(g, "pad", []int{codes}, []int{grid.Shares(g, float64(codes)*cyclesPerCode)}, func(b *grid.Box) {
