@@ -48,30 +48,51 @@ func (f ByteForm) Fill(dst []byte, code byte, signed bool) {
 	}
 }
 
-// CodeSum adds two tensors of codes of one type.
-type CodeSum struct{ args codeSumArgs }
+// CodeOperator adds or multiplies two tensors of codes of one type. It rounds
+// as ONNX Runtime does, in which the result takes its zero point first.
+type CodeOperator struct {
+	args       codePairArgs
+	multiplies bool
+}
 
-// codeSumArgs describes a*aScale + (b*bScale + offset), for unsigned codes.
-type codeSumArgs struct {
+// codePairArgs describes, for unsigned codes, the sum a*aTerm + (b*bTerm + offset),
+// or the product (a-aTerm)*(b-bTerm)*scale + offset.
+type codePairArgs struct {
 	codeArgs
-	aScale, bScale, offset float32
+	aTerm, bTerm, scale, offset float32
+}
+
+func newCodePairArgs(result Coding, bounds Clip) codePairArgs {
+	args := codePairArgs{codeArgs: result.args(bounds), offset: result.unsignedZero()}
+	args.high += args.offset
+	args.zero = 0
+	return args
 }
 
 // NewCodeSum takes the scales of the operands over that of the result, and bounds in the same unit.
-// As in ONNX Runtime, the result takes its zero point before it is rounded.
-func NewCodeSum(a, b, result Coding, aScale, bScale float32, bounds Clip) *CodeSum {
-	args := codeSumArgs{codeArgs: result.args(bounds), aScale: aScale, bScale: bScale}
-	args.offset = result.unsignedZero() - (float32(aScale*a.unsignedZero()) + float32(bScale*b.unsignedZero()))
-	args.high += result.unsignedZero()
-	args.zero = 0
-	return &CodeSum{args}
+func NewCodeSum(a, b, result Coding, aScale, bScale float32, bounds Clip) *CodeOperator {
+	args := newCodePairArgs(result, bounds)
+	args.aTerm, args.bTerm = aScale, bScale
+	args.offset -= multiplyAdd(aScale, a.unsignedZero(), bScale*b.unsignedZero())
+	return &CodeOperator{args: args}
+}
+
+// NewCodeProduct takes the product of the operands' scales over that of the result, and bounds in the same unit.
+func NewCodeProduct(a, b, result Coding, scale float32, bounds Clip) *CodeOperator {
+	args := newCodePairArgs(result, bounds)
+	args.aTerm, args.bTerm, args.scale = a.unsignedZero(), b.unsignedZero(), scale
+	return &CodeOperator{args: args, multiplies: true}
 }
 
 // Apply sets dst, which may be either operand.
-func (s *CodeSum) Apply(dst, a, b []byte) {
+func (o *CodeOperator) Apply(dst, a, b []byte) {
 	mustMatch("a", len(a), len(dst))
 	mustMatch("b", len(b), len(dst))
-	addCodes(&s.args, dst, a, b)
+	if o.multiplies {
+		multiplyCodes(&o.args, dst, a, b)
+	} else {
+		addCodes(&o.args, dst, a, b)
+	}
 }
 
 // LookUpCodes replaces each byte by its entry in a table.
@@ -80,10 +101,18 @@ func LookUpCodes(dst, src []byte, table *[256]byte) {
 	lookUpCodes(dst, src, table)
 }
 
-func addCodesPlain(p *codeSumArgs, dst, a, b []byte) {
+func addCodesPlain(p *codePairArgs, dst, a, b []byte) {
 	flip := byte(p.flip)
 	for i := range dst {
-		dst[i] = p.encode(multiplyAdd(float32(a[i]^flip), p.aScale, multiplyAdd(float32(b[i]^flip), p.bScale, p.offset)))
+		dst[i] = p.encode(multiplyAdd(float32(a[i]^flip), p.aTerm, multiplyAdd(float32(b[i]^flip), p.bTerm, p.offset)))
+	}
+}
+
+func multiplyCodesPlain(p *codePairArgs, dst, a, b []byte) {
+	flip := byte(p.flip)
+	for i := range dst {
+		product := (float32(a[i]^flip) - p.aTerm) * (float32(b[i]^flip) - p.bTerm)
+		dst[i] = p.encode(float32(product*p.scale) + p.offset)
 	}
 }
 

@@ -156,10 +156,19 @@ func entry[T any](list []T, column int) (x T) {
 // sumRows adds up each of some rows of A less its zero point.
 func (p *IntegerGemmArgs) sumRows(sums []int32, rows []int) {
 	form := p.LeftForm()
-	for i, row := range rows {
-		sums[i] = -int32(p.Runs*p.Run) * p.unsignedAZero()
-		for _, run := range p.A.Runs {
-			sums[i] += sumBytes(p.A.Data[row+run:][:p.Run*form.Size()], signFlip(form.Signed))
+	t := tapsArgs{in: p.A.Data, rows: rows, taps: p.A.Runs, sums: sums, channels: p.Run * form.Size(), flip: uint32(signFlip(form.Signed))}
+	t.lastQuad = 1<<(8*(t.channels%quad)) - 1
+	sumWindows(&t)
+	for i := range rows {
+		sums[i] -= int32(p.Runs*p.Run) * p.unsignedAZero()
+	}
+}
+
+func sumWindowsPlain(t *tapsArgs) {
+	for r, row := range t.rows {
+		t.sums[r] = 0
+		for _, tap := range t.taps {
+			t.sums[r] += sumBytes(t.in[row+tap:][:t.channels], byte(t.flip))
 		}
 	}
 }

@@ -13,8 +13,10 @@ func subtractZeros(f *finishArgs)  { subtractZerosPlain(f) }
 func scaleSums(f *finishArgs)      { scaleSumsPlain(f) }
 func requantizeSums(f *finishArgs) { requantizeSumsPlain(f) }
 func sumTaps(t *tapsArgs)          { sumTapsPlain(t) }
+func sumWindows(t *tapsArgs)       { sumWindowsPlain(t) }
 func maxTaps(t *tapsArgs)          { maxTapsPlain(t) }
 
-func flipBytes(dst, src []byte, flip byte)          { flipBytesPlain(dst, src, flip) }
-func addCodes(p *codeSumArgs, dst, a, b []byte)     { addCodesPlain(p, dst, a, b) }
-func lookUpCodes(dst, src []byte, table *[256]byte) { lookUpCodesPlain(dst, src, table) }
+func flipBytes(dst, src []byte, flip byte)            { flipBytesPlain(dst, src, flip) }
+func addCodes(p *codePairArgs, dst, a, b []byte)      { addCodesPlain(p, dst, a, b) }
+func multiplyCodes(p *codePairArgs, dst, a, b []byte) { multiplyCodesPlain(p, dst, a, b) }
+func lookUpCodes(dst, src []byte, table *[256]byte)   { lookUpCodesPlain(dst, src, table) }

@@ -44,6 +44,14 @@ func sumTaps(t *tapsArgs) {
 	}
 }
 
+func sumWindows(t *tapsArgs) {
+	if useSIMD {
+		sumWindowsSIMD(t)
+	} else {
+		sumWindowsPlain(t)
+	}
+}
+
 func maxTaps(t *tapsArgs) {
 	if useSIMD {
 		maxTapsSIMD(t)
@@ -60,9 +68,14 @@ func flipBytes(dst, src []byte, flip byte) {
 	flipBytesPlain(dst[done:], src[done:], flip)
 }
 
-func addCodes(p *codeSumArgs, dst, a, b []byte) {
+func addCodes(p *codePairArgs, dst, a, b []byte) {
 	done := inVectors(len(dst), func(at, n int) { addCodesSIMD(p, &dst[at], &a[at], &b[at], n) })
 	addCodesPlain(p, dst[done:], a[done:], b[done:])
+}
+
+func multiplyCodes(p *codePairArgs, dst, a, b []byte) {
+	done := inVectors(len(dst), func(at, n int) { multiplyCodesSIMD(p, &dst[at], &a[at], &b[at], n) })
+	multiplyCodesPlain(p, dst[done:], a[done:], b[done:])
 }
 
 func lookUpCodes(dst, src []byte, table *[256]byte) {

@@ -37,7 +37,7 @@ func packedProduct(packing IntegerPacking, b []byte, n int) *IntegerGemmArgs {
 		depths[k] = k * n
 	}
 	for j := 0; j < n; j += p.Width {
-		schedule, ok := p.Pack(p.panel(j/p.Width)[:p.PanelBytes()], b[j:], depths, min(p.Width, n-j), 1)
+		schedule, ok := p.Pack(p.panel(j / p.Width)[:p.PanelBytes()], b[j:], depths, min(p.Width, n-j), 1)
 		if !ok {
 			return packedProduct(packing.Widened(), b, n)
 		}
@@ -227,7 +227,7 @@ func TestIntegerMaxima(t *testing.T) {
 	}
 }
 
-func TestIntegerSumsAndTables(t *testing.T) {
+func TestIntegerOperatorsAndTables(t *testing.T) {
 	r := rand.New(rand.NewPCG(9, 10))
 	for _, n := range []int{0, 1, 63, 64, 65, 300, 777} {
 		a, b, got, want := atGuard(t, anyBytes(r, n)), atGuard(t, anyBytes(r, n)), guarded[byte](t, n, true), make([]byte, n)
@@ -240,6 +240,13 @@ func TestIntegerSumsAndTables(t *testing.T) {
 			want[i] = wantedCode(min(max(x, -100), 90)+zero, Coding{Signed: signed})
 		}
 		require.Equal(t, want, append([]byte{}, got...), "%d sums", n)
+
+		NewCodeProduct(Coding{signed, zeros[0]}, Coding{signed, zeros[1]}, result, 3.0/256, Clip{Min: -100, Max: 90}).Apply(got, a, b)
+		for i := range want {
+			x := float32((byteValue(a[i], signed)-byteValue(zeros[0], signed))*(byteValue(b[i], signed)-byteValue(zeros[1], signed))) * 3 / 256
+			want[i] = wantedCode(min(max(x, -100), 90)+float32(byteValue(result.Zero, signed)), Coding{Signed: signed})
+		}
+		require.Equal(t, want, append([]byte{}, got...), "%d products", n)
 
 		table := (*[256]byte)(drawn(256, func() byte { return byte(r.Uint32()) }))
 		for i := range a {
@@ -272,6 +279,6 @@ func TestPlainTwinsOfIntegerKernels(t *testing.T) {
 		TestIntegerGemmAtTheBoundsOfChunks(t)
 		TestIntegerDepthwise(t)
 		TestIntegerMaxima(t)
-		TestIntegerSumsAndTables(t)
+		TestIntegerOperatorsAndTables(t)
 	})
 }

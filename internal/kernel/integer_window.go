@@ -108,15 +108,17 @@ type tapsArgs struct {
 	in         []byte
 	rows, taps []int
 
-	// These serve the sums of a run of channels.
+	// These serve the sums of each of a run of channels.
 	weights    []int16
 	pairStride int // in bytes
 	sums       []int32
 
-	// These serve the maxima of all the channels.
+	// These serve the maxima of each of so many channels, and the sum of them all.
 	out      []byte
 	channels int
 	flip     uint32
+	// lastQuad has the bits of the channels that do not make a whole quad, all of which is read.
+	lastQuad uint32
 }
 
 // IntegerDepthwise convolves or sums each channel of an image by itself.

@@ -641,10 +641,19 @@ func sumTapsAVX2(p *tapsArgs)
 func sumTapsAVX512(p *tapsArgs)
 
 //go:noescape
-func addCodesAVX2(p *codeSumArgs, dst *byte, a *byte, b *byte, n int)
+func addCodesAVX2(p *codePairArgs, dst *byte, a *byte, b *byte, n int)
 
 //go:noescape
-func addCodesAVX512(p *codeSumArgs, dst *byte, a *byte, b *byte, n int)
+func addCodesAVX512(p *codePairArgs, dst *byte, a *byte, b *byte, n int)
+
+//go:noescape
+func multiplyCodesAVX2(p *codePairArgs, dst *byte, a *byte, b *byte, n int)
+
+//go:noescape
+func multiplyCodesAVX512(p *codePairArgs, dst *byte, a *byte, b *byte, n int)
+
+//go:noescape
+func sumWindowsSIMD(p *tapsArgs)
 
 //go:noescape
 func maxTapsSIMD(p *tapsArgs)
@@ -1148,11 +1157,20 @@ func sumTapsSIMD(p *tapsArgs) {
 	}
 }
 
-func addCodesSIMD(p *codeSumArgs, dst, a, b *byte, n int) {
+func addCodesSIMD(p *codePairArgs, dst, a, b *byte, n int) {
 	switch {
 	case useAVX512:
 		addCodesAVX512(p, dst, a, b, n)
 	default:
 		addCodesAVX2(p, dst, a, b, n)
+	}
+}
+
+func multiplyCodesSIMD(p *codePairArgs, dst, a, b *byte, n int) {
+	switch {
+	case useAVX512:
+		multiplyCodesAVX512(p, dst, a, b, n)
+	default:
+		multiplyCodesAVX2(p, dst, a, b, n)
 	}
 }

@@ -58610,7 +58610,7 @@ skip4:
 	VZEROUPPER
 	RET
 
-// func addCodesAVX2(p *codeSumArgs, dst *byte, a *byte, b *byte, n int)
+// func addCodesAVX2(p *codePairArgs, dst *byte, a *byte, b *byte, n int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·addCodesAVX2(SB), NOSPLIT, $0-40
 	MOVQ         p+0(FP), AX
@@ -58622,46 +58622,47 @@ TEXT ·addCodesAVX2(SB), NOSPLIT, $0-40
 	VPBROADCASTB codeArgs_low+0(AX), Y13
 	VPBROADCASTB codeArgs_flip+0(AX), Y14
 	VMOVUPS      packedOrder8<>+0(SB), Y15
-	VBROADCASTSS codeSumArgs_aScale+0(AX), Y5
-	VBROADCASTSS codeSumArgs_bScale+0(AX), Y6
-	VBROADCASTSS codeSumArgs_offset+0(AX), Y7
-	VPBROADCASTD codeArgs_flip+0(AX), Y8
+	VBROADCASTSS codeArgs_flip+0(AX), Y5
+	VBROADCASTSS codePairArgs_aTerm+0(AX), Y6
+	VBROADCASTSS codePairArgs_bTerm+0(AX), Y7
+	VBROADCASTSS codePairArgs_scale+0(AX), Y8
+	VBROADCASTSS codePairArgs_offset+0(AX), Y9
 	MOVQ         n+32(FP), CX
 	XORQ         BX, BX
 
 codes1:
-	VPMOVZXBD   (DX)(BX*1), Y0
-	VXORPS      Y8, Y0, Y0
-	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y7, Y6, Y0
 	VPMOVZXBD   (SI)(BX*1), Y4
-	VXORPS      Y8, Y4, Y4
+	VXORPS      Y5, Y4, Y4
 	VCVTDQ2PS   Y4, Y4
-	VFMADD231PS Y4, Y5, Y0
-	VPMOVZXBD   8(DX)(BX*1), Y1
-	VXORPS      Y8, Y1, Y1
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y7, Y6, Y1
+	VPMOVZXBD   (DX)(BX*1), Y0
+	VXORPS      Y5, Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VFMADD213PS Y9, Y7, Y0
+	VFMADD231PS Y4, Y6, Y0
 	VPMOVZXBD   8(SI)(BX*1), Y4
-	VXORPS      Y8, Y4, Y4
+	VXORPS      Y5, Y4, Y4
 	VCVTDQ2PS   Y4, Y4
-	VFMADD231PS Y4, Y5, Y1
-	VPMOVZXBD   16(DX)(BX*1), Y2
-	VXORPS      Y8, Y2, Y2
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y7, Y6, Y2
+	VPMOVZXBD   8(DX)(BX*1), Y1
+	VXORPS      Y5, Y1, Y1
+	VCVTDQ2PS   Y1, Y1
+	VFMADD213PS Y9, Y7, Y1
+	VFMADD231PS Y4, Y6, Y1
 	VPMOVZXBD   16(SI)(BX*1), Y4
-	VXORPS      Y8, Y4, Y4
+	VXORPS      Y5, Y4, Y4
 	VCVTDQ2PS   Y4, Y4
-	VFMADD231PS Y4, Y5, Y2
-	VPMOVZXBD   24(DX)(BX*1), Y3
-	VXORPS      Y8, Y3, Y3
-	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y7, Y6, Y3
+	VPMOVZXBD   16(DX)(BX*1), Y2
+	VXORPS      Y5, Y2, Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y9, Y7, Y2
+	VFMADD231PS Y4, Y6, Y2
 	VPMOVZXBD   24(SI)(BX*1), Y4
-	VXORPS      Y8, Y4, Y4
+	VXORPS      Y5, Y4, Y4
 	VCVTDQ2PS   Y4, Y4
-	VFMADD231PS Y4, Y5, Y3
+	VPMOVZXBD   24(DX)(BX*1), Y3
+	VXORPS      Y5, Y3, Y3
+	VCVTDQ2PS   Y3, Y3
+	VFMADD213PS Y9, Y7, Y3
+	VFMADD231PS Y4, Y6, Y3
 	VMINPS      Y0, Y11, Y0
 	VCVTPS2DQ   Y0, Y0
 	VMINPS      Y1, Y11, Y1
@@ -58685,7 +58686,7 @@ codes1:
 	VZEROUPPER
 	RET
 
-// func addCodesAVX512(p *codeSumArgs, dst *byte, a *byte, b *byte, n int)
+// func addCodesAVX512(p *codePairArgs, dst *byte, a *byte, b *byte, n int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·addCodesAVX512(SB), NOSPLIT, $0-40
 	MOVQ         p+0(FP), AX
@@ -58697,46 +58698,47 @@ TEXT ·addCodesAVX512(SB), NOSPLIT, $0-40
 	VPBROADCASTB codeArgs_low+0(AX), Z13
 	VPBROADCASTB codeArgs_flip+0(AX), Z14
 	VMOVUPS      packedOrder16<>+0(SB), Z15
-	VBROADCASTSS codeSumArgs_aScale+0(AX), Z5
-	VBROADCASTSS codeSumArgs_bScale+0(AX), Z6
-	VBROADCASTSS codeSumArgs_offset+0(AX), Z7
-	VPBROADCASTD codeArgs_flip+0(AX), Z8
+	VBROADCASTSS codeArgs_flip+0(AX), Z5
+	VBROADCASTSS codePairArgs_aTerm+0(AX), Z6
+	VBROADCASTSS codePairArgs_bTerm+0(AX), Z7
+	VBROADCASTSS codePairArgs_scale+0(AX), Z8
+	VBROADCASTSS codePairArgs_offset+0(AX), Z9
 	MOVQ         n+32(FP), CX
 	XORQ         BX, BX
 
 codes1:
-	VPMOVZXBD   (DX)(BX*1), Z0
-	VXORPS      Z8, Z0, Z0
-	VCVTDQ2PS   Z0, Z0
-	VFMADD213PS Z7, Z6, Z0
 	VPMOVZXBD   (SI)(BX*1), Z4
-	VXORPS      Z8, Z4, Z4
+	VXORPS      Z5, Z4, Z4
 	VCVTDQ2PS   Z4, Z4
-	VFMADD231PS Z4, Z5, Z0
-	VPMOVZXBD   16(DX)(BX*1), Z1
-	VXORPS      Z8, Z1, Z1
-	VCVTDQ2PS   Z1, Z1
-	VFMADD213PS Z7, Z6, Z1
+	VPMOVZXBD   (DX)(BX*1), Z0
+	VXORPS      Z5, Z0, Z0
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z9, Z7, Z0
+	VFMADD231PS Z4, Z6, Z0
 	VPMOVZXBD   16(SI)(BX*1), Z4
-	VXORPS      Z8, Z4, Z4
+	VXORPS      Z5, Z4, Z4
 	VCVTDQ2PS   Z4, Z4
-	VFMADD231PS Z4, Z5, Z1
-	VPMOVZXBD   32(DX)(BX*1), Z2
-	VXORPS      Z8, Z2, Z2
-	VCVTDQ2PS   Z2, Z2
-	VFMADD213PS Z7, Z6, Z2
+	VPMOVZXBD   16(DX)(BX*1), Z1
+	VXORPS      Z5, Z1, Z1
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z9, Z7, Z1
+	VFMADD231PS Z4, Z6, Z1
 	VPMOVZXBD   32(SI)(BX*1), Z4
-	VXORPS      Z8, Z4, Z4
+	VXORPS      Z5, Z4, Z4
 	VCVTDQ2PS   Z4, Z4
-	VFMADD231PS Z4, Z5, Z2
-	VPMOVZXBD   48(DX)(BX*1), Z3
-	VXORPS      Z8, Z3, Z3
-	VCVTDQ2PS   Z3, Z3
-	VFMADD213PS Z7, Z6, Z3
+	VPMOVZXBD   32(DX)(BX*1), Z2
+	VXORPS      Z5, Z2, Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z9, Z7, Z2
+	VFMADD231PS Z4, Z6, Z2
 	VPMOVZXBD   48(SI)(BX*1), Z4
-	VXORPS      Z8, Z4, Z4
+	VXORPS      Z5, Z4, Z4
 	VCVTDQ2PS   Z4, Z4
-	VFMADD231PS Z4, Z5, Z3
+	VPMOVZXBD   48(DX)(BX*1), Z3
+	VXORPS      Z5, Z3, Z3
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z9, Z7, Z3
+	VFMADD231PS Z4, Z6, Z3
 	VMINPS      Z0, Z11, Z0
 	VCVTPS2DQ   Z0, Z0
 	VMINPS      Z1, Z11, Z1
@@ -58757,6 +58759,251 @@ codes1:
 	ADDQ        $0x40, BX
 	CMPQ        BX, CX
 	JL          codes1
+	VZEROUPPER
+	RET
+
+// func multiplyCodesAVX2(p *codePairArgs, dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·multiplyCodesAVX2(SB), NOSPLIT, $0-40
+	MOVQ         p+0(FP), AX
+	MOVQ         dst+8(FP), DI
+	MOVQ         a+16(FP), SI
+	MOVQ         b+24(FP), DX
+	VBROADCASTSS codeArgs_high+0(AX), Y11
+	VPBROADCASTW codeArgs_zero+0(AX), Y12
+	VPBROADCASTB codeArgs_low+0(AX), Y13
+	VPBROADCASTB codeArgs_flip+0(AX), Y14
+	VMOVUPS      packedOrder8<>+0(SB), Y15
+	VBROADCASTSS codeArgs_flip+0(AX), Y5
+	VBROADCASTSS codePairArgs_aTerm+0(AX), Y6
+	VBROADCASTSS codePairArgs_bTerm+0(AX), Y7
+	VBROADCASTSS codePairArgs_scale+0(AX), Y8
+	VBROADCASTSS codePairArgs_offset+0(AX), Y9
+	MOVQ         n+32(FP), CX
+	XORQ         BX, BX
+
+codes1:
+	VPMOVZXBD (SI)(BX*1), Y4
+	VXORPS    Y5, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VPMOVZXBD (DX)(BX*1), Y0
+	VXORPS    Y5, Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VSUBPS    Y6, Y4, Y4
+	VSUBPS    Y7, Y0, Y0
+	VMULPS    Y4, Y0, Y0
+	VMULPS    Y8, Y0, Y0
+	VADDPS    Y9, Y0, Y0
+	VPMOVZXBD 8(SI)(BX*1), Y4
+	VXORPS    Y5, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VPMOVZXBD 8(DX)(BX*1), Y1
+	VXORPS    Y5, Y1, Y1
+	VCVTDQ2PS Y1, Y1
+	VSUBPS    Y6, Y4, Y4
+	VSUBPS    Y7, Y1, Y1
+	VMULPS    Y4, Y1, Y1
+	VMULPS    Y8, Y1, Y1
+	VADDPS    Y9, Y1, Y1
+	VPMOVZXBD 16(SI)(BX*1), Y4
+	VXORPS    Y5, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VPMOVZXBD 16(DX)(BX*1), Y2
+	VXORPS    Y5, Y2, Y2
+	VCVTDQ2PS Y2, Y2
+	VSUBPS    Y6, Y4, Y4
+	VSUBPS    Y7, Y2, Y2
+	VMULPS    Y4, Y2, Y2
+	VMULPS    Y8, Y2, Y2
+	VADDPS    Y9, Y2, Y2
+	VPMOVZXBD 24(SI)(BX*1), Y4
+	VXORPS    Y5, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VPMOVZXBD 24(DX)(BX*1), Y3
+	VXORPS    Y5, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VSUBPS    Y6, Y4, Y4
+	VSUBPS    Y7, Y3, Y3
+	VMULPS    Y4, Y3, Y3
+	VMULPS    Y8, Y3, Y3
+	VADDPS    Y9, Y3, Y3
+	VMINPS    Y0, Y11, Y0
+	VCVTPS2DQ Y0, Y0
+	VMINPS    Y1, Y11, Y1
+	VCVTPS2DQ Y1, Y1
+	VMINPS    Y2, Y11, Y2
+	VCVTPS2DQ Y2, Y2
+	VMINPS    Y3, Y11, Y3
+	VCVTPS2DQ Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPADDSW   Y12, Y0, Y0
+	VPACKSSDW Y3, Y2, Y2
+	VPADDSW   Y12, Y2, Y2
+	VPACKUSWB Y2, Y0, Y0
+	VPMAXUB   Y13, Y0, Y0
+	VXORPS    Y14, Y0, Y0
+	VPERMD    Y0, Y15, Y0
+	VMOVUPS   Y0, (DI)(BX*1)
+	ADDQ      $0x20, BX
+	CMPQ      BX, CX
+	JL        codes1
+	VZEROUPPER
+	RET
+
+// func multiplyCodesAVX512(p *codePairArgs, dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·multiplyCodesAVX512(SB), NOSPLIT, $0-40
+	MOVQ         p+0(FP), AX
+	MOVQ         dst+8(FP), DI
+	MOVQ         a+16(FP), SI
+	MOVQ         b+24(FP), DX
+	VBROADCASTSS codeArgs_high+0(AX), Z11
+	VPBROADCASTW codeArgs_zero+0(AX), Z12
+	VPBROADCASTB codeArgs_low+0(AX), Z13
+	VPBROADCASTB codeArgs_flip+0(AX), Z14
+	VMOVUPS      packedOrder16<>+0(SB), Z15
+	VBROADCASTSS codeArgs_flip+0(AX), Z5
+	VBROADCASTSS codePairArgs_aTerm+0(AX), Z6
+	VBROADCASTSS codePairArgs_bTerm+0(AX), Z7
+	VBROADCASTSS codePairArgs_scale+0(AX), Z8
+	VBROADCASTSS codePairArgs_offset+0(AX), Z9
+	MOVQ         n+32(FP), CX
+	XORQ         BX, BX
+
+codes1:
+	VPMOVZXBD (SI)(BX*1), Z4
+	VXORPS    Z5, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VPMOVZXBD (DX)(BX*1), Z0
+	VXORPS    Z5, Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VSUBPS    Z6, Z4, Z4
+	VSUBPS    Z7, Z0, Z0
+	VMULPS    Z4, Z0, Z0
+	VMULPS    Z8, Z0, Z0
+	VADDPS    Z9, Z0, Z0
+	VPMOVZXBD 16(SI)(BX*1), Z4
+	VXORPS    Z5, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VPMOVZXBD 16(DX)(BX*1), Z1
+	VXORPS    Z5, Z1, Z1
+	VCVTDQ2PS Z1, Z1
+	VSUBPS    Z6, Z4, Z4
+	VSUBPS    Z7, Z1, Z1
+	VMULPS    Z4, Z1, Z1
+	VMULPS    Z8, Z1, Z1
+	VADDPS    Z9, Z1, Z1
+	VPMOVZXBD 32(SI)(BX*1), Z4
+	VXORPS    Z5, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VPMOVZXBD 32(DX)(BX*1), Z2
+	VXORPS    Z5, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VSUBPS    Z6, Z4, Z4
+	VSUBPS    Z7, Z2, Z2
+	VMULPS    Z4, Z2, Z2
+	VMULPS    Z8, Z2, Z2
+	VADDPS    Z9, Z2, Z2
+	VPMOVZXBD 48(SI)(BX*1), Z4
+	VXORPS    Z5, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VPMOVZXBD 48(DX)(BX*1), Z3
+	VXORPS    Z5, Z3, Z3
+	VCVTDQ2PS Z3, Z3
+	VSUBPS    Z6, Z4, Z4
+	VSUBPS    Z7, Z3, Z3
+	VMULPS    Z4, Z3, Z3
+	VMULPS    Z8, Z3, Z3
+	VADDPS    Z9, Z3, Z3
+	VMINPS    Z0, Z11, Z0
+	VCVTPS2DQ Z0, Z0
+	VMINPS    Z1, Z11, Z1
+	VCVTPS2DQ Z1, Z1
+	VMINPS    Z2, Z11, Z2
+	VCVTPS2DQ Z2, Z2
+	VMINPS    Z3, Z11, Z3
+	VCVTPS2DQ Z3, Z3
+	VPACKSSDW Z1, Z0, Z0
+	VPADDSW   Z12, Z0, Z0
+	VPACKSSDW Z3, Z2, Z2
+	VPADDSW   Z12, Z2, Z2
+	VPACKUSWB Z2, Z0, Z0
+	VPMAXUB   Z13, Z0, Z0
+	VXORPS    Z14, Z0, Z0
+	VPERMD    Z0, Z15, Z0
+	VMOVUPS   Z0, (DI)(BX*1)
+	ADDQ      $0x40, BX
+	CMPQ      BX, CX
+	JL        codes1
+	VZEROUPPER
+	RET
+
+// func sumWindowsSIMD(p *tapsArgs)
+// Requires: AVX, AVX2
+TEXT ·sumWindowsSIMD(SB), NOSPLIT, $0-8
+	MOVQ  p+0(FP), AX
+	VPXOR Y2, Y2, Y2
+	VMOVD tapsArgs_lastQuad+0(AX), X3
+	MOVQ  tapsArgs_sums+0(AX), DI
+	MOVQ  tapsArgs_taps+8(AX), R10
+	SHLQ  $0x03, R10
+	ADDQ  tapsArgs_taps+0(AX), R10
+	MOVQ  tapsArgs_rows+0(AX), R8
+	MOVQ  tapsArgs_rows+8(AX), R9
+
+repeat1:
+	MOVQ  (R8), SI
+	ADDQ  tapsArgs_in+0(AX), SI
+	VPXOR Y0, Y0, Y0
+	MOVQ  tapsArgs_taps+0(AX), DX
+
+taps2:
+	MOVQ (DX), BX
+	MOVQ tapsArgs_channels+0(AX), CX
+	JMP  check3
+
+loop4:
+	VMOVDQU (SI)(BX*1), Y1
+	VPSADBW Y2, Y1, Y1
+	VPADDD  Y1, Y0, Y0
+	ADDQ    $0x20, BX
+	SUBQ    $0x20, CX
+
+check3:
+	CMPQ CX, $0x20
+	JGE  loop4
+	JMP  check5
+
+loop6:
+	VMOVD   (SI)(BX*1), X1
+	VPSADBW Y2, Y1, Y1
+	VPADDD  Y1, Y0, Y0
+	ADDQ    $0x04, BX
+	SUBQ    $0x04, CX
+
+check5:
+	CMPQ    CX, $0x04
+	JGE     loop6
+	TESTQ   CX, CX
+	JE      skip7
+	VMOVD   (SI)(BX*1), X1
+	VPAND   X3, X1, X1
+	VPSADBW Y2, Y1, Y1
+	VPADDD  Y1, Y0, Y0
+
+skip7:
+	ADDQ         $0x08, DX
+	CMPQ         DX, R10
+	JB           taps2
+	VEXTRACTI128 $0x01, Y0, X1
+	VPADDD       X1, X0, X0
+	VPSRLDQ      $0x08, X0, X1
+	VPADDD       X1, X0, X0
+	VMOVD        X0, (DI)
+	ADDQ         $0x04, DI
+	ADDQ         $0x08, R8
+	DECQ         R9
+	JG           repeat1
 	VZEROUPPER
 	RET
 

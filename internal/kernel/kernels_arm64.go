@@ -449,7 +449,13 @@ func sumTapsSIMD(p *tapsArgs)
 func maxTapsSIMD(p *tapsArgs)
 
 //go:noescape
-func addCodesSIMD(p *codeSumArgs, dst, a, b *byte, n int)
+func sumWindowsSIMD(p *tapsArgs)
+
+//go:noescape
+func addCodesSIMD(p *codePairArgs, dst, a, b *byte, n int)
+
+//go:noescape
+func multiplyCodesSIMD(p *codePairArgs, dst, a, b *byte, n int)
 
 //go:noescape
 func flipBytesSIMD(dst, src *byte, n int, flip uint32)

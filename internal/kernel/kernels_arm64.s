@@ -34806,7 +34806,74 @@ check2:
 	BGT repeat1
 	RET
 
-// func addCodesSIMD(p *codeSumArgs, dst, a, b *byte, n int)
+// func sumWindowsSIMD(p *tapsArgs)
+TEXT ·sumWindowsSIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVBU (tapsArgs_flip)(R0), R1
+	VDUP R1, V30.B16
+	FMOVS (tapsArgs_lastQuad)(R0), F29
+	FMOVS F30, F28
+	MOVD (tapsArgs_sums)(R0), R22
+	MOVD (tapsArgs_rows)(R0), R19
+	MOVD (tapsArgs_rows+8)(R0), R15
+
+repeat1:
+	MOVD.P 8(R19), R8
+	MOVD (tapsArgs_in)(R0), R1
+	ADD R1, R8
+	VMOVI $0, V31.B16
+	MOVD (tapsArgs_taps)(R0), R20
+	MOVD (tapsArgs_taps+8)(R0), R9
+
+repeat2:
+	MOVD.P 8(R20), R21
+	ADD R8, R21
+	MOVD (tapsArgs_channels)(R0), R4
+	B check3
+
+loop4:
+	FMOVQ 0(R21), F0
+	VEOR V30.B16, V0.B16, V1.B16
+	WORD $0x6e202822 // uaddlp v2.8h, v1.16b
+	WORD $0x6e60685f // uadalp v31.4s, v2.8h
+	ADD $16, R21
+	SUB $16, R4
+
+check3:
+	CMP $16, R4
+	BGE loop4
+	B check5
+
+loop6:
+	FMOVS 0(R21), F3
+	VEOR V28.B16, V3.B16, V4.B16
+	WORD $0x6e202885 // uaddlp v5.8h, v4.16b
+	WORD $0x6e6068bf // uadalp v31.4s, v5.8h
+	ADD $4, R21
+	SUB $4, R4
+
+check5:
+	CMP $4, R4
+	BGE loop6
+	CMP $0, R4
+	BEQ skip7
+	FMOVS 0(R21), F6
+	VEOR V30.B16, V6.B16, V7.B16
+	VAND V29.B16, V7.B16, V8.B16
+	WORD $0x6e202909 // uaddlp v9.8h, v8.16b
+	WORD $0x6e60693f // uadalp v31.4s, v9.8h
+
+skip7:
+	SUBS $1, R9
+	BGT repeat2
+	WORD $0x4eb1bbea // addv s10, v31.4s
+	FMOVS F10, 0(R22)
+	ADD $4, R22
+	SUBS $1, R15
+	BGT repeat1
+	RET
+
+// func addCodesSIMD(p *codePairArgs, dst, a, b *byte, n int)
 TEXT ·addCodesSIMD(SB), NOSPLIT, $0-40
 	MOVD $pool<>(SB), R26
 	MOVD p+0(FP), R0
@@ -34826,12 +34893,14 @@ TEXT ·addCodesSIMD(SB), NOSPLIT, $0-40
 	FMOVQ 1152(R26), F30
 	FMOVQ 1168(R26), F29
 	FMOVQ 1184(R26), F28
-	FMOVS (codeSumArgs_aScale)(R0), F27
+	FMOVS (codePairArgs_aTerm)(R0), F27
 	VDUP V27.S[0], V27.S4
-	FMOVS (codeSumArgs_bScale)(R0), F26
+	FMOVS (codePairArgs_bTerm)(R0), F26
 	VDUP V26.S[0], V26.S4
-	FMOVS (codeSumArgs_offset)(R0), F25
+	FMOVS (codePairArgs_scale)(R0), F25
 	VDUP V25.S[0], V25.S4
+	FMOVS (codePairArgs_offset)(R0), F24
+	VDUP V24.S[0], V24.S4
 	MOVD dst+8(FP), R2
 	MOVD a+16(FP), R5
 	MOVD b+24(FP), R6
@@ -34843,52 +34912,155 @@ loop2:
 	VEOR V15.B16, V3.B16, V4.B16
 	FMOVQ 0(R6), F5
 	VEOR V15.B16, V5.B16, V6.B16
-	VMOV V25.B16, V7.B16
-	VTBL V31.B16, [V6.B16], V8.B16
-	WORD $0x4e21d909 // scvtf v9.4s, v8.4s
-	VFMLA V26.S4, V9.S4, V7.S4
-	VTBL V31.B16, [V4.B16], V10.B16
-	WORD $0x4e21d94b // scvtf v11.4s, v10.4s
-	VFMLA V27.S4, V11.S4, V7.S4
-	VMOV V25.B16, V16.B16
-	VTBL V30.B16, [V6.B16], V17.B16
-	WORD $0x4e21da32 // scvtf v18.4s, v17.4s
-	VFMLA V26.S4, V18.S4, V16.S4
-	VTBL V30.B16, [V4.B16], V19.B16
-	WORD $0x4e21da74 // scvtf v20.4s, v19.4s
-	VFMLA V27.S4, V20.S4, V16.S4
-	VMOV V25.B16, V21.B16
-	VTBL V29.B16, [V6.B16], V22.B16
-	WORD $0x4e21dad7 // scvtf v23.4s, v22.4s
-	VFMLA V26.S4, V23.S4, V21.S4
-	VTBL V29.B16, [V4.B16], V24.B16
-	WORD $0x4e21db00 // scvtf v0.4s, v24.4s
-	VFMLA V27.S4, V0.S4, V21.S4
-	VMOV V25.B16, V1.B16
-	VTBL V28.B16, [V6.B16], V2.B16
+	VTBL V31.B16, [V4.B16], V7.B16
+	WORD $0x4e21d8e8 // scvtf v8.4s, v7.4s
+	VTBL V31.B16, [V6.B16], V9.B16
+	WORD $0x4e21d92a // scvtf v10.4s, v9.4s
+	VMOV V24.B16, V11.B16
+	VFMLA V26.S4, V10.S4, V11.S4
+	VFMLA V27.S4, V8.S4, V11.S4
+	VTBL V30.B16, [V4.B16], V16.B16
+	WORD $0x4e21da11 // scvtf v17.4s, v16.4s
+	VTBL V30.B16, [V6.B16], V18.B16
+	WORD $0x4e21da53 // scvtf v19.4s, v18.4s
+	VMOV V24.B16, V20.B16
+	VFMLA V26.S4, V19.S4, V20.S4
+	VFMLA V27.S4, V17.S4, V20.S4
+	VTBL V29.B16, [V4.B16], V21.B16
+	WORD $0x4e21dab6 // scvtf v22.4s, v21.4s
+	VTBL V29.B16, [V6.B16], V23.B16
+	WORD $0x4e21dae0 // scvtf v0.4s, v23.4s
+	VMOV V24.B16, V1.B16
+	VFMLA V26.S4, V0.S4, V1.S4
+	VFMLA V27.S4, V22.S4, V1.S4
+	VTBL V28.B16, [V4.B16], V2.B16
 	WORD $0x4e21d843 // scvtf v3.4s, v2.4s
-	VFMLA V26.S4, V3.S4, V1.S4
-	VTBL V28.B16, [V4.B16], V5.B16
-	WORD $0x4e21d8a8 // scvtf v8.4s, v5.4s
-	VFMLA V27.S4, V8.S4, V1.S4
-	WORD $0x4e2cc4e9 // fmaxnm v9.4s, v7.4s, v12.4s
+	VTBL V28.B16, [V6.B16], V5.B16
+	WORD $0x4e21d8a7 // scvtf v7.4s, v5.4s
+	VMOV V24.B16, V9.B16
+	VFMLA V26.S4, V7.S4, V9.S4
+	VFMLA V27.S4, V3.S4, V9.S4
+	WORD $0x4e2cc56a // fmaxnm v10.4s, v11.4s, v12.4s
+	WORD $0x4eadf548 // fmin v8.4s, v10.4s, v13.4s
+	WORD $0x4e21a910 // fcvtns v16.4s, v8.4s
+	WORD $0x4e2cc692 // fmaxnm v18.4s, v20.4s, v12.4s
+	WORD $0x4eadf653 // fmin v19.4s, v18.4s, v13.4s
+	WORD $0x4e21aa71 // fcvtns v17.4s, v19.4s
+	WORD $0x4e2cc435 // fmaxnm v21.4s, v1.4s, v12.4s
+	WORD $0x4eadf6b7 // fmin v23.4s, v21.4s, v13.4s
+	WORD $0x4e21aae0 // fcvtns v0.4s, v23.4s
+	WORD $0x4e2cc536 // fmaxnm v22.4s, v9.4s, v12.4s
+	WORD $0x4eadf6c4 // fmin v4.4s, v22.4s, v13.4s
+	WORD $0x4e21a882 // fcvtns v2.4s, v4.4s
+	VUZP1 V17.B16, V16.B16, V6.B16
+	VUZP1 V2.B16, V0.B16, V5.B16
+	VUZP1 V5.B16, V6.B16, V7.B16
+	VADD V14.B16, V7.B16, V3.B16
+	VEOR V15.B16, V3.B16, V11.B16
+	FMOVQ F11, 0(R2)
+	ADD $16, R2
+	ADD $16, R5
+	ADD $16, R6
+	SUB $16, R4
+
+check1:
+	CMP $16, R4
+	BGE loop2
+	RET
+
+// func multiplyCodesSIMD(p *codePairArgs, dst, a, b *byte, n int)
+TEXT ·multiplyCodesSIMD(SB), NOSPLIT, $0-40
+	MOVD $pool<>(SB), R26
+	MOVD p+0(FP), R0
+	FMOVS (codeArgs_low)(R0), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS (codeArgs_zero)(R0), F1
+	VDUP V1.S[0], V1.S4
+	VSUB V1.S4, V0.S4, V2.S4
+	WORD $0x4e21d84c // scvtf v12.4s, v2.4s
+	FMOVS (codeArgs_high)(R0), F13
+	VDUP V13.S[0], V13.S4
+	MOVBU (codeArgs_zero)(R0), R1
+	VDUP R1, V14.B16
+	MOVBU (codeArgs_flip)(R0), R1
+	VDUP R1, V15.B16
+	FMOVQ 1136(R26), F31
+	FMOVQ 1152(R26), F30
+	FMOVQ 1168(R26), F29
+	FMOVQ 1184(R26), F28
+	FMOVS (codePairArgs_aTerm)(R0), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS (codePairArgs_bTerm)(R0), F26
+	VDUP V26.S[0], V26.S4
+	FMOVS (codePairArgs_scale)(R0), F25
+	VDUP V25.S[0], V25.S4
+	FMOVS (codePairArgs_offset)(R0), F24
+	VDUP V24.S[0], V24.S4
+	MOVD dst+8(FP), R2
+	MOVD a+16(FP), R5
+	MOVD b+24(FP), R6
+	MOVD n+32(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R5), F3
+	VEOR V15.B16, V3.B16, V4.B16
+	FMOVQ 0(R6), F5
+	VEOR V15.B16, V5.B16, V6.B16
+	VTBL V31.B16, [V4.B16], V7.B16
+	WORD $0x4e21d8e8 // scvtf v8.4s, v7.4s
+	VTBL V31.B16, [V6.B16], V9.B16
+	WORD $0x4e21d92a // scvtf v10.4s, v9.4s
+	WORD $0x4ebbd50b // fsub v11.4s, v8.4s, v27.4s
+	WORD $0x4ebad550 // fsub v16.4s, v10.4s, v26.4s
+	WORD $0x6e30dd71 // fmul v17.4s, v11.4s, v16.4s
+	WORD $0x6e39de32 // fmul v18.4s, v17.4s, v25.4s
+	WORD $0x4e38d653 // fadd v19.4s, v18.4s, v24.4s
+	VTBL V30.B16, [V4.B16], V20.B16
+	WORD $0x4e21da95 // scvtf v21.4s, v20.4s
+	VTBL V30.B16, [V6.B16], V22.B16
+	WORD $0x4e21dad7 // scvtf v23.4s, v22.4s
+	WORD $0x4ebbd6a0 // fsub v0.4s, v21.4s, v27.4s
+	WORD $0x4ebad6e1 // fsub v1.4s, v23.4s, v26.4s
+	WORD $0x6e21dc02 // fmul v2.4s, v0.4s, v1.4s
+	WORD $0x6e39dc43 // fmul v3.4s, v2.4s, v25.4s
+	WORD $0x4e38d465 // fadd v5.4s, v3.4s, v24.4s
+	VTBL V29.B16, [V4.B16], V7.B16
+	WORD $0x4e21d8e9 // scvtf v9.4s, v7.4s
+	VTBL V29.B16, [V6.B16], V8.B16
+	WORD $0x4e21d90a // scvtf v10.4s, v8.4s
+	WORD $0x4ebbd52b // fsub v11.4s, v9.4s, v27.4s
+	WORD $0x4ebad550 // fsub v16.4s, v10.4s, v26.4s
+	WORD $0x6e30dd71 // fmul v17.4s, v11.4s, v16.4s
+	WORD $0x6e39de32 // fmul v18.4s, v17.4s, v25.4s
+	WORD $0x4e38d654 // fadd v20.4s, v18.4s, v24.4s
+	VTBL V28.B16, [V4.B16], V22.B16
+	WORD $0x4e21dad5 // scvtf v21.4s, v22.4s
+	VTBL V28.B16, [V6.B16], V23.B16
+	WORD $0x4e21dae0 // scvtf v0.4s, v23.4s
+	WORD $0x4ebbd6a1 // fsub v1.4s, v21.4s, v27.4s
+	WORD $0x4ebad402 // fsub v2.4s, v0.4s, v26.4s
+	WORD $0x6e22dc23 // fmul v3.4s, v1.4s, v2.4s
+	WORD $0x6e39dc67 // fmul v7.4s, v3.4s, v25.4s
+	WORD $0x4e38d4e8 // fadd v8.4s, v7.4s, v24.4s
+	WORD $0x4e2cc669 // fmaxnm v9.4s, v19.4s, v12.4s
 	WORD $0x4eadf52a // fmin v10.4s, v9.4s, v13.4s
 	WORD $0x4e21a94b // fcvtns v11.4s, v10.4s
-	WORD $0x4e2cc611 // fmaxnm v17.4s, v16.4s, v12.4s
-	WORD $0x4eadf632 // fmin v18.4s, v17.4s, v13.4s
-	WORD $0x4e21aa53 // fcvtns v19.4s, v18.4s
-	WORD $0x4e2cc6b4 // fmaxnm v20.4s, v21.4s, v12.4s
-	WORD $0x4eadf696 // fmin v22.4s, v20.4s, v13.4s
-	WORD $0x4e21aad7 // fcvtns v23.4s, v22.4s
-	WORD $0x4e2cc438 // fmaxnm v24.4s, v1.4s, v12.4s
-	WORD $0x4eadf700 // fmin v0.4s, v24.4s, v13.4s
-	WORD $0x4e21a806 // fcvtns v6.4s, v0.4s
-	VUZP1 V19.B16, V11.B16, V2.B16
-	VUZP1 V6.B16, V23.B16, V3.B16
-	VUZP1 V3.B16, V2.B16, V4.B16
-	VADD V14.B16, V4.B16, V5.B16
-	VEOR V15.B16, V5.B16, V8.B16
-	FMOVQ F8, 0(R2)
+	WORD $0x4e2cc4b0 // fmaxnm v16.4s, v5.4s, v12.4s
+	WORD $0x4eadf611 // fmin v17.4s, v16.4s, v13.4s
+	WORD $0x4e21aa32 // fcvtns v18.4s, v17.4s
+	WORD $0x4e2cc684 // fmaxnm v4.4s, v20.4s, v12.4s
+	WORD $0x4eadf496 // fmin v22.4s, v4.4s, v13.4s
+	WORD $0x4e21aac6 // fcvtns v6.4s, v22.4s
+	WORD $0x4e2cc517 // fmaxnm v23.4s, v8.4s, v12.4s
+	WORD $0x4eadf6f5 // fmin v21.4s, v23.4s, v13.4s
+	WORD $0x4e21aaa0 // fcvtns v0.4s, v21.4s
+	VUZP1 V18.B16, V11.B16, V1.B16
+	VUZP1 V0.B16, V6.B16, V2.B16
+	VUZP1 V2.B16, V1.B16, V3.B16
+	VADD V14.B16, V3.B16, V7.B16
+	VEOR V15.B16, V7.B16, V19.B16
+	FMOVQ F19, 0(R2)
 	ADD $16, R2
 	ADD $16, R5
 	ADD $16, R6

@@ -24,8 +24,8 @@ func (x qlinear) onCodes(c *opx.Context, operands []coded, result coded) *tile.T
 	case *ops.Elementwise:
 		if len(operands) == 1 {
 			return x.lookUp(c, op, operands[0], result)
-		} else if op.Name == pointwise.Add.Name {
-			return x.add(c, operands[0], operands[1], result)
+		} else if len(operands) == 2 {
+			return x.combine(c, op.Name == pointwise.Mul.Name, operands[0], operands[1], result)
 		}
 	case *ops.Concat:
 		return x.join(c, op, operands, result)
@@ -77,18 +77,26 @@ func (x qlinear) lookUp(c *opx.Context, function *ops.Elementwise, q, result cod
 	return quantized.LookUp(c.Graph, codes, x.quantized(c, &terms, real, result))
 }
 
-func (x qlinear) add(c *opx.Context, a, b, result coded) *tile.Tensor {
-	// Beyond this, the operands' zero points, which are taken off last, would drown the result.
+// combine adds or multiplies.
+func (x qlinear) combine(c *opx.Context, multiplies bool, a, b, result coded) *tile.Tensor {
+	// Beyond this a sum's zero points, which are taken off last, would drown it, and nearly any product saturates.
 	const largestRatio = 256
 	left, knownLeft := a.constantCoding(c.OutType(0))
 	right, knownRight := b.constantCoding(c.OutType(0))
 	out, knownOut := result.constantCoding(c.OutType(0))
 	bounds, clips := x.clipIn(out.scale)
-	if !knownLeft || !knownRight || !knownOut || !clips || max(left.scale, right.scale) > largestRatio*out.scale || !slices.Equal(a.codes.Shape(), b.codes.Shape()) {
+	var op *kernel.CodeOperator
+	switch scale := left.scale * right.scale / out.scale; {
+	case !knownLeft || !knownRight || !knownOut || !clips:
+		return nil
+	case multiplies && scale <= largestRatio:
+		op = kernel.NewCodeProduct(left.Coding, right.Coding, out.Coding, scale, bounds)
+	case !multiplies && max(left.scale, right.scale) <= largestRatio*out.scale:
+		op = kernel.NewCodeSum(left.Coding, right.Coding, out.Coding, left.scale/out.scale, right.scale/out.scale, bounds)
+	default:
 		return nil
 	}
-	sum := kernel.NewCodeSum(left.Coding, right.Coding, out.Coding, left.scale/out.scale, right.scale/out.scale, bounds)
-	return quantized.Add(c.Graph, a.codes, b.codes, sum)
+	return quantized.Combine(c.Graph, op, c.OutShape(0), a.codes, b.codes)
 }
 
 func (x qlinear) join(c *opx.Context, op *ops.Concat, operands []coded, result coded) *tile.Tensor {

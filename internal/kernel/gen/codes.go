@@ -67,31 +67,52 @@ func eachVectorOfCodes(body func(index Register)) {
 	JL(top)
 }
 
-func addCodes() {
-	function("addCodes", "func(p *codeSumArgs, dst, a, b *byte, n int)")
+// codePairTerms holds the fields of a codePairArgs.
+type codePairTerms struct{ a, b, scale, offset Register }
+
+// combineCodes emits an operator on two tensors, given what combines a vector of each, as floats, into the second.
+func combineCodes(name string, combine func(terms codePairTerms, a, b Register)) {
+	function(name, "func(p *codePairArgs, dst, a, b *byte, n int)")
 	Load(Param("p"), block)
 	dst, a, b := Load(Param("dst"), RDI), Load(Param("a"), RSI), Load(Param("b"), RDX)
-	field, e, x := fieldOf("codeSumArgs"), newEncoder(), vecs(0, 4)
-	term, aScale, bScale, offset, flip := vec(4), vec(5), vec(6), vec(7), vec(8)
-	VBROADCASTSS(field("aScale"), aScale)
-	VBROADCASTSS(field("bScale"), bScale)
-	VBROADCASTSS(field("offset"), offset)
-	VPBROADCASTD(fieldOf("codeArgs")("flip"), flip)
+	field, e, x := fieldOf("codePairArgs"), newEncoder(), vecs(0, 4)
+	left, flip, terms := vec(4), vec(5), codePairTerms{vec(6), vec(7), vec(8), vec(9)}
+	VBROADCASTSS(fieldOf("codeArgs")("flip"), flip)
+	VBROADCASTSS(field("aTerm"), terms.a)
+	VBROADCASTSS(field("bTerm"), terms.b)
+	VBROADCASTSS(field("scale"), terms.scale)
+	VBROADCASTSS(field("offset"), terms.offset)
 	eachVectorOfCodes(func(index Register) {
-		for v, sum := range x {
+		for v, right := range x {
 			decode := func(codes, to Register) {
 				VPMOVZXBD(at(codes).Idx(index, 1).Offset(v*lanes), to)
 				VXORPS(flip, to, to)
 				VCVTDQ2PS(to, to)
 			}
-			decode(b, sum)
-			VFMADD213PS(offset, bScale, sum)
-			decode(a, term)
-			VFMADD231PS(term, aScale, sum)
+			decode(a, left)
+			decode(b, right)
+			combine(terms, left, right)
 		}
 		VMOVUPS(e.encode(x), at(dst).Idx(index, 1))
 	})
 	leave()
+}
+
+func addCodes() {
+	combineCodes("addCodes", func(terms codePairTerms, a, b Register) {
+		VFMADD213PS(terms.offset, terms.b, b)
+		VFMADD231PS(a, terms.a, b)
+	})
+}
+
+func multiplyCodes() {
+	combineCodes("multiplyCodes", func(terms codePairTerms, a, b Register) {
+		VSUBPS(terms.a, a, a)
+		VSUBPS(terms.b, b, b)
+		VMULPS(a, b, b)
+		VMULPS(terms.scale, b, b)
+		VADDPS(terms.offset, b, b)
+	})
 }
 
 func flipBytes() {

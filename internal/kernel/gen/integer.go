@@ -28,6 +28,8 @@ func integerKernels() {
 	bothWidths(finishers)
 	bothWidths(sumTaps)
 	bothWidths(addCodes)
+	bothWidths(multiplyCodes)
+	sumWindows()
 	maxTaps()
 	flipBytes()
 	lookUpCodes()

@@ -115,3 +115,50 @@ func maxTaps() {
 	})
 	leave()
 }
+
+// sumWindows adds up all the bytes of each window, which are unsigned.
+func sumWindows() {
+	function("sumWindows", "func(p *tapsArgs)")
+	Load(Param("p"), block)
+	sum, x, zero, left, out := Y0, Y1, Y2, RCX, RDI
+	add := func() {
+		VPSADBW(zero, x, x)
+		VPADDD(x, sum, sum)
+	}
+	take := func(bytes int, load func()) {
+		while(func() { CMPQ(left, U8(bytes)) }, JGE, func() {
+			load()
+			add()
+			ADDQ(U8(bytes), RBX)
+			SUBQ(U8(bytes), left)
+		})
+	}
+	VPXOR(zero, zero, zero)
+	VMOVD(tapsField("lastQuad"), X3)
+	MOVQ(tapsField("sums"), out)
+	eachWindow(func() {
+		VPXOR(sum, sum, sum)
+		MOVQ(tapsField("taps"), nextTap)
+		taps := here("taps")
+		codes := tapAt(0)
+		MOVQ(tapsField("channels"), left)
+		take(vectorBytes, func() { VMOVDQU(codes, x) })
+		take(4, func() { VMOVD(codes, X1) })
+		TESTQ(left, left)
+		unless(JE, func() {
+			VMOVD(codes, X1)
+			VPAND(X3, X1, X1)
+			add()
+		})
+		ADDQ(U8(8), nextTap)
+		CMPQ(nextTap, endOfTaps)
+		JB(taps)
+		VEXTRACTI128(U8(1), sum, X1)
+		VPADDD(X1, X0, X0)
+		VPSRLDQ(U8(8), X0, X1)
+		VPADDD(X1, X0, X0)
+		VMOVD(X0, at(out))
+		ADDQ(U8(4), out)
+	})
+	leave()
+}

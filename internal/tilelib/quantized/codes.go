@@ -9,15 +9,15 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// The functions here work on 8-bit codes one by one, and are for the host. Their results lie in memory as their first operands do.
+// The functions here work on 8-bit codes one by one, and are for the host. Their results lie in memory as their largest operands do.
 
-// Add adds tensors of one shape and type.
-func Add(g *tile.Graph, a, b *tile.Tensor, sum *kernel.CodeSum) *tile.Tensor {
-	work := tile.Work{Name: "add codes", CyclesPerItem: 0.4, Run: func(o []tile.Operand) error {
-		sum.Apply(o[0].Data, o[1].Data, o[2].Data)
+// Combine applies an operator to tensors of one type, which broadcast to a shape.
+func Combine(g *tile.Graph, op *kernel.CodeOperator, shape []int, a, b *tile.Tensor) *tile.Tensor {
+	work := tile.Work{Name: "combine codes", CyclesPerItem: 0.4, Run: func(o []tile.Operand) error {
+		op.Apply(o[0].Data, o[1].Data, o[2].Data)
 		return nil
 	}}
-	return mapCodes(g, work, a.DType(), nil, a, b)
+	return mapCodes(g, work, a.DType(), shape, nil, a, b)
 }
 
 // LookUp replaces each code by an entry in a table of 256. The index is the code's byte, whatever its sign.
@@ -26,16 +26,17 @@ func LookUp(g *tile.Graph, x, table *tile.Tensor) *tile.Tensor {
 		kernel.LookUpCodes(o[0].Data, o[1].Data, (*[256]byte)(o[2].Data))
 		return nil
 	}}
-	return mapCodes(g, work, table.DType(), table, x)
+	return mapCodes(g, work, table.DType(), x.Shape(), table, x)
 }
 
 // mapCodes gives the work vectors of the result and the operands, and then all of a table, which may be nil.
-func mapCodes(g *tile.Graph, work tile.Work, dtype tensor.DType, table *tile.Tensor, operands ...*tile.Tensor) *tile.Tensor {
-	order := dimorder.Of(operands[0])
-	out := g.Variable("codes", dtype, operands[0].Transpose(order...).Shape()...)
+func mapCodes(g *tile.Graph, work tile.Work, dtype tensor.DType, shape []int, table *tile.Tensor, operands ...*tile.Tensor) *tile.Tensor {
+	like := largest(operands).Broadcast(shape...)
+	order := dimorder.Of(like)
+	out := g.Variable("codes", dtype, like.Transpose(order...).Shape()...)
 	connections := []tile.Connection{tile.Out(g.Reshape(out, out.Len()))}
 	for _, t := range operands {
-		connections = append(connections, tile.In(g.Reshape(g.Contiguous(t.Transpose(order...)), out.Len())))
+		connections = append(connections, tile.In(g.Reshape(g.Contiguous(t.Broadcast(shape...).Transpose(order...)), out.Len())))
 	}
 	g.Spread(work, 1, append(connections, tile.In(table).Whole())...)
 	return out.Transpose(dimorder.Inverse(order)...)
@@ -43,6 +44,10 @@ func mapCodes(g *tile.Graph, work tile.Work, dtype tensor.DType, table *tile.Ten
 
 // Join concatenates tensors into one variable, which saves each of its readers a copy.
 func Join(g *tile.Graph, axis int, parts []*tile.Tensor) *tile.Tensor {
-	order := dimorder.Of(slices.MaxFunc(parts, func(a, b *tile.Tensor) int { return a.Len() - b.Len() }))
+	order := dimorder.Of(largest(parts))
 	return g.Contiguous(tile.Concat(axis, parts...).Transpose(order...)).Transpose(dimorder.Inverse(order)...)
+}
+
+func largest(tensors []*tile.Tensor) *tile.Tensor {
+	return slices.MaxFunc(tensors, func(a, b *tile.Tensor) int { return a.Len() - b.Len() })
 }

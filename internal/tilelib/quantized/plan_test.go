@@ -44,7 +44,9 @@ func TestLayersSplitEvenlyAmongManyThreads(t *testing.T) {
 			quantized.PackDepthwise(g, codes(96, 1, 3, 3), nil).Convolve(g, x, sameWindow(3, 112), terms)
 		}},
 		"maximum": {150, 64, func(g *tile.Graph, x *tile.Tensor, _ quantized.Terms) { quantized.MaxPool(g, x, sameWindow(3, 150)) }},
-		"sum":     {112, 256, func(g *tile.Graph, x *tile.Tensor, _ quantized.Terms) { quantized.Add(g, x, x, new(kernel.CodeSum)) }},
+		"sum": {112, 256, func(g *tile.Graph, x *tile.Tensor, _ quantized.Terms) {
+			quantized.Combine(g, new(kernel.CodeOperator), x.Shape(), x, x)
+		}},
 	} {
 		for _, threads := range []int{16, 64} {
 			t.Run(fmt.Sprint(name, threads), func(t *testing.T) {

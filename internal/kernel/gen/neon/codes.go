@@ -29,12 +29,16 @@ func (e encoder) encode(x []vector) vector {
 	return eor.of(native("VADD", "B16").of(codes, e.zero), e.flip)
 }
 
-func addCodes() {
+// codePairTerms holds the fields of a codePairArgs.
+type codePairTerms struct{ a, b, scale, offset vector }
+
+// combineCodes emits an operator on two tensors, given what combines a vector of each, as floats.
+func combineCodes(name string, combine func(terms codePairTerms, a, b vector) vector) {
 	const a, b register = "R5", "R6"
-	function("addCodes", "(p *codeSumArgs, dst, a, b *byte, n int)")
+	function(name, "(p *codePairArgs, dst, a, b *byte, n int)")
 	get(parameter("p"), block)
-	field, e, spread := fieldOf("codeSumArgs"), newEncoder(), newSpreader()
-	aScale, bScale, offset := broadcast(hold(), field("aScale")), broadcast(hold(), field("bScale")), broadcast(hold(), field("offset"))
+	term := func(name string) vector { return broadcast(hold(), fieldOf("codePairArgs")(name)) }
+	e, spread, terms := newEncoder(), newSpreader(), codePairTerms{term("aTerm"), term("bTerm"), term("scale"), term("offset")}
 	get(parameter("dst"), dst)
 	get(parameter("a"), a)
 	get(parameter("b"), b)
@@ -42,8 +46,7 @@ func addCodes() {
 		left, right := eor.of(load(vectorBytes, at(a, 0)), e.flip), eor.of(load(vectorBytes, at(b, 0)), e.flip)
 		x := make([]vector, len(spread))
 		for v := range x {
-			x[v] = fmla.onto(mov.of(offset), scvtf.of(tbl.of(right, spread[v])), bScale)
-			fmla.onto(x[v], scvtf.of(tbl.of(left, spread[v])), aScale)
+			x[v] = combine(terms, scvtf.of(tbl.of(left, spread[v])), scvtf.of(tbl.of(right, spread[v])))
 		}
 		store(e.encode(x), vectorBytes, at(dst, 0))
 		for _, codes := range []register{dst, a, b} {
@@ -51,6 +54,18 @@ func addCodes() {
 		}
 	})
 	emit("RET")
+}
+
+func addCodes() {
+	combineCodes("addCodes", func(terms codePairTerms, a, b vector) vector {
+		return fmla.onto(fmla.onto(mov.of(terms.offset), b, terms.b), a, terms.a)
+	})
+}
+
+func multiplyCodes() {
+	combineCodes("multiplyCodes", func(terms codePairTerms, a, b vector) vector {
+		return fadd.of(fmul.of(fmul.of(fsub.of(a, terms.a), fsub.of(b, terms.b)), terms.scale), terms.offset)
+	})
 }
 
 func flipBytes() {

@@ -25,7 +25,9 @@ func integerPanels() {
 	requantizeSums()
 	sumTaps()
 	maxTaps()
+	sumWindows()
 	addCodes()
+	multiplyCodes()
 	flipBytes()
 	lookUpCodes()
 }

@@ -7,6 +7,9 @@ var (
 
 	// smlal multiplies the low halves, or the high ones, of two vectors of 16 bits.
 	smlal = [2]instruction{{"smlal v%d.4s, v%d.4h, v%d.4h", 0x0e608000}, {"smlal2 v%d.4s, v%d.8h, v%d.8h", 0x4e608000}}
+	// These add neighbours into lanes twice as wide, the second onto what is there.
+	uaddlp, uadalp = instruction{"uaddlp v%d.8h, v%d.16b", 0x6e202800}, instruction{"uadalp v%d.4s, v%d.8h", 0x6e606800}
+	addv           = instruction{"addv s%d, v%d.4s", 0x4eb1b800}
 )
 
 // eachWindow points windowStart at each window.
@@ -81,6 +84,37 @@ func maxTaps() {
 		})
 		// The last vector may have gone beyond the channels.
 		emit("ADD %s, %s", channelsLeft, dst)
+	})
+	emit("RET")
+}
+
+// sumWindows adds up all the bytes of each window, once they have taken flip.
+func sumWindows() {
+	const left register = "R4"
+	function("sumWindows", "(p *tapsArgs)")
+	get(parameter("p"), block)
+	sum, flip, lastQuad := hold(), everyByte(hold(), tapsField("flip")), loadInto(hold(), 4, tapsField("lastQuad"))
+	quadFlip := firstLane.onto(hold(), flip)
+	add := func(x vector) { uadalp.onto(sum, uaddlp.of(x)) }
+	take := func(bytes int, flip vector) {
+		consume(left, bytes, func() {
+			add(eor.of(load(bytes, at(stepOffset, 0)), flip))
+			advance(stepOffset, bytes)
+		})
+	}
+	get(tapsField("sums"), rowOfSums)
+	eachWindow(func() {
+		zero.onto(sum)
+		get(tapsField("taps"), nextStep)
+		repeat(tapsLeft, tapsField(lengthOf("taps")), func() {
+			emit("ADD %s, %s", windowStart, takeOffset(nextStep, stepOffset))
+			get(tapsField("channels"), left)
+			take(vectorBytes, flip)
+			take(4, quadFlip)
+			unless(is(left, "EQ", 0), func() { add(and.of(eor.of(load(4, at(stepOffset, 0)), flip), lastQuad)) })
+		})
+		store(addv.of(sum), 4, at(rowOfSums, 0))
+		advance(rowOfSums, 4)
 	})
 	emit("RET")
 }
