@@ -95,6 +95,13 @@ func (o *CodeOperator) Apply(dst, a, b []byte) {
 	}
 }
 
+// Quantize divides by a scale, rounds to the nearest with ties to even, adds the zero point and saturates. NaN gives the least code.
+func (c Coding) Quantize(dst []byte, src []float32, scale float32) {
+	mustMatch("dst", len(dst), len(src))
+	args := c.args(unbounded)
+	quantizeFloats(&args, dst, src, scale)
+}
+
 // LookUpCodes replaces each byte by its entry in a table.
 func LookUpCodes(dst, src []byte, table *[256]byte) {
 	mustMatch("dst", len(dst), len(src))
@@ -113,6 +120,12 @@ func multiplyCodesPlain(p *codePairArgs, dst, a, b []byte) {
 	for i := range dst {
 		product := (float32(a[i]^flip) - p.aTerm) * (float32(b[i]^flip) - p.bTerm)
 		dst[i] = p.encode(float32(product*p.scale) + p.offset)
+	}
+}
+
+func quantizeFloatsPlain(p *codeArgs, dst []byte, src []float32, scale float32) {
+	for i, x := range src {
+		dst[i] = p.encode(x / scale)
 	}
 }
 

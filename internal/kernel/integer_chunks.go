@@ -35,13 +35,13 @@ type correction struct {
 const (
 	correctionBytes = 8
 	// shortestChunk is the fewest steps, but for one alone, that pay for a chunk's visit to memory.
-	shortestChunk = 3
+	shortestChunk = 4
 	// fewestChunkedRows repay the row of 128s.
 	fewestChunkedRows = 12
 )
 
 // These are the cycles that a tile takes on Zen 3.
-const plainStepCycles, chunkStepCycles, chunkCycles, correctionCycles = 12.4, 8, 12, 5
+const plainStepCycles, chunkStepCycles, chunkCycles, correctionCycles = 12.4, 8, 13, 4
 
 // mostCorrections is about where the widened method is as fast.
 func (p *IntegerPacking) mostCorrections() int { return p.steps()*3/4 + 8 }
@@ -75,7 +75,7 @@ func (p *IntegerPacking) chunkAt(weights []byte, first, steps int) []byte {
 func (p *IntegerPacking) bestChunk(weights []byte) int {
 	const sampledChunks = 24
 	best, least := 1, plainStepCycles
-	for _, steps := range [...]int{shortestChunk, 4, 6, 8} {
+	for _, steps := range [...]int{shortestChunk, 5, 6, 8} {
 		seen, chunks, large := 0, 0, 0
 		for first := 0; first < p.steps(); first += steps * intmath.CeilDiv(p.steps(), steps*sampledChunks) {
 			chunk := p.chunkAt(weights, first, steps)

@@ -43,6 +43,8 @@ type codeArgs struct {
 	zero, low, flip uint32
 }
 
+var unbounded = Clip{Min: -math.MaxFloat32, Max: math.MaxFloat32}
+
 // args returns the arguments for values that are clipped before they take the zero point.
 func (c Coding) args(bounds Clip) codeArgs {
 	zero := c.unsignedZero()
@@ -122,7 +124,7 @@ func (r *IntegerResult) prepare(f *finishArgs, column int) {
 	if r.Quantizes && column == 0 {
 		bounds, clips := r.Activation.(Clip)
 		if !clips {
-			bounds = Clip{Min: -math.MaxFloat32, Max: math.MaxFloat32}
+			bounds = unbounded
 		}
 		f.codeArgs = r.args(bounds)
 	}

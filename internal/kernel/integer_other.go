@@ -20,3 +20,7 @@ func flipBytes(dst, src []byte, flip byte)            { flipBytesPlain(dst, src,
 func addCodes(p *codePairArgs, dst, a, b []byte)      { addCodesPlain(p, dst, a, b) }
 func multiplyCodes(p *codePairArgs, dst, a, b []byte) { multiplyCodesPlain(p, dst, a, b) }
 func lookUpCodes(dst, src []byte, table *[256]byte)   { lookUpCodesPlain(dst, src, table) }
+
+func quantizeFloats(p *codeArgs, dst []byte, src []float32, scale float32) {
+	quantizeFloatsPlain(p, dst, src, scale)
+}

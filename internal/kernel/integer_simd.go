@@ -78,6 +78,11 @@ func multiplyCodes(p *codePairArgs, dst, a, b []byte) {
 	multiplyCodesPlain(p, dst[done:], a[done:], b[done:])
 }
 
+func quantizeFloats(p *codeArgs, dst []byte, src []float32, scale float32) {
+	done := inVectors(len(src), func(at, n int) { quantizeFloatsSIMD(p, &dst[at], &src[at], n, scale) })
+	quantizeFloatsPlain(p, dst[done:], src[done:], scale)
+}
+
 func lookUpCodes(dst, src []byte, table *[256]byte) {
 	done := inVectors(len(src), func(at, n int) { lookUpCodesSIMD(&dst[at], &src[at], &table[0], n) })
 	lookUpCodesPlain(dst[done:], src[done:], table)

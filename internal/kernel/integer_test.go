@@ -258,6 +258,24 @@ func TestIntegerOperatorsAndTables(t *testing.T) {
 	}
 }
 
+func TestIntegerQuantize(t *testing.T) {
+	inf := float32(math.Inf(1))
+	values := []float32{1.5, 4.5, -1.5, -7.5, 0, 100, -100, 380, 500, -500, 1e10, -1e10, inf, -inf, float32(math.NaN())}
+	for _, coding := range []Coding{{false, 0}, {false, 131}, {true, 128}, {true, 3}} {
+		const n = 150
+		src, want, got := guarded[float32](t, n, true), make([]byte, n), guarded[byte](t, n, true)
+		for i := range src {
+			src[i] = values[i%len(values)]
+			want[i] = wantedCode(src[i]/3, coding)
+			if math.IsNaN(float64(src[i])) {
+				want[i] = signFlip(coding.Signed)
+			}
+		}
+		coding.Quantize(got, src, 3)
+		require.Equal(t, want, got, "%v", coding)
+	}
+}
+
 func BenchmarkIntegerGemm(b *testing.B) {
 	const m, n, k = 128, 1536, 384
 	for _, weights := range [][2]float64{{14, 64}, {23, 64}, {40, 64}, {30, 128}, {60, 128}} {

@@ -653,6 +653,12 @@ func multiplyCodesAVX2(p *codePairArgs, dst *byte, a *byte, b *byte, n int)
 func multiplyCodesAVX512(p *codePairArgs, dst *byte, a *byte, b *byte, n int)
 
 //go:noescape
+func quantizeFloatsAVX2(p *codeArgs, dst *byte, src *float32, n int, scale float32)
+
+//go:noescape
+func quantizeFloatsAVX512(p *codeArgs, dst *byte, src *float32, n int, scale float32)
+
+//go:noescape
 func sumWindowsSIMD(p *tapsArgs)
 
 //go:noescape
@@ -1172,5 +1178,14 @@ func multiplyCodesSIMD(p *codePairArgs, dst, a, b *byte, n int) {
 		multiplyCodesAVX512(p, dst, a, b, n)
 	default:
 		multiplyCodesAVX2(p, dst, a, b, n)
+	}
+}
+
+func quantizeFloatsSIMD(p *codeArgs, dst *byte, src *float32, n int, scale float32) {
+	switch {
+	case useAVX512:
+		quantizeFloatsAVX512(p, dst, src, n, scale)
+	default:
+		quantizeFloatsAVX2(p, dst, src, n, scale)
 	}
 }

@@ -58938,6 +58938,102 @@ codes1:
 	VZEROUPPER
 	RET
 
+// func quantizeFloatsAVX2(p *codeArgs, dst *byte, src *float32, n int, scale float32)
+// Requires: AVX, AVX2, SSE
+TEXT ·quantizeFloatsAVX2(SB), NOSPLIT, $0-36
+	MOVQ         p+0(FP), AX
+	MOVQ         dst+8(FP), DI
+	MOVQ         src+16(FP), SI
+	MOVSS        scale+32(FP), X0
+	VBROADCASTSS X0, Y4
+	VBROADCASTSS codeArgs_high+0(AX), Y11
+	VPBROADCASTW codeArgs_zero+0(AX), Y12
+	VPBROADCASTB codeArgs_low+0(AX), Y13
+	VPBROADCASTB codeArgs_flip+0(AX), Y14
+	VMOVUPS      packedOrder8<>+0(SB), Y15
+	MOVQ         n+24(FP), CX
+	XORQ         BX, BX
+
+codes1:
+	VMOVUPS   (SI)(BX*4), Y0
+	VDIVPS    Y4, Y0, Y0
+	VMOVUPS   32(SI)(BX*4), Y1
+	VDIVPS    Y4, Y1, Y1
+	VMOVUPS   64(SI)(BX*4), Y2
+	VDIVPS    Y4, Y2, Y2
+	VMOVUPS   96(SI)(BX*4), Y3
+	VDIVPS    Y4, Y3, Y3
+	VMINPS    Y0, Y11, Y0
+	VCVTPS2DQ Y0, Y0
+	VMINPS    Y1, Y11, Y1
+	VCVTPS2DQ Y1, Y1
+	VMINPS    Y2, Y11, Y2
+	VCVTPS2DQ Y2, Y2
+	VMINPS    Y3, Y11, Y3
+	VCVTPS2DQ Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPADDSW   Y12, Y0, Y0
+	VPACKSSDW Y3, Y2, Y2
+	VPADDSW   Y12, Y2, Y2
+	VPACKUSWB Y2, Y0, Y0
+	VPMAXUB   Y13, Y0, Y0
+	VXORPS    Y14, Y0, Y0
+	VPERMD    Y0, Y15, Y0
+	VMOVUPS   Y0, (DI)(BX*1)
+	ADDQ      $0x20, BX
+	CMPQ      BX, CX
+	JL        codes1
+	VZEROUPPER
+	RET
+
+// func quantizeFloatsAVX512(p *codeArgs, dst *byte, src *float32, n int, scale float32)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, SSE
+TEXT ·quantizeFloatsAVX512(SB), NOSPLIT, $0-36
+	MOVQ         p+0(FP), AX
+	MOVQ         dst+8(FP), DI
+	MOVQ         src+16(FP), SI
+	MOVSS        scale+32(FP), X0
+	VBROADCASTSS X0, Z4
+	VBROADCASTSS codeArgs_high+0(AX), Z11
+	VPBROADCASTW codeArgs_zero+0(AX), Z12
+	VPBROADCASTB codeArgs_low+0(AX), Z13
+	VPBROADCASTB codeArgs_flip+0(AX), Z14
+	VMOVUPS      packedOrder16<>+0(SB), Z15
+	MOVQ         n+24(FP), CX
+	XORQ         BX, BX
+
+codes1:
+	VMOVUPS   (SI)(BX*4), Z0
+	VDIVPS    Z4, Z0, Z0
+	VMOVUPS   64(SI)(BX*4), Z1
+	VDIVPS    Z4, Z1, Z1
+	VMOVUPS   128(SI)(BX*4), Z2
+	VDIVPS    Z4, Z2, Z2
+	VMOVUPS   192(SI)(BX*4), Z3
+	VDIVPS    Z4, Z3, Z3
+	VMINPS    Z0, Z11, Z0
+	VCVTPS2DQ Z0, Z0
+	VMINPS    Z1, Z11, Z1
+	VCVTPS2DQ Z1, Z1
+	VMINPS    Z2, Z11, Z2
+	VCVTPS2DQ Z2, Z2
+	VMINPS    Z3, Z11, Z3
+	VCVTPS2DQ Z3, Z3
+	VPACKSSDW Z1, Z0, Z0
+	VPADDSW   Z12, Z0, Z0
+	VPACKSSDW Z3, Z2, Z2
+	VPADDSW   Z12, Z2, Z2
+	VPACKUSWB Z2, Z0, Z0
+	VPMAXUB   Z13, Z0, Z0
+	VXORPS    Z14, Z0, Z0
+	VPERMD    Z0, Z15, Z0
+	VMOVUPS   Z0, (DI)(BX*1)
+	ADDQ      $0x40, BX
+	CMPQ      BX, CX
+	JL        codes1
+	VZEROUPPER
+	RET
+
 // func sumWindowsSIMD(p *tapsArgs)
 // Requires: AVX, AVX2
 TEXT ·sumWindowsSIMD(SB), NOSPLIT, $0-8

@@ -458,6 +458,9 @@ func addCodesSIMD(p *codePairArgs, dst, a, b *byte, n int)
 func multiplyCodesSIMD(p *codePairArgs, dst, a, b *byte, n int)
 
 //go:noescape
+func quantizeFloatsSIMD(p *codeArgs, dst *byte, src *float32, n int, scale float32)
+
+//go:noescape
 func flipBytesSIMD(dst, src *byte, n int, flip uint32)
 
 //go:noescape

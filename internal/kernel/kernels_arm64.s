@@ -35071,6 +35071,64 @@ check1:
 	BGE loop2
 	RET
 
+// func quantizeFloatsSIMD(p *codeArgs, dst *byte, src *float32, n int, scale float32)
+TEXT ·quantizeFloatsSIMD(SB), NOSPLIT, $0-36
+	MOVD p+0(FP), R0
+	FMOVS (codeArgs_low)(R0), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS (codeArgs_zero)(R0), F1
+	VDUP V1.S[0], V1.S4
+	VSUB V1.S4, V0.S4, V2.S4
+	WORD $0x4e21d84c // scvtf v12.4s, v2.4s
+	FMOVS (codeArgs_high)(R0), F13
+	VDUP V13.S[0], V13.S4
+	MOVBU (codeArgs_zero)(R0), R1
+	VDUP R1, V14.B16
+	MOVBU (codeArgs_flip)(R0), R1
+	VDUP R1, V15.B16
+	FMOVS scale+32(FP), F31
+	VDUP V31.S[0], V31.S4
+	MOVD dst+8(FP), R2
+	MOVD src+16(FP), R3
+	MOVD n+24(FP), R4
+	B check1
+
+loop2:
+	FMOVQ 0(R3), F3
+	WORD $0x6e3ffc64 // fdiv v4.4s, v3.4s, v31.4s
+	FMOVQ 16(R3), F5
+	WORD $0x6e3ffca6 // fdiv v6.4s, v5.4s, v31.4s
+	FMOVQ 32(R3), F7
+	WORD $0x6e3ffce8 // fdiv v8.4s, v7.4s, v31.4s
+	FMOVQ 48(R3), F9
+	WORD $0x6e3ffd2a // fdiv v10.4s, v9.4s, v31.4s
+	WORD $0x4e2cc48b // fmaxnm v11.4s, v4.4s, v12.4s
+	WORD $0x4eadf570 // fmin v16.4s, v11.4s, v13.4s
+	WORD $0x4e21aa11 // fcvtns v17.4s, v16.4s
+	WORD $0x4e2cc4d2 // fmaxnm v18.4s, v6.4s, v12.4s
+	WORD $0x4eadf653 // fmin v19.4s, v18.4s, v13.4s
+	WORD $0x4e21aa74 // fcvtns v20.4s, v19.4s
+	WORD $0x4e2cc515 // fmaxnm v21.4s, v8.4s, v12.4s
+	WORD $0x4eadf6b6 // fmin v22.4s, v21.4s, v13.4s
+	WORD $0x4e21aad7 // fcvtns v23.4s, v22.4s
+	WORD $0x4e2cc558 // fmaxnm v24.4s, v10.4s, v12.4s
+	WORD $0x4eadf719 // fmin v25.4s, v24.4s, v13.4s
+	WORD $0x4e21ab3a // fcvtns v26.4s, v25.4s
+	VUZP1 V20.B16, V17.B16, V27.B16
+	VUZP1 V26.B16, V23.B16, V28.B16
+	VUZP1 V28.B16, V27.B16, V29.B16
+	VADD V14.B16, V29.B16, V30.B16
+	VEOR V15.B16, V30.B16, V0.B16
+	FMOVQ F0, 0(R2)
+	ADD $16, R2
+	ADD $64, R3
+	SUB $16, R4
+
+check1:
+	CMP $16, R4
+	BGE loop2
+	RET
+
 // func flipBytesSIMD(dst, src *byte, n int, flip uint32)
 TEXT ·flipBytesSIMD(SB), NOSPLIT, $0-28
 	MOVWU flip+24(FP), R1

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/expr"
+	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/quantized"
 	"github.com/inlay/inlay/ops"
@@ -15,7 +16,8 @@ import (
 
 func init() {
 	register(func(op *ops.QuantizeLinear) opx.Opx {
-		return &linearCoding{Granularity: op.Granularity, formula: func(c *opx.Context, x, scale, zero *expr.Expr) *expr.Expr {
+		inFloat32 := cmp.Or(op.Precision, tensor.Float32) == tensor.Float32
+		return &linearCoding{Granularity: op.Granularity, mayUseKernel: inFloat32, formula: func(c *opx.Context, x, scale, zero *expr.Expr) *expr.Expr {
 			precision := cmp.Or(op.Precision, divisionType(c.InType(1)))
 			return encodeExpr(x.Cast(precision).Div(scale.Cast(precision)), precision, zero, c.OutType(0), op.Saturate)
 		}}
@@ -115,7 +117,16 @@ var toDynamicCodes = quantizeExpr(expr.Arg(0), expr.Arg(1), expr.Arg(2), tensor.
 
 func quantizeDynamically(g *tile.Graph, x *tile.Tensor) coded {
 	scale, zero := quantized.Calibrate(g, x)
+	if hasQuantizeKernel(g, tensor.Uint8, x, scale) {
+		return coded{quantized.Quantize(g, tensor.Uint8, x, scale, zero), scale, zero}
+	}
 	return coded{elementwise.Map(g, toDynamicCodes, x, scale, zero), scale, zero}
+}
+
+// hasQuantizeKernel reports whether [quantized.Quantize] applies, and needs no copy.
+func hasQuantizeKernel(g *tile.Graph, to tensor.DType, x, scale *tile.Tensor) bool {
+	return g.Target().IsHost() && (to == tensor.Uint8 || to == tensor.Int8) && x.DType() == tensor.Float32 &&
+		scale.DType() == tensor.Float32 && scale.Rank() == 0 && x.Len() > 0 && x.Transpose(dimorder.Of(x)...).IsContiguous()
 }
 
 // linearCoding lowers QuantizeLinear and DequantizeLinear.
@@ -124,6 +135,8 @@ type linearCoding struct {
 	ops.Granularity
 	formula func(c *opx.Context, x, scale, zero *expr.Expr) *expr.Expr
 	expr    *expr.Expr
+	// mayUseKernel says that the formula quantises, and does not ask to divide in a type other than float32.
+	mayUseKernel bool
 }
 
 func (x *linearCoding) CreatorType(_ *opx.Context, input int) opx.CreatorType {
@@ -135,6 +148,10 @@ func (x *linearCoding) CreatorType(_ *opx.Context, input int) opx.CreatorType {
 
 func (x *linearCoding) Grow(c *opx.Context) error {
 	q := codedInput(c, ops.Quantized{Codes: 0, Scale: 1, Zero: 2})
+	if x.mayUseKernel && hasQuantizeKernel(c.Graph, c.OutType(0), q.codes, q.scale) {
+		c.SetOut(0, quantized.Quantize(c.Graph, c.OutType(0), q.codes, q.scale, q.zero))
+		return nil
+	}
 	if x.expr == nil {
 		args := argumentsFor([]*tile.Tensor{q.codes, q.scale, q.zero})
 		x.expr = x.formula(c, args[0], args[1], args[2])

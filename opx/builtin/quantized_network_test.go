@@ -16,6 +16,7 @@ import (
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/opx/internal/modeltest"
+	"github.com/inlay/inlay/opx/opxtest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -41,7 +42,7 @@ func (b *qdqBuilder) coded(x string, scale float32, zero float64) string {
 	return b.Node("DequantizeLinear", nil, b.Node("QuantizeLinear", nil, x, s, z), s, z)
 }
 
-// product takes an x whose scale is 1, and a bias in units of the sums.
+// product takes an x whose scale is 1. Its bias is a multiple of biasUnit, in units of the sums.
 func (b *qdqBuilder) product(op string, attrs onnx.Attributes, x string, biasUnit float64, shape ...int) string {
 	r := rand.New(rand.NewPCG(b.constants, 1))
 	scale := func(i []int) float64 { return math.Ldexp(1, -8-i[0]%2) }
@@ -73,7 +74,8 @@ func (b *qdqBuilder) network() {
 	b.OutputOf(b.coded(b.product("Gemm", onnx.Attributes{"transB": 1}, x, 1, 70, 72*3*2), 4, 128), nil)
 }
 
-func (b *qdqBuilder) fusedOperators(t *testing.T) (names []string) {
+// floatOperators names the operators that give floats once the passes have run.
+func (b *qdqBuilder) floatOperators(t *testing.T) (names []string) {
 	data, err := b.Bytes()
 	require.NoError(t, err)
 	model, err := onnx.FromBytes(data, onnx.Limits{})
@@ -98,7 +100,7 @@ func TestQuantizedNetworkStaysInEightBits(t *testing.T) {
 				// That keeps all the codes to their type.
 				b.OutputOf(b.Node("QuantizeLinear", nil, "x", b.constant(tensor.Scalar[float32](2)), b.constant(o.Of(dtype, nil, 3))), nil)
 			}
-			require.Equal(t, []string{"DequantizeLinear"}, b.fusedOperators(t), "the operators that give floats")
+			require.Equal(t, []string{"DequantizeLinear"}, b.floatOperators(t))
 			fused, err := modeltest.Open(t, b.Builder, devicex.Options{Target: tile.Host(3)})
 			require.NoError(t, err)
 			plain, err := modeltest.Open(t, b.Builder, devicex.Options{Target: tiletest.Device(2), Passes: ir.PassOptions{Disable: []string{"fuse"}}})
@@ -168,3 +170,23 @@ func TestWindowsOfCodesAgreeWithTheSimulator(t *testing.T) {
 		}
 	}
 }
+
+var _ = addFamily(func() []opxtest.Case {
+	scale, zero := tensor.Scalar[float32], tensor.Scalar[uint8]
+	line := func(codes ...uint8) *tensor.Tensor { return o.Shaped(o.Dims(1, 1, len(codes)), codes...) }
+	average := func(name string, attrs onnx.Attributes, want *tensor.Tensor) opxtest.Case {
+		return oneOutputCase("com.microsoft.QLinearAveragePool", name, attrs, want, line(8, 14, 20), scale(1), zero(2), scale(1), zero(0))
+	}
+	return []opxtest.Case{
+		oneOutputCase("ConvInteger", "of padding alone", onnx.Attributes{"pads": []int{2, 2}},
+			o.Shaped[int32](o.Dims(1, 1, 2), 0, 0), line(), line(1, 2, 3), zero(7)),
+		oneOutputCase("ConvInteger", "a stride never taken", onnx.Attributes{"strides": []int{math.MaxInt32 / 8}},
+			o.Shaped[int32](o.Dims(1, 1, 1), 8), line(9, 10, 11), line(1, 2), zero(7)),
+		oneOutputCase("MaxPool", "codes in much padding", onnx.Attributes{"kernel_shape": []int{200}, "pads": []int{99, 100}}, line(9, 9), line(9, 4)),
+		average("without its padding", onnx.Attributes{"kernel_shape": []int{2}, "pads": []int{1, 0}}, line(6, 9, 15)),
+		average("with its padding", onnx.Attributes{"kernel_shape": []int{2}, "pads": []int{1, 0}, "count_include_pad": 1}, line(3, 9, 15)),
+		average("overhanging", onnx.Attributes{"kernel_shape": []int{2}, "strides": []int{2}, "ceil_mode": 1, "count_include_pad": 1}, line(9, 18)),
+		oneOutputCase("com.microsoft.QLinearAdd", "of far greater scales", nil, line(10, 11),
+			line(200, 200), scale(3e7), zero(200), line(1, 2), scale(1), zero(0), scale(1), zero(9)),
+	}
+})

@@ -189,6 +189,10 @@ func (x *quantizedProduct) Grow(c *opx.Context) error {
 
 // productScale is alpha*left*right/result in float32, rounded in ONNX Runtime's order. The result's may be nil.
 func productScale(g *tile.Graph, alpha float32, left, right, result *tile.Tensor) *tile.Tensor {
+	isKnown := func(t *tile.Tensor, rank int) bool { return t != nil && t.IsConstant() && t.Rank() <= rank }
+	if g.Target().IsHost() && isKnown(left, 0) && isKnown(right, 1) && isKnown(result, 0) {
+		return constantProductScale(g, alpha, left, right, result)
+	}
 	var terms termList
 	e := terms.arg(left).Cast(tensor.Float32)
 	if alpha != 1 {
@@ -199,4 +203,18 @@ func productScale(g *tile.Graph, alpha float32, left, right, result *tile.Tensor
 		e = e.Div(terms.arg(result).Cast(tensor.Float32))
 	}
 	return terms.compute(g, e)
+}
+
+// constantProductScale saves every run a step.
+func constantProductScale(g *tile.Graph, alpha float32, left, right, result *tile.Tensor) *tile.Tensor {
+	values := func(t *tile.Tensor) []float64 {
+		value, _ := t.ConstantValue()
+		return value.Float64s()
+	}
+	g.CheckMemory(16 * right.Len())
+	factor, divisor, scales := float32(values(left)[0])*alpha, float32(values(result)[0]), make([]float32, right.Len())
+	for i, scale := range values(right) {
+		scales[i] = factor * float32(scale) / divisor
+	}
+	return g.Reshape(g.Constant("scale", tensor.Vector(scales...)), right.Shape()...)
 }

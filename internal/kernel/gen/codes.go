@@ -115,6 +115,23 @@ func multiplyCodes() {
 	})
 }
 
+func quantizeFloats() {
+	function("quantizeFloats", "func(p *codeArgs, dst *byte, src *float32, n int, scale float32)")
+	Load(Param("p"), block)
+	dst, src := Load(Param("dst"), RDI), Load(Param("src"), RSI)
+	scale, x := vec(4), vecs(0, 4)
+	VBROADCASTSS(Load(Param("scale"), X0), scale)
+	e := newEncoder()
+	eachVectorOfCodes(func(index Register) {
+		for v, quotient := range x {
+			VMOVUPS(at(src).Idx(index, 4).Offset(v*vectorBytes), quotient)
+			VDIVPS(scale, quotient, quotient)
+		}
+		VMOVUPS(e.encode(x), at(dst).Idx(index, 1))
+	})
+	leave()
+}
+
 func flipBytes() {
 	function("flipBytes", "func(dst, src *byte, n int, flip uint32)")
 	loadFlip()

@@ -29,6 +29,7 @@ func integerKernels() {
 	bothWidths(sumTaps)
 	bothWidths(addCodes)
 	bothWidths(multiplyCodes)
+	bothWidths(quantizeFloats)
 	sumWindows()
 	maxTaps()
 	flipBytes()

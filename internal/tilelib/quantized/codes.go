@@ -17,7 +17,7 @@ func Combine(g *tile.Graph, op *kernel.CodeOperator, shape []int, a, b *tile.Ten
 		op.Apply(o[0].Data, o[1].Data, o[2].Data)
 		return nil
 	}}
-	return mapCodes(g, work, a.DType(), shape, nil, a, b)
+	return mapCodes(g, work, a.DType(), shape, []*tile.Tensor{a, b})
 }
 
 // LookUp replaces each code by an entry in a table of 256. The index is the code's byte, whatever its sign.
@@ -26,11 +26,21 @@ func LookUp(g *tile.Graph, x, table *tile.Tensor) *tile.Tensor {
 		kernel.LookUpCodes(o[0].Data, o[1].Data, (*[256]byte)(o[2].Data))
 		return nil
 	}}
-	return mapCodes(g, work, table.DType(), x.Shape(), table, x)
+	return mapCodes(g, work, table.DType(), x.Shape(), []*tile.Tensor{x}, table)
 }
 
-// mapCodes gives the work vectors of the result and the operands, and then all of a table, which may be nil.
-func mapCodes(g *tile.Graph, work tile.Work, dtype tensor.DType, shape []int, table *tile.Tensor, operands ...*tile.Tensor) *tile.Tensor {
+// Quantize takes float32 to codes of a type, by a float32 scalar and a zero point that may be nil.
+func Quantize(g *tile.Graph, dtype tensor.DType, x, scale, zero *tile.Tensor) *tile.Tensor {
+	work := tile.Work{Name: "quantize", CyclesPerItem: 0.6, Run: func(o []tile.Operand) error {
+		coding := kernel.Coding{Signed: dtype == tensor.Int8, Zero: scalarCode(&o[3])}
+		coding.Quantize(o[0].Data, tile.Elements[float32](&o[1]), tile.Elements[float32](&o[2])[0])
+		return nil
+	}}
+	return mapCodes(g, work, dtype, x.Shape(), []*tile.Tensor{x}, scale, zero)
+}
+
+// mapCodes gives the work vectors of the result and the operands, and then all of each parameter.
+func mapCodes(g *tile.Graph, work tile.Work, dtype tensor.DType, shape []int, operands []*tile.Tensor, parameters ...*tile.Tensor) *tile.Tensor {
 	like := largest(operands).Broadcast(shape...)
 	order := dimorder.Of(like)
 	out := g.Variable("codes", dtype, like.Transpose(order...).Shape()...)
@@ -38,7 +48,10 @@ func mapCodes(g *tile.Graph, work tile.Work, dtype tensor.DType, shape []int, ta
 	for _, t := range operands {
 		connections = append(connections, tile.In(g.Reshape(g.Contiguous(t.Broadcast(shape...).Transpose(order...)), out.Len())))
 	}
-	g.Spread(work, 1, append(connections, tile.In(table).Whole())...)
+	for _, t := range parameters {
+		connections = append(connections, tile.In(t).Whole())
+	}
+	g.Spread(work, 1, connections...)
 	return out.Transpose(dimorder.Inverse(order)...)
 }
 

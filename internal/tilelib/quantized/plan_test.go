@@ -60,7 +60,7 @@ func TestLayersSplitEvenlyAmongManyThreads(t *testing.T) {
 					largest = max(largest, v.Connections[0].Tensor.Len())
 				}
 				rounds := math.Ceil(float64(len(vertices)) / float64(threads))
-				// The late layer's 49 pixels are nine tiles, which eight threads must share.
+				// No thread has more than twice its due.
 				require.LessOrEqual(t, rounds*float64(largest*threads), 2*float64(total))
 			})
 		}

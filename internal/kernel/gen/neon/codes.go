@@ -68,6 +68,20 @@ func multiplyCodes() {
 	})
 }
 
+func quantizeFloats() {
+	function("quantizeFloats", "(p *codeArgs, dst *byte, src *float32, n int, scale float32)")
+	get(parameter("p"), block)
+	e, scale := newEncoder(), heldParameter("scale")
+	eachCodeRun(1, floatBytes, func() {
+		x := make([]vector, codeRun/lanes)
+		for v := range x {
+			x[v] = fdiv.of(load(vectorBytes, at(src, v*vectorBytes)), scale)
+		}
+		store(e.encode(x), vectorBytes, at(dst, 0))
+	})
+	emit("RET")
+}
+
 func flipBytes() {
 	function("flipBytes", "(dst, src *byte, n int, flip uint32)")
 	flip := flips("B16")

@@ -28,6 +28,7 @@ func integerPanels() {
 	sumWindows()
 	addCodes()
 	multiplyCodes()
+	quantizeFloats()
 	flipBytes()
 	lookUpCodes()
 }
