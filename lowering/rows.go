@@ -42,13 +42,15 @@ func rowRoles(op ir.Op, in []*ir.Info, out ir.Shape) []role {
 		return n.quantization(op.Granularity)
 	case *ops.QLinear:
 		return n.qlinear(op)
+	case *forms.QLinear:
+		return n.qlinear(&op.QLinear)
 
 	case *ops.Conv, *ops.ConvTranspose, *ops.InstanceNormalization, *ops.GroupNormalization, *forms.GroupNorm:
 		return firstOf(3)
 	case *forms.Conv:
 		return []role{inPieces, inWhole, inWhole, inPieces}
 	case *forms.ScaledConv:
-		return []role{inPieces, inWhole, inWhole, inPieces, inWhole, inWhole, inWhole}
+		return []role{inPieces, inWhole, inWhole, inPieces, inWhole, inWhole, inWhole, inWhole, inWhole}
 	case *ops.MaxPool, *ops.AveragePool, *ops.LpPool, *ops.GlobalPool, *ops.LRN, *ops.DepthToSpace, *ops.SpaceToDepth:
 		return firstOf(1)
 	case *ops.BatchNormalization:
@@ -57,7 +59,7 @@ func rowRoles(op ir.Op, in []*ir.Info, out ir.Shape) []role {
 	case *ops.MatMul, *forms.MatMul:
 		return n.product(inWhole, inPieces)
 	case *forms.ScaledMatMul:
-		return only(n.isScalar(forms.LeftZeroInput), n.product(inWhole, inPieces, inWhole, inWhole, n.broadcastRole(forms.ScaleInput)))
+		return only(n.isScalar(forms.LeftZeroInput), n.product(inWhole, inPieces, inWhole, inWhole, n.broadcastRole(forms.ScaleInput), inWhole, inWhole))
 	case *ops.Gemm:
 		return only(!op.TransA, []role{inPieces, inWhole, n.broadcastRole(2)})
 	case *ops.MatMulNBits:
