@@ -1,0 +1,130 @@
+package tokenizer
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// An addedToken is found in the text as a whole, before the model sees it.
+type addedToken struct {
+	Content string
+	// SingleWord keeps it from matching inside a word. LStrip and RStrip make it take the white space beside it.
+	SingleWord     bool `json:"single_word"`
+	LStrip, RStrip bool
+	// Normalized says that it is looked for in the normalised text.
+	Normalized, Special bool
+
+	id int64
+	// spelling is what is looked for, and what it decodes to.
+	spelling string
+}
+
+type addedTokens struct {
+	byContent            map[string]*addedToken
+	byID                 map[int64]*addedToken
+	verbatim, normalized tokenFinder
+}
+
+// newAddedTokens numbers new tokens from the end of the vocabulary, as the library does whatever ids the file gives.
+func newAddedTokens(list []addedToken, v *vocabulary, normalize normalizer) (a *addedTokens, err error) {
+	defer recoverFailure(&err)
+	a = &addedTokens{byContent: map[string]*addedToken{}, byID: map[int64]*addedToken{}}
+	next := v.size
+	for _, token := range list {
+		if token.Content == "" {
+			continue
+		}
+		if earlier, ok := a.byContent[token.Content]; ok {
+			token.id = earlier.id
+		} else if token.id, ok = v.ids[token.Content]; !ok {
+			token.id = next
+			next++
+		}
+		token.spelling = token.Content
+		if token.Normalized {
+			token.spelling = normalize(token.Content)
+		}
+		a.byContent[token.Content], a.byID[token.id] = &token, &token
+	}
+	for _, listed := range list {
+		switch token := a.byContent[listed.Content]; {
+		case token == nil || token.spelling == "":
+		case token.Normalized:
+			a.normalized.add(token)
+		default:
+			a.verbatim.add(token)
+		}
+	}
+	return a, nil
+}
+
+// A tokenFinder finds the leftmost of its tokens, and of those the longest.
+type tokenFinder struct {
+	bySpelling map[string]*addedToken
+	// lengths has, in order, those of the tokens that start with each byte.
+	lengths [256][]int
+}
+
+func (f *tokenFinder) add(token *addedToken) {
+	if f.bySpelling == nil {
+		f.bySpelling = map[string]*addedToken{}
+	}
+	f.bySpelling[token.spelling] = token
+	lengths := &f.lengths[token.spelling[0]]
+	if i, found := slices.BinarySearch(*lengths, len(token.spelling)); !found {
+		*lengths = slices.Insert(*lengths, i, len(token.spelling))
+	}
+}
+
+// find returns the next token from a position on, and where it starts, or nil.
+func (f *tokenFinder) find(text string, from int) (*addedToken, int) {
+	for at := from; at < len(text); at++ {
+		for _, n := range slices.Backward(f.lengths[text[at]]) {
+			if at+n > len(text) {
+				continue
+			}
+			if token := f.bySpelling[text[at:at+n]]; token != nil {
+				return token, at
+			}
+		}
+	}
+	return nil, len(text)
+}
+
+// split reports the tokens in a piece and the text between them, in order. If literal, special tokens count as text.
+func (f *tokenFinder) split(p piece, literal bool, found func(id int64), between func(piece)) {
+	done := 0
+	for token, begin := f.find(p.text, 0); token != nil; token, begin = f.find(p.text, begin+len(token.spelling)) {
+		before, after := p.text[:begin], p.text[begin+len(token.spelling):]
+		if literal && token.Special || token.SingleWord && joinsWord(before, after) {
+			continue
+		}
+		if token.LStrip {
+			before = strings.TrimRightFunc(before, unicode.IsSpace)
+		}
+		if token.RStrip {
+			after = strings.TrimLeftFunc(after, unicode.IsSpace)
+		}
+		if done < len(before) {
+			between(p.slice(done, len(before)))
+		}
+		found(token.id)
+		done = len(p.text) - len(after)
+	}
+	if done < len(p.text) {
+		between(p.slice(done, len(p.text)))
+	}
+}
+
+func joinsWord(before, after string) bool {
+	last, _ := utf8.DecodeLastRuneInString(before)
+	first, _ := utf8.DecodeRuneInString(after)
+	return isWordCharacter(last) || isWordCharacter(first)
+}
+
+// isWordCharacter is \w as Unicode's standard for regular expressions defines it.
+func isWordCharacter(r rune) bool {
+	return unicode.In(r, unicode.L, unicode.M, unicode.Nd, unicode.Nl, unicode.Pc, unicode.Other_Alphabetic, unicode.Join_Control)
+}
