@@ -9,19 +9,17 @@ import (
 	"math"
 	"os"
 	"slices"
-	"unicode"
-
-	"github.com/sugarme/tokenizer"
-	"github.com/sugarme/tokenizer/pretrained"
-	"golang.org/x/text/runes"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tokenizer"
 )
 
+// longestInput is the most tokens that BERT has positions for.
+const longestInput = 512
+
 func main() {
-	model := flag.String("model", "", "ONNX `file` of an uncased BERT-like encoder")
+	model := flag.String("model", "", "ONNX `file` of a BERT-like encoder")
 	vocabulary := flag.String("tokenizer", "", "the model's tokenizer.json `file`")
 	flag.Parse()
 	if *model == "" || *vocabulary == "" || flag.NArg() == 0 {
@@ -35,12 +33,10 @@ func main() {
 }
 
 func run(model, vocabulary string, sentences []string) error {
-	tokens, err := pretrained.FromFile(vocabulary)
+	tokens, err := tokenizer.Open(vocabulary)
 	if err != nil {
 		return err
 	}
-	// A Session takes any length, so there is no need to pad.
-	tokens.WithPadding(nil)
 	session, err := inlay.Open(model)
 	if err != nil {
 		return err
@@ -63,16 +59,15 @@ func run(model, vocabulary string, sentences []string) error {
 
 // embed returns the mean of the tokens' hidden states, scaled to length 1.
 func embed(session *inlay.Session, tokens *tokenizer.Tokenizer, sentence string) ([]float32, error) {
-	// An uncased model knows no accents, and this library leaves them on.
-	plain := runes.Remove(runes.In(unicode.Mn)).String(norm.NFD.String(sentence))
-	encoding, err := tokens.EncodeSingle(plain, true)
+	// A Session takes any length, so there is no need to pad.
+	ids, err := tokens.Encode(sentence, tokenizer.Options{MaxTokens: longestInput})
 	if err != nil {
 		return nil, err
 	}
-	lists := map[string][]int{"input_ids": encoding.Ids, "attention_mask": encoding.AttentionMask, "token_type_ids": encoding.TypeIds}
+	lists := map[string][]int64{"input_ids": ids, "attention_mask": slices.Repeat([]int64{1}, len(ids)), "token_type_ids": make([]int64, len(ids))}
 	inputs := inlay.Values{}
 	for _, input := range session.Inputs() {
-		if inputs[input.Name], err = batchOfOne(lists[input.Name]); err != nil {
+		if inputs[input.Name], err = tensor.New(lists[input.Name], 1, len(ids)); err != nil {
 			return nil, err
 		}
 	}
@@ -85,7 +80,7 @@ func embed(session *inlay.Session, tokens *tokenizer.Tokenizer, sentence string)
 		return nil, err
 	}
 
-	vector := make([]float32, len(states)/len(encoding.Ids))
+	vector := make([]float32, len(states)/len(ids))
 	for state := range slices.Chunk(states, len(vector)) {
 		for i, x := range state {
 			vector[i] += x
@@ -96,14 +91,6 @@ func embed(session *inlay.Session, tokens *tokenizer.Tokenizer, sentence string)
 		vector[i] /= length
 	}
 	return vector, nil
-}
-
-func batchOfOne(numbers []int) (*tensor.Tensor, error) {
-	row := make([]int64, len(numbers))
-	for i, n := range numbers {
-		row[i] = int64(n)
-	}
-	return tensor.New(row, 1, len(row))
 }
 
 func dot(a, b []float32) (sum float32) {

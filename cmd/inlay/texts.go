@@ -1,0 +1,60 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/pkg/errors"
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const longestLine = 16 << 20
+
+// eachText visits the arguments or, if there are none, the lines of standard input. With quoted, each line is a JSON string.
+func eachText(cmd *cobra.Command, args []string, quoted bool, visit func(text string) error) error {
+	for i, text := range args {
+		if err := visit(text); err != nil {
+			return errors.WithMessagef(err, "text %d", i+1)
+		}
+	}
+	if len(args) > 0 {
+		return nil
+	}
+	lines := bufio.NewScanner(transform.NewReader(cmd.InOrStdin(), unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, longestLine)
+	number := 1
+	for ; lines.Scan(); number++ {
+		if err := cmd.Context().Err(); err != nil {
+			return err
+		}
+		text, err := lineText(lines.Bytes(), quoted)
+		if err == nil {
+			err = visit(text)
+		}
+		if err != nil {
+			return errors.WithMessagef(err, "line %d", number)
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return errors.Errorf("line %d is longer than %s", number, humanize.IBytes(longestLine))
+	}
+	return lines.Err()
+}
+
+func lineText(line []byte, quoted bool) (string, error) {
+	if !utf8.Valid(line) {
+		return "", errors.New("it is not UTF-8: save the text in that encoding")
+	}
+	if !quoted {
+		return string(line), nil
+	}
+	var text *string
+	if json.Unmarshal(line, &text) != nil || text == nil {
+		return "", errors.New(`with --json each line must be a JSON string, such as "some text"`)
+	}
+	return *text, nil
+}
