@@ -2,7 +2,22 @@
 
 package kernel
 
-import "testing"
+import (
+	"flag"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var needsVNNI = flag.Bool("vnni", false, "fail unless the tests run the kernels for AVX-512 and VNNI")
+
+// TestProcessorHasVNNI keeps a run under an emulator from passing on the AVX2 kernels.
+func TestProcessorHasVNNI(t *testing.T) {
+	if !*needsVNNI {
+		t.Skip("-vnni is not given")
+	}
+	require.True(t, useAVX512 && useVNNI)
+}
 
 // TestWithoutAVX2 takes the path of a processor that lacks it.
 func TestWithoutAVX2(t *testing.T) {
