@@ -88,6 +88,12 @@ var sweptGraphs = map[string]func(n *network, rows int){
 		swap := attrs{"perm": []int{0, 2, 1}}
 		n.output(y, n.Node("Transpose", swap, y), n.Node("Transpose", swap, x), n.Node("Concat", attrs{"axis": 1}, y, x, y))
 	},
+	"results that are broadcast": func(n *network, rows int) {
+		x := n.input(rows, 3, 1, 4)
+		y := n.op("Softmax", n.op("LogSoftmax", x))
+		shape := n.ints(int64(rows), 3, 5, 4)
+		n.output(n.op("Expand", y, shape), n.op("Expand", x, shape), n.op("Reshape", n.op("Expand", y, shape), n.ints(0, -1)))
+	},
 	"inputs that are views": func(n *network, rows int) {
 		turned := n.op("Transpose", n.input(6, rows))
 		repeated := n.op("Expand", n.input(1, 6), n.ints(int64(rows), 6))
@@ -141,6 +147,24 @@ func TestPiecesOfAnySizeGiveWhatTheWholeBatchDoes(t *testing.T) {
 				n.requireSameInPieces(t, "fuse", "shapes")
 				require.Less(t, len(n.computedWhole(t)), len(n.computedWhole(t, inlay.WithoutPasses("pieces"))))
 			})
+		}
+	}
+}
+
+func TestABroadcastResultIsNotWrittenOut(t *testing.T) {
+	const rows, copies, width = 6, 100, 16
+	for _, pieceItems := range []int{1, 4} {
+		lowering.CutBatchesInto(t, pieceItems)
+		n := newNetwork()
+		x := n.input(rows, 1, width)
+		y, shape := n.op("Softmax", n.op("LogSoftmax", x)), n.ints(rows, copies, width)
+		computed, given := n.op("Expand", y, shape), n.op("Expand", x, shape)
+		n.output(n.op("ReduceMax", computed, n.ints(0)), n.op("ReduceMin", given, n.ints(0)))
+		n.requireSameInPieces(t)
+		sweeps := sweepsOf(n.lower(t, 2))
+		require.Len(t, sweeps, 1)
+		for _, w := range sweeps[0].Windows {
+			require.Equal(t, rows*width, w.Whole.Len())
 		}
 	}
 }

@@ -68,11 +68,23 @@ func (p *part) rowStride() int {
 	if rows := p.along(0); len(rows) > 0 {
 		return rows[0].stride
 	}
-	return volume(p.factors)
+	return reach(p.factors) + 1
 }
 
 // withinRow returns the factors of all dimensions but the first.
 func (p *part) withinRow() []factor { return p.factors[len(p.along(0)):] }
+
+// unbroadcast returns p without the factors that repeat elements within a row.
+func (p part) unbroadcast() part {
+	all := p.factors
+	p.factors = nil
+	for _, f := range all {
+		if f.dim == 0 || f.stride != 0 {
+			p.factors = appendFactor(p.factors, f)
+		}
+	}
+	return p
+}
 
 // withRows returns factors with a first dimension added.
 func withRows(rows, stride int, withinRow []factor) []factor {
@@ -112,25 +124,35 @@ func (s *Sweep) wholeOf(piece *Tensor) *Tensor {
 
 // claimRows returns t with each part in a variable that can be a window: one that the body writes,
 // that no other result has, and that holds the part's rows one after another. It copies the other parts.
+// What is broadcast within a row stays so.
 func (g *Graph) claimRows(t *Tensor, unclaimed map[*Variable]bool) *Tensor {
 	claimed := t.likeRows(t.shape[0])
 	for _, p := range t.parts {
-		row := part{factors: p.withinRow()}
-		if unclaimed[p.variable] && volume(p.factors) == p.variable.size && !p.repeats() && p.rowStride() == volume(row.factors) {
+		stored := p.unbroadcast()
+		fills := volume(stored.factors) == p.variable.size && !stored.repeats()
+		if unclaimed[p.variable] && fills && p.rowStride() == volume(stored.withinRow()) {
 			delete(unclaimed, p.variable)
-			claimed.parts = append(claimed.parts, p)
-			continue
+		} else {
+			p = g.compactRows(p)
+			g.Copy(t.viewOf(p.unbroadcast()), t.viewOf(stored))
 		}
-		compact := slices.Clone(row.factors)
-		for i := range compact {
-			compact[i].stride = row.compactStride(i)
-		}
-		v := newVariable(g.variableName("piece"), volume(p.factors), p.variable.elemSize)
-		duplicate := part{v, 0, p.origin, withRows(t.shape[0], volume(compact), compact)}
-		g.Copy(t.viewOf(duplicate), t.viewOf(p))
-		claimed.parts = append(claimed.parts, duplicate)
+		claimed.parts = append(claimed.parts, p)
 	}
 	return claimed
+}
+
+// compactRows returns a part like p in a new variable, which has its rows one after another.
+func (g *Graph) compactRows(p part) part {
+	row := part{factors: p.withinRow()}
+	compact := slices.Clone(row.factors)
+	for i, f := range compact {
+		if f.stride != 0 {
+			compact[i].stride = row.compactStride(i)
+		}
+	}
+	rows, rowLen := p.size(0), reach(compact)+1
+	v := newVariable(g.variableName("piece"), rows*rowLen, p.variable.elemSize)
+	return part{v, 0, p.origin, withRows(rows, rowLen, compact)}
 }
 
 // viewOf returns a part of a tensor like t as a tensor of its own.
