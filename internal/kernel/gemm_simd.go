@@ -151,17 +151,35 @@ func (t *tileArgs) multiplyPanel(p *GemmArgs, offset int) {
 		return
 	}
 	t.b = &p.B[offset]
-	if t.ldb > farStride*floatBytes && t.panelStride == Panel*floatBytes && t.m >= packRows && t.runs*t.k <= farDepth {
-		t.multiplyPackedCopy()
-	} else {
+	far := t.ldb > farStride*floatBytes && t.panelStride == Panel*floatBytes
+	switch {
+	case !far || t.m < packRows || t.runs*t.k > farDepth:
 		gemmTilesSIMD(t)
+	case t.n <= Panel:
+		t.multiplyNarrowCopy()
+	default:
+		t.multiplyWideCopy()
 	}
 }
 
-func (t *tileArgs) multiplyPackedCopy() {
+// multiplyNarrowCopy avoids the wide buffer, whose clearing would empty L1. Inlined, both would enlarge every caller's stack.
+//
+//go:noinline
+func (t *tileArgs) multiplyNarrowCopy() {
+	var buffer [farDepth*Panel*floatBytes + raw.CacheLine]byte
+	t.multiplyCopy(buffer[:], Panel)
+}
+
+//go:noinline
+func (t *tileArgs) multiplyWideCopy() {
 	var buffer [farDepth*widestTile*floatBytes + raw.CacheLine]byte
-	panel := unsafe.Pointer(&buffer[-uintptr(unsafe.Pointer(&buffer))%raw.CacheLine])
-	rowBytes := tileColumns() * floatBytes
+	t.multiplyCopy(buffer[:], widestTile)
+}
+
+// multiplyCopy first brings the rows of B together in a buffer, at a stride of so many columns.
+func (t *tileArgs) multiplyCopy(buffer []byte, columns int) {
+	panel := unsafe.Pointer(&buffer[-uintptr(unsafe.Pointer(&buffer[0]))%raw.CacheLine])
+	rowBytes := columns * floatBytes
 	copyRunsSIMD(&planeArgs{
 		dst: (*byte)(panel), src: (*byte)(unsafe.Pointer(t.b)), run: t.n * floatBytes,
 		outerSize: 1, innerSize: t.runs * t.k, innerDst: rowBytes, innerSrc: t.ldb,
