@@ -1,10 +1,7 @@
 // Package raw reinterprets memory as slices of plain numbers, without copying.
 package raw
 
-import (
-	"strings"
-	"unsafe"
-)
+import "unsafe"
 
 // As views b as elements of T, which must hold no pointers.
 func As[T any](b []byte) []T {
@@ -33,13 +30,4 @@ func Aligned(n int) []byte {
 	}
 	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(b))) % CacheLine)
 	return b[skip : skip+n : skip+n]
-}
-
-// Uncleared returns n bytes of arbitrary contents. A strings.Builder is the one way
-// to have the runtime allocate without clearing. Its string is never used as such.
-func Uncleared(n int) []byte {
-	var b strings.Builder
-	b.Grow(n)
-	b.WriteByte(0) // an empty string has no address
-	return unsafe.Slice(unsafe.StringData(b.String()), n)
 }

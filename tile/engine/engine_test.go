@@ -2,6 +2,8 @@ package engine_test
 
 import (
 	"context"
+	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -276,4 +278,21 @@ func TestCompileCanBeCancelledInEachPass(t *testing.T) {
 		require.ErrorIs(t, err, context.Canceled)
 	}
 	require.Greater(t, asked, 3+7+3, "at each step surveyed, tile placed and step emitted")
+}
+
+func TestAnOutputThatIsNotStoredHoldsZeros(t *testing.T) {
+	const elements = 1 << 16
+	g := tile.NewGraph(tile.Host(1))
+	x := tiletest.Input(g, ramp(elements))
+	g.Store(x)
+	g.Repeat(0, func() { g.Store(x) })
+	device, e := start(t, g)
+	for range 8 {
+		// The outputs of the last run are then free memory that is not zero.
+		runtime.GC()
+		out, err := device.Run(t.Context(), e, nil, ramp(elements))
+		require.NoError(t, err)
+		require.False(t, slices.ContainsFunc(out[1].Bytes(), func(b byte) bool { return b != 0 }))
+		copy(out[1].Bytes(), out[0].Bytes())
+	}
 }

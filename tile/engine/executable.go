@@ -50,15 +50,6 @@ func (s stream) describes(t *tensor.Tensor) bool {
 	return t.DType() == s.dtype && slices.Equal(t.Shape(), s.shape)
 }
 
-// bytes is a float, which cannot wrap.
-func (s stream) bytes() float64 {
-	n := float64(s.dtype.Size())
-	for _, size := range s.shape {
-		n *= float64(size)
-	}
-	return n
-}
-
 // Compile inserts the exchanges of a graph and places its variables in memory.
 // A graph too large for its target compiles, so that it can be profiled: see [Executable.Fits].
 // The executable's tables are charged to the graph's budget, whose errors are returned as they are.
@@ -83,7 +74,11 @@ func (e *Executable) measureWorkspace() int {
 		total += float64(n)
 	}
 	for _, s := range e.outputs {
-		total += s.bytes()
+		n := float64(s.dtype.Size())
+		for _, size := range s.shape {
+			n *= float64(size)
+		}
+		total += n
 	}
 	return int(min(total, math.MaxInt/2))
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"math"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -188,16 +187,9 @@ func (r *Run) bind(e *Executable, inputs, outputs []*tensor.Tensor) error {
 	return nil
 }
 
-// leastUncleared is the bytes of an output from which clearing it first would be a noticeable serial step.
-const leastUncleared = 32 << 10
-
-// newOutput returns a tensor of arbitrary contents, all of which the program writes.
-func (r *Run) newOutput(s stream) (t *tensor.Tensor, err error) {
-	if bytes := s.bytes(); bytes < leastUncleared || bytes > math.MaxInt/16 {
-		t, err = tensor.Zeros(s.dtype, s.shape...)
-	} else {
-		t, err = tensor.FromBytes(s.dtype, raw.Uncleared(int(bytes)), s.shape...)
-	}
+// newOutput clears, although a program should write every element, so that one which does not cannot disclose the heap.
+func (r *Run) newOutput(s stream) (*tensor.Tensor, error) {
+	t, err := tensor.Zeros(s.dtype, s.shape...)
 	if err == nil && r.options.Poison {
 		fill(t.Bytes(), poison)
 	}
