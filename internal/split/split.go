@@ -55,7 +55,7 @@ func (r Rule) Counts(shape []int, n int) []int {
 // Balanced is Even.Counts for boxes that n threads take as they become free. Where
 // n boxes would leave much of their time idle, as for 33 rows on 64, it makes a few for each.
 func Balanced(shape []int, n int) []int {
-	const mostRounds, idleShare = 4, 1.0 / 6
+	const mostRounds, idleShare = 5, 1.0 / 6
 	volume := 1.0
 	for _, size := range shape {
 		volume *= float64(max(size, 1))

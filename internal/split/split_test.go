@@ -53,8 +53,8 @@ func TestBalancedLeavesLittleTimeIdle(t *testing.T) {
 		for rows := 1; rows <= 5*threads; rows++ {
 			counts := split.Balanced([]int{rows, columns}, threads)
 			boxes, largest := counts[0]*counts[1], intmath.CeilDiv(rows, counts[0])*intmath.CeilDiv(columns, counts[1])
-			require.LessOrEqual(t, boxes, 4*threads)
-			require.LessOrEqual(t, intmath.CeilDiv(boxes, threads)*largest*threads, rows*columns*3/2, "%d rows on %d", rows, threads)
+			require.LessOrEqual(t, boxes, 5*threads)
+			require.LessOrEqual(t, intmath.CeilDiv(boxes, threads)*largest*threads, rows*columns*4/3, "%d rows on %d", rows, threads)
 		}
 	}
 	require.Equal(t, []int{8, 1}, split.Balanced([]int{80, columns}, 8), "no more boxes than it takes")

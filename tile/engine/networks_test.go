@@ -106,3 +106,12 @@ func (n *network) preprocessing(batch, side int) {
 	n.OutputOf(n.op("Pad", x, n.ints(0, 0, 1, 1, 0, 0, 1, 1)), nil)
 	n.OutputOf(n.op("Sub", n.input(batch, 3, side, side), n.weight(3, 1, 1)), nil)
 }
+
+// resampling has outer dimensions that many threads do not divide.
+func (n *network) resampling(batch, side int) {
+	x := n.input(batch, 3, side, side)
+	n.OutputOf(n.Node("Resize", attrs{"mode": "cubic"}, x, "", "", n.ints(int64(batch), 3, 900, 900)), nil)
+	n.OutputOf(n.Node("AveragePool", attrs{"kernel_shape": []int{5, 5}}, x), nil)
+	n.OutputOf(n.op("GridSample", x, n.input(batch, side, side, 2)), nil)
+	n.OutputOf(n.op("Col2Im", n.input(batch, 9, side*side), n.ints(int64(side+2), int64(side+2)), n.ints(3, 3)), nil)
+}

@@ -90,6 +90,7 @@ func TestNetworksSplitEvenlyOverManyThreads(t *testing.T) {
 		{"encoder", (*network).encoder, [][2]int{{1, 128}, {1, 2048}, {3, 197}, {33, 77}, {65, 256}}},
 		{"decoder step", (*network).decoderStep, [][2]int{{1, 100}, {1, 30000}, {3, 4000}, {17, 1000}}},
 		{"preprocessing", (*network).preprocessing, [][2]int{{1, 224}, {1, 2000}, {11, 640}}},
+		{"resampling", (*network).resampling, [][2]int{{1, 500}, {11, 100}, {33, 64}}},
 	} {
 		for _, size := range c.sizes {
 			n := &network{Builder: onnx.NewBuilder()}

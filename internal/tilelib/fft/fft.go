@@ -8,7 +8,6 @@ import (
 	"math/cmplx"
 	"slices"
 
-	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -207,7 +206,7 @@ func Frames(g *tile.Graph, x *tile.Tensor, length, step int) *tile.Tensor {
 		}
 		return nil
 	}}
-	grid.Each(g, "frames", shape[:3], split.Even.Counts(shape[:3], grid.Shares(g, float64(max(x.Len(), y.Len())))), func(b *grid.Box) {
+	grid.Each(g, "frames", shape[:3], grid.Counts(g.Target(), shape[:3], grid.Shares(g, float64(max(x.Len(), y.Len())))), func(b *grid.Box) {
 		patch := x.Box([]int{b.Begin[0], b.Begin[1]*step + b.Begin[2]}, []int{b.End[0], (b.End[1]-1)*step + b.End[2]})
 		b.Add(work, b.Of(y).Len(), tile.Out(b.Of(y)), tile.In(patch))
 	})

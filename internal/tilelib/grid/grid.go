@@ -17,6 +17,14 @@ func Shares(g *tile.Graph, cycles float64) int {
 	return target.Shares(int(min(cycles, math.MaxInt/2)))
 }
 
+// Counts says how many ways to cut each dimension of a shape for some shares. The host may get a few boxes for each.
+func Counts(target *tile.Target, shape []int, shares int) []int {
+	if target.IsHost() {
+		return split.Balanced(shape, shares)
+	}
+	return split.Even.Counts(shape, shares)
+}
+
 // Budget returns the bytes in a fraction of a tile's memory. The host sets no limit.
 func Budget(target *tile.Target, fraction int) int {
 	if target.IsHost() {

@@ -8,7 +8,6 @@ import (
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
-	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/combine"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
@@ -45,7 +44,7 @@ func Add(g *tile.Graph, blocks, bias *tile.Tensor, axes []Axis) (*tile.Tensor, e
 	y, v := g.Variable("image", blocks.DType(), shape...), &vertex{axes, add, blocks.DType().Size()}
 	cycles := (2*float64(blocks.Len()) + float64(y.Len())) * float64(v.elemSize) / float64(g.Target().VectorBytes)
 	work := tile.Work{CyclesPerItem: cycles / float64(y.Len()), Run: v.run}
-	grid.Each(g, "overlap", shape, split.Even.Counts(shape, grid.Shares(g, cycles)), func(b *grid.Box) {
+	grid.Each(g, "overlap", shape, grid.Counts(g.Target(), shape, grid.Shares(g, cycles)), func(b *grid.Box) {
 		begin, end := slices.Clone(b.Begin[:rank+1]), slices.Clone(b.End[:rank+1])
 		for i, a := range axes {
 			d, span := i+1, (blocks.Dim(rank+1+i)-1)*a.Dilation

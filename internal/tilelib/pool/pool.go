@@ -146,7 +146,7 @@ func (p *pooling) split(target *tile.Target, shape []int, elemSize, shares int) 
 	last := len(shape) - 1
 	most := min(shape[last], shares)
 	for groups := 1; ; groups = min(2*groups, most) {
-		counts := split.Even.Counts(shape[:last], shares/groups)
+		counts := grid.Counts(target, shape[:last], shares/groups)
 		counts = append(counts, max(min(shares/intmath.Product(counts), shape[last]/(target.VectorBytes*2)), groups))
 		patch := intmath.CeilDiv(shape[0], counts[0]) * intmath.CeilDiv(shape[last], counts[last])
 		for d, a := range p.axes {

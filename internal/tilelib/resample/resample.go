@@ -9,7 +9,6 @@ import (
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
-	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
@@ -142,7 +141,7 @@ func (p *pass) add(g *tile.Graph, x *tile.Tensor, axis int, run func([]tile.Oper
 	}
 	tapCycles := float64(p.taps) * cyclesPerTap
 	shares := grid.Shares(g, max(float64(y.Len())*cyclesPerItem+float64(p.count)*tapCycles, float64(x.Len())*vectors))
-	grid.Each(g, "resample", shape, split.Even.Counts(shape, shares), func(b *grid.Box) {
+	grid.Each(g, "resample", shape, grid.Counts(g.Target(), shape, shares), func(b *grid.Box) {
 		from, to := b.Begin[p.axis], b.End[p.axis]
 		begin, end := slices.Clone(b.Begin), slices.Clone(b.End)
 		first, last := p.place(from, nil), p.place(to-1, nil)

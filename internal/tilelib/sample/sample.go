@@ -59,7 +59,7 @@ func Apply(g *tile.Graph, images, queries *tile.Tensor, p Params) *tile.Tensor {
 	// A vertex may get twice its even share of the images.
 	held := grid.Budget(g.Target(), 8) / max(bands[0].Len()*width*y.DType().Size(), 1)
 	least := intmath.CeilDiv(batch*(channels/width), min(max(held, 1), batch*(channels/width)))
-	counts := append([]int{len(bands)}, split.Even.Counts(shape[1:], max(shares, least))...)
+	counts := append([]int{len(bands)}, grid.Counts(g.Target(), shape[1:], max(shares, least))...)
 	var patch tile.Connection
 	grid.Each(g, "sample", shape, counts, func(b *grid.Box) {
 		if b.Index[3]+b.Index[4] == 0 {
