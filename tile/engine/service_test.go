@@ -46,7 +46,9 @@ func TestLargeWorkspaceIsKeptOnlyWhileItIsNeeded(t *testing.T) {
 			d, err := New(target)
 			require.NoError(t, err)
 			mustRun(t, d, large)
+			d.mutex.Lock()
 			first := d.idle[0]
+			d.mutex.Unlock()
 			for range 20 {
 				time.Sleep(keepTime / 10)
 				if next != nil {
