@@ -51,7 +51,7 @@ func takesHalfWeights(n *ir.Node, input int) bool {
 }
 
 func (r *run) narrow(g *ir.Graph) {
-	if r.Float32Arithmetic {
+	if r.Float32Arithmetic && readsHalves(g) {
 		r.sweep(g, undescribed, takeInCast)
 	}
 }

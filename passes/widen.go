@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/forms"
+	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/pointwise"
+	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
@@ -29,7 +31,7 @@ type widener struct {
 }
 
 func (r *run) widen(g *ir.Graph) {
-	if !r.Float32Arithmetic {
+	if !r.Float32Arithmetic || !readsHalves(g) {
 		return
 	}
 	w := &widener{run: r, g: g, nodes: make([]*ir.Node, 0, len(g.Nodes)), unrounded: map[*ir.Value]tensor.DType{},
@@ -46,6 +48,11 @@ func (r *run) widen(g *ir.Graph) {
 	if len(w.converted) > 0 {
 		r.prune(g)
 	}
+}
+
+// readsHalves reports whether a node of g has an input of 16 bits. Most models have none, and are spared two passes.
+func readsHalves(g *ir.Graph) bool {
+	return slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return slices.ContainsFunc(n.Inputs, isHalf) })
 }
 
 func (w *widener) rewrite(n *ir.Node) {
@@ -82,6 +89,8 @@ func (w *widener) shouldWiden(n *ir.Node) bool {
 	switch {
 	case !slices.ContainsFunc(n.Inputs, w.isDeclaredHalf) || !described(n):
 		return false
+	case isOp[*ops.RotaryEmbedding](n), isOp[*ops.MicrosoftRotaryEmbedding](n):
+		return !slices.ContainsFunc(n.Inputs[1:], isHalfTable)
 	case onlyMoves(n):
 		return slices.ContainsFunc(n.Inputs, w.isUnrounded) && !slices.ContainsFunc(n.Inputs, w.isHeld)
 	}
@@ -131,9 +140,7 @@ func (w *widener) wide(v *ir.Value, reader *ir.Node, views int) *ir.Value {
 	var wide *ir.Value
 	switch view := v.Producer; {
 	case v.IsConstant() && !isLargeWeight(v) && w.mayFill(v.Info.Const.Len()):
-		shape, _ := v.Info.Shape.Ints()
-		t, _ := tensor.FromFloat64s(tensor.Float32, v.Info.Const.Float64s(), shape...) // the counts agree
-		wide = w.g.Constant(v.Name, t)
+		wide = w.g.Constant(v.Name, inFloat32(v.Info.Const))
 		wide.Sparse = v.Sparse
 	case views > 0 && (rearranges(view) || isOp[*ops.Expand](view)) && described(view):
 		source := w.wide(view.Inputs[0], reader, views-1)
@@ -142,6 +149,18 @@ func (w *widener) wide(v *ir.Value, reader *ir.Node, views int) *ir.Value {
 		wide = w.add(reader.Name, v, tensor.Float32, castTo(tensor.Float32), v)
 	}
 	w.converted[v], w.declared[wide] = wide, v.Info.DType
+	return wide
+}
+
+// inFloat32 converts a tensor of 16 bits.
+func inFloat32(t *tensor.Tensor) *tensor.Tensor {
+	floats, halves := make([]float32, t.Len()), raw.As[uint16](t.Bytes())
+	if t.DType() == tensor.BFloat16 {
+		kernel.BFloat16ToFloat32(floats, halves)
+	} else {
+		kernel.Float16ToFloat32(floats, halves)
+	}
+	wide, _ := tensor.New(floats, t.Shape()...) // the counts agree
 	return wide
 }
 
@@ -202,6 +221,9 @@ func isHalf(v *ir.Value) bool {
 	return v != nil && v.Info.Kind == ir.KindTensor && v.Info.DType.IsFloat() && v.Info.DType.Size() == 2
 }
 
+// isHalfTable reports whether v, which may be nil, is a large matrix of 16 bits.
+func isHalfTable(v *ir.Value) bool { return isHalf(v) && v.Info.Rank() == 2 && isLargeWeight(v) }
+
 func castTo(dtype tensor.DType) *ops.Cast {
 	return &ops.Cast{To: dtype, Saturate: true, RoundMode: "up"}
 }
@@ -239,7 +261,7 @@ func isContinuous(n *ir.Node) bool {
 		// Their other outputs are caches, and the positions of maxima.
 		return !slices.ContainsFunc(n.Outputs[1:], func(v *ir.Value) bool { return v != nil })
 	case *ops.MatMul, *ops.Gemm, *ops.Einsum, *ops.MatMulNBits, *ops.Conv, *ops.ConvTranspose, *ops.Recurrent, *ops.DequantizeLinear,
-		*ops.Softmax, *ops.LogSoftmax, *ops.Reduce, *ops.Cumulative, *ops.RotaryEmbedding, *ops.MicrosoftRotaryEmbedding,
+		*ops.Softmax, *ops.LogSoftmax, *ops.Reduce, *ops.Cumulative,
 		*ops.LayerNormalization, *ops.RMSNormalization, *ops.BatchNormalization, *ops.InstanceNormalization, *ops.GroupNormalization,
 		*ops.LpNormalization, *ops.MeanVarianceNormalization, *ops.LRN, *ops.AveragePool, *ops.LpPool, *ops.GlobalPool, *ops.Resize:
 		return true

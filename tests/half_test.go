@@ -219,3 +219,63 @@ func TestARoundTripThroughFloat16IsOneOperator(t *testing.T) {
 	output(m.Builder, "narrow", m.cast(m.do("LogSoftmax", rounded), tensor.Float32))
 	require.Len(t, profile(t, open(t, m.Builder), inlay.Values{"x": o.Ramp(tensor.Float32, 3)}).Ops, 3)
 }
+
+func TestHalfTablesOfAnglesStaySmall(t *testing.T) {
+	eachHalfType(t, func(t *testing.T, half tensor.DType) {
+		const positions, pairs = 1000, 8
+		m := &halfModel{Builder: onnx.NewBuilder(), dtype: half, half: half}
+		table := func(x float64) string {
+			return m.constant(o.Tabulate(half, o.Dims(positions, pairs), func([]int) float64 { return x }))
+		}
+		x := m.do("Neg", m.Input("x", half, 1, 1, 1, 2*pairs))
+		output(m.Builder, "y", m.do("RotaryEmbedding", x, table(-1), table(0), m.Input("at", tensor.Int64, 1, 1)))
+		s := open(t, m.Builder)
+		inputs := inlay.Values{"x": o.Random(1, half, 1, 1, 1, 2*pairs), "at": o.Of(tensor.Int64, o.Dims(1, 1), 999)}
+		requireClose(t, inputs["x"], run(t, s, inputs)["y"])
+		require.Less(t, profile(t, s, inputs).Memory[0].Weights, 2*positions*pairs*3)
+	})
+}
+
+func TestPrunedWeightsTimesHalfWeights(t *testing.T) {
+	const rows, depth = 1024, 64 // the product is too large to be folded
+	m := &halfModel{Builder: onnx.NewBuilder(), dtype: tensor.Float16, half: tensor.Float16}
+	pruned := o.Tabulate(m.half, o.Dims(rows, depth), func(i []int) float64 {
+		if i[0]%depth == i[1] {
+			return 1
+		}
+		return 0
+	})
+	product := m.do("MatMul", m.constant(pruned), m.weights(depth, rows))
+	output(m.Builder, "y", m.do("Add", product, m.Input("x", m.half, rows)))
+	inputs := inlay.Values{"x": o.Random(1, m.half, rows)}
+	requireClose(t, run(t, open(t, m.Builder), inputs)["y"], run(t, open(t, m.Builder, inlay.WithSparse()), inputs)["y"])
+}
+
+func TestHalfConvolutionOfUnknownRankIsPlannedInFloat32(t *testing.T) {
+	eachHalfType(t, func(t *testing.T, half tensor.DType) {
+		for _, groups := range []int{1, 8, 32} {
+			inputs := inlay.Values{"x": o.Random(1, half, 1, 32, 9, 9)}
+			build := func(x *ir.Info) *inlay.Session {
+				m := &halfModel{Builder: onnx.NewBuilder(), dtype: half, half: half}
+				output(m.Builder, "y", m.Node("Conv", onnx.Attributes{"group": groups}, m.InputOf("x", x), m.weights(32, 32/groups, 3, 3), m.weights(32)))
+				return open(t, m.Builder)
+			}
+			ranked, unranked := build(ir.InfoOf(inputs["x"])), build(&ir.Info{Kind: ir.KindTensor, DType: half})
+			requireClose(t, run(t, ranked, inputs)["y"], run(t, unranked, inputs)["y"])
+			require.Contains(t, fmt.Sprint(profile(t, unranked, inputs).Ops), "float32[1 32 9 9] * "+half.String())
+		}
+	})
+}
+
+func TestHalfStateIsRoundedBetweenRuns(t *testing.T) {
+	m := &halfModel{Builder: onnx.NewBuilder(), dtype: tensor.Float16, half: tensor.Float16}
+	sum := m.do("Add", m.Input("sum", m.half, 2), m.Input("x", m.half, 2))
+	output(m.Builder, "next", sum)
+	output(m.Builder, "y", m.do("Neg", sum))
+	state := newState(t, open(t, m.Builder, inlay.WithState("sum", "next")))
+	for _, step := range [][]float64{{2048, 1}, {1, 1}, {1, 1}} {
+		_, err := state.Run(t.Context(), inlay.Values{"x": o.Of(m.half, o.Dims(2), step...)})
+		require.NoError(t, err)
+	}
+	requireState(t, state, "sum", o.Of(m.half, o.Dims(2), 2048, 3))
+}

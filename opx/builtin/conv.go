@@ -3,6 +3,7 @@ package builtin
 import (
 	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
+	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
@@ -52,14 +53,28 @@ type convolution struct {
 	op *forms.Conv
 }
 
-func (x convolution) plan(c *opx.Context) (*conv.Plan, error) {
-	params := convParams(&x.op.Conv, c.InType(0), c.InShape(0), c.InShape(1))
+// workingType is float32 for operands of 16 bits on the host, which has fast kernels only for that type.
+// Pass widen leaves such operands where it does not know their rank.
+func (convolution) workingType(c *opx.Context) tensor.DType {
+	dtype := c.InType(0)
+	if c.Graph.Target().IsHost() && (dtype == tensor.BFloat16 || dtype == tensor.Float16 && c.Options.Partials != tensor.Float16) {
+		return tensor.Float32
+	}
+	return dtype
+}
+
+func (x convolution) plan(c *opx.Context, dtype tensor.DType) (*conv.Plan, error) {
+	params := convParams(&x.op.Conv, dtype, c.InShape(0), c.InShape(1))
 	params.WeightsType = c.InType(1)
 	return conv.NewPlan(c.Graph.Target(), params, planOptions(c))
 }
 
 func (x convolution) CreateInput(c *opx.Context, input int) (*tile.Tensor, error) {
-	plan, err := x.plan(c)
+	dtype := c.InType(0)
+	if input == 1 {
+		dtype = x.workingType(c)
+	}
+	plan, err := x.plan(c, dtype)
 	if err != nil {
 		return nil, err
 	}
@@ -67,11 +82,20 @@ func (x convolution) CreateInput(c *opx.Context, input int) (*tile.Tensor, error
 }
 
 func (x convolution) Grow(c *opx.Context) error {
-	plan, err := x.plan(c)
+	g, dtype := c.Graph, x.workingType(c)
+	plan, err := x.plan(c, dtype)
 	if err != nil {
 		return err
 	}
-	c.SetOut(0, c.Must(plan.Convolution(c.Graph, c.In(0), c.In(1), convTail(c, x.op.Activation))))
+	tail := convTail(c, x.op.Activation)
+	if tail.Bias != nil {
+		tail.Bias = elementwise.Cast(g, tail.Bias, dtype)
+	}
+	if tail.Residual != nil {
+		tail.Residual = elementwise.Cast(g, tail.Residual, dtype)
+	}
+	y := c.Must(plan.Convolution(g, elementwise.Cast(g, c.In(0), dtype), c.In(1), tail))
+	c.SetOut(0, elementwise.Cast(g, y, c.OutType(0)))
 	return nil
 }
 

@@ -72,6 +72,9 @@ func isSparseCandidate(c *opx.Context, input int) bool {
 	if c.IsApplied() || c.OutType(0) != tensor.Float32 && c.OutType(0) != tensor.Float16 {
 		return false
 	}
+	if c.InType(1-input) != c.OutType(0) {
+		return false // the other operand is a weight of 16 bits
+	}
 	v := c.Node.Inputs[input]
 	for v.Producer != nil && rearranges(v) {
 		v = v.Producer.Input(0)
