@@ -50,10 +50,22 @@ func diagnose(data []byte, cause error) error {
 		return errors.New("the file is a zip archive, such as a PyTorch checkpoint, not an ONNX model")
 	case cause == nil:
 		return errors.New("the file has no graph: it is truncated, or not an ONNX model")
-	case data[0] == irVersionTag && errors.Is(cause, io.ErrUnexpectedEOF):
+	case data[0] == irVersionTag && endsEarly(data):
 		return errors.Errorf("the file is truncated: it ends after %d bytes, in the middle of the model", len(data))
 	}
 	return errors.WithMessage(cause, "the file is damaged, or not an ONNX model")
+}
+
+// endsEarly reports whether data ends within one of its own fields. A field that overruns an inner message is damage.
+func endsEarly(data []byte) bool {
+	for len(data) > 0 {
+		_, _, size := protowire.ConsumeField(data)
+		if size < 0 {
+			return errors.Is(protowire.ParseError(size), io.ErrUnexpectedEOF)
+		}
+		data = data[size:]
+	}
+	return false
 }
 
 // checker holds the messages of one file to the limits, before they take memory.

@@ -1,6 +1,7 @@
 package onnx_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -89,6 +90,7 @@ func TestBadFiles(t *testing.T) {
 		"Git LFS pointer": []byte("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"),
 		"web page":        []byte("\n<!DOCTYPE html><html></html>"),
 		"not an ONNX":     []byte("just some words"),
+		"is damaged":      bytes.Replace(withoutOpsets, []byte("\x04Relu"), []byte("\x05Relu"), 1),
 		"has no graph":    file(t, ""),
 
 		"cycle through":         file(t, `graph {node {input: "b" output: "a"} node {input: "a" output: "b"}}`),
