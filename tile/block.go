@@ -315,6 +315,15 @@ func (b Block) Shares(n int) []Block {
 	return shares
 }
 
+// isDense reports whether b spans as many elements of a view's variable as it has.
+func (b Block) isDense(view int) bool {
+	span := 1
+	for level, size := range b.Sizes {
+		span += (size - 1) * b.Views[view].Strides[level]
+	}
+	return span == b.Len()
+}
+
 // eachRun visits the stretches of a view's variable that b covers.
 func (b Block) eachRun(view int, visit func(begin, end int)) {
 	sizes, strides, length := b.Sizes, b.Views[view].Strides, 1

@@ -151,7 +151,11 @@ func (g *Graph) Initialize(t *Tensor, value *tensor.Tensor) (shared bool) {
 		shares := b.Shares(min(b.Len()*size/bytesWorthAThread, g.target.Threads))
 		parallel.For(len(shares), func(i int) {
 			dst, src := shares[i].Views[0], shares[i].Views[1]
-			kernel.CopyInPieces(dst.Variable.data[dst.Offset*size:], value.Bytes()[src.Offset*size:], size, shares[i].Sizes, dst.Strides, src.Strides, look)
+			to := dst.Variable.data[dst.Offset*size:]
+			if shares[i].isDense(0) {
+				raw.Populate(to[:shares[i].Len()*size])
+			}
+			kernel.CopyInPieces(to, value.Bytes()[src.Offset*size:], size, shares[i].Sizes, dst.Strides, src.Strides, look)
 		})
 	}
 	return false
