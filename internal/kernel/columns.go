@@ -6,7 +6,7 @@ package kernel
 // Fold is a way to take an element into a running total.
 type Fold uint8
 
-// The folds. FoldMax and FoldMin keep NaN.
+// The folds. FoldSquares rounds each square, so that all processors agree with NumPy. FoldMax and FoldMin keep NaN.
 const (
 	FoldSum Fold = iota
 	FoldSquares
@@ -96,7 +96,7 @@ func foldColumnsPlain(f Fold, totals, x []float32, rows, stride int) {
 			continue
 		}
 		for i, v := range line {
-			totals[i] += v * v
+			totals[i] += float32(v * v)
 		}
 	}
 }

@@ -48405,7 +48405,7 @@ skip7:
 	RET
 
 // func foldSquaresSIMD(totals *float32, x *float32, n int, rows int, stride int)
-// Requires: AVX, FMA3
+// Requires: AVX
 TEXT ·foldSquaresSIMD(SB), NOSPLIT, $0-40
 	MOVQ x+8(FP), AX
 	MOVQ stride+32(FP), CX
@@ -48424,23 +48424,27 @@ loop2:
 	MOVQ    DX, R9
 
 repeat3:
-	VMOVUPS     (R8), Y4
-	VFMADD231PS Y4, Y4, Y0
-	VMOVUPS     32(R8), Y4
-	VFMADD231PS Y4, Y4, Y1
-	VMOVUPS     64(R8), Y4
-	VFMADD231PS Y4, Y4, Y2
-	VMOVUPS     96(R8), Y4
-	VFMADD231PS Y4, Y4, Y3
-	ADDQ        CX, R8
-	DECQ        R9
-	JG          repeat3
-	VMOVUPS     Y0, (BX)(SI*4)
-	VMOVUPS     Y1, 32(BX)(SI*4)
-	VMOVUPS     Y2, 64(BX)(SI*4)
-	VMOVUPS     Y3, 96(BX)(SI*4)
-	ADDQ        $0x20, SI
-	SUBQ        $0x20, DI
+	VMOVUPS (R8), Y4
+	VMULPS  Y4, Y4, Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS 32(R8), Y4
+	VMULPS  Y4, Y4, Y4
+	VADDPS  Y4, Y1, Y1
+	VMOVUPS 64(R8), Y4
+	VMULPS  Y4, Y4, Y4
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS 96(R8), Y4
+	VMULPS  Y4, Y4, Y4
+	VADDPS  Y4, Y3, Y3
+	ADDQ    CX, R8
+	DECQ    R9
+	JG      repeat3
+	VMOVUPS Y0, (BX)(SI*4)
+	VMOVUPS Y1, 32(BX)(SI*4)
+	VMOVUPS Y2, 64(BX)(SI*4)
+	VMOVUPS Y3, 96(BX)(SI*4)
+	ADDQ    $0x20, SI
+	SUBQ    $0x20, DI
 
 check1:
 	CMPQ DI, $0x20
@@ -48453,14 +48457,15 @@ loop5:
 	MOVQ    DX, R9
 
 repeat6:
-	VMOVUPS     (R8), Y1
-	VFMADD231PS Y1, Y1, Y0
-	ADDQ        CX, R8
-	DECQ        R9
-	JG          repeat6
-	VMOVUPS     Y0, (BX)(SI*4)
-	ADDQ        $0x08, SI
-	SUBQ        $0x08, DI
+	VMOVUPS (R8), Y1
+	VMULPS  Y1, Y1, Y1
+	VADDPS  Y1, Y0, Y0
+	ADDQ    CX, R8
+	DECQ    R9
+	JG      repeat6
+	VMOVUPS Y0, (BX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, DI
 
 check4:
 	CMPQ       DI, $0x08
@@ -48474,12 +48479,13 @@ check4:
 	LEAQ       (AX)(SI*4), AX
 
 repeat8:
-	VMASKMOVPS  (AX), Y0, Y2
-	VFMADD231PS Y2, Y2, Y1
-	ADDQ        CX, AX
-	DECQ        DX
-	JG          repeat8
-	VMASKMOVPS  Y1, Y0, (BX)(SI*4)
+	VMASKMOVPS (AX), Y0, Y2
+	VMULPS     Y2, Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	ADDQ       CX, AX
+	DECQ       DX
+	JG         repeat8
+	VMASKMOVPS Y1, Y0, (BX)(SI*4)
 
 skip7:
 	VZEROUPPER

@@ -28034,13 +28034,17 @@ loop2:
 
 repeat3:
 	FMOVQ 0(R8), F0
-	VFMLA V0.S4, V0.S4, V31.S4
-	FMOVQ 16(R8), F1
-	VFMLA V1.S4, V1.S4, V30.S4
-	FMOVQ 32(R8), F2
-	VFMLA V2.S4, V2.S4, V29.S4
-	FMOVQ 48(R8), F3
-	VFMLA V3.S4, V3.S4, V28.S4
+	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
+	WORD $0x4e21d7ff // fadd v31.4s, v31.4s, v1.4s
+	FMOVQ 16(R8), F2
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
+	FMOVQ 32(R8), F4
+	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	FMOVQ 48(R8), F6
+	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
+	WORD $0x4e27d79c // fadd v28.4s, v28.4s, v7.4s
 	ADD R7, R8
 	SUBS $1, R9
 	BGT repeat3
@@ -28063,8 +28067,9 @@ loop5:
 	MOVD rows+24(FP), R9
 
 repeat6:
-	FMOVQ 0(R8), F4
-	VFMLA V4.S4, V4.S4, V31.S4
+	FMOVQ 0(R8), F8
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e29d7ff // fadd v31.4s, v31.4s, v9.4s
 	ADD R7, R8
 	SUBS $1, R9
 	BGT repeat6
@@ -28084,8 +28089,9 @@ loop8:
 	MOVD rows+24(FP), R9
 
 repeat9:
-	FMOVS 0(R8), F5
-	VFMLA V5.S4, V5.S4, V31.S4
+	FMOVS 0(R8), F10
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	WORD $0x4e2bd7ff // fadd v31.4s, v31.4s, v11.4s
 	ADD R7, R8
 	SUBS $1, R9
 	BGT repeat9

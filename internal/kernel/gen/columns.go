@@ -80,7 +80,7 @@ func columnKernels() {
 		step func(x, total Register)
 	}{
 		{"foldSum", func(x, total Register) { VADDPS(x, total, total) }},
-		{"foldSquares", func(x, total Register) { VFMADD231PS(x, x, total) }},
+		{"foldSquares", func(x, total Register) { VADDPS(apply(VMULPS, x, x), total, total) }},
 		{"foldMax", func(x, total Register) { keepingNaN(VMAXPS, x, total) }},
 		{"foldMin", func(x, total Register) { keepingNaN(VMINPS, x, total) }},
 	} {

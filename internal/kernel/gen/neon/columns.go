@@ -69,7 +69,7 @@ func columnKernels() {
 		return func(x vector, state []vector) { i.onto(state[0], state[0], x) }
 	}
 	fold("foldSum", by(fadd))
-	fold("foldSquares", func(x vector, state []vector) { fmla.onto(state[0], x, x) })
+	fold("foldSquares", func(x vector, state []vector) { fadd.onto(state[0], state[0], fmul.of(x, x)) })
 	fold("foldMax", by(fmax))
 	fold("foldMin", by(fmin))
 
