@@ -46,6 +46,9 @@ func newAddedTokens(list []addedToken, v *vocabulary, normalize normalizer) (a *
 		if token.Normalized {
 			token.spelling = normalize(token.Content)
 		}
+		if err := checkLength("an added token", len(token.spelling), longestToken); err != nil {
+			return nil, err
+		}
 		a.byContent[token.Content], a.byID[token.id] = &token, &token
 	}
 	for _, listed := range list {
@@ -101,14 +104,16 @@ func (f *tokenFinder) split(p piece, literal bool, found func(id int64), between
 		if literal && token.Special || token.SingleWord && joinsWord(before, after) {
 			continue
 		}
+		// White space that an earlier token took is not searched again, which would be quadratic in a run of it.
+		gap := p.slice(min(done, begin), begin)
 		if token.LStrip {
-			before = strings.TrimRightFunc(before, unicode.IsSpace)
+			gap.text = strings.TrimRightFunc(gap.text, unicode.IsSpace)
 		}
 		if token.RStrip {
-			after = strings.TrimLeftFunc(after, unicode.IsSpace)
+			after = strings.TrimLeftFunc(p.text[max(done, len(p.text)-len(after)):], unicode.IsSpace)
 		}
-		if done < len(before) {
-			between(p.slice(done, len(before)))
+		if gap.text != "" {
+			between(gap)
 		}
 		found(token.id)
 		done = len(p.text) - len(after)

@@ -87,6 +87,9 @@ func (m *characterMap) replacementAt(offset int) string {
 		panic(failure{errDamagedMap})
 	}
 	replacement, _, _ := strings.Cut(m.replacements[offset:], "\x00")
+	if len(replacement) > longestToken {
+		panic(failure{errDamagedMap})
+	}
 	return replacement
 }
 

@@ -28,9 +28,17 @@ func readDecoder(data json.RawMessage) (decoder, error) {
 	})
 }
 
-func newDecoderSequence(settings struct{ Decoders []json.RawMessage }) (decoder, error) {
-	steps, err := readEach(settings.Decoders, readDecoder)
-	return inTurn(steps), err
+func newDecoderSequence(settings sequenceFile) (decoder, error) {
+	steps, err := readEach(settings, readDecoder)
+	return boundedInTurn(steps, spacedLength), err
+}
+
+// spacedLength is the bytes of some tokens with a space after each.
+func spacedLength(tokens []string) (length int) {
+	for _, token := range tokens {
+		length += len(token) + 1
+	}
+	return length
 }
 
 func eachToken(rewrite func(string) string) decoder {

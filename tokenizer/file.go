@@ -111,16 +111,39 @@ func fixed[T any](component T) reader[T] {
 	return func(json.RawMessage) (T, error) { return component, nil }
 }
 
-// longestSequence keeps a file from making each word dear.
-const longestSequence = 256
+// sequenceFile is a Sequence in any role, or else the type of a part of one.
+type sequenceFile struct {
+	Type                                             string
+	Normalizers, PreTokenizers, Processors, Decoders []json.RawMessage
+}
 
-func readEach[T any](list []json.RawMessage, read reader[T]) ([]T, error) {
-	if len(list) > longestSequence {
-		return nil, errors.Errorf("it has %d parts, and at most %d are supported", len(list), longestSequence)
+// flatten appends the parts of a Sequence, and for one within it those of that. It counts them all in seen.
+func (f sequenceFile) flatten(parts []json.RawMessage, seen *int) (_ []json.RawMessage, err error) {
+	for _, data := range slices.Concat(f.Normalizers, f.PreTokenizers, f.Processors, f.Decoders) {
+		*seen++
+		if *seen > mostParts {
+			return nil, errors.Errorf("it has more than %d parts", mostParts)
+		}
+		var part sequenceFile
+		if err := json.Unmarshal(data, &part); err != nil {
+			return nil, err
+		}
+		if part.Type != "Sequence" {
+			parts = append(parts, data)
+		} else if parts, err = part.flatten(parts, seen); err != nil {
+			return nil, err
+		}
+	}
+	return parts, nil
+}
+
+func readEach[T any](sequence sequenceFile, read reader[T]) ([]T, error) {
+	list, err := sequence.flatten(nil, new(int))
+	if err != nil {
+		return nil, err
 	}
 	components := make([]T, len(list))
 	for i, data := range list {
-		var err error
 		if components[i], err = read(data); err != nil {
 			return nil, err
 		}

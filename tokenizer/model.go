@@ -120,6 +120,9 @@ func (f *modelFile) build() (model, error) {
 	if f.Vocab == nil {
 		return nil, errors.New(`it has no "vocab"`)
 	}
+	if err := checkLength("its prefix or suffix", max(len(f.Prefix), len(f.Suffix)), longestInsertion); err != nil {
+		return nil, err
+	}
 	switch f.kind() {
 	case "BPE":
 		return newBPE(f)

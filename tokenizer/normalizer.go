@@ -39,9 +39,9 @@ func readNormalizer(data json.RawMessage) (normalizer, error) {
 	})
 }
 
-func newNormalizerSequence(settings struct{ Normalizers []json.RawMessage }) (normalizer, error) {
-	steps, err := readEach(settings.Normalizers, readNormalizer)
-	return inTurn(steps), err
+func newNormalizerSequence(settings sequenceFile) (normalizer, error) {
+	steps, err := readEach(settings, readNormalizer)
+	return boundedInTurn(steps, func(text string) int { return len(text) }), err
 }
 
 // inTurn chains functions.
@@ -81,7 +81,7 @@ func newPrepend(settings struct{ Prepend string }) (normalizer, error) {
 			return text
 		}
 		return settings.Prepend + text
-	}, nil
+	}, checkLength("its prepend", len(settings.Prepend), longestInsertion)
 }
 
 type stripFile struct {

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -55,16 +56,23 @@ func characterPattern(holds func(rune) bool) pattern {
 	}
 }
 
-// matchTimeout ends a search that backtracks without end.
-const matchTimeout = 5 * time.Second
+const (
+	// matchTimeout ends a search that backtracks without end.
+	matchTimeout = 5 * time.Second
+	// backtrackingSlots lets a group repeat millions of times, where regexp2's default stops at tens of thousands.
+	backtrackingSlots = 1 << 24
+)
 
 func compileRegex(source string) (pattern, error) {
+	if err := checkLength("its pattern", len(source), longestPattern); err != nil {
+		return nil, err
+	}
 	translated, err := fromOniguruma(source)
 	if err != nil {
 		return nil, errors.WithMessagef(err, "pattern %q", source)
 	}
 	// In Oniguruma's syntax ^ and $ match at every line.
-	re, err := regexp2.Compile(translated, regexp2.Multiline)
+	re, err := regexp2.Compile(translated, regexp2.Multiline, regexp2.OptionMaxBacktrackingStackSize(backtrackingSlots))
 	if err != nil {
 		return nil, err
 	}
@@ -81,54 +89,6 @@ func compileRegex(source string) (pattern, error) {
 		}
 		return matches
 	}, nil
-}
-
-// What means something else to regexp2, or nothing, outside a class of characters and inside one.
-var (
-	foreignOutside = []string{`\h`, `\H`, `\K`, `(?m`, `(?x`}
-	foreignInside  = []string{`\h`, `\H`, `&&`, `[^`, `[:`}
-)
-
-// fromOniguruma rewrites a pattern for regexp2, which has no class within a class.
-func fromOniguruma(source string) (string, error) {
-	var out strings.Builder
-	depth := 0
-	for rest := source; rest != ""; {
-		foreign := foreignOutside
-		if depth > 0 {
-			foreign = foreignInside
-		}
-		for _, prefix := range foreign {
-			if strings.HasPrefix(rest, prefix) {
-				return "", errors.Errorf("%s is not supported", prefix)
-			}
-		}
-		length, nested := 1, false
-		switch {
-		case rest[0] == '\\':
-			length = min(2, len(rest))
-		case rest[0] == '[':
-			nested = depth > 0
-			depth++
-			length = openingLength(rest)
-		case rest[0] == ']' && depth > 0:
-			depth--
-			nested = depth > 0
-		}
-		if !nested {
-			out.WriteString(rest[:length])
-		} else if strings.HasPrefix(rest[length:], "-") || length > 1 || strings.HasSuffix(out.String(), "-") {
-			return "", errors.New("a nested class with - or ] beside its brackets is not supported")
-		}
-		rest = rest[length:]
-	}
-	return out.String(), nil
-}
-
-// openingLength measures the start of a class, in which a ] stands for itself.
-func openingLength(class string) int {
-	rest := strings.TrimPrefix(class[1:], "^")
-	return len(class) - len(strings.TrimPrefix(rest, "]"))
 }
 
 // replaceAll puts the replacement, as it is, in the place of each match.
@@ -155,5 +115,5 @@ type replaceFile struct {
 
 func (f replaceFile) compile() (func(string) string, error) {
 	p, err := f.Pattern.compile()
-	return func(text string) string { return p.replaceAll(text, f.Content) }, err
+	return func(text string) string { return p.replaceAll(text, f.Content) }, cmp.Or(err, checkLength("its content", len(f.Content), longestInsertion))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/pkg/errors"
 )
@@ -43,8 +44,18 @@ func (first preTokenizer) then(second preTokenizer) preTokenizer {
 	}
 }
 
-func newPreTokenizerSequence(settings struct{ PreTokenizers []json.RawMessage }) (preTokenizer, error) {
-	steps, err := readEach(settings.PreTokenizers, readPreTokenizer)
+func newPreTokenizerSequence(settings sequenceFile) (preTokenizer, error) {
+	rewriters := 0
+	steps, err := readEach(settings, func(data json.RawMessage) (preTokenizer, error) {
+		var part struct{ Type string }
+		if json.Unmarshal(data, &part) == nil && (part.Type == "ByteLevel" || part.Type == "Metaspace") {
+			rewriters++
+		}
+		if rewriters > mostRewriters {
+			return nil, errors.Errorf("it has more than %d of ByteLevel and Metaspace", mostRewriters)
+		}
+		return readPreTokenizer(data)
+	})
 	chain := preTokenizer(whole)
 	for _, step := range steps {
 		chain = chain.then(step)
@@ -189,8 +200,8 @@ type metaspaceFile struct {
 // scheme says which pieces get a space before them: "always", "first" or "never".
 func (f metaspaceFile) scheme() (string, error) {
 	switch {
-	case f.Replacement == "":
-		return "", errors.New("it has no replacement")
+	case utf8.RuneCountInString(f.Replacement) != 1:
+		return "", errors.New("its replacement is not one character")
 	case !slices.Contains([]string{"", "always", "first", "never"}, f.PrependScheme):
 		return "", errors.Errorf("prepend_scheme %q is not supported", f.PrependScheme)
 	case !isSet(f.AddPrefixSpace):

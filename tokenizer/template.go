@@ -68,8 +68,8 @@ func readTemplates(data json.RawMessage) (templates, error) {
 	})
 }
 
-func newTemplateSequence(settings struct{ Processors []json.RawMessage }) (templates, error) {
-	list, err := readEach(settings.Processors, readTemplates)
+func newTemplateSequence(settings sequenceFile) (templates, error) {
+	list, err := readEach(settings, readTemplates)
 	if err != nil {
 		return templates{}, err
 	}
@@ -132,6 +132,9 @@ func newTemplates(f templatesFile) (t templates, err error) {
 }
 
 func (f templatesFile) resolve(slots []slotFile, texts ...string) (t template, err error) {
+	if len(slots) > mostParts {
+		return nil, errors.Errorf("it has more than %d parts", mostParts)
+	}
 	for _, s := range slots {
 		switch {
 		case s.SpecialToken != nil:

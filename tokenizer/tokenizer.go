@@ -25,7 +25,8 @@ type Options struct {
 	// Bare leaves out the tokens that the tokeniser puts around a text, such as [CLS] and [SEP].
 	Bare bool
 	// Literal encodes a special token that is spelt out in the text, such as <|im_end|>, as ordinary text.
-	// Set it for text from someone whom you do not trust.
+	// Set it for text from someone whom you do not trust. As in the library, the id can still result
+	// if the model's own vocabulary has the token, as those of T5 and XLM-RoBERTa have </s>.
 	Literal bool
 	// MaxTokens, if it is positive, cuts the end off the text so that no more ids result. Of a pair, the longer is cut first.
 	MaxTokens int

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -164,6 +165,16 @@ func TestEncode(t *testing.T) {
 		{"with previous", split("-", "MergedWithPrevious"), "a--b", "a- - b"},
 		{"with next", split("-", "MergedWithNext"), "a--b", "a - -b"},
 		{"contiguous", split("-", "Contiguous"), "a--b", "a -- b"},
+		{"a + after an interval repeats it", split("-{1}+", "Isolated"), "a--b", "a -- b"},
+		{"and so for a group", split("a|(?:-|(x)){1}+", "Isolated"), "a--b", "a -- b"},
+		{"a ? after a count makes it optional", split("a{1}?-", "Isolated"), "-a-", "- a-"},
+		{"an interval with no least", split("-{,2}", "Isolated"), "a--b", "a -- b"},
+		{"a possessive quantifier", split("-++-|a", "Isolated"), "a-b", "a -b"},
+		{"a spacing mark is of a word", split(`\w`, "Removed"), "-\u093f-²-", "- - -"},
+		{"a joiner is not", split(`[^\w-]`, "Removed"), "a\u200db", "a b"},
+		{"the edge of a word", split(`\b\x{200d}`, "Removed"), "a\u200db", "a b"},
+		{"case is ignored only in its group", split(`(?i:'s)|\p{Lu}`, "Removed"), "a'ſbX-", "a b -"},
+		{"a group that repeats often", split(`(?:\r?\n)+(?!\r?\n)`, "Removed"), "a" + strings.Repeat("\n", 100_000) + "b", "a b"},
 		{"a nested class", split("[^a[b]]+", "Isolated"), "a--b", "a -- b"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -281,10 +292,29 @@ func TestALongWord(t *testing.T) {
 	}
 }
 
+func repeated(role string, count int, part object) object {
+	return component("Sequence", role, slices.Repeat([]object{part}, count))
+}
+
+func TestTextCannotGrowWithoutBound(t *testing.T) {
+	doubling := component("Replace", "pattern", object{"String": "a"}, "content", "aa")
+	_, err := must(parse(with(gpt, "normalizer", repeated("normalizers", 4, repeated("normalizers", 4, doubling))))).Encode("a", tokenizer.Options{})
+	require.ErrorContains(t, err, "times as long")
+	_, err = must(parse(with(gpt, "decoder", repeated("decoders", 16, doubling)))).Decode([]int64{1})
+	require.ErrorContains(t, err, "times as long")
+}
+
+func TestALongRunOfTokensThatTakeWhiteSpace(t *testing.T) {
+	const count = 500_000
+	tok := must(parse(with(gpt, "added_tokens", []object{{"content": "\n", "lstrip": true, "rstrip": true}})))
+	require.Len(t, must(tok.Encode(strings.Repeat("\n ", count), tokenizer.Options{})), count)
+}
+
 func TestRefusals(t *testing.T) {
 	regex := func(source string) object {
 		return with(gpt, "pre_tokenizer", component("Split", "pattern", object{"Regex": source}, "behavior", "Isolated"))
 	}
+	long := strings.Repeat("a", 2000)
 	nested := component("Sequence", "normalizers", []object{component("NFC"), component("Rot13")})
 	for want, file := range map[string]object{
 		`it has no "model"`:                         {"vocab_size": 3},
@@ -302,6 +332,17 @@ func TestRefusals(t *testing.T) {
 		`"[CLS]" is not among its special_tokens`:   with(bert, "post_processor", component("TemplateProcessing", "single", []object{{"SpecialToken": object{"id": "[CLS]"}}})),
 		`more than one template is not supported`:   with(bert, "post_processor", component("Sequence", "processors", []any{bert["post_processor"], bert["post_processor"]})),
 		`&& is not supported`:                       regex(`[\p{L}&&[^a]]`),
+		`(?im is not supported`:                     regex(`(?im).`),
+		`(?i) is not supported`:                     regex(`a(?i)b|c`),
+		`\xC3 is not supported`:                     regex(`\xC3\xA9`),
+		`\pL is not supported`:                      regex(`\pL`),
+		`ss is not supported where case is ignored`: regex(`(?i:a|ss)`),
+		`its pattern has 20000 bytes`:               regex(strings.Repeat("a", 20000)),
+		`more than 256 parts`:                       with(gpt, "normalizer", repeated("normalizers", 20, repeated("normalizers", 20, component("NFC")))),
+		`more than 4 of ByteLevel and Metaspace`:    with(gpt, "pre_tokenizer", repeated("pretokenizers", 3, repeated("pretokenizers", 2, component("ByteLevel")))),
+		`its content has 2000 bytes`:                with(gpt, "normalizer", component("Replace", "pattern", object{"String": "a"}, "content", long)),
+		`a token has 2000 bytes`:                    with(t5, "model", object{"vocab": [][]any{{long, 0}}}),
+		`an added token has 2000 bytes`:             with(gpt, "added_tokens", []object{{"content": long}}),
 		`[: is not supported`:                       regex(`[[:alpha:]]`),
 		"pre_tokenizer Split: error parsing regexp": regex(`(`),
 	} {

@@ -52,7 +52,7 @@ func newUnigram(f *modelFile) (model, error) {
 		}
 	}
 	m.unknownScore, m.fallback = slices.Min(m.scores)-unknownPenalty, v.fallback(f.ByteFallback)
-	return m, nil
+	return m, checkLength("a token", v.longest, longestToken)
 }
 
 // parseScore rounds twice, as the library's JSON reader does: the digits, and then their scaling. The last

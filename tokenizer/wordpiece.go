@@ -43,7 +43,7 @@ func newWordPiece(f *modelFile) (model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &wordPiece{*words, f.Prefix, *f.LongestWord}, nil
+	return &wordPiece{*words, f.Prefix, *f.LongestWord}, checkLength("a token", words.longest, longestToken)
 }
 
 func (m *wordPiece) appendIDs(ids []int64, word string) []int64 {
