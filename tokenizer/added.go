@@ -28,7 +28,7 @@ type addedTokens struct {
 }
 
 // newAddedTokens numbers new tokens from the end of the vocabulary, as the library does whatever ids the file gives.
-func newAddedTokens(list []addedToken, v *vocabulary, normalize normalizer) (a *addedTokens, err error) {
+func newAddedTokens(list []addedToken, v *vocabulary, normalize pieceNormalizer) (a *addedTokens, err error) {
 	defer recoverFailure(&err)
 	a = &addedTokens{byContent: map[string]*addedToken{}, byID: map[int64]*addedToken{}}
 	next := v.size
@@ -44,7 +44,7 @@ func newAddedTokens(list []addedToken, v *vocabulary, normalize normalizer) (a *
 		}
 		token.spelling = token.Content
 		if token.Normalized {
-			token.spelling = normalize(token.Content)
+			token.spelling = normalize(piece{text: token.Content}).text
 		}
 		if err := checkLength("an added token", len(token.spelling), longestToken); err != nil {
 			return nil, err

@@ -39,7 +39,7 @@ type precompiledFile struct {
 	Map []byte `json:"precompiled_charsmap"`
 }
 
-func newCharacterMap(settings precompiledFile) (normalizer, error) {
+func newCharacterMap(settings precompiledFile) (pieceNormalizer, error) {
 	const unitBytes = 4
 	data := settings.Map
 	if len(data) < unitBytes {
@@ -53,7 +53,8 @@ func newCharacterMap(settings precompiledFile) (normalizer, error) {
 	for i := range m.trie {
 		m.trie[i] = trieUnit(binary.LittleEndian.Uint32(data[i*unitBytes:]))
 	}
-	return m.normalize, nil
+	// In the library a piece still leads after the map has dropped its first characters.
+	return func(p piece) piece { return piece{m.normalize(p.text), p.leads} }, nil
 }
 
 var errDamagedMap = errors.New("the tokeniser's precompiled_charsmap is damaged")

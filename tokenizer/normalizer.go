@@ -11,7 +11,10 @@ import (
 
 type normalizer func(text string) string
 
-func unchanged(text string) string { return text }
+// A pieceNormalizer also decides whether a piece still leads.
+type pieceNormalizer func(piece) piece
+
+func unchanged(p piece) piece { return p }
 
 // piece normalises a piece, which no longer leads if its first character is dropped.
 func (n normalizer) piece(p piece) piece {
@@ -20,28 +23,37 @@ func (n normalizer) piece(p piece) piece {
 	return piece{n(p.text), p.leads && n(p.text[:size]+probe) != n(probe)}
 }
 
-func readNormalizer(data json.RawMessage) (normalizer, error) {
-	return readComponent[normalizer]("normalizer", data, unchanged, map[string]reader[normalizer]{
-		"BertNormalizer": withSettings(newBertNormalizer),
-		"ByteLevel":      fixed[normalizer](toByteCharacters),
-		"Lowercase":      fixed[normalizer](lowercase),
-		"NFC":            fixed[normalizer](norm.NFC.String),
-		"NFD":            fixed[normalizer](norm.NFD.String),
-		"NFKC":           fixed[normalizer](norm.NFKC.String),
-		"NFKD":           fixed[normalizer](norm.NFKD.String),
-		"Nmt":            fixed(mapping(cleanForNMT)),
-		"Precompiled":    withSettings(newCharacterMap),
-		"Prepend":        withSettings(newPrepend),
-		"Replace":        withSettings(func(f replaceFile) (normalizer, error) { return f.compile() }),
-		"Sequence":       withSettings(newNormalizerSequence),
-		"Strip":          withSettings(newStrip),
-		"StripAccents":   fixed(dropping(unicode.M)),
+func fixedNormalizer(n normalizer) reader[pieceNormalizer] { return fixed[pieceNormalizer](n.piece) }
+
+func normalizerWith[S any](build func(S) (normalizer, error)) reader[pieceNormalizer] {
+	return withSettings(func(settings S) (pieceNormalizer, error) {
+		n, err := build(settings)
+		return n.piece, err
 	})
 }
 
-func newNormalizerSequence(settings sequenceFile) (normalizer, error) {
+func readNormalizer(data json.RawMessage) (pieceNormalizer, error) {
+	return readComponent[pieceNormalizer]("normalizer", data, unchanged, map[string]reader[pieceNormalizer]{
+		"BertNormalizer": normalizerWith(newBertNormalizer),
+		"ByteLevel":      fixedNormalizer(toByteCharacters),
+		"Lowercase":      fixedNormalizer(lowercase),
+		"NFC":            fixedNormalizer(norm.NFC.String),
+		"NFD":            fixedNormalizer(norm.NFD.String),
+		"NFKC":           fixedNormalizer(norm.NFKC.String),
+		"NFKD":           fixedNormalizer(norm.NFKD.String),
+		"Nmt":            fixedNormalizer(mapping(cleanForNMT)),
+		"Precompiled":    withSettings(newCharacterMap),
+		"Prepend":        normalizerWith(newPrepend),
+		"Replace":        normalizerWith(func(f replaceFile) (normalizer, error) { return f.compile() }),
+		"Sequence":       withSettings(newNormalizerSequence),
+		"Strip":          normalizerWith(newStrip),
+		"StripAccents":   fixedNormalizer(dropping(unicode.M)),
+	})
+}
+
+func newNormalizerSequence(settings sequenceFile) (pieceNormalizer, error) {
 	steps, err := readEach(settings, readNormalizer)
-	return boundedInTurn(steps, func(text string) int { return len(text) }), err
+	return boundedInTurn(steps, func(p piece) int { return len(p.text) }), err
 }
 
 // inTurn chains functions.

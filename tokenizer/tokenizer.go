@@ -13,7 +13,7 @@ import (
 // Tokenizer is immutable, and safe to share.
 type Tokenizer struct {
 	added       *addedTokens
-	normalize   normalizer
+	normalize   pieceNormalizer
 	preTokenize preTokenizer
 	model       model
 	templates   templates
@@ -87,7 +87,7 @@ func (t *Tokenizer) encodeText(text string, literal bool) (ids []int64, err erro
 	word := func(p piece) { ids = t.model.appendIDs(ids, p.text) }
 	normalized := func(p piece) { t.preTokenize(p, word) }
 	t.added.verbatim.split(piece{text, true}, literal, token, func(p piece) {
-		t.added.normalized.split(t.normalize.piece(p), literal, token, normalized)
+		t.added.normalized.split(t.normalize(p), literal, token, normalized)
 	})
 	return ids, nil
 }

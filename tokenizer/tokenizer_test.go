@@ -1,6 +1,7 @@
 package tokenizer_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -134,6 +135,7 @@ func TestEncode(t *testing.T) {
 		return object{"pre_tokenizer": component("Split", "pattern", object{"Regex": pattern}, "behavior", behavior),
 			"model": component("WordLevel", "vocab", numbered("a b - -- a- -b"))}
 	}
+	droppingX := component("Precompiled", "precompiled_charsmap", bytes.Replace(replacingX(), []byte("ab\x00"), []byte{0}, 1))
 	sparse := object{"model": component("BPE", "vocab", numbered("? a b ab"), "merges", []string{}, "unk_token", "?")}
 	for _, c := range []struct {
 		name       string
@@ -153,6 +155,8 @@ func TestEncode(t *testing.T) {
 		{"the best cut is not the greedy one", t5, "abc", "▁a bc"},
 		{"unknown characters fuse", t5, "xyzab", "▁ <unk> ab"},
 		{"a character map", with(t5, "normalizer", component("Precompiled", "precompiled_charsmap", replacingX())), "cx", "▁ c ab"},
+		{"a text still leads where the map drops its start", with(llama, "normalizer", repeated("normalizers", 1, droppingX)), "xa", "▁a"},
+		{"but not where Strip does", with(llama, "normalizer", component("Strip", "strip_left", true)), " a", "a"},
 		{"unknown characters apart", sparse, "xya", "? ? a"},
 		{"fuse_unk", model(sparse, "fuse_unk", true), "xya", "? a"},
 		{"ignore_merges", model(sparse, "ignore_merges", true), "ab", "ab"},
@@ -369,7 +373,9 @@ func TestOpen(t *testing.T) {
 
 // FuzzParse requires an answer or an error of any file and text.
 func FuzzParse(f *testing.F) {
-	for _, file := range []object{bert, llama, with(t5, "normalizer", component("Precompiled", "precompiled_charsmap", replacingX())), gpt} {
+	mapped := with(t5, "normalizer", component("Precompiled", "precompiled_charsmap", replacingX()))
+	split := with(t5, "pre_tokenizer", component("Split", "pattern", object{"Regex": `(?i:'s)|[^\s[.]]{1,3}+\b`}, "behavior", "Isolated"))
+	for _, file := range []object{bert, llama, mapped, split, gpt} {
 		f.Add(must(json.Marshal(file)), "A caféx's  你<s>")
 	}
 	f.Fuzz(func(t *testing.T, file []byte, text string) {

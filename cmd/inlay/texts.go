@@ -25,7 +25,7 @@ func eachText(cmd *cobra.Command, args []string, quoted bool, visit func(text st
 		return nil
 	}
 	lines := bufio.NewScanner(transform.NewReader(cmd.InOrStdin(), unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, longestLine)
+	lines.Buffer(nil, longestLine+len("\r\n"))
 	number := 1
 	for ; lines.Scan(); number++ {
 		if err := cmd.Context().Err(); err != nil {

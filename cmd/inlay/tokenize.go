@@ -69,10 +69,10 @@ func (j *tokenizeJob) printIDs(text string) error {
 	return err
 }
 
-// printText takes ids as JSON has them, or with only spaces between.
+// printText takes ids as JSON has them, or with only white space between.
 func (j *tokenizeJob) printText(list string) error {
 	var ids []int64
-	for field := range strings.FieldsFuncSeq(list, func(r rune) bool { return strings.ContainsRune("[], \t", r) }) {
+	for field := range strings.FieldsFuncSeq(list, func(r rune) bool { return strings.ContainsRune("[], \t\r\n", r) }) {
 		id, err := strconv.ParseInt(field, 10, 64)
 		if _, known := j.tokenizer.Token(id); err != nil || !known {
 			return errors.Errorf("%.40q is not the id of a token", field)
