@@ -5,6 +5,8 @@
 package tokenizer
 
 import (
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/pkg/errors"
@@ -25,8 +27,7 @@ type Options struct {
 	// Bare leaves out the tokens that the tokeniser puts around a text, such as [CLS] and [SEP].
 	Bare bool
 	// Literal encodes a special token that is spelt out in the text, such as <|im_end|>, as ordinary text.
-	// Set it for text from someone whom you do not trust. As in the library, the id can still result
-	// if the model's own vocabulary has the token, as those of T5 and XLM-RoBERTa have </s>.
+	// Set it for text from someone whom you do not trust.
 	Literal bool
 	// MaxTokens, if it is positive, cuts the end off the text so that no more ids result. Of a pair, the longer is cut first.
 	MaxTokens int
@@ -84,12 +85,49 @@ func (t *Tokenizer) encodeText(text string, literal bool) (ids []int64, err erro
 	}
 	defer recoverFailure(&err)
 	token := func(id int64) { ids = append(ids, id) }
-	word := func(p piece) { ids = t.model.appendIDs(ids, p.text) }
+	appendWord := t.model.appendIDs
+	if literal {
+		appendWord = t.appendLiteral
+	}
+	word := func(p piece) { ids = appendWord(ids, p.text) }
 	normalized := func(p piece) { t.preTokenize(p, word) }
 	t.added.verbatim.split(piece{text, true}, literal, token, func(p piece) {
 		t.added.normalized.split(t.normalize(p), literal, token, normalized)
 	})
 	return ids, nil
+}
+
+// appendLiteral is for a model whose own vocabulary has special tokens, as T5's has </s>.
+// If it finds one in a word, the word is cut after that token's first character.
+func (t *Tokenizer) appendLiteral(ids []int64, word string) []int64 {
+	start := len(ids)
+	ids = t.model.appendIDs(ids, word)
+	var tried []*addedToken
+	for _, id := range ids[start:] {
+		token := t.added.byID[id]
+		if token == nil || !token.Special || slices.Contains(tried, token) {
+			continue
+		}
+		tried = append(tried, token)
+		if parts := cutInside(word, token.Content); len(parts) > 1 {
+			ids = ids[:start]
+			for _, part := range parts {
+				ids = t.appendLiteral(ids, part)
+			}
+			break
+		}
+	}
+	return ids
+}
+
+// cutInside cuts a word so that no part holds the token, unless that is one character.
+func cutInside(word, token string) (parts []string) {
+	_, first := utf8.DecodeRuneInString(token)
+	for at := strings.Index(word, token); at >= 0 && first < len(token); at = strings.Index(word, token) {
+		parts = append(parts, word[:at+first])
+		word = word[at+first:]
+	}
+	return append(parts, word)
 }
 
 // A failure is the panic that ends an encoding or decoding from deep in a chain of components.

@@ -206,6 +206,14 @@ func TestOptions(t *testing.T) {
 	require.ErrorContains(t, err, "not valid UTF-8")
 }
 
+func TestLiteralTextGivesNoSpecialTokenOfTheVocabulary(t *testing.T) {
+	special := []object{{"content": "<unk>", "special": true}, {"content": "ab", "special": true}, {"content": "bc", "special": true}}
+	for want, file := range map[string]object{"▁a b c a b <unk>": t5, "a b c a b x": gpt} {
+		tok := must(parse(with(file, "added_tokens", append(special, object{"content": "abc", "special": true}))))
+		require.Equal(t, want, spell(tok, must(tok.Encode("abcabx", tokenizer.Options{Literal: true}))))
+	}
+}
+
 func TestPairs(t *testing.T) {
 	tok := must(parse(bert))
 	for limit, want := range map[int]string{

@@ -150,7 +150,11 @@ def differences(args: argparse.Namespace, path: str) -> list[str]:
     ids = [encoding.ids for encoding in reference.encode_batch(texts)]
     found = compare([], texts, ids) + compare(["--decode"], ids, reference.decode_batch(ids))
     reference.encode_special_tokens = True
-    return found + compare(["--bare", "--literal"], texts, [encoding.ids for encoding in reference.encode_batch(texts, add_special_tokens=False)])
+    special = {token.content for token in reference.get_added_tokens_decoder().values() if token.special}
+    # The library can still find a special token in the model's own vocabulary, which Inlay must not.
+    literal = {text: encoding.ids for text, encoding in zip(texts, reference.encode_batch(texts, add_special_tokens=False))
+               if not any(token in text for token in special.intersection(encoding.tokens))}
+    return found + compare(["--bare", "--literal"], list(literal), list(literal.values()))
 
 
 def main() -> int:
