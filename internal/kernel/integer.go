@@ -73,6 +73,8 @@ type integerPanelArgs struct {
 	// Quad s of row r starts at a[rows[r]+steps[s]].
 	a           []byte
 	rows, steps []int
+	// secondGroup is added to that for the second half of the panel.
+	secondGroup int
 	b           []byte
 	chunk       int
 	corrections []correction
@@ -89,12 +91,16 @@ func IntegerGemm(p *IntegerGemmArgs) {
 		return
 	}
 	mustMatch("the runs of A", len(p.A.Runs), p.Runs)
-	p.A.mustHold((p.Run + p.Overread()) * size)
+	if p.TwoGroups {
+		extent(0).along(p.N, 1).mustFit("a panel of two groups", p.Width)
+	}
+	secondGroup := p.groupOffset(p.N - 1)
+	p.A.mustHold((secondGroup + p.Run + p.Overread()) * size)
 	extent(0).along(intmath.CeilDiv(p.N, p.Width), p.PanelBytes()).along(p.PanelBytes(), 1).mustFit("B", len(p.B))
 	p.mustHold(m, p.N)
 
 	var f finishArgs
-	t, scratch, block := integerPanelArgs{a: p.A.Data}, p.Scratch, p.rowBlock(m)
+	t, scratch, block := integerPanelArgs{a: p.A.Data, secondGroup: secondGroup}, p.Scratch, p.rowBlock(m)
 	f.sums = carve[int32](&scratch, block*SumColumns)
 	t.centres = carve[byte](&scratch, p.centreBytes())
 	t.rows = carve[int](&scratch, block)
@@ -111,7 +117,7 @@ func IntegerGemm(p *IntegerGemmArgs) {
 		f.rows = min(block, m-row)
 		t.rows = p.A.locate(t.rows[:f.rows], row)
 		if f.rowSums != nil {
-			p.sumRows(f.rowSums, t.rows)
+			p.sumRows(f.rowSums, t.rows, 0)
 		}
 		for column := 0; column < p.N; column += SumColumns {
 			f.columns = min(SumColumns, p.N-column)
@@ -153,10 +159,10 @@ func entry[T any](list []T, column int) (x T) {
 	return list[column]
 }
 
-// sumRows adds up each of some rows of A less its zero point.
-func (p *IntegerGemmArgs) sumRows(sums []int32, rows []int) {
+// sumRows adds up each of some rows of A less its zero point, from so far along the runs.
+func (p *IntegerGemmArgs) sumRows(sums []int32, rows []int, offset int) {
 	form := p.LeftForm()
-	t := tapsArgs{in: p.A.Data, rows: rows, taps: p.A.Runs, sums: sums, channels: p.Run * form.Size(), flip: uint32(signFlip(form.Signed))}
+	t := tapsArgs{in: p.A.Data[offset:], rows: rows, taps: p.A.Runs, sums: sums, channels: p.Run * form.Size(), flip: uint32(signFlip(form.Signed))}
 	t.lastQuad = 1<<(8*(t.channels%quad)) - 1
 	sumWindows(&t)
 	for i := range rows {
@@ -199,7 +205,15 @@ func (p *IntegerGemmArgs) prepareColumns(f *finishArgs, column int) {
 		}
 	}
 	if f.rowSums != nil {
-		for j := range f.columns {
+		p.prepareBZeros(f, column, 0)
+	}
+}
+
+// prepareBZeros sets the zero points of the columns whose group has some offset, and clears the others.
+func (p *IntegerGemmArgs) prepareBZeros(f *finishArgs, column, offset int) {
+	clear(f.zero[:])
+	for j := range f.columns {
+		if p.groupOffset(j) == offset {
 			f.zero[j] = p.bZero(column + j)
 		}
 	}
@@ -211,8 +225,15 @@ func (p *IntegerGemmArgs) multiplyPanels(t *integerPanelArgs, f *finishArgs, col
 		t.b, t.chunk, t.corrections, t.sums = p.panel(panel), p.chunk(panel), p.Schedules[panel].corrections, f.sums[first:]
 		integerPanel(t, &p.IntegerPacking)
 	}
-	if f.rowSums != nil {
+	if f.rowSums == nil {
+		return
+	}
+	subtractZeros(f)
+	if t.secondGroup > 0 {
+		p.sumRows(f.rowSums, t.rows, t.secondGroup)
+		p.prepareBZeros(f, column, t.secondGroup)
 		subtractZeros(f)
+		p.prepareBZeros(f, column, 0)
 	}
 }
 
@@ -222,19 +243,29 @@ func integerPanelPlain(t *integerPanelArgs, p *IntegerPacking) {
 		sums := t.sums[r*SumColumns:][:p.Width]
 		clear(sums)
 		for s, step := range t.steps {
-			var x [quad]int32
-			for k := range x {
-				x[k] = int32(t.a[row+step+k*form.Size()] ^ signFlip(form.Signed))
-				if form.Signed || t.chunk > 1 {
-					x[k] -= 128
-				}
+			x, weights := t.quadAt(row+step, form), raw.As[int8](t.b[s*p.stepBytes():][:p.stepBytes()])
+			if t.secondGroup == 0 {
+				addQuads(sums, &x, weights, form.Wide)
+				continue
 			}
-			addQuads(sums, &x, raw.As[int8](t.b[s*p.stepBytes():][:p.stepBytes()]), form.Wide)
+			second, half := t.quadAt(row+step+t.secondGroup, form), p.Width/2
+			addQuads(sums[:half], &x, weights, false)
+			addQuads(sums[half:], &second, weights[half*quad:], false)
 		}
 		for _, c := range t.corrections {
 			sums[c.column] += int32(c.weight) * int32(t.a[row+t.steps[c.step]+int(c.element)])
 		}
 	}
+}
+
+func (t *integerPanelArgs) quadAt(at int, form ByteForm) (x [quad]int32) {
+	for k := range x {
+		x[k] = int32(t.a[at+k*form.Size()] ^ signFlip(form.Signed))
+		if form.Signed || t.chunk > 1 {
+			x[k] -= 128
+		}
+	}
+	return x
 }
 
 func addQuads(sums []int32, x *[quad]int32, step []int8, inHalves bool) {

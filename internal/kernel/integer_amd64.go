@@ -18,16 +18,18 @@ func fastestIntegerMethod() integerMethod {
 }
 
 func integerPanelSIMD(t *integerPanelArgs, method integerMethod) {
-	switch method {
-	case dotted:
+	switch {
+	case method == dotted:
 		dottedPanelSIMD(t)
-	case paired:
-		if t.chunk > 1 {
-			chunkedPanelSIMD(t)
-		} else {
-			pairedPanelSIMD(t)
-		}
-	case widened:
+	case method == widened:
 		widenedPanelSIMD(t)
+	case t.secondGroup > 0 && t.chunk > 1:
+		chunkedGroupsSIMD(t)
+	case t.secondGroup > 0:
+		pairedGroupsSIMD(t)
+	case t.chunk > 1:
+		chunkedPanelSIMD(t)
+	default:
+		pairedPanelSIMD(t)
 	}
 }

@@ -119,7 +119,9 @@ func (p *IntegerPacking) trim(s *PanelSchedule, chunk []int8, first, lane int) {
 		return a
 	}
 	remove := func(at int) {
-		s.corrections = append(s.corrections, correction{uint32(first + at/p.stepBytes()), uint8(at % quad), uint8(lane / 2), chunk[at]})
+		step, column := first+at/p.stepBytes(), lane/2
+		element := p.groupOffset(column) + at%quad
+		s.corrections = append(s.corrections, correction{uint32(step), uint8(element), uint8(column), chunk[at]})
 		chunk[at] = 0
 	}
 	for {

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	endian "encoding/binary"
+	"math"
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/raw"
@@ -33,6 +34,9 @@ type IntegerPacking struct {
 	Unsigned  bool
 	// Width is the columns of a panel.
 	Width int
+	// TwoGroups gives each half of a panel to a group of a convolution. The
+	// runs of the second follow those of the first. A product then has one panel.
+	TwoGroups bool
 
 	method integerMethod
 }
@@ -42,15 +46,30 @@ func NewIntegerPacking(runs, run int, unsigned bool) IntegerPacking {
 	return IntegerPacking{Runs: runs, Run: run, Unsigned: unsigned, Width: max(Panel, 2*integerLanes()), method: fastestIntegerMethod()}
 }
 
+// ForGroups returns the packing for groups of so many columns, each of which has a run for each tap.
+func (p IntegerPacking) ForGroups(columns int) IntegerPacking {
+	// Only AVX2 has the kernels, and a correction must reach the second group.
+	p.TwoGroups = p.method == paired && p.Width == Panel && 2*columns == p.Width && p.Run+quad <= math.MaxUint8
+	return p
+}
+
 // Widened returns the packing for a matrix of which Pack has refused a panel. It refuses none.
 func (p IntegerPacking) Widened() IntegerPacking {
-	p.method = widened
+	p.method, p.TwoGroups = widened, false
 	return p
 }
 
 // LeftForm returns the form in which the product reads its left operand.
 func (p *IntegerPacking) LeftForm() ByteForm {
 	return ByteForm{Wide: p.method == widened, Signed: p.method == dotted && dotsAreSigned}
+}
+
+// groupOffset returns how far along the runs of the left operand a column of a panel starts.
+func (p *IntegerPacking) groupOffset(column int) int {
+	if p.TwoGroups && column >= p.Width/2 {
+		return p.Run
+	}
+	return 0
 }
 
 // Overread returns how many elements of the left operand are read after a run. They may hold anything.

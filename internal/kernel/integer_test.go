@@ -127,18 +127,28 @@ func checkResults(t *testing.T, r *rand.Rand, result *IntegerResult, run func(),
 
 func TestIntegerGemm(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	for trial := range 40 {
+	for trial := range 60 {
 		n, runs, run, unsigned, signed := 1+r.IntN(100), 1+r.IntN(3), 1+r.IntN(40), r.IntN(2) == 0, r.IntN(2) == 0
+		packing := NewIntegerPacking(runs, run, unsigned)
+		if trial%3 == 0 {
+			n, packing = []int{8, 16, 16}[r.IntN(3)], packing.ForGroups(8)
+		}
 		b := normalWeights(r, runs*run*n, []float64{8, 15, 25, 35, 1000}[trial%5], 128)
 		flipBytesPlain(b, b, signFlip(unsigned))
-		p := packedProduct(NewIntegerPacking(runs, run, unsigned), b, n)
-		a := someWindows(r, runs, run, p.Overread())
+		p := packedProduct(packing, b, n)
+		channel := func(column int) int {
+			if p.TwoGroups {
+				return column / 8 * run
+			}
+			return 0
+		}
+		a := someWindows(r, runs, run, channel(n-1)+p.Overread())
 		p.A, p.B, p.Scratch = a.inForm(t, p.LeftForm(), signed), atGuard(t, p.B), guarded[byte](t, p.IntegerGemmScratch(a.Count), true)
 		p.ASigned, p.AZero, p.BZero = signed, anyBytes(r, 1)[0], anyBytes(r, []int{0, 1, n}[r.IntN(3)])
 		sums := make([]int32, a.Count*n)
 		for at := range sums {
 			for k := range runs * run {
-				left := byteValue(a.codeAt(at/n, k/run, k%run), signed) - byteValue(p.AZero, signed)
+				left := byteValue(a.codeAt(at/n, k/run, channel(at%n)+k%run), signed) - byteValue(p.AZero, signed)
 				sums[at] += left * (byteValue(b[k*n+at%n], !unsigned) - byteValue(entry(p.BZero, at%n), !unsigned))
 			}
 		}

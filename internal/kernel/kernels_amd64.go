@@ -617,6 +617,12 @@ func widenedPanelAVX512(p *integerPanelArgs)
 func dottedPanelVNNI(p *integerPanelArgs)
 
 //go:noescape
+func pairedGroupsSIMD(p *integerPanelArgs)
+
+//go:noescape
+func chunkedGroupsSIMD(p *integerPanelArgs)
+
+//go:noescape
 func subtractZerosAVX2(p *finishArgs)
 
 //go:noescape

@@ -57700,6 +57700,1506 @@ check7:
 	VZEROUPPER
 	RET
 
+// func pairedGroupsSIMD(p *integerPanelArgs)
+// Requires: AVX, AVX2, MMX+
+TEXT ·pairedGroupsSIMD(SB), NOSPLIT, $8-8
+	MOVQ   p+0(FP), AX
+	MOVQ   integerPanelArgs_steps+8(AX), DX
+	IMUL3Q $0x00000040, DX, DX
+	ADDQ   integerPanelArgs_b+0(AX), DX
+	MOVQ   integerPanelArgs_sums+0(AX), R14
+	MOVQ   $0x00000000, (SP)
+	JMP    check1
+
+loop2:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -48(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -40(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   -32(CX)(BX*8), R10
+	ADDQ   integerPanelArgs_a+0(AX), R10
+	MOVQ   -24(CX)(BX*8), R11
+	ADDQ   integerPanelArgs_a+0(AX), R11
+	MOVQ   -16(CX)(BX*8), R12
+	ADDQ   integerPanelArgs_a+0(AX), R12
+	MOVQ   -8(CX)(BX*8), R13
+	ADDQ   integerPanelArgs_a+0(AX), R13
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step3:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000010, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y4, Y4
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y6, Y6
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y8, Y8
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y10, Y10
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step3
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
+	VMOVUPS      Y2, 256(R14)
+	VMOVUPS      Y3, 288(R14)
+	VMOVUPS      Y4, 512(R14)
+	VMOVUPS      Y5, 544(R14)
+	VMOVUPS      Y6, 768(R14)
+	VMOVUPS      Y7, 800(R14)
+	VMOVUPS      Y8, 1024(R14)
+	VMOVUPS      Y9, 1056(R14)
+	VMOVUPS      Y10, 1280(R14)
+	VMOVUPS      Y11, 1312(R14)
+	MOVQ         integerPanelArgs_corrections+8(AX), CX
+	JMP          check4
+
+loop5:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+	MOVBLZX (R10)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 512(R14)(DI*4)
+	MOVBLZX (R11)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 768(R14)(DI*4)
+	MOVBLZX (R12)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1024(R14)(DI*4)
+	MOVBLZX (R13)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1280(R14)(DI*4)
+
+check4:
+	DECQ CX
+	JGE  loop5
+	ADDQ $0x00000600, R14
+
+check1:
+	MOVQ (SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop2
+	JMP  check6
+
+loop7:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -16(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   -8(CX)(BX*8), R9
+	ADDQ   integerPanelArgs_a+0(AX), R9
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step8:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000010, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y2, Y2
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step8
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
+	VMOVUPS      Y2, 256(R14)
+	VMOVUPS      Y3, 288(R14)
+	MOVQ         integerPanelArgs_corrections+8(AX), CX
+	JMP          check9
+
+loop10:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+
+check9:
+	DECQ CX
+	JGE  loop10
+	ADDQ $0x00000200, R14
+
+check6:
+	MOVQ (SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop7
+	JMP  check11
+
+loop12:
+	MOVQ   BX, (SP)
+	MOVQ   integerPanelArgs_rows+0(AX), CX
+	MOVQ   -8(CX)(BX*8), R8
+	ADDQ   integerPanelArgs_a+0(AX), R8
+	MOVQ   integerPanelArgs_b+0(AX), SI
+	MOVQ   integerPanelArgs_steps+0(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   integerPanelArgs_steps+8(AX), DI
+	SHLQ   $0x03, DI
+	ADDQ   integerPanelArgs_steps+0(AX), DI
+
+step13:
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000010, DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step13
+	VMOVUPS      Y0, (R14)
+	VMOVUPS      Y1, 32(R14)
+	MOVQ         integerPanelArgs_corrections+8(AX), CX
+	JMP          check14
+
+loop15:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+
+check14:
+	DECQ CX
+	JGE  loop15
+	ADDQ $0x00000100, R14
+
+check11:
+	MOVQ (SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop12
+	VZEROUPPER
+	RET
+
+// func chunkedGroupsSIMD(p *integerPanelArgs)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·chunkedGroupsSIMD(SB), NOSPLIT, $32-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS splat80808080<>+0(SB), Y0
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_centres+0(AX), R15
+	MOVQ         integerPanelArgs_steps+8(AX), R8
+	SHLQ         $0x03, R8
+	ADDQ         integerPanelArgs_steps+0(AX), R8
+
+chunk1:
+	MOVQ    integerPanelArgs_chunk+0(AX), DI
+	LEAQ    (CX)(DI*8), DI
+	CMPQ    DI, R8
+	CMOVQHI R8, DI
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+
+step2:
+	VPMADDUBSW (SI), Y0, Y1
+	VPADDW     Y1, Y2, Y2
+	VPMADDUBSW 32(SI), Y0, Y1
+	VPADDW     Y1, Y3, Y3
+	ADDQ       $0x00000040, SI
+	ADDQ       $0x08, CX
+	CMPQ       CX, DI
+	JB         step2
+	VMOVUPS    Y2, (R15)
+	VMOVUPS    Y3, 32(R15)
+	ADDQ       $0x00000040, R15
+	CMPQ       CX, R8
+	JB         chunk1
+	MOVQ       integerPanelArgs_steps+8(AX), DX
+	IMUL3Q     $0x00000040, DX, DX
+	ADDQ       integerPanelArgs_b+0(AX), DX
+	MOVQ       integerPanelArgs_sums+0(AX), R14
+	MOVQ       $0x00000000, (SP)
+	JMP        check3
+
+loop4:
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -48(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         -40(CX)(BX*8), R9
+	ADDQ         integerPanelArgs_a+0(AX), R9
+	MOVQ         -32(CX)(BX*8), R10
+	ADDQ         integerPanelArgs_a+0(AX), R10
+	MOVQ         -24(CX)(BX*8), R11
+	ADDQ         integerPanelArgs_a+0(AX), R11
+	MOVQ         -16(CX)(BX*8), R12
+	ADDQ         integerPanelArgs_a+0(AX), R12
+	MOVQ         -8(CX)(BX*8), R13
+	ADDQ         integerPanelArgs_a+0(AX), R13
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	MOVQ         DI, 8(SP)
+	MOVQ         integerPanelArgs_centres+0(AX), R15
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y2
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y4
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y6
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y8
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y10
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y11
+
+chunk5:
+	MOVQ         8(SP), DI
+	CMPQ         DI, integerPanelArgs_chunk+0(AX)
+	CMOVQGT      integerPanelArgs_chunk+0(AX), DI
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000040, DX
+	CMPQ         DI, $0x01
+	JE           summed6
+	MOVQ         8(CX), BX
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	CMPQ         DI, $0x02
+	JE           summed6
+	MOVQ         16(CX), BX
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	CMPQ         DI, $0x03
+	JE           summed6
+	MOVQ         24(CX), BX
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	CMPQ         DI, $0x04
+	JE           summed6
+	MOVQ         32(CX), BX
+	VMOVUPS      256(SI), Y12
+	VMOVUPS      288(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	CMPQ         DI, $0x05
+	JE           summed6
+	MOVQ         40(CX), BX
+	VMOVUPS      320(SI), Y12
+	VMOVUPS      352(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	CMPQ         DI, $0x06
+	JE           summed6
+	MOVQ         48(CX), BX
+	VMOVUPS      384(SI), Y12
+	VMOVUPS      416(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	CMPQ         DI, $0x07
+	JE           summed6
+	MOVQ         56(CX), BX
+	VMOVUPS      448(SI), Y12
+	VMOVUPS      480(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+
+summed6:
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JE           skip8
+	SUBQ         DI, 8(SP)
+	JNE          skip9
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       256(R14), Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VPADDD       288(R14), Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	VPSUBW       (R15), Y4, Y4
+	VPMADDWD     Y15, Y4, Y4
+	VPADDD       512(R14), Y4, Y4
+	VMOVUPS      Y4, 512(R14)
+	VPSUBW       32(R15), Y5, Y5
+	VPMADDWD     Y15, Y5, Y5
+	VPADDD       544(R14), Y5, Y5
+	VMOVUPS      Y5, 544(R14)
+	VPSUBW       (R15), Y6, Y6
+	VPMADDWD     Y15, Y6, Y6
+	VPADDD       768(R14), Y6, Y6
+	VMOVUPS      Y6, 768(R14)
+	VPSUBW       32(R15), Y7, Y7
+	VPMADDWD     Y15, Y7, Y7
+	VPADDD       800(R14), Y7, Y7
+	VMOVUPS      Y7, 800(R14)
+	VPSUBW       (R15), Y8, Y8
+	VPMADDWD     Y15, Y8, Y8
+	VPADDD       1024(R14), Y8, Y8
+	VMOVUPS      Y8, 1024(R14)
+	VPSUBW       32(R15), Y9, Y9
+	VPMADDWD     Y15, Y9, Y9
+	VPADDD       1056(R14), Y9, Y9
+	VMOVUPS      Y9, 1056(R14)
+	VPSUBW       (R15), Y10, Y10
+	VPMADDWD     Y15, Y10, Y10
+	VPADDD       1280(R14), Y10, Y10
+	VMOVUPS      Y10, 1280(R14)
+	VPSUBW       32(R15), Y11, Y11
+	VPMADDWD     Y15, Y11, Y11
+	VPADDD       1312(R14), Y11, Y11
+	VMOVUPS      Y11, 1312(R14)
+	JMP          done7
+
+skip9:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       256(R14), Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPMADDUBSW   Y12, Y14, Y2
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPSUBW       (R15), Y4, Y4
+	VPMADDWD     Y15, Y4, Y4
+	VPADDD       512(R14), Y4, Y4
+	VMOVUPS      Y4, 512(R14)
+	VPMADDUBSW   Y12, Y14, Y4
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPSUBW       (R15), Y6, Y6
+	VPMADDWD     Y15, Y6, Y6
+	VPADDD       768(R14), Y6, Y6
+	VMOVUPS      Y6, 768(R14)
+	VPMADDUBSW   Y12, Y14, Y6
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPSUBW       (R15), Y8, Y8
+	VPMADDWD     Y15, Y8, Y8
+	VPADDD       1024(R14), Y8, Y8
+	VMOVUPS      Y8, 1024(R14)
+	VPMADDUBSW   Y12, Y14, Y8
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPSUBW       (R15), Y10, Y10
+	VPMADDWD     Y15, Y10, Y10
+	VPADDD       1280(R14), Y10, Y10
+	VMOVUPS      Y10, 1280(R14)
+	VPMADDUBSW   Y12, Y14, Y10
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VPADDD       288(R14), Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	VPMADDUBSW   Y13, Y14, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPSUBW       32(R15), Y5, Y5
+	VPMADDWD     Y15, Y5, Y5
+	VPADDD       544(R14), Y5, Y5
+	VMOVUPS      Y5, 544(R14)
+	VPMADDUBSW   Y13, Y14, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPSUBW       32(R15), Y7, Y7
+	VPMADDWD     Y15, Y7, Y7
+	VPADDD       800(R14), Y7, Y7
+	VMOVUPS      Y7, 800(R14)
+	VPMADDUBSW   Y13, Y14, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPSUBW       32(R15), Y9, Y9
+	VPMADDWD     Y15, Y9, Y9
+	VPADDD       1056(R14), Y9, Y9
+	VMOVUPS      Y9, 1056(R14)
+	VPMADDUBSW   Y13, Y14, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPSUBW       32(R15), Y11, Y11
+	VPMADDWD     Y15, Y11, Y11
+	VPADDD       1312(R14), Y11, Y11
+	VMOVUPS      Y11, 1312(R14)
+	VPMADDUBSW   Y13, Y14, Y11
+	ADDQ         $0x00000040, R15
+	JMP          chunk5
+
+skip8:
+	SUBQ     DI, 8(SP)
+	JNE      skip10
+	VPSUBW   (R15), Y0, Y0
+	VPMADDWD Y15, Y0, Y0
+	VMOVUPS  Y0, (R14)
+	VPSUBW   32(R15), Y1, Y1
+	VPMADDWD Y15, Y1, Y1
+	VMOVUPS  Y1, 32(R14)
+	VPSUBW   (R15), Y2, Y2
+	VPMADDWD Y15, Y2, Y2
+	VMOVUPS  Y2, 256(R14)
+	VPSUBW   32(R15), Y3, Y3
+	VPMADDWD Y15, Y3, Y3
+	VMOVUPS  Y3, 288(R14)
+	VPSUBW   (R15), Y4, Y4
+	VPMADDWD Y15, Y4, Y4
+	VMOVUPS  Y4, 512(R14)
+	VPSUBW   32(R15), Y5, Y5
+	VPMADDWD Y15, Y5, Y5
+	VMOVUPS  Y5, 544(R14)
+	VPSUBW   (R15), Y6, Y6
+	VPMADDWD Y15, Y6, Y6
+	VMOVUPS  Y6, 768(R14)
+	VPSUBW   32(R15), Y7, Y7
+	VPMADDWD Y15, Y7, Y7
+	VMOVUPS  Y7, 800(R14)
+	VPSUBW   (R15), Y8, Y8
+	VPMADDWD Y15, Y8, Y8
+	VMOVUPS  Y8, 1024(R14)
+	VPSUBW   32(R15), Y9, Y9
+	VPMADDWD Y15, Y9, Y9
+	VMOVUPS  Y9, 1056(R14)
+	VPSUBW   (R15), Y10, Y10
+	VPMADDWD Y15, Y10, Y10
+	VMOVUPS  Y10, 1280(R14)
+	VPSUBW   32(R15), Y11, Y11
+	VPMADDWD Y15, Y11, Y11
+	VMOVUPS  Y11, 1312(R14)
+	JMP      done7
+
+skip10:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPMADDUBSW   Y12, Y14, Y2
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPSUBW       (R15), Y4, Y4
+	VPMADDWD     Y15, Y4, Y4
+	VMOVUPS      Y4, 512(R14)
+	VPMADDUBSW   Y12, Y14, Y4
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPSUBW       (R15), Y6, Y6
+	VPMADDWD     Y15, Y6, Y6
+	VMOVUPS      Y6, 768(R14)
+	VPMADDUBSW   Y12, Y14, Y6
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPSUBW       (R15), Y8, Y8
+	VPMADDWD     Y15, Y8, Y8
+	VMOVUPS      Y8, 1024(R14)
+	VPMADDUBSW   Y12, Y14, Y8
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPSUBW       (R15), Y10, Y10
+	VPMADDWD     Y15, Y10, Y10
+	VMOVUPS      Y10, 1280(R14)
+	VPMADDUBSW   Y12, Y14, Y10
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	VPMADDUBSW   Y13, Y14, Y3
+	VBROADCASTSS (R10)(BX*1), Y14
+	VPSUBW       32(R15), Y5, Y5
+	VPMADDWD     Y15, Y5, Y5
+	VMOVUPS      Y5, 544(R14)
+	VPMADDUBSW   Y13, Y14, Y5
+	VBROADCASTSS (R11)(BX*1), Y14
+	VPSUBW       32(R15), Y7, Y7
+	VPMADDWD     Y15, Y7, Y7
+	VMOVUPS      Y7, 800(R14)
+	VPMADDUBSW   Y13, Y14, Y7
+	VBROADCASTSS (R12)(BX*1), Y14
+	VPSUBW       32(R15), Y9, Y9
+	VPMADDWD     Y15, Y9, Y9
+	VMOVUPS      Y9, 1056(R14)
+	VPMADDUBSW   Y13, Y14, Y9
+	VBROADCASTSS (R13)(BX*1), Y14
+	VPSUBW       32(R15), Y11, Y11
+	VPMADDWD     Y15, Y11, Y11
+	VMOVUPS      Y11, 1312(R14)
+	VPMADDUBSW   Y13, Y14, Y11
+	ADDQ         $0x00000040, R15
+	JMP          chunk5
+
+done7:
+	MOVQ integerPanelArgs_corrections+8(AX), CX
+	JMP  check11
+
+loop12:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+	MOVBLZX (R10)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 512(R14)(DI*4)
+	MOVBLZX (R11)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 768(R14)(DI*4)
+	MOVBLZX (R12)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1024(R14)(DI*4)
+	MOVBLZX (R13)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 1280(R14)(DI*4)
+
+check11:
+	DECQ CX
+	JGE  loop12
+	ADDQ $0x00000600, R14
+
+check3:
+	MOVQ (SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop4
+	JMP  check13
+
+loop14:
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -16(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         -8(CX)(BX*8), R9
+	ADDQ         integerPanelArgs_a+0(AX), R9
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	MOVQ         DI, 16(SP)
+	MOVQ         integerPanelArgs_centres+0(AX), R15
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y2
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y3
+
+chunk15:
+	MOVQ         16(SP), DI
+	CMPQ         DI, integerPanelArgs_chunk+0(AX)
+	CMOVQGT      integerPanelArgs_chunk+0(AX), DI
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000040, DX
+	CMPQ         DI, $0x01
+	JE           summed16
+	MOVQ         8(CX), BX
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	CMPQ         DI, $0x02
+	JE           summed16
+	MOVQ         16(CX), BX
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	CMPQ         DI, $0x03
+	JE           summed16
+	MOVQ         24(CX), BX
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	CMPQ         DI, $0x04
+	JE           summed16
+	MOVQ         32(CX), BX
+	VMOVUPS      256(SI), Y12
+	VMOVUPS      288(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	CMPQ         DI, $0x05
+	JE           summed16
+	MOVQ         40(CX), BX
+	VMOVUPS      320(SI), Y12
+	VMOVUPS      352(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	CMPQ         DI, $0x06
+	JE           summed16
+	MOVQ         48(CX), BX
+	VMOVUPS      384(SI), Y12
+	VMOVUPS      416(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	CMPQ         DI, $0x07
+	JE           summed16
+	MOVQ         56(CX), BX
+	VMOVUPS      448(SI), Y12
+	VMOVUPS      480(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+
+summed16:
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JE           skip18
+	SUBQ         DI, 16(SP)
+	JNE          skip19
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       256(R14), Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VPADDD       288(R14), Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	JMP          done17
+
+skip19:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VPADDD       256(R14), Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPMADDUBSW   Y12, Y14, Y2
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VPADDD       288(R14), Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	VPMADDUBSW   Y13, Y14, Y3
+	ADDQ         $0x00000040, R15
+	JMP          chunk15
+
+skip18:
+	SUBQ     DI, 16(SP)
+	JNE      skip20
+	VPSUBW   (R15), Y0, Y0
+	VPMADDWD Y15, Y0, Y0
+	VMOVUPS  Y0, (R14)
+	VPSUBW   32(R15), Y1, Y1
+	VPMADDWD Y15, Y1, Y1
+	VMOVUPS  Y1, 32(R14)
+	VPSUBW   (R15), Y2, Y2
+	VPMADDWD Y15, Y2, Y2
+	VMOVUPS  Y2, 256(R14)
+	VPSUBW   32(R15), Y3, Y3
+	VPMADDWD Y15, Y3, Y3
+	VMOVUPS  Y3, 288(R14)
+	JMP      done17
+
+skip20:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       (R15), Y2, Y2
+	VPMADDWD     Y15, Y2, Y2
+	VMOVUPS      Y2, 256(R14)
+	VPMADDUBSW   Y12, Y14, Y2
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VPSUBW       32(R15), Y3, Y3
+	VPMADDWD     Y15, Y3, Y3
+	VMOVUPS      Y3, 288(R14)
+	VPMADDUBSW   Y13, Y14, Y3
+	ADDQ         $0x00000040, R15
+	JMP          chunk15
+
+done17:
+	MOVQ integerPanelArgs_corrections+8(AX), CX
+	JMP  check21
+
+loop22:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+	MOVBLZX (R9)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, 256(R14)(DI*4)
+
+check21:
+	DECQ CX
+	JGE  loop22
+	ADDQ $0x00000200, R14
+
+check13:
+	MOVQ (SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop14
+	JMP  check23
+
+loop24:
+	MOVQ         BX, (SP)
+	MOVQ         integerPanelArgs_rows+0(AX), CX
+	MOVQ         -8(CX)(BX*8), R8
+	ADDQ         integerPanelArgs_a+0(AX), R8
+	MOVQ         integerPanelArgs_b+0(AX), SI
+	MOVQ         integerPanelArgs_steps+0(AX), CX
+	MOVQ         integerPanelArgs_steps+8(AX), DI
+	MOVQ         DI, 24(SP)
+	MOVQ         integerPanelArgs_centres+0(AX), R15
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y0
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y1
+
+chunk25:
+	MOVQ         24(SP), DI
+	CMPQ         DI, integerPanelArgs_chunk+0(AX)
+	CMOVQGT      integerPanelArgs_chunk+0(AX), DI
+	PREFETCHT1   (DX)
+	ADDQ         $0x00000040, DX
+	CMPQ         DI, $0x01
+	JE           summed26
+	MOVQ         8(CX), BX
+	VMOVUPS      64(SI), Y12
+	VMOVUPS      96(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	CMPQ         DI, $0x02
+	JE           summed26
+	MOVQ         16(CX), BX
+	VMOVUPS      128(SI), Y12
+	VMOVUPS      160(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	CMPQ         DI, $0x03
+	JE           summed26
+	MOVQ         24(CX), BX
+	VMOVUPS      192(SI), Y12
+	VMOVUPS      224(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	CMPQ         DI, $0x04
+	JE           summed26
+	MOVQ         32(CX), BX
+	VMOVUPS      256(SI), Y12
+	VMOVUPS      288(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	CMPQ         DI, $0x05
+	JE           summed26
+	MOVQ         40(CX), BX
+	VMOVUPS      320(SI), Y12
+	VMOVUPS      352(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	CMPQ         DI, $0x06
+	JE           summed26
+	MOVQ         48(CX), BX
+	VMOVUPS      384(SI), Y12
+	VMOVUPS      416(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	CMPQ         DI, $0x07
+	JE           summed26
+	MOVQ         56(CX), BX
+	VMOVUPS      448(SI), Y12
+	VMOVUPS      480(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+
+summed26:
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	CMPQ         R15, integerPanelArgs_centres+0(AX)
+	JE           skip28
+	SUBQ         DI, 24(SP)
+	JNE          skip29
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	JMP          done27
+
+skip29:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VPADDD       (R14), Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VPADDD       32(R14), Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	ADDQ         $0x00000040, R15
+	JMP          chunk25
+
+skip28:
+	SUBQ     DI, 24(SP)
+	JNE      skip30
+	VPSUBW   (R15), Y0, Y0
+	VPMADDWD Y15, Y0, Y0
+	VMOVUPS  Y0, (R14)
+	VPSUBW   32(R15), Y1, Y1
+	VPMADDWD Y15, Y1, Y1
+	VMOVUPS  Y1, 32(R14)
+	JMP      done27
+
+skip30:
+	LEAQ         (CX)(DI*8), CX
+	IMUL3Q       $0x00000040, DI, DI
+	ADDQ         DI, SI
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Y12
+	VMOVUPS      32(SI), Y13
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       (R15), Y0, Y0
+	VPMADDWD     Y15, Y0, Y0
+	VMOVUPS      Y0, (R14)
+	VPMADDUBSW   Y12, Y14, Y0
+	ADDQ         integerPanelArgs_secondGroup+0(AX), BX
+	VBROADCASTSS (R8)(BX*1), Y14
+	VPSUBW       32(R15), Y1, Y1
+	VPMADDWD     Y15, Y1, Y1
+	VMOVUPS      Y1, 32(R14)
+	VPMADDUBSW   Y13, Y14, Y1
+	ADDQ         $0x00000040, R15
+	JMP          chunk25
+
+done27:
+	MOVQ integerPanelArgs_corrections+8(AX), CX
+	JMP  check31
+
+loop32:
+	MOVQ    integerPanelArgs_corrections+0(AX), R15
+	LEAQ    (R15)(CX*8), R15
+	MOVL    correction_step+0(R15), BX
+	MOVQ    integerPanelArgs_steps+0(AX), DI
+	MOVQ    (DI)(BX*8), BX
+	MOVBQZX correction_element+0(R15), DI
+	ADDQ    DI, BX
+	MOVBQZX correction_column+0(R15), DI
+	MOVBQSX correction_weight+0(R15), SI
+	MOVBLZX (R8)(BX*1), R15
+	IMULL   SI, R15
+	ADDL    R15, (R14)(DI*4)
+
+check31:
+	DECQ CX
+	JGE  loop32
+	ADDQ $0x00000100, R14
+
+check23:
+	MOVQ (SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(AX)
+	JLE  loop24
+	VZEROUPPER
+	RET
+
 // func subtractZerosAVX2(p *finishArgs)
 // Requires: AVX, AVX2
 TEXT ·subtractZerosAVX2(SB), NOSPLIT, $0-8

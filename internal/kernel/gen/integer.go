@@ -21,10 +21,14 @@ var (
 )
 
 func integerKernels() {
-	bothWidths(func() { integerPanel("pairedPanel", func() {}, integerTile.addPairs) })
-	bothWidths(func() { integerPanel("chunkedPanel", findCentres, integerTile.addChunks) })
-	bothWidths(func() { integerPanel("widenedPanel", func() {}, integerTile.addWidened) })
-	forEach(func() { integerPanel("dottedPanel", func() {}, integerTile.addDotted) }, vnni)
+	var whole integerTile
+	bothWidths(func() { whole.panel("pairedPanel", func() {}, integerTile.addPairs) })
+	bothWidths(func() { whole.panel("chunkedPanel", findCentres, integerTile.addChunks) })
+	bothWidths(func() { whole.panel("widenedPanel", func() {}, integerTile.addWidened) })
+	forEach(func() { whole.panel("dottedPanel", func() {}, integerTile.addDotted) }, vnni)
+	halved := integerTile{twoGroups: true}
+	halved.panel("pairedGroups", func() {}, integerTile.addPairs)
+	halved.panel("chunkedGroups", findCentres, integerTile.addChunks)
 	bothWidths(finishers)
 	bothWidths(sumTaps)
 	bothWidths(addCodes)
@@ -37,7 +41,11 @@ func integerKernels() {
 }
 
 // An integerTile is so many rows, of two vectors each. Its sums are the first registers, and the rest follow.
-type integerTile int
+type integerTile struct {
+	rows int
+	// twoGroups has the second vector multiply other bytes of A than the first.
+	twoGroups bool
+}
 
 func (integerTile) b(v int) Register  { return vec(2*tileRows + v) }
 func (integerTile) a() Register       { return vec(2*tileRows + 2) }
@@ -45,15 +53,15 @@ func (integerTile) product() Register { return vec(2*tileRows + 3) }
 
 // eachSum visits the sums, numbered in row-major order.
 func (t integerTile) eachSum(visit func(i int, sum Register)) {
-	for i := range 2 * int(t) {
+	for i := range 2 * t.rows {
 		visit(i, vec(i))
 	}
 }
 
 func storedSum(i int) Mem { return at(tileSums).Offset(i/2*sumRowBytes + i%2*vectorBytes) }
 
-// integerPanel emits the product of rows of A with one panel of bytes, given what sums a tile.
-func integerPanel(name string, prepare func(), sumTile func(integerTile)) {
+// panel emits the product of rows of A with one panel of bytes, given what sums a tile.
+func (t integerTile) panel(name string, prepare func(), sumTile func(integerTile)) {
 	function(name, "func(p *integerPanelArgs)")
 	Load(Param("p"), block)
 	prepare()
@@ -79,7 +87,8 @@ func integerPanel(name string, prepare func(), sumTile func(integerTile)) {
 			}
 			MOVQ(integerField("b"), stepOfB)
 			MOVQ(integerField("steps"), nextStep)
-			sumTile(integerTile(rows))
+			t.rows = rows
+			sumTile(t)
 			ADDQ(U32(rows*sumRowBytes), tileSums)
 		})
 	}
@@ -100,10 +109,22 @@ type multiplier func(i int, b, sum Register)
 func (t integerTile) multiplyRows(offset int, multiply multiplier) {
 	t.eachSum(func(i int, sum Register) {
 		if i%2 == 0 {
-			VBROADCASTSS(at(rowsOfA[i/2]).Idx(stepOffset, 1).Offset(offset), t.a())
+			t.broadcast(i/2, offset)
 		}
 		multiply(i, t.b(i%2), sum)
 	})
+}
+
+func (t integerTile) broadcast(row, offset int) {
+	VBROADCASTSS(at(rowsOfA[row]).Idx(stepOffset, 1).Offset(offset), t.a())
+}
+
+// multiplyGroup multiplies a step of each row by one vector of B.
+func (t integerTile) multiplyGroup(v int, multiply multiplier) {
+	for row := range t.rows {
+		t.broadcast(row, 0)
+		multiply(2*row+v, t.b(v), vec(2*row+v))
+	}
 }
 
 // stepOfBytes multiplies the step that is so many after the next.
@@ -112,7 +133,13 @@ func (t integerTile) stepOfBytes(k int, multiply multiplier) {
 	for v := range 2 {
 		VMOVUPS(at(stepOfB).Offset((2*k+v)*vectorBytes), t.b(v))
 	}
-	t.multiplyRows(0, multiply)
+	if !t.twoGroups {
+		t.multiplyRows(0, multiply)
+		return
+	}
+	t.multiplyGroup(0, multiply)
+	ADDQ(integerField("secondGroup"), stepOffset)
+	t.multiplyGroup(1, multiply)
 }
 
 // eachStep loops over the steps up to lastStep.
@@ -278,7 +305,7 @@ func (t integerTile) addCorrections() {
 		ADDQ(column, stepOffset)
 		MOVBQZX(field("column"), column)
 		MOVBQSX(field("weight"), weight)
-		for r, row := range rowsOfA[:t] {
+		for r, row := range rowsOfA[:t.rows] {
 			MOVBLZX(at(row).Idx(stepOffset, 1), R15L)
 			IMULL(ESI, R15L)
 			ADDL(R15L, at(tileSums).Idx(column, 4).Offset(r*sumRowBytes))

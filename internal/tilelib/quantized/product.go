@@ -51,13 +51,9 @@ func (w *Weights) multiplyWindows(g *tile.Graph, x *tile.Tensor, window Window, 
 // columnGrain keeps groups and panels whole, and shares from writing to one cache line.
 func (w *Weights) columnGrain(result tensor.DType) int {
 	if w.groups > 1 {
-		return w.columns * intmath.CeilDiv(kernel.SumColumns, w.columns)
+		return intmath.RoundUp(kernel.SumColumns, w.span())
 	}
 	return max(w.packing.Width, kernel.SumColumns/result.Size())
-}
-
-func (w *Weights) panelOf(column int) int {
-	return column/w.columns*w.panelsPerGroup() + column%w.columns/w.packing.Width
 }
 
 // A product is what the vertices of one have in common.
@@ -70,11 +66,11 @@ type product struct {
 
 func (p *product) run(o []tile.Operand, s share) error {
 	codes, panels, scratch := o[termOperands].Data, o[termOperands+1].Data, o[termOperands+2].Data
-	for column := s.begin[1]; column < s.end[1]; column += p.columns {
+	for column := s.begin[1]; column < s.end[1]; column += p.span() {
 		channel, own := column/p.columns*p.packing.Run, column-s.begin[1]
 		args := kernel.IntegerGemmArgs{
 			A: p.some(codes[channel*p.packing.LeftForm().Size():], s.begin[0], s.end[0]), ASigned: p.signed, AZero: scalarCode(&o[leftZeroOperand]),
-			N: min(p.columns, s.end[1]-column), IntegerPacking: p.packing, Schedules: p.schedules[p.panelOf(column):],
+			N: min(p.span(), s.end[1]-column), IntegerPacking: p.packing, Schedules: p.schedules[p.panelOf(column):],
 			B:     panels[(p.panelOf(column)-p.panelOf(s.begin[1]))*p.packing.PanelBytes():],
 			BZero: fromColumn(o[rightZeroOperand].Data, own), IntegerResult: p.result(o, own), Scratch: scratch, Progress: &o[epilogue.OutOperand],
 		}

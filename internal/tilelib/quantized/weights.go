@@ -16,7 +16,7 @@ import (
 // Weights is the constant 8-bit operand of a product or convolution, packed for the host. It serves any number of graphs.
 type Weights struct {
 	packing kernel.IntegerPacking
-	// Each group has so many columns, in panels of its own.
+	// Each group has so many columns, in panels of its own, unless the packing puts two groups in one.
 	groups, columns int
 	// panels has a row of bytes for each panel.
 	panels    *tile.Tensor
@@ -75,17 +75,40 @@ func PackFilters(g *tile.Graph, filters *tensor.Tensor, x *tile.Tensor, window W
 	return w, w.pack(g, newSource(g, filters, taps, channels, taps, channels*taps), run)
 }
 
-func (w *Weights) panelsPerGroup() int { return intmath.CeilDiv(w.columns, w.packing.Width) }
+// span returns the columns that one product of the kernel may take. Only the last has fewer.
+func (w *Weights) span() int {
+	if w.packing.TwoGroups {
+		return 2 * w.columns
+	}
+	return w.columns
+}
+
+func (w *Weights) panelsPerSpan() int { return intmath.CeilDiv(w.span(), w.packing.Width) }
+
+func (w *Weights) panelOf(column int) int {
+	return column/w.span()*w.panelsPerSpan() + column%w.span()/w.packing.Width
+}
 
 // pack takes the length of the runs that the depth is in.
 func (w *Weights) pack(g *tile.Graph, from source, run int) error {
 	w.packing = kernel.NewIntegerPacking(len(from.depths)/run, run, from.codes.DType() == tensor.Uint8)
-	panels, size := w.groups*w.panelsPerGroup(), w.packing.PanelBytes()
+	if w.groups > 1 {
+		w.packing = w.packing.ForGroups(w.columns)
+	}
+	return w.packPanels(g, from)
+}
+
+func (w *Weights) packPanels(g *tile.Graph, from source) error {
+	panels, size := w.panelOf(w.groups*w.columns-1)+1, w.packing.PanelBytes()
 	g.CheckMemory(int(min(float64(panels)*float64(size+w.packing.ScheduleBytes()), math.MaxInt/2)))
 	data := raw.Aligned(panels * size)
 	w.schedules = make([]kernel.PanelSchedule, panels)
 	if !w.fillPanels(g, data, from) {
+		twoGroups := w.packing.TwoGroups
 		w.packing = w.packing.Widened()
+		if twoGroups {
+			return w.packPanels(g, from) // they now need more
+		}
 		w.fillPanels(g, data, from)
 	}
 	if err := g.Budget().Context().Err(); err != nil {
@@ -108,9 +131,10 @@ func (w *Weights) fillPanels(g *tile.Graph, data []byte, from source) bool {
 	parallel.For(threads, func(thread int) {
 		begin, end := split.Even.Bounds(len(w.schedules), threads, thread)
 		for i := begin; i < end && ctx.Err() == nil && !refused.Load(); i++ {
-			group, column := i/w.panelsPerGroup(), i%w.panelsPerGroup()*w.packing.Width
-			src := from.codes.Bytes()[(group*w.columns+column)*from.stride:]
-			schedule, ok := w.packing.Pack(data[i*size:][:size], src, from.depths, min(w.packing.Width, w.columns-column), from.stride)
+			first, within := i/w.panelsPerSpan()*w.span(), i%w.panelsPerSpan()*w.packing.Width
+			columns := min(w.packing.Width, w.span()-within, w.groups*w.columns-first)
+			src := from.codes.Bytes()[(first+within)*from.stride:]
+			schedule, ok := w.packing.Pack(data[i*size:][:size], src, from.depths, columns, from.stride)
 			if !ok {
 				refused.Store(true)
 			}
