@@ -126,7 +126,7 @@ func constantScales(scale *ir.Value) []float64 {
 	return scales
 }
 
-// moveCodes applies to the codes an operator that only picks elements, if they come out coded as they went in.
+// moveCodes applies to the codes an operator that only picks elements.
 func moveCodes(e *editor, n *ir.Node) bool {
 	result, _ := codingOf(n, n.Outputs[0])
 	if source, c := decoded(n.Inputs[0]); c == result {
@@ -137,7 +137,16 @@ func moveCodes(e *editor, n *ir.Node) bool {
 		return false
 	}
 	source, c := decoded(main.Inputs[0])
-	return c == result && e.become(n, main, main.Op, slices.Concat(source.Inputs[:1], main.Inputs[1:])...)
+	// A window of padding alone gives the least code, which another coding would not keep the least.
+	if _, pools := main.Op.(*ops.MaxPool); c.dtype != result.dtype || pools && c != result {
+		return false
+	}
+	inputs := slices.Concat(source.Inputs[:1], main.Inputs[1:])
+	if c == result {
+		return e.become(n, main, main.Op, inputs...)
+	}
+	recode := &forms.QLinear{QLinear: ops.QLinear{Name: "QLinearIdentity", Float: &ops.Identity{}}}
+	return e.become(n, main, recode, e.add(main, main.Op, inputs...), source.Inputs[1], source.Input(2), n.Inputs[1], n.Input(2))
 }
 
 func picksElements(n *ir.Node) bool {

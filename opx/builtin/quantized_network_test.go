@@ -71,7 +71,9 @@ func (b *qdqBuilder) network() {
 	x = b.coded(b.Node("Concat", onnx.Attributes{"axis": 1}, sum, gated, leaky), 1, 50)
 	x = b.coded(b.Node("AveragePool", onnx.Attributes{"kernel_shape": []int{2, 4}, "strides": []int{3, 4}, "pads": []int{1, 0, 0, 0}, "count_include_pad": 1}, x), 1, 64)
 	x = b.coded(b.Node("Flatten", nil, x), 1, 64)
-	b.OutputOf(b.coded(b.product("Gemm", onnx.Attributes{"transB": 1}, x, 1, 70, 72*3*2), 4, 128), nil)
+	x = b.coded(b.Node("Slice", nil, x, b.constant(tensor.Vector[int64](5)), b.constant(tensor.Vector[int64](405)), b.constant(tensor.Vector[int64](1))), 0.5, 101)
+	x = b.coded(x, 1, 64)
+	b.OutputOf(b.coded(b.product("Gemm", onnx.Attributes{"transB": 1}, x, 1, 70, 400), 4, 128), nil)
 }
 
 // floatOperators names the operators that give floats once the passes have run.
@@ -168,6 +170,28 @@ func TestWindowsOfCodesAgreeWithTheSimulator(t *testing.T) {
 		for i := range want {
 			require.NoError(t, compare.Values(got[i], want[i], compare.Tolerance{}), "trial %d, output %d: %v on %v", trial, i, attrs, x.Shape())
 		}
+	}
+}
+
+// Two groups of eight share a panel on some processors, unless their weights are too large.
+func TestGroupsOfEightAgreeWithTheSimulator(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	for trial := range uint64(12) {
+		groups, channels := []int{2, 9, 20}[trial%3], []int{8, 5, 8, 252}[trial%4]
+		deviation := []float64{20, 35, 500}[r.IntN(3)]
+		filters := o.Tabulate(tensor.Int8, o.Dims(8*groups, channels, 3), func([]int) float64 {
+			return min(max(math.Round(deviation*r.NormFloat64()), -128), 127)
+		})
+		b := &qdqBuilder{Builder: onnx.NewBuilder()}
+		zero, wZero := b.constant(anyCodes(trial, tensor.Uint8)), b.constant(anyCodes(trial, tensor.Int8, 8*groups))
+		b.OutputOf(b.Node("ConvInteger", onnx.Attributes{"group": groups}, b.InputOf("x", nil), b.constant(filters), zero, wZero), nil)
+		x := anyCodes(trial, tensor.Uint8, 1, groups*channels, 3+1600/channels)
+
+		got, err := modeltest.Run(t, b.Builder, devicex.Options{Target: tile.Host(16)}, x)
+		require.NoError(t, err)
+		want, err := modeltest.Run(t, b.Builder, devicex.Options{Target: tiletest.Device(16)}, x)
+		require.NoError(t, err)
+		require.NoError(t, compare.Values(got[0], want[0], compare.Tolerance{}), "trial %d", trial)
 	}
 }
 
