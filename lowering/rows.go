@@ -44,6 +44,8 @@ func rowRoles(op ir.Op, in []*ir.Info, out ir.Shape) []role {
 		return n.qlinear(op)
 	case *forms.QLinear:
 		return n.qlinear(&op.QLinear)
+	case *forms.LookUp:
+		return firstOf(2)
 
 	case *ops.Conv, *ops.ConvTranspose, *ops.InstanceNormalization, *ops.GroupNormalization, *forms.GroupNorm:
 		return firstOf(3)

@@ -29,6 +29,7 @@ func (r *run) fuse(g *ir.Graph) {
 	}
 	if r.computesOnCodes() {
 		r.sweep(g, undescribed, fuseQuantize)
+		r.sweep(g, tabulate)
 	}
 	// Chains come last, since they hide their operators from every other rule.
 	r.sweep(g, undescribed, fuseChain)

@@ -4,6 +4,7 @@ import (
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
+	"github.com/inlay/inlay/internal/tilelib/quantized"
 	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
@@ -13,6 +14,10 @@ import (
 func init() {
 	register(func(op *ops.QLinear) opx.Opx { return qlinear{op: op} })
 	register(func(op *forms.QLinear) opx.Opx { return qlinear{op: &op.QLinear, activation: op.Activation} })
+	registerGrow(func(c *opx.Context, _ *forms.LookUp) error {
+		c.SetOut(0, quantized.LookUp(c.Graph, c.In(0), c.In(1)))
+		return nil
+	})
 }
 
 type qlinear struct {

@@ -76,8 +76,8 @@ func (b *qdqBuilder) network() {
 	b.OutputOf(b.coded(b.product("Gemm", onnx.Attributes{"transB": 1}, x, 1, 70, 400), 4, 128), nil)
 }
 
-// floatOperators names the operators that give floats once the passes have run.
-func (b *qdqBuilder) floatOperators(t *testing.T) (names []string) {
+// operatorsOf names the operators that give a type once the passes have run.
+func (b *qdqBuilder) operatorsOf(t *testing.T, dtype tensor.DType) (names []string) {
 	data, err := b.Bytes()
 	require.NoError(t, err)
 	model, err := onnx.FromBytes(data, onnx.Limits{})
@@ -86,7 +86,7 @@ func (b *qdqBuilder) floatOperators(t *testing.T) (names []string) {
 	require.NoError(t, err)
 	require.NoError(t, devicex.Rewrite(t.Context(), g, devicex.Options{Target: tile.Host(1)}))
 	for _, n := range g.Nodes {
-		if n.Outputs[0].Info.DType == tensor.Float32 {
+		if n.Outputs[0].Info.DType == dtype {
 			names = append(names, n.Op.Type().Name)
 		}
 	}
@@ -102,7 +102,7 @@ func TestQuantizedNetworkStaysInEightBits(t *testing.T) {
 				// That keeps all the codes to their type.
 				b.OutputOf(b.Node("QuantizeLinear", nil, "x", b.constant(tensor.Scalar[float32](2)), b.constant(o.Of(dtype, nil, 3))), nil)
 			}
-			require.Equal(t, []string{"DequantizeLinear"}, b.floatOperators(t))
+			require.Equal(t, []string{"DequantizeLinear"}, b.operatorsOf(t, tensor.Float32))
 			fused, err := modeltest.Open(t, b.Builder, devicex.Options{Target: tile.Host(3)})
 			require.NoError(t, err)
 			plain, err := modeltest.Open(t, b.Builder, devicex.Options{Target: tiletest.Device(2), Passes: ir.PassOptions{Disable: []string{"fuse"}}})
@@ -122,6 +122,27 @@ func TestQuantizedNetworkStaysInEightBits(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestFunctionsOfOneTensorOfCodesMakeOneTable(t *testing.T) {
+	for _, dtype := range []tensor.DType{tensor.Uint8, tensor.Int8} {
+		b := &qdqBuilder{Builder: onnx.NewBuilder(), dtype: dtype}
+		codes := b.Input("x", dtype, "rows", 300)
+		x := b.Node("DequantizeLinear", nil, codes, b.constant(tensor.Scalar[float32](0.125)), b.constant(o.Of(dtype, nil, 60)))
+		gate := b.coded(b.Node("HardSigmoid", onnx.Attributes{"alpha": 0.125}, x), 1.0/256, 0)
+		gated := b.coded(b.Node("Mul", nil, gate, x), 0.125, 40)
+		y := b.coded(b.Node("LeakyRelu", onnx.Attributes{"alpha": 0.5}, gated), 0.0625, 30)
+		// This one has two sources.
+		b.OutputOf(b.coded(b.Node("Add", nil, y, b.coded(b.Node("Transpose", nil, x), 0.25, 90)), 0.25, 64), nil)
+		require.Equal(t, []string{"LookUp", "Transpose", "QLinear", "QLinear"}, b.operatorsOf(t, dtype))
+
+		input := anyCodes(1, dtype, 300, 300)
+		got, err := modeltest.Run(t, b.Builder, devicex.Options{Target: tile.Host(3)}, input)
+		require.NoError(t, err)
+		want, err := modeltest.Run(t, b.Builder, devicex.Options{Target: tile.Host(1), Passes: ir.PassOptions{Disable: []string{"fuse"}}}, input)
+		require.NoError(t, err)
+		require.NoError(t, compare.Values(got[0], want[0], compare.Tolerance{}))
 	}
 }
 
