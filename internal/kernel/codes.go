@@ -48,8 +48,7 @@ func (f ByteForm) Fill(dst []byte, code byte, signed bool) {
 	}
 }
 
-// CodeOperator adds or multiplies two tensors of codes of one type. It rounds
-// as ONNX Runtime does, in which the result takes its zero point first.
+// CodeOperator adds or multiplies two tensors of codes of one type.
 type CodeOperator struct {
 	args       codePairArgs
 	multiplies bool
@@ -62,10 +61,13 @@ type codePairArgs struct {
 	aTerm, bTerm, scale, offset float32
 }
 
+// newCodePairArgs adds the result's zero point before rounding, which keeps close to ONNX Runtime's bits.
+// An odd one would send ties the wrong way, so its last unit is added after.
 func newCodePairArgs(result Coding, bounds Clip) codePairArgs {
-	args := codePairArgs{codeArgs: result.args(bounds), offset: result.unsignedZero()}
+	args := codePairArgs{codeArgs: result.args(bounds)}
+	args.offset = float32(args.zero &^ 1)
 	args.high += args.offset
-	args.zero = 0
+	args.zero &= 1
 	return args
 }
 

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -246,15 +247,14 @@ func TestIntegerOperatorsAndTables(t *testing.T) {
 		NewCodeSum(Coding{signed, zeros[0]}, Coding{signed, zeros[1]}, result, 0.75+1.0/1024, 0.5, Clip{Min: -100, Max: 90}).Apply(got, a, b)
 		for i := range want {
 			x := float32(byteValue(a[i], signed)-byteValue(zeros[0], signed))*(0.75+1.0/1024) + float32(byteValue(b[i], signed)-byteValue(zeros[1], signed))/2
-			zero := float32(byteValue(result.Zero, signed))
-			want[i] = wantedCode(min(max(x, -100), 90)+zero, Coding{Signed: signed})
+			want[i] = wantedCode(min(max(x, -100), 90), result)
 		}
 		require.Equal(t, want, append([]byte{}, got...), "%d sums", n)
 
 		NewCodeProduct(Coding{signed, zeros[0]}, Coding{signed, zeros[1]}, result, 3.0/256, Clip{Min: -100, Max: 90}).Apply(got, a, b)
 		for i := range want {
 			x := float32((byteValue(a[i], signed)-byteValue(zeros[0], signed))*(byteValue(b[i], signed)-byteValue(zeros[1], signed))) * 3 / 256
-			want[i] = wantedCode(min(max(x, -100), 90)+float32(byteValue(result.Zero, signed)), Coding{Signed: signed})
+			want[i] = wantedCode(min(max(x, -100), 90), result)
 		}
 		require.Equal(t, want, append([]byte{}, got...), "%d products", n)
 
@@ -265,6 +265,19 @@ func TestIntegerOperatorsAndTables(t *testing.T) {
 		}
 		LookUpCodes(got, a, table)
 		require.Equal(t, want, append([]byte{}, got...), "%d entries", n)
+	}
+}
+
+func TestIntegerOperatorsRoundTiesBeforeTheZeroPoint(t *testing.T) {
+	const repeats = 40
+	odd, ones, got := bytes.Repeat([]byte{1, 3, 5, 7}, repeats), bytes.Repeat([]byte{1}, 4*repeats), make([]byte, 4*repeats)
+	for _, result := range []Coding{{false, 10}, {false, 11}, {true, 10}, {true, 11}} {
+		plain, zero := Coding{Signed: result.Signed}, result.Zero
+		want := bytes.Repeat([]byte{zero, zero + 2, zero + 2, zero + 4}, repeats)
+		NewCodeSum(plain, plain, result, 0.5, 0, unbounded).Apply(got, odd, ones)
+		require.Equal(t, want, got, "sums for %v", result)
+		NewCodeProduct(plain, plain, result, 0.5, unbounded).Apply(got, odd, ones)
+		require.Equal(t, want, got, "products for %v", result)
 	}
 }
 
