@@ -85,14 +85,10 @@ func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile
 		s = f.with(pointwise.Mul, f.of(pointwise.Tanh, f.with(pointwise.Div, s, limit)), limit)
 	}
 	stages[ops.CappedScores] = s
-	if p.Keep != nil {
-		s = f.of(pointwise.Where, p.Keep, s, f.Scalar(s.DType(), float64(p.Fill)))
-	}
+	s = f.masked(s, p.Keep, float64(p.Fill))
 	s = f.plus(s, p.Bias)
-	if p.Causal {
-		last := f.with(pointwise.Add, f.counting(s.Dim(2)), float64(p.Past)).Unsqueeze(1)
-		s = f.of(pointwise.Where, f.of(pointwise.LessOrEqual, f.counting(s.Dim(3)), last), s, f.Scalar(s.DType(), math.Inf(-1)))
-	}
+	seen, counted := f.visibleKeys(p)
+	s = f.masked(s, seen, math.Inf(-1))
 	stages[ops.MaskedScores] = s
 	s = f.softmax(s, 3, false)
 	if p.ZeroNaN {
@@ -102,8 +98,56 @@ func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile
 		hidden := f.with(pointwise.Equal, stages[ops.MaskedScores], math.Inf(-1))
 		s = f.of(pointwise.Where, hidden, f.Scalar(s.DType(), 0), s)
 	}
+	if p.Lengths != nil || p.Window > 0 {
+		// A query may see no key, and then has no softmax.
+		s = f.masked(s, seen, 0)
+	}
 	stages[ops.SoftmaxScores] = s
+	if counted != nil {
+		// A weight of 0 would not hide a NaN.
+		p.V = f.masked(p.V, counted.Transpose(0, 1, 3, 2), 0)
+	}
 	return f.groupedProduct(s, p.V, 1), stages[stage]
+}
+
+// visibleKeys returns which keys each query sees, and which are within their sample's length.
+// Both broadcast to the scores, and are nil if that is all of them.
+func (f formula) visibleKeys(p attention.Problem) (seen, counted *tile.Tensor) {
+	if p.Lengths == nil && !p.Causal {
+		return nil, nil
+	}
+	queries, key := p.Q.Dim(2), f.counting(p.K.Dim(2))
+	past := f.Scalar(tensor.Int64, float64(p.Past))
+	if p.Lengths != nil {
+		lengths := f.alongAxis(f.as(tensor.Int64, p.Lengths), 0, 4)
+		counted = f.of(pointwise.Less, key, lengths)
+		past = f.with(pointwise.Max, f.with(pointwise.Sub, lengths, float64(queries)), 0)
+	}
+	if !p.Causal {
+		return counted, counted
+	}
+	position := f.of(pointwise.Add, f.counting(queries).Unsqueeze(1), past)
+	seen = f.both(counted, f.of(pointwise.LessOrEqual, key, position))
+	if p.Window > 0 {
+		seen = f.both(seen, f.of(pointwise.Greater, key, f.with(pointwise.Sub, position, float64(min(p.Window, math.MaxInt32)))))
+	}
+	return seen, counted
+}
+
+// masked replaces the elements of x where keep, which may be nil, is false.
+func (f formula) masked(x, keep *tile.Tensor, fill float64) *tile.Tensor {
+	if keep == nil {
+		return x
+	}
+	return f.of(pointwise.Where, keep, x, f.Scalar(x.DType(), fill))
+}
+
+// both joins a condition to a mask that may be nil.
+func (f formula) both(mask, condition *tile.Tensor) *tile.Tensor {
+	if mask == nil {
+		return condition
+	}
+	return f.of(pointwise.And, mask, condition)
 }
 
 // groupedProduct multiplies each head of a by the head of b that its group shares.
@@ -170,10 +214,7 @@ func (f formula) padKeys(mask *tile.Tensor, keys int, hidden float64) *tile.Tens
 
 // keepOnly adds a condition to a problem's boolean mask.
 func (f formula) keepOnly(p *attention.Problem, condition *tile.Tensor) {
-	if p.Keep != nil {
-		condition = f.of(pointwise.And, p.Keep, condition)
-	}
-	p.Keep = condition
+	p.Keep = f.both(p.Keep, condition)
 }
 
 func growRotaryEmbedding(f formula, op *ops.RotaryEmbedding) {

@@ -20,6 +20,9 @@ type Problem struct {
 	// Keep and Bias may be nil, and broadcast to [batch, heads, queries, keys].
 	// A score becomes Fill where Keep is false, and has Bias added.
 	Keep, Bias *tile.Tensor
+	// Lengths, which may be nil, is int32 of shape [batch] or [1], and says how many of each sample's
+	// keys count. The rest of K, V, Keep and Bias may hold anything. A sample with no keys gives zeros.
+	Lengths *tile.Tensor
 	Rules
 }
 
@@ -28,9 +31,13 @@ type Rules struct {
 	Scale, Fill float32
 	// Softcap, if it is positive, turns a score s into Softcap*tanh(s/Softcap).
 	Softcap float32
-	// Causal hides from query i the keys after Past+i.
+	// Causal hides from query i the keys after Past+i. With Lengths, the queries
+	// are the last of a sample's tokens, and max(length-queries, 0) stands for Past.
 	Causal bool
 	Past   int
+	// Window, if it is positive, also hides from causal query i the keys up to
+	// Past+i-Window. A query that then sees none gives zeros.
+	Window int
 	// ZeroNaN gives weights of 0, and not NaN, to a row that has no softmax, such as one of -Inf.
 	ZeroNaN bool
 	// ZeroHidden does that only for a row of -Inf.
@@ -46,7 +53,8 @@ const (
 	valueOperand   = keyOperand + segments
 	keepOperand    = valueOperand + segments
 	biasOperand    = keepOperand + 1
-	scratchOperand = biasOperand + 1
+	lengthsOperand = biasOperand + 1
+	scratchOperand = lengthsOperand + 1
 
 	segments = 2
 )
@@ -59,11 +67,12 @@ func Fused(g *tile.Graph, p Problem) *tile.Tensor {
 	batch, heads, queries, keys := p.Q.Dim(0), p.Q.Dim(1), p.Q.Dim(2), k.Dim(2)
 	out := g.Variable("attention", tensor.Float32, batch, queries, heads, v.Dim(3)).Transpose(0, 2, 1, 3)
 	keep, bias := broadcastMask(p.Keep, batch, heads, queries, keys), broadcastMask(p.Bias, batch, heads, queries, keys)
+	lengths := broadcastMask(p.Lengths, batch)
 	cut := keys
 	if keys > queries && !(isPlain(k) && isPlain(v)) {
 		cut -= queries
 	}
-	a := &attender{Rules: p.Rules, group: heads / k.Dim(1), keys: keys, width: k.Dim(3), valueWidth: v.Dim(3), cut: cut}
+	a := &attender{Rules: p.Rules, group: heads / k.Dim(1), queries: queries, keys: keys, width: k.Dim(3), valueWidth: v.Dim(3), cut: cut}
 	work := tile.Work{CyclesPerItem: a.cyclesPerQuery(queries), Run: a.run}
 	shares := grid.Shares(g, float64(batch*heads*queries)*work.CyclesPerItem)
 	counts := split.Balanced([]int{batch, heads, queries / leastBlockRows}, shares)
@@ -74,11 +83,15 @@ func Fused(g *tile.Graph, p Problem) *tile.Tensor {
 			}
 			return tile.In(t.Box([]int{b.Begin[0], b.Begin[1] / a.group, begin}, []int{b.End[0], intmath.CeilDiv(b.End[1], a.group), end})).Rows()
 		}
+		samples := tile.In(nil)
+		if lengths != nil {
+			samples = tile.In(lengths.Slice(0, b.Begin[0], b.End[0])).AnyStrides()
+		}
 		result := tile.Out(b.Of(out)).Rows()
 		result.Origin = slices.Clone(b.Begin)
 		b.Add(work, intmath.Product(result.Tensor.Shape()[:3]), result, tile.In(b.Of(p.Q)).Rows(),
 			segment(k, 0, cut), segment(k, cut, keys), segment(v, 0, cut), segment(v, cut, keys),
-			tile.In(b.Of(keep)).Rows(), tile.In(b.Of(bias)).Rows(), tile.Scratch(floatBytes*a.scratch(result.Tensor.Dim(2))))
+			tile.In(b.Of(keep)).Rows(), tile.In(b.Of(bias)).Rows(), samples, tile.Scratch(floatBytes*a.scratch(result.Tensor.Dim(2))))
 	})
 	return out
 }

@@ -22,7 +22,7 @@ const (
 // An attender is the vertex of Fused.
 type attender struct {
 	Rules
-	group, keys, width, valueWidth int
+	group, queries, keys, width, valueWidth int
 	// cut is where the second segment of keys begins.
 	cut int
 }
@@ -87,9 +87,9 @@ type block struct {
 	operands                 []tile.Operand
 	segments                 [segments]segment
 	batch, head, first, rows int
-	// visible is how many keys the last query can see.
-	visible int
-	scores  matrix
+	// The block's queries see no keys outside [hidden, visible).
+	hidden, visible int
+	scores          matrix
 }
 
 func (b *block) of(operand int) matrix { return rowsOf(&b.operands[operand], b.batch, b.head, b.first) }
@@ -99,17 +99,25 @@ func (a *attender) run(o []tile.Operand) error {
 	rows := a.blockRows(shape[2])
 	b := block{operands: o, scores: matrix{data: scratch, stride: a.scoreStride()}}
 	for b.batch = range shape[0] {
+		keys, past := a.keys, a.Past
+		if lengths := &o[lengthsOperand]; len(lengths.Data) > 0 {
+			keys = int(tile.Elements[int32](lengths)[b.batch*lengths.Strides[0]])
+			past = max(keys-a.queries, 0)
+		}
+		past += origin[2]
 		for b.head = range shape[1] {
 			if head := origin[1] + b.head; b.head == 0 || head%a.group == 0 {
+				b.hidden, b.visible = a.seenBy(past, shape[2], keys)
 				a.load(&b, head/a.group-origin[1]/a.group, scratch[rows*b.scores.stride:], shape[2] >= leastPackedRows)
 			}
 			for b.first = 0; b.first < shape[2]; b.first += rows {
 				b.rows = min(rows, shape[2]-b.first)
-				b.visible = a.visibleTo(origin[2] + b.first + b.rows - 1)
+				b.hidden, b.visible = a.seenBy(past+b.first, b.rows, keys)
 				o[outOperand].Tick((b.visible + 1) * (a.width + a.valueWidth))
 				biased := a.score(&b)
 				for row := range b.rows {
-					a.weigh(&b, row, a.visibleTo(origin[2]+b.first+row), biased)
+					begin, end := a.seenBy(past+b.first+row, 1, keys)
+					a.weigh(&b, row, begin, end, biased)
 				}
 				a.mix(&b)
 			}
@@ -120,11 +128,16 @@ func (a *attender) run(o []tile.Operand) error {
 
 func (a *attender) isCapped() bool { return a.Softcap > 0 }
 
-func (a *attender) visibleTo(query int) int {
-	if a.Causal {
-		return min(a.Past+query+1, a.keys)
+// seenBy returns the range of keys that some queries see, of which the first is at a position.
+func (a *attender) seenBy(position, queries, keys int) (begin, end int) {
+	if !a.Causal {
+		return 0, keys
 	}
-	return a.keys
+	end = min(position+queries, keys)
+	if a.Window > 0 {
+		begin = min(max(position+1-a.Window, 0), end)
+	}
+	return begin, end
 }
 
 // load points the block at a head of keys and values.
@@ -132,8 +145,14 @@ func (a *attender) load(b *block, head int, room []float32, packs bool) {
 	bounds := [...]int{0, a.cut, a.keys}
 	for i := range b.segments {
 		s := &b.segments[i]
-		*s = segment{bounds[i], bounds[i+1], rowsOf(&b.operands[keyOperand+i], b.batch, head, 0), rowsOf(&b.operands[valueOperand+i], b.batch, head, 0)}
-		if n := s.end - s.begin; packs && n > 0 {
+		*s = segment{begin: max(bounds[i], b.hidden), end: min(bounds[i+1], b.visible)}
+		n := s.end - s.begin
+		if n <= 0 {
+			continue
+		}
+		s.keys = rowsOf(&b.operands[keyOperand+i], b.batch, head, s.begin-bounds[i])
+		s.values = rowsOf(&b.operands[valueOperand+i], b.batch, head, s.begin-bounds[i])
+		if packs {
 			s.keys, room = pack(room, s.keys.data, a.width, n, 1, s.keys.stride)
 			s.values, room = pack(room, s.values.data, n, a.valueWidth, s.values.stride, 1)
 		}
@@ -154,7 +173,7 @@ func pack(room, src []float32, rows, columns, rowStride, columnStride int) (matr
 // score multiplies queries by keys. It reports whether it could add the bias on the way.
 func (a *attender) score(b *block) (biased bool) {
 	q, bias := b.of(queryOperand), b.of(biasOperand)
-	biased = b.segments[0].keys.panelStride > 0 && !a.isCapped() && len(b.operands[keepOperand].Data) == 0
+	biased = b.operands[outOperand].Shape[2] >= leastPackedRows && !a.isCapped() && len(b.operands[keepOperand].Data) == 0
 	for i := range b.segments {
 		s := &b.segments[i]
 		switch n := min(s.end, b.visible) - s.begin; {
@@ -181,12 +200,13 @@ func (a *attender) dots(scores, query []float32, keys matrix) {
 	}
 }
 
-// weigh turns the first n scores of a row into weights, and clears the rest.
-func (a *attender) weigh(b *block, row, n int, biased bool) {
+// weigh turns a range of a row's scores into weights, and clears the rest.
+func (a *attender) weigh(b *block, row, begin, end int, biased bool) {
 	scores := b.scores.data[row*b.scores.stride:][:b.visible]
-	clear(scores[n:])
-	scores = scores[:n]
-	if n == 0 {
+	clear(scores[min(b.segments[0].begin, begin):begin])
+	clear(scores[end:])
+	scores = scores[begin:end]
+	if begin == end {
 		return
 	}
 	if a.isCapped() {
@@ -196,7 +216,7 @@ func (a *attender) weigh(b *block, row, n int, biased bool) {
 		kernel.Mul(scores, scores, limit)
 	}
 	if keep := &b.operands[keepOperand]; len(keep.Data) > 0 {
-		for j, kept := range keep.Data[offsetOf(keep, b.batch, b.head, b.first+row):][:n] {
+		for j, kept := range keep.Data[offsetOf(keep, b.batch, b.head, b.first+row):][begin:end] {
 			if kept == 0 {
 				scores[j] = a.Fill
 			}
@@ -204,7 +224,7 @@ func (a *attender) weigh(b *block, row, n int, biased bool) {
 	}
 	if !biased {
 		if bias := b.of(biasOperand); bias.data != nil {
-			kernel.Add(scores, scores, bias.data[row*bias.stride:][:n])
+			kernel.Add(scores, scores, bias.data[row*bias.stride:][begin:end])
 		}
 	}
 	if a.ZeroHidden && !slices.ContainsFunc(scores, isVisible) {
@@ -225,11 +245,15 @@ func (a *attender) mix(b *block) {
 	args := kernel.GemmArgs{M: b.rows, N: a.valueWidth, LDA: b.scores.stride, C: out.data, LDC: out.stride, Alpha: 1}
 	for i := range b.segments {
 		s := &b.segments[i]
-		if args.K = min(s.end, b.visible) - s.begin; i > 0 && args.K <= 0 {
-			return
+		if args.K = min(s.end, b.visible) - s.begin; args.K <= 0 {
+			continue
 		}
 		args.A, args.B, args.LDB, args.PanelStride = b.scores.data[s.begin:], s.values.data, s.values.stride, max(s.values.panelStride, kernel.Panel)
 		kernel.Gemm(&args)
 		args.Residual, args.ResidualStride = out.data, out.stride
+	}
+	if args.Residual == nil {
+		args.K = 0
+		kernel.Gemm(&args)
 	}
 }
