@@ -11,7 +11,7 @@ import (
 	"github.com/inlay/inlay/ir"
 )
 
-// ErrClosed is what a Session returns after Close.
+// ErrClosed is what a Session and its States return after Close, and a State after its own.
 var ErrClosed = errors.New("the Session is closed")
 
 // UnsupportedError lists all the operators that keep a model from opening.

@@ -25,10 +25,10 @@ func (s *Session) arrange(inputs Values, state *devicex.State) (call, error) {
 	c, used := call{inputs: make([]tensor.Value, len(s.inputs))}, 0
 	symbols := symbolTable{}
 	for i, p := range s.inputs {
-		if tie := s.tieOfInput(i); tie >= 0 {
+		if tie := s.tieOfInput[i]; tie >= 0 {
 			shape, set := state.Shape(tie)
 			if !set {
-				return c, &InputError{p.Name, errors.Errorf("the state is %v, so it has no initial value: see State.Set", p.Type)}
+				return c, &InputError{p.Name, errors.Errorf("the state is %v, and the other inputs leave several of those sizes open, so it has no initial value: see State.Set", p.Type)}
 			}
 			c.clash = cmp.Or(c.clash, symbols.bind(p, shape))
 			continue

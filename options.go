@@ -25,6 +25,8 @@ type settings struct {
 	passes                    ir.PassOptions
 	outputs                   []string
 	ties                      [][2]string
+	constants                 map[string]*tensor.Tensor
+	lastPositions             []string
 	limits                    Limits
 	runs                      int
 	readsFiles                bool
@@ -76,6 +78,23 @@ func WithOutputs(names ...string) Option {
 // input, and stays on the device in between. The Session then runs through a [State].
 func WithState(input, output string) Option {
 	return func(s *settings) { s.ties = append(s.ties, [2]string{input, output}) }
+}
+
+// WithConstant fixes the value of an input, which runs then leave out. The model is simplified for it: an If
+// on a decoder's use_cache_branch becomes one branch. The Session keeps the tensor, which must not change.
+func WithConstant(input string, value *tensor.Tensor) Option {
+	return func(s *settings) {
+		if s.constants == nil {
+			s.constants = map[string]*tensor.Tensor{}
+		}
+		s.constants[input] = value
+	}
+}
+
+// WithLastPosition cuts an output down to the last index of its second-to-last axis, and spares the
+// work for the others. A decoder's logits of [batch, tokens, vocabulary] become [batch, 1, vocabulary].
+func WithLastPosition(output string) Option {
+	return func(s *settings) { s.lastPositions = append(s.lastPositions, output) }
 }
 
 // WithoutMapping has [Open] read the model's files into memory. They may then be overwritten

@@ -40,6 +40,10 @@ type Session struct {
 	// outputNamed finds the outputs. Of two with one name it has the last.
 	outputNamed map[string]int
 	ties        []devicex.Tie
+	// tieOfInput has each input's position in ties, or -1.
+	tieOfInput []int
+	// growingAxes has, for each tie, the axis along which a run extends it, or else fixedTie or replacedTie.
+	growingAxes []int
 	// turns has an entry for each run under way. It is nil if they are not bounded.
 	turns chan struct{}
 
@@ -79,6 +83,7 @@ func open(settings settings, load func(onnx.Limits) (*onnx.Model, error)) (_ *Se
 		_ = s.model.Close() // The first error is the one to report.
 		return nil, err
 	}
+	s.findGrowingAxes(s.usual.Graph())
 	if s.settings.runs > 0 {
 		s.turns = make(chan struct{}, s.settings.runs)
 	}
@@ -92,7 +97,12 @@ func (s *Session) compile(ctx context.Context, v variant) (_ *devicex.Devicex, e
 	if missing := s.model.Unsupported(); len(missing) > 0 {
 		return nil, &UnsupportedError{Source: s.model.Source, Operators: missing}
 	}
-	graph, err := s.model.Graph(ctx, onnx.GraphOptions{DistinctSymbols: v.distinctSymbols, Outputs: s.settings.outputs, Overridden: v.overridden})
+	if err := s.checkConstants(); err != nil {
+		return nil, err
+	}
+	graph, err := s.model.Graph(ctx, onnx.GraphOptions{
+		DistinctSymbols: v.distinctSymbols, Outputs: s.settings.outputs, Overridden: v.overridden, Constants: s.settings.constants,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -100,6 +110,9 @@ func (s *Session) compile(ctx context.Context, v variant) (_ *devicex.Devicex, e
 	if !v.isUsual() {
 		passes.Dump = nil
 	} else if err := s.describe(graph); err != nil {
+		return nil, err
+	}
+	if err := s.keepLastPositions(graph); err != nil {
 		return nil, err
 	}
 	device, err := devicex.New(ctx, graph, devicex.Options{
@@ -127,9 +140,11 @@ func (s *Session) contain(err *error) {
 	}
 }
 
-func (s *Session) describe(graph *ir.Graph) (err error) {
+func (s *Session) describe(graph *ir.Graph) error {
 	for _, p := range s.model.Inputs {
-		s.inputs = append(s.inputs, Port{p.Name, p.Info})
+		if s.settings.constants[p.Name] == nil {
+			s.inputs = append(s.inputs, Port{p.Name, p.Info})
+		}
 	}
 	for i, name := range s.settings.outputs {
 		s.outputs = append(s.outputs, Port{name, graph.Outputs[i].Info.Type()})
@@ -140,8 +155,8 @@ func (s *Session) describe(graph *ir.Graph) (err error) {
 		}
 	}
 	s.outputNamed = positions(s.outputs)
-	s.ties, err = s.resolveTies()
-	return err
+	s.declareLastPositions()
+	return s.resolveTies()
 }
 
 func positions(ports []Port) map[string]int {
@@ -164,7 +179,7 @@ func (s *Session) DefaultedInputs() []Port {
 
 // Inputs describes what a run must be given, in the model's order. Inputs that have an initializer, or are tied to state, are left out.
 func (s *Session) Inputs() []Port {
-	return without(s.inputs, func(i int) bool { return s.tieOfInput(i) >= 0 })
+	return without(s.inputs, func(i int) bool { return s.tieOfInput[i] >= 0 })
 }
 
 // Outputs describes what a run returns, in the model's order. Outputs tied to state are left out.

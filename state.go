@@ -2,12 +2,10 @@ package inlay
 
 import (
 	"context"
-	"slices"
 
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/devicex"
-	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -21,10 +19,12 @@ type State struct {
 	session *Session
 	values  *devicex.State
 	turn    chan struct{}
+	closed  bool
 }
 
-// NewState starts a stream. An input whose declared sizes are all fixed starts
-// as zeros. Any other needs [State.Set] before the first run.
+// NewState starts a stream. A key/value cache starts empty, and any other input as zeros. Sizes that the
+// model leaves open, such as the batch, are those of the same name in the first run's inputs. Where that
+// leaves one size open it is 0, and where it leaves more the input needs [State.Set] before the first run.
 func (s *Session) NewState() (*State, error) {
 	s.life.RLock()
 	defer s.life.RUnlock()
@@ -32,23 +32,37 @@ func (s *Session) NewState() (*State, error) {
 		return nil, ErrClosed
 	}
 	state := &State{session: s, values: s.usual.NewState(), turn: make(chan struct{}, 1)}
+	state.start(nil)
+	return state, nil
+}
+
+// start gives the ties that have no value their first, as far as some inputs settle it, and lists them.
+func (st *State) start(inputs Values) (started []int) {
+	s := st.session
 	for i, tie := range s.ties {
-		if declared := s.inputs[tie.Input].Type; declared.IsConcrete() {
-			shape, _ := declared.Shape.Ints()
-			state.values.SetZeros(i, declared.DType, shape)
+		if _, set := st.values.Shape(i); set {
+			continue
+		}
+		if shape, ok := s.firstShape(i, inputs); ok {
+			st.values.SetZeros(i, s.inputs[tie.Input].Type.DType, shape)
+			started = append(started, i)
 		}
 	}
-	return state, nil
+	return started
 }
 
 // take waits for the state's turn. The caller must then call done.
 func (st *State) take(ctx context.Context) error {
 	select {
 	case st.turn <- struct{}{}:
-		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if st.closed || st.session.closed.Load() {
+		st.done()
+		return ErrClosed
+	}
+	return nil
 }
 
 func (st *State) done() { <-st.turn }
@@ -73,7 +87,106 @@ func (st *State) run(ctx context.Context, inputs, outputs Values, profile *devic
 		return nil, err
 	}
 	defer st.done()
-	return st.session.run(ctx, inputs, outputs, devicex.RunOptions{State: st.values, Profile: profile})
+	started := st.start(inputs)
+	outputs, err := st.session.run(ctx, inputs, outputs, devicex.RunOptions{State: st.values, Profile: profile})
+	if err != nil || profile != nil {
+		for _, tie := range started {
+			st.values.Unset(tie)
+		}
+	}
+	return outputs, err
+}
+
+// Tied lists the inputs whose values the State holds, in the order of the calls of [WithState].
+func (st *State) Tied() []string {
+	names := make([]string, len(st.session.ties))
+	for i, tie := range st.session.ties {
+		names[i] = st.session.inputs[tie.Input].Name
+	}
+	return names
+}
+
+// Reset makes the State as it was when it was new.
+func (st *State) Reset(ctx context.Context) error {
+	if err := st.take(ctx); err != nil {
+		return err
+	}
+	defer st.done()
+	st.forget()
+	st.start(nil)
+	return nil
+}
+
+func (st *State) forget() {
+	for tie := range st.session.ties {
+		st.values.Unset(tie)
+	}
+}
+
+// Truncate keeps the first entries of every cache, as if no more tokens had been fed. It copies nothing.
+// It fails, and changes nothing, if a cache is shorter or if runs change a value other than by extending it.
+func (st *State) Truncate(ctx context.Context, length int) error {
+	if err := st.take(ctx); err != nil {
+		return err
+	}
+	defer st.done()
+	if length < 0 {
+		return errors.Errorf("a cache cannot have %d entries", length)
+	}
+	s := st.session
+	for tie, axis := range s.growingAxes {
+		name, held := s.inputs[s.ties[tie].Input].Name, 0
+		if shape, set := st.values.Shape(tie); set && axis >= 0 {
+			held = shape[axis]
+		}
+		switch {
+		case axis == replacedTie:
+			return &InputError{name, errors.New("runs do not only extend it, so it cannot be truncated: use Clone or Reset")}
+		case axis >= 0 && held < length:
+			return &InputError{name, errors.Errorf("it has %d entries, so %d cannot be kept", held, length)}
+		}
+	}
+	for tie, axis := range s.growingAxes {
+		if _, set := st.values.Shape(tie); set && axis >= 0 {
+			st.values.Truncate(tie, axis, length)
+		}
+	}
+	return nil
+}
+
+// Clone returns a State with copies of the values, which goes on apart from this one.
+func (st *State) Clone(ctx context.Context) (*State, error) {
+	if err := st.take(ctx); err != nil {
+		return nil, err
+	}
+	defer st.done()
+	clone, err := st.session.NewState()
+	if err != nil {
+		return nil, err
+	}
+	for tie := range st.session.ties {
+		if _, set := st.values.Shape(tie); !set {
+			continue
+		}
+		value, err := st.values.Get(ctx, tie)
+		if st.session.closed.Load() {
+			return nil, ErrClosed
+		} else if err != nil {
+			return nil, err
+		}
+		clone.values.Set(tie, value)
+	}
+	return clone, nil
+}
+
+// Close waits for a run under way, and gives back the State's memory. Later calls return [ErrClosed].
+// A State that is not closed gives it back when it is garbage collected.
+func (st *State) Close() error {
+	st.turn <- struct{}{}
+	defer st.done()
+	st.closed = true
+	st.forget()
+	return nil
 }
 
 // Set gives a tied input a copy of a value.
@@ -102,15 +215,14 @@ func (st *State) Get(ctx context.Context, input string) (value *tensor.Tensor, e
 func (st *State) with(ctx context.Context, input string, do func(tie int, declared *ir.Info) error) error {
 	s := st.session
 	position := portNamed(s.inputs, input)
-	tie := s.tieOfInput(position)
-	if tie < 0 {
+	if position < 0 || s.tieOfInput[position] < 0 {
 		return &InputError{input, errors.New("it is not tied to an output: see WithState")}
 	}
 	if err := st.take(ctx); err != nil {
 		return err
 	}
 	defer st.done()
-	err := do(tie, s.inputs[position].Type)
+	err := do(s.tieOfInput[position], s.inputs[position].Type)
 	switch {
 	case s.closed.Load():
 		return ErrClosed
@@ -118,41 +230,4 @@ func (st *State) with(ctx context.Context, input string, do func(tie int, declar
 		return &InputError{input, err}
 	}
 	return err
-}
-
-func (s *Session) tieOfInput(input int) int {
-	return slices.IndexFunc(s.ties, func(t devicex.Tie) bool { return t.Input == input })
-}
-
-func portNamed(ports []Port, name string) int {
-	return slices.IndexFunc(ports, func(p Port) bool { return p.Name == name })
-}
-
-func findPort(ports []Port, role, name string) (int, error) {
-	if i := portNamed(ports, name); i >= 0 {
-		return i, nil
-	}
-	return 0, errors.Errorf("the model has no %s %q to tie to state%s", role, name, suggest.Among(name, portNames(ports)))
-}
-
-func (s *Session) resolveTies() ([]devicex.Tie, error) {
-	var ties []devicex.Tie
-	for _, names := range s.settings.ties {
-		input, err := findPort(s.inputs, "input", names[0])
-		if err != nil {
-			return nil, err
-		}
-		output, err := findPort(s.outputs, "output", names[1])
-		if err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(ties, func(t devicex.Tie) bool { return t.Input == input }) {
-			return nil, errors.Errorf("input %q is tied to two outputs", names[0])
-		}
-		if declared := s.inputs[input].Type; declared.Kind > ir.KindTensor || declared.DType == tensor.String {
-			return nil, errors.Errorf("input %q is %v, but state must be a tensor of numbers", names[0], declared)
-		}
-		ties = append(ties, devicex.Tie{Input: input, Output: output})
-	}
-	return ties, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/lowering"
 	"github.com/inlay/inlay/tensor"
@@ -66,6 +67,32 @@ func (s *State) evict(tie int, value *tensor.Tensor) {
 func (s *State) SetZeros(tie int, dtype tensor.DType, shape []int) {
 	s.evict(tie, nil)
 	s.streams[tie] = stream{dtype: dtype, shape: shape, capacity: shape}
+}
+
+// Unset forgets the value of a tie, and gives back its memory.
+func (s *State) Unset(tie int) {
+	s.evict(tie, nil)
+	s.streams[tie] = stream{}
+}
+
+// Truncate shortens the value of a tie along an axis. It panics if that is shorter already.
+func (s *State) Truncate(tie, axis, length int) {
+	v := &s.streams[tie]
+	if length < 0 || length > v.shape[axis] {
+		panic(errors.Errorf("devicex: shape %v has no %d entries along axis %d", v.shape, length, axis))
+	}
+	shape := slices.Clone(v.shape)
+	shape[axis] = length
+	if v.offDevice != nil {
+		kept, _ := tensor.Zeros(v.dtype, shape...) // it is no larger than a tensor that exists
+		rows := intmath.Product(shape[:axis])
+		entry := intmath.Product(shape[axis+1:]) * v.dtype.Size()
+		for row := range rows {
+			copy(kept.Bytes()[row*length*entry:][:length*entry], v.offDevice.Bytes()[row*v.shape[axis]*entry:])
+		}
+		v.offDevice = kept
+	}
+	v.shape = shape
 }
 
 // Shape returns the shape of the value of a tie, if that is set.

@@ -14,6 +14,7 @@ import (
 	"github.com/inlay/inlay/onnx/internal/upgrade"
 	"github.com/inlay/inlay/onnx/internal/wire"
 	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/tensor"
 )
 
 // GraphOptions says how to import a model.
@@ -26,6 +27,8 @@ type GraphOptions struct {
 	Outputs []string
 	// Overridden names some of [Model.Defaulted]. They become the graph's last inputs, in this order.
 	Overridden []string
+	// Constants has the values of some of [Model.Inputs], which the graph then lacks. Their types are not checked.
+	Constants map[string]*tensor.Tensor
 }
 
 // Graph imports the model. Each call gives a graph of its own; they share their tensors.
@@ -74,10 +77,19 @@ func (m *Model) importGraph(ctx context.Context, options GraphOptions) (*ir.Grap
 	if err != nil {
 		return nil, err
 	}
-	if err := s.fill(g, dim, outputs); err != nil {
+	for name, value := range options.Constants {
+		s.values[name] = s.newConstant(name, value, false)
+	}
+	if err := s.fill(withoutInputs(g, options.Constants), dim, outputs); err != nil {
 		return nil, err
 	}
 	return s.target.Graph, nil
+}
+
+func withoutInputs(g *wire.GraphProto, fixed map[string]*tensor.Tensor) *wire.GraphProto {
+	rest := *g
+	rest.Input = slices.DeleteFunc(slices.Clone(g.Input), func(x *wire.ValueInfoProto) bool { return fixed[x.GetName()] != nil })
+	return &rest
 }
 
 func valueNames(list []*wire.ValueInfoProto) []string {

@@ -83,8 +83,6 @@ func TestStateGrowsByAppending(t *testing.T) {
 		step := func(begin, end, pick int) (inlay.Values, error) {
 			return state.Run(t.Context(), inlay.Values{"new": columns(begin, end), "i": tensor.Scalar(int64(pick))})
 		}
-		_, err := step(0, 1, 0)
-		require.ErrorContains(t, err, "no initial value")
 		require.NoError(t, state.Set(t.Context(), "past", columns(0, 0)))
 		for length := 0; length < 40; length += 1 + length%3 {
 			end := length + 1 + length%3
