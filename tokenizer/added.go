@@ -25,6 +25,8 @@ type addedTokens struct {
 	byContent            map[string]*addedToken
 	byID                 map[int64]*addedToken
 	verbatim, normalized tokenFinder
+	// These find only special tokens: all as the file spells them, and those that are looked for in normalised text.
+	special, specialOnceNormalized tokenFinder
 }
 
 // newAddedTokens numbers new tokens from the end of the vocabulary, as the library does whatever ids the file gives.
@@ -46,21 +48,31 @@ func newAddedTokens(list []addedToken, v *vocabulary, normalize pieceNormalizer)
 		if token.Normalized {
 			token.spelling = normalize(piece{text: token.Content}).text
 		}
-		if err := checkLength("an added token", len(token.spelling), longestToken); err != nil {
+		if err := checkLength("an added token", max(len(token.Content), len(token.spelling)), longestToken); err != nil {
 			return nil, err
 		}
 		a.byContent[token.Content], a.byID[token.id] = &token, &token
 	}
 	for _, listed := range list {
-		switch token := a.byContent[listed.Content]; {
-		case token == nil || token.spelling == "":
-		case token.Normalized:
-			a.normalized.add(token)
-		default:
-			a.verbatim.add(token)
+		if token := a.byContent[listed.Content]; token != nil && token.spelling != "" {
+			a.lookFor(token)
 		}
 	}
 	return a, nil
+}
+
+func (a *addedTokens) lookFor(token *addedToken) {
+	if token.Normalized {
+		a.normalized.add(token, token.spelling)
+	} else {
+		a.verbatim.add(token, token.spelling)
+	}
+	if token.Special {
+		a.special.add(token, token.Content)
+	}
+	if token.Special && token.Normalized {
+		a.specialOnceNormalized.add(token, token.spelling)
+	}
 }
 
 // A tokenFinder finds the leftmost of its tokens, and of those the longest.
@@ -70,14 +82,14 @@ type tokenFinder struct {
 	lengths [256][]int
 }
 
-func (f *tokenFinder) add(token *addedToken) {
+func (f *tokenFinder) add(token *addedToken, spelling string) {
 	if f.bySpelling == nil {
 		f.bySpelling = map[string]*addedToken{}
 	}
-	f.bySpelling[token.spelling] = token
-	lengths := &f.lengths[token.spelling[0]]
-	if i, found := slices.BinarySearch(*lengths, len(token.spelling)); !found {
-		*lengths = slices.Insert(*lengths, i, len(token.spelling))
+	f.bySpelling[spelling] = token
+	lengths := &f.lengths[spelling[0]]
+	if i, found := slices.BinarySearch(*lengths, len(spelling)); !found {
+		*lengths = slices.Insert(*lengths, i, len(spelling))
 	}
 }
 

@@ -29,6 +29,8 @@ type Options struct {
 	// Literal encodes a special token that is spelt out in the text, such as <|im_end|>, as ordinary text.
 	// Set it for text from someone whom you do not trust.
 	Literal bool
+	// Escaped says that parts of the text came from [Tokenizer.Escape].
+	Escaped bool
 	// MaxTokens, if it is positive, cuts the end off the text so that no more ids result. Of a pair, the longer is cut first.
 	MaxTokens int
 }
@@ -54,7 +56,7 @@ func (t *Tokenizer) encodeInto(layout template, options Options, texts ...string
 	}
 	var sequences [2][]int64
 	for i, text := range texts {
-		if sequences[i], err = t.encodeText(text, options.Literal); err != nil {
+		if sequences[i], err = t.encodeText(text, options); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -78,21 +80,28 @@ type piece struct {
 
 func (p piece) slice(begin, end int) piece { return piece{p.text[begin:end], p.leads && begin == 0} }
 
+var errNotUTF8 = errors.New("the text is not valid UTF-8")
+
 // encodeText finds the added tokens, before and after normalising, and has the model encode the words between them.
-func (t *Tokenizer) encodeText(text string, literal bool) (ids []int64, err error) {
+func (t *Tokenizer) encodeText(text string, options Options) (ids []int64, err error) {
 	if !utf8.ValidString(text) {
-		return nil, errors.New("the text is not valid UTF-8")
+		return nil, errNotUTF8
 	}
 	defer recoverFailure(&err)
 	token := func(id int64) { ids = append(ids, id) }
 	appendWord := t.model.appendIDs
-	if literal {
+	if options.Literal || options.Escaped {
 		appendWord = t.appendLiteral
 	}
 	word := func(p piece) { ids = appendWord(ids, p.text) }
-	normalized := func(p piece) { t.preTokenize(p, word) }
-	t.added.verbatim.split(piece{text, true}, literal, token, func(p piece) {
-		t.added.normalized.split(t.normalize(p), literal, token, normalized)
+	normalized := func(p piece) {
+		if options.Escaped {
+			p.text = unescaper.Replace(p.text)
+		}
+		t.preTokenize(p, word)
+	}
+	t.added.verbatim.split(piece{text, true}, options.Literal, token, func(p piece) {
+		t.added.normalized.split(t.normalize(p), options.Literal, token, normalized)
 	})
 	return ids, nil
 }
