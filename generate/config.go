@@ -1,0 +1,127 @@
+package generate
+
+import (
+	"cmp"
+	"encoding/json"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+
+	"github.com/pkg/errors"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	modelConfig      = "config.json"
+	generationConfig = "generation_config.json"
+	genaiConfig      = "genai_config.json"
+)
+
+// config is what a folder's JSON files say.
+type config struct {
+	tokenConfig
+	context contextLimit
+	// decoderFile and headSize are set only by onnxruntime-genai's builder.
+	decoderFile string
+	headSize    int
+}
+
+// tokenConfig is the part of generation_config.json that says which tokens a model needs, and not how to search.
+type tokenConfig struct {
+	EOS           idList    `json:"eos_token_id"`
+	DecoderStart  *int64    `json:"decoder_start_token_id"`
+	BOS           *int64    `json:"bos_token_id"`
+	ForcedBOS     *int64    `json:"forced_bos_token_id"`
+	Suppress      []int64   `json:"suppress_tokens"`
+	BeginSuppress []int64   `json:"begin_suppress_tokens"`
+	BadWords      [][]int64 `json:"bad_words_ids"`
+
+	Languages           map[string]int64 `json:"lang_to_id"`
+	Tasks               map[string]int64 `json:"task_to_id"`
+	NoTimestamps        *int64           `json:"no_timestamps_token_id"`
+	MaxInitialTimestamp *int64           `json:"max_initial_timestamp_index"`
+}
+
+// An idList is written as a list, or as one number.
+type idList []int64
+
+func (l *idList) UnmarshalJSON(data []byte) error {
+	var id *int64
+	if json.Unmarshal(data, &id) == nil && id != nil {
+		*l = idList{*id}
+		return nil
+	}
+	return json.Unmarshal(data, (*[]int64)(l))
+}
+
+// A contextLimit is the most tokens that a model takes, and where its folder says so.
+type contextLimit struct {
+	tokens int
+	source string
+}
+
+// contextKeys are the names that families of models have for their context.
+var contextKeys = []string{"max_target_positions", "max_position_embeddings", "n_positions", "max_seq_len"}
+
+func readConfig(folder string) (*config, error) {
+	var genai struct {
+		Model *struct {
+			EOS           idList `json:"eos_token_id"`
+			ContextLength int    `json:"context_length"`
+			Decoder       struct {
+				Filename string
+				HeadSize int `json:"head_size"`
+			}
+		}
+	}
+	var sizes map[string]any
+	c := new(config)
+	// As in transformers, config.json speaks for what generation_config.json does not have.
+	err := cmp.Or(readJSON(folder, genaiConfig, &genai), readJSON(folder, modelConfig, &sizes, &c.tokenConfig), readJSON(folder, generationConfig, &c.tokenConfig))
+	if err != nil {
+		return nil, err
+	}
+	if m := genai.Model; m != nil {
+		c.EOS = append(c.EOS, m.EOS...)
+		c.decoderFile, c.headSize = m.Decoder.Filename, m.Decoder.HeadSize
+		if m.ContextLength > 0 {
+			c.context = contextLimit{m.ContextLength, "context_length in " + genaiConfig}
+			return c, nil
+		}
+	}
+	if sizes == nil && genai.Model == nil {
+		return nil, errors.Errorf("%s has neither %s nor %s: copy it there, or %s", folder, modelConfig, genaiConfig, exportAdvice)
+	}
+	c.context = findContext(sizes)
+	return c, nil
+}
+
+func findContext(sizes map[string]any) contextLimit {
+	for _, key := range contextKeys {
+		if n, _ := sizes[key].(float64); n >= 1 {
+			return contextLimit{int(min(n, math.MaxInt32)), key + " in " + modelConfig}
+		}
+	}
+	if text, ok := sizes["text_config"].(map[string]any); ok {
+		return findContext(text)
+	}
+	return contextLimit{math.MaxInt32, "the most that is supported"}
+}
+
+// readJSON leaves the targets as they are if there is no such file.
+func readJSON(folder, name string, targets ...any) error {
+	path := filepath.Join(folder, name)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	for _, target := range targets {
+		err = cmp.Or(err, json.Unmarshal(data, target))
+	}
+	return errors.WithMessage(err, path)
+}

@@ -1,0 +1,74 @@
+package generate
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/inlay/inlay/tokenizer"
+)
+
+// A textBuilder turns tokens into text that ends before the first stop string.
+type textBuilder struct {
+	stream *tokenizer.Stream
+	stops  []string
+	text   strings.Builder
+	// released counts the bytes that have been returned. The rest may be the start of a stop string.
+	released int
+	stopped  bool
+}
+
+// follow makes the text continue a prompt, so that a tokeniser that drops the space before a first word keeps it.
+func (b *textBuilder) follow(prompt []int64) error {
+	for _, id := range prompt[max(len(prompt)-utf8.UTFMax, 0):] {
+		if _, err := b.stream.Add(id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// add returns the text that is certain after one more token.
+func (b *textBuilder) add(id int64) (string, error) {
+	more, err := b.stream.Add(id)
+	return b.release(more, false), err
+}
+
+// flush returns the text that was held back.
+func (b *textBuilder) flush() (string, error) {
+	if b.stopped {
+		return "", nil
+	}
+	more, err := b.stream.Flush()
+	return b.release(more, true), err
+}
+
+func (b *textBuilder) release(more string, isLast bool) string {
+	b.text.WriteString(more)
+	held := b.text.String()[b.released:]
+	end := len(held)
+	for _, stop := range b.stops {
+		if at := strings.Index(held, stop); at >= 0 {
+			end, b.stopped = min(end, at), true
+		}
+	}
+	if !b.stopped && !isLast {
+		end = b.startOfStop(held)
+	}
+	b.released += end
+	return held[:end]
+}
+
+// startOfStop returns the first place from which the rest of a text begins a stop string, or else its length.
+func (b *textBuilder) startOfStop(text string) int {
+	for at := range text {
+		for _, stop := range b.stops {
+			if strings.HasPrefix(stop, text[at:]) {
+				return at
+			}
+		}
+	}
+	return len(text)
+}
+
+// String returns all the text that has been released.
+func (b *textBuilder) String() string { return b.text.String()[:b.released] }
