@@ -89,16 +89,17 @@ func (t *Tokenizer) encodeText(text string, options Options) (ids []int64, err e
 	}
 	defer recoverFailure(&err)
 	token := func(id int64) { ids = append(ids, id) }
-	appendWord := t.model.appendIDs
-	if options.Literal || options.Escaped {
-		appendWord = t.appendLiteral
-	}
-	word := func(p piece) { ids = appendWord(ids, p.text) }
+	word := func(p piece) { ids = t.model.appendIDs(ids, p.text) }
+	literalWord := func(p piece) { ids = t.appendLiteral(ids, p.text) }
 	normalized := func(p piece) {
-		if options.Escaped {
-			p.text = unescaper.Replace(p.text)
+		switch {
+		case options.Escaped && strings.Contains(p.text, mark):
+			t.preTokenize(piece{unescaper.Replace(p.text), p.leads}, literalWord)
+		case options.Literal:
+			t.preTokenize(p, literalWord)
+		default:
+			t.preTokenize(p, word)
 		}
-		t.preTokenize(p, word)
 	}
 	t.added.verbatim.split(piece{text, true}, options.Literal, token, func(p piece) {
 		t.added.normalized.split(t.normalize(p), options.Literal, token, normalized)

@@ -87,6 +87,8 @@ func (t *Template) render(m *meter, messages []jinja.Value) (prompt string, err 
 	variables["add_generation_prompt"] = jinja.NewBool(true)
 	variables["tools"] = jinja.None()
 	variables["documents"] = jinja.None()
+	variables["dict"] = jinja.NewCallable("dict", newDict)
+	variables["namespace"] = variables["dict"]
 	prompt, err = t.program.RenderValues(variables)
 	m.fit(float64(len(prompt)))
 	return prompt, err

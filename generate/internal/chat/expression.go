@@ -212,7 +212,7 @@ func (r *rewriter) member(value string) string {
 	}
 	name := r.name()
 	if r.peek(0) != "(" {
-		return value + "." + name
+		return operation("item", "$0."+name, value)
 	}
 	return r.apply("method", "."+name, r.arguments(value))
 }

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -31,7 +32,7 @@ type function struct {
 var functions = map[string]function{
 	"set":    {shallow: true, borrows: true},
 	"is":     {shallow: true},
-	"item":   {shallow: true, borrows: true},
+	"item":   {shallow: true, borrows: true, prepare: checkItem},
 	"unpack": {shallow: true, borrows: true, prepare: checkUnpacking},
 	"slice":  {shallow: true, prepare: resolveBounds},
 	"for":    {borrows: true, prepare: spread},
@@ -53,6 +54,8 @@ var functions = map[string]function{
 	".rstrip":     {positional: 1, compute: stripper(strings.TrimRightFunc)},
 	".startswith": {positional: 1, compute: matcher(strings.HasPrefix)},
 	".endswith":   {positional: 1, compute: matcher(strings.HasSuffix)},
+	".capitalize": {compute: capitalize},
+	".title":      {compute: title},
 	".find":       {positional: 1, compute: find},
 	".split":      {positional: 2, compute: split},
 
@@ -101,10 +104,39 @@ func toText(_ *meter, operands []jinja.Value) {
 			operands[i] = jinja.NewString("")
 		case v.IsNone() || v.IsBool() || v.IsInt():
 			operands[i] = jinja.NewString(v.String())
+		case v.IsFloat():
+			operands[i] = jinja.NewString(formatFloat(v.AsFloat()))
 		case !v.IsString():
-			failf("printing %.40s is not supported, only strings, integers, booleans and none", v)
+			failf("printing %.40s is not supported, only strings, numbers, booleans and none", v)
 		}
 	}
+}
+
+// checkItem keeps the library from reading a name as an index.
+func checkItem(_ *meter, operands []jinja.Value) {
+	if operands[0].IsUndefined() {
+		failf("it takes a part of something that is undefined")
+	}
+	if len(operands) > 1 && !operands[0].IsDict() && !operands[1].IsInt() {
+		operands[0] = jinja.None()
+	}
+}
+
+// newDict stands for dict and namespace. The library's ignore a dictionary to start from, and order keywords at random.
+func newDict(args []jinja.Value, keywords map[string]jinja.Value) (jinja.Value, error) {
+	result := jinja.NewDict()
+	for _, arg := range args {
+		if !arg.IsDict() {
+			failf("a dictionary is needed, not %.40s", arg)
+		}
+		for _, key := range arg.AsDict().Keys {
+			result.AsDict().Set(key, arg.AsDict().Data[key])
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(keywords)) {
+		result.AsDict().Set(key, keywords[key])
+	}
+	return result, nil
 }
 
 func preparePrint(m *meter, operands []jinja.Value) {

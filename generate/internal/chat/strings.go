@@ -1,8 +1,11 @@
 package chat
 
 import (
+	"math"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/ardanlabs/jinja"
@@ -31,6 +34,34 @@ func matcher(has func(s, affix string) bool) func(*meter, []jinja.Value) jinja.V
 		}
 		return jinja.NewBool(slices.ContainsFunc(affixes, func(affix jinja.Value) bool { return has(text(operands[0]), text(affix)) }))
 	}
+}
+
+func capitalize(_ *meter, operands []jinja.Value) jinja.Value {
+	s := text(operands[0])
+	_, first := utf8.DecodeRuneInString(s)
+	return jinja.NewString(strings.ToTitle(s[:first]) + strings.ToLower(s[first:]))
+}
+
+func title(_ *meter, operands []jinja.Value) jinja.Value {
+	inWord := false
+	return jinja.NewString(strings.Map(func(r rune) rune {
+		wanted := unicode.TitleCase
+		if inWord {
+			wanted = unicode.LowerCase
+		}
+		inWord = unicode.In(r, unicode.Lower, unicode.Upper, unicode.Title)
+		return unicode.To(wanted, r)
+	}, text(operands[0])))
+}
+
+func formatFloat(x float64) string {
+	if x != 0 && (math.Abs(x) < 1e-4 || math.Abs(x) >= 1e16) {
+		return strconv.FormatFloat(x, 'e', -1, 64)
+	}
+	if x == math.Trunc(x) {
+		return strconv.FormatFloat(x, 'f', 1, 64)
+	}
+	return strconv.FormatFloat(x, 'f', -1, 64)
 }
 
 func find(_ *meter, operands []jinja.Value) jinja.Value {
