@@ -26,3 +26,11 @@ func SaturatingAdd(total, size int) int { return total + min(size, math.MaxInt-m
 
 // Clamp converts a number from a file. Where an int has 32 bits, one too large for it stays too large to be a size or an axis.
 func Clamp(n int64) int { return int(min(max(n, math.MinInt), math.MaxInt)) }
+
+// GCD returns the greatest common divisor of two numbers that are not negative.
+func GCD(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
