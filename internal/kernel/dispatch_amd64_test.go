@@ -27,7 +27,7 @@ func TestWithoutAVX2(t *testing.T) {
 		"Gemm": TestGemmAroundTiles, "Conv": TestConvAcrossBlocks, "Pools": TestPools, "Activations": TestActivationsInPlace,
 		"Binary": TestBinary, "Reductions": TestReductionsAndAxpy, "Softmax": TestSoftmax, "Norms": TestNorms,
 		"HalfPrecision": TestHalfPrecision, "Copy": TestCopyStrided, "Sparse": TestSparseRuns,
-		"IntegerGemm": TestIntegerGemm, "BlockwiseGemm": TestBlockwiseGemm, "Quantizing": TestQuantizingConversions,
+		"IntegerGemm": TestIntegerGemm, "BlockwiseGemm": TestBlockwiseGemm, "PackedGemm": TestPackedGemm, "Quantizing": TestQuantizingConversions,
 	} {
 		t.Run(name, test)
 	}

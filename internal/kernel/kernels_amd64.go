@@ -683,6 +683,18 @@ func dotColumnsSIMD(p *blockColumnsArgs)
 func decodeColumnSIMD(p *blockColumnsArgs)
 
 //go:noescape
+func roundBlocksSIMD(p *roundBlocksArgs)
+
+//go:noescape
+func blockTileAVX2(p *blockTileArgs)
+
+//go:noescape
+func blockTileAVX512(p *blockTileArgs)
+
+//go:noescape
+func blockTileVNNI(p *blockTileArgs)
+
+//go:noescape
 func roundFloatsSIMD(dst *float32, src *float32, n int)
 
 //go:noescape
@@ -1193,5 +1205,16 @@ func quantizeFloatsSIMD(p *codeArgs, dst *byte, src *float32, n int, scale float
 		quantizeFloatsAVX512(p, dst, src, n, scale)
 	default:
 		quantizeFloatsAVX2(p, dst, src, n, scale)
+	}
+}
+
+func blockTileSIMD(p *blockTileArgs) {
+	switch {
+	case useVNNI:
+		blockTileVNNI(p)
+	case useAVX512:
+		blockTileAVX512(p)
+	default:
+		blockTileAVX2(p)
 	}
 }

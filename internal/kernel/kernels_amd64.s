@@ -61119,6 +61119,8223 @@ skip7:
 	VZEROUPPER
 	RET
 
+// func roundBlocksSIMD(p *roundBlocksArgs)
+// Requires: AVX, AVX2
+TEXT ·roundBlocksSIMD(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         roundBlocksArgs_dst+0(AX), DI
+	MOVQ         roundBlocksArgs_src+0(AX), SI
+	VBROADCASTSS splat7fffffff<>+0(SB), Y13
+	VMOVUPS      splat42fe0000<>+0(SB), X15
+	VMOVDQU      roundedOrder8<>+0(SB), X14
+	CMPQ         roundBlocksArgs_bits+0(AX), $0x04
+	JNE          skip1
+	VMOVDQU      roundedOrder4<>+0(SB), X14
+
+skip1:
+	MOVQ roundBlocksArgs_blocks+0(AX), DX
+
+repeat2:
+	MOVQ  roundBlocksArgs_blockSize+0(AX), R8
+	LEAQ  (SI)(R8*4), R8
+	VPXOR Y2, Y2, Y2
+	MOVQ  SI, R9
+
+greatest3:
+	VPAND        (R9), Y13, Y0
+	VPAND        32(R9), Y13, Y1
+	VPMAXUD      Y0, Y1, Y0
+	VPMAXUD      Y0, Y2, Y2
+	ADDQ         $0x40, R9
+	CMPQ         R9, R8
+	JB           greatest3
+	VEXTRACTI128 $0x01, Y2, X0
+	VPMAXUD      X0, X2, X2
+	VPSHUFD      $0x4e, X2, X0
+	VPMAXUD      X0, X2, X2
+	VPSHUFD      $0xb1, X2, X0
+	VPMAXUD      X0, X2, X2
+	VMAXSS       splat03800000<>+0(SB), X2, X0
+	VDIVSS       X0, X15, X0
+	VBROADCASTSS X0, Y6
+	VDIVSS       X15, X2, X5
+	VSUBSS       X2, X2, X2
+	VADDSS       X2, X5, X5
+
+run4:
+	VPXOR Y2, Y2, Y2
+	MOVQ  roundBlocksArgs_plan+runPlan_length+0(AX), CX
+
+round5:
+	VMULPS       (SI), Y6, Y0
+	VCVTPS2DQ    Y0, Y0
+	VPSUBD       Y0, Y2, Y2
+	VMULPS       32(SI), Y6, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPSUBD       Y1, Y2, Y2
+	VPACKSSDW    Y1, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSWB    X1, X0, X0
+	VPSHUFB      X14, X0, X0
+	VMOVDQU      X0, (DI)
+	ADDQ         $0x40, SI
+	ADDQ         $0x10, DI
+	SUBQ         $0x10, CX
+	JG           round5
+	VEXTRACTI128 $0x01, Y2, X0
+	VPADDD       X0, X2, X2
+	VPSHUFD      $0x4e, X2, X0
+	VPADDD       X0, X2, X2
+	VPSHUFD      $0xb1, X2, X0
+	VPADDD       X0, X2, X2
+	VMOVSS       X5, (DI)
+	VMOVD        X2, BX
+	MOVWLZX      BX, CX
+	MOVL         CX, 8(DI)
+	IMULL        roundBlocksArgs_plan+runPlan_middle+0(AX), BX
+	ANDL         roundBlocksArgs_plan+runPlan_startMask+0(AX), BX
+	MOVL         BX, 4(DI)
+	ADDQ         $0x0c, DI
+	CMPQ         SI, R8
+	JB           run4
+	DECQ         DX
+	JG           repeat2
+	VZEROUPPER
+	RET
+
+DATA splat42fe0000<>+0(SB)/8, $0x42fe000042fe0000
+DATA splat42fe0000<>+8(SB)/8, $0x42fe000042fe0000
+DATA splat42fe0000<>+16(SB)/8, $0x42fe000042fe0000
+DATA splat42fe0000<>+24(SB)/8, $0x42fe000042fe0000
+GLOBL splat42fe0000<>(SB), RODATA|NOPTR, $32
+
+DATA roundedOrder8<>+0(SB)/1, $0x00
+DATA roundedOrder8<>+1(SB)/1, $0x01
+DATA roundedOrder8<>+2(SB)/1, $0x02
+DATA roundedOrder8<>+3(SB)/1, $0x03
+DATA roundedOrder8<>+4(SB)/1, $0x08
+DATA roundedOrder8<>+5(SB)/1, $0x09
+DATA roundedOrder8<>+6(SB)/1, $0x0a
+DATA roundedOrder8<>+7(SB)/1, $0x0b
+DATA roundedOrder8<>+8(SB)/1, $0x04
+DATA roundedOrder8<>+9(SB)/1, $0x05
+DATA roundedOrder8<>+10(SB)/1, $0x06
+DATA roundedOrder8<>+11(SB)/1, $0x07
+DATA roundedOrder8<>+12(SB)/1, $0x0c
+DATA roundedOrder8<>+13(SB)/1, $0x0d
+DATA roundedOrder8<>+14(SB)/1, $0x0e
+DATA roundedOrder8<>+15(SB)/1, $0x0f
+GLOBL roundedOrder8<>(SB), RODATA|NOPTR, $16
+
+DATA roundedOrder4<>+0(SB)/1, $0x00
+DATA roundedOrder4<>+1(SB)/1, $0x02
+DATA roundedOrder4<>+2(SB)/1, $0x08
+DATA roundedOrder4<>+3(SB)/1, $0x0a
+DATA roundedOrder4<>+4(SB)/1, $0x01
+DATA roundedOrder4<>+5(SB)/1, $0x03
+DATA roundedOrder4<>+6(SB)/1, $0x09
+DATA roundedOrder4<>+7(SB)/1, $0x0b
+DATA roundedOrder4<>+8(SB)/1, $0x04
+DATA roundedOrder4<>+9(SB)/1, $0x06
+DATA roundedOrder4<>+10(SB)/1, $0x0c
+DATA roundedOrder4<>+11(SB)/1, $0x0e
+DATA roundedOrder4<>+12(SB)/1, $0x05
+DATA roundedOrder4<>+13(SB)/1, $0x07
+DATA roundedOrder4<>+14(SB)/1, $0x0d
+DATA roundedOrder4<>+15(SB)/1, $0x0f
+GLOBL roundedOrder4<>(SB), RODATA|NOPTR, $16
+
+DATA splat03800000<>+0(SB)/8, $0x0380000003800000
+DATA splat03800000<>+8(SB)/8, $0x0380000003800000
+DATA splat03800000<>+16(SB)/8, $0x0380000003800000
+DATA splat03800000<>+24(SB)/8, $0x0380000003800000
+GLOBL splat03800000<>(SB), RODATA|NOPTR, $32
+
+// func blockTileAVX2(p *blockTileArgs)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·blockTileAVX2(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         blockTileArgs_panel+0(AX), SI
+	MOVQ         blockTileArgs_a+0(AX), R8
+	MOVQ         blockTileArgs_aStride+0(AX), R10
+	LEAQ         (R10)(R10*2), R11
+	LEAQ         (R8)(R10*4), R9
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	CMPQ         blockTileArgs_bits+0(AX), $0x04
+	JNE          skip1
+	VBROADCASTSS splat0f0f0f0f<>+0(SB), Y14
+	CMPQ         blockTileArgs_rows+0(AX), $0x01
+	JNE          skip2
+	VXORPS       Y12, Y12, Y12
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat3:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat4:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+
+step5:
+	PREFETCHT0   2048(SI)
+	VMOVUPS      (SI), Y8
+	VANDPS       Y14, Y8, Y10
+	VMOVUPS      32(SI), Y9
+	VANDPS       Y14, Y9, Y11
+	VBROADCASTSS (R8), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y0, Y0
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y1, Y1
+	VPSRLW       $0x04, Y8, Y10
+	VANDPS       Y14, Y10, Y10
+	VPSRLW       $0x04, Y9, Y11
+	VANDPS       Y14, Y11, Y11
+	VBROADCASTSS 4(R8), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y0, Y0
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y1, Y1
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step5
+	VPMADDWD     Y15, Y0, Y0
+	VPMADDWD     Y15, Y1, Y1
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip6
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y1, Y1
+
+skip6:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip8
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded7
+
+skip8:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip9
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded7
+
+skip9:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded7:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat4
+	DECQ         BX
+	JG           repeat3
+	VZEROUPPER
+	RET
+
+skip2:
+	CMPQ    blockTileArgs_rows+0(AX), $0x02
+	JNE     skip10
+	VXORPS  Y12, Y12, Y12
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat11:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat12:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+
+step13:
+	PREFETCHT0   2048(SI)
+	VMOVUPS      (SI), Y8
+	VANDPS       Y14, Y8, Y10
+	VMOVUPS      32(SI), Y9
+	VANDPS       Y14, Y9, Y11
+	VBROADCASTSS (R8), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y0, Y0
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y1, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y2, Y2
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y3, Y3
+	VPSRLW       $0x04, Y8, Y10
+	VANDPS       Y14, Y10, Y10
+	VPSRLW       $0x04, Y9, Y11
+	VANDPS       Y14, Y11, Y11
+	VBROADCASTSS 4(R8), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y0, Y0
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y1, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y2, Y2
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y3, Y3
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step13
+	VPMADDWD     Y15, Y0, Y0
+	VPMADDWD     Y15, Y1, Y1
+	VPMADDWD     Y15, Y2, Y2
+	VPMADDWD     Y15, Y3, Y3
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip14
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y3, Y3
+
+skip14:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip16
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded15
+
+skip16:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip17
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded15
+
+skip17:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded15:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat12
+	DECQ         BX
+	JG           repeat11
+	VZEROUPPER
+	RET
+
+skip10:
+	CMPQ    blockTileArgs_rows+0(AX), $0x03
+	JNE     skip18
+	VXORPS  Y12, Y12, Y12
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat19:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat20:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+	VBROADCASTSS 4(DI)(R10*2), Y4
+	VMOVAPS      Y4, Y5
+
+step21:
+	PREFETCHT0   2048(SI)
+	VMOVUPS      (SI), Y8
+	VANDPS       Y14, Y8, Y10
+	VMOVUPS      32(SI), Y9
+	VANDPS       Y14, Y9, Y11
+	VBROADCASTSS (R8), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y0, Y0
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y1, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y2, Y2
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y3, Y3
+	VBROADCASTSS (R8)(R10*2), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y4, Y4
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y5, Y5
+	VPSRLW       $0x04, Y8, Y10
+	VANDPS       Y14, Y10, Y10
+	VPSRLW       $0x04, Y9, Y11
+	VANDPS       Y14, Y11, Y11
+	VBROADCASTSS 4(R8), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y0, Y0
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y1, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y2, Y2
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y3, Y3
+	VBROADCASTSS 4(R8)(R10*2), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y4, Y4
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y5, Y5
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step21
+	VPMADDWD     Y15, Y0, Y0
+	VPMADDWD     Y15, Y1, Y1
+	VPMADDWD     Y15, Y2, Y2
+	VPMADDWD     Y15, Y3, Y3
+	VPMADDWD     Y15, Y4, Y4
+	VPMADDWD     Y15, Y5, Y5
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip22
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS 8(R8)(R10*2), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y5, Y5
+
+skip22:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip24
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded23
+
+skip24:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip25
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded23
+
+skip25:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded23:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y4
+	VMOVUPS      Y4, (DI)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y5
+	VMOVUPS      Y5, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat20
+	DECQ         BX
+	JG           repeat19
+	VZEROUPPER
+	RET
+
+skip18:
+	CMPQ    blockTileArgs_rows+0(AX), $0x04
+	JNE     skip26
+	VXORPS  Y12, Y12, Y12
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat27:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat28:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+	VBROADCASTSS 4(DI)(R10*2), Y4
+	VMOVAPS      Y4, Y5
+	VBROADCASTSS 4(DI)(R11*1), Y6
+	VMOVAPS      Y6, Y7
+
+step29:
+	PREFETCHT0   2048(SI)
+	VMOVUPS      (SI), Y8
+	VANDPS       Y14, Y8, Y10
+	VMOVUPS      32(SI), Y9
+	VANDPS       Y14, Y9, Y11
+	VBROADCASTSS (R8), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y0, Y0
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y1, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y2, Y2
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y3, Y3
+	VBROADCASTSS (R8)(R10*2), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y4, Y4
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y5, Y5
+	VBROADCASTSS (R8)(R11*1), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y6, Y6
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y7, Y7
+	VPSRLW       $0x04, Y8, Y10
+	VANDPS       Y14, Y10, Y10
+	VPSRLW       $0x04, Y9, Y11
+	VANDPS       Y14, Y11, Y11
+	VBROADCASTSS 4(R8), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y0, Y0
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y1, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y2, Y2
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y3, Y3
+	VBROADCASTSS 4(R8)(R10*2), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y4, Y4
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y5, Y5
+	VBROADCASTSS 4(R8)(R11*1), Y12
+	VPMADDUBSW   Y12, Y10, Y13
+	VPADDW       Y13, Y6, Y6
+	VPMADDUBSW   Y12, Y11, Y13
+	VPADDW       Y13, Y7, Y7
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step29
+	VPMADDWD     Y15, Y0, Y0
+	VPMADDWD     Y15, Y1, Y1
+	VPMADDWD     Y15, Y2, Y2
+	VPMADDWD     Y15, Y3, Y3
+	VPMADDWD     Y15, Y4, Y4
+	VPMADDWD     Y15, Y5, Y5
+	VPMADDWD     Y15, Y6, Y6
+	VPMADDWD     Y15, Y7, Y7
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip30
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS 8(R8)(R10*2), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y5, Y5
+	VBROADCASTSS 8(R8)(R11*1), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y7, Y7
+
+skip30:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip32
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded31
+
+skip32:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip33
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded31
+
+skip33:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded31:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y4
+	VMOVUPS      Y4, (DI)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y5
+	VMOVUPS      Y5, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Y12
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y6
+	VMOVUPS      Y6, (DI)
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y7
+	VMOVUPS      Y7, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat28
+	DECQ         BX
+	JG           repeat27
+	VZEROUPPER
+	RET
+
+skip26:
+skip1:
+	CMPQ         blockTileArgs_bits+0(AX), $0x08
+	JNE          skip34
+	VBROADCASTSS splat80808080<>+0(SB), Y14
+	CMPQ         blockTileArgs_rows+0(AX), $0x01
+	JNE          skip35
+	VXORPS       Y12, Y12, Y12
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat36:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat37:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+
+step38:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VXORPS       (SI), Y14, Y8
+	VPABSB       Y8, Y10
+	VXORPS       32(SI), Y14, Y9
+	VPABSB       Y9, Y11
+	VBROADCASTSS (R8), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VXORPS       64(SI), Y14, Y8
+	VPABSB       Y8, Y10
+	VXORPS       96(SI), Y14, Y9
+	VPABSB       Y9, Y11
+	VBROADCASTSS 4(R8), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step38
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip39
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y1, Y1
+
+skip39:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip41
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded40
+
+skip41:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip42
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded40
+
+skip42:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded40:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat37
+	DECQ         BX
+	JG           repeat36
+	VZEROUPPER
+	RET
+
+skip35:
+	CMPQ    blockTileArgs_rows+0(AX), $0x02
+	JNE     skip43
+	VXORPS  Y12, Y12, Y12
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat44:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat45:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+
+step46:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VXORPS       (SI), Y14, Y8
+	VPABSB       Y8, Y10
+	VXORPS       32(SI), Y14, Y9
+	VPABSB       Y9, Y11
+	VBROADCASTSS (R8), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VXORPS       64(SI), Y14, Y8
+	VPABSB       Y8, Y10
+	VXORPS       96(SI), Y14, Y9
+	VPABSB       Y9, Y11
+	VBROADCASTSS 4(R8), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step46
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip47
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y3, Y3
+
+skip47:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip49
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded48
+
+skip49:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip50
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded48
+
+skip50:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded48:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat45
+	DECQ         BX
+	JG           repeat44
+	VZEROUPPER
+	RET
+
+skip43:
+	CMPQ    blockTileArgs_rows+0(AX), $0x03
+	JNE     skip51
+	VXORPS  Y12, Y12, Y12
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat52:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat53:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+	VBROADCASTSS 4(DI)(R10*2), Y4
+	VMOVAPS      Y4, Y5
+
+step54:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VXORPS       (SI), Y14, Y8
+	VPABSB       Y8, Y10
+	VXORPS       32(SI), Y14, Y9
+	VPABSB       Y9, Y11
+	VBROADCASTSS (R8), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS (R8)(R10*2), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y5, Y5
+	VXORPS       64(SI), Y14, Y8
+	VPABSB       Y8, Y10
+	VXORPS       96(SI), Y14, Y9
+	VPABSB       Y9, Y11
+	VBROADCASTSS 4(R8), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS 4(R8)(R10*2), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y5, Y5
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step54
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip55
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS 8(R8)(R10*2), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y5, Y5
+
+skip55:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip57
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded56
+
+skip57:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip58
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded56
+
+skip58:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded56:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y4
+	VMOVUPS      Y4, (DI)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y5
+	VMOVUPS      Y5, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat53
+	DECQ         BX
+	JG           repeat52
+	VZEROUPPER
+	RET
+
+skip51:
+	CMPQ    blockTileArgs_rows+0(AX), $0x04
+	JNE     skip59
+	VXORPS  Y12, Y12, Y12
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Y12, (DI)
+	VMOVUPS Y12, 32(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat60:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat61:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+	VBROADCASTSS 4(DI)(R10*2), Y4
+	VMOVAPS      Y4, Y5
+	VBROADCASTSS 4(DI)(R11*1), Y6
+	VMOVAPS      Y6, Y7
+
+step62:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VXORPS       (SI), Y14, Y8
+	VPABSB       Y8, Y10
+	VXORPS       32(SI), Y14, Y9
+	VPABSB       Y9, Y11
+	VBROADCASTSS (R8), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS (R8)(R10*2), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y5, Y5
+	VBROADCASTSS (R8)(R11*1), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y6, Y6
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y7, Y7
+	VXORPS       64(SI), Y14, Y8
+	VPABSB       Y8, Y10
+	VXORPS       96(SI), Y14, Y9
+	VPABSB       Y9, Y11
+	VBROADCASTSS 4(R8), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS 4(R8)(R10*2), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y5, Y5
+	VBROADCASTSS 4(R8)(R11*1), Y12
+	VPSIGNB      Y8, Y12, Y13
+	VPMADDUBSW   Y13, Y10, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y6, Y6
+	VPSIGNB      Y9, Y12, Y13
+	VPMADDUBSW   Y13, Y11, Y13
+	VPMADDWD     Y15, Y13, Y13
+	VPADDD       Y13, Y7, Y7
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step62
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip63
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS 8(R8)(R10*2), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y5, Y5
+	VBROADCASTSS 8(R8)(R11*1), Y12
+	VPMADDWD     Y12, Y8, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     Y12, Y9, Y13
+	VPADDD       Y13, Y7, Y7
+
+skip63:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip65
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded64
+
+skip65:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip66
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded64
+
+skip66:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded64:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y4
+	VMOVUPS      Y4, (DI)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y5
+	VMOVUPS      Y5, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Y12
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y8, Y13
+	VFMADD213PS  (DI), Y13, Y6
+	VMOVUPS      Y6, (DI)
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y12, Y9, Y13
+	VFMADD213PS  32(DI), Y13, Y7
+	VMOVUPS      Y7, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat61
+	DECQ         BX
+	JG           repeat60
+	VZEROUPPER
+	RET
+
+skip59:
+skip34:
+	VZEROUPPER
+	RET
+
+DATA splat0f0f0f0f<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA splat0f0f0f0f<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA splat0f0f0f0f<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA splat0f0f0f0f<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL splat0f0f0f0f<>(SB), RODATA|NOPTR, $32
+
+// func blockTileAVX512(p *blockTileArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
+TEXT ·blockTileAVX512(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         blockTileArgs_panel+0(AX), SI
+	MOVQ         blockTileArgs_a+0(AX), R8
+	MOVQ         blockTileArgs_aStride+0(AX), R10
+	LEAQ         (R10)(R10*2), R11
+	LEAQ         (R8)(R10*4), R9
+	VBROADCASTSS splat00010001<>+0(SB), Z23
+	CMPQ         blockTileArgs_bits+0(AX), $0x04
+	JNE          skip1
+	VBROADCASTSS splat0f0f0f0f<>+0(SB), Z22
+	CMPQ         blockTileArgs_rows+0(AX), $0x01
+	JNE          skip2
+	VXORPS       Z20, Z20, Z20
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Z20, (DI)
+	VMOVUPS      Z20, 64(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat3:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat4:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+
+step5:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step5
+	VPMADDWD     Z23, Z0, Z0
+	VPMADDWD     Z23, Z1, Z1
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip6
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+
+skip6:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip8
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded7
+
+skip8:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip9
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded7
+
+skip9:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded7:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat4
+	DECQ         BX
+	JG           repeat3
+	VZEROUPPER
+	RET
+
+skip2:
+	CMPQ    blockTileArgs_rows+0(AX), $0x02
+	JNE     skip10
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat11:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat12:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+
+step13:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step13
+	VPMADDWD     Z23, Z0, Z0
+	VPMADDWD     Z23, Z1, Z1
+	VPMADDWD     Z23, Z2, Z2
+	VPMADDWD     Z23, Z3, Z3
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip14
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+
+skip14:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip16
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded15
+
+skip16:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip17
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded15
+
+skip17:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded15:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat12
+	DECQ         BX
+	JG           repeat11
+	VZEROUPPER
+	RET
+
+skip10:
+	CMPQ    blockTileArgs_rows+0(AX), $0x03
+	JNE     skip18
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat19:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat20:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+
+step21:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step21
+	VPMADDWD     Z23, Z0, Z0
+	VPMADDWD     Z23, Z1, Z1
+	VPMADDWD     Z23, Z2, Z2
+	VPMADDWD     Z23, Z3, Z3
+	VPMADDWD     Z23, Z4, Z4
+	VPMADDWD     Z23, Z5, Z5
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip22
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+
+skip22:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip24
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded23
+
+skip24:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip25
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded23
+
+skip25:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded23:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat20
+	DECQ         BX
+	JG           repeat19
+	VZEROUPPER
+	RET
+
+skip18:
+	CMPQ    blockTileArgs_rows+0(AX), $0x04
+	JNE     skip26
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat27:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat28:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+
+step29:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z7, Z7
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z7, Z7
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step29
+	VPMADDWD     Z23, Z0, Z0
+	VPMADDWD     Z23, Z1, Z1
+	VPMADDWD     Z23, Z2, Z2
+	VPMADDWD     Z23, Z3, Z3
+	VPMADDWD     Z23, Z4, Z4
+	VPMADDWD     Z23, Z5, Z5
+	VPMADDWD     Z23, Z6, Z6
+	VPMADDWD     Z23, Z7, Z7
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip30
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+
+skip30:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip32
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded31
+
+skip32:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip33
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded31
+
+skip33:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded31:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat28
+	DECQ         BX
+	JG           repeat27
+	VZEROUPPER
+	RET
+
+skip26:
+	CMPQ    blockTileArgs_rows+0(AX), $0x05
+	JNE     skip34
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat35:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat36:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+
+step37:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z7, Z7
+	VBROADCASTSS (R9), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z8, Z8
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z9, Z9
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z7, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z8, Z8
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z9, Z9
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step37
+	VPMADDWD     Z23, Z0, Z0
+	VPMADDWD     Z23, Z1, Z1
+	VPMADDWD     Z23, Z2, Z2
+	VPMADDWD     Z23, Z3, Z3
+	VPMADDWD     Z23, Z4, Z4
+	VPMADDWD     Z23, Z5, Z5
+	VPMADDWD     Z23, Z6, Z6
+	VPMADDWD     Z23, Z7, Z7
+	VPMADDWD     Z23, Z8, Z8
+	VPMADDWD     Z23, Z9, Z9
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip38
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+
+skip38:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip40
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded39
+
+skip40:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip41
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded39
+
+skip41:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded39:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat36
+	DECQ         BX
+	JG           repeat35
+	VZEROUPPER
+	RET
+
+skip34:
+	CMPQ    blockTileArgs_rows+0(AX), $0x06
+	JNE     skip42
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat43:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat44:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+
+step45:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z7, Z7
+	VBROADCASTSS (R9), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z8, Z8
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z10, Z10
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z11, Z11
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z7, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z8, Z8
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z10, Z10
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z11, Z11
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step45
+	VPMADDWD     Z23, Z0, Z0
+	VPMADDWD     Z23, Z1, Z1
+	VPMADDWD     Z23, Z2, Z2
+	VPMADDWD     Z23, Z3, Z3
+	VPMADDWD     Z23, Z4, Z4
+	VPMADDWD     Z23, Z5, Z5
+	VPMADDWD     Z23, Z6, Z6
+	VPMADDWD     Z23, Z7, Z7
+	VPMADDWD     Z23, Z8, Z8
+	VPMADDWD     Z23, Z9, Z9
+	VPMADDWD     Z23, Z10, Z10
+	VPMADDWD     Z23, Z11, Z11
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip46
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+
+skip46:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip48
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded47
+
+skip48:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip49
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded47
+
+skip49:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded47:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat44
+	DECQ         BX
+	JG           repeat43
+	VZEROUPPER
+	RET
+
+skip42:
+	CMPQ    blockTileArgs_rows+0(AX), $0x07
+	JNE     skip50
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat51:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat52:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+	VBROADCASTSS 4(DI)(R10*2), Z12
+	VMOVAPS      Z12, Z13
+
+step53:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z7, Z7
+	VBROADCASTSS (R9), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z8, Z8
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z10, Z10
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z11, Z11
+	VBROADCASTSS (R9)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z12, Z12
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z13, Z13
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z7, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z8, Z8
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z10, Z10
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z11, Z11
+	VBROADCASTSS 4(R9)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z12, Z12
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z13, Z13
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step53
+	VPMADDWD     Z23, Z0, Z0
+	VPMADDWD     Z23, Z1, Z1
+	VPMADDWD     Z23, Z2, Z2
+	VPMADDWD     Z23, Z3, Z3
+	VPMADDWD     Z23, Z4, Z4
+	VPMADDWD     Z23, Z5, Z5
+	VPMADDWD     Z23, Z6, Z6
+	VPMADDWD     Z23, Z7, Z7
+	VPMADDWD     Z23, Z8, Z8
+	VPMADDWD     Z23, Z9, Z9
+	VPMADDWD     Z23, Z10, Z10
+	VPMADDWD     Z23, Z11, Z11
+	VPMADDWD     Z23, Z12, Z12
+	VPMADDWD     Z23, Z13, Z13
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip54
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS 8(R9)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z12, Z12
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z13, Z13
+
+skip54:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip56
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded55
+
+skip56:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip57
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded55
+
+skip57:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded55:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*2), Z20
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z12
+	VMOVUPS      Z12, (DI)
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z13
+	VMOVUPS      Z13, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat52
+	DECQ         BX
+	JG           repeat51
+	VZEROUPPER
+	RET
+
+skip50:
+	CMPQ    blockTileArgs_rows+0(AX), $0x08
+	JNE     skip58
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat59:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat60:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+	VBROADCASTSS 4(DI)(R10*2), Z12
+	VMOVAPS      Z12, Z13
+	VBROADCASTSS 4(DI)(R11*1), Z14
+	VMOVAPS      Z14, Z15
+
+step61:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z7, Z7
+	VBROADCASTSS (R9), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z8, Z8
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z10, Z10
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z11, Z11
+	VBROADCASTSS (R9)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z12, Z12
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z13, Z13
+	VBROADCASTSS (R9)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z14, Z14
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z15, Z15
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z0, Z0
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z2, Z2
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z4, Z4
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z5, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z7, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z8, Z8
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z10, Z10
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z11, Z11
+	VBROADCASTSS 4(R9)(R10*2), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z12, Z12
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z13, Z13
+	VBROADCASTSS 4(R9)(R11*1), Z20
+	VPMADDUBSW   Z20, Z18, Z21
+	VPADDW       Z21, Z14, Z14
+	VPMADDUBSW   Z20, Z19, Z21
+	VPADDW       Z21, Z15, Z15
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step61
+	VPMADDWD     Z23, Z0, Z0
+	VPMADDWD     Z23, Z1, Z1
+	VPMADDWD     Z23, Z2, Z2
+	VPMADDWD     Z23, Z3, Z3
+	VPMADDWD     Z23, Z4, Z4
+	VPMADDWD     Z23, Z5, Z5
+	VPMADDWD     Z23, Z6, Z6
+	VPMADDWD     Z23, Z7, Z7
+	VPMADDWD     Z23, Z8, Z8
+	VPMADDWD     Z23, Z9, Z9
+	VPMADDWD     Z23, Z10, Z10
+	VPMADDWD     Z23, Z11, Z11
+	VPMADDWD     Z23, Z12, Z12
+	VPMADDWD     Z23, Z13, Z13
+	VPMADDWD     Z23, Z14, Z14
+	VPMADDWD     Z23, Z15, Z15
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip62
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS 8(R9)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z12, Z12
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z13, Z13
+	VBROADCASTSS 8(R9)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z14, Z14
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z15, Z15
+
+skip62:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip64
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded63
+
+skip64:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip65
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded63
+
+skip65:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded63:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*2), Z20
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z12
+	VMOVUPS      Z12, (DI)
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z13
+	VMOVUPS      Z13, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R11*1), Z20
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z14
+	VMOVUPS      Z14, (DI)
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z15
+	VMOVUPS      Z15, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat60
+	DECQ         BX
+	JG           repeat59
+	VZEROUPPER
+	RET
+
+skip58:
+skip1:
+	CMPQ         blockTileArgs_bits+0(AX), $0x08
+	JNE          skip66
+	VBROADCASTSS splat80808080<>+0(SB), Z22
+	CMPQ         blockTileArgs_rows+0(AX), $0x01
+	JNE          skip67
+	VXORPS       Z20, Z20, Z20
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Z20, (DI)
+	VMOVUPS      Z20, 64(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat68:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat69:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+
+step70:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VXORPS       (SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       64(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS (R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VXORPS       128(SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       192(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS 4(R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step70
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip71
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+
+skip71:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip73
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded72
+
+skip73:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip74
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded72
+
+skip74:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded72:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat69
+	DECQ         BX
+	JG           repeat68
+	VZEROUPPER
+	RET
+
+skip67:
+	CMPQ    blockTileArgs_rows+0(AX), $0x02
+	JNE     skip75
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat76:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat77:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+
+step78:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VXORPS       (SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       64(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS (R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VXORPS       128(SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       192(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS 4(R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step78
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip79
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+
+skip79:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip81
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded80
+
+skip81:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip82
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded80
+
+skip82:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded80:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat77
+	DECQ         BX
+	JG           repeat76
+	VZEROUPPER
+	RET
+
+skip75:
+	CMPQ    blockTileArgs_rows+0(AX), $0x03
+	JNE     skip83
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat84:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat85:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+
+step86:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VXORPS       (SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       64(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS (R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VXORPS       128(SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       192(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS 4(R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step86
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip87
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+
+skip87:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip89
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded88
+
+skip89:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip90
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded88
+
+skip90:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded88:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat85
+	DECQ         BX
+	JG           repeat84
+	VZEROUPPER
+	RET
+
+skip83:
+	CMPQ    blockTileArgs_rows+0(AX), $0x04
+	JNE     skip91
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat92:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat93:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+
+step94:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VXORPS       (SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       64(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS (R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VXORPS       128(SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       192(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS 4(R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step94
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip95
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+
+skip95:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip97
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded96
+
+skip97:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip98
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded96
+
+skip98:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded96:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat93
+	DECQ         BX
+	JG           repeat92
+	VZEROUPPER
+	RET
+
+skip91:
+	CMPQ    blockTileArgs_rows+0(AX), $0x05
+	JNE     skip99
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat100:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat101:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+
+step102:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VXORPS       (SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       64(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS (R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS (R9), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z9, Z9
+	VXORPS       128(SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       192(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS 4(R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 4(R9), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z9, Z9
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step102
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip103
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+
+skip103:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip105
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded104
+
+skip105:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip106
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded104
+
+skip106:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded104:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat101
+	DECQ         BX
+	JG           repeat100
+	VZEROUPPER
+	RET
+
+skip99:
+	CMPQ    blockTileArgs_rows+0(AX), $0x06
+	JNE     skip107
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat108:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat109:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+
+step110:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VXORPS       (SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       64(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS (R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS (R9), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z10, Z10
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VXORPS       128(SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       192(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS 4(R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 4(R9), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z10, Z10
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step110
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip111
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+
+skip111:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip113
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded112
+
+skip113:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip114
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded112
+
+skip114:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded112:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat109
+	DECQ         BX
+	JG           repeat108
+	VZEROUPPER
+	RET
+
+skip107:
+	CMPQ    blockTileArgs_rows+0(AX), $0x07
+	JNE     skip115
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat116:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat117:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+	VBROADCASTSS 4(DI)(R10*2), Z12
+	VMOVAPS      Z12, Z13
+
+step118:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VXORPS       (SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       64(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS (R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS (R9), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z10, Z10
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS (R9)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z12, Z12
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z13, Z13
+	VXORPS       128(SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       192(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS 4(R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 4(R9), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z10, Z10
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS 4(R9)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z12, Z12
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z13, Z13
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step118
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip119
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS 8(R9)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z12, Z12
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z13, Z13
+
+skip119:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip121
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded120
+
+skip121:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip122
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded120
+
+skip122:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded120:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*2), Z20
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z12
+	VMOVUPS      Z12, (DI)
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z13
+	VMOVUPS      Z13, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat117
+	DECQ         BX
+	JG           repeat116
+	VZEROUPPER
+	RET
+
+skip115:
+	CMPQ    blockTileArgs_rows+0(AX), $0x08
+	JNE     skip123
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat124:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat125:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+	VBROADCASTSS 4(DI)(R10*2), Z12
+	VMOVAPS      Z12, Z13
+	VBROADCASTSS 4(DI)(R11*1), Z14
+	VMOVAPS      Z14, Z15
+
+step126:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VXORPS       (SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       64(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS (R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS (R9), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z10, Z10
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS (R9)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z12, Z12
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z13, Z13
+	VBROADCASTSS (R9)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z15, Z15
+	VXORPS       128(SI), Z22, Z16
+	VPABSB       Z16, Z18
+	VPMOVB2M     Z16, K1
+	VXORPS       Z16, Z16, Z16
+	VXORPS       192(SI), Z22, Z17
+	VPABSB       Z17, Z19
+	VPMOVB2M     Z17, K2
+	VXORPS       Z17, Z17, Z17
+	VBROADCASTSS 4(R8), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 4(R9), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z10, Z10
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS 4(R9)(R10*2), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z12, Z12
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z13, Z13
+	VBROADCASTSS 4(R9)(R11*1), Z20
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z16, K1, Z21
+	VPMADDUBSW   Z21, Z18, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VMOVAPS      Z20, Z21
+	VPSUBB       Z20, Z17, K2, Z21
+	VPMADDUBSW   Z21, Z19, Z21
+	VPMADDWD     Z23, Z21, Z21
+	VPADDD       Z21, Z15, Z15
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step126
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip127
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS 8(R9)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z12, Z12
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z13, Z13
+	VBROADCASTSS 8(R9)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z14, Z14
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z15, Z15
+
+skip127:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip129
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded128
+
+skip129:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip130
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded128
+
+skip130:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded128:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*2), Z20
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z12
+	VMOVUPS      Z12, (DI)
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z13
+	VMOVUPS      Z13, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R11*1), Z20
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z14
+	VMOVUPS      Z14, (DI)
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z15
+	VMOVUPS      Z15, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat125
+	DECQ         BX
+	JG           repeat124
+	VZEROUPPER
+	RET
+
+skip123:
+skip66:
+	VZEROUPPER
+	RET
+
+// func blockTileVNNI(p *blockTileArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+TEXT ·blockTileVNNI(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         blockTileArgs_panel+0(AX), SI
+	MOVQ         blockTileArgs_a+0(AX), R8
+	MOVQ         blockTileArgs_aStride+0(AX), R10
+	LEAQ         (R10)(R10*2), R11
+	LEAQ         (R8)(R10*4), R9
+	VBROADCASTSS splat00010001<>+0(SB), Z23
+	CMPQ         blockTileArgs_bits+0(AX), $0x04
+	JNE          skip1
+	VBROADCASTSS splat0f0f0f0f<>+0(SB), Z22
+	CMPQ         blockTileArgs_rows+0(AX), $0x01
+	JNE          skip2
+	VXORPS       Z20, Z20, Z20
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Z20, (DI)
+	VMOVUPS      Z20, 64(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat3:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat4:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+
+step5:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step5
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip6
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+
+skip6:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip8
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded7
+
+skip8:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip9
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded7
+
+skip9:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded7:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat4
+	DECQ         BX
+	JG           repeat3
+	VZEROUPPER
+	RET
+
+skip2:
+	CMPQ    blockTileArgs_rows+0(AX), $0x02
+	JNE     skip10
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat11:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat12:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+
+step13:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step13
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip14
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+
+skip14:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip16
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded15
+
+skip16:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip17
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded15
+
+skip17:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded15:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat12
+	DECQ         BX
+	JG           repeat11
+	VZEROUPPER
+	RET
+
+skip10:
+	CMPQ    blockTileArgs_rows+0(AX), $0x03
+	JNE     skip18
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat19:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat20:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+
+step21:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step21
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip22
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+
+skip22:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip24
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded23
+
+skip24:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip25
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded23
+
+skip25:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded23:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat20
+	DECQ         BX
+	JG           repeat19
+	VZEROUPPER
+	RET
+
+skip18:
+	CMPQ    blockTileArgs_rows+0(AX), $0x04
+	JNE     skip26
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat27:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat28:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+
+step29:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step29
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip30
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+
+skip30:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip32
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded31
+
+skip32:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip33
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded31
+
+skip33:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded31:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat28
+	DECQ         BX
+	JG           repeat27
+	VZEROUPPER
+	RET
+
+skip26:
+	CMPQ    blockTileArgs_rows+0(AX), $0x05
+	JNE     skip34
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat35:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat36:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+
+step37:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS (R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step37
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip38
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+
+skip38:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip40
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded39
+
+skip40:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip41
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded39
+
+skip41:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded39:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat36
+	DECQ         BX
+	JG           repeat35
+	VZEROUPPER
+	RET
+
+skip34:
+	CMPQ    blockTileArgs_rows+0(AX), $0x06
+	JNE     skip42
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat43:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat44:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+
+step45:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS (R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step45
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip46
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+
+skip46:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip48
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded47
+
+skip48:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip49
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded47
+
+skip49:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded47:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat44
+	DECQ         BX
+	JG           repeat43
+	VZEROUPPER
+	RET
+
+skip42:
+	CMPQ    blockTileArgs_rows+0(AX), $0x07
+	JNE     skip50
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat51:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat52:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+	VBROADCASTSS 4(DI)(R10*2), Z12
+	VMOVAPS      Z12, Z13
+
+step53:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS (R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VBROADCASTSS (R9)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z12
+	VPDPBUSD     Z20, Z19, Z13
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VBROADCASTSS 4(R9)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z12
+	VPDPBUSD     Z20, Z19, Z13
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step53
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip54
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS 8(R9)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z12, Z12
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z13, Z13
+
+skip54:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip56
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded55
+
+skip56:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip57
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded55
+
+skip57:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded55:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*2), Z20
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z12
+	VMOVUPS      Z12, (DI)
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z13
+	VMOVUPS      Z13, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat52
+	DECQ         BX
+	JG           repeat51
+	VZEROUPPER
+	RET
+
+skip50:
+	CMPQ    blockTileArgs_rows+0(AX), $0x08
+	JNE     skip58
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat59:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat60:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+	VBROADCASTSS 4(DI)(R10*2), Z12
+	VMOVAPS      Z12, Z13
+	VBROADCASTSS 4(DI)(R11*1), Z14
+	VMOVAPS      Z14, Z15
+
+step61:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VMOVUPS      (SI), Z16
+	VANDPS       Z22, Z16, Z18
+	VMOVUPS      64(SI), Z17
+	VANDPS       Z22, Z17, Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS (R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VBROADCASTSS (R9)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z12
+	VPDPBUSD     Z20, Z19, Z13
+	VBROADCASTSS (R9)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z14
+	VPDPBUSD     Z20, Z19, Z15
+	VPSRLW       $0x04, Z16, Z18
+	VANDPS       Z22, Z18, Z18
+	VPSRLW       $0x04, Z17, Z19
+	VANDPS       Z22, Z19, Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VBROADCASTSS 4(R9)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z12
+	VPDPBUSD     Z20, Z19, Z13
+	VBROADCASTSS 4(R9)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z14
+	VPDPBUSD     Z20, Z19, Z15
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step61
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip62
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS 8(R9)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z12, Z12
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z13, Z13
+	VBROADCASTSS 8(R9)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z14, Z14
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z15, Z15
+
+skip62:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip64
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded63
+
+skip64:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip65
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded63
+
+skip65:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded63:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*2), Z20
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z12
+	VMOVUPS      Z12, (DI)
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z13
+	VMOVUPS      Z13, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R11*1), Z20
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z14
+	VMOVUPS      Z14, (DI)
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z15
+	VMOVUPS      Z15, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat60
+	DECQ         BX
+	JG           repeat59
+	VZEROUPPER
+	RET
+
+skip58:
+skip1:
+	CMPQ         blockTileArgs_bits+0(AX), $0x08
+	JNE          skip66
+	VBROADCASTSS splat80808080<>+0(SB), Z22
+	CMPQ         blockTileArgs_rows+0(AX), $0x01
+	JNE          skip67
+	VXORPS       Z20, Z20, Z20
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Z20, (DI)
+	VMOVUPS      Z20, 64(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat68:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat69:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+
+step70:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z18
+	VMOVUPS      64(SI), Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VMOVUPS      128(SI), Z18
+	VMOVUPS      192(SI), Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step70
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip71
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+
+skip71:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip73
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded72
+
+skip73:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip74
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded72
+
+skip74:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded72:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat69
+	DECQ         BX
+	JG           repeat68
+	VZEROUPPER
+	RET
+
+skip67:
+	CMPQ    blockTileArgs_rows+0(AX), $0x02
+	JNE     skip75
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat76:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat77:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+
+step78:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z18
+	VMOVUPS      64(SI), Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VMOVUPS      128(SI), Z18
+	VMOVUPS      192(SI), Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step78
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip79
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+
+skip79:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip81
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded80
+
+skip81:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip82
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded80
+
+skip82:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded80:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat77
+	DECQ         BX
+	JG           repeat76
+	VZEROUPPER
+	RET
+
+skip75:
+	CMPQ    blockTileArgs_rows+0(AX), $0x03
+	JNE     skip83
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat84:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat85:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+
+step86:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z18
+	VMOVUPS      64(SI), Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VMOVUPS      128(SI), Z18
+	VMOVUPS      192(SI), Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step86
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip87
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+
+skip87:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip89
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded88
+
+skip89:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip90
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded88
+
+skip90:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded88:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat85
+	DECQ         BX
+	JG           repeat84
+	VZEROUPPER
+	RET
+
+skip83:
+	CMPQ    blockTileArgs_rows+0(AX), $0x04
+	JNE     skip91
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat92:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat93:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+
+step94:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z18
+	VMOVUPS      64(SI), Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VMOVUPS      128(SI), Z18
+	VMOVUPS      192(SI), Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	SUBQ         $0x08, CX
+	JG           step94
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip95
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+
+skip95:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip97
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded96
+
+skip97:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip98
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded96
+
+skip98:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded96:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat93
+	DECQ         BX
+	JG           repeat92
+	VZEROUPPER
+	RET
+
+skip91:
+	CMPQ    blockTileArgs_rows+0(AX), $0x05
+	JNE     skip99
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat100:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat101:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+
+step102:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z18
+	VMOVUPS      64(SI), Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS (R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VMOVUPS      128(SI), Z18
+	VMOVUPS      192(SI), Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step102
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip103
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+
+skip103:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip105
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded104
+
+skip105:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip106
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded104
+
+skip106:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded104:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat101
+	DECQ         BX
+	JG           repeat100
+	VZEROUPPER
+	RET
+
+skip99:
+	CMPQ    blockTileArgs_rows+0(AX), $0x06
+	JNE     skip107
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat108:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat109:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+
+step110:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z18
+	VMOVUPS      64(SI), Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS (R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VMOVUPS      128(SI), Z18
+	VMOVUPS      192(SI), Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step110
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip111
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+
+skip111:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip113
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded112
+
+skip113:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip114
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded112
+
+skip114:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded112:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat109
+	DECQ         BX
+	JG           repeat108
+	VZEROUPPER
+	RET
+
+skip107:
+	CMPQ    blockTileArgs_rows+0(AX), $0x07
+	JNE     skip115
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat116:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat117:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+	VBROADCASTSS 4(DI)(R10*2), Z12
+	VMOVAPS      Z12, Z13
+
+step118:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z18
+	VMOVUPS      64(SI), Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS (R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VBROADCASTSS (R9)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z12
+	VPDPBUSD     Z20, Z19, Z13
+	VMOVUPS      128(SI), Z18
+	VMOVUPS      192(SI), Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VBROADCASTSS 4(R9)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z12
+	VPDPBUSD     Z20, Z19, Z13
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step118
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip119
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS 8(R9)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z12, Z12
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z13, Z13
+
+skip119:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip121
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded120
+
+skip121:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip122
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded120
+
+skip122:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded120:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*2), Z20
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z12
+	VMOVUPS      Z12, (DI)
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z13
+	VMOVUPS      Z13, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat117
+	DECQ         BX
+	JG           repeat116
+	VZEROUPPER
+	RET
+
+skip115:
+	CMPQ    blockTileArgs_rows+0(AX), $0x08
+	JNE     skip123
+	VXORPS  Z20, Z20, Z20
+	MOVQ    blockTileArgs_sums+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	ADDQ    blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z20, 64(DI)
+	MOVQ    blockTileArgs_blocks+0(AX), BX
+
+repeat124:
+	MOVQ       SI, R12
+	PREFETCHT0 2048(R12)
+	PREFETCHT0 2112(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat125:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 4(DI)(R10*1), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 4(DI)(R10*2), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 4(DI)(R11*1), Z6
+	VMOVAPS      Z6, Z7
+	LEAQ         (R9)(CX*1), DI
+	VBROADCASTSS 4(DI), Z8
+	VMOVAPS      Z8, Z9
+	VBROADCASTSS 4(DI)(R10*1), Z10
+	VMOVAPS      Z10, Z11
+	VBROADCASTSS 4(DI)(R10*2), Z12
+	VMOVAPS      Z12, Z13
+	VBROADCASTSS 4(DI)(R11*1), Z14
+	VMOVAPS      Z14, Z15
+
+step126:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z18
+	VMOVUPS      64(SI), Z19
+	VBROADCASTSS (R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS (R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS (R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS (R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS (R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VBROADCASTSS (R9)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z12
+	VPDPBUSD     Z20, Z19, Z13
+	VBROADCASTSS (R9)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z14
+	VPDPBUSD     Z20, Z19, Z15
+	VMOVUPS      128(SI), Z18
+	VMOVUPS      192(SI), Z19
+	VBROADCASTSS 4(R8), Z20
+	VPDPBUSD     Z20, Z18, Z0
+	VPDPBUSD     Z20, Z19, Z1
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS 4(R8)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z4
+	VPDPBUSD     Z20, Z19, Z5
+	VBROADCASTSS 4(R8)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS 4(R9), Z20
+	VPDPBUSD     Z20, Z18, Z8
+	VPDPBUSD     Z20, Z19, Z9
+	VBROADCASTSS 4(R9)(R10*1), Z20
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VBROADCASTSS 4(R9)(R10*2), Z20
+	VPDPBUSD     Z20, Z18, Z12
+	VPDPBUSD     Z20, Z19, Z13
+	VBROADCASTSS 4(R9)(R11*1), Z20
+	VPDPBUSD     Z20, Z18, Z14
+	VPDPBUSD     Z20, Z19, Z15
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x08, R8
+	ADDQ         $0x08, R9
+	SUBQ         $0x08, CX
+	JG           step126
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip127
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Z16
+	VPMOVSXBD    16(R12)(DI*1), Z17
+	VBROADCASTSS 8(R8), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z1, Z1
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS 8(R8)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS 8(R8)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS 8(R9), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z9, Z9
+	VBROADCASTSS 8(R9)(R10*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS 8(R9)(R10*2), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z12, Z12
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z13, Z13
+	VBROADCASTSS 8(R9)(R11*1), Z20
+	VPMADDWD     Z20, Z16, Z21
+	VPADDD       Z21, Z14, Z14
+	VPMADDWD     Z20, Z17, Z21
+	VPADDD       Z21, Z15, Z15
+
+skip127:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip129
+	VPMOVZXWD (R12), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VPMOVZXWD 32(R12), Z17
+	VPSLLD    $0x10, Z17, Z17
+	JMP       loaded128
+
+skip129:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip130
+	VCVTPH2PS (R12), Z16
+	VCVTPH2PS 32(R12), Z17
+	JMP       loaded128
+
+skip130:
+	VMOVUPS (R12), Z16
+	VMOVUPS 64(R12), Z17
+
+loaded128:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Z20
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z0
+	VMOVUPS      Z0, (DI)
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z1
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Z20
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z2
+	VMOVUPS      Z2, (DI)
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Z20
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z4
+	VMOVUPS      Z4, (DI)
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z5
+	VMOVUPS      Z5, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Z20
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z6
+	VMOVUPS      Z6, (DI)
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z7
+	VMOVUPS      Z7, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9), Z20
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z8
+	VMOVUPS      Z8, (DI)
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z9
+	VMOVUPS      Z9, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*1), Z20
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z10
+	VMOVUPS      Z10, (DI)
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z11
+	VMOVUPS      Z11, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R10*2), Z20
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z12
+	VMOVUPS      Z12, (DI)
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z13
+	VMOVUPS      Z13, 64(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R9)(R11*1), Z20
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z20, Z16, Z21
+	VFMADD213PS  (DI), Z21, Z14
+	VMOVUPS      Z14, (DI)
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z20, Z17, Z21
+	VFMADD213PS  64(DI), Z21, Z15
+	VMOVUPS      Z15, 64(DI)
+	ADDQ         $0x0c, R8
+	ADDQ         $0x0c, R9
+	DECQ         DX
+	JG           repeat125
+	DECQ         BX
+	JG           repeat124
+	VZEROUPPER
+	RET
+
+skip123:
+skip66:
+	VZEROUPPER
+	RET
+
 // func roundFloatsSIMD(dst *float32, src *float32, n int)
 // Requires: AVX
 TEXT ·roundFloatsSIMD(SB), NOSPLIT, $0-24

@@ -473,6 +473,15 @@ func dotColumnsSIMD(p *blockColumnsArgs)
 func decodeColumnSIMD(p *blockColumnsArgs)
 
 //go:noescape
+func roundBlocksSIMD(p *roundBlocksArgs)
+
+//go:noescape
+func dottedBlockTileSIMD(p *blockTileArgs)
+
+//go:noescape
+func multipliedBlockTileSIMD(p *blockTileArgs)
+
+//go:noescape
 func roundFloatsSIMD(dst, src *float32, n int)
 
 //go:noescape

@@ -35557,6 +35557,2616 @@ run9:
 skip7:
 	RET
 
+// func roundBlocksSIMD(p *roundBlocksArgs)
+TEXT ·roundBlocksSIMD(SB), NOSPLIT, $0-8
+	MOVD $pool<>(SB), R26
+	MOVD p+0(FP), R0
+	MOVD (roundBlocksArgs_dst)(R0), R2
+	MOVD (roundBlocksArgs_src)(R0), R3
+	FMOVQ 1248(R26), F31
+	FMOVQ 1264(R26), F30
+	FMOVQ 1280(R26), F29
+	MOVD (roundBlocksArgs_bits)(R0), R1
+	CMP $4, R1
+	BNE skip1
+	FMOVQ 1296(R26), F29
+
+skip1:
+	MOVD (roundBlocksArgs_blocks)(R0), R6
+
+repeat2:
+	MOVD (roundBlocksArgs_blockSize)(R0), R1
+	ADD R1<<2, R3, R4
+	VMOVI $0, V0.B16
+	MOVD R3, R5
+
+greatest3:
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	WORD $0x4ea0f888 // fabs v8.4s, v4.4s
+	WORD $0x4ea0f8a9 // fabs v9.4s, v5.4s
+	WORD $0x4ea0f8ca // fabs v10.4s, v6.4s
+	WORD $0x4ea0f8eb // fabs v11.4s, v7.4s
+	VUMAX V9.S4, V8.S4, V12.S4
+	VUMAX V11.S4, V10.S4, V13.S4
+	VUMAX V13.S4, V12.S4, V14.S4
+	VUMAX V14.S4, V0.S4, V0.S4
+	ADD $64, R5
+	CMP R4, R5
+	BLO greatest3
+	WORD $0x6eb0a80f // umaxv s15, v0.4s
+	VDUP V15.S[0], V0.S4
+	WORD $0x4e3ef410 // fmax v16.4s, v0.4s, v30.4s
+	WORD $0x6e30ffe2 // fdiv v2.4s, v31.4s, v16.4s
+	WORD $0x6e3ffc11 // fdiv v17.4s, v0.4s, v31.4s
+	WORD $0x4ea0d412 // fsub v18.4s, v0.4s, v0.4s
+	WORD $0x4e32d621 // fadd v1.4s, v17.4s, v18.4s
+
+run4:
+	VMOVI $0, V3.B16
+	MOVD (roundBlocksArgs_plan+runPlan_length)(R0), R7
+
+round5:
+	FMOVQ 0(R3), F19
+	FMOVQ 16(R3), F20
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F22
+	WORD $0x6e22de77 // fmul v23.4s, v19.4s, v2.4s
+	WORD $0x6e22de98 // fmul v24.4s, v20.4s, v2.4s
+	WORD $0x6e22deb9 // fmul v25.4s, v21.4s, v2.4s
+	WORD $0x6e22deda // fmul v26.4s, v22.4s, v2.4s
+	WORD $0x4e21aafb // fcvtns v27.4s, v23.4s
+	WORD $0x4e21ab1c // fcvtns v28.4s, v24.4s
+	WORD $0x4e21ab24 // fcvtns v4.4s, v25.4s
+	WORD $0x4e21ab45 // fcvtns v5.4s, v26.4s
+	VADD V28.S4, V27.S4, V6.S4
+	VADD V5.S4, V4.S4, V7.S4
+	VADD V7.S4, V6.S4, V8.S4
+	VSUB V8.S4, V3.S4, V3.S4
+	VUZP1 V28.H8, V27.H8, V9.H8
+	VUZP1 V5.H8, V4.H8, V10.H8
+	VUZP1 V10.B16, V9.B16, V11.B16
+	VTBL V29.B16, [V11.B16], V12.B16
+	FMOVQ F12, 0(R2)
+	ADD $64, R3
+	ADD $16, R2
+	SUBS $16, R7
+	BGT round5
+	FMOVS F1, 0(R2)
+	WORD $0x4eb1b86d // addv s13, v3.4s
+	FMOVS F13, R8
+	MOVHU R8, R1
+	MOVW R1, 8(R2)
+	MOVWU (roundBlocksArgs_plan+runPlan_middle)(R0), R1
+	MULW R1, R8
+	MOVWU (roundBlocksArgs_plan+runPlan_startMask)(R0), R1
+	ANDW R1, R8
+	MOVW R8, 4(R2)
+	ADD $12, R2
+	CMP R4, R3
+	BLO run4
+	SUBS $1, R6
+	BGT repeat2
+	RET
+
+// func dottedBlockTileSIMD(p *blockTileArgs)
+TEXT ·dottedBlockTileSIMD(SB), NOSPLIT, $0-8
+	MOVD $pool<>(SB), R26
+	MOVD p+0(FP), R0
+	MOVD (blockTileArgs_panel)(R0), R2
+	MOVD (blockTileArgs_a)(R0), R9
+	MOVD (blockTileArgs_aStride)(R0), R1
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD (blockTileArgs_bits)(R0), R1
+	CMP $4, R1
+	BNE skip1
+	FMOVQ 1216(R26), F31
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $1, R1
+	BNE skip2
+	VMOVI $0, V20.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F20, 0(R4)
+	FMOVQ F20, 16(R4)
+	FMOVQ F20, 32(R4)
+	FMOVQ F20, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat3:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F21
+	VDUP V21.S[0], V0.S4
+	VDUP V21.S[0], V1.S4
+	VDUP V21.S[0], V2.S4
+	VDUP V21.S[0], V3.S4
+
+step4:
+	PRFM 2048(R2), PLDL1KEEP
+	FMOVD 0(R9), F22
+	FMOVQ 0(R2), F23
+	VAND V31.B16, V23.B16, V24.B16
+	VUSHR $4, V23.B16, V25.B16
+	WORD $0x4f96e300 // sdot v0.4s, v24.16b, v22.4b[0]
+	WORD $0x4fb6e320 // sdot v0.4s, v25.16b, v22.4b[1]
+	FMOVQ 16(R2), F26
+	VAND V31.B16, V26.B16, V27.B16
+	VUSHR $4, V26.B16, V28.B16
+	WORD $0x4f96e361 // sdot v1.4s, v27.16b, v22.4b[0]
+	WORD $0x4fb6e381 // sdot v1.4s, v28.16b, v22.4b[1]
+	FMOVQ 32(R2), F29
+	VAND V31.B16, V29.B16, V30.B16
+	VUSHR $4, V29.B16, V20.B16
+	WORD $0x4f96e3c2 // sdot v2.4s, v30.16b, v22.4b[0]
+	WORD $0x4fb6e282 // sdot v2.4s, v20.16b, v22.4b[1]
+	FMOVQ 48(R2), F21
+	VAND V31.B16, V21.B16, V23.B16
+	VUSHR $4, V21.B16, V24.B16
+	WORD $0x4f96e2e3 // sdot v3.4s, v23.16b, v22.4b[0]
+	WORD $0x4fb6e303 // sdot v3.4s, v24.16b, v22.4b[1]
+	ADD $64, R2
+	ADD $8, R9
+	SUBS $8, R7
+	BGT step4
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip5
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F25
+	WORD $0x0f08a73a // sxtl v26.8h, v25.8b
+	WORD $0x4f08a73b // sxtl2 v27.8h, v25.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708340 // smlal v0.4s, v26.4h, v16.4h
+	WORD $0x4e708341 // smlal2 v1.4s, v26.8h, v16.8h
+	WORD $0x0e708362 // smlal v2.4s, v27.4h, v16.4h
+	WORD $0x4e708363 // smlal2 v3.4s, v27.8h, v16.8h
+
+skip5:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip7
+	FMOVD 0(R3), F28
+	WORD $0x2e613b90 // shll v16.4s, v28.4h, #16
+	FMOVD 8(R3), F29
+	WORD $0x2e613bb1 // shll v17.4s, v29.4h, #16
+	FMOVD 16(R3), F30
+	WORD $0x2e613bd2 // shll v18.4s, v30.4h, #16
+	FMOVD 24(R3), F20
+	WORD $0x2e613a93 // shll v19.4s, v20.4h, #16
+	B loaded6
+
+skip7:
+	CMP $1, R1
+	BNE skip8
+	FMOVD 0(R3), F21
+	WORD $0x0e217ab0 // fcvtl v16.4s, v21.4h
+	FMOVD 8(R3), F23
+	WORD $0x0e217af1 // fcvtl v17.4s, v23.4h
+	FMOVD 16(R3), F22
+	WORD $0x0e217ad2 // fcvtl v18.4s, v22.4h
+	FMOVD 24(R3), F24
+	WORD $0x0e217b13 // fcvtl v19.4s, v24.4h
+	B loaded6
+
+skip8:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded6:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F25
+	VDUP V25.S[0], V25.S4
+	FMOVQ 0(R4), F26
+	WORD $0x4e21d81b // scvtf v27.4s, v0.4s
+	WORD $0x6e30df3c // fmul v28.4s, v25.4s, v16.4s
+	VFMLA V28.S4, V27.S4, V26.S4
+	FMOVQ F26, 0(R4)
+	FMOVQ 16(R4), F29
+	WORD $0x4e21d83e // scvtf v30.4s, v1.4s
+	WORD $0x6e31df34 // fmul v20.4s, v25.4s, v17.4s
+	VFMLA V20.S4, V30.S4, V29.S4
+	FMOVQ F29, 16(R4)
+	FMOVQ 32(R4), F21
+	WORD $0x4e21d857 // scvtf v23.4s, v2.4s
+	WORD $0x6e32df36 // fmul v22.4s, v25.4s, v18.4s
+	VFMLA V22.S4, V23.S4, V21.S4
+	FMOVQ F21, 32(R4)
+	FMOVQ 48(R4), F24
+	WORD $0x4e21d87b // scvtf v27.4s, v3.4s
+	WORD $0x6e33df3c // fmul v28.4s, v25.4s, v19.4s
+	VFMLA V28.S4, V27.S4, V24.S4
+	FMOVQ F24, 48(R4)
+	ADD $12, R9
+	SUBS $1, R8
+	BGT repeat3
+	RET
+
+skip2:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $2, R1
+	BNE skip9
+	VMOVI $0, V26.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F26, 0(R4)
+	FMOVQ F26, 16(R4)
+	FMOVQ F26, 32(R4)
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F26, 0(R4)
+	FMOVQ F26, 16(R4)
+	FMOVQ F26, 32(R4)
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat10:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F20
+	VDUP V20.S[0], V0.S4
+	VDUP V20.S[0], V1.S4
+	VDUP V20.S[0], V2.S4
+	VDUP V20.S[0], V3.S4
+	ADD R7, R10, R1
+	FMOVS 4(R1), F30
+	VDUP V30.S[0], V4.S4
+	VDUP V30.S[0], V5.S4
+	VDUP V30.S[0], V6.S4
+	VDUP V30.S[0], V7.S4
+
+step11:
+	PRFM 2048(R2), PLDL1KEEP
+	FMOVD 0(R9), F29
+	FMOVD 0(R10), F22
+	FMOVQ 0(R2), F23
+	VAND V31.B16, V23.B16, V21.B16
+	VUSHR $4, V23.B16, V25.B16
+	WORD $0x4f9de2a0 // sdot v0.4s, v21.16b, v29.4b[0]
+	WORD $0x4f96e2a4 // sdot v4.4s, v21.16b, v22.4b[0]
+	WORD $0x4fbde320 // sdot v0.4s, v25.16b, v29.4b[1]
+	WORD $0x4fb6e324 // sdot v4.4s, v25.16b, v22.4b[1]
+	FMOVQ 16(R2), F27
+	VAND V31.B16, V27.B16, V28.B16
+	VUSHR $4, V27.B16, V24.B16
+	WORD $0x4f9de381 // sdot v1.4s, v28.16b, v29.4b[0]
+	WORD $0x4f96e385 // sdot v5.4s, v28.16b, v22.4b[0]
+	WORD $0x4fbde301 // sdot v1.4s, v24.16b, v29.4b[1]
+	WORD $0x4fb6e305 // sdot v5.4s, v24.16b, v22.4b[1]
+	FMOVQ 32(R2), F26
+	VAND V31.B16, V26.B16, V20.B16
+	VUSHR $4, V26.B16, V30.B16
+	WORD $0x4f9de282 // sdot v2.4s, v20.16b, v29.4b[0]
+	WORD $0x4f96e286 // sdot v6.4s, v20.16b, v22.4b[0]
+	WORD $0x4fbde3c2 // sdot v2.4s, v30.16b, v29.4b[1]
+	WORD $0x4fb6e3c6 // sdot v6.4s, v30.16b, v22.4b[1]
+	FMOVQ 48(R2), F23
+	VAND V31.B16, V23.B16, V21.B16
+	VUSHR $4, V23.B16, V25.B16
+	WORD $0x4f9de2a3 // sdot v3.4s, v21.16b, v29.4b[0]
+	WORD $0x4f96e2a7 // sdot v7.4s, v21.16b, v22.4b[0]
+	WORD $0x4fbde323 // sdot v3.4s, v25.16b, v29.4b[1]
+	WORD $0x4fb6e327 // sdot v7.4s, v25.16b, v22.4b[1]
+	ADD $64, R2
+	ADD $8, R9
+	ADD $8, R10
+	SUBS $8, R7
+	BGT step11
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip12
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F27
+	WORD $0x0f08a77c // sxtl v28.8h, v27.8b
+	WORD $0x4f08a778 // sxtl2 v24.8h, v27.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708380 // smlal v0.4s, v28.4h, v16.4h
+	WORD $0x4e708381 // smlal2 v1.4s, v28.8h, v16.8h
+	WORD $0x0e708302 // smlal v2.4s, v24.4h, v16.4h
+	WORD $0x4e708303 // smlal2 v3.4s, v24.8h, v16.8h
+	FMOVS 8(R10), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708384 // smlal v4.4s, v28.4h, v16.4h
+	WORD $0x4e708385 // smlal2 v5.4s, v28.8h, v16.8h
+	WORD $0x0e708306 // smlal v6.4s, v24.4h, v16.4h
+	WORD $0x4e708307 // smlal2 v7.4s, v24.8h, v16.8h
+
+skip12:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip14
+	FMOVD 0(R3), F26
+	WORD $0x2e613b50 // shll v16.4s, v26.4h, #16
+	FMOVD 8(R3), F20
+	WORD $0x2e613a91 // shll v17.4s, v20.4h, #16
+	FMOVD 16(R3), F30
+	WORD $0x2e613bd2 // shll v18.4s, v30.4h, #16
+	FMOVD 24(R3), F23
+	WORD $0x2e613af3 // shll v19.4s, v23.4h, #16
+	B loaded13
+
+skip14:
+	CMP $1, R1
+	BNE skip15
+	FMOVD 0(R3), F21
+	WORD $0x0e217ab0 // fcvtl v16.4s, v21.4h
+	FMOVD 8(R3), F29
+	WORD $0x0e217bb1 // fcvtl v17.4s, v29.4h
+	FMOVD 16(R3), F22
+	WORD $0x0e217ad2 // fcvtl v18.4s, v22.4h
+	FMOVD 24(R3), F25
+	WORD $0x0e217b33 // fcvtl v19.4s, v25.4h
+	B loaded13
+
+skip15:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded13:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F27
+	VDUP V27.S[0], V27.S4
+	FMOVQ 0(R4), F28
+	WORD $0x4e21d818 // scvtf v24.4s, v0.4s
+	WORD $0x6e30df7a // fmul v26.4s, v27.4s, v16.4s
+	VFMLA V26.S4, V24.S4, V28.S4
+	FMOVQ F28, 0(R4)
+	FMOVQ 16(R4), F20
+	WORD $0x4e21d83e // scvtf v30.4s, v1.4s
+	WORD $0x6e31df77 // fmul v23.4s, v27.4s, v17.4s
+	VFMLA V23.S4, V30.S4, V20.S4
+	FMOVQ F20, 16(R4)
+	FMOVQ 32(R4), F21
+	WORD $0x4e21d85d // scvtf v29.4s, v2.4s
+	WORD $0x6e32df76 // fmul v22.4s, v27.4s, v18.4s
+	VFMLA V22.S4, V29.S4, V21.S4
+	FMOVQ F21, 32(R4)
+	FMOVQ 48(R4), F25
+	WORD $0x4e21d878 // scvtf v24.4s, v3.4s
+	WORD $0x6e33df7a // fmul v26.4s, v27.4s, v19.4s
+	VFMLA V26.S4, V24.S4, V25.S4
+	FMOVQ F25, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R10), F28
+	VDUP V28.S[0], V28.S4
+	FMOVQ 0(R4), F23
+	WORD $0x4e21d89e // scvtf v30.4s, v4.4s
+	WORD $0x6e30df94 // fmul v20.4s, v28.4s, v16.4s
+	VFMLA V20.S4, V30.S4, V23.S4
+	FMOVQ F23, 0(R4)
+	FMOVQ 16(R4), F22
+	WORD $0x4e21d8bd // scvtf v29.4s, v5.4s
+	WORD $0x6e31df95 // fmul v21.4s, v28.4s, v17.4s
+	VFMLA V21.S4, V29.S4, V22.S4
+	FMOVQ F22, 16(R4)
+	FMOVQ 32(R4), F27
+	WORD $0x4e21d8d8 // scvtf v24.4s, v6.4s
+	WORD $0x6e32df9a // fmul v26.4s, v28.4s, v18.4s
+	VFMLA V26.S4, V24.S4, V27.S4
+	FMOVQ F27, 32(R4)
+	FMOVQ 48(R4), F25
+	WORD $0x4e21d8f4 // scvtf v20.4s, v7.4s
+	WORD $0x6e33df9e // fmul v30.4s, v28.4s, v19.4s
+	VFMLA V30.S4, V20.S4, V25.S4
+	FMOVQ F25, 48(R4)
+	ADD $12, R9
+	ADD $12, R10
+	SUBS $1, R8
+	BGT repeat10
+	RET
+
+skip9:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $3, R1
+	BNE skip16
+	VMOVI $0, V23.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F23, 0(R4)
+	FMOVQ F23, 16(R4)
+	FMOVQ F23, 32(R4)
+	FMOVQ F23, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F23, 0(R4)
+	FMOVQ F23, 16(R4)
+	FMOVQ F23, 32(R4)
+	FMOVQ F23, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F23, 0(R4)
+	FMOVQ F23, 16(R4)
+	FMOVQ F23, 32(R4)
+	FMOVQ F23, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat17:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F21
+	VDUP V21.S[0], V0.S4
+	VDUP V21.S[0], V1.S4
+	VDUP V21.S[0], V2.S4
+	VDUP V21.S[0], V3.S4
+	ADD R7, R10, R1
+	FMOVS 4(R1), F29
+	VDUP V29.S[0], V4.S4
+	VDUP V29.S[0], V5.S4
+	VDUP V29.S[0], V6.S4
+	VDUP V29.S[0], V7.S4
+	ADD R7, R11, R1
+	FMOVS 4(R1), F22
+	VDUP V22.S[0], V8.S4
+	VDUP V22.S[0], V9.S4
+	VDUP V22.S[0], V10.S4
+	VDUP V22.S[0], V11.S4
+
+step18:
+	PRFM 2048(R2), PLDL1KEEP
+	FMOVD 0(R9), F24
+	FMOVD 0(R10), F26
+	FMOVD 0(R11), F27
+	FMOVQ 0(R2), F28
+	VAND V31.B16, V28.B16, V20.B16
+	VUSHR $4, V28.B16, V30.B16
+	WORD $0x4f98e280 // sdot v0.4s, v20.16b, v24.4b[0]
+	WORD $0x4f9ae284 // sdot v4.4s, v20.16b, v26.4b[0]
+	WORD $0x4f9be288 // sdot v8.4s, v20.16b, v27.4b[0]
+	WORD $0x4fb8e3c0 // sdot v0.4s, v30.16b, v24.4b[1]
+	WORD $0x4fbae3c4 // sdot v4.4s, v30.16b, v26.4b[1]
+	WORD $0x4fbbe3c8 // sdot v8.4s, v30.16b, v27.4b[1]
+	FMOVQ 16(R2), F25
+	VAND V31.B16, V25.B16, V23.B16
+	VUSHR $4, V25.B16, V21.B16
+	WORD $0x4f98e2e1 // sdot v1.4s, v23.16b, v24.4b[0]
+	WORD $0x4f9ae2e5 // sdot v5.4s, v23.16b, v26.4b[0]
+	WORD $0x4f9be2e9 // sdot v9.4s, v23.16b, v27.4b[0]
+	WORD $0x4fb8e2a1 // sdot v1.4s, v21.16b, v24.4b[1]
+	WORD $0x4fbae2a5 // sdot v5.4s, v21.16b, v26.4b[1]
+	WORD $0x4fbbe2a9 // sdot v9.4s, v21.16b, v27.4b[1]
+	FMOVQ 32(R2), F29
+	VAND V31.B16, V29.B16, V22.B16
+	VUSHR $4, V29.B16, V28.B16
+	WORD $0x4f98e2c2 // sdot v2.4s, v22.16b, v24.4b[0]
+	WORD $0x4f9ae2c6 // sdot v6.4s, v22.16b, v26.4b[0]
+	WORD $0x4f9be2ca // sdot v10.4s, v22.16b, v27.4b[0]
+	WORD $0x4fb8e382 // sdot v2.4s, v28.16b, v24.4b[1]
+	WORD $0x4fbae386 // sdot v6.4s, v28.16b, v26.4b[1]
+	WORD $0x4fbbe38a // sdot v10.4s, v28.16b, v27.4b[1]
+	FMOVQ 48(R2), F20
+	VAND V31.B16, V20.B16, V30.B16
+	VUSHR $4, V20.B16, V25.B16
+	WORD $0x4f98e3c3 // sdot v3.4s, v30.16b, v24.4b[0]
+	WORD $0x4f9ae3c7 // sdot v7.4s, v30.16b, v26.4b[0]
+	WORD $0x4f9be3cb // sdot v11.4s, v30.16b, v27.4b[0]
+	WORD $0x4fb8e323 // sdot v3.4s, v25.16b, v24.4b[1]
+	WORD $0x4fbae327 // sdot v7.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32b // sdot v11.4s, v25.16b, v27.4b[1]
+	ADD $64, R2
+	ADD $8, R9
+	ADD $8, R10
+	ADD $8, R11
+	SUBS $8, R7
+	BGT step18
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip19
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F23
+	WORD $0x0f08a6f5 // sxtl v21.8h, v23.8b
+	WORD $0x4f08a6fd // sxtl2 v29.8h, v23.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7082a0 // smlal v0.4s, v21.4h, v16.4h
+	WORD $0x4e7082a1 // smlal2 v1.4s, v21.8h, v16.8h
+	WORD $0x0e7083a2 // smlal v2.4s, v29.4h, v16.4h
+	WORD $0x4e7083a3 // smlal2 v3.4s, v29.8h, v16.8h
+	FMOVS 8(R10), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7082a4 // smlal v4.4s, v21.4h, v16.4h
+	WORD $0x4e7082a5 // smlal2 v5.4s, v21.8h, v16.8h
+	WORD $0x0e7083a6 // smlal v6.4s, v29.4h, v16.4h
+	WORD $0x4e7083a7 // smlal2 v7.4s, v29.8h, v16.8h
+	FMOVS 8(R11), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7082a8 // smlal v8.4s, v21.4h, v16.4h
+	WORD $0x4e7082a9 // smlal2 v9.4s, v21.8h, v16.8h
+	WORD $0x0e7083aa // smlal v10.4s, v29.4h, v16.4h
+	WORD $0x4e7083ab // smlal2 v11.4s, v29.8h, v16.8h
+
+skip19:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip21
+	FMOVD 0(R3), F22
+	WORD $0x2e613ad0 // shll v16.4s, v22.4h, #16
+	FMOVD 8(R3), F28
+	WORD $0x2e613b91 // shll v17.4s, v28.4h, #16
+	FMOVD 16(R3), F20
+	WORD $0x2e613a92 // shll v18.4s, v20.4h, #16
+	FMOVD 24(R3), F30
+	WORD $0x2e613bd3 // shll v19.4s, v30.4h, #16
+	B loaded20
+
+skip21:
+	CMP $1, R1
+	BNE skip22
+	FMOVD 0(R3), F24
+	WORD $0x0e217b10 // fcvtl v16.4s, v24.4h
+	FMOVD 8(R3), F26
+	WORD $0x0e217b51 // fcvtl v17.4s, v26.4h
+	FMOVD 16(R3), F25
+	WORD $0x0e217b32 // fcvtl v18.4s, v25.4h
+	FMOVD 24(R3), F27
+	WORD $0x0e217b73 // fcvtl v19.4s, v27.4h
+	B loaded20
+
+skip22:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded20:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F23
+	VDUP V23.S[0], V23.S4
+	FMOVQ 0(R4), F21
+	WORD $0x4e21d81d // scvtf v29.4s, v0.4s
+	WORD $0x6e30def6 // fmul v22.4s, v23.4s, v16.4s
+	VFMLA V22.S4, V29.S4, V21.S4
+	FMOVQ F21, 0(R4)
+	FMOVQ 16(R4), F28
+	WORD $0x4e21d834 // scvtf v20.4s, v1.4s
+	WORD $0x6e31defe // fmul v30.4s, v23.4s, v17.4s
+	VFMLA V30.S4, V20.S4, V28.S4
+	FMOVQ F28, 16(R4)
+	FMOVQ 32(R4), F24
+	WORD $0x4e21d85a // scvtf v26.4s, v2.4s
+	WORD $0x6e32def9 // fmul v25.4s, v23.4s, v18.4s
+	VFMLA V25.S4, V26.S4, V24.S4
+	FMOVQ F24, 32(R4)
+	FMOVQ 48(R4), F27
+	WORD $0x4e21d876 // scvtf v22.4s, v3.4s
+	WORD $0x6e33defd // fmul v29.4s, v23.4s, v19.4s
+	VFMLA V29.S4, V22.S4, V27.S4
+	FMOVQ F27, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R10), F21
+	VDUP V21.S[0], V21.S4
+	FMOVQ 0(R4), F20
+	WORD $0x4e21d89e // scvtf v30.4s, v4.4s
+	WORD $0x6e30debc // fmul v28.4s, v21.4s, v16.4s
+	VFMLA V28.S4, V30.S4, V20.S4
+	FMOVQ F20, 0(R4)
+	FMOVQ 16(R4), F25
+	WORD $0x4e21d8ba // scvtf v26.4s, v5.4s
+	WORD $0x6e31deb8 // fmul v24.4s, v21.4s, v17.4s
+	VFMLA V24.S4, V26.S4, V25.S4
+	FMOVQ F25, 16(R4)
+	FMOVQ 32(R4), F23
+	WORD $0x4e21d8d6 // scvtf v22.4s, v6.4s
+	WORD $0x6e32debd // fmul v29.4s, v21.4s, v18.4s
+	VFMLA V29.S4, V22.S4, V23.S4
+	FMOVQ F23, 32(R4)
+	FMOVQ 48(R4), F27
+	WORD $0x4e21d8fc // scvtf v28.4s, v7.4s
+	WORD $0x6e33debe // fmul v30.4s, v21.4s, v19.4s
+	VFMLA V30.S4, V28.S4, V27.S4
+	FMOVQ F27, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R11), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ 0(R4), F24
+	WORD $0x4e21d91a // scvtf v26.4s, v8.4s
+	WORD $0x6e30de99 // fmul v25.4s, v20.4s, v16.4s
+	VFMLA V25.S4, V26.S4, V24.S4
+	FMOVQ F24, 0(R4)
+	FMOVQ 16(R4), F22
+	WORD $0x4e21d93d // scvtf v29.4s, v9.4s
+	WORD $0x6e31de97 // fmul v23.4s, v20.4s, v17.4s
+	VFMLA V23.S4, V29.S4, V22.S4
+	FMOVQ F22, 16(R4)
+	FMOVQ 32(R4), F21
+	WORD $0x4e21d95c // scvtf v28.4s, v10.4s
+	WORD $0x6e32de9e // fmul v30.4s, v20.4s, v18.4s
+	VFMLA V30.S4, V28.S4, V21.S4
+	FMOVQ F21, 32(R4)
+	FMOVQ 48(R4), F27
+	WORD $0x4e21d979 // scvtf v25.4s, v11.4s
+	WORD $0x6e33de9a // fmul v26.4s, v20.4s, v19.4s
+	VFMLA V26.S4, V25.S4, V27.S4
+	FMOVQ F27, 48(R4)
+	ADD $12, R9
+	ADD $12, R10
+	ADD $12, R11
+	SUBS $1, R8
+	BGT repeat17
+	RET
+
+skip16:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $4, R1
+	BNE skip23
+	VMOVI $0, V24.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F24, 0(R4)
+	FMOVQ F24, 16(R4)
+	FMOVQ F24, 32(R4)
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F24, 0(R4)
+	FMOVQ F24, 16(R4)
+	FMOVQ F24, 32(R4)
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F24, 0(R4)
+	FMOVQ F24, 16(R4)
+	FMOVQ F24, 32(R4)
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F24, 0(R4)
+	FMOVQ F24, 16(R4)
+	FMOVQ F24, 32(R4)
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat24:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F23
+	VDUP V23.S[0], V0.S4
+	VDUP V23.S[0], V1.S4
+	VDUP V23.S[0], V2.S4
+	VDUP V23.S[0], V3.S4
+	ADD R7, R10, R1
+	FMOVS 4(R1), F29
+	VDUP V29.S[0], V4.S4
+	VDUP V29.S[0], V5.S4
+	VDUP V29.S[0], V6.S4
+	VDUP V29.S[0], V7.S4
+	ADD R7, R11, R1
+	FMOVS 4(R1), F22
+	VDUP V22.S[0], V8.S4
+	VDUP V22.S[0], V9.S4
+	VDUP V22.S[0], V10.S4
+	VDUP V22.S[0], V11.S4
+	ADD R7, R12, R1
+	FMOVS 4(R1), F28
+	VDUP V28.S[0], V12.S4
+	VDUP V28.S[0], V13.S4
+	VDUP V28.S[0], V14.S4
+	VDUP V28.S[0], V15.S4
+
+step25:
+	PRFM 2048(R2), PLDL1KEEP
+	FMOVD 0(R9), F30
+	FMOVD 0(R10), F21
+	FMOVD 0(R11), F20
+	FMOVD 0(R12), F25
+	FMOVQ 0(R2), F26
+	VAND V31.B16, V26.B16, V27.B16
+	VUSHR $4, V26.B16, V24.B16
+	WORD $0x4f9ee360 // sdot v0.4s, v27.16b, v30.4b[0]
+	WORD $0x4f95e364 // sdot v4.4s, v27.16b, v21.4b[0]
+	WORD $0x4f94e368 // sdot v8.4s, v27.16b, v20.4b[0]
+	WORD $0x4f99e36c // sdot v12.4s, v27.16b, v25.4b[0]
+	WORD $0x4fbee300 // sdot v0.4s, v24.16b, v30.4b[1]
+	WORD $0x4fb5e304 // sdot v4.4s, v24.16b, v21.4b[1]
+	WORD $0x4fb4e308 // sdot v8.4s, v24.16b, v20.4b[1]
+	WORD $0x4fb9e30c // sdot v12.4s, v24.16b, v25.4b[1]
+	FMOVQ 16(R2), F23
+	VAND V31.B16, V23.B16, V29.B16
+	VUSHR $4, V23.B16, V22.B16
+	WORD $0x4f9ee3a1 // sdot v1.4s, v29.16b, v30.4b[0]
+	WORD $0x4f95e3a5 // sdot v5.4s, v29.16b, v21.4b[0]
+	WORD $0x4f94e3a9 // sdot v9.4s, v29.16b, v20.4b[0]
+	WORD $0x4f99e3ad // sdot v13.4s, v29.16b, v25.4b[0]
+	WORD $0x4fbee2c1 // sdot v1.4s, v22.16b, v30.4b[1]
+	WORD $0x4fb5e2c5 // sdot v5.4s, v22.16b, v21.4b[1]
+	WORD $0x4fb4e2c9 // sdot v9.4s, v22.16b, v20.4b[1]
+	WORD $0x4fb9e2cd // sdot v13.4s, v22.16b, v25.4b[1]
+	FMOVQ 32(R2), F28
+	VAND V31.B16, V28.B16, V26.B16
+	VUSHR $4, V28.B16, V27.B16
+	WORD $0x4f9ee342 // sdot v2.4s, v26.16b, v30.4b[0]
+	WORD $0x4f95e346 // sdot v6.4s, v26.16b, v21.4b[0]
+	WORD $0x4f94e34a // sdot v10.4s, v26.16b, v20.4b[0]
+	WORD $0x4f99e34e // sdot v14.4s, v26.16b, v25.4b[0]
+	WORD $0x4fbee362 // sdot v2.4s, v27.16b, v30.4b[1]
+	WORD $0x4fb5e366 // sdot v6.4s, v27.16b, v21.4b[1]
+	WORD $0x4fb4e36a // sdot v10.4s, v27.16b, v20.4b[1]
+	WORD $0x4fb9e36e // sdot v14.4s, v27.16b, v25.4b[1]
+	FMOVQ 48(R2), F24
+	VAND V31.B16, V24.B16, V23.B16
+	VUSHR $4, V24.B16, V29.B16
+	WORD $0x4f9ee2e3 // sdot v3.4s, v23.16b, v30.4b[0]
+	WORD $0x4f95e2e7 // sdot v7.4s, v23.16b, v21.4b[0]
+	WORD $0x4f94e2eb // sdot v11.4s, v23.16b, v20.4b[0]
+	WORD $0x4f99e2ef // sdot v15.4s, v23.16b, v25.4b[0]
+	WORD $0x4fbee3a3 // sdot v3.4s, v29.16b, v30.4b[1]
+	WORD $0x4fb5e3a7 // sdot v7.4s, v29.16b, v21.4b[1]
+	WORD $0x4fb4e3ab // sdot v11.4s, v29.16b, v20.4b[1]
+	WORD $0x4fb9e3af // sdot v15.4s, v29.16b, v25.4b[1]
+	ADD $64, R2
+	ADD $8, R9
+	ADD $8, R10
+	ADD $8, R11
+	ADD $8, R12
+	SUBS $8, R7
+	BGT step25
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip26
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F22
+	WORD $0x0f08a6dc // sxtl v28.8h, v22.8b
+	WORD $0x4f08a6da // sxtl2 v26.8h, v22.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708380 // smlal v0.4s, v28.4h, v16.4h
+	WORD $0x4e708381 // smlal2 v1.4s, v28.8h, v16.8h
+	WORD $0x0e708342 // smlal v2.4s, v26.4h, v16.4h
+	WORD $0x4e708343 // smlal2 v3.4s, v26.8h, v16.8h
+	FMOVS 8(R10), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708384 // smlal v4.4s, v28.4h, v16.4h
+	WORD $0x4e708385 // smlal2 v5.4s, v28.8h, v16.8h
+	WORD $0x0e708346 // smlal v6.4s, v26.4h, v16.4h
+	WORD $0x4e708347 // smlal2 v7.4s, v26.8h, v16.8h
+	FMOVS 8(R11), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708388 // smlal v8.4s, v28.4h, v16.4h
+	WORD $0x4e708389 // smlal2 v9.4s, v28.8h, v16.8h
+	WORD $0x0e70834a // smlal v10.4s, v26.4h, v16.4h
+	WORD $0x4e70834b // smlal2 v11.4s, v26.8h, v16.8h
+	FMOVS 8(R12), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e70838c // smlal v12.4s, v28.4h, v16.4h
+	WORD $0x4e70838d // smlal2 v13.4s, v28.8h, v16.8h
+	WORD $0x0e70834e // smlal v14.4s, v26.4h, v16.4h
+	WORD $0x4e70834f // smlal2 v15.4s, v26.8h, v16.8h
+
+skip26:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip28
+	FMOVD 0(R3), F27
+	WORD $0x2e613b70 // shll v16.4s, v27.4h, #16
+	FMOVD 8(R3), F24
+	WORD $0x2e613b11 // shll v17.4s, v24.4h, #16
+	FMOVD 16(R3), F23
+	WORD $0x2e613af2 // shll v18.4s, v23.4h, #16
+	FMOVD 24(R3), F30
+	WORD $0x2e613bd3 // shll v19.4s, v30.4h, #16
+	B loaded27
+
+skip28:
+	CMP $1, R1
+	BNE skip29
+	FMOVD 0(R3), F21
+	WORD $0x0e217ab0 // fcvtl v16.4s, v21.4h
+	FMOVD 8(R3), F20
+	WORD $0x0e217a91 // fcvtl v17.4s, v20.4h
+	FMOVD 16(R3), F25
+	WORD $0x0e217b32 // fcvtl v18.4s, v25.4h
+	FMOVD 24(R3), F29
+	WORD $0x0e217bb3 // fcvtl v19.4s, v29.4h
+	B loaded27
+
+skip29:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded27:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F22
+	VDUP V22.S[0], V22.S4
+	FMOVQ 0(R4), F28
+	WORD $0x4e21d81a // scvtf v26.4s, v0.4s
+	WORD $0x6e30dedb // fmul v27.4s, v22.4s, v16.4s
+	VFMLA V27.S4, V26.S4, V28.S4
+	FMOVQ F28, 0(R4)
+	FMOVQ 16(R4), F24
+	WORD $0x4e21d837 // scvtf v23.4s, v1.4s
+	WORD $0x6e31dede // fmul v30.4s, v22.4s, v17.4s
+	VFMLA V30.S4, V23.S4, V24.S4
+	FMOVQ F24, 16(R4)
+	FMOVQ 32(R4), F21
+	WORD $0x4e21d854 // scvtf v20.4s, v2.4s
+	WORD $0x6e32ded9 // fmul v25.4s, v22.4s, v18.4s
+	VFMLA V25.S4, V20.S4, V21.S4
+	FMOVQ F21, 32(R4)
+	FMOVQ 48(R4), F29
+	WORD $0x4e21d87a // scvtf v26.4s, v3.4s
+	WORD $0x6e33dedb // fmul v27.4s, v22.4s, v19.4s
+	VFMLA V27.S4, V26.S4, V29.S4
+	FMOVQ F29, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R10), F28
+	VDUP V28.S[0], V28.S4
+	FMOVQ 0(R4), F23
+	WORD $0x4e21d89e // scvtf v30.4s, v4.4s
+	WORD $0x6e30df98 // fmul v24.4s, v28.4s, v16.4s
+	VFMLA V24.S4, V30.S4, V23.S4
+	FMOVQ F23, 0(R4)
+	FMOVQ 16(R4), F20
+	WORD $0x4e21d8b9 // scvtf v25.4s, v5.4s
+	WORD $0x6e31df95 // fmul v21.4s, v28.4s, v17.4s
+	VFMLA V21.S4, V25.S4, V20.S4
+	FMOVQ F20, 16(R4)
+	FMOVQ 32(R4), F22
+	WORD $0x4e21d8da // scvtf v26.4s, v6.4s
+	WORD $0x6e32df9b // fmul v27.4s, v28.4s, v18.4s
+	VFMLA V27.S4, V26.S4, V22.S4
+	FMOVQ F22, 32(R4)
+	FMOVQ 48(R4), F29
+	WORD $0x4e21d8f8 // scvtf v24.4s, v7.4s
+	WORD $0x6e33df9e // fmul v30.4s, v28.4s, v19.4s
+	VFMLA V30.S4, V24.S4, V29.S4
+	FMOVQ F29, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R11), F23
+	VDUP V23.S[0], V23.S4
+	FMOVQ 0(R4), F21
+	WORD $0x4e21d919 // scvtf v25.4s, v8.4s
+	WORD $0x6e30def4 // fmul v20.4s, v23.4s, v16.4s
+	VFMLA V20.S4, V25.S4, V21.S4
+	FMOVQ F21, 0(R4)
+	FMOVQ 16(R4), F26
+	WORD $0x4e21d93b // scvtf v27.4s, v9.4s
+	WORD $0x6e31def6 // fmul v22.4s, v23.4s, v17.4s
+	VFMLA V22.S4, V27.S4, V26.S4
+	FMOVQ F26, 16(R4)
+	FMOVQ 32(R4), F28
+	WORD $0x4e21d958 // scvtf v24.4s, v10.4s
+	WORD $0x6e32defe // fmul v30.4s, v23.4s, v18.4s
+	VFMLA V30.S4, V24.S4, V28.S4
+	FMOVQ F28, 32(R4)
+	FMOVQ 48(R4), F29
+	WORD $0x4e21d974 // scvtf v20.4s, v11.4s
+	WORD $0x6e33def9 // fmul v25.4s, v23.4s, v19.4s
+	VFMLA V25.S4, V20.S4, V29.S4
+	FMOVQ F29, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R12), F21
+	VDUP V21.S[0], V21.S4
+	FMOVQ 0(R4), F22
+	WORD $0x4e21d99b // scvtf v27.4s, v12.4s
+	WORD $0x6e30deba // fmul v26.4s, v21.4s, v16.4s
+	VFMLA V26.S4, V27.S4, V22.S4
+	FMOVQ F22, 0(R4)
+	FMOVQ 16(R4), F24
+	WORD $0x4e21d9be // scvtf v30.4s, v13.4s
+	WORD $0x6e31debc // fmul v28.4s, v21.4s, v17.4s
+	VFMLA V28.S4, V30.S4, V24.S4
+	FMOVQ F24, 16(R4)
+	FMOVQ 32(R4), F23
+	WORD $0x4e21d9d4 // scvtf v20.4s, v14.4s
+	WORD $0x6e32deb9 // fmul v25.4s, v21.4s, v18.4s
+	VFMLA V25.S4, V20.S4, V23.S4
+	FMOVQ F23, 32(R4)
+	FMOVQ 48(R4), F29
+	WORD $0x4e21d9fa // scvtf v26.4s, v15.4s
+	WORD $0x6e33debb // fmul v27.4s, v21.4s, v19.4s
+	VFMLA V27.S4, V26.S4, V29.S4
+	FMOVQ F29, 48(R4)
+	ADD $12, R9
+	ADD $12, R10
+	ADD $12, R11
+	ADD $12, R12
+	SUBS $1, R8
+	BGT repeat24
+	RET
+
+skip23:
+
+skip1:
+	MOVD (blockTileArgs_bits)(R0), R1
+	CMP $8, R1
+	BNE skip30
+	FMOVQ 1312(R26), F31
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $1, R1
+	BNE skip31
+	VMOVI $0, V22.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F22, 0(R4)
+	FMOVQ F22, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F22, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat32:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F28
+	VDUP V28.S[0], V0.S4
+	VDUP V28.S[0], V1.S4
+	VDUP V28.S[0], V2.S4
+	VDUP V28.S[0], V3.S4
+
+step33:
+	PRFM 2048(R2), PLDL1KEEP
+	PRFM 2112(R2), PLDL1KEEP
+	FMOVD 0(R9), F30
+	FMOVQ 0(R2), F24
+	VEOR V31.B16, V24.B16, V20.B16
+	FMOVQ 64(R2), F25
+	VEOR V31.B16, V25.B16, V23.B16
+	WORD $0x4f9ee280 // sdot v0.4s, v20.16b, v30.4b[0]
+	WORD $0x4fbee2e0 // sdot v0.4s, v23.16b, v30.4b[1]
+	FMOVQ 16(R2), F21
+	VEOR V31.B16, V21.B16, V26.B16
+	FMOVQ 80(R2), F27
+	VEOR V31.B16, V27.B16, V29.B16
+	WORD $0x4f9ee341 // sdot v1.4s, v26.16b, v30.4b[0]
+	WORD $0x4fbee3a1 // sdot v1.4s, v29.16b, v30.4b[1]
+	FMOVQ 32(R2), F22
+	VEOR V31.B16, V22.B16, V28.B16
+	FMOVQ 96(R2), F24
+	VEOR V31.B16, V24.B16, V25.B16
+	WORD $0x4f9ee382 // sdot v2.4s, v28.16b, v30.4b[0]
+	WORD $0x4fbee322 // sdot v2.4s, v25.16b, v30.4b[1]
+	FMOVQ 48(R2), F20
+	VEOR V31.B16, V20.B16, V23.B16
+	FMOVQ 112(R2), F21
+	VEOR V31.B16, V21.B16, V27.B16
+	WORD $0x4f9ee2e3 // sdot v3.4s, v23.16b, v30.4b[0]
+	WORD $0x4fbee363 // sdot v3.4s, v27.16b, v30.4b[1]
+	ADD $128, R2
+	ADD $8, R9
+	SUBS $8, R7
+	BGT step33
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip34
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F26
+	WORD $0x0f08a75d // sxtl v29.8h, v26.8b
+	WORD $0x4f08a756 // sxtl2 v22.8h, v26.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7083a0 // smlal v0.4s, v29.4h, v16.4h
+	WORD $0x4e7083a1 // smlal2 v1.4s, v29.8h, v16.8h
+	WORD $0x0e7082c2 // smlal v2.4s, v22.4h, v16.4h
+	WORD $0x4e7082c3 // smlal2 v3.4s, v22.8h, v16.8h
+
+skip34:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip36
+	FMOVD 0(R3), F24
+	WORD $0x2e613b10 // shll v16.4s, v24.4h, #16
+	FMOVD 8(R3), F28
+	WORD $0x2e613b91 // shll v17.4s, v28.4h, #16
+	FMOVD 16(R3), F25
+	WORD $0x2e613b32 // shll v18.4s, v25.4h, #16
+	FMOVD 24(R3), F20
+	WORD $0x2e613a93 // shll v19.4s, v20.4h, #16
+	B loaded35
+
+skip36:
+	CMP $1, R1
+	BNE skip37
+	FMOVD 0(R3), F21
+	WORD $0x0e217ab0 // fcvtl v16.4s, v21.4h
+	FMOVD 8(R3), F23
+	WORD $0x0e217af1 // fcvtl v17.4s, v23.4h
+	FMOVD 16(R3), F27
+	WORD $0x0e217b72 // fcvtl v18.4s, v27.4h
+	FMOVD 24(R3), F30
+	WORD $0x0e217bd3 // fcvtl v19.4s, v30.4h
+	B loaded35
+
+skip37:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded35:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F26
+	VDUP V26.S[0], V26.S4
+	FMOVQ 0(R4), F29
+	WORD $0x4e21d816 // scvtf v22.4s, v0.4s
+	WORD $0x6e30df58 // fmul v24.4s, v26.4s, v16.4s
+	VFMLA V24.S4, V22.S4, V29.S4
+	FMOVQ F29, 0(R4)
+	FMOVQ 16(R4), F28
+	WORD $0x4e21d839 // scvtf v25.4s, v1.4s
+	WORD $0x6e31df54 // fmul v20.4s, v26.4s, v17.4s
+	VFMLA V20.S4, V25.S4, V28.S4
+	FMOVQ F28, 16(R4)
+	FMOVQ 32(R4), F21
+	WORD $0x4e21d857 // scvtf v23.4s, v2.4s
+	WORD $0x6e32df5b // fmul v27.4s, v26.4s, v18.4s
+	VFMLA V27.S4, V23.S4, V21.S4
+	FMOVQ F21, 32(R4)
+	FMOVQ 48(R4), F30
+	WORD $0x4e21d876 // scvtf v22.4s, v3.4s
+	WORD $0x6e33df58 // fmul v24.4s, v26.4s, v19.4s
+	VFMLA V24.S4, V22.S4, V30.S4
+	FMOVQ F30, 48(R4)
+	ADD $12, R9
+	SUBS $1, R8
+	BGT repeat32
+	RET
+
+skip31:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $2, R1
+	BNE skip38
+	VMOVI $0, V29.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F29, 0(R4)
+	FMOVQ F29, 16(R4)
+	FMOVQ F29, 32(R4)
+	FMOVQ F29, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F29, 0(R4)
+	FMOVQ F29, 16(R4)
+	FMOVQ F29, 32(R4)
+	FMOVQ F29, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat39:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F20
+	VDUP V20.S[0], V0.S4
+	VDUP V20.S[0], V1.S4
+	VDUP V20.S[0], V2.S4
+	VDUP V20.S[0], V3.S4
+	ADD R7, R10, R1
+	FMOVS 4(R1), F25
+	VDUP V25.S[0], V4.S4
+	VDUP V25.S[0], V5.S4
+	VDUP V25.S[0], V6.S4
+	VDUP V25.S[0], V7.S4
+
+step40:
+	PRFM 2048(R2), PLDL1KEEP
+	PRFM 2112(R2), PLDL1KEEP
+	FMOVD 0(R9), F28
+	FMOVD 0(R10), F23
+	FMOVQ 0(R2), F27
+	VEOR V31.B16, V27.B16, V21.B16
+	FMOVQ 64(R2), F26
+	VEOR V31.B16, V26.B16, V22.B16
+	WORD $0x4f9ce2a0 // sdot v0.4s, v21.16b, v28.4b[0]
+	WORD $0x4f97e2a4 // sdot v4.4s, v21.16b, v23.4b[0]
+	WORD $0x4fbce2c0 // sdot v0.4s, v22.16b, v28.4b[1]
+	WORD $0x4fb7e2c4 // sdot v4.4s, v22.16b, v23.4b[1]
+	FMOVQ 16(R2), F24
+	VEOR V31.B16, V24.B16, V30.B16
+	FMOVQ 80(R2), F29
+	VEOR V31.B16, V29.B16, V20.B16
+	WORD $0x4f9ce3c1 // sdot v1.4s, v30.16b, v28.4b[0]
+	WORD $0x4f97e3c5 // sdot v5.4s, v30.16b, v23.4b[0]
+	WORD $0x4fbce281 // sdot v1.4s, v20.16b, v28.4b[1]
+	WORD $0x4fb7e285 // sdot v5.4s, v20.16b, v23.4b[1]
+	FMOVQ 32(R2), F25
+	VEOR V31.B16, V25.B16, V27.B16
+	FMOVQ 96(R2), F26
+	VEOR V31.B16, V26.B16, V21.B16
+	WORD $0x4f9ce362 // sdot v2.4s, v27.16b, v28.4b[0]
+	WORD $0x4f97e366 // sdot v6.4s, v27.16b, v23.4b[0]
+	WORD $0x4fbce2a2 // sdot v2.4s, v21.16b, v28.4b[1]
+	WORD $0x4fb7e2a6 // sdot v6.4s, v21.16b, v23.4b[1]
+	FMOVQ 48(R2), F22
+	VEOR V31.B16, V22.B16, V24.B16
+	FMOVQ 112(R2), F29
+	VEOR V31.B16, V29.B16, V30.B16
+	WORD $0x4f9ce303 // sdot v3.4s, v24.16b, v28.4b[0]
+	WORD $0x4f97e307 // sdot v7.4s, v24.16b, v23.4b[0]
+	WORD $0x4fbce3c3 // sdot v3.4s, v30.16b, v28.4b[1]
+	WORD $0x4fb7e3c7 // sdot v7.4s, v30.16b, v23.4b[1]
+	ADD $128, R2
+	ADD $8, R9
+	ADD $8, R10
+	SUBS $8, R7
+	BGT step40
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip41
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F20
+	WORD $0x0f08a699 // sxtl v25.8h, v20.8b
+	WORD $0x4f08a69a // sxtl2 v26.8h, v20.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708320 // smlal v0.4s, v25.4h, v16.4h
+	WORD $0x4e708321 // smlal2 v1.4s, v25.8h, v16.8h
+	WORD $0x0e708342 // smlal v2.4s, v26.4h, v16.4h
+	WORD $0x4e708343 // smlal2 v3.4s, v26.8h, v16.8h
+	FMOVS 8(R10), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708324 // smlal v4.4s, v25.4h, v16.4h
+	WORD $0x4e708325 // smlal2 v5.4s, v25.8h, v16.8h
+	WORD $0x0e708346 // smlal v6.4s, v26.4h, v16.4h
+	WORD $0x4e708347 // smlal2 v7.4s, v26.8h, v16.8h
+
+skip41:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip43
+	FMOVD 0(R3), F27
+	WORD $0x2e613b70 // shll v16.4s, v27.4h, #16
+	FMOVD 8(R3), F21
+	WORD $0x2e613ab1 // shll v17.4s, v21.4h, #16
+	FMOVD 16(R3), F22
+	WORD $0x2e613ad2 // shll v18.4s, v22.4h, #16
+	FMOVD 24(R3), F29
+	WORD $0x2e613bb3 // shll v19.4s, v29.4h, #16
+	B loaded42
+
+skip43:
+	CMP $1, R1
+	BNE skip44
+	FMOVD 0(R3), F24
+	WORD $0x0e217b10 // fcvtl v16.4s, v24.4h
+	FMOVD 8(R3), F28
+	WORD $0x0e217b91 // fcvtl v17.4s, v28.4h
+	FMOVD 16(R3), F23
+	WORD $0x0e217af2 // fcvtl v18.4s, v23.4h
+	FMOVD 24(R3), F30
+	WORD $0x0e217bd3 // fcvtl v19.4s, v30.4h
+	B loaded42
+
+skip44:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded42:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ 0(R4), F25
+	WORD $0x4e21d81a // scvtf v26.4s, v0.4s
+	WORD $0x6e30de9b // fmul v27.4s, v20.4s, v16.4s
+	VFMLA V27.S4, V26.S4, V25.S4
+	FMOVQ F25, 0(R4)
+	FMOVQ 16(R4), F21
+	WORD $0x4e21d836 // scvtf v22.4s, v1.4s
+	WORD $0x6e31de9d // fmul v29.4s, v20.4s, v17.4s
+	VFMLA V29.S4, V22.S4, V21.S4
+	FMOVQ F21, 16(R4)
+	FMOVQ 32(R4), F24
+	WORD $0x4e21d85c // scvtf v28.4s, v2.4s
+	WORD $0x6e32de97 // fmul v23.4s, v20.4s, v18.4s
+	VFMLA V23.S4, V28.S4, V24.S4
+	FMOVQ F24, 32(R4)
+	FMOVQ 48(R4), F30
+	WORD $0x4e21d87a // scvtf v26.4s, v3.4s
+	WORD $0x6e33de9b // fmul v27.4s, v20.4s, v19.4s
+	VFMLA V27.S4, V26.S4, V30.S4
+	FMOVQ F30, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R10), F25
+	VDUP V25.S[0], V25.S4
+	FMOVQ 0(R4), F22
+	WORD $0x4e21d89d // scvtf v29.4s, v4.4s
+	WORD $0x6e30df35 // fmul v21.4s, v25.4s, v16.4s
+	VFMLA V21.S4, V29.S4, V22.S4
+	FMOVQ F22, 0(R4)
+	FMOVQ 16(R4), F23
+	WORD $0x4e21d8bc // scvtf v28.4s, v5.4s
+	WORD $0x6e31df38 // fmul v24.4s, v25.4s, v17.4s
+	VFMLA V24.S4, V28.S4, V23.S4
+	FMOVQ F23, 16(R4)
+	FMOVQ 32(R4), F20
+	WORD $0x4e21d8da // scvtf v26.4s, v6.4s
+	WORD $0x6e32df3b // fmul v27.4s, v25.4s, v18.4s
+	VFMLA V27.S4, V26.S4, V20.S4
+	FMOVQ F20, 32(R4)
+	FMOVQ 48(R4), F30
+	WORD $0x4e21d8f5 // scvtf v21.4s, v7.4s
+	WORD $0x6e33df3d // fmul v29.4s, v25.4s, v19.4s
+	VFMLA V29.S4, V21.S4, V30.S4
+	FMOVQ F30, 48(R4)
+	ADD $12, R9
+	ADD $12, R10
+	SUBS $1, R8
+	BGT repeat39
+	RET
+
+skip38:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $3, R1
+	BNE skip45
+	VMOVI $0, V22.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F22, 0(R4)
+	FMOVQ F22, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F22, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F22, 0(R4)
+	FMOVQ F22, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F22, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F22, 0(R4)
+	FMOVQ F22, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F22, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat46:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F24
+	VDUP V24.S[0], V0.S4
+	VDUP V24.S[0], V1.S4
+	VDUP V24.S[0], V2.S4
+	VDUP V24.S[0], V3.S4
+	ADD R7, R10, R1
+	FMOVS 4(R1), F28
+	VDUP V28.S[0], V4.S4
+	VDUP V28.S[0], V5.S4
+	VDUP V28.S[0], V6.S4
+	VDUP V28.S[0], V7.S4
+	ADD R7, R11, R1
+	FMOVS 4(R1), F23
+	VDUP V23.S[0], V8.S4
+	VDUP V23.S[0], V9.S4
+	VDUP V23.S[0], V10.S4
+	VDUP V23.S[0], V11.S4
+
+step47:
+	PRFM 2048(R2), PLDL1KEEP
+	PRFM 2112(R2), PLDL1KEEP
+	FMOVD 0(R9), F26
+	FMOVD 0(R10), F27
+	FMOVD 0(R11), F20
+	FMOVQ 0(R2), F25
+	VEOR V31.B16, V25.B16, V21.B16
+	FMOVQ 64(R2), F29
+	VEOR V31.B16, V29.B16, V30.B16
+	WORD $0x4f9ae2a0 // sdot v0.4s, v21.16b, v26.4b[0]
+	WORD $0x4f9be2a4 // sdot v4.4s, v21.16b, v27.4b[0]
+	WORD $0x4f94e2a8 // sdot v8.4s, v21.16b, v20.4b[0]
+	WORD $0x4fbae3c0 // sdot v0.4s, v30.16b, v26.4b[1]
+	WORD $0x4fbbe3c4 // sdot v4.4s, v30.16b, v27.4b[1]
+	WORD $0x4fb4e3c8 // sdot v8.4s, v30.16b, v20.4b[1]
+	FMOVQ 16(R2), F22
+	VEOR V31.B16, V22.B16, V24.B16
+	FMOVQ 80(R2), F28
+	VEOR V31.B16, V28.B16, V23.B16
+	WORD $0x4f9ae301 // sdot v1.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be305 // sdot v5.4s, v24.16b, v27.4b[0]
+	WORD $0x4f94e309 // sdot v9.4s, v24.16b, v20.4b[0]
+	WORD $0x4fbae2e1 // sdot v1.4s, v23.16b, v26.4b[1]
+	WORD $0x4fbbe2e5 // sdot v5.4s, v23.16b, v27.4b[1]
+	WORD $0x4fb4e2e9 // sdot v9.4s, v23.16b, v20.4b[1]
+	FMOVQ 32(R2), F25
+	VEOR V31.B16, V25.B16, V29.B16
+	FMOVQ 96(R2), F21
+	VEOR V31.B16, V21.B16, V30.B16
+	WORD $0x4f9ae3a2 // sdot v2.4s, v29.16b, v26.4b[0]
+	WORD $0x4f9be3a6 // sdot v6.4s, v29.16b, v27.4b[0]
+	WORD $0x4f94e3aa // sdot v10.4s, v29.16b, v20.4b[0]
+	WORD $0x4fbae3c2 // sdot v2.4s, v30.16b, v26.4b[1]
+	WORD $0x4fbbe3c6 // sdot v6.4s, v30.16b, v27.4b[1]
+	WORD $0x4fb4e3ca // sdot v10.4s, v30.16b, v20.4b[1]
+	FMOVQ 48(R2), F22
+	VEOR V31.B16, V22.B16, V28.B16
+	FMOVQ 112(R2), F24
+	VEOR V31.B16, V24.B16, V23.B16
+	WORD $0x4f9ae383 // sdot v3.4s, v28.16b, v26.4b[0]
+	WORD $0x4f9be387 // sdot v7.4s, v28.16b, v27.4b[0]
+	WORD $0x4f94e38b // sdot v11.4s, v28.16b, v20.4b[0]
+	WORD $0x4fbae2e3 // sdot v3.4s, v23.16b, v26.4b[1]
+	WORD $0x4fbbe2e7 // sdot v7.4s, v23.16b, v27.4b[1]
+	WORD $0x4fb4e2eb // sdot v11.4s, v23.16b, v20.4b[1]
+	ADD $128, R2
+	ADD $8, R9
+	ADD $8, R10
+	ADD $8, R11
+	SUBS $8, R7
+	BGT step47
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip48
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F25
+	WORD $0x0f08a735 // sxtl v21.8h, v25.8b
+	WORD $0x4f08a73d // sxtl2 v29.8h, v25.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7082a0 // smlal v0.4s, v21.4h, v16.4h
+	WORD $0x4e7082a1 // smlal2 v1.4s, v21.8h, v16.8h
+	WORD $0x0e7083a2 // smlal v2.4s, v29.4h, v16.4h
+	WORD $0x4e7083a3 // smlal2 v3.4s, v29.8h, v16.8h
+	FMOVS 8(R10), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7082a4 // smlal v4.4s, v21.4h, v16.4h
+	WORD $0x4e7082a5 // smlal2 v5.4s, v21.8h, v16.8h
+	WORD $0x0e7083a6 // smlal v6.4s, v29.4h, v16.4h
+	WORD $0x4e7083a7 // smlal2 v7.4s, v29.8h, v16.8h
+	FMOVS 8(R11), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7082a8 // smlal v8.4s, v21.4h, v16.4h
+	WORD $0x4e7082a9 // smlal2 v9.4s, v21.8h, v16.8h
+	WORD $0x0e7083aa // smlal v10.4s, v29.4h, v16.4h
+	WORD $0x4e7083ab // smlal2 v11.4s, v29.8h, v16.8h
+
+skip48:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip50
+	FMOVD 0(R3), F30
+	WORD $0x2e613bd0 // shll v16.4s, v30.4h, #16
+	FMOVD 8(R3), F22
+	WORD $0x2e613ad1 // shll v17.4s, v22.4h, #16
+	FMOVD 16(R3), F24
+	WORD $0x2e613b12 // shll v18.4s, v24.4h, #16
+	FMOVD 24(R3), F28
+	WORD $0x2e613b93 // shll v19.4s, v28.4h, #16
+	B loaded49
+
+skip50:
+	CMP $1, R1
+	BNE skip51
+	FMOVD 0(R3), F26
+	WORD $0x0e217b50 // fcvtl v16.4s, v26.4h
+	FMOVD 8(R3), F27
+	WORD $0x0e217b71 // fcvtl v17.4s, v27.4h
+	FMOVD 16(R3), F20
+	WORD $0x0e217a92 // fcvtl v18.4s, v20.4h
+	FMOVD 24(R3), F23
+	WORD $0x0e217af3 // fcvtl v19.4s, v23.4h
+	B loaded49
+
+skip51:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded49:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F25
+	VDUP V25.S[0], V25.S4
+	FMOVQ 0(R4), F21
+	WORD $0x4e21d81d // scvtf v29.4s, v0.4s
+	WORD $0x6e30df3e // fmul v30.4s, v25.4s, v16.4s
+	VFMLA V30.S4, V29.S4, V21.S4
+	FMOVQ F21, 0(R4)
+	FMOVQ 16(R4), F22
+	WORD $0x4e21d838 // scvtf v24.4s, v1.4s
+	WORD $0x6e31df3c // fmul v28.4s, v25.4s, v17.4s
+	VFMLA V28.S4, V24.S4, V22.S4
+	FMOVQ F22, 16(R4)
+	FMOVQ 32(R4), F26
+	WORD $0x4e21d85b // scvtf v27.4s, v2.4s
+	WORD $0x6e32df34 // fmul v20.4s, v25.4s, v18.4s
+	VFMLA V20.S4, V27.S4, V26.S4
+	FMOVQ F26, 32(R4)
+	FMOVQ 48(R4), F23
+	WORD $0x4e21d87d // scvtf v29.4s, v3.4s
+	WORD $0x6e33df3e // fmul v30.4s, v25.4s, v19.4s
+	VFMLA V30.S4, V29.S4, V23.S4
+	FMOVQ F23, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R10), F21
+	VDUP V21.S[0], V21.S4
+	FMOVQ 0(R4), F24
+	WORD $0x4e21d89c // scvtf v28.4s, v4.4s
+	WORD $0x6e30deb6 // fmul v22.4s, v21.4s, v16.4s
+	VFMLA V22.S4, V28.S4, V24.S4
+	FMOVQ F24, 0(R4)
+	FMOVQ 16(R4), F20
+	WORD $0x4e21d8bb // scvtf v27.4s, v5.4s
+	WORD $0x6e31deba // fmul v26.4s, v21.4s, v17.4s
+	VFMLA V26.S4, V27.S4, V20.S4
+	FMOVQ F20, 16(R4)
+	FMOVQ 32(R4), F25
+	WORD $0x4e21d8dd // scvtf v29.4s, v6.4s
+	WORD $0x6e32debe // fmul v30.4s, v21.4s, v18.4s
+	VFMLA V30.S4, V29.S4, V25.S4
+	FMOVQ F25, 32(R4)
+	FMOVQ 48(R4), F23
+	WORD $0x4e21d8f6 // scvtf v22.4s, v7.4s
+	WORD $0x6e33debc // fmul v28.4s, v21.4s, v19.4s
+	VFMLA V28.S4, V22.S4, V23.S4
+	FMOVQ F23, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R11), F24
+	VDUP V24.S[0], V24.S4
+	FMOVQ 0(R4), F26
+	WORD $0x4e21d91b // scvtf v27.4s, v8.4s
+	WORD $0x6e30df14 // fmul v20.4s, v24.4s, v16.4s
+	VFMLA V20.S4, V27.S4, V26.S4
+	FMOVQ F26, 0(R4)
+	FMOVQ 16(R4), F29
+	WORD $0x4e21d93e // scvtf v30.4s, v9.4s
+	WORD $0x6e31df19 // fmul v25.4s, v24.4s, v17.4s
+	VFMLA V25.S4, V30.S4, V29.S4
+	FMOVQ F29, 16(R4)
+	FMOVQ 32(R4), F21
+	WORD $0x4e21d956 // scvtf v22.4s, v10.4s
+	WORD $0x6e32df1c // fmul v28.4s, v24.4s, v18.4s
+	VFMLA V28.S4, V22.S4, V21.S4
+	FMOVQ F21, 32(R4)
+	FMOVQ 48(R4), F23
+	WORD $0x4e21d974 // scvtf v20.4s, v11.4s
+	WORD $0x6e33df1b // fmul v27.4s, v24.4s, v19.4s
+	VFMLA V27.S4, V20.S4, V23.S4
+	FMOVQ F23, 48(R4)
+	ADD $12, R9
+	ADD $12, R10
+	ADD $12, R11
+	SUBS $1, R8
+	BGT repeat46
+	RET
+
+skip45:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $4, R1
+	BNE skip52
+	VMOVI $0, V26.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F26, 0(R4)
+	FMOVQ F26, 16(R4)
+	FMOVQ F26, 32(R4)
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F26, 0(R4)
+	FMOVQ F26, 16(R4)
+	FMOVQ F26, 32(R4)
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F26, 0(R4)
+	FMOVQ F26, 16(R4)
+	FMOVQ F26, 32(R4)
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F26, 0(R4)
+	FMOVQ F26, 16(R4)
+	FMOVQ F26, 32(R4)
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat53:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F25
+	VDUP V25.S[0], V0.S4
+	VDUP V25.S[0], V1.S4
+	VDUP V25.S[0], V2.S4
+	VDUP V25.S[0], V3.S4
+	ADD R7, R10, R1
+	FMOVS 4(R1), F30
+	VDUP V30.S[0], V4.S4
+	VDUP V30.S[0], V5.S4
+	VDUP V30.S[0], V6.S4
+	VDUP V30.S[0], V7.S4
+	ADD R7, R11, R1
+	FMOVS 4(R1), F29
+	VDUP V29.S[0], V8.S4
+	VDUP V29.S[0], V9.S4
+	VDUP V29.S[0], V10.S4
+	VDUP V29.S[0], V11.S4
+	ADD R7, R12, R1
+	FMOVS 4(R1), F22
+	VDUP V22.S[0], V12.S4
+	VDUP V22.S[0], V13.S4
+	VDUP V22.S[0], V14.S4
+	VDUP V22.S[0], V15.S4
+
+step54:
+	PRFM 2048(R2), PLDL1KEEP
+	PRFM 2112(R2), PLDL1KEEP
+	FMOVD 0(R9), F28
+	FMOVD 0(R10), F21
+	FMOVD 0(R11), F24
+	FMOVD 0(R12), F20
+	FMOVQ 0(R2), F27
+	VEOR V31.B16, V27.B16, V23.B16
+	FMOVQ 64(R2), F26
+	VEOR V31.B16, V26.B16, V25.B16
+	WORD $0x4f9ce2e0 // sdot v0.4s, v23.16b, v28.4b[0]
+	WORD $0x4f95e2e4 // sdot v4.4s, v23.16b, v21.4b[0]
+	WORD $0x4f98e2e8 // sdot v8.4s, v23.16b, v24.4b[0]
+	WORD $0x4f94e2ec // sdot v12.4s, v23.16b, v20.4b[0]
+	WORD $0x4fbce320 // sdot v0.4s, v25.16b, v28.4b[1]
+	WORD $0x4fb5e324 // sdot v4.4s, v25.16b, v21.4b[1]
+	WORD $0x4fb8e328 // sdot v8.4s, v25.16b, v24.4b[1]
+	WORD $0x4fb4e32c // sdot v12.4s, v25.16b, v20.4b[1]
+	FMOVQ 16(R2), F30
+	VEOR V31.B16, V30.B16, V29.B16
+	FMOVQ 80(R2), F22
+	VEOR V31.B16, V22.B16, V27.B16
+	WORD $0x4f9ce3a1 // sdot v1.4s, v29.16b, v28.4b[0]
+	WORD $0x4f95e3a5 // sdot v5.4s, v29.16b, v21.4b[0]
+	WORD $0x4f98e3a9 // sdot v9.4s, v29.16b, v24.4b[0]
+	WORD $0x4f94e3ad // sdot v13.4s, v29.16b, v20.4b[0]
+	WORD $0x4fbce361 // sdot v1.4s, v27.16b, v28.4b[1]
+	WORD $0x4fb5e365 // sdot v5.4s, v27.16b, v21.4b[1]
+	WORD $0x4fb8e369 // sdot v9.4s, v27.16b, v24.4b[1]
+	WORD $0x4fb4e36d // sdot v13.4s, v27.16b, v20.4b[1]
+	FMOVQ 32(R2), F26
+	VEOR V31.B16, V26.B16, V23.B16
+	FMOVQ 96(R2), F25
+	VEOR V31.B16, V25.B16, V30.B16
+	WORD $0x4f9ce2e2 // sdot v2.4s, v23.16b, v28.4b[0]
+	WORD $0x4f95e2e6 // sdot v6.4s, v23.16b, v21.4b[0]
+	WORD $0x4f98e2ea // sdot v10.4s, v23.16b, v24.4b[0]
+	WORD $0x4f94e2ee // sdot v14.4s, v23.16b, v20.4b[0]
+	WORD $0x4fbce3c2 // sdot v2.4s, v30.16b, v28.4b[1]
+	WORD $0x4fb5e3c6 // sdot v6.4s, v30.16b, v21.4b[1]
+	WORD $0x4fb8e3ca // sdot v10.4s, v30.16b, v24.4b[1]
+	WORD $0x4fb4e3ce // sdot v14.4s, v30.16b, v20.4b[1]
+	FMOVQ 48(R2), F22
+	VEOR V31.B16, V22.B16, V29.B16
+	FMOVQ 112(R2), F27
+	VEOR V31.B16, V27.B16, V26.B16
+	WORD $0x4f9ce3a3 // sdot v3.4s, v29.16b, v28.4b[0]
+	WORD $0x4f95e3a7 // sdot v7.4s, v29.16b, v21.4b[0]
+	WORD $0x4f98e3ab // sdot v11.4s, v29.16b, v24.4b[0]
+	WORD $0x4f94e3af // sdot v15.4s, v29.16b, v20.4b[0]
+	WORD $0x4fbce343 // sdot v3.4s, v26.16b, v28.4b[1]
+	WORD $0x4fb5e347 // sdot v7.4s, v26.16b, v21.4b[1]
+	WORD $0x4fb8e34b // sdot v11.4s, v26.16b, v24.4b[1]
+	WORD $0x4fb4e34f // sdot v15.4s, v26.16b, v20.4b[1]
+	ADD $128, R2
+	ADD $8, R9
+	ADD $8, R10
+	ADD $8, R11
+	ADD $8, R12
+	SUBS $8, R7
+	BGT step54
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip55
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F25
+	WORD $0x0f08a737 // sxtl v23.8h, v25.8b
+	WORD $0x4f08a73e // sxtl2 v30.8h, v25.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7082e0 // smlal v0.4s, v23.4h, v16.4h
+	WORD $0x4e7082e1 // smlal2 v1.4s, v23.8h, v16.8h
+	WORD $0x0e7083c2 // smlal v2.4s, v30.4h, v16.4h
+	WORD $0x4e7083c3 // smlal2 v3.4s, v30.8h, v16.8h
+	FMOVS 8(R10), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7082e4 // smlal v4.4s, v23.4h, v16.4h
+	WORD $0x4e7082e5 // smlal2 v5.4s, v23.8h, v16.8h
+	WORD $0x0e7083c6 // smlal v6.4s, v30.4h, v16.4h
+	WORD $0x4e7083c7 // smlal2 v7.4s, v30.8h, v16.8h
+	FMOVS 8(R11), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7082e8 // smlal v8.4s, v23.4h, v16.4h
+	WORD $0x4e7082e9 // smlal2 v9.4s, v23.8h, v16.8h
+	WORD $0x0e7083ca // smlal v10.4s, v30.4h, v16.4h
+	WORD $0x4e7083cb // smlal2 v11.4s, v30.8h, v16.8h
+	FMOVS 8(R12), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7082ec // smlal v12.4s, v23.4h, v16.4h
+	WORD $0x4e7082ed // smlal2 v13.4s, v23.8h, v16.8h
+	WORD $0x0e7083ce // smlal v14.4s, v30.4h, v16.4h
+	WORD $0x4e7083cf // smlal2 v15.4s, v30.8h, v16.8h
+
+skip55:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip57
+	FMOVD 0(R3), F22
+	WORD $0x2e613ad0 // shll v16.4s, v22.4h, #16
+	FMOVD 8(R3), F27
+	WORD $0x2e613b71 // shll v17.4s, v27.4h, #16
+	FMOVD 16(R3), F29
+	WORD $0x2e613bb2 // shll v18.4s, v29.4h, #16
+	FMOVD 24(R3), F28
+	WORD $0x2e613b93 // shll v19.4s, v28.4h, #16
+	B loaded56
+
+skip57:
+	CMP $1, R1
+	BNE skip58
+	FMOVD 0(R3), F21
+	WORD $0x0e217ab0 // fcvtl v16.4s, v21.4h
+	FMOVD 8(R3), F24
+	WORD $0x0e217b11 // fcvtl v17.4s, v24.4h
+	FMOVD 16(R3), F20
+	WORD $0x0e217a92 // fcvtl v18.4s, v20.4h
+	FMOVD 24(R3), F26
+	WORD $0x0e217b53 // fcvtl v19.4s, v26.4h
+	B loaded56
+
+skip58:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded56:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F25
+	VDUP V25.S[0], V25.S4
+	FMOVQ 0(R4), F23
+	WORD $0x4e21d81e // scvtf v30.4s, v0.4s
+	WORD $0x6e30df36 // fmul v22.4s, v25.4s, v16.4s
+	VFMLA V22.S4, V30.S4, V23.S4
+	FMOVQ F23, 0(R4)
+	FMOVQ 16(R4), F27
+	WORD $0x4e21d83d // scvtf v29.4s, v1.4s
+	WORD $0x6e31df3c // fmul v28.4s, v25.4s, v17.4s
+	VFMLA V28.S4, V29.S4, V27.S4
+	FMOVQ F27, 16(R4)
+	FMOVQ 32(R4), F21
+	WORD $0x4e21d858 // scvtf v24.4s, v2.4s
+	WORD $0x6e32df34 // fmul v20.4s, v25.4s, v18.4s
+	VFMLA V20.S4, V24.S4, V21.S4
+	FMOVQ F21, 32(R4)
+	FMOVQ 48(R4), F26
+	WORD $0x4e21d876 // scvtf v22.4s, v3.4s
+	WORD $0x6e33df3e // fmul v30.4s, v25.4s, v19.4s
+	VFMLA V30.S4, V22.S4, V26.S4
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R10), F23
+	VDUP V23.S[0], V23.S4
+	FMOVQ 0(R4), F28
+	WORD $0x4e21d89d // scvtf v29.4s, v4.4s
+	WORD $0x6e30defb // fmul v27.4s, v23.4s, v16.4s
+	VFMLA V27.S4, V29.S4, V28.S4
+	FMOVQ F28, 0(R4)
+	FMOVQ 16(R4), F20
+	WORD $0x4e21d8b8 // scvtf v24.4s, v5.4s
+	WORD $0x6e31def5 // fmul v21.4s, v23.4s, v17.4s
+	VFMLA V21.S4, V24.S4, V20.S4
+	FMOVQ F20, 16(R4)
+	FMOVQ 32(R4), F25
+	WORD $0x4e21d8d6 // scvtf v22.4s, v6.4s
+	WORD $0x6e32defe // fmul v30.4s, v23.4s, v18.4s
+	VFMLA V30.S4, V22.S4, V25.S4
+	FMOVQ F25, 32(R4)
+	FMOVQ 48(R4), F26
+	WORD $0x4e21d8fb // scvtf v27.4s, v7.4s
+	WORD $0x6e33defd // fmul v29.4s, v23.4s, v19.4s
+	VFMLA V29.S4, V27.S4, V26.S4
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R11), F28
+	VDUP V28.S[0], V28.S4
+	FMOVQ 0(R4), F21
+	WORD $0x4e21d918 // scvtf v24.4s, v8.4s
+	WORD $0x6e30df94 // fmul v20.4s, v28.4s, v16.4s
+	VFMLA V20.S4, V24.S4, V21.S4
+	FMOVQ F21, 0(R4)
+	FMOVQ 16(R4), F22
+	WORD $0x4e21d93e // scvtf v30.4s, v9.4s
+	WORD $0x6e31df99 // fmul v25.4s, v28.4s, v17.4s
+	VFMLA V25.S4, V30.S4, V22.S4
+	FMOVQ F22, 16(R4)
+	FMOVQ 32(R4), F23
+	WORD $0x4e21d95b // scvtf v27.4s, v10.4s
+	WORD $0x6e32df9d // fmul v29.4s, v28.4s, v18.4s
+	VFMLA V29.S4, V27.S4, V23.S4
+	FMOVQ F23, 32(R4)
+	FMOVQ 48(R4), F26
+	WORD $0x4e21d974 // scvtf v20.4s, v11.4s
+	WORD $0x6e33df98 // fmul v24.4s, v28.4s, v19.4s
+	VFMLA V24.S4, V20.S4, V26.S4
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R12), F21
+	VDUP V21.S[0], V21.S4
+	FMOVQ 0(R4), F25
+	WORD $0x4e21d99e // scvtf v30.4s, v12.4s
+	WORD $0x6e30deb6 // fmul v22.4s, v21.4s, v16.4s
+	VFMLA V22.S4, V30.S4, V25.S4
+	FMOVQ F25, 0(R4)
+	FMOVQ 16(R4), F27
+	WORD $0x4e21d9bd // scvtf v29.4s, v13.4s
+	WORD $0x6e31deb7 // fmul v23.4s, v21.4s, v17.4s
+	VFMLA V23.S4, V29.S4, V27.S4
+	FMOVQ F27, 16(R4)
+	FMOVQ 32(R4), F28
+	WORD $0x4e21d9d4 // scvtf v20.4s, v14.4s
+	WORD $0x6e32deb8 // fmul v24.4s, v21.4s, v18.4s
+	VFMLA V24.S4, V20.S4, V28.S4
+	FMOVQ F28, 32(R4)
+	FMOVQ 48(R4), F26
+	WORD $0x4e21d9f6 // scvtf v22.4s, v15.4s
+	WORD $0x6e33debe // fmul v30.4s, v21.4s, v19.4s
+	VFMLA V30.S4, V22.S4, V26.S4
+	FMOVQ F26, 48(R4)
+	ADD $12, R9
+	ADD $12, R10
+	ADD $12, R11
+	ADD $12, R12
+	SUBS $1, R8
+	BGT repeat53
+	RET
+
+skip52:
+
+skip30:
+	RET
+
+// func multipliedBlockTileSIMD(p *blockTileArgs)
+TEXT ·multipliedBlockTileSIMD(SB), NOSPLIT, $0-8
+	MOVD $pool<>(SB), R26
+	MOVD p+0(FP), R0
+	MOVD (blockTileArgs_panel)(R0), R2
+	MOVD (blockTileArgs_a)(R0), R9
+	MOVD (blockTileArgs_aStride)(R0), R1
+	ADD R1, R9, R10
+	MOVD (blockTileArgs_bits)(R0), R1
+	CMP $4, R1
+	BNE skip1
+	FMOVQ 1216(R26), F31
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $1, R1
+	BNE skip2
+	VMOVI $0, V20.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F20, 0(R4)
+	FMOVQ F20, 16(R4)
+	FMOVQ F20, 32(R4)
+	FMOVQ F20, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat3:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F21
+	VDUP V21.D[0], V0.D2
+	VDUP V21.D[0], V1.D2
+	VDUP V21.D[0], V2.D2
+	VDUP V21.D[0], V3.D2
+	VDUP V21.D[0], V4.D2
+	VDUP V21.D[0], V5.D2
+	VDUP V21.D[0], V6.D2
+	VDUP V21.D[0], V7.D2
+
+step4:
+	PRFM 2048(R2), PLDL1KEEP
+	FMOVS 0(R9), F22
+	VDUP V22.S[0], V22.S4
+	FMOVS 4(R9), F23
+	VDUP V23.S[0], V23.S4
+	FMOVQ 0(R2), F24
+	VAND V31.B16, V24.B16, V25.B16
+	VUSHR $4, V24.B16, V26.B16
+	WORD $0x0e36c33b // smull v27.8h, v25.8b, v22.8b
+	WORD $0x4e36c33c // smull2 v28.8h, v25.16b, v22.16b
+	WORD $0x0e37835b // smlal v27.8h, v26.8b, v23.8b
+	WORD $0x4e37835c // smlal2 v28.8h, v26.16b, v23.16b
+	WORD $0x4e606b60 // sadalp v0.4s, v27.8h
+	WORD $0x4e606b81 // sadalp v1.4s, v28.8h
+	FMOVQ 16(R2), F29
+	VAND V31.B16, V29.B16, V30.B16
+	VUSHR $4, V29.B16, V20.B16
+	WORD $0x0e36c3d5 // smull v21.8h, v30.8b, v22.8b
+	WORD $0x4e36c3d8 // smull2 v24.8h, v30.16b, v22.16b
+	WORD $0x0e378295 // smlal v21.8h, v20.8b, v23.8b
+	WORD $0x4e378298 // smlal2 v24.8h, v20.16b, v23.16b
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x4e606b03 // sadalp v3.4s, v24.8h
+	FMOVQ 32(R2), F25
+	VAND V31.B16, V25.B16, V26.B16
+	VUSHR $4, V25.B16, V27.B16
+	WORD $0x0e36c35c // smull v28.8h, v26.8b, v22.8b
+	WORD $0x4e36c35d // smull2 v29.8h, v26.16b, v22.16b
+	WORD $0x0e37837c // smlal v28.8h, v27.8b, v23.8b
+	WORD $0x4e37837d // smlal2 v29.8h, v27.16b, v23.16b
+	WORD $0x4e606b84 // sadalp v4.4s, v28.8h
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	FMOVQ 48(R2), F30
+	VAND V31.B16, V30.B16, V20.B16
+	VUSHR $4, V30.B16, V21.B16
+	WORD $0x0e36c298 // smull v24.8h, v20.8b, v22.8b
+	WORD $0x4e36c299 // smull2 v25.8h, v20.16b, v22.16b
+	WORD $0x0e3782b8 // smlal v24.8h, v21.8b, v23.8b
+	WORD $0x4e3782b9 // smlal2 v25.8h, v21.16b, v23.16b
+	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
+	WORD $0x4e606b27 // sadalp v7.4s, v25.8h
+	ADD $64, R2
+	ADD $8, R9
+	SUBS $8, R7
+	BGT step4
+	VADDP V1.S4, V0.S4, V0.S4
+	VADDP V3.S4, V2.S4, V2.S4
+	VADDP V5.S4, V4.S4, V4.S4
+	VADDP V7.S4, V6.S4, V6.S4
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip5
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F26
+	WORD $0x0f08a75b // sxtl v27.8h, v26.8b
+	WORD $0x4f08a75c // sxtl2 v28.8h, v26.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708360 // smlal v0.4s, v27.4h, v16.4h
+	WORD $0x4e708362 // smlal2 v2.4s, v27.8h, v16.8h
+	WORD $0x0e708384 // smlal v4.4s, v28.4h, v16.4h
+	WORD $0x4e708386 // smlal2 v6.4s, v28.8h, v16.8h
+
+skip5:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip7
+	FMOVD 0(R3), F29
+	WORD $0x2e613bb0 // shll v16.4s, v29.4h, #16
+	FMOVD 8(R3), F30
+	WORD $0x2e613bd1 // shll v17.4s, v30.4h, #16
+	FMOVD 16(R3), F20
+	WORD $0x2e613a92 // shll v18.4s, v20.4h, #16
+	FMOVD 24(R3), F22
+	WORD $0x2e613ad3 // shll v19.4s, v22.4h, #16
+	B loaded6
+
+skip7:
+	CMP $1, R1
+	BNE skip8
+	FMOVD 0(R3), F21
+	WORD $0x0e217ab0 // fcvtl v16.4s, v21.4h
+	FMOVD 8(R3), F23
+	WORD $0x0e217af1 // fcvtl v17.4s, v23.4h
+	FMOVD 16(R3), F24
+	WORD $0x0e217b12 // fcvtl v18.4s, v24.4h
+	FMOVD 24(R3), F25
+	WORD $0x0e217b33 // fcvtl v19.4s, v25.4h
+	B loaded6
+
+skip8:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded6:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F26
+	VDUP V26.S[0], V26.S4
+	FMOVQ 0(R4), F27
+	WORD $0x4e21d81c // scvtf v28.4s, v0.4s
+	WORD $0x6e30df5d // fmul v29.4s, v26.4s, v16.4s
+	VFMLA V29.S4, V28.S4, V27.S4
+	FMOVQ F27, 0(R4)
+	FMOVQ 16(R4), F30
+	WORD $0x4e21d854 // scvtf v20.4s, v2.4s
+	WORD $0x6e31df56 // fmul v22.4s, v26.4s, v17.4s
+	VFMLA V22.S4, V20.S4, V30.S4
+	FMOVQ F30, 16(R4)
+	FMOVQ 32(R4), F21
+	WORD $0x4e21d897 // scvtf v23.4s, v4.4s
+	WORD $0x6e32df58 // fmul v24.4s, v26.4s, v18.4s
+	VFMLA V24.S4, V23.S4, V21.S4
+	FMOVQ F21, 32(R4)
+	FMOVQ 48(R4), F25
+	WORD $0x4e21d8dc // scvtf v28.4s, v6.4s
+	WORD $0x6e33df5d // fmul v29.4s, v26.4s, v19.4s
+	VFMLA V29.S4, V28.S4, V25.S4
+	FMOVQ F25, 48(R4)
+	ADD $12, R9
+	SUBS $1, R8
+	BGT repeat3
+	RET
+
+skip2:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $2, R1
+	BNE skip9
+	VMOVI $0, V27.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F27, 0(R4)
+	FMOVQ F27, 16(R4)
+	FMOVQ F27, 32(R4)
+	FMOVQ F27, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F27, 0(R4)
+	FMOVQ F27, 16(R4)
+	FMOVQ F27, 32(R4)
+	FMOVQ F27, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat10:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F20
+	VDUP V20.D[0], V0.D2
+	VDUP V20.D[0], V1.D2
+	VDUP V20.D[0], V2.D2
+	VDUP V20.D[0], V3.D2
+	VDUP V20.D[0], V4.D2
+	VDUP V20.D[0], V5.D2
+	VDUP V20.D[0], V6.D2
+	VDUP V20.D[0], V7.D2
+	ADD R7, R10, R1
+	FMOVS 4(R1), F22
+	VDUP V22.D[0], V8.D2
+	VDUP V22.D[0], V9.D2
+	VDUP V22.D[0], V10.D2
+	VDUP V22.D[0], V11.D2
+	VDUP V22.D[0], V12.D2
+	VDUP V22.D[0], V13.D2
+	VDUP V22.D[0], V14.D2
+	VDUP V22.D[0], V15.D2
+
+step11:
+	PRFM 2048(R2), PLDL1KEEP
+	FMOVS 0(R9), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS 4(R9), F23
+	VDUP V23.S[0], V23.S4
+	FMOVS 0(R10), F24
+	VDUP V24.S[0], V24.S4
+	FMOVS 4(R10), F21
+	VDUP V21.S[0], V21.S4
+	FMOVQ 0(R2), F26
+	VAND V31.B16, V26.B16, V28.B16
+	VUSHR $4, V26.B16, V29.B16
+	WORD $0x0e3ec399 // smull v25.8h, v28.8b, v30.8b
+	WORD $0x4e3ec39b // smull2 v27.8h, v28.16b, v30.16b
+	WORD $0x0e38c394 // smull v20.8h, v28.8b, v24.8b
+	WORD $0x4e38c396 // smull2 v22.8h, v28.16b, v24.16b
+	WORD $0x0e3783b9 // smlal v25.8h, v29.8b, v23.8b
+	WORD $0x4e3783bb // smlal2 v27.8h, v29.16b, v23.16b
+	WORD $0x0e3583b4 // smlal v20.8h, v29.8b, v21.8b
+	WORD $0x4e3583b6 // smlal2 v22.8h, v29.16b, v21.16b
+	WORD $0x4e606b20 // sadalp v0.4s, v25.8h
+	WORD $0x4e606b61 // sadalp v1.4s, v27.8h
+	WORD $0x4e606a88 // sadalp v8.4s, v20.8h
+	WORD $0x4e606ac9 // sadalp v9.4s, v22.8h
+	FMOVQ 16(R2), F26
+	VAND V31.B16, V26.B16, V28.B16
+	VUSHR $4, V26.B16, V29.B16
+	WORD $0x0e3ec399 // smull v25.8h, v28.8b, v30.8b
+	WORD $0x4e3ec39b // smull2 v27.8h, v28.16b, v30.16b
+	WORD $0x0e38c394 // smull v20.8h, v28.8b, v24.8b
+	WORD $0x4e38c396 // smull2 v22.8h, v28.16b, v24.16b
+	WORD $0x0e3783b9 // smlal v25.8h, v29.8b, v23.8b
+	WORD $0x4e3783bb // smlal2 v27.8h, v29.16b, v23.16b
+	WORD $0x0e3583b4 // smlal v20.8h, v29.8b, v21.8b
+	WORD $0x4e3583b6 // smlal2 v22.8h, v29.16b, v21.16b
+	WORD $0x4e606b22 // sadalp v2.4s, v25.8h
+	WORD $0x4e606b63 // sadalp v3.4s, v27.8h
+	WORD $0x4e606a8a // sadalp v10.4s, v20.8h
+	WORD $0x4e606acb // sadalp v11.4s, v22.8h
+	FMOVQ 32(R2), F26
+	VAND V31.B16, V26.B16, V28.B16
+	VUSHR $4, V26.B16, V29.B16
+	WORD $0x0e3ec399 // smull v25.8h, v28.8b, v30.8b
+	WORD $0x4e3ec39b // smull2 v27.8h, v28.16b, v30.16b
+	WORD $0x0e38c394 // smull v20.8h, v28.8b, v24.8b
+	WORD $0x4e38c396 // smull2 v22.8h, v28.16b, v24.16b
+	WORD $0x0e3783b9 // smlal v25.8h, v29.8b, v23.8b
+	WORD $0x4e3783bb // smlal2 v27.8h, v29.16b, v23.16b
+	WORD $0x0e3583b4 // smlal v20.8h, v29.8b, v21.8b
+	WORD $0x4e3583b6 // smlal2 v22.8h, v29.16b, v21.16b
+	WORD $0x4e606b24 // sadalp v4.4s, v25.8h
+	WORD $0x4e606b65 // sadalp v5.4s, v27.8h
+	WORD $0x4e606a8c // sadalp v12.4s, v20.8h
+	WORD $0x4e606acd // sadalp v13.4s, v22.8h
+	FMOVQ 48(R2), F26
+	VAND V31.B16, V26.B16, V28.B16
+	VUSHR $4, V26.B16, V29.B16
+	WORD $0x0e3ec399 // smull v25.8h, v28.8b, v30.8b
+	WORD $0x4e3ec39b // smull2 v27.8h, v28.16b, v30.16b
+	WORD $0x0e38c394 // smull v20.8h, v28.8b, v24.8b
+	WORD $0x4e38c396 // smull2 v22.8h, v28.16b, v24.16b
+	WORD $0x0e3783b9 // smlal v25.8h, v29.8b, v23.8b
+	WORD $0x4e3783bb // smlal2 v27.8h, v29.16b, v23.16b
+	WORD $0x0e3583b4 // smlal v20.8h, v29.8b, v21.8b
+	WORD $0x4e3583b6 // smlal2 v22.8h, v29.16b, v21.16b
+	WORD $0x4e606b26 // sadalp v6.4s, v25.8h
+	WORD $0x4e606b67 // sadalp v7.4s, v27.8h
+	WORD $0x4e606a8e // sadalp v14.4s, v20.8h
+	WORD $0x4e606acf // sadalp v15.4s, v22.8h
+	ADD $64, R2
+	ADD $8, R9
+	ADD $8, R10
+	SUBS $8, R7
+	BGT step11
+	VADDP V1.S4, V0.S4, V0.S4
+	VADDP V3.S4, V2.S4, V2.S4
+	VADDP V5.S4, V4.S4, V4.S4
+	VADDP V7.S4, V6.S4, V6.S4
+	VADDP V9.S4, V8.S4, V8.S4
+	VADDP V11.S4, V10.S4, V10.S4
+	VADDP V13.S4, V12.S4, V12.S4
+	VADDP V15.S4, V14.S4, V14.S4
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip12
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F26
+	WORD $0x0f08a75e // sxtl v30.8h, v26.8b
+	WORD $0x4f08a758 // sxtl2 v24.8h, v26.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7083c0 // smlal v0.4s, v30.4h, v16.4h
+	WORD $0x4e7083c2 // smlal2 v2.4s, v30.8h, v16.8h
+	WORD $0x0e708304 // smlal v4.4s, v24.4h, v16.4h
+	WORD $0x4e708306 // smlal2 v6.4s, v24.8h, v16.8h
+	FMOVS 8(R10), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e7083c8 // smlal v8.4s, v30.4h, v16.4h
+	WORD $0x4e7083ca // smlal2 v10.4s, v30.8h, v16.8h
+	WORD $0x0e70830c // smlal v12.4s, v24.4h, v16.4h
+	WORD $0x4e70830e // smlal2 v14.4s, v24.8h, v16.8h
+
+skip12:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip14
+	FMOVD 0(R3), F28
+	WORD $0x2e613b90 // shll v16.4s, v28.4h, #16
+	FMOVD 8(R3), F23
+	WORD $0x2e613af1 // shll v17.4s, v23.4h, #16
+	FMOVD 16(R3), F21
+	WORD $0x2e613ab2 // shll v18.4s, v21.4h, #16
+	FMOVD 24(R3), F29
+	WORD $0x2e613bb3 // shll v19.4s, v29.4h, #16
+	B loaded13
+
+skip14:
+	CMP $1, R1
+	BNE skip15
+	FMOVD 0(R3), F25
+	WORD $0x0e217b30 // fcvtl v16.4s, v25.4h
+	FMOVD 8(R3), F27
+	WORD $0x0e217b71 // fcvtl v17.4s, v27.4h
+	FMOVD 16(R3), F20
+	WORD $0x0e217a92 // fcvtl v18.4s, v20.4h
+	FMOVD 24(R3), F22
+	WORD $0x0e217ad3 // fcvtl v19.4s, v22.4h
+	B loaded13
+
+skip15:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded13:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F26
+	VDUP V26.S[0], V26.S4
+	FMOVQ 0(R4), F30
+	WORD $0x4e21d818 // scvtf v24.4s, v0.4s
+	WORD $0x6e30df5c // fmul v28.4s, v26.4s, v16.4s
+	VFMLA V28.S4, V24.S4, V30.S4
+	FMOVQ F30, 0(R4)
+	FMOVQ 16(R4), F23
+	WORD $0x4e21d855 // scvtf v21.4s, v2.4s
+	WORD $0x6e31df5d // fmul v29.4s, v26.4s, v17.4s
+	VFMLA V29.S4, V21.S4, V23.S4
+	FMOVQ F23, 16(R4)
+	FMOVQ 32(R4), F25
+	WORD $0x4e21d89b // scvtf v27.4s, v4.4s
+	WORD $0x6e32df54 // fmul v20.4s, v26.4s, v18.4s
+	VFMLA V20.S4, V27.S4, V25.S4
+	FMOVQ F25, 32(R4)
+	FMOVQ 48(R4), F22
+	WORD $0x4e21d8d8 // scvtf v24.4s, v6.4s
+	WORD $0x6e33df5c // fmul v28.4s, v26.4s, v19.4s
+	VFMLA V28.S4, V24.S4, V22.S4
+	FMOVQ F22, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R10), F30
+	VDUP V30.S[0], V30.S4
+	FMOVQ 0(R4), F21
+	WORD $0x4e21d91d // scvtf v29.4s, v8.4s
+	WORD $0x6e30dfd7 // fmul v23.4s, v30.4s, v16.4s
+	VFMLA V23.S4, V29.S4, V21.S4
+	FMOVQ F21, 0(R4)
+	FMOVQ 16(R4), F20
+	WORD $0x4e21d95b // scvtf v27.4s, v10.4s
+	WORD $0x6e31dfd9 // fmul v25.4s, v30.4s, v17.4s
+	VFMLA V25.S4, V27.S4, V20.S4
+	FMOVQ F20, 16(R4)
+	FMOVQ 32(R4), F26
+	WORD $0x4e21d998 // scvtf v24.4s, v12.4s
+	WORD $0x6e32dfdc // fmul v28.4s, v30.4s, v18.4s
+	VFMLA V28.S4, V24.S4, V26.S4
+	FMOVQ F26, 32(R4)
+	FMOVQ 48(R4), F22
+	WORD $0x4e21d9d7 // scvtf v23.4s, v14.4s
+	WORD $0x6e33dfdd // fmul v29.4s, v30.4s, v19.4s
+	VFMLA V29.S4, V23.S4, V22.S4
+	FMOVQ F22, 48(R4)
+	ADD $12, R9
+	ADD $12, R10
+	SUBS $1, R8
+	BGT repeat10
+	RET
+
+skip9:
+
+skip1:
+	MOVD (blockTileArgs_bits)(R0), R1
+	CMP $8, R1
+	BNE skip16
+	FMOVQ 1312(R26), F31
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $1, R1
+	BNE skip17
+	VMOVI $0, V21.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F21, 0(R4)
+	FMOVQ F21, 16(R4)
+	FMOVQ F21, 32(R4)
+	FMOVQ F21, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat18:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F25
+	VDUP V25.D[0], V0.D2
+	VDUP V25.D[0], V1.D2
+	VDUP V25.D[0], V2.D2
+	VDUP V25.D[0], V3.D2
+	VDUP V25.D[0], V4.D2
+	VDUP V25.D[0], V5.D2
+	VDUP V25.D[0], V6.D2
+	VDUP V25.D[0], V7.D2
+
+step19:
+	PRFM 2048(R2), PLDL1KEEP
+	PRFM 2112(R2), PLDL1KEEP
+	FMOVS 0(R9), F27
+	VDUP V27.S[0], V27.S4
+	FMOVS 4(R9), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ 0(R2), F24
+	VEOR V31.B16, V24.B16, V28.B16
+	FMOVQ 64(R2), F26
+	VEOR V31.B16, V26.B16, V30.B16
+	WORD $0x0e3bc397 // smull v23.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39d // smull2 v29.8h, v28.16b, v27.16b
+	WORD $0x0e3483d7 // smlal v23.8h, v30.8b, v20.8b
+	WORD $0x4e3483dd // smlal2 v29.8h, v30.16b, v20.16b
+	WORD $0x4e606ae0 // sadalp v0.4s, v23.8h
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	FMOVQ 16(R2), F22
+	VEOR V31.B16, V22.B16, V21.B16
+	FMOVQ 80(R2), F25
+	VEOR V31.B16, V25.B16, V24.B16
+	WORD $0x0e3bc2ba // smull v26.8h, v21.8b, v27.8b
+	WORD $0x4e3bc2bc // smull2 v28.8h, v21.16b, v27.16b
+	WORD $0x0e34831a // smlal v26.8h, v24.8b, v20.8b
+	WORD $0x4e34831c // smlal2 v28.8h, v24.16b, v20.16b
+	WORD $0x4e606b42 // sadalp v2.4s, v26.8h
+	WORD $0x4e606b83 // sadalp v3.4s, v28.8h
+	FMOVQ 32(R2), F30
+	VEOR V31.B16, V30.B16, V23.B16
+	FMOVQ 96(R2), F29
+	VEOR V31.B16, V29.B16, V22.B16
+	WORD $0x0e3bc2f9 // smull v25.8h, v23.8b, v27.8b
+	WORD $0x4e3bc2f5 // smull2 v21.8h, v23.16b, v27.16b
+	WORD $0x0e3482d9 // smlal v25.8h, v22.8b, v20.8b
+	WORD $0x4e3482d5 // smlal2 v21.8h, v22.16b, v20.16b
+	WORD $0x4e606b24 // sadalp v4.4s, v25.8h
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	FMOVQ 48(R2), F24
+	VEOR V31.B16, V24.B16, V26.B16
+	FMOVQ 112(R2), F28
+	VEOR V31.B16, V28.B16, V30.B16
+	WORD $0x0e3bc35d // smull v29.8h, v26.8b, v27.8b
+	WORD $0x4e3bc357 // smull2 v23.8h, v26.16b, v27.16b
+	WORD $0x0e3483dd // smlal v29.8h, v30.8b, v20.8b
+	WORD $0x4e3483d7 // smlal2 v23.8h, v30.16b, v20.16b
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x4e606ae7 // sadalp v7.4s, v23.8h
+	ADD $128, R2
+	ADD $8, R9
+	SUBS $8, R7
+	BGT step19
+	VADDP V1.S4, V0.S4, V0.S4
+	VADDP V3.S4, V2.S4, V2.S4
+	VADDP V5.S4, V4.S4, V4.S4
+	VADDP V7.S4, V6.S4, V6.S4
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip20
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F22
+	WORD $0x0f08a6d9 // sxtl v25.8h, v22.8b
+	WORD $0x4f08a6d5 // sxtl2 v21.8h, v22.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708320 // smlal v0.4s, v25.4h, v16.4h
+	WORD $0x4e708322 // smlal2 v2.4s, v25.8h, v16.8h
+	WORD $0x0e7082a4 // smlal v4.4s, v21.4h, v16.4h
+	WORD $0x4e7082a6 // smlal2 v6.4s, v21.8h, v16.8h
+
+skip20:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip22
+	FMOVD 0(R3), F24
+	WORD $0x2e613b10 // shll v16.4s, v24.4h, #16
+	FMOVD 8(R3), F28
+	WORD $0x2e613b91 // shll v17.4s, v28.4h, #16
+	FMOVD 16(R3), F26
+	WORD $0x2e613b52 // shll v18.4s, v26.4h, #16
+	FMOVD 24(R3), F27
+	WORD $0x2e613b73 // shll v19.4s, v27.4h, #16
+	B loaded21
+
+skip22:
+	CMP $1, R1
+	BNE skip23
+	FMOVD 0(R3), F20
+	WORD $0x0e217a90 // fcvtl v16.4s, v20.4h
+	FMOVD 8(R3), F30
+	WORD $0x0e217bd1 // fcvtl v17.4s, v30.4h
+	FMOVD 16(R3), F29
+	WORD $0x0e217bb2 // fcvtl v18.4s, v29.4h
+	FMOVD 24(R3), F23
+	WORD $0x0e217af3 // fcvtl v19.4s, v23.4h
+	B loaded21
+
+skip23:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded21:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F22
+	VDUP V22.S[0], V22.S4
+	FMOVQ 0(R4), F25
+	WORD $0x4e21d815 // scvtf v21.4s, v0.4s
+	WORD $0x6e30ded8 // fmul v24.4s, v22.4s, v16.4s
+	VFMLA V24.S4, V21.S4, V25.S4
+	FMOVQ F25, 0(R4)
+	FMOVQ 16(R4), F28
+	WORD $0x4e21d85a // scvtf v26.4s, v2.4s
+	WORD $0x6e31dedb // fmul v27.4s, v22.4s, v17.4s
+	VFMLA V27.S4, V26.S4, V28.S4
+	FMOVQ F28, 16(R4)
+	FMOVQ 32(R4), F20
+	WORD $0x4e21d89e // scvtf v30.4s, v4.4s
+	WORD $0x6e32dedd // fmul v29.4s, v22.4s, v18.4s
+	VFMLA V29.S4, V30.S4, V20.S4
+	FMOVQ F20, 32(R4)
+	FMOVQ 48(R4), F23
+	WORD $0x4e21d8d5 // scvtf v21.4s, v6.4s
+	WORD $0x6e33ded8 // fmul v24.4s, v22.4s, v19.4s
+	VFMLA V24.S4, V21.S4, V23.S4
+	FMOVQ F23, 48(R4)
+	ADD $12, R9
+	SUBS $1, R8
+	BGT repeat18
+	RET
+
+skip17:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $2, R1
+	BNE skip24
+	VMOVI $0, V25.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F25, 0(R4)
+	FMOVQ F25, 16(R4)
+	FMOVQ F25, 32(R4)
+	FMOVQ F25, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F25, 0(R4)
+	FMOVQ F25, 16(R4)
+	FMOVQ F25, 32(R4)
+	FMOVQ F25, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat25:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	ADD R7, R9, R1
+	FMOVS 4(R1), F26
+	VDUP V26.D[0], V0.D2
+	VDUP V26.D[0], V1.D2
+	VDUP V26.D[0], V2.D2
+	VDUP V26.D[0], V3.D2
+	VDUP V26.D[0], V4.D2
+	VDUP V26.D[0], V5.D2
+	VDUP V26.D[0], V6.D2
+	VDUP V26.D[0], V7.D2
+	ADD R7, R10, R1
+	FMOVS 4(R1), F27
+	VDUP V27.D[0], V8.D2
+	VDUP V27.D[0], V9.D2
+	VDUP V27.D[0], V10.D2
+	VDUP V27.D[0], V11.D2
+	VDUP V27.D[0], V12.D2
+	VDUP V27.D[0], V13.D2
+	VDUP V27.D[0], V14.D2
+	VDUP V27.D[0], V15.D2
+
+step26:
+	PRFM 2048(R2), PLDL1KEEP
+	PRFM 2112(R2), PLDL1KEEP
+	FMOVS 0(R9), F28
+	VDUP V28.S[0], V28.S4
+	FMOVS 4(R9), F29
+	VDUP V29.S[0], V29.S4
+	FMOVS 0(R10), F30
+	VDUP V30.S[0], V30.S4
+	FMOVS 4(R10), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ 0(R2), F22
+	VEOR V31.B16, V22.B16, V21.B16
+	FMOVQ 64(R2), F24
+	VEOR V31.B16, V24.B16, V23.B16
+	WORD $0x0e3cc2b9 // smull v25.8h, v21.8b, v28.8b
+	WORD $0x4e3cc2ba // smull2 v26.8h, v21.16b, v28.16b
+	WORD $0x0e3ec2bb // smull v27.8h, v21.8b, v30.8b
+	WORD $0x4e3ec2b6 // smull2 v22.8h, v21.16b, v30.16b
+	WORD $0x0e3d82f9 // smlal v25.8h, v23.8b, v29.8b
+	WORD $0x4e3d82fa // smlal2 v26.8h, v23.16b, v29.16b
+	WORD $0x0e3482fb // smlal v27.8h, v23.8b, v20.8b
+	WORD $0x4e3482f6 // smlal2 v22.8h, v23.16b, v20.16b
+	WORD $0x4e606b20 // sadalp v0.4s, v25.8h
+	WORD $0x4e606b41 // sadalp v1.4s, v26.8h
+	WORD $0x4e606b68 // sadalp v8.4s, v27.8h
+	WORD $0x4e606ac9 // sadalp v9.4s, v22.8h
+	FMOVQ 16(R2), F24
+	VEOR V31.B16, V24.B16, V21.B16
+	FMOVQ 80(R2), F23
+	VEOR V31.B16, V23.B16, V25.B16
+	WORD $0x0e3cc2ba // smull v26.8h, v21.8b, v28.8b
+	WORD $0x4e3cc2bb // smull2 v27.8h, v21.16b, v28.16b
+	WORD $0x0e3ec2b6 // smull v22.8h, v21.8b, v30.8b
+	WORD $0x4e3ec2b8 // smull2 v24.8h, v21.16b, v30.16b
+	WORD $0x0e3d833a // smlal v26.8h, v25.8b, v29.8b
+	WORD $0x4e3d833b // smlal2 v27.8h, v25.16b, v29.16b
+	WORD $0x0e348336 // smlal v22.8h, v25.8b, v20.8b
+	WORD $0x4e348338 // smlal2 v24.8h, v25.16b, v20.16b
+	WORD $0x4e606b42 // sadalp v2.4s, v26.8h
+	WORD $0x4e606b63 // sadalp v3.4s, v27.8h
+	WORD $0x4e606aca // sadalp v10.4s, v22.8h
+	WORD $0x4e606b0b // sadalp v11.4s, v24.8h
+	FMOVQ 32(R2), F23
+	VEOR V31.B16, V23.B16, V21.B16
+	FMOVQ 96(R2), F25
+	VEOR V31.B16, V25.B16, V26.B16
+	WORD $0x0e3cc2bb // smull v27.8h, v21.8b, v28.8b
+	WORD $0x4e3cc2b6 // smull2 v22.8h, v21.16b, v28.16b
+	WORD $0x0e3ec2b8 // smull v24.8h, v21.8b, v30.8b
+	WORD $0x4e3ec2b7 // smull2 v23.8h, v21.16b, v30.16b
+	WORD $0x0e3d835b // smlal v27.8h, v26.8b, v29.8b
+	WORD $0x4e3d8356 // smlal2 v22.8h, v26.16b, v29.16b
+	WORD $0x0e348358 // smlal v24.8h, v26.8b, v20.8b
+	WORD $0x4e348357 // smlal2 v23.8h, v26.16b, v20.16b
+	WORD $0x4e606b64 // sadalp v4.4s, v27.8h
+	WORD $0x4e606ac5 // sadalp v5.4s, v22.8h
+	WORD $0x4e606b0c // sadalp v12.4s, v24.8h
+	WORD $0x4e606aed // sadalp v13.4s, v23.8h
+	FMOVQ 48(R2), F25
+	VEOR V31.B16, V25.B16, V21.B16
+	FMOVQ 112(R2), F26
+	VEOR V31.B16, V26.B16, V27.B16
+	WORD $0x0e3cc2b6 // smull v22.8h, v21.8b, v28.8b
+	WORD $0x4e3cc2b8 // smull2 v24.8h, v21.16b, v28.16b
+	WORD $0x0e3ec2b7 // smull v23.8h, v21.8b, v30.8b
+	WORD $0x4e3ec2b9 // smull2 v25.8h, v21.16b, v30.16b
+	WORD $0x0e3d8376 // smlal v22.8h, v27.8b, v29.8b
+	WORD $0x4e3d8378 // smlal2 v24.8h, v27.16b, v29.16b
+	WORD $0x0e348377 // smlal v23.8h, v27.8b, v20.8b
+	WORD $0x4e348379 // smlal2 v25.8h, v27.16b, v20.16b
+	WORD $0x4e606ac6 // sadalp v6.4s, v22.8h
+	WORD $0x4e606b07 // sadalp v7.4s, v24.8h
+	WORD $0x4e606aee // sadalp v14.4s, v23.8h
+	WORD $0x4e606b2f // sadalp v15.4s, v25.8h
+	ADD $128, R2
+	ADD $8, R9
+	ADD $8, R10
+	SUBS $8, R7
+	BGT step26
+	VADDP V1.S4, V0.S4, V0.S4
+	VADDP V3.S4, V2.S4, V2.S4
+	VADDP V5.S4, V4.S4, V4.S4
+	VADDP V7.S4, V6.S4, V6.S4
+	VADDP V9.S4, V8.S4, V8.S4
+	VADDP V11.S4, V10.S4, V10.S4
+	VADDP V13.S4, V12.S4, V12.S4
+	VADDP V15.S4, V14.S4, V14.S4
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip27
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F26
+	WORD $0x0f08a75c // sxtl v28.8h, v26.8b
+	WORD $0x4f08a755 // sxtl2 v21.8h, v26.16b
+	FMOVS 8(R9), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708380 // smlal v0.4s, v28.4h, v16.4h
+	WORD $0x4e708382 // smlal2 v2.4s, v28.8h, v16.8h
+	WORD $0x0e7082a4 // smlal v4.4s, v21.4h, v16.4h
+	WORD $0x4e7082a6 // smlal2 v6.4s, v21.8h, v16.8h
+	FMOVS 8(R10), F16
+	VDUP V16.H[0], V16.H8
+	WORD $0x0e708388 // smlal v8.4s, v28.4h, v16.4h
+	WORD $0x4e70838a // smlal2 v10.4s, v28.8h, v16.8h
+	WORD $0x0e7082ac // smlal v12.4s, v21.4h, v16.4h
+	WORD $0x4e7082ae // smlal2 v14.4s, v21.8h, v16.8h
+
+skip27:
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip29
+	FMOVD 0(R3), F30
+	WORD $0x2e613bd0 // shll v16.4s, v30.4h, #16
+	FMOVD 8(R3), F29
+	WORD $0x2e613bb1 // shll v17.4s, v29.4h, #16
+	FMOVD 16(R3), F20
+	WORD $0x2e613a92 // shll v18.4s, v20.4h, #16
+	FMOVD 24(R3), F27
+	WORD $0x2e613b73 // shll v19.4s, v27.4h, #16
+	B loaded28
+
+skip29:
+	CMP $1, R1
+	BNE skip30
+	FMOVD 0(R3), F22
+	WORD $0x0e217ad0 // fcvtl v16.4s, v22.4h
+	FMOVD 8(R3), F24
+	WORD $0x0e217b11 // fcvtl v17.4s, v24.4h
+	FMOVD 16(R3), F23
+	WORD $0x0e217af2 // fcvtl v18.4s, v23.4h
+	FMOVD 24(R3), F25
+	WORD $0x0e217b33 // fcvtl v19.4s, v25.4h
+	B loaded28
+
+skip30:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded28:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVS 0(R9), F26
+	VDUP V26.S[0], V26.S4
+	FMOVQ 0(R4), F28
+	WORD $0x4e21d815 // scvtf v21.4s, v0.4s
+	WORD $0x6e30df5e // fmul v30.4s, v26.4s, v16.4s
+	VFMLA V30.S4, V21.S4, V28.S4
+	FMOVQ F28, 0(R4)
+	FMOVQ 16(R4), F29
+	WORD $0x4e21d854 // scvtf v20.4s, v2.4s
+	WORD $0x6e31df5b // fmul v27.4s, v26.4s, v17.4s
+	VFMLA V27.S4, V20.S4, V29.S4
+	FMOVQ F29, 16(R4)
+	FMOVQ 32(R4), F22
+	WORD $0x4e21d898 // scvtf v24.4s, v4.4s
+	WORD $0x6e32df57 // fmul v23.4s, v26.4s, v18.4s
+	VFMLA V23.S4, V24.S4, V22.S4
+	FMOVQ F22, 32(R4)
+	FMOVQ 48(R4), F25
+	WORD $0x4e21d8d5 // scvtf v21.4s, v6.4s
+	WORD $0x6e33df5e // fmul v30.4s, v26.4s, v19.4s
+	VFMLA V30.S4, V21.S4, V25.S4
+	FMOVQ F25, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVS 0(R10), F28
+	VDUP V28.S[0], V28.S4
+	FMOVQ 0(R4), F20
+	WORD $0x4e21d91b // scvtf v27.4s, v8.4s
+	WORD $0x6e30df9d // fmul v29.4s, v28.4s, v16.4s
+	VFMLA V29.S4, V27.S4, V20.S4
+	FMOVQ F20, 0(R4)
+	FMOVQ 16(R4), F23
+	WORD $0x4e21d958 // scvtf v24.4s, v10.4s
+	WORD $0x6e31df96 // fmul v22.4s, v28.4s, v17.4s
+	VFMLA V22.S4, V24.S4, V23.S4
+	FMOVQ F23, 16(R4)
+	FMOVQ 32(R4), F26
+	WORD $0x4e21d995 // scvtf v21.4s, v12.4s
+	WORD $0x6e32df9e // fmul v30.4s, v28.4s, v18.4s
+	VFMLA V30.S4, V21.S4, V26.S4
+	FMOVQ F26, 32(R4)
+	FMOVQ 48(R4), F25
+	WORD $0x4e21d9db // scvtf v27.4s, v14.4s
+	WORD $0x6e33df9d // fmul v29.4s, v28.4s, v19.4s
+	VFMLA V29.S4, V27.S4, V25.S4
+	FMOVQ F25, 48(R4)
+	ADD $12, R9
+	ADD $12, R10
+	SUBS $1, R8
+	BGT repeat25
+	RET
+
+skip24:
+
+skip16:
+	RET
+
 // func roundFloatsSIMD(dst, src *float32, n int)
 TEXT ·roundFloatsSIMD(SB), NOSPLIT, $0-24
 	MOVD dst+0(FP), R2
@@ -35591,7 +38201,7 @@ TEXT ·saturateSIMD(SB), NOSPLIT, $0-28
 	MOVD $pool<>(SB), R26
 	FMOVS least+24(FP), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ 1248(R26), F0
+	FMOVQ 1328(R26), F0
 	WORD $0x4e20d7fe // fadd v30.4s, v31.4s, v0.4s
 	MOVD dst+0(FP), R2
 	MOVD src+8(FP), R3
@@ -37171,6 +39781,16 @@ DATA pool<>+1216(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA pool<>+1224(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA pool<>+1232(SB)/8, $0x0303030303030303
 DATA pool<>+1240(SB)/8, $0x0303030303030303
-DATA pool<>+1248(SB)/8, $0x437f0000437f0000
-DATA pool<>+1256(SB)/8, $0x437f0000437f0000
-GLOBL pool<>(SB), RODATA|NOPTR, $1264
+DATA pool<>+1248(SB)/8, $0x42fe000042fe0000
+DATA pool<>+1256(SB)/8, $0x42fe000042fe0000
+DATA pool<>+1264(SB)/8, $0x0380000003800000
+DATA pool<>+1272(SB)/8, $0x0380000003800000
+DATA pool<>+1280(SB)/8, $0x0706050403020100
+DATA pool<>+1288(SB)/8, $0x0f0e0d0c0b0a0908
+DATA pool<>+1296(SB)/8, $0x0705030106040200
+DATA pool<>+1304(SB)/8, $0x0f0d0b090e0c0a08
+DATA pool<>+1312(SB)/8, $0x8080808080808080
+DATA pool<>+1320(SB)/8, $0x8080808080808080
+DATA pool<>+1328(SB)/8, $0x437f0000437f0000
+DATA pool<>+1336(SB)/8, $0x437f0000437f0000
+GLOBL pool<>(SB), RODATA|NOPTR, $1344

@@ -18,6 +18,14 @@ func dotColumns(t *blockColumnsArgs) {
 	}
 }
 
+func roundBlocks(t *roundBlocksArgs) {
+	if useSIMD {
+		roundBlocksSIMD(t)
+	} else {
+		roundBlocksPlain(t)
+	}
+}
+
 // inRuns passes assembly the elements that make whole runs, a burst at a time, and returns their number.
 func inRuns(n int, assembly func(at, count int)) int {
 	if !useSIMD {

@@ -13,6 +13,8 @@ func quantized() {
 	integerKernels()
 	dotColumns()
 	decodeColumn()
+	roundBlocks()
+	forEach(blockTiles, avx2, avx512, vnni)
 	roundFloats()
 	saturate()
 	floatBytes()

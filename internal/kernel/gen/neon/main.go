@@ -41,6 +41,8 @@ func main() {
 	integerPanels()
 	dotColumns()
 	decodeColumn()
+	roundBlocks()
+	blockTiles()
 	quantizers()
 	sparse()
 

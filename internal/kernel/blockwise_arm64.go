@@ -1,0 +1,33 @@
+//go:build !purego
+
+package kernel
+
+import "math"
+
+func blockPanelWidth() int { return Panel }
+
+func blockTileRows() int {
+	if useDotProduct {
+		return 4
+	}
+	return 2
+}
+
+// planRuns has codes of 8 bits multiplied as signed, less the middle one.
+func planRuns(f *BlockFormat) runPlan {
+	if f.Bits == 4 {
+		return runPlan{f.BlockSize, uint32(f.middleCode()), math.MaxUint32}
+	}
+	return runPlan{length: f.BlockSize}
+}
+
+func blockTile(t *blockTileArgs, p *BlockPacking) {
+	switch {
+	case !useSIMD:
+		blockTilePlain(t, p)
+	case useDotProduct:
+		dottedBlockTileSIMD(t)
+	default:
+		multipliedBlockTileSIMD(t)
+	}
+}
