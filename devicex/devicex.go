@@ -84,6 +84,8 @@ func Rewrite(ctx context.Context, g *ir.Graph, options Options) error {
 		Context:  ctx,
 		Evaluate: func(g *ir.Graph) ([]*tensor.Tensor, error) { return evaluate(ctx, g, options) },
 		State:    map[int]int{},
+		Threads:  options.Target.Threads,
+		Release:  options.Release,
 	}
 	for _, tie := range options.Ties {
 		if tie.Input < 0 || tie.Input >= len(g.Inputs) || tie.Output < 0 || tie.Output >= len(g.Outputs) {

@@ -66,6 +66,8 @@ func rowRoles(op ir.Op, in []*ir.Info, out ir.Shape) []role {
 		return only(!op.TransA, []role{inPieces, inWhole, n.broadcastRole(2)})
 	case *ops.MatMulNBits:
 		return only(len(out) > 1, firstOf(6))
+	case *forms.PackedMatMul:
+		return only(len(out) > 1, []role{inPieces, inWhole, inWhole, inPieces, inWhole})
 	case *ops.QuantizedProduct:
 		return n.quantizedProduct(op)
 	case *forms.Attention:

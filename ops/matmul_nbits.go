@@ -18,7 +18,11 @@ func init() {
 }
 
 // MatMulNBits multiplies by a K by N matrix whose columns are stored as blocks of packed codes.
-type MatMulNBits struct{ K, N, Bits, BlockSize int }
+type MatMulNBits struct {
+	K, N, Bits, BlockSize int
+	// AccuracyLevel is the least precision allowed for the first operand: 4 is int8, and float32 meets every level.
+	AccuracyLevel int
+}
 
 // The inputs of MatMulNBits after the two operands.
 const (
@@ -33,9 +37,9 @@ const (
 func parseMatMulNBits(a *opdef.Attributes) ir.Op {
 	a.Require("K", "N", "block_size")
 	op := &MatMulNBits{K: a.Int("K", 1), N: a.Int("N", 1), Bits: a.Int("bits", 4), BlockSize: a.Int("block_size", 16)}
-	// The level is the least precision allowed, and float32 meets every one.
-	if level := a.Int("accuracy_level", 0); level < 0 || level > 4 {
-		a.Fail("attribute \"accuracy_level\" is %d, but must be from 0 to 4", level)
+	op.AccuracyLevel = a.Int("accuracy_level", 0)
+	if op.AccuracyLevel < 0 || op.AccuracyLevel > 4 {
+		a.Fail("attribute \"accuracy_level\" is %d, but must be from 0 to 4", op.AccuracyLevel)
 	}
 	if !slices.Contains([]int{2, 4, 8}, op.Bits) {
 		a.Fail("attribute \"bits\" is %d, but must be 2, 4 or 8", op.Bits)

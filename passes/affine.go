@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
@@ -130,7 +131,9 @@ func (e *editor) scale(n *ir.Node, w scaledWeights, dtype tensor.DType) *ir.Valu
 }
 
 // scalesWithWeights reports whether p, which may be nil, is a Conv whose output follows its weights and bias alone.
-func (p *product) scalesWithWeights() bool { return p != nil && p.alpha == nil && p.residual == nil }
+func (p *product) scalesWithWeights() bool {
+	return p != nil && p.alpha == nil && p.residual == nil && !isOp[*forms.PackedMatMul](p.node)
+}
 
 func fuseBatchNormalization(e *editor, n *ir.Node) bool {
 	op, ok := n.Op.(*ops.BatchNormalization)

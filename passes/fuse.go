@@ -16,7 +16,7 @@ import (
 // is offered the last node of its pattern, and only if all its inputs are ranked.
 var fusions = [][]rule{
 	{splitGemm, recogniseAttention, recogniseGatedActivation, recogniseNormalization, fuseNormalizationAffine, recogniseGroupNorm, fuseIntegerProductScale},
-	{fuseBatchNormalization, fuseChannelScale, fuseOutputScale, fuseOperandScale, fuseBias, fuseResidual, fuseActivation, fuseAcrossReshape, extendGroupNorm},
+	{fuseBatchNormalization, fuseChannelScale, fuseOutputScale, fuseOperandScale, fuseBias, fuseResidual, fuseActivation, fuseGate, fuseAcrossReshape, extendGroupNorm},
 	{fuseDequantizedOperands},
 }
 
@@ -47,7 +47,7 @@ type product struct {
 	op                   ir.Op
 	x, w, bias, residual *ir.Value
 	activation           *pointwise.Activation
-	// alpha is nil for a Conv.
+	// alpha is nil for a Conv and a PackedMatMul.
 	alpha *float32
 	// axis is the output's axis of channels or columns, or -1 if it has none.
 	axis int
@@ -71,6 +71,9 @@ func (e *editor) productBefore(n *ir.Node, v *ir.Value) *product {
 	} else if op, ok := main.Op.(*forms.ScaledMatMul); ok {
 		scaled := *op
 		p.op, p.activation, p.alpha, p.axis = &scaled, &scaled.Activation, &scaled.Alpha, v.Info.Rank()-1
+	} else if op, ok := main.Op.(*forms.PackedMatMul); ok && main.Input(forms.UpInput) == nil {
+		packed := *op
+		p.op, p.activation, p.axis = &packed, &packed.Activation, v.Info.Rank()-1
 	}
 	if p.op == nil || p.activation.Name != "" {
 		return nil

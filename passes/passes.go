@@ -29,6 +29,10 @@ type Options struct {
 	// MayGain reports whether the members of a MultiConv, on these inputs, may be
 	// cheaper together than apart. If it is nil, convolutions are not grouped.
 	MayGain func(op *ops.MultiConv, in []*ir.Info) bool
+	// Threads is how many goroutines may pack weights. 0 is one.
+	Threads int
+	// Release, if not nil, is told of a weight's bytes once they have been packed. Several goroutines may call it at once.
+	Release func(data []byte)
 
 	// refused, if not nil, is told of each input that a node offered to overwrite, and why it may not.
 	refused func(n *ir.Node, input int, reason string)
@@ -50,6 +54,7 @@ func Table(o Options) []ir.Pass {
 		shapes, // with the sizes that folding settled
 		r.everywhere("merge", r.mergeDuplicates),
 		r.pass("loops", r.steadyShapes),
+		r.pass("pack", r.pack),
 		r.everywhere("widen", r.widen),
 		r.everywhere("fuse", r.fuse),
 		fold, // the weights that fusions rescaled

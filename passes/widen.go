@@ -260,7 +260,7 @@ func isContinuous(n *ir.Node) bool {
 	case *ops.Attention, *ops.MultiHeadAttention, *ops.MaxPool:
 		// Their other outputs are caches, and the positions of maxima.
 		return !slices.ContainsFunc(n.Outputs[1:], func(v *ir.Value) bool { return v != nil })
-	case *ops.MatMul, *ops.Gemm, *ops.Einsum, *ops.MatMulNBits, *ops.Conv, *ops.ConvTranspose, *ops.Recurrent, *ops.DequantizeLinear,
+	case *ops.MatMul, *ops.Gemm, *ops.Einsum, *ops.MatMulNBits, *forms.PackedMatMul, *ops.Conv, *ops.ConvTranspose, *ops.Recurrent, *ops.DequantizeLinear,
 		*ops.Softmax, *ops.LogSoftmax, *ops.Reduce, *ops.Cumulative,
 		*ops.LayerNormalization, *ops.RMSNormalization, *ops.BatchNormalization, *ops.InstanceNormalization, *ops.GroupNormalization,
 		*ops.LpNormalization, *ops.MeanVarianceNormalization, *ops.LRN, *ops.AveragePool, *ops.LpPool, *ops.GlobalPool, *ops.Resize:
