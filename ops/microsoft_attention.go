@@ -122,6 +122,8 @@ func parseGroupQueryAttention(a *opdef.Attributes) ir.Op {
 	refuseFrom(a, "output", a.Outputs, 3, "output_qk")
 	a.Choice("k_quant_type", "NONE")
 	a.Choice("v_quant_type", "NONE")
+	// It allows a past that has dropped keys, which checkLengths refuses. With a whole past it changes nothing.
+	a.Bool("sliding_window_cache", false)
 	op := &GroupQueryAttention{Heads: parsePositive(a, "num_heads"), KeyHeads: parsePositive(a, "kv_num_heads"), Window: a.Int("local_window_size", -1),
 		Scale: a.Float("scale", 0), Softcap: a.Float("softcap", 0), Rotary: a.Bool("do_rotary", false), Interleaved: a.Bool("rotary_interleaved", false)}
 	given := func(i int) bool { return i < len(a.Inputs) && a.Inputs[i] }

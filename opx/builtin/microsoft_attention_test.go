@@ -18,6 +18,7 @@ var _ = addFamily(func() []opxtest.Case {
 	windowed, _ := naiveAttention(q, k, v, func(s float64, i []int) float64 { return scoreIf(i[3] <= 2+i[2] && i[3] > i[2], s) })
 	fresh := o.Values(joinHeads(q), joinHeads(someTokens(k, 2, 5)), joinHeads(someTokens(v, 2, 5)))
 	past, both := o.Values(someTokens(k, 0, 2), someTokens(v, 0, 2)), onnx.Attributes{"num_heads": 2, "kv_num_heads": 2, "local_window_size": 2}
+	evicting := onnx.Attributes{"num_heads": 2, "kv_num_heads": 2, "local_window_size": 2, "sliding_window_cache": 1}
 	lengths := func(total int32, lastKeys ...int32) []tensor.Value {
 		return o.Values(tensor.Vector(lastKeys...), tensor.Scalar(total))
 	}
@@ -37,6 +38,8 @@ var _ = addFamily(func() []opxtest.Case {
 				o.Values(o.F32(o.Dims(3, 1), 1, 0, -1), o.F32(o.Dims(3, 1), 0, 1, 0), o.Shaped[int64](o.Dims(1, 2), 1, 0))),
 			Want: o.Values(o.F32(o.Dims(1, 2, 2), 2, 2, 3, 3), o.F32(o.Dims(1, 1, 2, 2), 0, 1, -1, 0))},
 		{Op: grouped, Name: "window", Attrs: both, In: slices.Concat(fresh, past, lengths(5, 4, 4)), Want: o.Values(joinHeads(windowed), k, v)},
+		{Op: grouped, Name: "windowed cache", Attrs: evicting, In: slices.Concat(fresh, past, lengths(5, 4, 4)), Want: o.Values(joinHeads(windowed), k, v)},
+		{Op: grouped, Name: "evicted keys", Attrs: evicting, In: slices.Concat(fresh, past, lengths(9, 8, 8)), Err: "seqlens_k has 8"},
 		{Op: grouped, Name: "beyond the cache", Attrs: both, In: slices.Concat(fresh, past, lengths(6, 4, 5)), Err: "seqlens_k has 5"},
 		{Op: grouped, Name: "uneven samples", Attrs: onnx.Attributes{"num_heads": 1, "kv_num_heads": 1},
 			In:   slices.Concat(o.Values(token(1, 1), token(0, 0), token(3, 8), zeroKeys, cache(1, 99, 99, 2, 5, 99)), lengths(3, 1, 2)),
