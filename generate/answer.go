@@ -73,7 +73,7 @@ func (a *answer) respond(ctx context.Context) error {
 		return err
 	}
 	a.result.CachedTokens = len(a.sequence.cached)
-	return a.decode(ctx, tokens, nil, func(id int64) error { return a.emit(id, !a.isStop(id)) })
+	return a.decode(ctx, tokens, nil, func(id int64) error { return a.emit(id, true) })
 }
 
 // decode visits each token that follows a prompt, up to and with a stop token, or until the context is full.
@@ -109,15 +109,19 @@ func (a *answer) decode(ctx context.Context, prompt []int64, rule func(logits []
 	return nil
 }
 
-func (a *answer) isStop(id int64) bool {
-	return slices.Contains(a.request.StopTokens, id) || !a.request.IgnoreEOS && slices.Contains(a.config.EOS, id)
+func (a *answer) isEOS(id int64) bool {
+	return !a.request.IgnoreEOS && slices.Contains(a.config.EOS, id)
 }
 
-// emit adds a token to the answer.
+func (a *answer) isStop(id int64) bool {
+	return a.isEOS(id) || slices.Contains(a.request.StopTokens, id)
+}
+
+// emit adds a token to the answer. A stop token adds no text.
 func (a *answer) emit(id int64, isText bool) (err error) {
 	a.result.Tokens = append(a.result.Tokens, id)
 	text := ""
-	if isText {
+	if isText && !a.isStop(id) {
 		if text, err = a.text.add(id); err != nil {
 			return err
 		}

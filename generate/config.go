@@ -38,6 +38,7 @@ type tokenConfig struct {
 	BeginSuppress []int64   `json:"begin_suppress_tokens"`
 	BadWords      [][]int64 `json:"bad_words_ids"`
 
+	Multilingual        *bool            `json:"is_multilingual"`
 	Languages           map[string]int64 `json:"lang_to_id"`
 	Tasks               map[string]int64 `json:"task_to_id"`
 	NoTimestamps        *int64           `json:"no_timestamps_token_id"`
@@ -78,8 +79,11 @@ func readConfig(folder string) (*config, error) {
 	}
 	var sizes map[string]any
 	c := new(config)
-	// As in transformers, config.json speaks for what generation_config.json does not have.
-	err := cmp.Or(readJSON(folder, genaiConfig, &genai), readJSON(folder, modelConfig, &sizes, &c.tokenConfig), readJSON(folder, generationConfig, &c.tokenConfig))
+	tokenFile := generationConfig
+	if !isFile(folder, tokenFile) {
+		tokenFile = modelConfig
+	}
+	err := cmp.Or(readJSON(folder, genaiConfig, &genai), readJSON(folder, modelConfig, &sizes), readJSON(folder, tokenFile, &c.tokenConfig))
 	if err != nil {
 		return nil, err
 	}
@@ -110,8 +114,8 @@ func findContext(sizes map[string]any) contextLimit {
 	return contextLimit{math.MaxInt32, "the most that is supported"}
 }
 
-// readJSON leaves the targets as they are if there is no such file.
-func readJSON(folder, name string, targets ...any) error {
+// readJSON leaves the target as it is if there is no such file.
+func readJSON(folder, name string, target any) error {
 	path := filepath.Join(folder, name)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -120,8 +124,5 @@ func readJSON(folder, name string, targets ...any) error {
 		return err
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	for _, target := range targets {
-		err = cmp.Or(err, json.Unmarshal(data, target))
-	}
-	return errors.WithMessage(err, path)
+	return errors.WithMessage(cmp.Or(err, json.Unmarshal(data, target)), path)
 }

@@ -22,7 +22,7 @@ type encoder struct {
 func openEncoder(folder string, f files, c *config, options []inlay.Option) (*encoder, error) {
 	start := cmp.Or(c.DecoderStart, c.BOS)
 	if start == nil {
-		return nil, errors.Errorf("%s gives no decoder_start_token_id, in %s or %s: add it to one", folder, generationConfig, modelConfig)
+		return nil, errors.Errorf("%s gives no decoder_start_token_id: put it in %s", folder, generationConfig)
 	}
 	path, err := f.beside(encoderStem)
 	if err != nil {

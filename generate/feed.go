@@ -11,6 +11,7 @@ import (
 type feed struct {
 	ports           []inlay.Port
 	values          inlay.Values
+	buffers         map[string][]int64
 	ones, positions []int64
 }
 
@@ -18,12 +19,11 @@ func newFeed(s *inlay.Session) *feed {
 	if s == nil {
 		return nil
 	}
-	return &feed{ports: s.Inputs(), values: inlay.Values{}}
+	return &feed{ports: s.Inputs(), values: inlay.Values{}, buffers: map[string][]int64{}}
 }
 
 // inputs are for the tokens from start on. What does not follow from the tokens is taken from source.
 func (f *feed) inputs(tokens []int64, start int, source inlay.Values) (inlay.Values, error) {
-	count := len(tokens) - start
 	for len(f.ones) < len(tokens) {
 		f.ones = append(f.ones, 1)
 		f.positions = append(f.positions, int64(len(f.positions)))
@@ -32,13 +32,13 @@ func (f *feed) inputs(tokens []int64, start int, source inlay.Values) (inlay.Val
 		var err error
 		switch p.Name {
 		case inputIDs:
-			f.values[p.Name], err = integers(p, tokens[start:], 1, count)
-		case attentionMask, decoderMask:
-			f.values[p.Name], err = integers(p, f.ones[:len(tokens)], 1, len(tokens))
+			err = f.set(p, tokens[start:], 2)
 		case positionIDs:
-			f.values[p.Name], err = integers(p, f.positions[start:len(tokens)], 1, count)
+			err = f.set(p, f.positions[start:len(tokens)], 2)
 		case cachePosition:
-			f.values[p.Name], err = integers(p, f.positions[start:len(tokens)], count)
+			err = f.set(p, f.positions[start:len(tokens)], 1)
+		case attentionMask, decoderMask:
+			err = f.set(p, f.ones[:len(tokens)], 2)
 		default:
 			f.values[p.Name] = source[p.Name]
 		}
@@ -49,9 +49,19 @@ func (f *feed) inputs(tokens []int64, start int, source inlay.Values) (inlay.Val
 	return f.values, nil
 }
 
-func integers(p inlay.Port, values []int64, shape ...int) (*tensor.Tensor, error) {
-	if p.Type.DType == tensor.Int64 {
-		return tensor.New(values, shape...)
+// set gives an input a copy of some values, as a vector or as a batch of one.
+func (f *feed) set(p inlay.Port, values []int64, rank int) (err error) {
+	buffer := append(f.buffers[p.Name][:0], values...)
+	f.buffers[p.Name] = buffer
+	// A buffer of the same length has not moved, so the tensor over it still serves.
+	if t, _ := f.values[p.Name].(*tensor.Tensor); t != nil && t.DType() == tensor.Int64 && t.Len() == len(values) {
+		return nil
 	}
-	return tensor.FromInt64s(p.Type.DType, values, shape...)
+	shape := []int{1, len(values)}[2-rank:]
+	if p.Type.DType == tensor.Int64 {
+		f.values[p.Name], err = tensor.New(buffer, shape...)
+	} else {
+		f.values[p.Name], err = tensor.FromInt64s(p.Type.DType, buffer, shape...)
+	}
+	return err
 }

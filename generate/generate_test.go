@@ -289,3 +289,23 @@ func TestBadRequests(t *testing.T) {
 		assert.ErrorContains(t, err, message)
 	}
 }
+
+// The model is tiny, so this is mostly the work around a run.
+func BenchmarkToken(b *testing.B) {
+	path := b.TempDir()
+	require.NoError(b, lmtest.Decoders()["genai"].Write(path))
+	model, err := generate.Open(path)
+	require.NoError(b, err)
+	defer model.Close()
+	request := steps(letters(4, 3), 0)
+	b.ReportAllocs()
+	b.ResetTimer()
+	for left := b.N; left > 0; left -= request.MaxTokens {
+		request.MaxTokens = min(left, lmtest.Context/2)
+		for _, err := range model.Generate(b.Context(), request) {
+			if err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
+}

@@ -102,6 +102,8 @@ type Result struct {
 	// Tokens are the new ids. They include one that stopped the text, except in a transcript.
 	Tokens []int64
 	Finish Finish
+	// Language is that of the audio, if there was any.
+	Language string
 	// PromptTokens counts the prompt's ids. CachedTokens counts those of them that the stream already held.
 	PromptTokens, CachedTokens int
 	// PromptTime passed before the first token was chosen, and DecodeTime after.

@@ -36,7 +36,7 @@ STORY = ("The lighthouse stood at the end of a long road. Every evening the keep
          "The keeper carried a small lantern to the top, and held it there until morning. A week later a letter came from a captain. "
          "It said that forty people had come home safely, because of one small light. The keeper read it twice, and went back to work. ")
 # The last is fed in several chunks.
-PROMPTS = ["Why is the sky blue?", "Translate to German: The café opens at 9 o'clock.", STORY * 3 + "What happened next?"]
+PROMPTS = ["Why is the sky blue? The", "Translate to German: The café opens at 9 o'clock, and", STORY * 3 + "What happened next?"]
 # A voice of espeak-ng, what it says, and the language if that is given.
 RECORDINGS = [("en", STORY[:130], None), ("de", "Guten Morgen. Heute ist das Wetter sehr schön.", None), ("en", STORY[:130], "fr"),
               ("en", STORY[:330], None), ("en", STORY * 3, None)]
@@ -49,6 +49,7 @@ class Model:
     source: str | dict[str, Any]
     task: str = DECODER
     genai: bool = False
+    # More arguments for Optimum.
     flags: list[str] = field(default_factory=list)
     cached: bool = True
 
@@ -62,6 +63,7 @@ def tiny(family: str, architecture: str, task: str = DECODER, **more: Any) -> Mo
 
 
 GROUPED = {"num_key_value_heads": 2, "tie_word_embeddings": False}
+GEMMA = GROUPED | {"head_dim": 32, "query_pre_attn_scalar": 32, "sliding_window": 24, "layer_types": ["sliding_attention", "full_attention"]}
 MODELS = {
     "smollm2": Model(SMOLLM2),
     "smollm2-genai": Model(SMOLLM2, genai=True),
@@ -71,18 +73,20 @@ MODELS = {
     "tiny-qwen2": tiny("qwen2", "Qwen2ForCausalLM", DECODER, **GROUPED),
     "tiny-qwen3": tiny("qwen3", "Qwen3ForCausalLM", DECODER, head_dim=32, **GROUPED),
     "tiny-mistral": tiny("mistral", "MistralForCausalLM", DECODER, sliding_window=24, **GROUPED),
-    "tiny-gemma2": tiny("gemma2", "Gemma2ForCausalLM", DECODER, head_dim=32, sliding_window=24, query_pre_attn_scalar=32, **GROUPED),
-    "tiny-gemma3": tiny("gemma3_text", "Gemma3ForCausalLM", DECODER, head_dim=32, sliding_window=24, query_pre_attn_scalar=32,
-                        layer_types=["sliding_attention", "full_attention"], **GROUPED),
+    "tiny-gemma3": tiny("gemma3_text", "Gemma3ForCausalLM", DECODER, **GEMMA),
+    # The builder's file would leave out Mistral's window, and Optimum's Gemma 2's cap on the scores.
+    "tiny-mistral-genai": replace(tiny("mistral", "MistralForCausalLM", DECODER, sliding_window=None, **GROUPED), genai=True),
+    "tiny-gemma2": tiny("gemma2", "Gemma2ForCausalLM", DECODER, attn_logit_softcapping=None, **GEMMA),
+    "tiny-gemma2-genai": replace(tiny("gemma2", "Gemma2ForCausalLM", DECODER, **GEMMA), genai=True),
     "tiny-phi": tiny("phi", "PhiForCausalLM"),
     "tiny-phi3": tiny("phi3", "Phi3ForCausalLM", DECODER, **GROUPED),
     "tiny-gpt-neox": tiny("gpt_neox", "GPTNeoXForCausalLM"),
     "tiny-bloom": tiny("bloom", "BloomForCausalLM", n_layer=2, n_head=4),
-    "tiny-bart": tiny("bart", "BartForConditionalGeneration", TEXT_TO_TEXT, d_model=64, init_std=0.3, forced_bos_token_id=0,
+    "tiny-bart": tiny("bart", "BartForConditionalGeneration", TEXT_TO_TEXT, d_model=64, init_std=0.6, forced_bos_token_id=0,
                       decoder_start_token_id=2, forced_eos_token_id=None, encoder_layers=2, decoder_layers=2, encoder_ffn_dim=96,
                       decoder_ffn_dim=96, encoder_attention_heads=4, decoder_attention_heads=4),
 }
-MODELS |= {f"{name}-genai": replace(MODELS[name], genai=True) for name in ["tiny-qwen2", "tiny-qwen3", "tiny-mistral", "tiny-gemma2"]}
+MODELS |= {f"{name}-genai": replace(MODELS[name], genai=True) for name in ["tiny-qwen2", "tiny-qwen3"]}
 MODELS |= {f"{name}-uncached": replace(MODELS[name], cached=False) for name in ["tiny-qwen2", "tiny-bart"]}
 MODELS["tiny-bart-pair"] = replace(MODELS["tiny-bart"], flags=["--no-post-process"])
 
@@ -97,6 +101,7 @@ def checkpoint(model: Model, folder: Path) -> str:
         CLASSES[model.task].from_config(transformers.AutoConfig.for_model(**model.source)).save_pretrained(path)
         # The exporter's older transformers would misread the configuration as this one saves it.
         (path / "config.json").write_text(json.dumps(model.source))
+        (path / "generation_config.json").write_text(json.dumps({k: v for k, v in model.source.items() if k.endswith("token_id")}))
         (path / "tokenizer_config.json").write_text('{"tokenizer_class": "PreTrainedTokenizerFast"}')
         shutil.copy(hf_hub_download(SMOLLM2, "tokenizer.json"), path)
     return str(path)
@@ -154,7 +159,7 @@ def speech_cases(reference: Any, source: str, folder: Path) -> Iterator[tuple[li
         samples = record(voice, text, path)
         whole = {"truncation": False, "padding": "longest"} if len(samples) > extractor.n_samples else {}
         features = extractor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt", **whole).input_features
-        tokens = reference.generate(features, language=language, task="transcribe")
+        tokens = reference.generate(features, language=language, task="transcribe", return_timestamps=bool(whole))
         yield ["--audio", str(path), *(["--language", language] if language else [])], tokens[0].tolist()
 
 

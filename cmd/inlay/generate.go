@@ -262,6 +262,7 @@ type generationSummary struct {
 	Text         string          `json:"text"`
 	Tokens       []int64         `json:"tokens"`
 	Finish       generate.Finish `json:"finish_reason"`
+	Language     string          `json:"language,omitempty"`
 	PromptTokens int             `json:"prompt_tokens"`
 	PromptRate   float64         `json:"prompt_tokens_per_s"`
 	Rate         float64         `json:"tokens_per_s"`
@@ -269,7 +270,7 @@ type generationSummary struct {
 
 func newGenerationSummary(r *generate.Result) generationSummary {
 	return generationSummary{
-		Text: r.Text, Tokens: append([]int64{}, r.Tokens...), Finish: r.Finish, PromptTokens: r.PromptTokens,
+		Text: r.Text, Tokens: append([]int64{}, r.Tokens...), Finish: r.Finish, Language: r.Language, PromptTokens: r.PromptTokens,
 		PromptRate: perSecond(r.PromptTokens, r.PromptTime), Rate: perSecond(len(r.Tokens)-1, r.DecodeTime),
 	}
 }

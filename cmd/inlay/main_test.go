@@ -1,7 +1,7 @@
 package main
 
 import (
-	"os"
+	"cmp"
 	"path/filepath"
 	"strconv"
 	"testing"
@@ -9,6 +9,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/inlay/inlay/internal/lmtest"
 	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/models"
 	"github.com/inlay/inlay/onnx"
@@ -72,10 +73,7 @@ func fixtures(folder string) error {
 	exotic.OutputOf(exotic.Node("com.example.Second", nil, exotic.Node("com.example.First", nil, exotic.Input("x", tensor.Float32, 1))), nil)
 	files["exotic.onnx"] = keep(exotic.Bytes())
 
-	for name, data := range files {
-		path := filepath.Join(folder, name)
-		keep(nil, os.MkdirAll(filepath.Dir(path), 0o777))
-		keep(nil, os.WriteFile(path, data, 0o666))
-	}
-	return err
+	files["tone.wav"] = lmtest.Recording(1, 0, 1)
+	listener := lmtest.Listener(nil, []int64{lmtest.French, 0, 0, lmtest.A + 1})
+	return cmp.Or(err, lmtest.Folder(files).Write(folder), lmtest.Alphabet().Write(filepath.Join(folder, "alphabet")), listener.Write(filepath.Join(folder, "listener")))
 }
