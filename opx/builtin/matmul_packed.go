@@ -38,7 +38,6 @@ func growPackedMatMul(c *opx.Context, op *forms.PackedMatMul) error {
 
 func growPackedGather(c *opx.Context, op *forms.PackedGather) error {
 	g, table := c.Graph, quantized.PackedBlocks{BlockPacking: &op.Table, Data: c.In(0)}
-	indices := elementwise.Cast(g, g.Reshape(c.In(1), c.In(1).Len()), tensor.Int64)
-	c.SetOut(0, g.Reshape(elementwise.Cast(g, table.Columns(g, indices), op.DType), c.OutShape(0)...))
+	c.SetOut(0, g.Reshape(elementwise.Cast(g, table.Columns().Take(g, c.In(1)), op.DType), c.OutShape(0)...))
 	return nil
 }

@@ -212,12 +212,16 @@ func addOffsets[I int32 | int64](offsets []int, coordinates []I, step int, a axi
 		case uint64(position) < uint64(a.held) && offset != elsewhere:
 			offsets[i] = offset + int(position)*a.stride
 		case given < -int64(a.bound) || given >= int64(a.bound):
-			return errors.Errorf("index %d is out of range for an axis of size %d", given, a.bound)
+			return outOfRange(given, a.bound)
 		default:
 			offsets[i] = elsewhere
 		}
 	}
 	return nil
+}
+
+func outOfRange(index int64, size int) error {
+	return errors.Errorf("index %d is out of range for an axis of size %d", index, size)
 }
 
 // move carries runs between a line of values and the rows at some offsets.

@@ -1,12 +1,12 @@
 package quantized
 
 import (
-	"github.com/pkg/errors"
-
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/epilogue"
+	"github.com/inlay/inlay/internal/tilelib/gather"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -87,33 +87,9 @@ func (c *packedProduct) Run(operands []tile.Operand) error {
 	return nil
 }
 
-// Columns returns a float32 matrix whose rows are the columns of w that a vector of int64 names. An index may count from the end.
-func (w PackedBlocks) Columns(g *tile.Graph, indices *tile.Tensor) *tile.Tensor {
-	const cyclesPerCode = 4
-	count := indices.Len()
-	out, set := g.Linear("columns", tensor.Float32, count, w.K), g.Compute("packed gather")
-	shares := split.Even.Count(count, grid.Shares(g, float64(count)*float64(w.K)*cyclesPerCode))
-	for i := range shares {
-		begin, end := split.Even.Bounds(count, shares, i)
-		set.Add(i, packedGather{w.BlockPacking}, tile.Out(out.Slice(0, begin, end)), tile.In(indices.Slice(0, begin, end)), tile.In(w.Data))
-	}
-	return out
-}
-
-type packedGather struct{ *kernel.BlockPacking }
-
-func (c packedGather) Run(operands []tile.Operand) error {
-	out, columns := tile.Elements[float32](&operands[0]), int64(c.N)
-	for i, index := range tile.Elements[int64](&operands[1]) {
-		if index < -columns || index >= columns {
-			return errors.Errorf("index %d is out of range for an axis of size %d", index, columns)
-		}
-		operands[0].Tick(c.K)
-		c.DecodeColumn(out[i*c.K:][:c.K], operands[2].Data, int((index+columns)%columns))
-	}
-	return nil
-}
-
-func (packedGather) Cycles(target *tile.Target, operands []tile.Operand) int {
-	return target.VertexCycles(operands[0].Len(), 1)
+// Columns returns the table whose rows are the columns of w, as float32.
+func (w PackedBlocks) Columns() gather.Packed {
+	packing := w.BlockPacking
+	decode := func(dst, panels []byte, column int) { packing.DecodeColumn(raw.As[float32](dst), panels, column) }
+	return gather.Packed{Data: w.Data, Rows: w.N, Length: w.K, DType: tensor.Float32, Read: decode}
 }
