@@ -44,6 +44,8 @@ type Session struct {
 	tieOfInput []int
 	// growingAxes has, for each tie, the axis along which a run extends it, or else fixedTie or replacedTie.
 	growingAxes []int
+	// tieShapes are the declared ones, with the sizes that inference adds for a cache.
+	tieShapes []ir.Shape
 	// turns has an entry for each run under way. It is nil if they are not bounded.
 	turns chan struct{}
 

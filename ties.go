@@ -61,7 +61,13 @@ func (s *Session) findGrowingAxes(g *ir.Graph) {
 		} else if !grows {
 			axis = replacedTie
 		}
-		s.growingAxes = append(s.growingAxes, axis)
+		shape := slices.Clone(s.inputs[tie.Input].Type.Shape)
+		for d := range shape {
+			if grows && !lengths.Varies(output.Info.Shape[d]) {
+				shape[d] = output.Info.Shape[d]
+			}
+		}
+		s.growingAxes, s.tieShapes = append(s.growingAxes, axis), append(s.tieShapes, shape)
 	}
 }
 
@@ -72,7 +78,7 @@ func (s *Session) firstShape(tie int, inputs Values) ([]int, bool) {
 		return nil, false
 	}
 	shape, open := make([]int, declared.Rank()), 0
-	for axis, d := range declared.Shape {
+	for axis, d := range s.tieShapes[tie] {
 		if size, fixed := d.Int(); fixed {
 			shape[axis] = size
 			continue

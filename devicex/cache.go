@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"sync"
 
+	"github.com/inlay/inlay/internal/lengths"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/lowering"
 	"github.com/inlay/inlay/tensor"
@@ -23,6 +24,8 @@ const (
 type specialisation struct {
 	*lowering.Segment
 	executable *engine.Executable
+	// padded is set for a program that is for a capacity. If there can be none, it alone is.
+	padded *lengths.Program
 	// id starts the keys of the segments that follow. depth counts those that precede.
 	id, depth int
 	key       string
@@ -33,7 +36,12 @@ type specialisation struct {
 	place *list.Element
 }
 
-func (s *specialisation) bytes() int { return s.Bytes() + len(s.key) }
+func (s *specialisation) bytes() int {
+	if s.Segment == nil {
+		return len(s.key)
+	}
+	return s.Bytes() + len(s.key)
+}
 
 // A cache keeps the specialisations that were used most recently.
 type cache struct {

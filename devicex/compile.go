@@ -27,12 +27,15 @@ func (r *run) first(inputs []tensor.Value, streams []stream) (*specialisation, e
 	return r.specialise(key, nil, func() (*lowering.Segment, error) {
 		infos := describe(inputs)
 		states := r.describeStreams(streams, infos)
-		prepared := r.prepared
-		if prepared == nil {
-			prepared = r.prepare()
-		}
-		return prepared.Lower(r.ctx, r.graph, infos, states...)
+		return r.preparedForRun().Lower(r.ctx, r.graph, infos, states...)
 	})
+}
+
+func (r *run) preparedForRun() *lowering.Prepared {
+	if r.prepared == nil {
+		return r.prepare()
+	}
+	return r.prepared
 }
 
 // next returns the segment that follows one, given what its fallback operator produced.
@@ -66,23 +69,25 @@ func describe(values []tensor.Value) []*ir.Info {
 
 // specialise compiles and caches the segment that follows previous, or the first if that is nil.
 func (r *run) specialise(key []byte, previous *specialisation, lower func() (*lowering.Segment, error)) (*specialisation, error) {
-	return r.cache.fill(r.ctx, string(key), r.graphNumber, func() (*specialisation, error) {
-		s, compile := &specialisation{}, engine.Compile
-		if previous != nil {
-			s.depth, compile = previous.depth+1, previous.executable.Continue
-		}
-		var err error
-		if s.Segment, err = lower(); err != nil {
-			return nil, err
-		}
-		if s.executable, err = compile(r.ctx, s.Graph); err != nil {
-			return nil, blameNode(err)
-		}
-		for _, t := range s.Graph.Outputs() {
-			s.storedBytes = intmath.SaturatingAdd(s.storedBytes, t.Len()*t.DType().Size())
-		}
-		s.Graph, s.handsOver = nil, firstUses(s.Results)
-		r.rememberStorage(s.States)
-		return s, nil
-	})
+	return r.cache.fill(r.ctx, string(key), r.graphNumber, func() (*specialisation, error) { return r.compile(previous, lower) })
+}
+
+func (r *run) compile(previous *specialisation, lower func() (*lowering.Segment, error)) (*specialisation, error) {
+	s, compile := &specialisation{}, engine.Compile
+	if previous != nil {
+		s.depth, compile = previous.depth+1, previous.executable.Continue
+	}
+	var err error
+	if s.Segment, err = lower(); err != nil {
+		return nil, err
+	}
+	if s.executable, err = compile(r.ctx, s.Graph); err != nil {
+		return nil, blameNode(err)
+	}
+	for _, t := range s.Graph.Outputs() {
+		s.storedBytes = intmath.SaturatingAdd(s.storedBytes, t.Len()*t.DType().Size())
+	}
+	s.Graph, s.handsOver = nil, firstUses(s.Results)
+	r.rememberStorage(s.States)
+	return s, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/lengths"
 	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/lowering"
@@ -62,6 +63,10 @@ type Devicex struct {
 	// weights has where each constant starts.
 	weights     map[*byte]bool
 	tiedOutputs []bool
+	// tieOfInput has each input's position in the ties, or -1.
+	tieOfInput []int
+	// decoder is nil unless the graph has caches.
+	decoder *lengths.Decoder
 	// prepared serves every shape on the host. A simulated target prepares again for each.
 	prepared *lowering.Prepared
 
@@ -127,9 +132,11 @@ func start(g *ir.Graph, options Options) (*Devicex, error) {
 	}
 	d := &Devicex{options: options.orDefaults(), graph: g, device: device, weights: map[*byte]bool{}, storages: map[string]*tile.Tensor{}}
 	d.tiedOutputs = make([]bool, len(g.Outputs))
-	for _, tie := range options.Ties {
-		d.tiedOutputs[tie.Output] = true
+	d.tieOfInput = slices.Repeat([]int{-1}, len(g.Inputs))
+	for i, tie := range options.Ties {
+		d.tiedOutputs[tie.Output], d.tieOfInput[tie.Input] = true, i
 	}
+	d.decoder = findDecoder(g, options)
 	weightBytes := findWeights(g, d.weights)
 	programBytes := intmath.SaturatingAdd(limit.Programs, d.options.MemoryLimit)
 	if options.Target.IsHost() {

@@ -59,8 +59,7 @@ func (r *run) buffersFor(s *specialisation) (into []*tensor.Tensor, err error) {
 		if !s.handsOver[i] || store < 0 || s.Stores[store].DType == tensor.String {
 			continue
 		}
-		shape, _ := s.Stores[store].Shape.Ints()
-		if into[store], err = r.buffer(i, s.Stores[store].DType, shape); err != nil {
+		if into[store], err = r.buffer(i, s.Stores[store].DType, r.storedShape(s, store)); err != nil {
 			return nil, err
 		}
 	}

@@ -45,7 +45,7 @@ func (d *Devicex) Run(ctx context.Context, inputs []tensor.Value, options RunOpt
 		return d.runWithState(ctx, inputs, options)
 	}
 	r := d.newRun(ctx, inputs, options)
-	first, err := r.first(inputs, nil)
+	first, err := r.begin(nil)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (d *Devicex) checkCall(inputs []tensor.Value, state *State) error {
 		}
 	}
 	for i, v := range inputs {
-		tied := slices.ContainsFunc(d.options.Ties, func(t Tie) bool { return t.Input == i })
+		tied := d.tieOfInput[i] >= 0
 		if tied && v != nil {
 			return errors.Errorf("input %q is tied to state, so it must be nil", d.graph.Inputs[i].Name)
 		}
@@ -89,6 +89,8 @@ type run struct {
 	parent *run
 	inputs []tensor.Value
 	buffer func(output int, dtype tensor.DType, shape []int) (*tensor.Tensor, error)
+	// x is the length that a padded program is given.
+	x int
 
 	graph       *ir.Graph
 	graphNumber int
@@ -100,6 +102,14 @@ type run struct {
 
 func (d *Devicex) newRun(ctx context.Context, inputs []tensor.Value, options RunOptions) *run {
 	return &run{Devicex: d, ctx: ctx, profile: options.Profile, inputs: inputs, buffer: options.Buffer, graph: d.graph}
+}
+
+// begin returns the first segment of the main graph.
+func (r *run) begin(streams []stream) (*specialisation, error) {
+	if s, err := r.atCapacity(streams); s != nil || err != nil {
+		return s, err
+	}
+	return r.first(r.inputs, streams)
 }
 
 // whole runs the main graph, and returns its last segment too.
@@ -181,11 +191,17 @@ func (r *run) execute(s *specialisation, into []*tensor.Tensor) error {
 			return err
 		}
 	}
-	need := s.executable.WorkspaceBytes()
+	need, stored := s.executable.WorkspaceBytes(), s.storedBytes
+	if s.padded != nil {
+		var err error
+		if stored, err = r.trueStores(s, stores); err != nil {
+			return err
+		}
+	}
 	// A program too large for its tiles has a better error coming.
 	if r.profile != nil || s.executable.Fits() == nil {
 		r.workspace = max(r.workspace, need-s.storedBytes)
-		if err := r.checkRoom(s.storedBytes); err != nil {
+		if err := r.checkRoom(stored); err != nil {
 			return err
 		}
 	}
@@ -193,7 +209,7 @@ func (r *run) execute(s *specialisation, into []*tensor.Tensor) error {
 		return blameNode(err)
 	}
 	r.values = slices.Grow(r.values, len(stores))
-	r.bytes += s.storedBytes + len(stores)*tensorBytes
+	r.bytes += stored + len(stores)*tensorBytes
 	for i, t := range stores {
 		if s.Stores[i].DType == tensor.String {
 			var err error

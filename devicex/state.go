@@ -8,6 +8,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/lengths"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/lowering"
 	"github.com/inlay/inlay/tensor"
@@ -115,7 +116,7 @@ func (s *State) Get(ctx context.Context, tie int) (*tensor.Tensor, error) {
 		return tensor.Zeros(v.dtype, v.shape...)
 	}
 	g := tile.NewGraph(s.owner.options.Target)
-	g.Store(v.storage.Box(make([]int, len(v.shape)), v.shape))
+	g.Store(lengths.Corner(v.storage, v.shape))
 	out, err := s.transfer(ctx, g)
 	if err != nil {
 		return nil, err
@@ -144,21 +145,21 @@ func (s *State) moveTo(ctx context.Context, tie int, storage *tile.Tensor) error
 	if err := s.owner.checkMemory(bytesOf(v.dtype, storage.Shape())); err != nil {
 		return err
 	}
+	g := tile.NewGraph(s.owner.options.Target)
+	var err error
 	if v.storage != nil {
-		value, err := s.Get(ctx, tie)
-		if err != nil {
-			return err
-		}
-		s.evict(tie, value)
+		g.Copy(lengths.Corner(storage, v.shape), lengths.Corner(v.storage, v.shape))
+		_, err = s.transfer(ctx, g)
+	} else if v.offDevice != nil {
+		g.Load(lengths.Corner(storage, v.shape))
+		_, err = s.transfer(ctx, g, v.offDevice)
 	}
-	if v.offDevice != nil {
-		g := tile.NewGraph(s.owner.options.Target)
-		g.Load(storage.Box(make([]int, len(v.shape)), v.shape))
-		if _, err := s.transfer(ctx, g, v.offDevice); err != nil {
-			return err
-		}
+	if err != nil {
+		s.memory.Drop(storage)
+		return err
 	}
-	v.offDevice, v.storage = nil, storage
+	s.evict(tie, nil)
+	v.storage = storage
 	return nil
 }
 
@@ -181,7 +182,7 @@ func (d *Devicex) runWithState(ctx context.Context, inputs []tensor.Value, optio
 
 // try runs with the capacities of the wanted streams.
 func (s *State) try(r *run, wanted []stream) ([]tensor.Value, error) {
-	first, err := r.first(r.inputs, wanted)
+	first, err := r.begin(wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -192,11 +193,26 @@ func (s *State) try(r *run, wanted []stream) ([]tensor.Value, error) {
 	}
 	outputs, last, err := r.whole(first, &s.memory)
 	if err == nil && r.profile == nil {
-		for tie, state := range last.States {
-			s.streams[tie].shape, s.streams[tie].capacity = state.Shape, state.Capacity
-		}
+		s.advance(last, r.x)
 	}
 	return outputs, err
+}
+
+// advance takes the shapes that a run has left.
+func (s *State) advance(last *specialisation, x int) {
+	var sizes []int
+	for tie, state := range last.States {
+		v := &s.streams[tie]
+		v.shape, v.capacity = state.Shape, state.Capacity
+		if last.padded == nil {
+			continue
+		}
+		if tie == 0 {
+			sizes = make([]int, 0, len(last.States)*len(v.shape))
+		}
+		sizes = lengths.ShapeAt(sizes[len(sizes):], last.padded.States[tie], x)
+		v.shape = slices.Clip(sizes)
+	}
 }
 
 // withRoom at least doubles the axes that a value has outgrown, so that each

@@ -1,6 +1,10 @@
 package lowering
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/inlay/inlay/internal/lengths"
+)
 
 // This file ends a segment. It demands what the segment is for: the outputs that it computes, and whatever outlives it.
 
@@ -80,12 +84,24 @@ func (g *growth) offDevice(id int) Source {
 		return Source{Constant: k.info.Const}
 	}
 	if k.slot == 0 {
-		g.graph.Store(g.root.tensor(id, allUses))
-		g.segment.Stores = append(g.segment.Stores, k.info)
+		g.store(id)
 		g.slots++
 		k.slot, k.stored = g.slots, true
 	}
 	return Source{Slot: k.slot - 1, Stored: k.stored}
+}
+
+func (g *growth) store(id int) {
+	k := g.root.value(id)
+	if lengths.IsPadded(k.lines) {
+		g.graph.Store(g.root.packOutput(id))
+	} else {
+		g.graph.Store(g.root.tensor(id, allUses))
+	}
+	g.segment.Stores = append(g.segment.Stores, k.info)
+	if g.padded != nil {
+		g.padded.Stores = append(g.padded.Stores, lengths.LinesOf(k.trueInfo().Shape))
+	}
 }
 
 // mostResident bounds the values that stay on the device across a cut, since each

@@ -3,6 +3,7 @@ package lowering
 import (
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/lengths"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
@@ -23,6 +24,9 @@ type frame struct {
 type known struct {
 	info   *ir.Info
 	tensor *tile.Tensor
+	// lines is the true description of a value that follows a cache's length, and packed its form off the device.
+	lines  *ir.Info
+	packed *tile.Tensor
 	// slot is one more than the value's place among the run's values off the device, or 0.
 	slot     int
 	stored   bool
@@ -32,12 +36,16 @@ type known struct {
 // A task is a node to be grown. It is the opx.Lowerer of its context.
 type task struct {
 	*node
-	frame          *frame
-	context        opx.Context
-	growing, grown bool
-	scope          *tile.Scope
-	steps          tile.Sequence
-	bodies         map[int]*frame
+	frame *frame
+	// opx is the node's, or one that stands in for it on padded tensors.
+	opx             opx.Opx
+	hasStandIn      bool
+	trueIn, trueOut []*ir.Info
+	context         opx.Context
+	growing, grown  bool
+	scope           *tile.Scope
+	steps           tile.Sequence
+	bodies          map[int]*frame
 	// sweep, if not nil, grows the node in its stead.
 	sweep *sweep
 }
@@ -105,7 +113,17 @@ func (t *task) inputInfos() []*ir.Info {
 }
 
 func (t *task) infer(in []*ir.Info) (*cut, error) {
-	out, needs, err := ir.Infer(t.Op, in, len(t.outputs))
+	var out []*ir.Info
+	var needs []int
+	var err error
+	if t.followsLength() {
+		in, out, err = t.inferPadded()
+	} else {
+		out, needs, err = ir.Infer(t.Op, in, len(t.outputs))
+	}
+	if t.opx == nil {
+		t.opx = t.node.opx
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -120,9 +138,10 @@ func (t *task) infer(in []*ir.Info) (*cut, error) {
 		return nil, err
 	}
 	if t.opx == nil {
-		if t.opx, err = opx.For(t.Op); err != nil {
+		if t.node.opx, err = opx.For(t.Op); err != nil {
 			return nil, err
 		}
+		t.opx = t.node.opx
 	}
 	if x, ok := t.opx.(opx.HostOpx); ok && x.OnHost(&t.context) {
 		return &cut{node: t.node, fallback: x, outputBytes: t.newBytes()}, nil
@@ -160,6 +179,8 @@ func (f *frame) tensor(id int, by use) *tile.Tensor {
 		return f.weight(id, by)
 	case k.info.Const != nil:
 		k.tensor = f.graph.Constant(v.Name, k.info.Const)
+	case k.slot > 0 && k.lines != nil:
+		k.tensor = f.loadPadded(id)
 	case k.slot > 0:
 		k.tensor = f.load(id, Source{Slot: k.slot - 1})
 	case v.producer < 0:
@@ -180,12 +201,14 @@ func (t *task) grow() {
 	t.context.Out = make([]*tile.Tensor, len(t.outputs))
 	t.scope = t.newScope()
 	// An Opx makes what it keeps for all shapes when it is first used.
-	f.budget.keepWhile(!t.wasGrown, func() {
+	isOwn := !t.hasStandIn
+	f.budget.keepWhile(isOwn && !t.wasGrown, func() {
 		f.graph.Within(t.scope, func() {
 			t.steps = f.graph.Record(func() { t.answerFor(t.growOutputs) })
 		})
 	})
-	t.growing, t.grown, t.wasGrown = false, true, true
+	t.growing, t.grown = false, true
+	t.wasGrown = t.wasGrown || isOwn
 }
 
 func (n *node) newScope() *tile.Scope {
@@ -198,8 +221,12 @@ func (t *task) growOutputs() {
 	must(t.context.Grow(t.opx))
 	t.separateOutputs()
 	for i, id := range t.outputs {
-		if id != omitted {
-			f.value(id).tensor = f.appendToState(id, t.context.Out[i])
+		if id == omitted {
+			continue
+		}
+		f.value(id).tensor = f.appendToState(id, t.context.Out[i])
+		if lengths.IsPadded(f.value(id).lines) && f.values[id].isOutput && f.isReturned(id) {
+			f.packOutput(id)
 		}
 	}
 }

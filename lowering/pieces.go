@@ -45,7 +45,7 @@ func (t traffic) computes() bool { return t.activations > 0 }
 
 // planSweeps gives a sweep to each stretch of nodes that gains by one.
 func (f *frame) planSweeps() {
-	if !f.options.Target.IsHost() || f.options.WholeBatches || len(f.segment.States) > 0 {
+	if !f.options.Target.IsHost() || f.options.WholeBatches || len(f.segment.States) > 0 || f.padded != nil {
 		return
 	}
 	for c := range f.chains {

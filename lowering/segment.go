@@ -124,6 +124,8 @@ type growth struct {
 	blamed *ir.Node
 	// depth counts the nodes that are growing.
 	depth int
+	// padded is nil unless the program is for a capacity.
+	padded *paddedProgram
 }
 
 // segmentBytes is about what a segment holds besides its program.
@@ -153,6 +155,9 @@ func (p *Prepared) grow(ctx context.Context, from *cursor, begin func(f *frame))
 	g.root = f
 	begin(f)
 	stop, err := f.infer()
+	if stop != nil && g.padded != nil {
+		return nil, stop.Blame(errors.New("a padded program cannot be cut"))
+	}
 	if err == nil {
 		err = g.checkStates()
 	}
@@ -192,9 +197,12 @@ func (f *frame) load(id int, source Source) *tile.Tensor {
 }
 
 func (f *frame) loadInto(t *tile.Tensor, source Source) *tile.Tensor {
-	f.graph.Within(&tile.Scope{}, func() {
-		f.loads = append(f.loads, f.graph.Record(func() { f.graph.Load(t) })...)
-	})
+	f.first(func() { f.graph.Load(t) })
 	f.segment.Loads = append(f.segment.Loads, source)
 	return t
+}
+
+// first puts the steps that add makes ahead of those of every node. It must not be called within add.
+func (g *growth) first(add func()) {
+	g.graph.Within(&tile.Scope{}, func() { g.loads = append(g.loads, g.graph.Record(add)...) })
 }

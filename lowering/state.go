@@ -6,9 +6,11 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/lengths"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
+	"github.com/inlay/inlay/tile/dynamic"
 )
 
 // State is an input that stays on the device, and that an output replaces.
@@ -35,8 +37,6 @@ func (e *CapacityError) Error() string {
 	return fmt.Sprintf("the state has no room for shapes %v", e.Shapes)
 }
 
-func corner(t *tile.Tensor, shape []int) *tile.Tensor { return t.Box(make([]int, len(shape)), shape) }
-
 // openStates puts the state's storage in the place of the tied inputs.
 func (g *growth) openStates() {
 	f := g.root
@@ -56,18 +56,23 @@ func (g *growth) openState(s *State) {
 	}
 	f := g.root
 	id := f.inputs[s.Input]
-	info := f.value(id).info
+	info, lines := f.value(id).info, f.value(id).lines
 	s.Shape, _ = info.Shape.Ints()
 	switch {
 	case s.Storage != nil:
-	case slices.Equal(s.Shape, s.Capacity):
+	case lengths.IsPadded(lines) && !g.options.Target.IsHost():
+		var err error
+		s.Storage, err = dynamic.CreateSliceable(g.graph, f.values[id].Name, info.DType, s.Capacity, []int{slices.IndexFunc(lines.Shape, lengths.Varies)})
+		must(err)
+		tile.Persist(s.Storage)
+	case slices.Equal(s.Shape, s.Capacity) && !lengths.IsPadded(lines):
 		s.Storage, _ = f.create(id, allUses)
 		tile.Persist(s.Storage)
 	default:
 		s.Storage = g.graph.Linear(f.values[id].Name, info.DType, s.Capacity...)
 		tile.Persist(s.Storage)
 	}
-	f.value(id).tensor, s.opened = corner(s.Storage, s.Shape), true
+	f.value(id).tensor, s.opened = lengths.Corner(s.Storage, s.Shape), true
 }
 
 // stateInput opens the state that an input stands for, if another's layout waits on it.
@@ -134,9 +139,9 @@ func (f *frame) appendToState(id int, value *tile.Tensor) *tile.Tensor {
 		if f != f.root || f.outputs[s.Output] != id || !s.opened {
 			continue
 		}
-		whole := corner(s.Storage, value.Shape())
+		whole := lengths.Corner(s.Storage, value.Shape())
 		for axis, old := range s.Shape {
-			if old < value.Dim(axis) && value.Slice(axis, 0, old).Equal(corner(s.Storage, s.Shape)) {
+			if old < value.Dim(axis) && value.Slice(axis, 0, old).Equal(lengths.Corner(s.Storage, s.Shape)) {
 				f.graph.Copy(whole.Slice(axis, old, value.Dim(axis)), value.Slice(axis, old, value.Dim(axis)))
 				return whole
 			}
@@ -153,13 +158,17 @@ func (g *growth) commitStates() {
 		for i, s := range states {
 			values[i] = g.root.tensor(g.root.outputs[s.Output], allUses)
 			inTheWay := slices.ContainsFunc(states, func(other State) bool { return values[i].SharesStorage(other.Storage) })
-			if inTheWay && !values[i].Equal(corner(s.Storage, values[i].Shape())) {
+			if inTheWay && !values[i].Equal(lengths.Corner(s.Storage, values[i].Shape())) {
 				values[i] = g.graph.Duplicate("next", values[i])
 			}
 		}
 		for i, value := range values {
-			g.graph.Copy(corner(states[i].Storage, value.Shape()), value)
+			g.graph.Copy(lengths.Corner(states[i].Storage, value.Shape()), value)
 			states[i].Shape = value.Shape()
+			if g.padded != nil {
+				next := g.root.value(g.root.outputs[states[i].Output]).trueInfo()
+				g.padded.States = append(g.padded.States, lengths.LinesOf(next.Shape))
+			}
 		}
 	})
 }

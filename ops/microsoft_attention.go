@@ -173,7 +173,7 @@ func (op *GroupQueryAttention) Infer(c *ir.Inference) error {
 	if op.Rotary {
 		err = checkAngles(c.In[CosinesInput], c.In[SinesInput], c.Input(PositionsInput), h.q)
 	}
-	lastKeys, _ := c.NeedDims(LastKeysInput)
+	lastKeys, _ := c.In[LastKeysInput].Elements()
 	return cmp.Or(err, h.checkLengths(c.In[LastKeysInput], lastKeys, room, total),
 		infer.CheckBroadcastsTo("attention_bias", c.Input(ScoreBiasInput), infer.WithSize(h.q, 3, total)))
 }

@@ -62,7 +62,8 @@ func Table(o Options) []ir.Pass {
 		shapes, // the reshapes that fusions brought together
 		r.everywhere("group", r.groupConvolutions),
 		r.pass("inplace", r.inPlace),
-		// The cutting of a batch and the search for creators are part of lowering. They stand here so that they can be disabled by name.
+		// Padding to a capacity, the cutting of a batch and the search for creators are part of lowering. They stand here so that they can be disabled by name.
+		{Name: "capacity", Run: func(*ir.Graph) error { return nil }},
 		{Name: "pieces", Run: func(*ir.Graph) error { return nil }},
 		{Name: "layout", Run: func(*ir.Graph) error { return nil }},
 	}

@@ -202,6 +202,14 @@ func Persist(t *Tensor) {
 	}
 }
 
+// Partial lets a vector, which is all of one variable, be loaded from a tensor of any shape that has no more elements,
+// and on the host be stored to one. Only vertices may use it, and their operand may end where that tensor does.
+func Partial(vector *Tensor) {
+	for v := range vector.Variables {
+		v.partial = true
+	}
+}
+
 // Reshape returns t in another shape: as a view where one exists, and else as a copy.
 func (g *Graph) Reshape(t *Tensor, shape ...int) *Tensor {
 	view, ok := t.Reshape(shape...)

@@ -27,6 +27,7 @@ type Variable struct {
 	name           string
 	size, elemSize int
 	storage        Storage
+	partial        bool
 	data           []byte
 	// mapping is read through Mapping, since the layers may be yet to be applied to it.
 	mapping    []Range
@@ -65,6 +66,9 @@ func (v *Variable) ElemSize() int { return v.elemSize }
 
 // Storage returns how long the contents last.
 func (v *Variable) Storage() Storage { return v.storage }
+
+// IsPartial reports whether [Partial] has marked the variable.
+func (v *Variable) IsPartial() bool { return v.partial }
 
 // Data returns the contents of a constant. The caller must not change them.
 func (v *Variable) Data() []byte { return v.data }

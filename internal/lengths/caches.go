@@ -1,4 +1,3 @@
-// Package lengths lets one program serve a key/value cache at every length up to a capacity.
 package lengths
 
 import (

@@ -28,6 +28,17 @@ func Aligned(n int) []byte {
 	if n >= hugePage {
 		preferHugePages(b)
 	}
+	return align(b, n)
+}
+
+// Untouched is Aligned for bytes that may long stay unused. Their pages take no memory until they are written.
+func Untouched(n int) []byte {
+	b := make([]byte, n+CacheLine-1)
+	Release(b)
+	return align(b, n)
+}
+
+func align(b []byte, n int) []byte {
 	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(b))) % CacheLine)
 	return b[skip : skip+n : skip+n]
 }

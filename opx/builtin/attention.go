@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/forms"
+	"github.com/inlay/inlay/internal/lengths"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/attention"
 	"github.com/inlay/inlay/ops"
@@ -42,6 +43,27 @@ func afterPast(past, t *tile.Tensor) *tile.Tensor {
 		return t
 	}
 	return tile.Concat(2, past, t)
+}
+
+// keysAndValues sets those of a problem, and yields them. They are some tokens after the past, which is the inputs from one on.
+func (f formula) keysAndValues(p *attention.Problem, past int, k, v *tile.Tensor) {
+	n := lengths.NodeOf(f.Context)
+	keys := n.TrueIn[1].Shape[n.TrueIn[1].Rank()-2]
+	if f.HasIn(past) {
+		keys = keys.Add(n.TrueIn[past].Shape[2])
+	}
+	p.Lengths = n.Length(keys)
+	join := func(i int, tokens *tile.Tensor) *tile.Tensor {
+		if p.Lengths == nil || !f.HasIn(past+i) {
+			return afterPast(f.In(past+i), tokens)
+		}
+		present, _ := n.Extend(past+i, 1+i)
+		n.Put(present, 2, n.TrueIn[past+i].Shape[2], tokens)
+		return present
+	}
+	p.K, p.V = join(0, k), join(1, v)
+	f.yield(1, p.K)
+	f.yield(2, p.V)
 }
 
 // scaleOrDefault takes 0 for the inverse root of the queries' width.
@@ -161,18 +183,20 @@ func growFusedAttention(f formula, op *forms.Attention) {
 	out := slices.Concat([]int{1, 1}, f.OutShape(0))
 	batch, heads, queries := out[len(out)-4], out[len(out)-3], out[len(out)-2]
 	q, k, v := f.In(0), f.In(1), f.In(2)
+	n := lengths.NodeOf(f.Context)
 	f.yield(0, f.attend(attention.Problem{
 		Q:    q.Broadcast(batch, heads, queries, q.Dim(-1)),
 		K:    k.Broadcast(batch, heads, k.Dim(-2), v.Dim(-2)).Transpose(0, 1, 3, 2),
 		V:    v.Broadcast(batch, heads, v.Dim(-2), v.Dim(-1)),
-		Keep: f.In(3), Bias: f.In(4),
+		Keep: f.In(3), Bias: f.In(4), Lengths: n.Length(n.TrueIn[2].Shape[v.Rank()-2]),
 		Rules: attention.Rules{Scale: op.Scale, Fill: op.Fill, ZeroNaN: op.ZeroNaN},
 	}))
 }
 
 func growAttention(f formula, op *ops.Attention) {
 	q, k, v := f.splitHeads(f.In(0), op.Heads), f.splitHeads(f.In(1), op.KeyHeads), f.splitHeads(f.In(2), op.KeyHeads)
-	p := attention.Problem{Q: q, K: afterPast(f.In(4), k), V: afterPast(f.In(5), v)}
+	p := attention.Problem{Q: q}
+	f.keysAndValues(&p, 4, k, v)
 	p.Rules = attention.Rules{Scale: op.Scale, Fill: float32(math.Inf(-1)), Softcap: op.Softcap, Causal: op.Causal, Past: p.K.Dim(2) - k.Dim(2)}
 	if !op.HasScale {
 		p.Scale = scaleOrDefault(0, q)
@@ -180,15 +204,13 @@ func growAttention(f formula, op *ops.Attention) {
 	if op.SoftmaxType == tensor.Float64 {
 		p.Q = f.as(tensor.Float64, q)
 	}
-	f.yield(1, p.K)
-	f.yield(2, p.V)
 	if mask := f.In(3); mask != nil && mask.DType() == tensor.Bool {
 		p.Keep = f.padKeys(mask, p.K.Dim(2), 0)
 	} else if mask != nil {
 		p.Bias = f.padKeys(f.as(p.Q.DType(), mask), p.K.Dim(2), math.Inf(-1))
 	}
-	if lengths := f.In(6); lengths != nil {
-		f.keepOnly(&p, f.of(pointwise.Less, f.counting(p.K.Dim(2)), f.alongAxis(f.as(tensor.Int64, lengths), 0, 4)))
+	if counts := f.In(6); counts != nil {
+		f.keepOnly(&p, f.of(pointwise.Less, f.counting(p.K.Dim(2)), f.alongAxis(f.as(tensor.Int64, counts), 0, 4)))
 	}
 	// A query that is padding may see no key. PyTorch gives it zeros, where NaN would reach every token in the next layer.
 	p.ZeroHidden = p.Keep != nil

@@ -128,7 +128,8 @@ func panicError(cause any) error {
 func streamsOf(views []*tile.Tensor) []stream {
 	streams := make([]stream, len(views))
 	for i, t := range views {
-		streams[i] = stream{t.DType(), slices.Clone(t.Shape())}
+		v := t.WholeVariable()
+		streams[i] = stream{dtype: t.DType(), shape: slices.Clone(t.Shape()), partial: v != nil && v.IsPartial()}
 	}
 	return streams
 }
@@ -196,7 +197,13 @@ func (c *compiler) condition(p tile.Program, scope *tile.Scope, t *tile.Tensor) 
 func (c *compiler) emitTransfer(steps sequence, cost Step, view *tile.Tensor, stream int) sequence {
 	region := int32(firstStreamRegion + stream)
 	if v := view.WholeVariable(); view.Len() == 0 || v != nil && c.homes[v].region == region {
+		if stream < len(c.inputs) {
+			c.inputs[stream].inPlace = true
+		}
 		return steps
+	}
+	if output := stream - len(c.inputs); output >= 0 && c.outputs[output].partial {
+		panic(errors.Errorf("%v is partial, but does not live in its output", view))
 	}
 	outside := tile.RowMajor(view.DType(), view.Shape()...)
 	c.homes[outside.WholeVariable()] = &home{variable: outside.WholeVariable(), region: region, reservation: reservation{shares: []share{{}}}}

@@ -19,6 +19,8 @@ type span struct {
 	at      address
 	bytes   int
 	journal journaling
+	// partial says that the memory may end sooner.
+	partial bool
 }
 
 // journaling says who saves a persistent operand before it is overwritten.
@@ -41,7 +43,10 @@ func (vs vertices) runTask(w *worker, i int) error {
 	for k, s := range v.spans {
 		o := &w.operands[k]
 		o.Ticker = w
-		if s.bytes > 0 {
+		if s.partial {
+			rest := w.memory(s.at.region, s.at.tile)[s.at.offset:]
+			o.Data = rest[:min(s.bytes, len(rest))]
+		} else if s.bytes > 0 {
 			o.Data = w.bytes(s.at, s.bytes)
 		}
 		switch s.journal {
@@ -75,9 +80,9 @@ func (c *compiler) bindVertices(set *tile.ComputeSet, temporary func(v *vertex, 
 			}
 			operands[k].Origin = connection.Origin
 			if b.isTemporary() {
-				spans[k] = span{temporary(v, b), b.bytes, noJournal}
+				spans[k] = span{at: temporary(v, b), bytes: b.bytes}
 			} else {
-				spans[k] = span{c.locateView(b.view), b.bytes, journalingOf(connection, b.view.Variable)}
+				spans[k] = span{c.locateView(b.view), b.bytes, journalingOf(connection, b.view.Variable), b.bytes > 0 && b.view.Variable.IsPartial()}
 			}
 		}
 		bindings, operands, spans = bindings[n:], operands[n:], spans[n:]

@@ -44,10 +44,12 @@ type Executable struct {
 type stream struct {
 	dtype tensor.DType
 	shape []int
+	// partial is that of the variable, and inPlace says that this lives in the caller's tensor.
+	partial, inPlace bool
 }
 
 func (s stream) describes(t *tensor.Tensor) bool {
-	return t.DType() == s.dtype && slices.Equal(t.Shape(), s.shape)
+	return t.DType() == s.dtype && (slices.Equal(t.Shape(), s.shape) || s.partial && t.Len() <= s.shape[0])
 }
 
 // Compile inserts the exchanges of a graph and places its variables in memory.

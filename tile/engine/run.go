@@ -162,8 +162,14 @@ func (r *Run) bind(e *Executable, inputs, outputs []*tensor.Tensor) error {
 	r.regions = append(r.regions[:0], e.regions...)
 	r.regions[arenaRegion].tiles = r.arena
 	r.streams = r.streams[:0]
-	for _, input := range inputs {
-		r.streams = append(r.streams, input.Bytes())
+	for i, input := range inputs {
+		data := input.Bytes()
+		if want := e.inputs[i]; want.partial && !want.inPlace {
+			// The transfer is fixed, and reads it all.
+			data = make([]byte, want.shape[0]*want.dtype.Size())
+			copy(data, input.Bytes())
+		}
+		r.streams = append(r.streams, data)
 	}
 	for i, want := range e.outputs {
 		var err error

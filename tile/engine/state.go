@@ -33,6 +33,9 @@ func (s *State) Drop(t *tile.Tensor) {
 	s.lock(nil)
 	defer s.unlock()
 	for v := range t.Variables {
+		for _, memory := range s.variables[v].tiles {
+			raw.Release(memory)
+		}
 		delete(s.variables, v)
 	}
 }
@@ -47,7 +50,7 @@ func (s *State) memory(h *home) region {
 	}
 	memory := regionFor(h.shares)
 	for _, share := range h.shares {
-		*memory.on(share.tile) = raw.Aligned(share.size)
+		*memory.on(share.tile) = raw.Untouched(share.size)
 	}
 	s.variables[h.variable] = memory
 	return memory

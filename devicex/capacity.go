@@ -1,0 +1,201 @@
+package devicex
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/lengths"
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/lowering"
+	"github.com/inlay/inlay/tensor"
+)
+
+// This file runs a decoder's step on a program that is compiled for the capacity of its caches, and takes their length as an operand.
+
+func findDecoder(g *ir.Graph, options Options) *lengths.Decoder {
+	// A cache that is passed by hand changes its size off the device, and only the host's transfers can follow that.
+	if slices.Contains(options.Passes.Disable, "capacity") || len(options.Ties) == 0 && !options.Target.IsHost() {
+		return nil
+	}
+	ties := map[int]int{}
+	for _, tie := range options.Ties {
+		ties[tie.Input] = tie.Output
+	}
+	return lengths.FindDecoder(g, ties)
+}
+
+const (
+	// A cache starts with room for leastEntries, if that takes no more than leastBytes. A simulated
+	// target starts with a quarter of that, since it works through the padding too.
+	leastEntries = 256
+	leastBytes   = 1 << 20
+	// mostSpans bounds the programs for one capacity. A model needs several where its arithmetic changes with the length.
+	mostSpans = 4
+	// paddedKey starts no other key.
+	paddedKey = "\x00\xff"
+)
+
+// A paddedStep is one run at some capacity.
+type paddedStep struct {
+	lengths.Step
+	*run
+	// streams have the capacities that the step needs.
+	streams  []stream
+	capacity int
+}
+
+// atCapacity returns the padded program for a run, or nil if the run needs one for its exact shapes.
+func (r *run) atCapacity(streams []stream) (*specialisation, error) {
+	if r.decoder == nil {
+		return nil, nil
+	}
+	step, grows := r.decoder.Measure(func(input int) []int { return r.shapeOf(input, streams) })
+	// A prompt that is given no cache is seldom followed by a step of its own size.
+	if !grows || streams == nil && step.Buffer == 0 && step.X == 0 {
+		return nil, nil
+	}
+	p := paddedStep{Step: step, run: r, streams: streams}
+	p.makeRoom()
+	key := p.appendKey(append(r.key[:0], paddedKey...))
+	for span := range byte(mostSpans) {
+		s := r.cache.get(append(key, span))
+		if s == nil {
+			var err error
+			if s, err = p.specialise(string(append(key, span))); err != nil {
+				return nil, err
+			}
+		}
+		if !s.padded.Includes(p.X) {
+			continue
+		}
+		if s.executable == nil {
+			break
+		}
+		r.x, r.inputs = p.X, append(slices.Clip(r.inputs), tensor.Scalar(int32(p.X)))
+		return s, nil
+	}
+	return nil, nil
+}
+
+func (r *run) shapeOf(input int, streams []stream) []int {
+	if tie := r.tieOfInput[input]; tie >= 0 {
+		return streams[tie].shape
+	}
+	if t, ok := r.inputs[input].(*tensor.Tensor); ok {
+		return t.Shape()
+	}
+	return nil
+}
+
+func (p *paddedStep) axisOf(input int) int { return p.Axis(input, p.shapeOf(input, p.streams)) }
+
+// makeRoom gives every cache one capacity. It never shrinks, so a cache that is truncated stays where it is.
+func (p *paddedStep) makeRoom() {
+	if p.capacity = p.Buffer; p.Buffer > 0 {
+		return
+	}
+	least := leastEntries
+	if !p.options.Target.IsHost() {
+		least /= 4
+	}
+	for tie, v := range p.streams {
+		if axis := p.axisOf(p.options.Ties[tie].Input); axis >= 0 {
+			entry := intmath.Product(v.shape[:axis]) * intmath.Product(v.shape[axis+1:]) * v.dtype.Size()
+			least = min(least, leastBytes/max(entry, 1))
+			p.capacity = max(p.capacity, v.capacity[axis])
+		}
+	}
+	if p.capacity < p.Length {
+		p.capacity = roomFor(max(p.Length, least))
+	}
+	shared := true
+	for tie, v := range p.streams {
+		if axis := p.axisOf(p.options.Ties[tie].Input); axis >= 0 && v.capacity[axis] != p.capacity {
+			if shared {
+				p.streams, shared = slices.Clone(p.streams), false
+			}
+			p.streams[tie].capacity = slices.Clone(v.capacity)
+			p.streams[tie].capacity[axis] = p.capacity
+		}
+	}
+}
+
+// appendKey describes the run but for x.
+func (p *paddedStep) appendKey(key []byte) []byte {
+	key = binary.AppendUvarint(key, uint64(p.capacity-p.Length+p.X))
+	for i, v := range p.inputs {
+		shape, axis := p.shapeOf(i, p.streams), p.axisOf(i)
+		if tie := p.tieOfInput[i]; tie >= 0 {
+			key = appendInts(append(key, byte(p.streams[tie].dtype)), p.streams[tie].capacity)
+		} else if t, ok := v.(*tensor.Tensor); ok {
+			key = append(key, byte(ir.KindTensor), byte(t.DType()))
+		} else {
+			key = appendType(key, v)
+		}
+		key = binary.AppendUvarint(binary.AppendVarint(key, int64(axis)), uint64(len(shape)))
+		for d, size := range shape {
+			if d == axis {
+				size -= p.X
+			}
+			key = binary.AppendUvarint(key, uint64(size))
+		}
+	}
+	return key
+}
+
+// specialise compiles the program. If there is none, it caches that fact, for the span that it holds for.
+func (p paddedStep) specialise(key string) (*specialisation, error) {
+	return p.cache.fill(p.ctx, key, p.graphNumber, func() (*specialisation, error) {
+		infos := describe(p.inputs)
+		states := p.describeStreams(p.streams, infos)
+		for i, info := range infos {
+			if axis := p.axisOf(i); axis >= 0 {
+				info.Shape[axis] = info.Shape[axis].Add(lengths.X).Sub(ir.Int(p.X))
+			}
+		}
+		span := lengths.NewSpan(p.X, p.capacity-p.Length+p.X)
+		var program *lengths.Program
+		s, err := p.compile(nil, func() (segment *lowering.Segment, err error) {
+			segment, program, err = p.preparedForRun().LowerPadded(p.ctx, p.graph, infos, span, states...)
+			return segment, err
+		})
+		if err != nil && p.ctx.Err() != nil {
+			return nil, p.ctx.Err()
+		}
+		if err != nil || s.executable.Fits() != nil {
+			s = &specialisation{}
+		}
+		s.padded = program
+		return s, nil
+	})
+}
+
+// trueStores makes the tensors for the values that a padded program stores, where into has none. It returns their bytes.
+func (r *run) trueStores(s *specialisation, into []*tensor.Tensor) (bytes int, err error) {
+	var shape []int
+	for i, lines := range s.padded.Stores {
+		shape = lengths.ShapeAt(shape[:0], lines, r.x)
+		bytes = intmath.SaturatingAdd(bytes, bytesOf(s.Stores[i].DType, shape))
+	}
+	if err := r.checkRoom(bytes); err != nil {
+		return 0, err
+	}
+	for i := range s.padded.Stores {
+		if dtype := s.Stores[i].DType; into[i] == nil && dtype != tensor.String {
+			if into[i], err = tensor.Zeros(dtype, r.storedShape(s, i)...); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return bytes, nil
+}
+
+func (r *run) storedShape(s *specialisation, store int) []int {
+	if s.padded == nil {
+		shape, _ := s.Stores[store].Shape.Ints()
+		return shape
+	}
+	lines := s.padded.Stores[store]
+	return lengths.ShapeAt(make([]int, 0, len(lines)), lines, r.x)
+}
