@@ -293,6 +293,30 @@ func sumSquaresOfRowsSIMD(totals *float32, centers *float32, x *float32, n int, 
 func normalizeRowsSIMD(dst *float32, src *float32, scale *float32, bias *float32, centers *float32, factors *float32, n int, rows int, dstStride int, srcStride int)
 
 //go:noescape
+func dotRowsAVX2(p *streamArgs)
+
+//go:noescape
+func dotRowsAVX512(p *streamArgs)
+
+//go:noescape
+func mixRowsAVX2(p *streamArgs)
+
+//go:noescape
+func mixRowsAVX512(p *streamArgs)
+
+//go:noescape
+func expRowsAVX2(x *float32, largest *float32, totals *float32, n int, rows int, stride int)
+
+//go:noescape
+func expRowsAVX512(x *float32, largest *float32, totals *float32, n int, rows int, stride int)
+
+//go:noescape
+func rotateHalvesSIMD(dst *float32, src *float32, cos *float32, sin *float32, pairs int, rows int, dstStride int, srcStride int, apart int)
+
+//go:noescape
+func rotateNeighboursSIMD(dst *float32, src *float32, cos *float32, sin *float32, pairs int, rows int, dstStride int, srcStride int)
+
+//go:noescape
 func where1SIMD(dst *byte, a *byte, b *byte, c *byte, n int) int
 
 //go:noescape
@@ -1108,6 +1132,33 @@ func standardizeSIMD(dst, src, center, factor, shift *float32, n, step int, low,
 		standardizeAVX512(dst, src, center, factor, shift, n, step, low, high)
 	default:
 		standardizeAVX2(dst, src, center, factor, shift, n, step, low, high)
+	}
+}
+
+func dotRowsSIMD(p *streamArgs) {
+	switch {
+	case useAVX512:
+		dotRowsAVX512(p)
+	default:
+		dotRowsAVX2(p)
+	}
+}
+
+func mixRowsSIMD(p *streamArgs) {
+	switch {
+	case useAVX512:
+		mixRowsAVX512(p)
+	default:
+		mixRowsAVX2(p)
+	}
+}
+
+func expRowsSIMD(x, largest, totals *float32, n, rows, stride int) {
+	switch {
+	case useAVX512:
+		expRowsAVX512(x, largest, totals, n, rows, stride)
+	default:
+		expRowsAVX2(x, largest, totals, n, rows, stride)
 	}
 }
 

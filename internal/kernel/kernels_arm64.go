@@ -170,6 +170,21 @@ func sumSquaresOfRowsSIMD(totals, centers, x *float32, n, rows, stride int)
 func normalizeRowsSIMD(dst, src, scale, bias, centers, factors *float32, n, rows, dstStride, srcStride int)
 
 //go:noescape
+func dotRowsSIMD(p *streamArgs)
+
+//go:noescape
+func mixRowsSIMD(p *streamArgs)
+
+//go:noescape
+func expRowsSIMD(x, largest, totals *float32, n, rows, stride int)
+
+//go:noescape
+func rotateHalvesSIMD(dst, src, cos, sin *float32, pairs, rows, dstStride, srcStride, apart int)
+
+//go:noescape
+func rotateNeighboursSIMD(dst, src, cos, sin *float32, pairs, rows, dstStride, srcStride int)
+
+//go:noescape
 func andInt8SIMD(dst, a, b, c *byte, n int) int
 
 //go:noescape

@@ -29243,6 +29243,2727 @@ check14:
 	BGT repeat9
 	RET
 
+// func dotRowsSIMD(p *streamArgs)
+TEXT ·dotRowsSIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD (streamArgs_b)(R0), R2
+	MOVD (streamArgs_c)(R0), R4
+	MOVD (streamArgs_n)(R0), R14
+	MOVD (streamArgs_ldb)(R0), R6
+	MOVD (streamArgs_ahead)(R0), R21
+	MOVD (streamArgs_aheadStep)(R0), R22
+	MOVD (streamArgs_m)(R0), R1
+	CMP $6, R1
+	BNE skip1
+	B check2
+
+loop3:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V8.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check4
+
+loop5:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F0
+	FMOVQ.P 16(R9), F1
+	FMOVQ.P 16(R10), F2
+	FMOVQ.P 16(R11), F3
+	FMOVQ.P 16(R12), F4
+	FMOVQ.P 16(R13), F5
+	FMOVQ 0(R5), F6
+	VFMLA V0.S4, V6.S4, V31.S4
+	VFMLA V1.S4, V6.S4, V27.S4
+	VFMLA V2.S4, V6.S4, V23.S4
+	VFMLA V3.S4, V6.S4, V19.S4
+	VFMLA V4.S4, V6.S4, V15.S4
+	VFMLA V5.S4, V6.S4, V11.S4
+	ADD $16, R5
+	FMOVQ 0(R15), F7
+	VFMLA V0.S4, V7.S4, V30.S4
+	VFMLA V1.S4, V7.S4, V26.S4
+	VFMLA V2.S4, V7.S4, V22.S4
+	VFMLA V3.S4, V7.S4, V18.S4
+	VFMLA V4.S4, V7.S4, V14.S4
+	VFMLA V5.S4, V7.S4, V10.S4
+	ADD $16, R15
+	FMOVQ 0(R19), F6
+	VFMLA V0.S4, V6.S4, V29.S4
+	VFMLA V1.S4, V6.S4, V25.S4
+	VFMLA V2.S4, V6.S4, V21.S4
+	VFMLA V3.S4, V6.S4, V17.S4
+	VFMLA V4.S4, V6.S4, V13.S4
+	VFMLA V5.S4, V6.S4, V9.S4
+	ADD $16, R19
+	FMOVQ 0(R20), F7
+	VFMLA V0.S4, V7.S4, V28.S4
+	VFMLA V1.S4, V7.S4, V24.S4
+	VFMLA V2.S4, V7.S4, V20.S4
+	VFMLA V3.S4, V7.S4, V16.S4
+	VFMLA V4.S4, V7.S4, V12.S4
+	VFMLA V5.S4, V7.S4, V8.S4
+	ADD $16, R20
+	SUB $4, R7
+
+check4:
+	CMP $4, R7
+	BGE loop5
+	B check6
+
+loop7:
+	FMOVS.P 4(R8), F6
+	FMOVS.P 4(R9), F0
+	FMOVS.P 4(R10), F1
+	FMOVS.P 4(R11), F2
+	FMOVS.P 4(R12), F3
+	FMOVS.P 4(R13), F4
+	FMOVS 0(R5), F5
+	VFMLA V6.S4, V5.S4, V31.S4
+	VFMLA V0.S4, V5.S4, V27.S4
+	VFMLA V1.S4, V5.S4, V23.S4
+	VFMLA V2.S4, V5.S4, V19.S4
+	VFMLA V3.S4, V5.S4, V15.S4
+	VFMLA V4.S4, V5.S4, V11.S4
+	ADD $4, R5
+	FMOVS 0(R15), F7
+	VFMLA V6.S4, V7.S4, V30.S4
+	VFMLA V0.S4, V7.S4, V26.S4
+	VFMLA V1.S4, V7.S4, V22.S4
+	VFMLA V2.S4, V7.S4, V18.S4
+	VFMLA V3.S4, V7.S4, V14.S4
+	VFMLA V4.S4, V7.S4, V10.S4
+	ADD $4, R15
+	FMOVS 0(R19), F5
+	VFMLA V6.S4, V5.S4, V29.S4
+	VFMLA V0.S4, V5.S4, V25.S4
+	VFMLA V1.S4, V5.S4, V21.S4
+	VFMLA V2.S4, V5.S4, V17.S4
+	VFMLA V3.S4, V5.S4, V13.S4
+	VFMLA V4.S4, V5.S4, V9.S4
+	ADD $4, R19
+	FMOVS 0(R20), F7
+	VFMLA V6.S4, V7.S4, V28.S4
+	VFMLA V0.S4, V7.S4, V24.S4
+	VFMLA V1.S4, V7.S4, V20.S4
+	VFMLA V2.S4, V7.S4, V16.S4
+	VFMLA V3.S4, V7.S4, V12.S4
+	VFMLA V4.S4, V7.S4, V8.S4
+	ADD $4, R20
+	SUB $1, R7
+
+check6:
+	CMP $1, R7
+	BGE loop7
+	MOVD R4, R3
+	WORD $0x6e3ed7e5 // faddp v5.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a6 // faddp v6.4s, v29.4s, v28.4s
+	WORD $0x6e26d4a0 // faddp v0.4s, v5.4s, v6.4s
+	FMOVQ F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad761 // faddp v1.4s, v27.4s, v26.4s
+	WORD $0x6e38d722 // faddp v2.4s, v25.4s, v24.4s
+	WORD $0x6e22d423 // faddp v3.4s, v1.4s, v2.4s
+	FMOVQ F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e4 // faddp v4.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a7 // faddp v7.4s, v21.4s, v20.4s
+	WORD $0x6e27d485 // faddp v5.4s, v4.4s, v7.4s
+	FMOVQ F5, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e32d666 // faddp v6.4s, v19.4s, v18.4s
+	WORD $0x6e30d620 // faddp v0.4s, v17.4s, v16.4s
+	WORD $0x6e20d4c1 // faddp v1.4s, v6.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e2ed5e2 // faddp v2.4s, v15.4s, v14.4s
+	WORD $0x6e2cd5a3 // faddp v3.4s, v13.4s, v12.4s
+	WORD $0x6e23d444 // faddp v4.4s, v2.4s, v3.4s
+	FMOVQ F4, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e2ad567 // faddp v7.4s, v11.4s, v10.4s
+	WORD $0x6e28d525 // faddp v5.4s, v9.4s, v8.4s
+	WORD $0x6e25d4e0 // faddp v0.4s, v7.4s, v5.4s
+	FMOVQ F0, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check2:
+	CMP $4, R14
+	BGE loop3
+	B check8
+
+loop9:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check10
+
+loop11:
+	FMOVQ.P 16(R8), F6
+	FMOVQ.P 16(R9), F1
+	FMOVQ.P 16(R10), F2
+	FMOVQ.P 16(R11), F3
+	FMOVQ.P 16(R12), F4
+	FMOVQ.P 16(R13), F5
+	FMOVQ 0(R5), F7
+	VFMLA V6.S4, V7.S4, V31.S4
+	VFMLA V1.S4, V7.S4, V30.S4
+	VFMLA V2.S4, V7.S4, V29.S4
+	VFMLA V3.S4, V7.S4, V28.S4
+	VFMLA V4.S4, V7.S4, V27.S4
+	VFMLA V5.S4, V7.S4, V26.S4
+	ADD $16, R5
+	SUB $4, R7
+
+check10:
+	CMP $4, R7
+	BGE loop11
+	B check12
+
+loop13:
+	FMOVS.P 4(R8), F0
+	FMOVS.P 4(R9), F6
+	FMOVS.P 4(R10), F1
+	FMOVS.P 4(R11), F2
+	FMOVS.P 4(R12), F3
+	FMOVS.P 4(R13), F4
+	FMOVS 0(R5), F5
+	VFMLA V0.S4, V5.S4, V31.S4
+	VFMLA V6.S4, V5.S4, V30.S4
+	VFMLA V1.S4, V5.S4, V29.S4
+	VFMLA V2.S4, V5.S4, V28.S4
+	VFMLA V3.S4, V5.S4, V27.S4
+	VFMLA V4.S4, V5.S4, V26.S4
+	ADD $4, R5
+	SUB $1, R7
+
+check12:
+	CMP $1, R7
+	BGE loop13
+	MOVD R4, R3
+	WORD $0x6e3fd7e7 // faddp v7.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e0 // faddp v0.4s, v31.4s, v31.4s
+	WORD $0x6e20d4e6 // faddp v6.4s, v7.4s, v0.4s
+	FMOVS F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c1 // faddp v1.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c2 // faddp v2.4s, v30.4s, v30.4s
+	WORD $0x6e22d423 // faddp v3.4s, v1.4s, v2.4s
+	FMOVS F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a4 // faddp v4.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a5 // faddp v5.4s, v29.4s, v29.4s
+	WORD $0x6e25d480 // faddp v0.4s, v4.4s, v5.4s
+	FMOVS F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3cd787 // faddp v7.4s, v28.4s, v28.4s
+	WORD $0x6e3cd786 // faddp v6.4s, v28.4s, v28.4s
+	WORD $0x6e26d4e1 // faddp v1.4s, v7.4s, v6.4s
+	FMOVS F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3bd762 // faddp v2.4s, v27.4s, v27.4s
+	WORD $0x6e3bd763 // faddp v3.4s, v27.4s, v27.4s
+	WORD $0x6e23d444 // faddp v4.4s, v2.4s, v3.4s
+	FMOVS F4, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad745 // faddp v5.4s, v26.4s, v26.4s
+	WORD $0x6e3ad740 // faddp v0.4s, v26.4s, v26.4s
+	WORD $0x6e20d4a6 // faddp v6.4s, v5.4s, v0.4s
+	FMOVS F6, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check8:
+	CMP $1, R14
+	BGE loop9
+	RET
+
+skip1:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $5, R1
+	BNE skip14
+	B check15
+
+loop16:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V12.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check17
+
+loop18:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F7
+	FMOVQ.P 16(R9), F1
+	FMOVQ.P 16(R10), F2
+	FMOVQ.P 16(R11), F3
+	FMOVQ.P 16(R12), F4
+	FMOVQ 0(R5), F0
+	VFMLA V7.S4, V0.S4, V31.S4
+	VFMLA V1.S4, V0.S4, V27.S4
+	VFMLA V2.S4, V0.S4, V23.S4
+	VFMLA V3.S4, V0.S4, V19.S4
+	VFMLA V4.S4, V0.S4, V15.S4
+	ADD $16, R5
+	FMOVQ 0(R15), F5
+	VFMLA V7.S4, V5.S4, V30.S4
+	VFMLA V1.S4, V5.S4, V26.S4
+	VFMLA V2.S4, V5.S4, V22.S4
+	VFMLA V3.S4, V5.S4, V18.S4
+	VFMLA V4.S4, V5.S4, V14.S4
+	ADD $16, R15
+	FMOVQ 0(R19), F6
+	VFMLA V7.S4, V6.S4, V29.S4
+	VFMLA V1.S4, V6.S4, V25.S4
+	VFMLA V2.S4, V6.S4, V21.S4
+	VFMLA V3.S4, V6.S4, V17.S4
+	VFMLA V4.S4, V6.S4, V13.S4
+	ADD $16, R19
+	FMOVQ 0(R20), F0
+	VFMLA V7.S4, V0.S4, V28.S4
+	VFMLA V1.S4, V0.S4, V24.S4
+	VFMLA V2.S4, V0.S4, V20.S4
+	VFMLA V3.S4, V0.S4, V16.S4
+	VFMLA V4.S4, V0.S4, V12.S4
+	ADD $16, R20
+	SUB $4, R7
+
+check17:
+	CMP $4, R7
+	BGE loop18
+	B check19
+
+loop20:
+	FMOVS.P 4(R8), F5
+	FMOVS.P 4(R9), F6
+	FMOVS.P 4(R10), F7
+	FMOVS.P 4(R11), F1
+	FMOVS.P 4(R12), F2
+	FMOVS 0(R5), F3
+	VFMLA V5.S4, V3.S4, V31.S4
+	VFMLA V6.S4, V3.S4, V27.S4
+	VFMLA V7.S4, V3.S4, V23.S4
+	VFMLA V1.S4, V3.S4, V19.S4
+	VFMLA V2.S4, V3.S4, V15.S4
+	ADD $4, R5
+	FMOVS 0(R15), F0
+	VFMLA V5.S4, V0.S4, V30.S4
+	VFMLA V6.S4, V0.S4, V26.S4
+	VFMLA V7.S4, V0.S4, V22.S4
+	VFMLA V1.S4, V0.S4, V18.S4
+	VFMLA V2.S4, V0.S4, V14.S4
+	ADD $4, R15
+	FMOVS 0(R19), F4
+	VFMLA V5.S4, V4.S4, V29.S4
+	VFMLA V6.S4, V4.S4, V25.S4
+	VFMLA V7.S4, V4.S4, V21.S4
+	VFMLA V1.S4, V4.S4, V17.S4
+	VFMLA V2.S4, V4.S4, V13.S4
+	ADD $4, R19
+	FMOVS 0(R20), F3
+	VFMLA V5.S4, V3.S4, V28.S4
+	VFMLA V6.S4, V3.S4, V24.S4
+	VFMLA V7.S4, V3.S4, V20.S4
+	VFMLA V1.S4, V3.S4, V16.S4
+	VFMLA V2.S4, V3.S4, V12.S4
+	ADD $4, R20
+	SUB $1, R7
+
+check19:
+	CMP $1, R7
+	BGE loop20
+	MOVD R4, R3
+	WORD $0x6e3ed7e0 // faddp v0.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a4 // faddp v4.4s, v29.4s, v28.4s
+	WORD $0x6e24d405 // faddp v5.4s, v0.4s, v4.4s
+	FMOVQ F5, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad766 // faddp v6.4s, v27.4s, v26.4s
+	WORD $0x6e38d727 // faddp v7.4s, v25.4s, v24.4s
+	WORD $0x6e27d4c1 // faddp v1.4s, v6.4s, v7.4s
+	FMOVQ F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e2 // faddp v2.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a3 // faddp v3.4s, v21.4s, v20.4s
+	WORD $0x6e23d440 // faddp v0.4s, v2.4s, v3.4s
+	FMOVQ F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e32d664 // faddp v4.4s, v19.4s, v18.4s
+	WORD $0x6e30d625 // faddp v5.4s, v17.4s, v16.4s
+	WORD $0x6e25d486 // faddp v6.4s, v4.4s, v5.4s
+	FMOVQ F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e2ed5e7 // faddp v7.4s, v15.4s, v14.4s
+	WORD $0x6e2cd5a1 // faddp v1.4s, v13.4s, v12.4s
+	WORD $0x6e21d4e2 // faddp v2.4s, v7.4s, v1.4s
+	FMOVQ F2, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check15:
+	CMP $4, R14
+	BGE loop16
+	B check21
+
+loop22:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check23
+
+loop24:
+	FMOVQ.P 16(R8), F3
+	FMOVQ.P 16(R9), F0
+	FMOVQ.P 16(R10), F4
+	FMOVQ.P 16(R11), F5
+	FMOVQ.P 16(R12), F6
+	FMOVQ 0(R5), F1
+	VFMLA V3.S4, V1.S4, V31.S4
+	VFMLA V0.S4, V1.S4, V30.S4
+	VFMLA V4.S4, V1.S4, V29.S4
+	VFMLA V5.S4, V1.S4, V28.S4
+	VFMLA V6.S4, V1.S4, V27.S4
+	ADD $16, R5
+	SUB $4, R7
+
+check23:
+	CMP $4, R7
+	BGE loop24
+	B check25
+
+loop26:
+	FMOVS.P 4(R8), F7
+	FMOVS.P 4(R9), F2
+	FMOVS.P 4(R10), F3
+	FMOVS.P 4(R11), F0
+	FMOVS.P 4(R12), F4
+	FMOVS 0(R5), F5
+	VFMLA V7.S4, V5.S4, V31.S4
+	VFMLA V2.S4, V5.S4, V30.S4
+	VFMLA V3.S4, V5.S4, V29.S4
+	VFMLA V0.S4, V5.S4, V28.S4
+	VFMLA V4.S4, V5.S4, V27.S4
+	ADD $4, R5
+	SUB $1, R7
+
+check25:
+	CMP $1, R7
+	BGE loop26
+	MOVD R4, R3
+	WORD $0x6e3fd7e1 // faddp v1.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e6 // faddp v6.4s, v31.4s, v31.4s
+	WORD $0x6e26d427 // faddp v7.4s, v1.4s, v6.4s
+	FMOVS F7, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c2 // faddp v2.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c3 // faddp v3.4s, v30.4s, v30.4s
+	WORD $0x6e23d440 // faddp v0.4s, v2.4s, v3.4s
+	FMOVS F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a4 // faddp v4.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a5 // faddp v5.4s, v29.4s, v29.4s
+	WORD $0x6e25d481 // faddp v1.4s, v4.4s, v5.4s
+	FMOVS F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3cd786 // faddp v6.4s, v28.4s, v28.4s
+	WORD $0x6e3cd787 // faddp v7.4s, v28.4s, v28.4s
+	WORD $0x6e27d4c2 // faddp v2.4s, v6.4s, v7.4s
+	FMOVS F2, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3bd763 // faddp v3.4s, v27.4s, v27.4s
+	WORD $0x6e3bd760 // faddp v0.4s, v27.4s, v27.4s
+	WORD $0x6e20d464 // faddp v4.4s, v3.4s, v0.4s
+	FMOVS F4, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check21:
+	CMP $1, R14
+	BGE loop22
+	RET
+
+skip14:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $4, R1
+	BNE skip27
+	B check28
+
+loop29:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check30
+
+loop31:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F5
+	FMOVQ.P 16(R9), F1
+	FMOVQ.P 16(R10), F6
+	FMOVQ.P 16(R11), F7
+	FMOVQ 0(R5), F2
+	VFMLA V5.S4, V2.S4, V31.S4
+	VFMLA V1.S4, V2.S4, V27.S4
+	VFMLA V6.S4, V2.S4, V23.S4
+	VFMLA V7.S4, V2.S4, V19.S4
+	ADD $16, R5
+	FMOVQ 0(R15), F0
+	VFMLA V5.S4, V0.S4, V30.S4
+	VFMLA V1.S4, V0.S4, V26.S4
+	VFMLA V6.S4, V0.S4, V22.S4
+	VFMLA V7.S4, V0.S4, V18.S4
+	ADD $16, R15
+	FMOVQ 0(R19), F3
+	VFMLA V5.S4, V3.S4, V29.S4
+	VFMLA V1.S4, V3.S4, V25.S4
+	VFMLA V6.S4, V3.S4, V21.S4
+	VFMLA V7.S4, V3.S4, V17.S4
+	ADD $16, R19
+	FMOVQ 0(R20), F4
+	VFMLA V5.S4, V4.S4, V28.S4
+	VFMLA V1.S4, V4.S4, V24.S4
+	VFMLA V6.S4, V4.S4, V20.S4
+	VFMLA V7.S4, V4.S4, V16.S4
+	ADD $16, R20
+	SUB $4, R7
+
+check30:
+	CMP $4, R7
+	BGE loop31
+	B check32
+
+loop33:
+	FMOVS.P 4(R8), F2
+	FMOVS.P 4(R9), F0
+	FMOVS.P 4(R10), F3
+	FMOVS.P 4(R11), F5
+	FMOVS 0(R5), F1
+	VFMLA V2.S4, V1.S4, V31.S4
+	VFMLA V0.S4, V1.S4, V27.S4
+	VFMLA V3.S4, V1.S4, V23.S4
+	VFMLA V5.S4, V1.S4, V19.S4
+	ADD $4, R5
+	FMOVS 0(R15), F6
+	VFMLA V2.S4, V6.S4, V30.S4
+	VFMLA V0.S4, V6.S4, V26.S4
+	VFMLA V3.S4, V6.S4, V22.S4
+	VFMLA V5.S4, V6.S4, V18.S4
+	ADD $4, R15
+	FMOVS 0(R19), F4
+	VFMLA V2.S4, V4.S4, V29.S4
+	VFMLA V0.S4, V4.S4, V25.S4
+	VFMLA V3.S4, V4.S4, V21.S4
+	VFMLA V5.S4, V4.S4, V17.S4
+	ADD $4, R19
+	FMOVS 0(R20), F7
+	VFMLA V2.S4, V7.S4, V28.S4
+	VFMLA V0.S4, V7.S4, V24.S4
+	VFMLA V3.S4, V7.S4, V20.S4
+	VFMLA V5.S4, V7.S4, V16.S4
+	ADD $4, R20
+	SUB $1, R7
+
+check32:
+	CMP $1, R7
+	BGE loop33
+	MOVD R4, R3
+	WORD $0x6e3ed7e1 // faddp v1.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a6 // faddp v6.4s, v29.4s, v28.4s
+	WORD $0x6e26d424 // faddp v4.4s, v1.4s, v6.4s
+	FMOVQ F4, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad762 // faddp v2.4s, v27.4s, v26.4s
+	WORD $0x6e38d720 // faddp v0.4s, v25.4s, v24.4s
+	WORD $0x6e20d443 // faddp v3.4s, v2.4s, v0.4s
+	FMOVQ F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e5 // faddp v5.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a7 // faddp v7.4s, v21.4s, v20.4s
+	WORD $0x6e27d4a1 // faddp v1.4s, v5.4s, v7.4s
+	FMOVQ F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e32d666 // faddp v6.4s, v19.4s, v18.4s
+	WORD $0x6e30d624 // faddp v4.4s, v17.4s, v16.4s
+	WORD $0x6e24d4c0 // faddp v0.4s, v6.4s, v4.4s
+	FMOVQ F0, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check28:
+	CMP $4, R14
+	BGE loop29
+	B check34
+
+loop35:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check36
+
+loop37:
+	FMOVQ.P 16(R8), F2
+	FMOVQ.P 16(R9), F3
+	FMOVQ.P 16(R10), F5
+	FMOVQ.P 16(R11), F7
+	FMOVQ 0(R5), F1
+	VFMLA V2.S4, V1.S4, V31.S4
+	VFMLA V3.S4, V1.S4, V30.S4
+	VFMLA V5.S4, V1.S4, V29.S4
+	VFMLA V7.S4, V1.S4, V28.S4
+	ADD $16, R5
+	SUB $4, R7
+
+check36:
+	CMP $4, R7
+	BGE loop37
+	B check38
+
+loop39:
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F6
+	FMOVS.P 4(R10), F0
+	FMOVS.P 4(R11), F2
+	FMOVS 0(R5), F3
+	VFMLA V4.S4, V3.S4, V31.S4
+	VFMLA V6.S4, V3.S4, V30.S4
+	VFMLA V0.S4, V3.S4, V29.S4
+	VFMLA V2.S4, V3.S4, V28.S4
+	ADD $4, R5
+	SUB $1, R7
+
+check38:
+	CMP $1, R7
+	BGE loop39
+	MOVD R4, R3
+	WORD $0x6e3fd7e5 // faddp v5.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e1 // faddp v1.4s, v31.4s, v31.4s
+	WORD $0x6e21d4a7 // faddp v7.4s, v5.4s, v1.4s
+	FMOVS F7, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c4 // faddp v4.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c6 // faddp v6.4s, v30.4s, v30.4s
+	WORD $0x6e26d480 // faddp v0.4s, v4.4s, v6.4s
+	FMOVS F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a2 // faddp v2.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a3 // faddp v3.4s, v29.4s, v29.4s
+	WORD $0x6e23d441 // faddp v1.4s, v2.4s, v3.4s
+	FMOVS F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3cd785 // faddp v5.4s, v28.4s, v28.4s
+	WORD $0x6e3cd787 // faddp v7.4s, v28.4s, v28.4s
+	WORD $0x6e27d4a4 // faddp v4.4s, v5.4s, v7.4s
+	FMOVS F4, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check34:
+	CMP $1, R14
+	BGE loop35
+	RET
+
+skip27:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $3, R1
+	BNE skip40
+	B check41
+
+loop42:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check43
+
+loop44:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F6
+	FMOVQ.P 16(R9), F0
+	FMOVQ.P 16(R10), F2
+	FMOVQ 0(R5), F3
+	VFMLA V6.S4, V3.S4, V31.S4
+	VFMLA V0.S4, V3.S4, V27.S4
+	VFMLA V2.S4, V3.S4, V23.S4
+	ADD $16, R5
+	FMOVQ 0(R15), F1
+	VFMLA V6.S4, V1.S4, V30.S4
+	VFMLA V0.S4, V1.S4, V26.S4
+	VFMLA V2.S4, V1.S4, V22.S4
+	ADD $16, R15
+	FMOVQ 0(R19), F5
+	VFMLA V6.S4, V5.S4, V29.S4
+	VFMLA V0.S4, V5.S4, V25.S4
+	VFMLA V2.S4, V5.S4, V21.S4
+	ADD $16, R19
+	FMOVQ 0(R20), F7
+	VFMLA V6.S4, V7.S4, V28.S4
+	VFMLA V0.S4, V7.S4, V24.S4
+	VFMLA V2.S4, V7.S4, V20.S4
+	ADD $16, R20
+	SUB $4, R7
+
+check43:
+	CMP $4, R7
+	BGE loop44
+	B check45
+
+loop46:
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F3
+	FMOVS.P 4(R10), F1
+	FMOVS 0(R5), F5
+	VFMLA V4.S4, V5.S4, V31.S4
+	VFMLA V3.S4, V5.S4, V27.S4
+	VFMLA V1.S4, V5.S4, V23.S4
+	ADD $4, R5
+	FMOVS 0(R15), F6
+	VFMLA V4.S4, V6.S4, V30.S4
+	VFMLA V3.S4, V6.S4, V26.S4
+	VFMLA V1.S4, V6.S4, V22.S4
+	ADD $4, R15
+	FMOVS 0(R19), F0
+	VFMLA V4.S4, V0.S4, V29.S4
+	VFMLA V3.S4, V0.S4, V25.S4
+	VFMLA V1.S4, V0.S4, V21.S4
+	ADD $4, R19
+	FMOVS 0(R20), F2
+	VFMLA V4.S4, V2.S4, V28.S4
+	VFMLA V3.S4, V2.S4, V24.S4
+	VFMLA V1.S4, V2.S4, V20.S4
+	ADD $4, R20
+	SUB $1, R7
+
+check45:
+	CMP $1, R7
+	BGE loop46
+	MOVD R4, R3
+	WORD $0x6e3ed7e7 // faddp v7.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a5 // faddp v5.4s, v29.4s, v28.4s
+	WORD $0x6e25d4e6 // faddp v6.4s, v7.4s, v5.4s
+	FMOVQ F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad760 // faddp v0.4s, v27.4s, v26.4s
+	WORD $0x6e38d724 // faddp v4.4s, v25.4s, v24.4s
+	WORD $0x6e24d403 // faddp v3.4s, v0.4s, v4.4s
+	FMOVQ F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e1 // faddp v1.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a2 // faddp v2.4s, v21.4s, v20.4s
+	WORD $0x6e22d425 // faddp v5.4s, v1.4s, v2.4s
+	FMOVQ F5, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check41:
+	CMP $4, R14
+	BGE loop42
+	B check47
+
+loop48:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check49
+
+loop50:
+	FMOVQ.P 16(R8), F7
+	FMOVQ.P 16(R9), F6
+	FMOVQ.P 16(R10), F0
+	FMOVQ 0(R5), F4
+	VFMLA V7.S4, V4.S4, V31.S4
+	VFMLA V6.S4, V4.S4, V30.S4
+	VFMLA V0.S4, V4.S4, V29.S4
+	ADD $16, R5
+	SUB $4, R7
+
+check49:
+	CMP $4, R7
+	BGE loop50
+	B check51
+
+loop52:
+	FMOVS.P 4(R8), F3
+	FMOVS.P 4(R9), F1
+	FMOVS.P 4(R10), F2
+	FMOVS 0(R5), F5
+	VFMLA V3.S4, V5.S4, V31.S4
+	VFMLA V1.S4, V5.S4, V30.S4
+	VFMLA V2.S4, V5.S4, V29.S4
+	ADD $4, R5
+	SUB $1, R7
+
+check51:
+	CMP $1, R7
+	BGE loop52
+	MOVD R4, R3
+	WORD $0x6e3fd7e7 // faddp v7.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e6 // faddp v6.4s, v31.4s, v31.4s
+	WORD $0x6e26d4e0 // faddp v0.4s, v7.4s, v6.4s
+	FMOVS F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c4 // faddp v4.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c3 // faddp v3.4s, v30.4s, v30.4s
+	WORD $0x6e23d481 // faddp v1.4s, v4.4s, v3.4s
+	FMOVS F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a2 // faddp v2.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a5 // faddp v5.4s, v29.4s, v29.4s
+	WORD $0x6e25d446 // faddp v6.4s, v2.4s, v5.4s
+	FMOVS F6, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check47:
+	CMP $1, R14
+	BGE loop48
+	RET
+
+skip40:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $2, R1
+	BNE skip53
+	B check54
+
+loop55:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check56
+
+loop57:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F7
+	FMOVQ.P 16(R9), F0
+	FMOVQ 0(R5), F3
+	VFMLA V7.S4, V3.S4, V31.S4
+	VFMLA V0.S4, V3.S4, V27.S4
+	ADD $16, R5
+	FMOVQ 0(R15), F4
+	VFMLA V7.S4, V4.S4, V30.S4
+	VFMLA V0.S4, V4.S4, V26.S4
+	ADD $16, R15
+	FMOVQ 0(R19), F1
+	VFMLA V7.S4, V1.S4, V29.S4
+	VFMLA V0.S4, V1.S4, V25.S4
+	ADD $16, R19
+	FMOVQ 0(R20), F2
+	VFMLA V7.S4, V2.S4, V28.S4
+	VFMLA V0.S4, V2.S4, V24.S4
+	ADD $16, R20
+	SUB $4, R7
+
+check56:
+	CMP $4, R7
+	BGE loop57
+	B check58
+
+loop59:
+	FMOVS.P 4(R8), F5
+	FMOVS.P 4(R9), F6
+	FMOVS 0(R5), F3
+	VFMLA V5.S4, V3.S4, V31.S4
+	VFMLA V6.S4, V3.S4, V27.S4
+	ADD $4, R5
+	FMOVS 0(R15), F4
+	VFMLA V5.S4, V4.S4, V30.S4
+	VFMLA V6.S4, V4.S4, V26.S4
+	ADD $4, R15
+	FMOVS 0(R19), F1
+	VFMLA V5.S4, V1.S4, V29.S4
+	VFMLA V6.S4, V1.S4, V25.S4
+	ADD $4, R19
+	FMOVS 0(R20), F7
+	VFMLA V5.S4, V7.S4, V28.S4
+	VFMLA V6.S4, V7.S4, V24.S4
+	ADD $4, R20
+	SUB $1, R7
+
+check58:
+	CMP $1, R7
+	BGE loop59
+	MOVD R4, R3
+	WORD $0x6e3ed7e0 // faddp v0.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a2 // faddp v2.4s, v29.4s, v28.4s
+	WORD $0x6e22d403 // faddp v3.4s, v0.4s, v2.4s
+	FMOVQ F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad764 // faddp v4.4s, v27.4s, v26.4s
+	WORD $0x6e38d721 // faddp v1.4s, v25.4s, v24.4s
+	WORD $0x6e21d485 // faddp v5.4s, v4.4s, v1.4s
+	FMOVQ F5, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check54:
+	CMP $4, R14
+	BGE loop55
+	B check60
+
+loop61:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check62
+
+loop63:
+	FMOVQ.P 16(R8), F6
+	FMOVQ.P 16(R9), F7
+	FMOVQ 0(R5), F0
+	VFMLA V6.S4, V0.S4, V31.S4
+	VFMLA V7.S4, V0.S4, V30.S4
+	ADD $16, R5
+	SUB $4, R7
+
+check62:
+	CMP $4, R7
+	BGE loop63
+	B check64
+
+loop65:
+	FMOVS.P 4(R8), F2
+	FMOVS.P 4(R9), F3
+	FMOVS 0(R5), F1
+	VFMLA V2.S4, V1.S4, V31.S4
+	VFMLA V3.S4, V1.S4, V30.S4
+	ADD $4, R5
+	SUB $1, R7
+
+check64:
+	CMP $1, R7
+	BGE loop65
+	MOVD R4, R3
+	WORD $0x6e3fd7e4 // faddp v4.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e5 // faddp v5.4s, v31.4s, v31.4s
+	WORD $0x6e25d486 // faddp v6.4s, v4.4s, v5.4s
+	FMOVS F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c0 // faddp v0.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c7 // faddp v7.4s, v30.4s, v30.4s
+	WORD $0x6e27d402 // faddp v2.4s, v0.4s, v7.4s
+	FMOVS F2, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check60:
+	CMP $1, R14
+	BGE loop61
+	RET
+
+skip53:
+	B check66
+
+loop67:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check68
+
+loop69:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F1
+	FMOVQ 0(R5), F3
+	VFMLA V1.S4, V3.S4, V31.S4
+	ADD $16, R5
+	FMOVQ 0(R15), F4
+	VFMLA V1.S4, V4.S4, V30.S4
+	ADD $16, R15
+	FMOVQ 0(R19), F5
+	VFMLA V1.S4, V5.S4, V29.S4
+	ADD $16, R19
+	FMOVQ 0(R20), F6
+	VFMLA V1.S4, V6.S4, V28.S4
+	ADD $16, R20
+	SUB $4, R7
+
+check68:
+	CMP $4, R7
+	BGE loop69
+	B check70
+
+loop71:
+	FMOVS.P 4(R8), F0
+	FMOVS 0(R5), F7
+	VFMLA V0.S4, V7.S4, V31.S4
+	ADD $4, R5
+	FMOVS 0(R15), F2
+	VFMLA V0.S4, V2.S4, V30.S4
+	ADD $4, R15
+	FMOVS 0(R19), F3
+	VFMLA V0.S4, V3.S4, V29.S4
+	ADD $4, R19
+	FMOVS 0(R20), F4
+	VFMLA V0.S4, V4.S4, V28.S4
+	ADD $4, R20
+	SUB $1, R7
+
+check70:
+	CMP $1, R7
+	BGE loop71
+	MOVD R4, R3
+	WORD $0x6e3ed7e5 // faddp v5.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a1 // faddp v1.4s, v29.4s, v28.4s
+	WORD $0x6e21d4a6 // faddp v6.4s, v5.4s, v1.4s
+	FMOVQ F6, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check66:
+	CMP $4, R14
+	BGE loop67
+	B check72
+
+loop73:
+	VMOVI $0, V31.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check74
+
+loop75:
+	FMOVQ.P 16(R8), F7
+	FMOVQ 0(R5), F2
+	VFMLA V7.S4, V2.S4, V31.S4
+	ADD $16, R5
+	SUB $4, R7
+
+check74:
+	CMP $4, R7
+	BGE loop75
+	B check76
+
+loop77:
+	FMOVS.P 4(R8), F3
+	FMOVS 0(R5), F0
+	VFMLA V3.S4, V0.S4, V31.S4
+	ADD $4, R5
+	SUB $1, R7
+
+check76:
+	CMP $1, R7
+	BGE loop77
+	MOVD R4, R3
+	WORD $0x6e3fd7e4 // faddp v4.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e1 // faddp v1.4s, v31.4s, v31.4s
+	WORD $0x6e21d485 // faddp v5.4s, v4.4s, v1.4s
+	FMOVS F5, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check72:
+	CMP $1, R14
+	BGE loop73
+	RET
+
+// func mixRowsSIMD(p *streamArgs)
+TEXT ·mixRowsSIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD (streamArgs_b)(R0), R2
+	MOVD (streamArgs_c)(R0), R4
+	MOVD (streamArgs_n)(R0), R14
+	MOVD (streamArgs_ldb)(R0), R6
+	MOVD (streamArgs_ahead)(R0), R21
+	MOVD (streamArgs_aheadStep)(R0), R22
+	MOVD (streamArgs_m)(R0), R1
+	CMP $6, R1
+	BNE skip1
+	B check2
+
+loop3:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F19
+	FMOVQ 16(R3), F18
+	FMOVQ 32(R3), F17
+	FMOVQ 48(R3), F16
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F15
+	FMOVQ 16(R3), F14
+	FMOVQ 32(R3), F13
+	FMOVQ 48(R3), F12
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F11
+	FMOVQ 16(R3), F10
+	FMOVQ 32(R3), F9
+	FMOVQ 48(R3), F8
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat4:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F0
+	FMOVS.P 4(R9), F1
+	FMOVS.P 4(R10), F2
+	FMOVS.P 4(R11), F3
+	FMOVS.P 4(R12), F4
+	FMOVS.P 4(R13), F5
+	FMOVQ 0(R5), F6
+	WORD $0x4f8010df // fmla v31.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110db // fmla v27.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d7 // fmla v23.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d3 // fmla v19.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410cf // fmla v15.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510cb // fmla v11.4s, v6.4s, v5.s[0]
+	FMOVQ 16(R5), F7
+	WORD $0x4f8010fe // fmla v30.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110fa // fmla v26.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f6 // fmla v22.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f2 // fmla v18.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ee // fmla v14.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510ea // fmla v10.4s, v7.4s, v5.s[0]
+	FMOVQ 32(R5), F6
+	WORD $0x4f8010dd // fmla v29.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d9 // fmla v25.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d5 // fmla v21.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d1 // fmla v17.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410cd // fmla v13.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c9 // fmla v9.4s, v6.4s, v5.s[0]
+	FMOVQ 48(R5), F7
+	WORD $0x4f8010fc // fmla v28.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f8 // fmla v24.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f4 // fmla v20.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f0 // fmla v16.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ec // fmla v12.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510e8 // fmla v8.4s, v7.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat4
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F19, 0(R3)
+	FMOVQ F18, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F16, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F14, 16(R3)
+	FMOVQ F13, 32(R3)
+	FMOVQ F12, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F11, 0(R3)
+	FMOVQ F10, 16(R3)
+	FMOVQ F9, 32(R3)
+	FMOVQ F8, 48(R3)
+	ADD $64, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check2:
+	CMP $16, R14
+	BGE loop3
+	B check5
+
+loop6:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F26
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat7:
+	FMOVS.P 4(R8), F6
+	FMOVS.P 4(R9), F0
+	FMOVS.P 4(R10), F1
+	FMOVS.P 4(R11), F2
+	FMOVS.P 4(R12), F3
+	FMOVS.P 4(R13), F4
+	FMOVQ 0(R5), F5
+	WORD $0x4f8610bf // fmla v31.4s, v5.4s, v6.s[0]
+	WORD $0x4f8010be // fmla v30.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110bd // fmla v29.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210bc // fmla v28.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310bb // fmla v27.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410ba // fmla v26.4s, v5.4s, v4.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat7
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F28, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F26, 0(R3)
+	ADD $16, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check5:
+	CMP $4, R14
+	BGE loop6
+	B check8
+
+loop9:
+	MOVD R4, R3
+	FMOVS 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F27
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F26
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat10:
+	FMOVS.P 4(R8), F7
+	FMOVS.P 4(R9), F6
+	FMOVS.P 4(R10), F0
+	FMOVS.P 4(R11), F1
+	FMOVS.P 4(R12), F2
+	FMOVS.P 4(R13), F3
+	FMOVS 0(R5), F4
+	WORD $0x4f87109f // fmla v31.4s, v4.4s, v7.s[0]
+	WORD $0x4f86109e // fmla v30.4s, v4.4s, v6.s[0]
+	WORD $0x4f80109d // fmla v29.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109c // fmla v28.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109b // fmla v27.4s, v4.4s, v2.s[0]
+	WORD $0x4f83109a // fmla v26.4s, v4.4s, v3.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat10
+	MOVD R4, R3
+	FMOVS F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F28, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F27, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F26, 0(R3)
+	ADD $4, R2
+	ADD $4, R4
+	SUB $1, R14
+
+check8:
+	CMP $1, R14
+	BGE loop9
+	RET
+
+skip1:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $5, R1
+	BNE skip11
+	B check12
+
+loop13:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F19
+	FMOVQ 16(R3), F18
+	FMOVQ 32(R3), F17
+	FMOVQ 48(R3), F16
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F15
+	FMOVQ 16(R3), F14
+	FMOVQ 32(R3), F13
+	FMOVQ 48(R3), F12
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat14:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F5
+	FMOVS.P 4(R9), F7
+	FMOVS.P 4(R10), F6
+	FMOVS.P 4(R11), F0
+	FMOVS.P 4(R12), F1
+	FMOVQ 0(R5), F2
+	WORD $0x4f85105f // fmla v31.4s, v2.4s, v5.s[0]
+	WORD $0x4f87105b // fmla v27.4s, v2.4s, v7.s[0]
+	WORD $0x4f861057 // fmla v23.4s, v2.4s, v6.s[0]
+	WORD $0x4f801053 // fmla v19.4s, v2.4s, v0.s[0]
+	WORD $0x4f81104f // fmla v15.4s, v2.4s, v1.s[0]
+	FMOVQ 16(R5), F3
+	WORD $0x4f85107e // fmla v30.4s, v3.4s, v5.s[0]
+	WORD $0x4f87107a // fmla v26.4s, v3.4s, v7.s[0]
+	WORD $0x4f861076 // fmla v22.4s, v3.4s, v6.s[0]
+	WORD $0x4f801072 // fmla v18.4s, v3.4s, v0.s[0]
+	WORD $0x4f81106e // fmla v14.4s, v3.4s, v1.s[0]
+	FMOVQ 32(R5), F4
+	WORD $0x4f85109d // fmla v29.4s, v4.4s, v5.s[0]
+	WORD $0x4f871099 // fmla v25.4s, v4.4s, v7.s[0]
+	WORD $0x4f861095 // fmla v21.4s, v4.4s, v6.s[0]
+	WORD $0x4f801091 // fmla v17.4s, v4.4s, v0.s[0]
+	WORD $0x4f81108d // fmla v13.4s, v4.4s, v1.s[0]
+	FMOVQ 48(R5), F2
+	WORD $0x4f85105c // fmla v28.4s, v2.4s, v5.s[0]
+	WORD $0x4f871058 // fmla v24.4s, v2.4s, v7.s[0]
+	WORD $0x4f861054 // fmla v20.4s, v2.4s, v6.s[0]
+	WORD $0x4f801050 // fmla v16.4s, v2.4s, v0.s[0]
+	WORD $0x4f81104c // fmla v12.4s, v2.4s, v1.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat14
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F19, 0(R3)
+	FMOVQ F18, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F16, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F14, 16(R3)
+	FMOVQ F13, 32(R3)
+	FMOVQ F12, 48(R3)
+	ADD $64, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check12:
+	CMP $16, R14
+	BGE loop13
+	B check15
+
+loop16:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat17:
+	FMOVS.P 4(R8), F3
+	FMOVS.P 4(R9), F4
+	FMOVS.P 4(R10), F5
+	FMOVS.P 4(R11), F7
+	FMOVS.P 4(R12), F6
+	FMOVQ 0(R5), F0
+	WORD $0x4f83101f // fmla v31.4s, v0.4s, v3.s[0]
+	WORD $0x4f84101e // fmla v30.4s, v0.4s, v4.s[0]
+	WORD $0x4f85101d // fmla v29.4s, v0.4s, v5.s[0]
+	WORD $0x4f87101c // fmla v28.4s, v0.4s, v7.s[0]
+	WORD $0x4f86101b // fmla v27.4s, v0.4s, v6.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat17
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F28, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	ADD $16, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check15:
+	CMP $4, R14
+	BGE loop16
+	B check18
+
+loop19:
+	MOVD R4, R3
+	FMOVS 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F27
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat20:
+	FMOVS.P 4(R8), F1
+	FMOVS.P 4(R9), F2
+	FMOVS.P 4(R10), F3
+	FMOVS.P 4(R11), F4
+	FMOVS.P 4(R12), F5
+	FMOVS 0(R5), F7
+	WORD $0x4f8110ff // fmla v31.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210fe // fmla v30.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310fd // fmla v29.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410fc // fmla v28.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510fb // fmla v27.4s, v7.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat20
+	MOVD R4, R3
+	FMOVS F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F28, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F27, 0(R3)
+	ADD $4, R2
+	ADD $4, R4
+	SUB $1, R14
+
+check18:
+	CMP $1, R14
+	BGE loop19
+	RET
+
+skip11:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $4, R1
+	BNE skip21
+	B check22
+
+loop23:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F19
+	FMOVQ 16(R3), F18
+	FMOVQ 32(R3), F17
+	FMOVQ 48(R3), F16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat24:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F0
+	FMOVS.P 4(R9), F6
+	FMOVS.P 4(R10), F1
+	FMOVS.P 4(R11), F2
+	FMOVQ 0(R5), F3
+	WORD $0x4f80107f // fmla v31.4s, v3.4s, v0.s[0]
+	WORD $0x4f86107b // fmla v27.4s, v3.4s, v6.s[0]
+	WORD $0x4f811077 // fmla v23.4s, v3.4s, v1.s[0]
+	WORD $0x4f821073 // fmla v19.4s, v3.4s, v2.s[0]
+	FMOVQ 16(R5), F4
+	WORD $0x4f80109e // fmla v30.4s, v4.4s, v0.s[0]
+	WORD $0x4f86109a // fmla v26.4s, v4.4s, v6.s[0]
+	WORD $0x4f811096 // fmla v22.4s, v4.4s, v1.s[0]
+	WORD $0x4f821092 // fmla v18.4s, v4.4s, v2.s[0]
+	FMOVQ 32(R5), F5
+	WORD $0x4f8010bd // fmla v29.4s, v5.4s, v0.s[0]
+	WORD $0x4f8610b9 // fmla v25.4s, v5.4s, v6.s[0]
+	WORD $0x4f8110b5 // fmla v21.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b1 // fmla v17.4s, v5.4s, v2.s[0]
+	FMOVQ 48(R5), F7
+	WORD $0x4f8010fc // fmla v28.4s, v7.4s, v0.s[0]
+	WORD $0x4f8610f8 // fmla v24.4s, v7.4s, v6.s[0]
+	WORD $0x4f8110f4 // fmla v20.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f0 // fmla v16.4s, v7.4s, v2.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat24
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F19, 0(R3)
+	FMOVQ F18, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F16, 48(R3)
+	ADD $64, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check22:
+	CMP $16, R14
+	BGE loop23
+	B check25
+
+loop26:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F28
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat27:
+	FMOVS.P 4(R8), F3
+	FMOVS.P 4(R9), F4
+	FMOVS.P 4(R10), F5
+	FMOVS.P 4(R11), F0
+	FMOVQ 0(R5), F6
+	WORD $0x4f8310df // fmla v31.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410de // fmla v30.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510dd // fmla v29.4s, v6.4s, v5.s[0]
+	WORD $0x4f8010dc // fmla v28.4s, v6.4s, v0.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat27
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F28, 0(R3)
+	ADD $16, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check25:
+	CMP $4, R14
+	BGE loop26
+	B check28
+
+loop29:
+	MOVD R4, R3
+	FMOVS 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F28
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat30:
+	FMOVS.P 4(R8), F1
+	FMOVS.P 4(R9), F2
+	FMOVS.P 4(R10), F7
+	FMOVS.P 4(R11), F3
+	FMOVS 0(R5), F4
+	WORD $0x4f81109f // fmla v31.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109e // fmla v30.4s, v4.4s, v2.s[0]
+	WORD $0x4f87109d // fmla v29.4s, v4.4s, v7.s[0]
+	WORD $0x4f83109c // fmla v28.4s, v4.4s, v3.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat30
+	MOVD R4, R3
+	FMOVS F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F28, 0(R3)
+	ADD $4, R2
+	ADD $4, R4
+	SUB $1, R14
+
+check28:
+	CMP $1, R14
+	BGE loop29
+	RET
+
+skip21:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $3, R1
+	BNE skip31
+	B check32
+
+loop33:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat34:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F5
+	FMOVS.P 4(R9), F0
+	FMOVS.P 4(R10), F6
+	FMOVQ 0(R5), F1
+	WORD $0x4f85103f // fmla v31.4s, v1.4s, v5.s[0]
+	WORD $0x4f80103b // fmla v27.4s, v1.4s, v0.s[0]
+	WORD $0x4f861037 // fmla v23.4s, v1.4s, v6.s[0]
+	FMOVQ 16(R5), F2
+	WORD $0x4f85105e // fmla v30.4s, v2.4s, v5.s[0]
+	WORD $0x4f80105a // fmla v26.4s, v2.4s, v0.s[0]
+	WORD $0x4f861056 // fmla v22.4s, v2.4s, v6.s[0]
+	FMOVQ 32(R5), F7
+	WORD $0x4f8510fd // fmla v29.4s, v7.4s, v5.s[0]
+	WORD $0x4f8010f9 // fmla v25.4s, v7.4s, v0.s[0]
+	WORD $0x4f8610f5 // fmla v21.4s, v7.4s, v6.s[0]
+	FMOVQ 48(R5), F3
+	WORD $0x4f85107c // fmla v28.4s, v3.4s, v5.s[0]
+	WORD $0x4f801078 // fmla v24.4s, v3.4s, v0.s[0]
+	WORD $0x4f861074 // fmla v20.4s, v3.4s, v6.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat34
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	ADD $64, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check32:
+	CMP $16, R14
+	BGE loop33
+	B check35
+
+loop36:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat37:
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F1
+	FMOVS.P 4(R10), F2
+	FMOVQ 0(R5), F7
+	WORD $0x4f8410ff // fmla v31.4s, v7.4s, v4.s[0]
+	WORD $0x4f8110fe // fmla v30.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210fd // fmla v29.4s, v7.4s, v2.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat37
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	ADD $16, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check35:
+	CMP $4, R14
+	BGE loop36
+	B check38
+
+loop39:
+	MOVD R4, R3
+	FMOVS 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F29
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat40:
+	FMOVS.P 4(R8), F5
+	FMOVS.P 4(R9), F0
+	FMOVS.P 4(R10), F3
+	FMOVS 0(R5), F6
+	WORD $0x4f8510df // fmla v31.4s, v6.4s, v5.s[0]
+	WORD $0x4f8010de // fmla v30.4s, v6.4s, v0.s[0]
+	WORD $0x4f8310dd // fmla v29.4s, v6.4s, v3.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat40
+	MOVD R4, R3
+	FMOVS F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F29, 0(R3)
+	ADD $4, R2
+	ADD $4, R4
+	SUB $1, R14
+
+check38:
+	CMP $1, R14
+	BGE loop39
+	RET
+
+skip31:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $2, R1
+	BNE skip41
+	B check42
+
+loop43:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat44:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F1
+	FMOVQ 0(R5), F2
+	WORD $0x4f84105f // fmla v31.4s, v2.4s, v4.s[0]
+	WORD $0x4f81105b // fmla v27.4s, v2.4s, v1.s[0]
+	FMOVQ 16(R5), F7
+	WORD $0x4f8410fe // fmla v30.4s, v7.4s, v4.s[0]
+	WORD $0x4f8110fa // fmla v26.4s, v7.4s, v1.s[0]
+	FMOVQ 32(R5), F5
+	WORD $0x4f8410bd // fmla v29.4s, v5.4s, v4.s[0]
+	WORD $0x4f8110b9 // fmla v25.4s, v5.4s, v1.s[0]
+	FMOVQ 48(R5), F0
+	WORD $0x4f84101c // fmla v28.4s, v0.4s, v4.s[0]
+	WORD $0x4f811018 // fmla v24.4s, v0.4s, v1.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat44
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	ADD $64, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check42:
+	CMP $16, R14
+	BGE loop43
+	B check45
+
+loop46:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat47:
+	FMOVS.P 4(R8), F3
+	FMOVS.P 4(R9), F6
+	FMOVQ 0(R5), F2
+	WORD $0x4f83105f // fmla v31.4s, v2.4s, v3.s[0]
+	WORD $0x4f86105e // fmla v30.4s, v2.4s, v6.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat47
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	ADD $16, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check45:
+	CMP $4, R14
+	BGE loop46
+	B check48
+
+loop49:
+	MOVD R4, R3
+	FMOVS 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS 0(R3), F30
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat50:
+	FMOVS.P 4(R8), F7
+	FMOVS.P 4(R9), F5
+	FMOVS 0(R5), F4
+	WORD $0x4f87109f // fmla v31.4s, v4.4s, v7.s[0]
+	WORD $0x4f85109e // fmla v30.4s, v4.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat50
+	MOVD R4, R3
+	FMOVS F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVS F30, 0(R3)
+	ADD $4, R2
+	ADD $4, R4
+	SUB $1, R14
+
+check48:
+	CMP $1, R14
+	BGE loop49
+	RET
+
+skip41:
+	B check51
+
+loop52:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat53:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F0
+	FMOVQ 0(R5), F1
+	WORD $0x4f80103f // fmla v31.4s, v1.4s, v0.s[0]
+	FMOVQ 16(R5), F3
+	WORD $0x4f80107e // fmla v30.4s, v3.4s, v0.s[0]
+	FMOVQ 32(R5), F2
+	WORD $0x4f80105d // fmla v29.4s, v2.4s, v0.s[0]
+	FMOVQ 48(R5), F6
+	WORD $0x4f8010dc // fmla v28.4s, v6.4s, v0.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat53
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	ADD $64, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check51:
+	CMP $16, R14
+	BGE loop52
+	B check54
+
+loop55:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat56:
+	FMOVS.P 4(R8), F7
+	FMOVQ 0(R5), F4
+	WORD $0x4f87109f // fmla v31.4s, v4.4s, v7.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat56
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	ADD $16, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check54:
+	CMP $4, R14
+	BGE loop55
+	B check57
+
+loop58:
+	MOVD R4, R3
+	FMOVS 0(R3), F31
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat59:
+	FMOVS.P 4(R8), F5
+	FMOVS 0(R5), F1
+	WORD $0x4f85103f // fmla v31.4s, v1.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat59
+	MOVD R4, R3
+	FMOVS F31, 0(R3)
+	ADD $4, R2
+	ADD $4, R4
+	SUB $1, R14
+
+check57:
+	CMP $1, R14
+	BGE loop58
+	RET
+
+// func expRowsSIMD(x, largest, totals *float32, n, rows, stride int)
+TEXT ·expRowsSIMD(SB), NOSPLIT, $0-48
+	MOVD $pool<>(SB), R26
+	MOVD x+0(FP), R8
+	MOVD largest+8(FP), R9
+	MOVD totals+16(FP), R10
+	MOVD rows+32(FP), R11
+
+repeat1:
+	MOVD R8, R3
+	FMOVQ 0(R26), F30
+	FMOVQ 0(R26), F29
+	FMOVQ 0(R26), F28
+	FMOVQ 0(R26), F27
+	MOVD n+24(FP), R6
+	B check2
+
+loop3:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4e21f7bd // fmax v29.4s, v29.4s, v1.4s
+	WORD $0x4e22f79c // fmax v28.4s, v28.4s, v2.4s
+	WORD $0x4e23f77b // fmax v27.4s, v27.4s, v3.4s
+	ADD $64, R3
+	SUB $16, R6
+
+check2:
+	CMP $16, R6
+	BGE loop3
+	B check4
+
+loop5:
+	FMOVQ 0(R3), F4
+	WORD $0x4e24f7de // fmax v30.4s, v30.4s, v4.4s
+	ADD $16, R3
+	SUB $4, R6
+
+check4:
+	CMP $4, R6
+	BGE loop5
+	B check6
+
+loop7:
+	FMOVS 0(R3), F5
+	VDUP V5.S[0], V6.S4
+	WORD $0x4e26f7de // fmax v30.4s, v30.4s, v6.4s
+	ADD $4, R3
+	SUB $1, R6
+
+check6:
+	CMP $1, R6
+	BGE loop7
+	WORD $0x4e3df7c7 // fmax v7.4s, v30.4s, v29.4s
+	WORD $0x4e3bf788 // fmax v8.4s, v28.4s, v27.4s
+	WORD $0x4e28f4e9 // fmax v9.4s, v7.4s, v8.4s
+	WORD $0x6e29f52a // fmaxp v10.4s, v9.4s, v9.4s
+	WORD $0x6e2af54b // fmaxp v11.4s, v10.4s, v10.4s
+	FMOVS 0(R9), F12
+	WORD $0x4e2cf56d // fmax v13.4s, v11.4s, v12.4s
+	VDUP V13.S[0], V31.S4
+	MOVD R8, R3
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	MOVD n+24(FP), R6
+	B check8
+
+loop9:
+	FMOVQ 0(R3), F14
+	FMOVQ 16(R3), F15
+	FMOVQ 32(R3), F16
+	FMOVQ 48(R3), F17
+	WORD $0x4ebfd5d2 // fsub v18.4s, v14.4s, v31.4s
+	WORD $0x4ebfd5f3 // fsub v19.4s, v15.4s, v31.4s
+	WORD $0x4ebfd614 // fsub v20.4s, v16.4s, v31.4s
+	WORD $0x4ebfd635 // fsub v21.4s, v17.4s, v31.4s
+	FMOVQ 624(R26), F22
+	WORD $0x4e36f640 // fmax v0.4s, v18.4s, v22.4s
+	WORD $0x4e36f661 // fmax v1.4s, v19.4s, v22.4s
+	WORD $0x4e36f682 // fmax v2.4s, v20.4s, v22.4s
+	WORD $0x4e36f6a3 // fmax v3.4s, v21.4s, v22.4s
+	FMOVQ 192(R26), F4
+	FMOVQ 640(R26), F5
+	FMOVQ 640(R26), F6
+	FMOVQ 640(R26), F7
+	FMOVQ 640(R26), F8
+	VFMLA V0.S4, V4.S4, V5.S4
+	VFMLA V1.S4, V4.S4, V6.S4
+	VFMLA V2.S4, V4.S4, V7.S4
+	VFMLA V3.S4, V4.S4, V8.S4
+	FMOVQ 640(R26), F9
+	WORD $0x4ea9d4aa // fsub v10.4s, v5.4s, v9.4s
+	WORD $0x4ea9d4cb // fsub v11.4s, v6.4s, v9.4s
+	WORD $0x4ea9d4ec // fsub v12.4s, v7.4s, v9.4s
+	WORD $0x4ea9d50d // fsub v13.4s, v8.4s, v9.4s
+	FMOVQ 224(R26), F14
+	VFMLS V14.S4, V10.S4, V0.S4
+	VFMLS V14.S4, V11.S4, V1.S4
+	VFMLS V14.S4, V12.S4, V2.S4
+	VFMLS V14.S4, V13.S4, V3.S4
+	FMOVQ 240(R26), F15
+	VFMLS V15.S4, V10.S4, V0.S4
+	VFMLS V15.S4, V11.S4, V1.S4
+	VFMLS V15.S4, V12.S4, V2.S4
+	VFMLS V15.S4, V13.S4, V3.S4
+	FMOVQ 256(R26), F16
+	FMOVQ 272(R26), F17
+	FMOVQ 272(R26), F18
+	FMOVQ 272(R26), F19
+	FMOVQ 272(R26), F20
+	VFMLA V0.S4, V16.S4, V17.S4
+	VFMLA V1.S4, V16.S4, V18.S4
+	VFMLA V2.S4, V16.S4, V19.S4
+	VFMLA V3.S4, V16.S4, V20.S4
+	FMOVQ 288(R26), F21
+	FMOVQ 288(R26), F22
+	FMOVQ 288(R26), F4
+	FMOVQ 288(R26), F9
+	VFMLA V0.S4, V17.S4, V21.S4
+	VFMLA V1.S4, V18.S4, V22.S4
+	VFMLA V2.S4, V19.S4, V4.S4
+	VFMLA V3.S4, V20.S4, V9.S4
+	FMOVQ 304(R26), F14
+	FMOVQ 304(R26), F10
+	FMOVQ 304(R26), F11
+	FMOVQ 304(R26), F12
+	VFMLA V0.S4, V21.S4, V14.S4
+	VFMLA V1.S4, V22.S4, V10.S4
+	VFMLA V2.S4, V4.S4, V11.S4
+	VFMLA V3.S4, V9.S4, V12.S4
+	FMOVQ 32(R26), F13
+	FMOVQ 32(R26), F15
+	FMOVQ 32(R26), F16
+	FMOVQ 32(R26), F17
+	VFMLA V0.S4, V14.S4, V13.S4
+	VFMLA V1.S4, V10.S4, V15.S4
+	VFMLA V2.S4, V11.S4, V16.S4
+	VFMLA V3.S4, V12.S4, V17.S4
+	FMOVQ 320(R26), F18
+	FMOVQ 320(R26), F19
+	FMOVQ 320(R26), F20
+	FMOVQ 320(R26), F21
+	VFMLA V0.S4, V13.S4, V18.S4
+	VFMLA V1.S4, V15.S4, V19.S4
+	VFMLA V2.S4, V16.S4, V20.S4
+	VFMLA V3.S4, V17.S4, V21.S4
+	FMOVQ 320(R26), F22
+	FMOVQ 320(R26), F4
+	FMOVQ 320(R26), F9
+	FMOVQ 320(R26), F14
+	VFMLA V0.S4, V18.S4, V22.S4
+	VFMLA V1.S4, V19.S4, V4.S4
+	VFMLA V2.S4, V20.S4, V9.S4
+	VFMLA V3.S4, V21.S4, V14.S4
+	VSHL $23, V5.S4, V10.S4
+	VSHL $23, V6.S4, V11.S4
+	VSHL $23, V7.S4, V12.S4
+	VSHL $23, V8.S4, V13.S4
+	WORD $0x6e2adecf // fmul v15.4s, v22.4s, v10.4s
+	WORD $0x6e2bdc90 // fmul v16.4s, v4.4s, v11.4s
+	WORD $0x6e2cdd31 // fmul v17.4s, v9.4s, v12.4s
+	WORD $0x6e2dddc0 // fmul v0.4s, v14.4s, v13.4s
+	FMOVQ F15, 0(R3)
+	FMOVQ F16, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F0, 48(R3)
+	WORD $0x4e2fd75a // fadd v26.4s, v26.4s, v15.4s
+	WORD $0x4e30d739 // fadd v25.4s, v25.4s, v16.4s
+	WORD $0x4e31d718 // fadd v24.4s, v24.4s, v17.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	ADD $64, R3
+	SUB $16, R6
+
+check8:
+	CMP $16, R6
+	BGE loop9
+	B check10
+
+loop11:
+	FMOVQ 0(R3), F18
+	WORD $0x4ebfd641 // fsub v1.4s, v18.4s, v31.4s
+	FMOVQ 624(R26), F19
+	WORD $0x4e33f422 // fmax v2.4s, v1.4s, v19.4s
+	FMOVQ 192(R26), F20
+	FMOVQ 640(R26), F3
+	VFMLA V2.S4, V20.S4, V3.S4
+	FMOVQ 640(R26), F21
+	WORD $0x4eb5d465 // fsub v5.4s, v3.4s, v21.4s
+	FMOVQ 224(R26), F6
+	VFMLS V6.S4, V5.S4, V2.S4
+	FMOVQ 240(R26), F7
+	VFMLS V7.S4, V5.S4, V2.S4
+	FMOVQ 256(R26), F8
+	FMOVQ 272(R26), F10
+	VFMLA V2.S4, V8.S4, V10.S4
+	FMOVQ 288(R26), F22
+	VFMLA V2.S4, V10.S4, V22.S4
+	FMOVQ 304(R26), F4
+	VFMLA V2.S4, V22.S4, V4.S4
+	FMOVQ 32(R26), F11
+	VFMLA V2.S4, V4.S4, V11.S4
+	FMOVQ 320(R26), F9
+	VFMLA V2.S4, V11.S4, V9.S4
+	FMOVQ 320(R26), F12
+	VFMLA V2.S4, V9.S4, V12.S4
+	VSHL $23, V3.S4, V13.S4
+	WORD $0x6e2ddd8e // fmul v14.4s, v12.4s, v13.4s
+	FMOVQ F14, 0(R3)
+	WORD $0x4e2ed75a // fadd v26.4s, v26.4s, v14.4s
+	ADD $16, R3
+	SUB $4, R6
+
+check10:
+	CMP $4, R6
+	BGE loop11
+	B check12
+
+loop13:
+	FMOVS 0(R3), F15
+	WORD $0x4ebfd5f0 // fsub v16.4s, v15.4s, v31.4s
+	FMOVQ 624(R26), F17
+	WORD $0x4e31f600 // fmax v0.4s, v16.4s, v17.4s
+	FMOVQ 192(R26), F18
+	FMOVQ 640(R26), F1
+	VFMLA V0.S4, V18.S4, V1.S4
+	FMOVQ 640(R26), F19
+	WORD $0x4eb3d434 // fsub v20.4s, v1.4s, v19.4s
+	FMOVQ 224(R26), F21
+	VFMLS V21.S4, V20.S4, V0.S4
+	FMOVQ 240(R26), F6
+	VFMLS V6.S4, V20.S4, V0.S4
+	FMOVQ 256(R26), F5
+	FMOVQ 272(R26), F7
+	VFMLA V0.S4, V5.S4, V7.S4
+	FMOVQ 288(R26), F8
+	VFMLA V0.S4, V7.S4, V8.S4
+	FMOVQ 304(R26), F10
+	VFMLA V0.S4, V8.S4, V10.S4
+	FMOVQ 32(R26), F22
+	VFMLA V0.S4, V10.S4, V22.S4
+	FMOVQ 320(R26), F4
+	VFMLA V0.S4, V22.S4, V4.S4
+	FMOVQ 320(R26), F11
+	VFMLA V0.S4, V4.S4, V11.S4
+	VSHL $23, V1.S4, V2.S4
+	WORD $0x6e22dd69 // fmul v9.4s, v11.4s, v2.4s
+	FMOVS F9, 0(R3)
+	FMOVS F9, F3
+	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
+	ADD $4, R3
+	SUB $1, R6
+
+check12:
+	CMP $1, R6
+	BGE loop13
+	WORD $0x4e39d74c // fadd v12.4s, v26.4s, v25.4s
+	WORD $0x4e37d70d // fadd v13.4s, v24.4s, v23.4s
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	WORD $0x6e2ed5cf // faddp v15.4s, v14.4s, v14.4s
+	WORD $0x6e2fd5f0 // faddp v16.4s, v15.4s, v15.4s
+	FMOVS F31, 0(R9)
+	FMOVS F16, 0(R10)
+	ADD $4, R9
+	ADD $4, R10
+	MOVD stride+40(FP), R1
+	ADD R1, R8
+	SUBS $1, R11
+	BGT repeat1
+	RET
+
+// func rotateHalvesSIMD(dst, src, cos, sin *float32, pairs, rows, dstStride, srcStride, apart int)
+TEXT ·rotateHalvesSIMD(SB), NOSPLIT, $0-72
+	MOVD dst+0(FP), R2
+	MOVD src+8(FP), R3
+	MOVD cos+16(FP), R4
+	MOVD sin+24(FP), R5
+	MOVD apart+64(FP), R6
+	MOVD pairs+32(FP), R7
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F31
+	FMOVQ 0(R5), F30
+	MOVD R2, R8
+	MOVD R3, R9
+	MOVD rows+40(FP), R10
+
+repeat3:
+	FMOVQ 0(R9), F0
+	ADD R6, R9, R1
+	FMOVQ 0(R1), F1
+	WORD $0x6e3fdc02 // fmul v2.4s, v0.4s, v31.4s
+	VFMLS V30.S4, V1.S4, V2.S4
+	WORD $0x6e3fdc23 // fmul v3.4s, v1.4s, v31.4s
+	VFMLA V30.S4, V0.S4, V3.S4
+	FMOVQ F2, 0(R8)
+	ADD R6, R8, R1
+	FMOVQ F3, 0(R1)
+	MOVD dstStride+48(FP), R1
+	ADD R1, R8
+	MOVD srcStride+56(FP), R1
+	ADD R1, R9
+	SUBS $1, R10
+	BGT repeat3
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	SUB $4, R7
+
+check1:
+	CMP $4, R7
+	BGE loop2
+	RET
+
+// func rotateNeighboursSIMD(dst, src, cos, sin *float32, pairs, rows, dstStride, srcStride int)
+TEXT ·rotateNeighboursSIMD(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R2
+	MOVD src+8(FP), R3
+	MOVD cos+16(FP), R4
+	MOVD sin+24(FP), R5
+	MOVD $16, R6
+	MOVD pairs+32(FP), R7
+	B check1
+
+loop2:
+	FMOVQ 0(R4), F31
+	FMOVQ 0(R5), F30
+	MOVD R2, R8
+	MOVD R3, R9
+	MOVD rows+40(FP), R10
+
+repeat3:
+	FMOVQ 0(R9), F0
+	ADD R6, R9, R1
+	FMOVQ 0(R1), F1
+	VUZP1 V1.S4, V0.S4, V2.S4
+	VUZP2 V1.S4, V0.S4, V3.S4
+	WORD $0x6e3fdc44 // fmul v4.4s, v2.4s, v31.4s
+	VFMLS V30.S4, V3.S4, V4.S4
+	WORD $0x6e3fdc65 // fmul v5.4s, v3.4s, v31.4s
+	VFMLA V30.S4, V2.S4, V5.S4
+	VZIP1 V5.S4, V4.S4, V6.S4
+	VZIP2 V5.S4, V4.S4, V7.S4
+	FMOVQ F6, 0(R8)
+	ADD R6, R8, R1
+	FMOVQ F7, 0(R1)
+	MOVD dstStride+48(FP), R1
+	ADD R1, R8
+	MOVD srcStride+56(FP), R1
+	ADD R1, R9
+	SUBS $1, R10
+	BGT repeat3
+	ADD $32, R2
+	ADD $32, R3
+	ADD $16, R4
+	ADD $16, R5
+	SUB $4, R7
+
+check1:
+	CMP $4, R7
+	BGE loop2
+	RET
+
 // func andInt8SIMD(dst, a, b, c *byte, n int) int
 TEXT ·andInt8SIMD(SB), NOSPLIT, $0-48
 	MOVD dst+0(FP), R2

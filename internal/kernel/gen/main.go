@@ -32,6 +32,7 @@ func main() {
 	columnKernels()
 	blend()
 	shortRows()
+	attention()
 	elementLoops()
 	repeatRuns()
 	copyRuns()

@@ -179,20 +179,28 @@ func keepingNaN(extreme func(...Op), x, total Register) {
 	VORPS(x, total, total)
 }
 
-// mergeLanes returns a vector with the merge of all the lanes of x in each.
-func mergeLanes(x Register, merge func(Register, Op) Register) Register {
-	const swapPairs, swapNeighbours = U8(0b01001110), U8(0b10110001)
-	mergeBlocks := func(shuffle func(...Op), order U8) {
+// These are orders of four lanes or blocks.
+const swapPairs, swapNeighbours = U8(0b01001110), U8(0b10110001)
+
+// mergeBlocks returns a vector with the merge of all the blocks of four lanes of x in each.
+func mergeBlocks(x Register, merge func(Register, Op) Register) Register {
+	mergeSwapped := func(shuffle func(...Op), order U8) {
 		swapped := newVector()
 		shuffle(order, x, x, swapped)
 		x = merge(x, swapped)
 	}
 	if wide() {
-		mergeBlocks(VSHUFF32X4, swapPairs)
-		mergeBlocks(VSHUFF32X4, swapNeighbours)
+		mergeSwapped(VSHUFF32X4, swapPairs)
+		mergeSwapped(VSHUFF32X4, swapNeighbours)
 	} else {
-		mergeBlocks(func(o ...Op) { VPERM2F128(o[0], o[1], o[2], o[3]) }, 1)
+		mergeSwapped(func(o ...Op) { VPERM2F128(o[0], o[1], o[2], o[3]) }, 1)
 	}
+	return x
+}
+
+// mergeLanes returns a vector with the merge of all the lanes of x in each.
+func mergeLanes(x Register, merge func(Register, Op) Register) Register {
+	x = mergeBlocks(x, merge)
 	x = merge(x, apply(VPERMILPS, x, swapPairs))
 	return merge(x, apply(VPERMILPS, x, swapNeighbours))
 }

@@ -33,6 +33,7 @@ func main() {
 	standardize()
 	blend()
 	shortRows()
+	attention()
 	elementLoops()
 	repeatRuns()
 	copyRuns()
