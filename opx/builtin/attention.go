@@ -76,8 +76,11 @@ func scaleOrDefault(scale float32, q *tile.Tensor) float32 {
 
 // attend solves a problem whose tensors may be of any float types.
 func (f formula) attend(p attention.Problem) *tile.Tensor {
-	f.unify(&p)
-	if f.Graph.Target().IsHost() && p.Q.DType() == tensor.Float32 {
+	if f.Graph.Target().IsHost() && computedType(p) == tensor.Float32 {
+		p.Q, p.Bias = f.as(tensor.Float32, p.Q), f.as(tensor.Float32, p.Bias)
+		if p.K.DType().Size() != 2 || p.V.DType().Size() != 2 {
+			f.unify(&p)
+		}
 		f.Graph.Scope().FLOPs += 2 * int64(p.Q.Dim(0)*p.Q.Dim(1)*p.Q.Dim(2)) * int64(p.K.Dim(2)) * int64(p.K.Dim(3)+p.V.Dim(3))
 		return attention.Fused(f.Graph, p)
 	}
@@ -85,12 +88,16 @@ func (f formula) attend(p attention.Problem) *tile.Tensor {
 	return y
 }
 
+func computedType(p attention.Problem) tensor.DType {
+	if p.Q.DType() == tensor.Float64 || p.V.DType() == tensor.Float64 {
+		return tensor.Float64
+	}
+	return tensor.Float32
+}
+
 // unify converts a problem to the type that it is computed in.
 func (f formula) unify(p *attention.Problem) {
-	dtype := tensor.Float32
-	if p.Q.DType() == tensor.Float64 || p.V.DType() == tensor.Float64 {
-		dtype = tensor.Float64
-	}
+	dtype := computedType(*p)
 	p.Q, p.K, p.V, p.Bias = f.as(dtype, p.Q), f.as(dtype, p.K), f.as(dtype, p.V), f.as(dtype, p.Bias)
 }
 

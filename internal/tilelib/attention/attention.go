@@ -3,11 +3,6 @@
 package attention
 
 import (
-	"slices"
-
-	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/split"
-	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -44,55 +39,20 @@ type Rules struct {
 	ZeroHidden bool
 }
 
-// The operands of a vertex. The keys and values come in two segments, so that a
-// cache and the tokens that are joined to it are both read where they lie.
-const (
-	outOperand = iota
-	queryOperand
-	keyOperand
-	valueOperand   = keyOperand + segments
-	keepOperand    = valueOperand + segments
-	biasOperand    = keepOperand + 1
-	lengthsOperand = biasOperand + 1
-	scratchOperand = lengthsOperand + 1
-
-	segments = 2
-)
-
-// Fused solves a problem with one vertex for some heads and queries, which keeps
-// only a block of scores at a time. A vertex reads whole heads of K and V, so it
-// suits the host. The result lies in memory as [batch, queries, heads, width].
+// Fused solves a problem on the host, and keeps only a block of scores at a time. K and V may be floats of 16
+// bits. The result does not depend on the number of threads, and lies in memory as [batch, queries, heads, width].
 func Fused(g *tile.Graph, p Problem) *tile.Tensor {
-	k, v := distinctHeads(p.K, p.V)
-	batch, heads, queries, keys := p.Q.Dim(0), p.Q.Dim(1), p.Q.Dim(2), k.Dim(2)
-	out := g.Variable("attention", tensor.Float32, batch, queries, heads, v.Dim(3)).Transpose(0, 2, 1, 3)
-	keep, bias := broadcastMask(p.Keep, batch, heads, queries, keys), broadcastMask(p.Bias, batch, heads, queries, keys)
-	lengths := broadcastMask(p.Lengths, batch)
-	cut := keys
-	if keys > queries && !(isPlain(k) && isPlain(v)) {
-		cut -= queries
+	batch, heads, queries := p.Q.Dim(0), p.Q.Dim(1), p.Q.Dim(2)
+	out := g.Variable("attention", tensor.Float32, batch, queries, heads, p.V.Dim(3)).Transpose(0, 2, 1, 3)
+	if out.Len() == 0 {
+		return out
 	}
-	a := &attender{Rules: p.Rules, group: heads / k.Dim(1), queries: queries, keys: keys, width: k.Dim(3), valueWidth: v.Dim(3), cut: cut}
-	work := tile.Work{CyclesPerItem: a.cyclesPerQuery(queries), Run: a.run}
-	shares := grid.Shares(g, float64(batch*heads*queries)*work.CyclesPerItem)
-	counts := split.Balanced([]int{batch, heads, queries / leastBlockRows}, shares)
-	grid.Each(g, "attention", out.Shape()[:3], counts, func(b *grid.Box) {
-		segment := func(t *tile.Tensor, begin, end int) tile.Connection {
-			if begin == end {
-				return tile.In(nil)
-			}
-			return tile.In(t.Box([]int{b.Begin[0], b.Begin[1] / a.group, begin}, []int{b.End[0], intmath.CeilDiv(b.End[1], a.group), end})).Rows()
-		}
-		samples := tile.In(nil)
-		if lengths != nil {
-			samples = tile.In(lengths.Slice(0, b.Begin[0], b.End[0])).AnyStrides()
-		}
-		result := tile.Out(b.Of(out)).Rows()
-		result.Origin = slices.Clone(b.Begin)
-		b.Add(work, intmath.Product(result.Tensor.Shape()[:3]), result, tile.In(b.Of(p.Q)).Rows(),
-			segment(k, 0, cut), segment(k, cut, keys), segment(v, 0, cut), segment(v, cut, keys),
-			tile.In(b.Of(keep)).Rows(), tile.In(b.Of(bias)).Rows(), samples, tile.Scratch(floatBytes*a.scratch(result.Tensor.Dim(2))))
-	})
+	p.K, p.V = distinctHeads(p.K, p.V)
+	if j := newJob(p); j.repaysPacking() {
+		prefill(g, j, p, out)
+	} else {
+		decode(g, j, p, out)
+	}
 	return out
 }
 
@@ -101,11 +61,6 @@ func broadcastMask(mask *tile.Tensor, shape ...int) *tile.Tensor {
 		return nil
 	}
 	return mask.Broadcast(shape...)
-}
-
-func isPlain(t *tile.Tensor) bool {
-	_, ok := t.Strided()
-	return ok
 }
 
 // largestGroup bounds the search for repeated heads, far above what models have.

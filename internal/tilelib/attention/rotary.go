@@ -1,6 +1,7 @@
 package attention
 
 import (
+	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
@@ -14,21 +15,20 @@ func Rotate(g *tile.Graph, x, cos, sin *tile.Tensor, interleaved bool) *tile.Ten
 	forEachHead := func(t *tile.Tensor) tile.Connection {
 		return tile.In(t.Unsqueeze(t.Rank()-1).Broadcast(x.Dim(0), x.Dim(1), x.Dim(2), pairs)).Rows()
 	}
-	step, apart := 1, pairs
-	if interleaved {
-		step, apart = 2, 1
+	cyclesPerFloat := 1.5
+	if g.Target().IsHost() {
+		cyclesPerFloat = 0.25
 	}
-	g.Spread(tile.Work{Name: "rotate", CyclesPerItem: 1.5 * float64(width), Run: func(o []tile.Operand) error {
+	g.Spread(tile.Work{Name: "rotate", CyclesPerItem: cyclesPerFloat * float64(width), Run: func(o []tile.Operand) error {
 		shape := o[0].Shape
-		for i := range shape[0] * shape[1] * shape[2] {
-			batch, token, head := i/shape[2]/shape[1], i/shape[2]%shape[1], i%shape[2]
-			y, x := rowsOf(&o[0], batch, token, head).data[:width], rowsOf(&o[1], batch, token, head).data[:width]
-			sines := rowsOf(&o[3], batch, token, head).data[:pairs]
-			for p, c := range rowsOf(&o[2], batch, token, head).data[:pairs] {
-				a, b := x[p*step], x[p*step+apart]
-				y[p*step], y[p*step+apart] = c*a-sines[p]*b, sines[p]*a+c*b
+		for i := range shape[0] * shape[1] {
+			of := func(operand int) matrix { return rowsOf(&o[operand], i/shape[1], i%shape[1], 0) }
+			y, x := of(0), of(1)
+			kernel.Rotate(&kernel.RotateArgs{Rows: shape[2], Dst: y.data, DstStride: y.stride, Src: x.data, SrcStride: x.stride,
+				Cos: of(2).row(0, pairs), Sin: of(3).row(0, pairs), Interleaved: interleaved})
+			for head := 0; head < shape[2] && 2*pairs < width; head++ {
+				copy(y.row(head, width)[2*pairs:], x.row(head, width)[2*pairs:])
 			}
-			copy(y[2*pairs:], x[2*pairs:])
 		}
 		return nil
 	}}, 3, tile.Out(out), tile.In(x).Rows(), forEachHead(cos), forEachHead(sin))
