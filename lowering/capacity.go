@@ -22,6 +22,7 @@ import (
 // An error says only that there is no such program for what is left of the span: Lower may still succeed.
 func (p *Prepared) LowerPadded(ctx context.Context, g *ir.Graph, inputs []*ir.Info, span *lengths.Span, states ...State) (*Segment, *lengths.Program, error) {
 	padded := &paddedProgram{Program: lengths.Program{Span: span}, slot: len(inputs), numbers: map[string]*tile.Tensor{}}
+	padded.scope = tile.Scope{Name: "length", Type: "Length"}
 	segment, err := p.grow(ctx, &cursor{graph: g, slots: len(inputs) + 1, states: states}, func(f *frame) {
 		f.padded, f.known = padded, newTable(len(f.values))
 		for i, info := range padding.PaddedInfos(span, inputs) {
@@ -39,6 +40,8 @@ type paddedProgram struct {
 	slot    int
 	x       *tile.Tensor
 	numbers map[string]*tile.Tensor
+	// scope has the steps that work out sizes and pad inputs.
+	scope tile.Scope
 }
 
 func (k *known) setTrueInfo(info *ir.Info) {
@@ -94,7 +97,7 @@ func (t *task) X() *tile.Tensor { return t.frame.x() }
 func (t *task) Numbers(dtype tensor.DType, shape []int, lines ...ir.Dim) *tile.Tensor {
 	f, key := t.frame, fmt.Sprint(dtype, shape, lines)
 	if x := f.x(); f.padded.numbers[key] == nil {
-		f.first(func() { f.padded.numbers[key] = ragged.Evaluate(f.graph, x, dtype, shape, lengths.LinesOf(lines)) })
+		f.first(&f.padded.scope, func() { f.padded.numbers[key] = ragged.Evaluate(f.graph, x, dtype, shape, lengths.LinesOf(lines)) })
 	}
 	return f.padded.numbers[key]
 }
@@ -157,7 +160,7 @@ func (f *frame) loadPadded(id int) *tile.Tensor {
 	k, packed, x := f.value(id), f.loadPacked(id), f.x()
 	shape, _ := k.info.Shape.Ints()
 	t := f.graph.Variable(f.values[id].Name, k.info.DType, shape...)
-	f.first(func() { ragged.Unpack(f.graph, t, packed, x, lengths.LinesOf(k.lines.Shape)) })
+	f.first(&f.padded.scope, func() { ragged.Unpack(f.graph, t, packed, x, lengths.LinesOf(k.lines.Shape)) })
 	return t
 }
 

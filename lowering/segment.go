@@ -197,12 +197,12 @@ func (f *frame) load(id int, source Source) *tile.Tensor {
 }
 
 func (f *frame) loadInto(t *tile.Tensor, source Source) *tile.Tensor {
-	f.first(func() { f.graph.Load(t) })
+	f.first(&tile.Scope{}, func() { f.graph.Load(t) })
 	f.segment.Loads = append(f.segment.Loads, source)
 	return t
 }
 
 // first puts the steps that add makes ahead of those of every node. It must not be called within add.
-func (g *growth) first(add func()) {
-	g.graph.Within(&tile.Scope{}, func() { g.loads = append(g.loads, g.graph.Record(add)...) })
+func (g *growth) first(scope *tile.Scope, add func()) {
+	g.graph.Within(scope, func() { g.loads = append(g.loads, g.graph.Record(add)...) })
 }

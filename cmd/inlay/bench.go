@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/inlay/inlay"
 )
 
 // timing is one line of bench's output.
@@ -33,6 +31,7 @@ func benchCommand() *cobra.Command {
 first run, which compiles for the shapes; on the first line it includes opening
 the model. Inputs that are not given are made up.`,
 		Example: `  inlay bench resnet.onnx --shape image=8x3x224x224 --threads 2
+  inlay bench decoder.onnx --past 2048
   inlay bench bert.onnx --inputs long --inputs short --json`,
 		Args: cobra.ExactArgs(1),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
@@ -40,7 +39,7 @@ the model. Inputs that are not given are made up.`,
 				return wrongCallf("--runs must be at least 1, not %d", runs)
 			}
 			began := time.Now()
-			s, err := session.open(cmd, args[0])
+			s, err := session.openModel(cmd, args[0])
 			if err != nil {
 				return err
 			}
@@ -50,11 +49,12 @@ the model. Inputs that are not given are made up.`,
 				inputs.folders = []string{""}
 			}
 			for _, folder := range inputs.folders {
-				values, err := inputs.read(cmd, s, folder, true)
+				w, err := s.workload(cmd, &inputs, folder)
 				if err != nil {
 					return err
 				}
-				t, err := measure(cmd, s, values, runs)
+				defer w.Close()
+				t, err := measure(cmd, w, runs)
 				if err != nil {
 					return err
 				}
@@ -67,7 +67,7 @@ the model. Inputs that are not given are made up.`,
 		}),
 	}
 	session.register(cmd, "host")
-	inputs.register(cmd)
+	inputs.registerMadeUp(cmd)
 	cmd.Flags().IntVar(&runs, "runs", 20, "number of timed runs after the first")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON lines")
 	return cmd
@@ -75,16 +75,19 @@ the model. Inputs that are not given are made up.`,
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-func measure(cmd *cobra.Command, s *inlay.Session, values inlay.Values, runs int) (timing, error) {
+func measure(cmd *cobra.Command, w *workload, runs int) (timing, error) {
 	bar := newProgress(cmd, "timing", runs+1)
 	defer bar.stop()
 	var times []float64
 	for len(times) <= runs {
 		began := time.Now()
-		if _, err := s.Run(cmd.Context(), values); err != nil {
+		if _, err := w.run(cmd.Context()); err != nil {
 			return timing{}, err
 		}
 		times = append(times, milliseconds(time.Since(began)))
+		if err := w.rewind(cmd.Context()); err != nil {
+			return timing{}, err
+		}
 		bar.advance()
 	}
 	warm := times[1:]

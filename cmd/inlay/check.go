@@ -132,7 +132,7 @@ func toleranceOf(folder string, networks bool) (compare.Tolerance, error) {
 }
 
 func checkDataSet(cmd *cobra.Command, s *inlay.Session, folder string, tolerance compare.Tolerance) error {
-	inputs, err := new(inputFlags).read(cmd, s, folder, false)
+	inputs, _, err := new(inputFlags).read(cmd, openModel{Session: s}, folder, false)
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,7 @@ type fitter struct {
 	path        string
 	session     sessionFlags
 	inputs      inputFlags
+	caches      []inlay.Port
 	proportions []float64
 	dimension   string
 	most        int
@@ -70,7 +71,7 @@ given. The search bisects, so the answer fits and its neighbour does not.`,
 		}),
 	}
 	f.session.register(cmd, "ipu2")
-	f.inputs.register(cmd)
+	f.inputs.registerMadeUp(cmd)
 	cmd.Flags().StringVar(&find, "find", "batch", "batch or tiles")
 	cmd.Flags().StringVar(&f.dimension, "dimension", "", "`NAME` of the size to vary (default the first input's first)")
 	cmd.Flags().IntVar(&f.most, "most", 1<<14, "largest batch or number of tiles to try")
@@ -96,22 +97,24 @@ func (found *fitting) print(cmd *cobra.Command, asJSON bool) error {
 
 // sample returns the model's inputs with a value for each, and the target's number of tiles.
 func (f *fitter) sample() (ports []inlay.Port, values inlay.Values, tiles int, err error) {
-	s, values, err := prepare(f.cmd, f.path, &f.session, &f.inputs, true)
+	s, folder, err := prepare(f.cmd, f.path, &f.session, &f.inputs)
 	if err != nil {
 		return nil, nil, 0, err
 	}
-	return s.Inputs(), values, s.Target().Tiles, s.Close()
+	defer s.Close()
+	values, f.caches, err = f.inputs.read(f.cmd, s, folder, true)
+	return s.Inputs(), values, s.Target().Tiles, err
 }
 
 // try returns nil if nothing fits.
 func (f *fitter) try(values inlay.Values, tiles int) (*fitting, error) {
 	for _, proportion := range f.proportions {
-		s, err := f.session.open(f.cmd, f.path, inlay.WithTiles(tiles), inlay.WithMemoryProportion(proportion))
+		w, err := f.session.openWorkload(f.cmd, f.path, values, f.caches, inlay.WithTiles(tiles), inlay.WithMemoryProportion(proportion))
 		if err != nil {
 			return nil, err
 		}
-		p, err := s.Profile(f.cmd.Context(), values)
-		s.Close()
+		p, err := w.profile(f.cmd.Context())
+		w.Close()
 		f.bar.advance()
 		switch {
 		case err != nil:

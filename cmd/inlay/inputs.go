@@ -21,6 +21,7 @@ import (
 type inputFlags struct {
 	named, folders, shapes []string
 	resize                 string
+	past                   uint
 	image                  datafile.ImageOptions
 }
 
@@ -33,6 +34,12 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.image.Layout, "layout", "", "NCHW or NHWC for pictures, where the model's shape does not tell")
 	flags.Float64SliceVar(&f.image.Mean, "mean", nil, "subtracted from pictures' values in [0, 1]: one number, or one for each channel")
 	flags.Float64SliceVar(&f.image.Std, "std", nil, "what pictures' values are then divided by")
+}
+
+// registerMadeUp is register for a command that makes up what is missing.
+func (f *inputFlags) registerMadeUp(cmd *cobra.Command) {
+	f.register(cmd)
+	cmd.Flags().UintVar(&f.past, "past", madeUpTokens, "number of `tokens` in a decoder's cache, where that is made up")
 }
 
 // folder returns the one --inputs, for commands that run once.
@@ -48,29 +55,34 @@ type inputPorts struct{ required, defaulted []inlay.Port }
 
 func (p inputPorts) all() []inlay.Port { return slices.Concat(p.required, p.defaulted) }
 
-// read gathers the inputs that the flags give. With makeUp, it invents the rest.
-func (f *inputFlags) read(cmd *cobra.Command, s *inlay.Session, folder string, makeUp bool) (inlay.Values, error) {
+// read gathers the inputs that the flags give. With makeUp, it invents the rest, and lists the caches if it invented any.
+func (f *inputFlags) read(cmd *cobra.Command, s openModel, folder string, makeUp bool) (_ inlay.Values, caches []inlay.Port, err error) {
 	ports := inputPorts{s.Inputs(), s.DefaultedInputs()}
 	values, err := f.readNamed(cmd, ports)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if folder != "" {
 		if err := readFolder(cmd, folder, ports, values); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	shapes := map[string][]int{}
 	for _, argument := range f.shapes {
 		p, text, err := assignment("--shape", argument, ports)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if shapes[p.Name], err = parseShape("--shape", text); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return values, makeUpInputs(cmd, values, ports, shapes, makeUp)
+	if makeUp {
+		if caches, err = f.makeUpStep(cmd, s, values, shapes); err != nil {
+			return nil, nil, err
+		}
+	}
+	return values, caches, makeUpInputs(cmd, values, ports, shapes, makeUp)
 }
 
 func (f *inputFlags) readNamed(cmd *cobra.Command, ports inputPorts) (inlay.Values, error) {

@@ -73,6 +73,10 @@ func fixtures(folder string) error {
 	exotic.OutputOf(exotic.Node("com.example.Second", nil, exotic.Node("com.example.First", nil, exotic.Input("x", tensor.Float32, 1))), nil)
 	files["exotic.onnx"] = keep(exotic.Bytes())
 
+	decoders := lmtest.Decoders()
+	files["concat.onnx"], files["fused.onnx"] = decoders["optimum"]["model.onnx"], decoders["genai"]["built.onnx"]
+	files["merged.onnx"] = lmtest.EncoderDecoders()["merged"]["decoder_model_merged.onnx"]
+
 	files["tone.wav"] = lmtest.Recording(1, 0, 1)
 	listener := lmtest.Listener(nil, []int64{lmtest.French, 0, 0, lmtest.A + 1})
 	return cmp.Or(err, lmtest.Folder(files).Write(folder), lmtest.Alphabet().Write(filepath.Join(folder, "alphabet")), listener.Write(filepath.Join(folder, "listener")))

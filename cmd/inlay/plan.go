@@ -49,7 +49,7 @@ func planCommand() *cobra.Command {
 		}),
 	}
 	session.register(cmd, "ipu2")
-	inputs.register(cmd)
+	inputs.registerMadeUp(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&problem.conv, "conv", "", "`shapes` of a convolution's input and weights")
 	flags.StringVar(&problem.matmul, "matmul", "", "`shapes` of a product's operands")
@@ -71,12 +71,12 @@ func planModel(cmd *cobra.Command, path string, session *sessionFlags, inputs *i
 			return wrongCallf("--%s cannot be given with a model", flag)
 		}
 	}
-	s, values, err := prepare(cmd, path, session, inputs, true)
+	w, err := soleWorkload(cmd, path, session, inputs)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	p, err := s.Profile(cmd.Context(), values)
+	defer w.Close()
+	p, err := w.profile(cmd.Context())
 	if err != nil {
 		return err
 	}

@@ -35,12 +35,12 @@ Inputs that are not given are made up.`,
   inlay profile bert.onnx --shape input_ids=1x128 --trace trace.json`,
 		Args: cobra.ExactArgs(1),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
-			s, values, err := prepare(cmd, args[0], &session, &inputs, true)
+			w, err := soleWorkload(cmd, args[0], &session, &inputs)
 			if err != nil {
 				return err
 			}
-			defer s.Close()
-			p, err := warmProfile(cmd, s, values)
+			defer w.Close()
+			p, err := warmProfile(cmd, w)
 			if err != nil {
 				return err
 			}
@@ -48,7 +48,7 @@ Inputs that are not given are made up.`,
 		}),
 	}
 	session.register(cmd, "host")
-	inputs.register(cmd)
+	inputs.registerMadeUp(cmd)
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print one JSON object")
 	cmd.Flags().StringVar(&f.html, "html", "", "`FILE` to write a self-contained report to")
 	cmd.Flags().StringVar(&f.trace, "trace", "", "`FILE` to write a trace for Perfetto to")
@@ -60,13 +60,13 @@ Inputs that are not given are made up.`,
 // hostProfiles is how many runs the host's profile is the fastest of. The first touches memory for the first time.
 const hostProfiles = 5
 
-func warmProfile(cmd *cobra.Command, s *inlay.Session, values inlay.Values) (*inlay.Profile, error) {
+func warmProfile(cmd *cobra.Command, w *workload) (*inlay.Profile, error) {
 	bar := newProgress(cmd, "profiling", unknownLength)
 	defer bar.stop()
-	best, err := s.Profile(cmd.Context(), values)
+	best, err := w.profile(cmd.Context())
 	for i := 1; err == nil && best.TileBytes == 0 && i < hostProfiles; i++ {
 		var p *inlay.Profile
-		if p, err = s.Profile(cmd.Context(), values); err == nil && p.Time < best.Time {
+		if p, err = w.profile(cmd.Context()); err == nil && p.Time < best.Time {
 			best = p
 		}
 	}

@@ -24,11 +24,15 @@ func runCommand() *cobra.Command {
 			if format != "npy" && format != "pb" {
 				return wrongCallf("--format must be npy or pb, not %q", format)
 			}
-			s, values, err := prepare(cmd, args[0], &session, &inputs, false, inlay.WithOutputs(wanted...))
+			s, folder, err := prepare(cmd, args[0], &session, &inputs, inlay.WithOutputs(wanted...))
 			if err != nil {
 				return err
 			}
 			defer s.Close()
+			values, _, err := inputs.read(cmd, s, folder, false)
+			if err != nil {
+				return err
+			}
 			if err := top.load(cmd); err != nil {
 				return err
 			}
@@ -58,20 +62,10 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
-// prepare opens a model and reads one set of inputs for it.
-func prepare(cmd *cobra.Command, path string, session *sessionFlags, inputs *inputFlags, makeUp bool, more ...inlay.Option) (*inlay.Session, inlay.Values, error) {
-	folder, err := inputs.folder()
-	if err != nil {
-		return nil, nil, err
+// prepare opens a model for a command that takes one set of inputs, and returns their folder, if any.
+func prepare(cmd *cobra.Command, path string, session *sessionFlags, inputs *inputFlags, more ...inlay.Option) (s openModel, folder string, err error) {
+	if folder, err = inputs.folder(); err == nil {
+		s, err = session.openModel(cmd, path, more...)
 	}
-	s, err := session.open(cmd, path, more...)
-	if err != nil {
-		return nil, nil, err
-	}
-	values, err := inputs.read(cmd, s, folder, makeUp)
-	if err != nil {
-		s.Close()
-		return nil, nil, err
-	}
-	return s, values, nil
+	return s, folder, err
 }

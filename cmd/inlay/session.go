@@ -91,6 +91,11 @@ func (f *sessionFlags) open(cmd *cobra.Command, path string, more ...inlay.Optio
 	return inlay.Open(path, append(options, more...)...)
 }
 
+func (f *sessionFlags) openModel(cmd *cobra.Command, path string, more ...inlay.Option) (openModel, error) {
+	s, err := f.open(cmd, path, more...)
+	return openModel{s, f, path}, err
+}
+
 func checkPasses(names ...string) error {
 	known := passes.Names()
 	for _, name := range names {
