@@ -24,12 +24,12 @@ func runCommand() *cobra.Command {
 			if format != "npy" && format != "pb" {
 				return wrongCallf("--format must be npy or pb, not %q", format)
 			}
-			s, folder, err := prepare(cmd, args[0], &session, &inputs, inlay.WithOutputs(wanted...))
+			s, inputFolder, err := prepare(cmd, args[0], &session, &inputs, inlay.WithOutputs(wanted...))
 			if err != nil {
 				return err
 			}
 			defer s.Close()
-			values, _, err := inputs.read(cmd, s, folder, false)
+			values, _, err := inputs.read(cmd, s, inputFolder, false)
 			if err != nil {
 				return err
 			}
