@@ -90,9 +90,18 @@ func (j *generateJob) run(cmd *cobra.Command, args []string) error {
 	if j.system != "" && !j.isChat {
 		return errors.Errorf("%s has no chat template, which --system needs: put the text in the prompt", args[0])
 	}
-	switch {
-	case j.audio != "":
+	if j.audio != "" {
 		return j.transcribe()
+	}
+	if j.asJSON {
+		// The first run packs the weights, which is loading and no part of the prompt's speed.
+		for _, err := range model.Generate(cmd.Context(), generate.Request{PromptTokens: []int64{0}, MaxTokens: 1}) {
+			if err != nil {
+				return err
+			}
+		}
+	}
+	switch {
 	case j.prompt != "":
 		return j.reply(j.prompt)
 	case isTerminal(cmd.InOrStdin()):
