@@ -3,14 +3,12 @@ package generate
 import (
 	"cmp"
 	"encoding/json"
-	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 
 	"github.com/pkg/errors"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/inlay/inlay/internal/textfile"
 )
 
 const (
@@ -83,7 +81,8 @@ func readConfig(folder string) (*config, error) {
 	if !isFile(folder, tokenFile) {
 		tokenFile = modelConfig
 	}
-	err := cmp.Or(readJSON(folder, genaiConfig, &genai), readJSON(folder, modelConfig, &sizes), readJSON(folder, tokenFile, &c.tokenConfig))
+	read := func(name string, value any) error { return textfile.OptionalJSON(filepath.Join(folder, name), value) }
+	err := cmp.Or(read(genaiConfig, &genai), read(modelConfig, &sizes), read(tokenFile, &c.tokenConfig))
 	if err != nil {
 		return nil, err
 	}
@@ -112,17 +111,4 @@ func findContext(sizes map[string]any) contextLimit {
 		return findContext(text)
 	}
 	return contextLimit{math.MaxInt32, "the most that is supported"}
-}
-
-// readJSON leaves the target as it is if there is no such file.
-func readJSON(folder, name string, target any) error {
-	path := filepath.Join(folder, name)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return errors.WithMessage(cmp.Or(err, json.Unmarshal(data, target)), path)
 }

@@ -82,9 +82,9 @@ MODELS = {
     "tiny-phi3": tiny("phi3", "Phi3ForCausalLM", DECODER, **GROUPED),
     "tiny-gpt-neox": tiny("gpt_neox", "GPTNeoXForCausalLM"),
     "tiny-bloom": tiny("bloom", "BloomForCausalLM", n_layer=2, n_head=4),
-    "tiny-bart": tiny("bart", "BartForConditionalGeneration", TEXT_TO_TEXT, d_model=64, init_std=0.6, forced_bos_token_id=0,
-                      decoder_start_token_id=2, forced_eos_token_id=None, encoder_layers=2, decoder_layers=2, encoder_ffn_dim=96,
-                      decoder_ffn_dim=96, encoder_attention_heads=4, decoder_attention_heads=4),
+    "tiny-bart": tiny("bart", "BartForConditionalGeneration", TEXT_TO_TEXT, d_model=64, init_std=0.12, forced_bos_token_id=0,
+                      tie_word_embeddings=False, decoder_start_token_id=2, forced_eos_token_id=None, encoder_layers=2, decoder_layers=2,
+                      encoder_ffn_dim=96, decoder_ffn_dim=96, encoder_attention_heads=4, decoder_attention_heads=4),
 }
 MODELS |= {f"{name}-genai": replace(MODELS[name], genai=True) for name in ["tiny-qwen2", "tiny-qwen3"]}
 MODELS |= {f"{name}-uncached": replace(MODELS[name], cached=False) for name in ["tiny-qwen2", "tiny-bart"]}
@@ -136,7 +136,7 @@ def text_cases(reference: Any, source: str, folder: Path, count: int) -> Iterato
         flags = ["--prompt", prompt, "--max-tokens", str(count), "--ignore-eos"]
         yield [*flags, "--raw"], greedy(reference, count, tokenizer.encode(prompt).ids)
         if templated.chat_template:
-            chat = templated.apply_chat_template([{"role": "user", "content": prompt}], add_generation_prompt=True)
+            chat: Any = templated.apply_chat_template([{"role": "user", "content": prompt}], add_generation_prompt=True)
             yield flags, greedy(reference, count, chat["input_ids"])
 
 
