@@ -42,11 +42,15 @@ func growGroupQueryAttention(f formula, op *ops.GroupQueryAttention) {
 	}
 	q, k, v := a.heads()
 	a.locate(q.Dim(0), q.Dim(2))
-	if op.Rotary && q.Len() > 0 {
-		cos, sin := f.angles(f.In(ops.CosinesInput), f.In(ops.SinesInput), a.positions)
-		q, k = f.rotate(q, cos, sin, op.Interleaved), f.as(k.DType(), f.rotate(k, cos, sin, op.Interleaved))
+	caches := [...]cache{a.extend(0, k), a.extend(1, v)}
+	if a.appendsAtOnce(q, caches) {
+		q = a.appendAtOnce(q, k, v, caches)
+	} else {
+		q = a.appendInSteps(q, k, v, caches)
 	}
-	p := attention.Problem{Q: q, K: a.present(0, k), V: a.present(1, v), Bias: f.In(ops.ScoreBiasInput), Lengths: a.keys}
+	f.yield(1, caches[0].Tensor)
+	f.yield(2, caches[1].Tensor)
+	p := attention.Problem{Q: q, K: caches[0].Tensor, V: caches[1].Tensor, Bias: f.In(ops.ScoreBiasInput), Lengths: a.keys}
 	p.Rules = attention.Rules{Scale: scaleOrDefault(op.Scale, q), Fill: float32(math.Inf(-1)), Softcap: op.Softcap, Causal: true, Window: max(op.Window, 0)}
 	// A buffer may be far longer than what is in use, and a simulated target works through all that it is given.
 	if used, fixed := a.total.Int(); fixed {
@@ -107,36 +111,68 @@ func locateTokens(o []tile.Operand) error {
 	return nil
 }
 
-// present puts the new tokens in one of the two caches, and yields that. Zeros follow them, but a State keeps what it held there.
-func (a *groupQuery) present(cache int, tokens *tile.Tensor) *tile.Tensor {
-	g, output := a.Graph, 1+cache
-	size := a.room.Max(a.total)
-	var present *tile.Tensor
-	isState := false
-	if output < len(a.OutInfo) {
-		present, isState = a.node.Extend(pastKeyInput+cache, output)
-		size = a.node.TrueOut[output].Shape[2]
-	} else {
-		present = a.unlistedPresent(cache, size, tokens)
-	}
-	if added, _ := size.Sub(a.room).Int(); isState && added > 0 {
-		a.Must(present, dynamic.Zero(g, present, a.node.Sizes(tensor.Int32, a.room), []int{2}, []int{added}))
-	}
-	a.Must(present, dynamic.UpdateBatch(g, present, a.begin, tokens, []int{2}))
-	if !isState {
-		ragged.Fill(g, present, 2, a.end, a.node.Length(size), a.Scalar(present.DType(), 0))
-	}
-	a.yield(output, present)
-	return present
+// A cache is the present keys or values, before the new tokens are in. Zeros are to follow those, but a State keeps what it held there.
+type cache struct {
+	*tile.Tensor
+	isState bool
+	// size is its true length.
+	size ir.Dim
 }
 
-// unlistedPresent makes room for the keys or values of a node that has no output for them.
-func (a *groupQuery) unlistedPresent(cache int, size ir.Dim, tokens *tile.Tensor) *tile.Tensor {
-	shape := slices.Clone(tokens.Shape())
-	shape[2], _ = size.Int()
-	present := a.Graph.Linear("present", tokens.DType(), shape...)
-	if past := a.In(pastKeyInput + cache); past != nil {
-		a.Graph.Copy(lengths.Corner(present, past.Shape()), past)
+func (a *groupQuery) extend(which int, tokens *tile.Tensor) (c cache) {
+	if output := 1 + which; output < len(a.OutInfo) {
+		c.Tensor, c.isState = a.node.Extend(pastKeyInput+which, output)
+		c.size = a.node.TrueOut[output].Shape[2]
+		return c
 	}
-	return present
+	c.size = a.room.Max(a.total)
+	shape := slices.Clone(tokens.Shape())
+	shape[2], _ = c.size.Int()
+	c.Tensor = a.Graph.Linear("present", tokens.DType(), shape...)
+	if past := a.In(pastKeyInput + which); past != nil {
+		a.Graph.Copy(lengths.Corner(c.Tensor, past.Shape()), past)
+	}
+	return c
+}
+
+func (a *groupQuery) appendsAtOnce(q *tile.Tensor, caches [2]cache) bool {
+	inFloat32 := q.DType() == tensor.Float32 && (!a.op.Rotary || a.InType(ops.CosinesInput) == tensor.Float32)
+	// Its vertices share the caches, so none may be handed a copy.
+	inRows := !slices.ContainsFunc(caches[:], func(c cache) bool {
+		view, plain := c.Strided()
+		return !plain || view.Strides[3] != 1
+	})
+	return a.Graph.Target().IsHost() && inFloat32 && inRows && q.Len() > 0 && caches[0].isState == caches[1].isState
+}
+
+func (a *groupQuery) appendAtOnce(q, k, v *tile.Tensor, caches [2]cache) *tile.Tensor {
+	tokens := attention.Tokens{
+		Q: q, K: k, V: v, Positions: a.positions, KeyCache: caches[0].Tensor, ValueCache: caches[1].Tensor,
+		Begin: a.begin, Sizes: a.node.Sizes(tensor.Int64, a.room, caches[0].size), KeepsOld: caches[0].isState,
+	}
+	if a.op.Rotary {
+		tokens.Cos, tokens.Sin, tokens.Interleaved = a.In(ops.CosinesInput), a.In(ops.SinesInput), a.op.Interleaved
+	}
+	return attention.Append(a.Graph, tokens)
+}
+
+func (a *groupQuery) appendInSteps(q, k, v *tile.Tensor, caches [2]cache) *tile.Tensor {
+	if a.op.Rotary && q.Len() > 0 {
+		cos, sin := a.angles(a.In(ops.CosinesInput), a.In(ops.SinesInput), a.positions)
+		q, k = a.rotate(q, cos, sin, a.op.Interleaved), a.as(k.DType(), a.rotate(k, cos, sin, a.op.Interleaved))
+	}
+	a.put(caches[0], k)
+	a.put(caches[1], v)
+	return q
+}
+
+func (a *groupQuery) put(c cache, tokens *tile.Tensor) {
+	g := a.Graph
+	if added, _ := c.size.Sub(a.room).Int(); c.isState && added > 0 {
+		a.Must(c.Tensor, dynamic.Zero(g, c.Tensor, a.node.Sizes(tensor.Int32, a.room), []int{2}, []int{added}))
+	}
+	a.Must(c.Tensor, dynamic.UpdateBatch(g, c.Tensor, a.begin, tokens, []int{2}))
+	if !c.isState {
+		ragged.Fill(g, c.Tensor, 2, a.end, a.node.Length(c.size), a.Scalar(c.DType(), 0))
+	}
 }

@@ -23,14 +23,22 @@ func Rotate(g *tile.Graph, x, cos, sin *tile.Tensor, interleaved bool) *tile.Ten
 		shape := o[0].Shape
 		for i := range shape[0] * shape[1] {
 			of := func(operand int) matrix { return rowsOf(&o[operand], i/shape[1], i%shape[1], 0) }
-			y, x := of(0), of(1)
-			kernel.Rotate(&kernel.RotateArgs{Rows: shape[2], Dst: y.data, DstStride: y.stride, Src: x.data, SrcStride: x.stride,
-				Cos: of(2).row(0, pairs), Sin: of(3).row(0, pairs), Interleaved: interleaved})
-			for head := 0; head < shape[2] && 2*pairs < width; head++ {
-				copy(y.row(head, width)[2*pairs:], x.row(head, width)[2*pairs:])
-			}
+			turn := kernel.RotateArgs{Cos: of(2).row(0, pairs), Sin: of(3).row(0, pairs), Interleaved: interleaved}
+			rotate(turn, of(0), of(1), shape[2:])
 		}
 		return nil
 	}}, 3, tile.Out(out), tile.In(x).Rows(), forEachHead(cos), forEachHead(sin))
 	return out.Transpose(0, 2, 1, 3)
+}
+
+// rotate turns a token's heads, of a shape [heads, width]. It copies the elements that no angle is for.
+func rotate(turn kernel.RotateArgs, dst, src matrix, shape []int) {
+	heads, width, turned := shape[0], shape[1], 2*len(turn.Cos)
+	if turned > 0 {
+		turn.Rows, turn.Dst, turn.DstStride, turn.Src, turn.SrcStride = heads, dst.data, dst.stride, src.data, src.stride
+		kernel.Rotate(&turn)
+	}
+	for head := 0; head < heads && turned < width; head++ {
+		copy(dst.row(head, width)[turned:], src.row(head, width)[turned:])
+	}
 }
