@@ -59,7 +59,8 @@ var functions = map[string]function{
 	".find":       {positional: 1, compute: find},
 	".split":      {positional: 2, compute: split},
 
-	"|abs": {}, "|int": {}, "|float": {}, "|items": {}, "|dictsort": {}, "|reverse": {}, "|safe": {}, "|unique": {}, "|min": {}, "|max": {},
+	"|abs": {}, "|int": {}, "|float": {}, "|items": {}, "|dictsort": {}, "|reverse": {}, "|safe": {}, "|unique": {},
+	"|min": {prepare: checkListOfNumbers}, "|max": {prepare: checkListOfNumbers},
 	"|length": {shallow: true}, "|count": {shallow: true},
 	"|string": {prepare: toText}, "|lower": {prepare: toText}, "|upper": {prepare: toText}, "|capitalize": {prepare: toText},
 	"|first": {borrows: true, prepare: spread}, "|last": {borrows: true, prepare: spread}, "|list": {prepare: spread},
@@ -225,6 +226,12 @@ func checkNumbers(_ *meter, operands []jinja.Value) {
 			failf("a number is needed, not %.40s", v)
 		}
 	}
+}
+
+// checkListOfNumbers keeps strings from the library, which parses both at each comparison.
+func checkListOfNumbers(m *meter, operands []jinja.Value) {
+	spread(m, operands)
+	checkNumbers(m, operands[0].AsList().Items)
 }
 
 func checkSum(m *meter, operands []jinja.Value) {

@@ -16,8 +16,9 @@ const (
 	roomsInBudget = 128
 	// printCost allows for the spare capacity and the copies of a growing output.
 	printCost = 16
-	// slotBytes is what an element of a list counts as, and an operation.
-	slotBytes = 48
+	// slotBytes is what an element of a list counts as. An operation counts as more, so that about a million end a rendering.
+	slotBytes      = 48
+	operationBytes = 256
 	// deepestCalls is for macros, and deepestValue for lists and dictionaries. A namespace can hold itself.
 	deepestCalls = 32
 	deepestValue = 64
@@ -62,7 +63,7 @@ func (m *meter) begin(args []jinja.Value) jinja.Value {
 	if len(m.running) > deepestCalls {
 		failf("its macros call each other more than %d deep", deepestCalls)
 	}
-	m.spend(slotBytes)
+	m.spend(operationBytes)
 	var walked extent
 	for i, operand := range operands {
 		if i > 0 || !f.shallow {

@@ -37,9 +37,11 @@ type rewriter struct {
 	aliases map[string]string
 }
 
+// statement has text on both sides, which it trims away. The library searches from each tag for the nearest text.
 func statement(format string, args ...any) string {
-	return "{% " + fmt.Sprintf(format, args...) + " %}"
+	return " {%- " + fmt.Sprintf(format, args...) + " -%} "
 }
+
 func output(expression string) string { return "{{ " + expression + " }}" }
 func assignment(name, value string) string {
 	return statement("set %s = %s", name, operation("set", "$0", value))
