@@ -12,7 +12,7 @@ import (
 	"github.com/inlay/inlay/tensor"
 )
 
-// A blockPacker packs the weights of each MatMulNBits that may multiply in integers.
+// A blockPacker packs the weights of MatMulNBits.
 type blockPacker struct {
 	*packer
 	byKey map[matrixKey]packedBlocks
@@ -66,11 +66,10 @@ func storedBlocks(f kernel.BlockFormat, codes, scales, zeros *ir.Value) (kernel.
 	return m, knownType && m.Codes != nil && m.Scales != nil && wholeZeros && f.Bits >= 4 && f.BlockSize <= kernel.LargestPackedBlock
 }
 
-// integerWeights returns the matrix of a MatMulNBits that may round its activations to 8 bits.
-func integerWeights(n *ir.Node) (kernel.StoredBlocks, bool) {
-	const int8Accuracy = 4
+// productWeights returns the matrix of a MatMulNBits, if it can be packed.
+func productWeights(n *ir.Node) (kernel.StoredBlocks, bool) {
 	op, ok := opOf[*ops.MatMulNBits](n)
-	if !ok || op.AccuracyLevel != int8Accuracy || !described(n) || n.Input(ops.NBitsGroups) != nil {
+	if !ok || !described(n) || n.Input(ops.NBitsGroups) != nil {
 		return kernel.StoredBlocks{}, false
 	}
 	format := kernel.BlockFormat{K: op.K, N: op.N, Bits: op.Bits, BlockSize: op.BlockSize}
@@ -79,7 +78,7 @@ func integerWeights(n *ir.Node) (kernel.StoredBlocks, bool) {
 
 // find leaves out a matrix that would take far more memory than the file, as one of few columns does.
 func (p *blockPacker) find(n *ir.Node) {
-	stored, ok := integerWeights(n)
+	stored, ok := productWeights(n)
 	if !ok {
 		return
 	}
@@ -119,7 +118,7 @@ func (p *blockPacker) packed(e *editor, codes *ir.Value, stored kernel.StoredBlo
 }
 
 func (p *blockPacker) rewriteProduct(e *editor, n *ir.Node) bool {
-	stored, ok := integerWeights(n)
+	stored, ok := productWeights(n)
 	if !ok {
 		return false
 	}
@@ -131,7 +130,9 @@ func (p *blockPacker) rewriteProduct(e *editor, n *ir.Node) bool {
 	if bias != nil {
 		bias = e.reshape(n, bias, stored.N)
 	}
-	return e.become(n, n, &forms.PackedMatMul{Weights: packing}, n.Inputs[0], weights, bias)
+	const int8Accuracy = 4
+	op := &forms.PackedMatMul{Weights: packing, InIntegers: n.Op.(*ops.MatMulNBits).AccuracyLevel == int8Accuracy}
+	return e.become(n, n, op, n.Inputs[0], weights, bias)
 }
 
 // rewriteGather has a lookup of embeddings read the matrix of the product that they are tied to.
@@ -164,10 +165,11 @@ func fuseGate(e *editor, n *ir.Node) bool {
 			continue
 		}
 		a, b := gateOp.Weights, upOp.Weights
-		if len(up.Inputs) > 2 || upOp.Activation.Name != "" || a.N != b.N || a.Bits != b.Bits || a.BlockSize != b.BlockSize {
+		sharesRows := gateOp.InIntegers == upOp.InIntegers && a.Bits == b.Bits && a.BlockSize == b.BlockSize
+		if !sharesRows || a.N != b.N || len(up.Inputs) > 2 || upOp.Activation.Name != "" {
 			continue
 		}
-		gated := &forms.PackedMatMul{Weights: a, Up: b, Activation: gateOp.Activation}
+		gated := &forms.PackedMatMul{Weights: a, Up: b, InIntegers: gateOp.InIntegers, Activation: gateOp.Activation}
 		return e.become(n, gate, gated, gate.Inputs[0], gate.Inputs[1], gate.Input(forms.BiasInput), gate.Input(forms.ResidualInput), up.Inputs[1])
 	}
 	return false

@@ -25,7 +25,7 @@ type blockFormat struct {
 
 var blockFormats = []blockFormat{
 	{tensor.Float32, 4, 32, 4, false}, {tensor.Float32, 4, 128, 4, true}, {tensor.Float32, 8, 16, 4, true},
-	{tensor.Float16, 4, 64, 4, true}, {tensor.BFloat16, 8, 256, 4, false},
+	{tensor.Float32, 4, 64, 0, true}, {tensor.Float16, 8, 32, 1, false}, {tensor.Float16, 4, 64, 4, true}, {tensor.BFloat16, 8, 256, 4, false},
 }
 
 type blockModel struct {
@@ -85,12 +85,12 @@ func someIds(batch, length int) inlay.Values {
 	return inlay.Values{"ids": o.Tabulate(tensor.Int32, o.Dims(batch, length), id)}
 }
 
-func TestIntegerBlockProductsAreNearFloatOnes(t *testing.T) {
+func TestPackedProductsAreNearPlainOnes(t *testing.T) {
 	for _, f := range blockFormats {
-		integers, floats := open(t, blockDecoder(f), inlay.WithThreads(3)), open(t, blockDecoder(f), inlay.WithoutPasses("pack"))
+		packed, plain := open(t, blockDecoder(f), inlay.WithThreads(3)), open(t, blockDecoder(f), inlay.WithoutPasses("pack"))
 		unfused := open(t, blockDecoder(f), inlay.WithThreads(1), inlay.WithoutPasses("fuse", "inplace"))
 		for _, ids := range []inlay.Values{someIds(1, 1), someIds(1, 7), someIds(3, 50), someIds(1, 0)} {
-			got, want := run(t, integers, ids), run(t, floats, ids)
+			got, want := run(t, packed, ids), run(t, plain, ids)
 			require.NoError(t, compare.Values(got["embedded"], want["embedded"], compare.Tolerance{}), f)
 			require.NoError(t, compare.Values(got["logits"], want["logits"], compare.Tolerance{Absolute: 0.04, Scaled: true}), f)
 			require.NoError(t, compare.Values(got["logits"], run(t, unfused, ids)["logits"], compare.Tolerance{Absolute: 0.01, Scaled: true}), f)
@@ -115,7 +115,11 @@ func TestOnlyAccuracyLevelFourRoundsActivations(t *testing.T) {
 	requireClose(t, floats, run(t, open(t, blockDecoder(f), inlay.WithTiles(7)), someIds(1, 3))["logits"])
 	for f.level = range 5 {
 		got := run(t, open(t, blockDecoder(f)), someIds(1, 3))["logits"]
-		require.Equal(t, f.level == 4, compare.Values(got, floats, compare.Tolerance{}) != nil, f.level)
+		if f.level < 4 {
+			requireClose(t, floats, got, f.level)
+		} else {
+			require.Error(t, compare.Values(got, floats, compare.Tolerance{Absolute: 1e-3, Scaled: true}))
+		}
 	}
 }
 

@@ -16,12 +16,14 @@ import (
 // UpInput is the second matrix of a PackedMatMul.
 const UpInput = ResidualInput + 1
 
-// PackedMatMul is a MatMulNBits that multiplies in integers, with an epilogue. If it has a second matrix,
+// PackedMatMul is a MatMulNBits with an epilogue. If it has a second matrix,
 // the result is multiplied by the product with that, as in the gated layers of a language model.
 type PackedMatMul struct {
 	hasEpilogue
 	Weights, Up kernel.BlockPacking
-	Activation  pointwise.Activation
+	// InIntegers has the first operand rounded to 8 bits.
+	InIntegers bool
+	Activation pointwise.Activation
 }
 
 func (*PackedMatMul) Type() ir.OpType { return private("PackedMatMul") }

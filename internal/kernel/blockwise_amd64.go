@@ -5,8 +5,11 @@ package kernel
 import "math"
 
 // A tile is two vectors wide.
-func blockPanelWidth() int { return 2 * widestLanes() }
-func blockTileRows() int   { return widestLanes() / 2 }
+func blockPanelWidth() int   { return 2 * widestLanes() }
+func blockTileRows(bool) int { return widestLanes() / 2 }
+
+// floatRunLength keeps the chains of sums short, so that for a single row the processor can overlap them.
+func floatRunLength(blockSize int) int { return min(blockSize, 32) }
 
 func planRuns(f *BlockFormat) runPlan {
 	// Without VNNI, the products of 4-bit codes are summed in halves of words, which hold this many.
@@ -21,9 +24,12 @@ func planRuns(f *BlockFormat) runPlan {
 }
 
 func blockTile(t *blockTileArgs, p *BlockPacking) {
-	if useSIMD && p.Width == blockPanelWidth() {
-		blockTileSIMD(t)
-	} else {
+	switch {
+	case !useSIMD || p.Width != blockPanelWidth():
 		blockTilePlain(t, p)
+	case t.inIntegers:
+		integerBlockTileSIMD(t)
+	default:
+		floatBlockTileSIMD(t)
 	}
 }

@@ -6,8 +6,10 @@ import "math"
 
 func blockPanelWidth() int { return Panel }
 
-func blockTileRows() int {
-	if useDotProduct {
+func floatRunLength(blockSize int) int { return blockSize }
+
+func blockTileRows(inIntegers bool) int {
+	if useDotProduct || !inIntegers {
 		return 4
 	}
 	return 2
@@ -25,6 +27,8 @@ func blockTile(t *blockTileArgs, p *BlockPacking) {
 	switch {
 	case !useSIMD:
 		blockTilePlain(t, p)
+	case !t.inIntegers:
+		floatBlockTileSIMD(t)
 	case useDotProduct:
 		dottedBlockTileSIMD(t)
 	default:

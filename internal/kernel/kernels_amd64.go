@@ -710,13 +710,19 @@ func decodeColumnSIMD(p *blockColumnsArgs)
 func roundBlocksSIMD(p *roundBlocksArgs)
 
 //go:noescape
-func blockTileAVX2(p *blockTileArgs)
+func integerBlockTileAVX2(p *blockTileArgs)
 
 //go:noescape
-func blockTileAVX512(p *blockTileArgs)
+func integerBlockTileAVX512(p *blockTileArgs)
 
 //go:noescape
-func blockTileVNNI(p *blockTileArgs)
+func integerBlockTileVNNI(p *blockTileArgs)
+
+//go:noescape
+func floatBlockTileAVX2(p *blockTileArgs)
+
+//go:noescape
+func floatBlockTileAVX512(p *blockTileArgs)
 
 //go:noescape
 func roundFloatsSIMD(dst *float32, src *float32, n int)
@@ -1259,13 +1265,22 @@ func quantizeFloatsSIMD(p *codeArgs, dst *byte, src *float32, n int, scale float
 	}
 }
 
-func blockTileSIMD(p *blockTileArgs) {
+func integerBlockTileSIMD(p *blockTileArgs) {
 	switch {
 	case useVNNI:
-		blockTileVNNI(p)
+		integerBlockTileVNNI(p)
 	case useAVX512:
-		blockTileAVX512(p)
+		integerBlockTileAVX512(p)
 	default:
-		blockTileAVX2(p)
+		integerBlockTileAVX2(p)
+	}
+}
+
+func floatBlockTileSIMD(p *blockTileArgs) {
+	switch {
+	case useAVX512:
+		floatBlockTileAVX512(p)
+	default:
+		floatBlockTileAVX2(p)
 	}
 }

@@ -497,6 +497,9 @@ func dottedBlockTileSIMD(p *blockTileArgs)
 func multipliedBlockTileSIMD(p *blockTileArgs)
 
 //go:noescape
+func floatBlockTileSIMD(p *blockTileArgs)
+
+//go:noescape
 func roundFloatsSIMD(dst, src *float32, n int)
 
 //go:noescape

@@ -38385,10 +38385,10 @@ TEXT ·dottedBlockTileSIMD(SB), NOSPLIT, $0-8
 	MOVD (blockTileArgs_bits)(R0), R1
 	CMP $4, R1
 	BNE skip1
-	FMOVQ 1216(R26), F31
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $1, R1
 	BNE skip2
+	FMOVQ 1216(R26), F31
 	VMOVI $0, V20.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F20, 0(R4)
@@ -38433,8 +38433,8 @@ step4:
 	VUSHR $4, V21.B16, V24.B16
 	WORD $0x4f96e2e3 // sdot v3.4s, v23.16b, v22.4b[0]
 	WORD $0x4fb6e303 // sdot v3.4s, v24.16b, v22.4b[1]
-	ADD $64, R2
 	ADD $8, R9
+	ADD $64, R2
 	SUBS $8, R7
 	BGT step4
 	MOVBU (blockTileArgs_hasZeros)(R0), R1
@@ -38517,6 +38517,7 @@ skip2:
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $2, R1
 	BNE skip9
+	FMOVQ 1216(R26), F31
 	VMOVI $0, V26.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F26, 0(R4)
@@ -38582,9 +38583,9 @@ step11:
 	WORD $0x4f96e2a7 // sdot v7.4s, v21.16b, v22.4b[0]
 	WORD $0x4fbde323 // sdot v3.4s, v25.16b, v29.4b[1]
 	WORD $0x4fb6e327 // sdot v7.4s, v25.16b, v22.4b[1]
-	ADD $64, R2
 	ADD $8, R9
 	ADD $8, R10
+	ADD $64, R2
 	SUBS $8, R7
 	BGT step11
 	MOVBU (blockTileArgs_hasZeros)(R0), R1
@@ -38698,6 +38699,7 @@ skip9:
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $3, R1
 	BNE skip16
+	FMOVQ 1216(R26), F31
 	VMOVI $0, V23.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F23, 0(R4)
@@ -38784,10 +38786,10 @@ step18:
 	WORD $0x4fb8e323 // sdot v3.4s, v25.16b, v24.4b[1]
 	WORD $0x4fbae327 // sdot v7.4s, v25.16b, v26.4b[1]
 	WORD $0x4fbbe32b // sdot v11.4s, v25.16b, v27.4b[1]
-	ADD $64, R2
 	ADD $8, R9
 	ADD $8, R10
 	ADD $8, R11
+	ADD $64, R2
 	SUBS $8, R7
 	BGT step18
 	MOVBU (blockTileArgs_hasZeros)(R0), R1
@@ -38932,6 +38934,7 @@ skip16:
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $4, R1
 	BNE skip23
+	FMOVQ 1216(R26), F31
 	VMOVI $0, V24.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F24, 0(R4)
@@ -39039,11 +39042,11 @@ step25:
 	WORD $0x4fb5e3a7 // sdot v7.4s, v29.16b, v21.4b[1]
 	WORD $0x4fb4e3ab // sdot v11.4s, v29.16b, v20.4b[1]
 	WORD $0x4fb9e3af // sdot v15.4s, v29.16b, v25.4b[1]
-	ADD $64, R2
 	ADD $8, R9
 	ADD $8, R10
 	ADD $8, R11
 	ADD $8, R12
+	ADD $64, R2
 	SUBS $8, R7
 	BGT step25
 	MOVBU (blockTileArgs_hasZeros)(R0), R1
@@ -39221,10 +39224,10 @@ skip1:
 	MOVD (blockTileArgs_bits)(R0), R1
 	CMP $8, R1
 	BNE skip30
-	FMOVQ 1312(R26), F31
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $1, R1
 	BNE skip31
+	FMOVQ 1312(R26), F31
 	VMOVI $0, V22.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F22, 0(R4)
@@ -39274,8 +39277,8 @@ step33:
 	VEOR V31.B16, V21.B16, V27.B16
 	WORD $0x4f9ee2e3 // sdot v3.4s, v23.16b, v30.4b[0]
 	WORD $0x4fbee363 // sdot v3.4s, v27.16b, v30.4b[1]
-	ADD $128, R2
 	ADD $8, R9
+	ADD $128, R2
 	SUBS $8, R7
 	BGT step33
 	MOVBU (blockTileArgs_hasZeros)(R0), R1
@@ -39358,6 +39361,7 @@ skip31:
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $2, R1
 	BNE skip38
+	FMOVQ 1312(R26), F31
 	VMOVI $0, V29.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F29, 0(R4)
@@ -39428,9 +39432,9 @@ step40:
 	WORD $0x4f97e307 // sdot v7.4s, v24.16b, v23.4b[0]
 	WORD $0x4fbce3c3 // sdot v3.4s, v30.16b, v28.4b[1]
 	WORD $0x4fb7e3c7 // sdot v7.4s, v30.16b, v23.4b[1]
-	ADD $128, R2
 	ADD $8, R9
 	ADD $8, R10
+	ADD $128, R2
 	SUBS $8, R7
 	BGT step40
 	MOVBU (blockTileArgs_hasZeros)(R0), R1
@@ -39544,6 +39548,7 @@ skip38:
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $3, R1
 	BNE skip45
+	FMOVQ 1312(R26), F31
 	VMOVI $0, V22.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F22, 0(R4)
@@ -39635,10 +39640,10 @@ step47:
 	WORD $0x4fbae2e3 // sdot v3.4s, v23.16b, v26.4b[1]
 	WORD $0x4fbbe2e7 // sdot v7.4s, v23.16b, v27.4b[1]
 	WORD $0x4fb4e2eb // sdot v11.4s, v23.16b, v20.4b[1]
-	ADD $128, R2
 	ADD $8, R9
 	ADD $8, R10
 	ADD $8, R11
+	ADD $128, R2
 	SUBS $8, R7
 	BGT step47
 	MOVBU (blockTileArgs_hasZeros)(R0), R1
@@ -39783,6 +39788,7 @@ skip45:
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $4, R1
 	BNE skip52
+	FMOVQ 1312(R26), F31
 	VMOVI $0, V26.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F26, 0(R4)
@@ -39895,11 +39901,11 @@ step54:
 	WORD $0x4fb5e347 // sdot v7.4s, v26.16b, v21.4b[1]
 	WORD $0x4fb8e34b // sdot v11.4s, v26.16b, v24.4b[1]
 	WORD $0x4fb4e34f // sdot v15.4s, v26.16b, v20.4b[1]
-	ADD $128, R2
 	ADD $8, R9
 	ADD $8, R10
 	ADD $8, R11
 	ADD $8, R12
+	ADD $128, R2
 	SUBS $8, R7
 	BGT step54
 	MOVBU (blockTileArgs_hasZeros)(R0), R1
@@ -40087,10 +40093,10 @@ TEXT ·multipliedBlockTileSIMD(SB), NOSPLIT, $0-8
 	MOVD (blockTileArgs_bits)(R0), R1
 	CMP $4, R1
 	BNE skip1
-	FMOVQ 1216(R26), F31
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $1, R1
 	BNE skip2
+	FMOVQ 1216(R26), F31
 	VMOVI $0, V20.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F20, 0(R4)
@@ -40158,8 +40164,8 @@ step4:
 	WORD $0x4e3782b9 // smlal2 v25.8h, v21.16b, v23.16b
 	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
 	WORD $0x4e606b27 // sadalp v7.4s, v25.8h
-	ADD $64, R2
 	ADD $8, R9
+	ADD $64, R2
 	SUBS $8, R7
 	BGT step4
 	VADDP V1.S4, V0.S4, V0.S4
@@ -40246,6 +40252,7 @@ skip2:
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $2, R1
 	BNE skip9
+	FMOVQ 1216(R26), F31
 	VMOVI $0, V27.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F27, 0(R4)
@@ -40357,9 +40364,9 @@ step11:
 	WORD $0x4e606b67 // sadalp v7.4s, v27.8h
 	WORD $0x4e606a8e // sadalp v14.4s, v20.8h
 	WORD $0x4e606acf // sadalp v15.4s, v22.8h
-	ADD $64, R2
 	ADD $8, R9
 	ADD $8, R10
+	ADD $64, R2
 	SUBS $8, R7
 	BGT step11
 	VADDP V1.S4, V0.S4, V0.S4
@@ -40483,10 +40490,10 @@ skip1:
 	MOVD (blockTileArgs_bits)(R0), R1
 	CMP $8, R1
 	BNE skip16
-	FMOVQ 1312(R26), F31
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $1, R1
 	BNE skip17
+	FMOVQ 1312(R26), F31
 	VMOVI $0, V21.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F21, 0(R4)
@@ -40559,8 +40566,8 @@ step19:
 	WORD $0x4e3483d7 // smlal2 v23.8h, v30.16b, v20.16b
 	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
 	WORD $0x4e606ae7 // sadalp v7.4s, v23.8h
-	ADD $128, R2
 	ADD $8, R9
+	ADD $128, R2
 	SUBS $8, R7
 	BGT step19
 	VADDP V1.S4, V0.S4, V0.S4
@@ -40647,6 +40654,7 @@ skip17:
 	MOVD (blockTileArgs_rows)(R0), R1
 	CMP $2, R1
 	BNE skip24
+	FMOVQ 1312(R26), F31
 	VMOVI $0, V25.B16
 	MOVD (blockTileArgs_sums)(R0), R4
 	FMOVQ F25, 0(R4)
@@ -40763,9 +40771,9 @@ step26:
 	WORD $0x4e606b07 // sadalp v7.4s, v24.8h
 	WORD $0x4e606aee // sadalp v14.4s, v23.8h
 	WORD $0x4e606b2f // sadalp v15.4s, v25.8h
-	ADD $128, R2
 	ADD $8, R9
 	ADD $8, R10
+	ADD $128, R2
 	SUBS $8, R7
 	BGT step26
 	VADDP V1.S4, V0.S4, V0.S4
@@ -40888,6 +40896,2828 @@ skip24:
 skip16:
 	RET
 
+// func floatBlockTileSIMD(p *blockTileArgs)
+TEXT ·floatBlockTileSIMD(SB), NOSPLIT, $0-8
+	MOVD $pool<>(SB), R26
+	MOVD p+0(FP), R0
+	MOVD (blockTileArgs_panel)(R0), R2
+	MOVD (blockTileArgs_a)(R0), R9
+	MOVD (blockTileArgs_aStride)(R0), R1
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD (blockTileArgs_bits)(R0), R1
+	CMP $4, R1
+	BNE skip1
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $1, R1
+	BNE skip2
+	FMOVQ 1328(R26), F31
+	VMOVI $0, V20.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F20, 0(R4)
+	FMOVQ F20, 16(R4)
+	FMOVQ F20, 32(R4)
+	FMOVQ F20, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat3:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	FMOVQ 1344(R26), F16
+	VMOVI $0, V0.B16
+	FMOVQ 1344(R26), F17
+	VMOVI $0, V1.B16
+	FMOVQ 1344(R26), F18
+	VMOVI $0, V2.B16
+	FMOVQ 1344(R26), F19
+	VMOVI $0, V3.B16
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip4
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F21
+	WORD $0x0f08a6b6 // sxtl v22.8h, v21.8b
+	WORD $0x4f08a6b7 // sxtl2 v23.8h, v21.16b
+	WORD $0x0e761210 // saddw v16.4s, v16.4s, v22.4h
+	WORD $0x4e761231 // saddw2 v17.4s, v17.4s, v22.8h
+	WORD $0x0e771252 // saddw v18.4s, v18.4s, v23.4h
+	WORD $0x4e771273 // saddw2 v19.4s, v19.4s, v23.8h
+
+skip4:
+
+step5:
+	PRFM 2048(R2), PLDL1KEEP
+	FMOVQ 0(R9), F24
+	FMOVQ 0(R2), F25
+	FMOVQ 16(R2), F26
+	VAND V31.B16, V25.B16, V27.B16
+	VAND V31.B16, V26.B16, V28.B16
+	VSUB V16.S4, V27.S4, V27.S4
+	VSUB V17.S4, V28.S4, V28.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4f981360 // fmla v0.4s, v27.4s, v24.s[0]
+	WORD $0x4f981381 // fmla v1.4s, v28.4s, v24.s[0]
+	VUSHR $4, V25.S4, V29.S4
+	VUSHR $4, V26.S4, V30.S4
+	VAND V31.B16, V29.B16, V20.B16
+	VAND V31.B16, V30.B16, V21.B16
+	VSUB V16.S4, V20.S4, V20.S4
+	VSUB V17.S4, V21.S4, V21.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb81280 // fmla v0.4s, v20.4s, v24.s[1]
+	WORD $0x4fb812a1 // fmla v1.4s, v21.4s, v24.s[1]
+	VUSHR $8, V25.S4, V22.S4
+	VUSHR $8, V26.S4, V23.S4
+	VAND V31.B16, V22.B16, V27.B16
+	VAND V31.B16, V23.B16, V28.B16
+	VSUB V16.S4, V27.S4, V27.S4
+	VSUB V17.S4, V28.S4, V28.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4f981b60 // fmla v0.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b81 // fmla v1.4s, v28.4s, v24.s[2]
+	VUSHR $12, V25.S4, V29.S4
+	VUSHR $12, V26.S4, V30.S4
+	VAND V31.B16, V29.B16, V20.B16
+	VAND V31.B16, V30.B16, V21.B16
+	VSUB V16.S4, V20.S4, V20.S4
+	VSUB V17.S4, V21.S4, V21.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb81a80 // fmla v0.4s, v20.4s, v24.s[3]
+	WORD $0x4fb81aa1 // fmla v1.4s, v21.4s, v24.s[3]
+	FMOVQ 32(R2), F22
+	FMOVQ 48(R2), F23
+	VAND V31.B16, V22.B16, V27.B16
+	VAND V31.B16, V23.B16, V28.B16
+	VSUB V18.S4, V27.S4, V27.S4
+	VSUB V19.S4, V28.S4, V28.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4f981362 // fmla v2.4s, v27.4s, v24.s[0]
+	WORD $0x4f981383 // fmla v3.4s, v28.4s, v24.s[0]
+	VUSHR $4, V22.S4, V25.S4
+	VUSHR $4, V23.S4, V26.S4
+	VAND V31.B16, V25.B16, V29.B16
+	VAND V31.B16, V26.B16, V30.B16
+	VSUB V18.S4, V29.S4, V29.S4
+	VSUB V19.S4, V30.S4, V30.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4fb813a2 // fmla v2.4s, v29.4s, v24.s[1]
+	WORD $0x4fb813c3 // fmla v3.4s, v30.4s, v24.s[1]
+	VUSHR $8, V22.S4, V20.S4
+	VUSHR $8, V23.S4, V21.S4
+	VAND V31.B16, V20.B16, V27.B16
+	VAND V31.B16, V21.B16, V28.B16
+	VSUB V18.S4, V27.S4, V27.S4
+	VSUB V19.S4, V28.S4, V28.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4f981b62 // fmla v2.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b83 // fmla v3.4s, v28.4s, v24.s[2]
+	VUSHR $12, V22.S4, V25.S4
+	VUSHR $12, V23.S4, V26.S4
+	VAND V31.B16, V25.B16, V29.B16
+	VAND V31.B16, V26.B16, V30.B16
+	VSUB V18.S4, V29.S4, V29.S4
+	VSUB V19.S4, V30.S4, V30.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4fb81ba2 // fmla v2.4s, v29.4s, v24.s[3]
+	WORD $0x4fb81bc3 // fmla v3.4s, v30.4s, v24.s[3]
+	FMOVQ 16(R9), F20
+	FMOVQ 0(R2), F21
+	FMOVQ 16(R2), F27
+	VUSHR $16, V21.S4, V28.S4
+	VUSHR $16, V27.S4, V22.S4
+	VAND V31.B16, V28.B16, V23.B16
+	VAND V31.B16, V22.B16, V25.B16
+	VSUB V16.S4, V23.S4, V23.S4
+	VSUB V17.S4, V25.S4, V25.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4f9412e0 // fmla v0.4s, v23.4s, v20.s[0]
+	WORD $0x4f941321 // fmla v1.4s, v25.4s, v20.s[0]
+	VUSHR $20, V21.S4, V26.S4
+	VUSHR $20, V27.S4, V29.S4
+	VAND V31.B16, V26.B16, V24.B16
+	VAND V31.B16, V29.B16, V30.B16
+	VSUB V16.S4, V24.S4, V24.S4
+	VSUB V17.S4, V30.S4, V30.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4fb41300 // fmla v0.4s, v24.4s, v20.s[1]
+	WORD $0x4fb413c1 // fmla v1.4s, v30.4s, v20.s[1]
+	VUSHR $24, V21.S4, V28.S4
+	VUSHR $24, V27.S4, V22.S4
+	VAND V31.B16, V28.B16, V23.B16
+	VAND V31.B16, V22.B16, V25.B16
+	VSUB V16.S4, V23.S4, V23.S4
+	VSUB V17.S4, V25.S4, V25.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4f941ae0 // fmla v0.4s, v23.4s, v20.s[2]
+	WORD $0x4f941b21 // fmla v1.4s, v25.4s, v20.s[2]
+	VUSHR $28, V21.S4, V26.S4
+	VUSHR $28, V27.S4, V29.S4
+	VAND V31.B16, V26.B16, V24.B16
+	VAND V31.B16, V29.B16, V30.B16
+	VSUB V16.S4, V24.S4, V24.S4
+	VSUB V17.S4, V30.S4, V30.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4fb41b00 // fmla v0.4s, v24.4s, v20.s[3]
+	WORD $0x4fb41bc1 // fmla v1.4s, v30.4s, v20.s[3]
+	FMOVQ 32(R2), F28
+	FMOVQ 48(R2), F22
+	VUSHR $16, V28.S4, V23.S4
+	VUSHR $16, V22.S4, V25.S4
+	VAND V31.B16, V23.B16, V21.B16
+	VAND V31.B16, V25.B16, V27.B16
+	VSUB V18.S4, V21.S4, V21.S4
+	VSUB V19.S4, V27.S4, V27.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f9412a2 // fmla v2.4s, v21.4s, v20.s[0]
+	WORD $0x4f941363 // fmla v3.4s, v27.4s, v20.s[0]
+	VUSHR $20, V28.S4, V26.S4
+	VUSHR $20, V22.S4, V29.S4
+	VAND V31.B16, V26.B16, V24.B16
+	VAND V31.B16, V29.B16, V30.B16
+	VSUB V18.S4, V24.S4, V24.S4
+	VSUB V19.S4, V30.S4, V30.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4fb41302 // fmla v2.4s, v24.4s, v20.s[1]
+	WORD $0x4fb413c3 // fmla v3.4s, v30.4s, v20.s[1]
+	VUSHR $24, V28.S4, V23.S4
+	VUSHR $24, V22.S4, V25.S4
+	VAND V31.B16, V23.B16, V21.B16
+	VAND V31.B16, V25.B16, V27.B16
+	VSUB V18.S4, V21.S4, V21.S4
+	VSUB V19.S4, V27.S4, V27.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f941aa2 // fmla v2.4s, v21.4s, v20.s[2]
+	WORD $0x4f941b63 // fmla v3.4s, v27.4s, v20.s[2]
+	VUSHR $28, V28.S4, V26.S4
+	VUSHR $28, V22.S4, V29.S4
+	VAND V31.B16, V26.B16, V24.B16
+	VAND V31.B16, V29.B16, V30.B16
+	VSUB V18.S4, V24.S4, V24.S4
+	VSUB V19.S4, V30.S4, V30.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4fb41b02 // fmla v2.4s, v24.4s, v20.s[3]
+	WORD $0x4fb41bc3 // fmla v3.4s, v30.4s, v20.s[3]
+	ADD $32, R9
+	ADD $64, R2
+	SUBS $8, R7
+	BGT step5
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip7
+	FMOVD 0(R3), F23
+	WORD $0x2e613af0 // shll v16.4s, v23.4h, #16
+	FMOVD 8(R3), F25
+	WORD $0x2e613b31 // shll v17.4s, v25.4h, #16
+	FMOVD 16(R3), F21
+	WORD $0x2e613ab2 // shll v18.4s, v21.4h, #16
+	FMOVD 24(R3), F27
+	WORD $0x2e613b73 // shll v19.4s, v27.4h, #16
+	B loaded6
+
+skip7:
+	CMP $1, R1
+	BNE skip8
+	FMOVD 0(R3), F28
+	WORD $0x0e217b90 // fcvtl v16.4s, v28.4h
+	FMOVD 8(R3), F22
+	WORD $0x0e217ad1 // fcvtl v17.4s, v22.4h
+	FMOVD 16(R3), F26
+	WORD $0x0e217b52 // fcvtl v18.4s, v26.4h
+	FMOVD 24(R3), F29
+	WORD $0x0e217bb3 // fcvtl v19.4s, v29.4h
+	B loaded6
+
+skip8:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded6:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ 0(R4), F24
+	VFMLA V16.S4, V0.S4, V24.S4
+	FMOVQ F24, 0(R4)
+	FMOVQ 16(R4), F20
+	VFMLA V17.S4, V1.S4, V20.S4
+	FMOVQ F20, 16(R4)
+	FMOVQ 32(R4), F30
+	VFMLA V18.S4, V2.S4, V30.S4
+	FMOVQ F30, 32(R4)
+	FMOVQ 48(R4), F23
+	VFMLA V19.S4, V3.S4, V23.S4
+	FMOVQ F23, 48(R4)
+	SUBS $1, R8
+	BGT repeat3
+	RET
+
+skip2:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $2, R1
+	BNE skip9
+	FMOVQ 1328(R26), F31
+	VMOVI $0, V25.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F25, 0(R4)
+	FMOVQ F25, 16(R4)
+	FMOVQ F25, 32(R4)
+	FMOVQ F25, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F25, 0(R4)
+	FMOVQ F25, 16(R4)
+	FMOVQ F25, 32(R4)
+	FMOVQ F25, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat10:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	FMOVQ 1344(R26), F16
+	VMOVI $0, V0.B16
+	VMOVI $0, V4.B16
+	FMOVQ 1344(R26), F17
+	VMOVI $0, V1.B16
+	VMOVI $0, V5.B16
+	FMOVQ 1344(R26), F18
+	VMOVI $0, V2.B16
+	VMOVI $0, V6.B16
+	FMOVQ 1344(R26), F19
+	VMOVI $0, V3.B16
+	VMOVI $0, V7.B16
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip11
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F21
+	WORD $0x0f08a6bb // sxtl v27.8h, v21.8b
+	WORD $0x4f08a6bc // sxtl2 v28.8h, v21.16b
+	WORD $0x0e7b1210 // saddw v16.4s, v16.4s, v27.4h
+	WORD $0x4e7b1231 // saddw2 v17.4s, v17.4s, v27.8h
+	WORD $0x0e7c1252 // saddw v18.4s, v18.4s, v28.4h
+	WORD $0x4e7c1273 // saddw2 v19.4s, v19.4s, v28.8h
+
+skip11:
+
+step12:
+	PRFM 2048(R2), PLDL1KEEP
+	FMOVQ 0(R9), F22
+	FMOVQ 0(R10), F26
+	FMOVQ 0(R2), F29
+	FMOVQ 16(R2), F24
+	VAND V31.B16, V29.B16, V20.B16
+	VAND V31.B16, V24.B16, V30.B16
+	VSUB V16.S4, V20.S4, V20.S4
+	VSUB V17.S4, V30.S4, V30.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4f961280 // fmla v0.4s, v20.4s, v22.s[0]
+	WORD $0x4f9613c1 // fmla v1.4s, v30.4s, v22.s[0]
+	WORD $0x4f9a1284 // fmla v4.4s, v20.4s, v26.s[0]
+	WORD $0x4f9a13c5 // fmla v5.4s, v30.4s, v26.s[0]
+	VUSHR $4, V29.S4, V23.S4
+	VUSHR $4, V24.S4, V25.S4
+	VAND V31.B16, V23.B16, V21.B16
+	VAND V31.B16, V25.B16, V27.B16
+	VSUB V16.S4, V21.S4, V21.S4
+	VSUB V17.S4, V27.S4, V27.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4fb612a0 // fmla v0.4s, v21.4s, v22.s[1]
+	WORD $0x4fb61361 // fmla v1.4s, v27.4s, v22.s[1]
+	WORD $0x4fba12a4 // fmla v4.4s, v21.4s, v26.s[1]
+	WORD $0x4fba1365 // fmla v5.4s, v27.4s, v26.s[1]
+	VUSHR $8, V29.S4, V28.S4
+	VUSHR $8, V24.S4, V20.S4
+	VAND V31.B16, V28.B16, V30.B16
+	VAND V31.B16, V20.B16, V23.B16
+	VSUB V16.S4, V30.S4, V30.S4
+	VSUB V17.S4, V23.S4, V23.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f961bc0 // fmla v0.4s, v30.4s, v22.s[2]
+	WORD $0x4f961ae1 // fmla v1.4s, v23.4s, v22.s[2]
+	WORD $0x4f9a1bc4 // fmla v4.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1ae5 // fmla v5.4s, v23.4s, v26.s[2]
+	VUSHR $12, V29.S4, V25.S4
+	VUSHR $12, V24.S4, V21.S4
+	VAND V31.B16, V25.B16, V27.B16
+	VAND V31.B16, V21.B16, V28.B16
+	VSUB V16.S4, V27.S4, V27.S4
+	VSUB V17.S4, V28.S4, V28.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4fb61b60 // fmla v0.4s, v27.4s, v22.s[3]
+	WORD $0x4fb61b81 // fmla v1.4s, v28.4s, v22.s[3]
+	WORD $0x4fba1b64 // fmla v4.4s, v27.4s, v26.s[3]
+	WORD $0x4fba1b85 // fmla v5.4s, v28.4s, v26.s[3]
+	FMOVQ 32(R2), F20
+	FMOVQ 48(R2), F30
+	VAND V31.B16, V20.B16, V23.B16
+	VAND V31.B16, V30.B16, V29.B16
+	VSUB V18.S4, V23.S4, V23.S4
+	VSUB V19.S4, V29.S4, V29.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4f9612e2 // fmla v2.4s, v23.4s, v22.s[0]
+	WORD $0x4f9613a3 // fmla v3.4s, v29.4s, v22.s[0]
+	WORD $0x4f9a12e6 // fmla v6.4s, v23.4s, v26.s[0]
+	WORD $0x4f9a13a7 // fmla v7.4s, v29.4s, v26.s[0]
+	VUSHR $4, V20.S4, V24.S4
+	VUSHR $4, V30.S4, V25.S4
+	VAND V31.B16, V24.B16, V21.B16
+	VAND V31.B16, V25.B16, V27.B16
+	VSUB V18.S4, V21.S4, V21.S4
+	VSUB V19.S4, V27.S4, V27.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4fb612a2 // fmla v2.4s, v21.4s, v22.s[1]
+	WORD $0x4fb61363 // fmla v3.4s, v27.4s, v22.s[1]
+	WORD $0x4fba12a6 // fmla v6.4s, v21.4s, v26.s[1]
+	WORD $0x4fba1367 // fmla v7.4s, v27.4s, v26.s[1]
+	VUSHR $8, V20.S4, V28.S4
+	VUSHR $8, V30.S4, V23.S4
+	VAND V31.B16, V28.B16, V29.B16
+	VAND V31.B16, V23.B16, V24.B16
+	VSUB V18.S4, V29.S4, V29.S4
+	VSUB V19.S4, V24.S4, V24.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4f961ba2 // fmla v2.4s, v29.4s, v22.s[2]
+	WORD $0x4f961b03 // fmla v3.4s, v24.4s, v22.s[2]
+	WORD $0x4f9a1ba6 // fmla v6.4s, v29.4s, v26.s[2]
+	WORD $0x4f9a1b07 // fmla v7.4s, v24.4s, v26.s[2]
+	VUSHR $12, V20.S4, V25.S4
+	VUSHR $12, V30.S4, V21.S4
+	VAND V31.B16, V25.B16, V27.B16
+	VAND V31.B16, V21.B16, V28.B16
+	VSUB V18.S4, V27.S4, V27.S4
+	VSUB V19.S4, V28.S4, V28.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4fb61b62 // fmla v2.4s, v27.4s, v22.s[3]
+	WORD $0x4fb61b83 // fmla v3.4s, v28.4s, v22.s[3]
+	WORD $0x4fba1b66 // fmla v6.4s, v27.4s, v26.s[3]
+	WORD $0x4fba1b87 // fmla v7.4s, v28.4s, v26.s[3]
+	FMOVQ 16(R9), F23
+	FMOVQ 16(R10), F29
+	FMOVQ 0(R2), F24
+	FMOVQ 16(R2), F20
+	VUSHR $16, V24.S4, V30.S4
+	VUSHR $16, V20.S4, V25.S4
+	VAND V31.B16, V30.B16, V21.B16
+	VAND V31.B16, V25.B16, V22.B16
+	VSUB V16.S4, V21.S4, V21.S4
+	VSUB V17.S4, V22.S4, V22.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4f9712a0 // fmla v0.4s, v21.4s, v23.s[0]
+	WORD $0x4f9712c1 // fmla v1.4s, v22.4s, v23.s[0]
+	WORD $0x4f9d12a4 // fmla v4.4s, v21.4s, v29.s[0]
+	WORD $0x4f9d12c5 // fmla v5.4s, v22.4s, v29.s[0]
+	VUSHR $20, V24.S4, V27.S4
+	VUSHR $20, V20.S4, V26.S4
+	VAND V31.B16, V27.B16, V28.B16
+	VAND V31.B16, V26.B16, V30.B16
+	VSUB V16.S4, V28.S4, V28.S4
+	VSUB V17.S4, V30.S4, V30.S4
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4fb71380 // fmla v0.4s, v28.4s, v23.s[1]
+	WORD $0x4fb713c1 // fmla v1.4s, v30.4s, v23.s[1]
+	WORD $0x4fbd1384 // fmla v4.4s, v28.4s, v29.s[1]
+	WORD $0x4fbd13c5 // fmla v5.4s, v30.4s, v29.s[1]
+	VUSHR $24, V24.S4, V25.S4
+	VUSHR $24, V20.S4, V21.S4
+	VAND V31.B16, V25.B16, V22.B16
+	VAND V31.B16, V21.B16, V27.B16
+	VSUB V16.S4, V22.S4, V22.S4
+	VSUB V17.S4, V27.S4, V27.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f971ac0 // fmla v0.4s, v22.4s, v23.s[2]
+	WORD $0x4f971b61 // fmla v1.4s, v27.4s, v23.s[2]
+	WORD $0x4f9d1ac4 // fmla v4.4s, v22.4s, v29.s[2]
+	WORD $0x4f9d1b65 // fmla v5.4s, v27.4s, v29.s[2]
+	VUSHR $28, V24.S4, V26.S4
+	VUSHR $28, V20.S4, V28.S4
+	VAND V31.B16, V26.B16, V30.B16
+	VAND V31.B16, V28.B16, V25.B16
+	VSUB V16.S4, V30.S4, V30.S4
+	VSUB V17.S4, V25.S4, V25.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4fb71bc0 // fmla v0.4s, v30.4s, v23.s[3]
+	WORD $0x4fb71b21 // fmla v1.4s, v25.4s, v23.s[3]
+	WORD $0x4fbd1bc4 // fmla v4.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1b25 // fmla v5.4s, v25.4s, v29.s[3]
+	FMOVQ 32(R2), F21
+	FMOVQ 48(R2), F22
+	VUSHR $16, V21.S4, V27.S4
+	VUSHR $16, V22.S4, V24.S4
+	VAND V31.B16, V27.B16, V20.B16
+	VAND V31.B16, V24.B16, V26.B16
+	VSUB V18.S4, V20.S4, V20.S4
+	VSUB V19.S4, V26.S4, V26.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4f971282 // fmla v2.4s, v20.4s, v23.s[0]
+	WORD $0x4f971343 // fmla v3.4s, v26.4s, v23.s[0]
+	WORD $0x4f9d1286 // fmla v6.4s, v20.4s, v29.s[0]
+	WORD $0x4f9d1347 // fmla v7.4s, v26.4s, v29.s[0]
+	VUSHR $20, V21.S4, V28.S4
+	VUSHR $20, V22.S4, V30.S4
+	VAND V31.B16, V28.B16, V25.B16
+	VAND V31.B16, V30.B16, V27.B16
+	VSUB V18.S4, V25.S4, V25.S4
+	VSUB V19.S4, V27.S4, V27.S4
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4fb71322 // fmla v2.4s, v25.4s, v23.s[1]
+	WORD $0x4fb71363 // fmla v3.4s, v27.4s, v23.s[1]
+	WORD $0x4fbd1326 // fmla v6.4s, v25.4s, v29.s[1]
+	WORD $0x4fbd1367 // fmla v7.4s, v27.4s, v29.s[1]
+	VUSHR $24, V21.S4, V24.S4
+	VUSHR $24, V22.S4, V20.S4
+	VAND V31.B16, V24.B16, V26.B16
+	VAND V31.B16, V20.B16, V28.B16
+	VSUB V18.S4, V26.S4, V26.S4
+	VSUB V19.S4, V28.S4, V28.S4
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4f971b42 // fmla v2.4s, v26.4s, v23.s[2]
+	WORD $0x4f971b83 // fmla v3.4s, v28.4s, v23.s[2]
+	WORD $0x4f9d1b46 // fmla v6.4s, v26.4s, v29.s[2]
+	WORD $0x4f9d1b87 // fmla v7.4s, v28.4s, v29.s[2]
+	VUSHR $28, V21.S4, V30.S4
+	VUSHR $28, V22.S4, V25.S4
+	VAND V31.B16, V30.B16, V27.B16
+	VAND V31.B16, V25.B16, V24.B16
+	VSUB V18.S4, V27.S4, V27.S4
+	VSUB V19.S4, V24.S4, V24.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4fb71b62 // fmla v2.4s, v27.4s, v23.s[3]
+	WORD $0x4fb71b03 // fmla v3.4s, v24.4s, v23.s[3]
+	WORD $0x4fbd1b66 // fmla v6.4s, v27.4s, v29.s[3]
+	WORD $0x4fbd1b07 // fmla v7.4s, v24.4s, v29.s[3]
+	ADD $32, R9
+	ADD $32, R10
+	ADD $64, R2
+	SUBS $8, R7
+	BGT step12
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip14
+	FMOVD 0(R3), F20
+	WORD $0x2e613a90 // shll v16.4s, v20.4h, #16
+	FMOVD 8(R3), F26
+	WORD $0x2e613b51 // shll v17.4s, v26.4h, #16
+	FMOVD 16(R3), F28
+	WORD $0x2e613b92 // shll v18.4s, v28.4h, #16
+	FMOVD 24(R3), F21
+	WORD $0x2e613ab3 // shll v19.4s, v21.4h, #16
+	B loaded13
+
+skip14:
+	CMP $1, R1
+	BNE skip15
+	FMOVD 0(R3), F22
+	WORD $0x0e217ad0 // fcvtl v16.4s, v22.4h
+	FMOVD 8(R3), F30
+	WORD $0x0e217bd1 // fcvtl v17.4s, v30.4h
+	FMOVD 16(R3), F25
+	WORD $0x0e217b32 // fcvtl v18.4s, v25.4h
+	FMOVD 24(R3), F23
+	WORD $0x0e217af3 // fcvtl v19.4s, v23.4h
+	B loaded13
+
+skip15:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded13:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ 0(R4), F27
+	VFMLA V16.S4, V0.S4, V27.S4
+	FMOVQ F27, 0(R4)
+	FMOVQ 16(R4), F24
+	VFMLA V17.S4, V1.S4, V24.S4
+	FMOVQ F24, 16(R4)
+	FMOVQ 32(R4), F29
+	VFMLA V18.S4, V2.S4, V29.S4
+	FMOVQ F29, 32(R4)
+	FMOVQ 48(R4), F20
+	VFMLA V19.S4, V3.S4, V20.S4
+	FMOVQ F20, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F26
+	VFMLA V16.S4, V4.S4, V26.S4
+	FMOVQ F26, 0(R4)
+	FMOVQ 16(R4), F28
+	VFMLA V17.S4, V5.S4, V28.S4
+	FMOVQ F28, 16(R4)
+	FMOVQ 32(R4), F21
+	VFMLA V18.S4, V6.S4, V21.S4
+	FMOVQ F21, 32(R4)
+	FMOVQ 48(R4), F22
+	VFMLA V19.S4, V7.S4, V22.S4
+	FMOVQ F22, 48(R4)
+	SUBS $1, R8
+	BGT repeat10
+	RET
+
+skip9:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $3, R1
+	BNE skip16
+	FMOVQ 1328(R26), F31
+	VMOVI $0, V30.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F30, 0(R4)
+	FMOVQ F30, 16(R4)
+	FMOVQ F30, 32(R4)
+	FMOVQ F30, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F30, 0(R4)
+	FMOVQ F30, 16(R4)
+	FMOVQ F30, 32(R4)
+	FMOVQ F30, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F30, 0(R4)
+	FMOVQ F30, 16(R4)
+	FMOVQ F30, 32(R4)
+	FMOVQ F30, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat17:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	FMOVQ 1344(R26), F16
+	VMOVI $0, V0.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V8.B16
+	FMOVQ 1344(R26), F17
+	VMOVI $0, V1.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V9.B16
+	FMOVQ 1344(R26), F18
+	VMOVI $0, V2.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V10.B16
+	FMOVQ 1344(R26), F19
+	VMOVI $0, V3.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V11.B16
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip18
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F25
+	WORD $0x0f08a737 // sxtl v23.8h, v25.8b
+	WORD $0x4f08a73b // sxtl2 v27.8h, v25.16b
+	WORD $0x0e771210 // saddw v16.4s, v16.4s, v23.4h
+	WORD $0x4e771231 // saddw2 v17.4s, v17.4s, v23.8h
+	WORD $0x0e7b1252 // saddw v18.4s, v18.4s, v27.4h
+	WORD $0x4e7b1273 // saddw2 v19.4s, v19.4s, v27.8h
+
+skip18:
+
+step19:
+	PRFM 2048(R2), PLDL1KEEP
+	FMOVQ 0(R9), F24
+	FMOVQ 0(R10), F29
+	FMOVQ 0(R11), F20
+	FMOVQ 0(R2), F26
+	FMOVQ 16(R2), F28
+	VAND V31.B16, V26.B16, V21.B16
+	VAND V31.B16, V28.B16, V22.B16
+	VSUB V16.S4, V21.S4, V21.S4
+	VSUB V17.S4, V22.S4, V22.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4f9812a0 // fmla v0.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c1 // fmla v1.4s, v22.4s, v24.s[0]
+	WORD $0x4f9d12a4 // fmla v4.4s, v21.4s, v29.s[0]
+	WORD $0x4f9d12c5 // fmla v5.4s, v22.4s, v29.s[0]
+	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
+	WORD $0x4f9412c9 // fmla v9.4s, v22.4s, v20.s[0]
+	VUSHR $4, V26.S4, V30.S4
+	VUSHR $4, V28.S4, V25.S4
+	VAND V31.B16, V30.B16, V23.B16
+	VAND V31.B16, V25.B16, V27.B16
+	VSUB V16.S4, V23.S4, V23.S4
+	VSUB V17.S4, V27.S4, V27.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4fb812e0 // fmla v0.4s, v23.4s, v24.s[1]
+	WORD $0x4fb81361 // fmla v1.4s, v27.4s, v24.s[1]
+	WORD $0x4fbd12e4 // fmla v4.4s, v23.4s, v29.s[1]
+	WORD $0x4fbd1365 // fmla v5.4s, v27.4s, v29.s[1]
+	WORD $0x4fb412e8 // fmla v8.4s, v23.4s, v20.s[1]
+	WORD $0x4fb41369 // fmla v9.4s, v27.4s, v20.s[1]
+	VUSHR $8, V26.S4, V21.S4
+	VUSHR $8, V28.S4, V22.S4
+	VAND V31.B16, V21.B16, V30.B16
+	VAND V31.B16, V22.B16, V25.B16
+	VSUB V16.S4, V30.S4, V30.S4
+	VSUB V17.S4, V25.S4, V25.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f981b21 // fmla v1.4s, v25.4s, v24.s[2]
+	WORD $0x4f9d1bc4 // fmla v4.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1b25 // fmla v5.4s, v25.4s, v29.s[2]
+	WORD $0x4f941bc8 // fmla v8.4s, v30.4s, v20.s[2]
+	WORD $0x4f941b29 // fmla v9.4s, v25.4s, v20.s[2]
+	VUSHR $12, V26.S4, V23.S4
+	VUSHR $12, V28.S4, V27.S4
+	VAND V31.B16, V23.B16, V21.B16
+	VAND V31.B16, V27.B16, V22.B16
+	VSUB V16.S4, V21.S4, V21.S4
+	VSUB V17.S4, V22.S4, V22.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fb81aa0 // fmla v0.4s, v21.4s, v24.s[3]
+	WORD $0x4fb81ac1 // fmla v1.4s, v22.4s, v24.s[3]
+	WORD $0x4fbd1aa4 // fmla v4.4s, v21.4s, v29.s[3]
+	WORD $0x4fbd1ac5 // fmla v5.4s, v22.4s, v29.s[3]
+	WORD $0x4fb41aa8 // fmla v8.4s, v21.4s, v20.s[3]
+	WORD $0x4fb41ac9 // fmla v9.4s, v22.4s, v20.s[3]
+	FMOVQ 32(R2), F30
+	FMOVQ 48(R2), F25
+	VAND V31.B16, V30.B16, V26.B16
+	VAND V31.B16, V25.B16, V28.B16
+	VSUB V18.S4, V26.S4, V26.S4
+	VSUB V19.S4, V28.S4, V28.S4
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4f981342 // fmla v2.4s, v26.4s, v24.s[0]
+	WORD $0x4f981383 // fmla v3.4s, v28.4s, v24.s[0]
+	WORD $0x4f9d1346 // fmla v6.4s, v26.4s, v29.s[0]
+	WORD $0x4f9d1387 // fmla v7.4s, v28.4s, v29.s[0]
+	WORD $0x4f94134a // fmla v10.4s, v26.4s, v20.s[0]
+	WORD $0x4f94138b // fmla v11.4s, v28.4s, v20.s[0]
+	VUSHR $4, V30.S4, V23.S4
+	VUSHR $4, V25.S4, V27.S4
+	VAND V31.B16, V23.B16, V21.B16
+	VAND V31.B16, V27.B16, V22.B16
+	VSUB V18.S4, V21.S4, V21.S4
+	VSUB V19.S4, V22.S4, V22.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fb812a2 // fmla v2.4s, v21.4s, v24.s[1]
+	WORD $0x4fb812c3 // fmla v3.4s, v22.4s, v24.s[1]
+	WORD $0x4fbd12a6 // fmla v6.4s, v21.4s, v29.s[1]
+	WORD $0x4fbd12c7 // fmla v7.4s, v22.4s, v29.s[1]
+	WORD $0x4fb412aa // fmla v10.4s, v21.4s, v20.s[1]
+	WORD $0x4fb412cb // fmla v11.4s, v22.4s, v20.s[1]
+	VUSHR $8, V30.S4, V26.S4
+	VUSHR $8, V25.S4, V28.S4
+	VAND V31.B16, V26.B16, V23.B16
+	VAND V31.B16, V28.B16, V27.B16
+	VSUB V18.S4, V23.S4, V23.S4
+	VSUB V19.S4, V27.S4, V27.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f981ae2 // fmla v2.4s, v23.4s, v24.s[2]
+	WORD $0x4f981b63 // fmla v3.4s, v27.4s, v24.s[2]
+	WORD $0x4f9d1ae6 // fmla v6.4s, v23.4s, v29.s[2]
+	WORD $0x4f9d1b67 // fmla v7.4s, v27.4s, v29.s[2]
+	WORD $0x4f941aea // fmla v10.4s, v23.4s, v20.s[2]
+	WORD $0x4f941b6b // fmla v11.4s, v27.4s, v20.s[2]
+	VUSHR $12, V30.S4, V21.S4
+	VUSHR $12, V25.S4, V22.S4
+	VAND V31.B16, V21.B16, V26.B16
+	VAND V31.B16, V22.B16, V28.B16
+	VSUB V18.S4, V26.S4, V26.S4
+	VSUB V19.S4, V28.S4, V28.S4
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4fb81b42 // fmla v2.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b83 // fmla v3.4s, v28.4s, v24.s[3]
+	WORD $0x4fbd1b46 // fmla v6.4s, v26.4s, v29.s[3]
+	WORD $0x4fbd1b87 // fmla v7.4s, v28.4s, v29.s[3]
+	WORD $0x4fb41b4a // fmla v10.4s, v26.4s, v20.s[3]
+	WORD $0x4fb41b8b // fmla v11.4s, v28.4s, v20.s[3]
+	FMOVQ 16(R9), F23
+	FMOVQ 16(R10), F27
+	FMOVQ 16(R11), F30
+	FMOVQ 0(R2), F25
+	FMOVQ 16(R2), F21
+	VUSHR $16, V25.S4, V22.S4
+	VUSHR $16, V21.S4, V24.S4
+	VAND V31.B16, V22.B16, V29.B16
+	VAND V31.B16, V24.B16, V26.B16
+	VSUB V16.S4, V29.S4, V29.S4
+	VSUB V17.S4, V26.S4, V26.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4f9713a0 // fmla v0.4s, v29.4s, v23.s[0]
+	WORD $0x4f971341 // fmla v1.4s, v26.4s, v23.s[0]
+	WORD $0x4f9b13a4 // fmla v4.4s, v29.4s, v27.s[0]
+	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
+	WORD $0x4f9e13a8 // fmla v8.4s, v29.4s, v30.s[0]
+	WORD $0x4f9e1349 // fmla v9.4s, v26.4s, v30.s[0]
+	VUSHR $20, V25.S4, V20.S4
+	VUSHR $20, V21.S4, V28.S4
+	VAND V31.B16, V20.B16, V22.B16
+	VAND V31.B16, V28.B16, V24.B16
+	VSUB V16.S4, V22.S4, V22.S4
+	VSUB V17.S4, V24.S4, V24.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4fb712c0 // fmla v0.4s, v22.4s, v23.s[1]
+	WORD $0x4fb71301 // fmla v1.4s, v24.4s, v23.s[1]
+	WORD $0x4fbb12c4 // fmla v4.4s, v22.4s, v27.s[1]
+	WORD $0x4fbb1305 // fmla v5.4s, v24.4s, v27.s[1]
+	WORD $0x4fbe12c8 // fmla v8.4s, v22.4s, v30.s[1]
+	WORD $0x4fbe1309 // fmla v9.4s, v24.4s, v30.s[1]
+	VUSHR $24, V25.S4, V29.S4
+	VUSHR $24, V21.S4, V26.S4
+	VAND V31.B16, V29.B16, V20.B16
+	VAND V31.B16, V26.B16, V28.B16
+	VSUB V16.S4, V20.S4, V20.S4
+	VSUB V17.S4, V28.S4, V28.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4f971a80 // fmla v0.4s, v20.4s, v23.s[2]
+	WORD $0x4f971b81 // fmla v1.4s, v28.4s, v23.s[2]
+	WORD $0x4f9b1a84 // fmla v4.4s, v20.4s, v27.s[2]
+	WORD $0x4f9b1b85 // fmla v5.4s, v28.4s, v27.s[2]
+	WORD $0x4f9e1a88 // fmla v8.4s, v20.4s, v30.s[2]
+	WORD $0x4f9e1b89 // fmla v9.4s, v28.4s, v30.s[2]
+	VUSHR $28, V25.S4, V22.S4
+	VUSHR $28, V21.S4, V24.S4
+	VAND V31.B16, V22.B16, V29.B16
+	VAND V31.B16, V24.B16, V26.B16
+	VSUB V16.S4, V29.S4, V29.S4
+	VSUB V17.S4, V26.S4, V26.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4fb71ba0 // fmla v0.4s, v29.4s, v23.s[3]
+	WORD $0x4fb71b41 // fmla v1.4s, v26.4s, v23.s[3]
+	WORD $0x4fbb1ba4 // fmla v4.4s, v29.4s, v27.s[3]
+	WORD $0x4fbb1b45 // fmla v5.4s, v26.4s, v27.s[3]
+	WORD $0x4fbe1ba8 // fmla v8.4s, v29.4s, v30.s[3]
+	WORD $0x4fbe1b49 // fmla v9.4s, v26.4s, v30.s[3]
+	FMOVQ 32(R2), F20
+	FMOVQ 48(R2), F28
+	VUSHR $16, V20.S4, V25.S4
+	VUSHR $16, V28.S4, V21.S4
+	VAND V31.B16, V25.B16, V22.B16
+	VAND V31.B16, V21.B16, V24.B16
+	VSUB V18.S4, V22.S4, V22.S4
+	VSUB V19.S4, V24.S4, V24.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4f9712c2 // fmla v2.4s, v22.4s, v23.s[0]
+	WORD $0x4f971303 // fmla v3.4s, v24.4s, v23.s[0]
+	WORD $0x4f9b12c6 // fmla v6.4s, v22.4s, v27.s[0]
+	WORD $0x4f9b1307 // fmla v7.4s, v24.4s, v27.s[0]
+	WORD $0x4f9e12ca // fmla v10.4s, v22.4s, v30.s[0]
+	WORD $0x4f9e130b // fmla v11.4s, v24.4s, v30.s[0]
+	VUSHR $20, V20.S4, V29.S4
+	VUSHR $20, V28.S4, V26.S4
+	VAND V31.B16, V29.B16, V25.B16
+	VAND V31.B16, V26.B16, V21.B16
+	VSUB V18.S4, V25.S4, V25.S4
+	VSUB V19.S4, V21.S4, V21.S4
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb71322 // fmla v2.4s, v25.4s, v23.s[1]
+	WORD $0x4fb712a3 // fmla v3.4s, v21.4s, v23.s[1]
+	WORD $0x4fbb1326 // fmla v6.4s, v25.4s, v27.s[1]
+	WORD $0x4fbb12a7 // fmla v7.4s, v21.4s, v27.s[1]
+	WORD $0x4fbe132a // fmla v10.4s, v25.4s, v30.s[1]
+	WORD $0x4fbe12ab // fmla v11.4s, v21.4s, v30.s[1]
+	VUSHR $24, V20.S4, V22.S4
+	VUSHR $24, V28.S4, V24.S4
+	VAND V31.B16, V22.B16, V29.B16
+	VAND V31.B16, V24.B16, V26.B16
+	VSUB V18.S4, V29.S4, V29.S4
+	VSUB V19.S4, V26.S4, V26.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4f971ba2 // fmla v2.4s, v29.4s, v23.s[2]
+	WORD $0x4f971b43 // fmla v3.4s, v26.4s, v23.s[2]
+	WORD $0x4f9b1ba6 // fmla v6.4s, v29.4s, v27.s[2]
+	WORD $0x4f9b1b47 // fmla v7.4s, v26.4s, v27.s[2]
+	WORD $0x4f9e1baa // fmla v10.4s, v29.4s, v30.s[2]
+	WORD $0x4f9e1b4b // fmla v11.4s, v26.4s, v30.s[2]
+	VUSHR $28, V20.S4, V25.S4
+	VUSHR $28, V28.S4, V21.S4
+	VAND V31.B16, V25.B16, V22.B16
+	VAND V31.B16, V21.B16, V24.B16
+	VSUB V18.S4, V22.S4, V22.S4
+	VSUB V19.S4, V24.S4, V24.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4fb71ac2 // fmla v2.4s, v22.4s, v23.s[3]
+	WORD $0x4fb71b03 // fmla v3.4s, v24.4s, v23.s[3]
+	WORD $0x4fbb1ac6 // fmla v6.4s, v22.4s, v27.s[3]
+	WORD $0x4fbb1b07 // fmla v7.4s, v24.4s, v27.s[3]
+	WORD $0x4fbe1aca // fmla v10.4s, v22.4s, v30.s[3]
+	WORD $0x4fbe1b0b // fmla v11.4s, v24.4s, v30.s[3]
+	ADD $32, R9
+	ADD $32, R10
+	ADD $32, R11
+	ADD $64, R2
+	SUBS $8, R7
+	BGT step19
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip21
+	FMOVD 0(R3), F29
+	WORD $0x2e613bb0 // shll v16.4s, v29.4h, #16
+	FMOVD 8(R3), F26
+	WORD $0x2e613b51 // shll v17.4s, v26.4h, #16
+	FMOVD 16(R3), F20
+	WORD $0x2e613a92 // shll v18.4s, v20.4h, #16
+	FMOVD 24(R3), F28
+	WORD $0x2e613b93 // shll v19.4s, v28.4h, #16
+	B loaded20
+
+skip21:
+	CMP $1, R1
+	BNE skip22
+	FMOVD 0(R3), F25
+	WORD $0x0e217b30 // fcvtl v16.4s, v25.4h
+	FMOVD 8(R3), F21
+	WORD $0x0e217ab1 // fcvtl v17.4s, v21.4h
+	FMOVD 16(R3), F23
+	WORD $0x0e217af2 // fcvtl v18.4s, v23.4h
+	FMOVD 24(R3), F27
+	WORD $0x0e217b73 // fcvtl v19.4s, v27.4h
+	B loaded20
+
+skip22:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded20:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ 0(R4), F22
+	VFMLA V16.S4, V0.S4, V22.S4
+	FMOVQ F22, 0(R4)
+	FMOVQ 16(R4), F24
+	VFMLA V17.S4, V1.S4, V24.S4
+	FMOVQ F24, 16(R4)
+	FMOVQ 32(R4), F30
+	VFMLA V18.S4, V2.S4, V30.S4
+	FMOVQ F30, 32(R4)
+	FMOVQ 48(R4), F29
+	VFMLA V19.S4, V3.S4, V29.S4
+	FMOVQ F29, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F26
+	VFMLA V16.S4, V4.S4, V26.S4
+	FMOVQ F26, 0(R4)
+	FMOVQ 16(R4), F20
+	VFMLA V17.S4, V5.S4, V20.S4
+	FMOVQ F20, 16(R4)
+	FMOVQ 32(R4), F28
+	VFMLA V18.S4, V6.S4, V28.S4
+	FMOVQ F28, 32(R4)
+	FMOVQ 48(R4), F25
+	VFMLA V19.S4, V7.S4, V25.S4
+	FMOVQ F25, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F21
+	VFMLA V16.S4, V8.S4, V21.S4
+	FMOVQ F21, 0(R4)
+	FMOVQ 16(R4), F23
+	VFMLA V17.S4, V9.S4, V23.S4
+	FMOVQ F23, 16(R4)
+	FMOVQ 32(R4), F27
+	VFMLA V18.S4, V10.S4, V27.S4
+	FMOVQ F27, 32(R4)
+	FMOVQ 48(R4), F22
+	VFMLA V19.S4, V11.S4, V22.S4
+	FMOVQ F22, 48(R4)
+	SUBS $1, R8
+	BGT repeat17
+	RET
+
+skip16:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $4, R1
+	BNE skip23
+	FMOVQ 1328(R26), F31
+	VMOVI $0, V24.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F24, 0(R4)
+	FMOVQ F24, 16(R4)
+	FMOVQ F24, 32(R4)
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F24, 0(R4)
+	FMOVQ F24, 16(R4)
+	FMOVQ F24, 32(R4)
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F24, 0(R4)
+	FMOVQ F24, 16(R4)
+	FMOVQ F24, 32(R4)
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F24, 0(R4)
+	FMOVQ F24, 16(R4)
+	FMOVQ F24, 32(R4)
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat24:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	FMOVQ 1344(R26), F16
+	VMOVI $0, V0.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V12.B16
+	FMOVQ 1344(R26), F17
+	VMOVI $0, V1.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V13.B16
+	FMOVQ 1344(R26), F18
+	VMOVI $0, V2.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V14.B16
+	FMOVQ 1344(R26), F19
+	VMOVI $0, V3.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V15.B16
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip25
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F30
+	WORD $0x0f08a7dd // sxtl v29.8h, v30.8b
+	WORD $0x4f08a7da // sxtl2 v26.8h, v30.16b
+	WORD $0x0e7d1210 // saddw v16.4s, v16.4s, v29.4h
+	WORD $0x4e7d1231 // saddw2 v17.4s, v17.4s, v29.8h
+	WORD $0x0e7a1252 // saddw v18.4s, v18.4s, v26.4h
+	WORD $0x4e7a1273 // saddw2 v19.4s, v19.4s, v26.8h
+
+skip25:
+
+step26:
+	PRFM 2048(R2), PLDL1KEEP
+	FMOVQ 0(R9), F20
+	FMOVQ 0(R10), F28
+	FMOVQ 0(R11), F25
+	FMOVQ 0(R12), F21
+	FMOVQ 0(R2), F23
+	FMOVQ 16(R2), F27
+	VAND V31.B16, V23.B16, V22.B16
+	VAND V31.B16, V27.B16, V24.B16
+	VSUB V16.S4, V22.S4, V22.S4
+	VSUB V17.S4, V24.S4, V24.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4f9412c0 // fmla v0.4s, v22.4s, v20.s[0]
+	WORD $0x4f941301 // fmla v1.4s, v24.4s, v20.s[0]
+	WORD $0x4f9c12c4 // fmla v4.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c1305 // fmla v5.4s, v24.4s, v28.s[0]
+	WORD $0x4f9912c8 // fmla v8.4s, v22.4s, v25.s[0]
+	WORD $0x4f991309 // fmla v9.4s, v24.4s, v25.s[0]
+	WORD $0x4f9512cc // fmla v12.4s, v22.4s, v21.s[0]
+	WORD $0x4f95130d // fmla v13.4s, v24.4s, v21.s[0]
+	VUSHR $4, V23.S4, V30.S4
+	VUSHR $4, V27.S4, V29.S4
+	VAND V31.B16, V30.B16, V26.B16
+	VAND V31.B16, V29.B16, V22.B16
+	VSUB V16.S4, V26.S4, V26.S4
+	VSUB V17.S4, V22.S4, V22.S4
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fb41340 // fmla v0.4s, v26.4s, v20.s[1]
+	WORD $0x4fb412c1 // fmla v1.4s, v22.4s, v20.s[1]
+	WORD $0x4fbc1344 // fmla v4.4s, v26.4s, v28.s[1]
+	WORD $0x4fbc12c5 // fmla v5.4s, v22.4s, v28.s[1]
+	WORD $0x4fb91348 // fmla v8.4s, v26.4s, v25.s[1]
+	WORD $0x4fb912c9 // fmla v9.4s, v22.4s, v25.s[1]
+	WORD $0x4fb5134c // fmla v12.4s, v26.4s, v21.s[1]
+	WORD $0x4fb512cd // fmla v13.4s, v22.4s, v21.s[1]
+	VUSHR $8, V23.S4, V24.S4
+	VUSHR $8, V27.S4, V30.S4
+	VAND V31.B16, V24.B16, V29.B16
+	VAND V31.B16, V30.B16, V26.B16
+	VSUB V16.S4, V29.S4, V29.S4
+	VSUB V17.S4, V26.S4, V26.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4f941ba0 // fmla v0.4s, v29.4s, v20.s[2]
+	WORD $0x4f941b41 // fmla v1.4s, v26.4s, v20.s[2]
+	WORD $0x4f9c1ba4 // fmla v4.4s, v29.4s, v28.s[2]
+	WORD $0x4f9c1b45 // fmla v5.4s, v26.4s, v28.s[2]
+	WORD $0x4f991ba8 // fmla v8.4s, v29.4s, v25.s[2]
+	WORD $0x4f991b49 // fmla v9.4s, v26.4s, v25.s[2]
+	WORD $0x4f951bac // fmla v12.4s, v29.4s, v21.s[2]
+	WORD $0x4f951b4d // fmla v13.4s, v26.4s, v21.s[2]
+	VUSHR $12, V23.S4, V22.S4
+	VUSHR $12, V27.S4, V24.S4
+	VAND V31.B16, V22.B16, V30.B16
+	VAND V31.B16, V24.B16, V29.B16
+	VSUB V16.S4, V30.S4, V30.S4
+	VSUB V17.S4, V29.S4, V29.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4fb41bc0 // fmla v0.4s, v30.4s, v20.s[3]
+	WORD $0x4fb41ba1 // fmla v1.4s, v29.4s, v20.s[3]
+	WORD $0x4fbc1bc4 // fmla v4.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1ba5 // fmla v5.4s, v29.4s, v28.s[3]
+	WORD $0x4fb91bc8 // fmla v8.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91ba9 // fmla v9.4s, v29.4s, v25.s[3]
+	WORD $0x4fb51bcc // fmla v12.4s, v30.4s, v21.s[3]
+	WORD $0x4fb51bad // fmla v13.4s, v29.4s, v21.s[3]
+	FMOVQ 32(R2), F26
+	FMOVQ 48(R2), F23
+	VAND V31.B16, V26.B16, V27.B16
+	VAND V31.B16, V23.B16, V22.B16
+	VSUB V18.S4, V27.S4, V27.S4
+	VSUB V19.S4, V22.S4, V22.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4f941362 // fmla v2.4s, v27.4s, v20.s[0]
+	WORD $0x4f9412c3 // fmla v3.4s, v22.4s, v20.s[0]
+	WORD $0x4f9c1366 // fmla v6.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c12c7 // fmla v7.4s, v22.4s, v28.s[0]
+	WORD $0x4f99136a // fmla v10.4s, v27.4s, v25.s[0]
+	WORD $0x4f9912cb // fmla v11.4s, v22.4s, v25.s[0]
+	WORD $0x4f95136e // fmla v14.4s, v27.4s, v21.s[0]
+	WORD $0x4f9512cf // fmla v15.4s, v22.4s, v21.s[0]
+	VUSHR $4, V26.S4, V24.S4
+	VUSHR $4, V23.S4, V30.S4
+	VAND V31.B16, V24.B16, V29.B16
+	VAND V31.B16, V30.B16, V27.B16
+	VSUB V18.S4, V29.S4, V29.S4
+	VSUB V19.S4, V27.S4, V27.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4fb413a2 // fmla v2.4s, v29.4s, v20.s[1]
+	WORD $0x4fb41363 // fmla v3.4s, v27.4s, v20.s[1]
+	WORD $0x4fbc13a6 // fmla v6.4s, v29.4s, v28.s[1]
+	WORD $0x4fbc1367 // fmla v7.4s, v27.4s, v28.s[1]
+	WORD $0x4fb913aa // fmla v10.4s, v29.4s, v25.s[1]
+	WORD $0x4fb9136b // fmla v11.4s, v27.4s, v25.s[1]
+	WORD $0x4fb513ae // fmla v14.4s, v29.4s, v21.s[1]
+	WORD $0x4fb5136f // fmla v15.4s, v27.4s, v21.s[1]
+	VUSHR $8, V26.S4, V22.S4
+	VUSHR $8, V23.S4, V24.S4
+	VAND V31.B16, V22.B16, V30.B16
+	VAND V31.B16, V24.B16, V29.B16
+	VSUB V18.S4, V30.S4, V30.S4
+	VSUB V19.S4, V29.S4, V29.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4f941bc2 // fmla v2.4s, v30.4s, v20.s[2]
+	WORD $0x4f941ba3 // fmla v3.4s, v29.4s, v20.s[2]
+	WORD $0x4f9c1bc6 // fmla v6.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1ba7 // fmla v7.4s, v29.4s, v28.s[2]
+	WORD $0x4f991bca // fmla v10.4s, v30.4s, v25.s[2]
+	WORD $0x4f991bab // fmla v11.4s, v29.4s, v25.s[2]
+	WORD $0x4f951bce // fmla v14.4s, v30.4s, v21.s[2]
+	WORD $0x4f951baf // fmla v15.4s, v29.4s, v21.s[2]
+	VUSHR $12, V26.S4, V27.S4
+	VUSHR $12, V23.S4, V22.S4
+	VAND V31.B16, V27.B16, V24.B16
+	VAND V31.B16, V22.B16, V30.B16
+	VSUB V18.S4, V24.S4, V24.S4
+	VSUB V19.S4, V30.S4, V30.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4fb41b02 // fmla v2.4s, v24.4s, v20.s[3]
+	WORD $0x4fb41bc3 // fmla v3.4s, v30.4s, v20.s[3]
+	WORD $0x4fbc1b06 // fmla v6.4s, v24.4s, v28.s[3]
+	WORD $0x4fbc1bc7 // fmla v7.4s, v30.4s, v28.s[3]
+	WORD $0x4fb91b0a // fmla v10.4s, v24.4s, v25.s[3]
+	WORD $0x4fb91bcb // fmla v11.4s, v30.4s, v25.s[3]
+	WORD $0x4fb51b0e // fmla v14.4s, v24.4s, v21.s[3]
+	WORD $0x4fb51bcf // fmla v15.4s, v30.4s, v21.s[3]
+	FMOVQ 16(R9), F29
+	FMOVQ 16(R10), F26
+	FMOVQ 16(R11), F23
+	FMOVQ 16(R12), F27
+	FMOVQ 0(R2), F22
+	FMOVQ 16(R2), F20
+	VUSHR $16, V22.S4, V28.S4
+	VUSHR $16, V20.S4, V25.S4
+	VAND V31.B16, V28.B16, V24.B16
+	VAND V31.B16, V25.B16, V21.B16
+	VSUB V16.S4, V24.S4, V24.S4
+	VSUB V17.S4, V21.S4, V21.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9d1300 // fmla v0.4s, v24.4s, v29.s[0]
+	WORD $0x4f9d12a1 // fmla v1.4s, v21.4s, v29.s[0]
+	WORD $0x4f9a1304 // fmla v4.4s, v24.4s, v26.s[0]
+	WORD $0x4f9a12a5 // fmla v5.4s, v21.4s, v26.s[0]
+	WORD $0x4f971308 // fmla v8.4s, v24.4s, v23.s[0]
+	WORD $0x4f9712a9 // fmla v9.4s, v21.4s, v23.s[0]
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b12ad // fmla v13.4s, v21.4s, v27.s[0]
+	VUSHR $20, V22.S4, V30.S4
+	VUSHR $20, V20.S4, V28.S4
+	VAND V31.B16, V30.B16, V25.B16
+	VAND V31.B16, V28.B16, V24.B16
+	VSUB V16.S4, V25.S4, V25.S4
+	VSUB V17.S4, V24.S4, V24.S4
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4fbd1320 // fmla v0.4s, v25.4s, v29.s[1]
+	WORD $0x4fbd1301 // fmla v1.4s, v24.4s, v29.s[1]
+	WORD $0x4fba1324 // fmla v4.4s, v25.4s, v26.s[1]
+	WORD $0x4fba1305 // fmla v5.4s, v24.4s, v26.s[1]
+	WORD $0x4fb71328 // fmla v8.4s, v25.4s, v23.s[1]
+	WORD $0x4fb71309 // fmla v9.4s, v24.4s, v23.s[1]
+	WORD $0x4fbb132c // fmla v12.4s, v25.4s, v27.s[1]
+	WORD $0x4fbb130d // fmla v13.4s, v24.4s, v27.s[1]
+	VUSHR $24, V22.S4, V21.S4
+	VUSHR $24, V20.S4, V30.S4
+	VAND V31.B16, V21.B16, V28.B16
+	VAND V31.B16, V30.B16, V25.B16
+	VSUB V16.S4, V28.S4, V28.S4
+	VSUB V17.S4, V25.S4, V25.S4
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4f9d1b80 // fmla v0.4s, v28.4s, v29.s[2]
+	WORD $0x4f9d1b21 // fmla v1.4s, v25.4s, v29.s[2]
+	WORD $0x4f9a1b84 // fmla v4.4s, v28.4s, v26.s[2]
+	WORD $0x4f9a1b25 // fmla v5.4s, v25.4s, v26.s[2]
+	WORD $0x4f971b88 // fmla v8.4s, v28.4s, v23.s[2]
+	WORD $0x4f971b29 // fmla v9.4s, v25.4s, v23.s[2]
+	WORD $0x4f9b1b8c // fmla v12.4s, v28.4s, v27.s[2]
+	WORD $0x4f9b1b2d // fmla v13.4s, v25.4s, v27.s[2]
+	VUSHR $28, V22.S4, V24.S4
+	VUSHR $28, V20.S4, V21.S4
+	VAND V31.B16, V24.B16, V30.B16
+	VAND V31.B16, V21.B16, V28.B16
+	VSUB V16.S4, V30.S4, V30.S4
+	VSUB V17.S4, V28.S4, V28.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4fbd1bc0 // fmla v0.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1b81 // fmla v1.4s, v28.4s, v29.s[3]
+	WORD $0x4fba1bc4 // fmla v4.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1b85 // fmla v5.4s, v28.4s, v26.s[3]
+	WORD $0x4fb71bc8 // fmla v8.4s, v30.4s, v23.s[3]
+	WORD $0x4fb71b89 // fmla v9.4s, v28.4s, v23.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1b8d // fmla v13.4s, v28.4s, v27.s[3]
+	FMOVQ 32(R2), F25
+	FMOVQ 48(R2), F22
+	VUSHR $16, V25.S4, V20.S4
+	VUSHR $16, V22.S4, V24.S4
+	VAND V31.B16, V20.B16, V21.B16
+	VAND V31.B16, V24.B16, V30.B16
+	VSUB V18.S4, V21.S4, V21.S4
+	VSUB V19.S4, V30.S4, V30.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4f9d12a2 // fmla v2.4s, v21.4s, v29.s[0]
+	WORD $0x4f9d13c3 // fmla v3.4s, v30.4s, v29.s[0]
+	WORD $0x4f9a12a6 // fmla v6.4s, v21.4s, v26.s[0]
+	WORD $0x4f9a13c7 // fmla v7.4s, v30.4s, v26.s[0]
+	WORD $0x4f9712aa // fmla v10.4s, v21.4s, v23.s[0]
+	WORD $0x4f9713cb // fmla v11.4s, v30.4s, v23.s[0]
+	WORD $0x4f9b12ae // fmla v14.4s, v21.4s, v27.s[0]
+	WORD $0x4f9b13cf // fmla v15.4s, v30.4s, v27.s[0]
+	VUSHR $20, V25.S4, V28.S4
+	VUSHR $20, V22.S4, V20.S4
+	VAND V31.B16, V28.B16, V24.B16
+	VAND V31.B16, V20.B16, V21.B16
+	VSUB V18.S4, V24.S4, V24.S4
+	VSUB V19.S4, V21.S4, V21.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fbd1302 // fmla v2.4s, v24.4s, v29.s[1]
+	WORD $0x4fbd12a3 // fmla v3.4s, v21.4s, v29.s[1]
+	WORD $0x4fba1306 // fmla v6.4s, v24.4s, v26.s[1]
+	WORD $0x4fba12a7 // fmla v7.4s, v21.4s, v26.s[1]
+	WORD $0x4fb7130a // fmla v10.4s, v24.4s, v23.s[1]
+	WORD $0x4fb712ab // fmla v11.4s, v21.4s, v23.s[1]
+	WORD $0x4fbb130e // fmla v14.4s, v24.4s, v27.s[1]
+	WORD $0x4fbb12af // fmla v15.4s, v21.4s, v27.s[1]
+	VUSHR $24, V25.S4, V30.S4
+	VUSHR $24, V22.S4, V28.S4
+	VAND V31.B16, V30.B16, V20.B16
+	VAND V31.B16, V28.B16, V24.B16
+	VSUB V18.S4, V20.S4, V20.S4
+	VSUB V19.S4, V24.S4, V24.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4f9d1a82 // fmla v2.4s, v20.4s, v29.s[2]
+	WORD $0x4f9d1b03 // fmla v3.4s, v24.4s, v29.s[2]
+	WORD $0x4f9a1a86 // fmla v6.4s, v20.4s, v26.s[2]
+	WORD $0x4f9a1b07 // fmla v7.4s, v24.4s, v26.s[2]
+	WORD $0x4f971a8a // fmla v10.4s, v20.4s, v23.s[2]
+	WORD $0x4f971b0b // fmla v11.4s, v24.4s, v23.s[2]
+	WORD $0x4f9b1a8e // fmla v14.4s, v20.4s, v27.s[2]
+	WORD $0x4f9b1b0f // fmla v15.4s, v24.4s, v27.s[2]
+	VUSHR $28, V25.S4, V21.S4
+	VUSHR $28, V22.S4, V30.S4
+	VAND V31.B16, V21.B16, V28.B16
+	VAND V31.B16, V30.B16, V20.B16
+	VSUB V18.S4, V28.S4, V28.S4
+	VSUB V19.S4, V20.S4, V20.S4
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4fbd1b82 // fmla v2.4s, v28.4s, v29.s[3]
+	WORD $0x4fbd1a83 // fmla v3.4s, v20.4s, v29.s[3]
+	WORD $0x4fba1b86 // fmla v6.4s, v28.4s, v26.s[3]
+	WORD $0x4fba1a87 // fmla v7.4s, v20.4s, v26.s[3]
+	WORD $0x4fb71b8a // fmla v10.4s, v28.4s, v23.s[3]
+	WORD $0x4fb71a8b // fmla v11.4s, v20.4s, v23.s[3]
+	WORD $0x4fbb1b8e // fmla v14.4s, v28.4s, v27.s[3]
+	WORD $0x4fbb1a8f // fmla v15.4s, v20.4s, v27.s[3]
+	ADD $32, R9
+	ADD $32, R10
+	ADD $32, R11
+	ADD $32, R12
+	ADD $64, R2
+	SUBS $8, R7
+	BGT step26
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip28
+	FMOVD 0(R3), F24
+	WORD $0x2e613b10 // shll v16.4s, v24.4h, #16
+	FMOVD 8(R3), F25
+	WORD $0x2e613b31 // shll v17.4s, v25.4h, #16
+	FMOVD 16(R3), F22
+	WORD $0x2e613ad2 // shll v18.4s, v22.4h, #16
+	FMOVD 24(R3), F21
+	WORD $0x2e613ab3 // shll v19.4s, v21.4h, #16
+	B loaded27
+
+skip28:
+	CMP $1, R1
+	BNE skip29
+	FMOVD 0(R3), F30
+	WORD $0x0e217bd0 // fcvtl v16.4s, v30.4h
+	FMOVD 8(R3), F29
+	WORD $0x0e217bb1 // fcvtl v17.4s, v29.4h
+	FMOVD 16(R3), F26
+	WORD $0x0e217b52 // fcvtl v18.4s, v26.4h
+	FMOVD 24(R3), F23
+	WORD $0x0e217af3 // fcvtl v19.4s, v23.4h
+	B loaded27
+
+skip29:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded27:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ 0(R4), F28
+	VFMLA V16.S4, V0.S4, V28.S4
+	FMOVQ F28, 0(R4)
+	FMOVQ 16(R4), F20
+	VFMLA V17.S4, V1.S4, V20.S4
+	FMOVQ F20, 16(R4)
+	FMOVQ 32(R4), F27
+	VFMLA V18.S4, V2.S4, V27.S4
+	FMOVQ F27, 32(R4)
+	FMOVQ 48(R4), F24
+	VFMLA V19.S4, V3.S4, V24.S4
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F25
+	VFMLA V16.S4, V4.S4, V25.S4
+	FMOVQ F25, 0(R4)
+	FMOVQ 16(R4), F22
+	VFMLA V17.S4, V5.S4, V22.S4
+	FMOVQ F22, 16(R4)
+	FMOVQ 32(R4), F21
+	VFMLA V18.S4, V6.S4, V21.S4
+	FMOVQ F21, 32(R4)
+	FMOVQ 48(R4), F30
+	VFMLA V19.S4, V7.S4, V30.S4
+	FMOVQ F30, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F29
+	VFMLA V16.S4, V8.S4, V29.S4
+	FMOVQ F29, 0(R4)
+	FMOVQ 16(R4), F26
+	VFMLA V17.S4, V9.S4, V26.S4
+	FMOVQ F26, 16(R4)
+	FMOVQ 32(R4), F23
+	VFMLA V18.S4, V10.S4, V23.S4
+	FMOVQ F23, 32(R4)
+	FMOVQ 48(R4), F28
+	VFMLA V19.S4, V11.S4, V28.S4
+	FMOVQ F28, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F20
+	VFMLA V16.S4, V12.S4, V20.S4
+	FMOVQ F20, 0(R4)
+	FMOVQ 16(R4), F27
+	VFMLA V17.S4, V13.S4, V27.S4
+	FMOVQ F27, 16(R4)
+	FMOVQ 32(R4), F24
+	VFMLA V18.S4, V14.S4, V24.S4
+	FMOVQ F24, 32(R4)
+	FMOVQ 48(R4), F25
+	VFMLA V19.S4, V15.S4, V25.S4
+	FMOVQ F25, 48(R4)
+	SUBS $1, R8
+	BGT repeat24
+	RET
+
+skip23:
+
+skip1:
+	MOVD (blockTileArgs_bits)(R0), R1
+	CMP $8, R1
+	BNE skip30
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $1, R1
+	BNE skip31
+	FMOVQ 1360(R26), F31
+	VMOVI $0, V22.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F22, 0(R4)
+	FMOVQ F22, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F22, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat32:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	FMOVQ 1376(R26), F16
+	VMOVI $0, V0.B16
+	FMOVQ 1376(R26), F17
+	VMOVI $0, V1.B16
+	FMOVQ 1376(R26), F18
+	VMOVI $0, V2.B16
+	FMOVQ 1376(R26), F19
+	VMOVI $0, V3.B16
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip33
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F21
+	WORD $0x0f08a6be // sxtl v30.8h, v21.8b
+	WORD $0x4f08a6bd // sxtl2 v29.8h, v21.16b
+	WORD $0x0e7e1210 // saddw v16.4s, v16.4s, v30.4h
+	WORD $0x4e7e1231 // saddw2 v17.4s, v17.4s, v30.8h
+	WORD $0x0e7d1252 // saddw v18.4s, v18.4s, v29.4h
+	WORD $0x4e7d1273 // saddw2 v19.4s, v19.4s, v29.8h
+
+skip33:
+
+step34:
+	PRFM 2048(R2), PLDL1KEEP
+	PRFM 2112(R2), PLDL1KEEP
+	FMOVQ 0(R9), F26
+	FMOVQ 0(R2), F23
+	FMOVQ 16(R2), F28
+	VAND V31.B16, V23.B16, V20.B16
+	VAND V31.B16, V28.B16, V27.B16
+	VSUB V16.S4, V20.S4, V20.S4
+	VSUB V17.S4, V27.S4, V27.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f9a1280 // fmla v0.4s, v20.4s, v26.s[0]
+	WORD $0x4f9a1361 // fmla v1.4s, v27.4s, v26.s[0]
+	VUSHR $8, V23.S4, V24.S4
+	VUSHR $8, V28.S4, V25.S4
+	VAND V31.B16, V24.B16, V22.B16
+	VAND V31.B16, V25.B16, V21.B16
+	VSUB V16.S4, V22.S4, V22.S4
+	VSUB V17.S4, V21.S4, V21.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fba12c0 // fmla v0.4s, v22.4s, v26.s[1]
+	WORD $0x4fba12a1 // fmla v1.4s, v21.4s, v26.s[1]
+	VUSHR $16, V23.S4, V30.S4
+	VUSHR $16, V28.S4, V29.S4
+	VAND V31.B16, V30.B16, V20.B16
+	VAND V31.B16, V29.B16, V27.B16
+	VSUB V16.S4, V20.S4, V20.S4
+	VSUB V17.S4, V27.S4, V27.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f9a1a80 // fmla v0.4s, v20.4s, v26.s[2]
+	WORD $0x4f9a1b61 // fmla v1.4s, v27.4s, v26.s[2]
+	VUSHR $24, V23.S4, V24.S4
+	VUSHR $24, V28.S4, V25.S4
+	VAND V31.B16, V24.B16, V22.B16
+	VAND V31.B16, V25.B16, V21.B16
+	VSUB V16.S4, V22.S4, V22.S4
+	VSUB V17.S4, V21.S4, V21.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fba1ac0 // fmla v0.4s, v22.4s, v26.s[3]
+	WORD $0x4fba1aa1 // fmla v1.4s, v21.4s, v26.s[3]
+	FMOVQ 32(R2), F30
+	FMOVQ 48(R2), F29
+	VAND V31.B16, V30.B16, V20.B16
+	VAND V31.B16, V29.B16, V27.B16
+	VSUB V18.S4, V20.S4, V20.S4
+	VSUB V19.S4, V27.S4, V27.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f9a1282 // fmla v2.4s, v20.4s, v26.s[0]
+	WORD $0x4f9a1363 // fmla v3.4s, v27.4s, v26.s[0]
+	VUSHR $8, V30.S4, V23.S4
+	VUSHR $8, V29.S4, V28.S4
+	VAND V31.B16, V23.B16, V24.B16
+	VAND V31.B16, V28.B16, V25.B16
+	VSUB V18.S4, V24.S4, V24.S4
+	VSUB V19.S4, V25.S4, V25.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4fba1302 // fmla v2.4s, v24.4s, v26.s[1]
+	WORD $0x4fba1323 // fmla v3.4s, v25.4s, v26.s[1]
+	VUSHR $16, V30.S4, V22.S4
+	VUSHR $16, V29.S4, V21.S4
+	VAND V31.B16, V22.B16, V20.B16
+	VAND V31.B16, V21.B16, V27.B16
+	VSUB V18.S4, V20.S4, V20.S4
+	VSUB V19.S4, V27.S4, V27.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f9a1a82 // fmla v2.4s, v20.4s, v26.s[2]
+	WORD $0x4f9a1b63 // fmla v3.4s, v27.4s, v26.s[2]
+	VUSHR $24, V30.S4, V23.S4
+	VUSHR $24, V29.S4, V28.S4
+	VAND V31.B16, V23.B16, V24.B16
+	VAND V31.B16, V28.B16, V25.B16
+	VSUB V18.S4, V24.S4, V24.S4
+	VSUB V19.S4, V25.S4, V25.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4fba1b02 // fmla v2.4s, v24.4s, v26.s[3]
+	WORD $0x4fba1b23 // fmla v3.4s, v25.4s, v26.s[3]
+	FMOVQ 16(R9), F22
+	FMOVQ 64(R2), F21
+	FMOVQ 80(R2), F20
+	VAND V31.B16, V21.B16, V27.B16
+	VAND V31.B16, V20.B16, V30.B16
+	VSUB V16.S4, V27.S4, V27.S4
+	VSUB V17.S4, V30.S4, V30.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4f961360 // fmla v0.4s, v27.4s, v22.s[0]
+	WORD $0x4f9613c1 // fmla v1.4s, v30.4s, v22.s[0]
+	VUSHR $8, V21.S4, V29.S4
+	VUSHR $8, V20.S4, V23.S4
+	VAND V31.B16, V29.B16, V28.B16
+	VAND V31.B16, V23.B16, V24.B16
+	VSUB V16.S4, V28.S4, V28.S4
+	VSUB V17.S4, V24.S4, V24.S4
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4fb61380 // fmla v0.4s, v28.4s, v22.s[1]
+	WORD $0x4fb61301 // fmla v1.4s, v24.4s, v22.s[1]
+	VUSHR $16, V21.S4, V25.S4
+	VUSHR $16, V20.S4, V26.S4
+	VAND V31.B16, V25.B16, V27.B16
+	VAND V31.B16, V26.B16, V30.B16
+	VSUB V16.S4, V27.S4, V27.S4
+	VSUB V17.S4, V30.S4, V30.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4f961b60 // fmla v0.4s, v27.4s, v22.s[2]
+	WORD $0x4f961bc1 // fmla v1.4s, v30.4s, v22.s[2]
+	VUSHR $24, V21.S4, V29.S4
+	VUSHR $24, V20.S4, V23.S4
+	VAND V31.B16, V29.B16, V28.B16
+	VAND V31.B16, V23.B16, V24.B16
+	VSUB V16.S4, V28.S4, V28.S4
+	VSUB V17.S4, V24.S4, V24.S4
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4fb61b80 // fmla v0.4s, v28.4s, v22.s[3]
+	WORD $0x4fb61b01 // fmla v1.4s, v24.4s, v22.s[3]
+	FMOVQ 96(R2), F25
+	FMOVQ 112(R2), F26
+	VAND V31.B16, V25.B16, V27.B16
+	VAND V31.B16, V26.B16, V30.B16
+	VSUB V18.S4, V27.S4, V27.S4
+	VSUB V19.S4, V30.S4, V30.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4f961362 // fmla v2.4s, v27.4s, v22.s[0]
+	WORD $0x4f9613c3 // fmla v3.4s, v30.4s, v22.s[0]
+	VUSHR $8, V25.S4, V21.S4
+	VUSHR $8, V26.S4, V20.S4
+	VAND V31.B16, V21.B16, V29.B16
+	VAND V31.B16, V20.B16, V23.B16
+	VSUB V18.S4, V29.S4, V29.S4
+	VSUB V19.S4, V23.S4, V23.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4fb613a2 // fmla v2.4s, v29.4s, v22.s[1]
+	WORD $0x4fb612e3 // fmla v3.4s, v23.4s, v22.s[1]
+	VUSHR $16, V25.S4, V28.S4
+	VUSHR $16, V26.S4, V24.S4
+	VAND V31.B16, V28.B16, V27.B16
+	VAND V31.B16, V24.B16, V30.B16
+	VSUB V18.S4, V27.S4, V27.S4
+	VSUB V19.S4, V30.S4, V30.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4f961b62 // fmla v2.4s, v27.4s, v22.s[2]
+	WORD $0x4f961bc3 // fmla v3.4s, v30.4s, v22.s[2]
+	VUSHR $24, V25.S4, V21.S4
+	VUSHR $24, V26.S4, V20.S4
+	VAND V31.B16, V21.B16, V29.B16
+	VAND V31.B16, V20.B16, V23.B16
+	VSUB V18.S4, V29.S4, V29.S4
+	VSUB V19.S4, V23.S4, V23.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4fb61ba2 // fmla v2.4s, v29.4s, v22.s[3]
+	WORD $0x4fb61ae3 // fmla v3.4s, v23.4s, v22.s[3]
+	ADD $32, R9
+	ADD $128, R2
+	SUBS $8, R7
+	BGT step34
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip36
+	FMOVD 0(R3), F28
+	WORD $0x2e613b90 // shll v16.4s, v28.4h, #16
+	FMOVD 8(R3), F24
+	WORD $0x2e613b11 // shll v17.4s, v24.4h, #16
+	FMOVD 16(R3), F27
+	WORD $0x2e613b72 // shll v18.4s, v27.4h, #16
+	FMOVD 24(R3), F30
+	WORD $0x2e613bd3 // shll v19.4s, v30.4h, #16
+	B loaded35
+
+skip36:
+	CMP $1, R1
+	BNE skip37
+	FMOVD 0(R3), F25
+	WORD $0x0e217b30 // fcvtl v16.4s, v25.4h
+	FMOVD 8(R3), F26
+	WORD $0x0e217b51 // fcvtl v17.4s, v26.4h
+	FMOVD 16(R3), F21
+	WORD $0x0e217ab2 // fcvtl v18.4s, v21.4h
+	FMOVD 24(R3), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	B loaded35
+
+skip37:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded35:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ 0(R4), F29
+	VFMLA V16.S4, V0.S4, V29.S4
+	FMOVQ F29, 0(R4)
+	FMOVQ 16(R4), F22
+	VFMLA V17.S4, V1.S4, V22.S4
+	FMOVQ F22, 16(R4)
+	FMOVQ 32(R4), F23
+	VFMLA V18.S4, V2.S4, V23.S4
+	FMOVQ F23, 32(R4)
+	FMOVQ 48(R4), F28
+	VFMLA V19.S4, V3.S4, V28.S4
+	FMOVQ F28, 48(R4)
+	SUBS $1, R8
+	BGT repeat32
+	RET
+
+skip31:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $2, R1
+	BNE skip38
+	FMOVQ 1360(R26), F31
+	VMOVI $0, V24.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F24, 0(R4)
+	FMOVQ F24, 16(R4)
+	FMOVQ F24, 32(R4)
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F24, 0(R4)
+	FMOVQ F24, 16(R4)
+	FMOVQ F24, 32(R4)
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat39:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	FMOVQ 1376(R26), F16
+	VMOVI $0, V0.B16
+	VMOVI $0, V4.B16
+	FMOVQ 1376(R26), F17
+	VMOVI $0, V1.B16
+	VMOVI $0, V5.B16
+	FMOVQ 1376(R26), F18
+	VMOVI $0, V2.B16
+	VMOVI $0, V6.B16
+	FMOVQ 1376(R26), F19
+	VMOVI $0, V3.B16
+	VMOVI $0, V7.B16
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip40
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F27
+	WORD $0x0f08a77e // sxtl v30.8h, v27.8b
+	WORD $0x4f08a779 // sxtl2 v25.8h, v27.16b
+	WORD $0x0e7e1210 // saddw v16.4s, v16.4s, v30.4h
+	WORD $0x4e7e1231 // saddw2 v17.4s, v17.4s, v30.8h
+	WORD $0x0e791252 // saddw v18.4s, v18.4s, v25.4h
+	WORD $0x4e791273 // saddw2 v19.4s, v19.4s, v25.8h
+
+skip40:
+
+step41:
+	PRFM 2048(R2), PLDL1KEEP
+	PRFM 2112(R2), PLDL1KEEP
+	FMOVQ 0(R9), F26
+	FMOVQ 0(R10), F21
+	FMOVQ 0(R2), F20
+	FMOVQ 16(R2), F29
+	VAND V31.B16, V20.B16, V22.B16
+	VAND V31.B16, V29.B16, V23.B16
+	VSUB V16.S4, V22.S4, V22.S4
+	VSUB V17.S4, V23.S4, V23.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f9a12c0 // fmla v0.4s, v22.4s, v26.s[0]
+	WORD $0x4f9a12e1 // fmla v1.4s, v23.4s, v26.s[0]
+	WORD $0x4f9512c4 // fmla v4.4s, v22.4s, v21.s[0]
+	WORD $0x4f9512e5 // fmla v5.4s, v23.4s, v21.s[0]
+	VUSHR $8, V20.S4, V28.S4
+	VUSHR $8, V29.S4, V24.S4
+	VAND V31.B16, V28.B16, V27.B16
+	VAND V31.B16, V24.B16, V30.B16
+	VSUB V16.S4, V27.S4, V27.S4
+	VSUB V17.S4, V30.S4, V30.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4fba1360 // fmla v0.4s, v27.4s, v26.s[1]
+	WORD $0x4fba13c1 // fmla v1.4s, v30.4s, v26.s[1]
+	WORD $0x4fb51364 // fmla v4.4s, v27.4s, v21.s[1]
+	WORD $0x4fb513c5 // fmla v5.4s, v30.4s, v21.s[1]
+	VUSHR $16, V20.S4, V25.S4
+	VUSHR $16, V29.S4, V22.S4
+	VAND V31.B16, V25.B16, V23.B16
+	VAND V31.B16, V22.B16, V28.B16
+	VSUB V16.S4, V23.S4, V23.S4
+	VSUB V17.S4, V28.S4, V28.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4f9a1ae0 // fmla v0.4s, v23.4s, v26.s[2]
+	WORD $0x4f9a1b81 // fmla v1.4s, v28.4s, v26.s[2]
+	WORD $0x4f951ae4 // fmla v4.4s, v23.4s, v21.s[2]
+	WORD $0x4f951b85 // fmla v5.4s, v28.4s, v21.s[2]
+	VUSHR $24, V20.S4, V24.S4
+	VUSHR $24, V29.S4, V27.S4
+	VAND V31.B16, V24.B16, V30.B16
+	VAND V31.B16, V27.B16, V25.B16
+	VSUB V16.S4, V30.S4, V30.S4
+	VSUB V17.S4, V25.S4, V25.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4fba1bc0 // fmla v0.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1b21 // fmla v1.4s, v25.4s, v26.s[3]
+	WORD $0x4fb51bc4 // fmla v4.4s, v30.4s, v21.s[3]
+	WORD $0x4fb51b25 // fmla v5.4s, v25.4s, v21.s[3]
+	FMOVQ 32(R2), F22
+	FMOVQ 48(R2), F23
+	VAND V31.B16, V22.B16, V28.B16
+	VAND V31.B16, V23.B16, V20.B16
+	VSUB V18.S4, V28.S4, V28.S4
+	VSUB V19.S4, V20.S4, V20.S4
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4f9a1382 // fmla v2.4s, v28.4s, v26.s[0]
+	WORD $0x4f9a1283 // fmla v3.4s, v20.4s, v26.s[0]
+	WORD $0x4f951386 // fmla v6.4s, v28.4s, v21.s[0]
+	WORD $0x4f951287 // fmla v7.4s, v20.4s, v21.s[0]
+	VUSHR $8, V22.S4, V29.S4
+	VUSHR $8, V23.S4, V24.S4
+	VAND V31.B16, V29.B16, V27.B16
+	VAND V31.B16, V24.B16, V30.B16
+	VSUB V18.S4, V27.S4, V27.S4
+	VSUB V19.S4, V30.S4, V30.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4fba1362 // fmla v2.4s, v27.4s, v26.s[1]
+	WORD $0x4fba13c3 // fmla v3.4s, v30.4s, v26.s[1]
+	WORD $0x4fb51366 // fmla v6.4s, v27.4s, v21.s[1]
+	WORD $0x4fb513c7 // fmla v7.4s, v30.4s, v21.s[1]
+	VUSHR $16, V22.S4, V25.S4
+	VUSHR $16, V23.S4, V28.S4
+	VAND V31.B16, V25.B16, V20.B16
+	VAND V31.B16, V28.B16, V29.B16
+	VSUB V18.S4, V20.S4, V20.S4
+	VSUB V19.S4, V29.S4, V29.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4f9a1a82 // fmla v2.4s, v20.4s, v26.s[2]
+	WORD $0x4f9a1ba3 // fmla v3.4s, v29.4s, v26.s[2]
+	WORD $0x4f951a86 // fmla v6.4s, v20.4s, v21.s[2]
+	WORD $0x4f951ba7 // fmla v7.4s, v29.4s, v21.s[2]
+	VUSHR $24, V22.S4, V24.S4
+	VUSHR $24, V23.S4, V27.S4
+	VAND V31.B16, V24.B16, V30.B16
+	VAND V31.B16, V27.B16, V25.B16
+	VSUB V18.S4, V30.S4, V30.S4
+	VSUB V19.S4, V25.S4, V25.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4fba1bc2 // fmla v2.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1b23 // fmla v3.4s, v25.4s, v26.s[3]
+	WORD $0x4fb51bc6 // fmla v6.4s, v30.4s, v21.s[3]
+	WORD $0x4fb51b27 // fmla v7.4s, v25.4s, v21.s[3]
+	FMOVQ 16(R9), F28
+	FMOVQ 16(R10), F20
+	FMOVQ 64(R2), F29
+	FMOVQ 80(R2), F22
+	VAND V31.B16, V29.B16, V23.B16
+	VAND V31.B16, V22.B16, V24.B16
+	VSUB V16.S4, V23.S4, V23.S4
+	VSUB V17.S4, V24.S4, V24.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4f9c12e0 // fmla v0.4s, v23.4s, v28.s[0]
+	WORD $0x4f9c1301 // fmla v1.4s, v24.4s, v28.s[0]
+	WORD $0x4f9412e4 // fmla v4.4s, v23.4s, v20.s[0]
+	WORD $0x4f941305 // fmla v5.4s, v24.4s, v20.s[0]
+	VUSHR $8, V29.S4, V27.S4
+	VUSHR $8, V22.S4, V26.S4
+	VAND V31.B16, V27.B16, V30.B16
+	VAND V31.B16, V26.B16, V21.B16
+	VSUB V16.S4, V30.S4, V30.S4
+	VSUB V17.S4, V21.S4, V21.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fbc13c0 // fmla v0.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc12a1 // fmla v1.4s, v21.4s, v28.s[1]
+	WORD $0x4fb413c4 // fmla v4.4s, v30.4s, v20.s[1]
+	WORD $0x4fb412a5 // fmla v5.4s, v21.4s, v20.s[1]
+	VUSHR $16, V29.S4, V25.S4
+	VUSHR $16, V22.S4, V23.S4
+	VAND V31.B16, V25.B16, V24.B16
+	VAND V31.B16, V23.B16, V27.B16
+	VSUB V16.S4, V24.S4, V24.S4
+	VSUB V17.S4, V27.S4, V27.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f9c1b00 // fmla v0.4s, v24.4s, v28.s[2]
+	WORD $0x4f9c1b61 // fmla v1.4s, v27.4s, v28.s[2]
+	WORD $0x4f941b04 // fmla v4.4s, v24.4s, v20.s[2]
+	WORD $0x4f941b65 // fmla v5.4s, v27.4s, v20.s[2]
+	VUSHR $24, V29.S4, V26.S4
+	VUSHR $24, V22.S4, V30.S4
+	VAND V31.B16, V26.B16, V21.B16
+	VAND V31.B16, V30.B16, V25.B16
+	VSUB V16.S4, V21.S4, V21.S4
+	VSUB V17.S4, V25.S4, V25.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4fbc1aa0 // fmla v0.4s, v21.4s, v28.s[3]
+	WORD $0x4fbc1b21 // fmla v1.4s, v25.4s, v28.s[3]
+	WORD $0x4fb41aa4 // fmla v4.4s, v21.4s, v20.s[3]
+	WORD $0x4fb41b25 // fmla v5.4s, v25.4s, v20.s[3]
+	FMOVQ 96(R2), F23
+	FMOVQ 112(R2), F24
+	VAND V31.B16, V23.B16, V27.B16
+	VAND V31.B16, V24.B16, V29.B16
+	VSUB V18.S4, V27.S4, V27.S4
+	VSUB V19.S4, V29.S4, V29.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4f9c1362 // fmla v2.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13a3 // fmla v3.4s, v29.4s, v28.s[0]
+	WORD $0x4f941366 // fmla v6.4s, v27.4s, v20.s[0]
+	WORD $0x4f9413a7 // fmla v7.4s, v29.4s, v20.s[0]
+	VUSHR $8, V23.S4, V22.S4
+	VUSHR $8, V24.S4, V26.S4
+	VAND V31.B16, V22.B16, V30.B16
+	VAND V31.B16, V26.B16, V21.B16
+	VSUB V18.S4, V30.S4, V30.S4
+	VSUB V19.S4, V21.S4, V21.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fbc13c2 // fmla v2.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc12a3 // fmla v3.4s, v21.4s, v28.s[1]
+	WORD $0x4fb413c6 // fmla v6.4s, v30.4s, v20.s[1]
+	WORD $0x4fb412a7 // fmla v7.4s, v21.4s, v20.s[1]
+	VUSHR $16, V23.S4, V25.S4
+	VUSHR $16, V24.S4, V27.S4
+	VAND V31.B16, V25.B16, V29.B16
+	VAND V31.B16, V27.B16, V22.B16
+	VSUB V18.S4, V29.S4, V29.S4
+	VSUB V19.S4, V22.S4, V22.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4f9c1ba2 // fmla v2.4s, v29.4s, v28.s[2]
+	WORD $0x4f9c1ac3 // fmla v3.4s, v22.4s, v28.s[2]
+	WORD $0x4f941ba6 // fmla v6.4s, v29.4s, v20.s[2]
+	WORD $0x4f941ac7 // fmla v7.4s, v22.4s, v20.s[2]
+	VUSHR $24, V23.S4, V26.S4
+	VUSHR $24, V24.S4, V30.S4
+	VAND V31.B16, V26.B16, V21.B16
+	VAND V31.B16, V30.B16, V25.B16
+	VSUB V18.S4, V21.S4, V21.S4
+	VSUB V19.S4, V25.S4, V25.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4fbc1aa2 // fmla v2.4s, v21.4s, v28.s[3]
+	WORD $0x4fbc1b23 // fmla v3.4s, v25.4s, v28.s[3]
+	WORD $0x4fb41aa6 // fmla v6.4s, v21.4s, v20.s[3]
+	WORD $0x4fb41b27 // fmla v7.4s, v25.4s, v20.s[3]
+	ADD $32, R9
+	ADD $32, R10
+	ADD $128, R2
+	SUBS $8, R7
+	BGT step41
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip43
+	FMOVD 0(R3), F27
+	WORD $0x2e613b70 // shll v16.4s, v27.4h, #16
+	FMOVD 8(R3), F29
+	WORD $0x2e613bb1 // shll v17.4s, v29.4h, #16
+	FMOVD 16(R3), F22
+	WORD $0x2e613ad2 // shll v18.4s, v22.4h, #16
+	FMOVD 24(R3), F23
+	WORD $0x2e613af3 // shll v19.4s, v23.4h, #16
+	B loaded42
+
+skip43:
+	CMP $1, R1
+	BNE skip44
+	FMOVD 0(R3), F24
+	WORD $0x0e217b10 // fcvtl v16.4s, v24.4h
+	FMOVD 8(R3), F26
+	WORD $0x0e217b51 // fcvtl v17.4s, v26.4h
+	FMOVD 16(R3), F30
+	WORD $0x0e217bd2 // fcvtl v18.4s, v30.4h
+	FMOVD 24(R3), F28
+	WORD $0x0e217b93 // fcvtl v19.4s, v28.4h
+	B loaded42
+
+skip44:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded42:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ 0(R4), F21
+	VFMLA V16.S4, V0.S4, V21.S4
+	FMOVQ F21, 0(R4)
+	FMOVQ 16(R4), F20
+	VFMLA V17.S4, V1.S4, V20.S4
+	FMOVQ F20, 16(R4)
+	FMOVQ 32(R4), F25
+	VFMLA V18.S4, V2.S4, V25.S4
+	FMOVQ F25, 32(R4)
+	FMOVQ 48(R4), F27
+	VFMLA V19.S4, V3.S4, V27.S4
+	FMOVQ F27, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F29
+	VFMLA V16.S4, V4.S4, V29.S4
+	FMOVQ F29, 0(R4)
+	FMOVQ 16(R4), F22
+	VFMLA V17.S4, V5.S4, V22.S4
+	FMOVQ F22, 16(R4)
+	FMOVQ 32(R4), F23
+	VFMLA V18.S4, V6.S4, V23.S4
+	FMOVQ F23, 32(R4)
+	FMOVQ 48(R4), F24
+	VFMLA V19.S4, V7.S4, V24.S4
+	FMOVQ F24, 48(R4)
+	SUBS $1, R8
+	BGT repeat39
+	RET
+
+skip38:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $3, R1
+	BNE skip45
+	FMOVQ 1360(R26), F31
+	VMOVI $0, V26.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F26, 0(R4)
+	FMOVQ F26, 16(R4)
+	FMOVQ F26, 32(R4)
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F26, 0(R4)
+	FMOVQ F26, 16(R4)
+	FMOVQ F26, 32(R4)
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F26, 0(R4)
+	FMOVQ F26, 16(R4)
+	FMOVQ F26, 32(R4)
+	FMOVQ F26, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat46:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	FMOVQ 1376(R26), F16
+	VMOVI $0, V0.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V8.B16
+	FMOVQ 1376(R26), F17
+	VMOVI $0, V1.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V9.B16
+	FMOVQ 1376(R26), F18
+	VMOVI $0, V2.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V10.B16
+	FMOVQ 1376(R26), F19
+	VMOVI $0, V3.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V11.B16
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip47
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F30
+	WORD $0x0f08a7dc // sxtl v28.8h, v30.8b
+	WORD $0x4f08a7d5 // sxtl2 v21.8h, v30.16b
+	WORD $0x0e7c1210 // saddw v16.4s, v16.4s, v28.4h
+	WORD $0x4e7c1231 // saddw2 v17.4s, v17.4s, v28.8h
+	WORD $0x0e751252 // saddw v18.4s, v18.4s, v21.4h
+	WORD $0x4e751273 // saddw2 v19.4s, v19.4s, v21.8h
+
+skip47:
+
+step48:
+	PRFM 2048(R2), PLDL1KEEP
+	PRFM 2112(R2), PLDL1KEEP
+	FMOVQ 0(R9), F20
+	FMOVQ 0(R10), F25
+	FMOVQ 0(R11), F27
+	FMOVQ 0(R2), F29
+	FMOVQ 16(R2), F22
+	VAND V31.B16, V29.B16, V23.B16
+	VAND V31.B16, V22.B16, V24.B16
+	VSUB V16.S4, V23.S4, V23.S4
+	VSUB V17.S4, V24.S4, V24.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4f9412e0 // fmla v0.4s, v23.4s, v20.s[0]
+	WORD $0x4f941301 // fmla v1.4s, v24.4s, v20.s[0]
+	WORD $0x4f9912e4 // fmla v4.4s, v23.4s, v25.s[0]
+	WORD $0x4f991305 // fmla v5.4s, v24.4s, v25.s[0]
+	WORD $0x4f9b12e8 // fmla v8.4s, v23.4s, v27.s[0]
+	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
+	VUSHR $8, V29.S4, V26.S4
+	VUSHR $8, V22.S4, V30.S4
+	VAND V31.B16, V26.B16, V28.B16
+	VAND V31.B16, V30.B16, V21.B16
+	VSUB V16.S4, V28.S4, V28.S4
+	VSUB V17.S4, V21.S4, V21.S4
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41380 // fmla v0.4s, v28.4s, v20.s[1]
+	WORD $0x4fb412a1 // fmla v1.4s, v21.4s, v20.s[1]
+	WORD $0x4fb91384 // fmla v4.4s, v28.4s, v25.s[1]
+	WORD $0x4fb912a5 // fmla v5.4s, v21.4s, v25.s[1]
+	WORD $0x4fbb1388 // fmla v8.4s, v28.4s, v27.s[1]
+	WORD $0x4fbb12a9 // fmla v9.4s, v21.4s, v27.s[1]
+	VUSHR $16, V29.S4, V23.S4
+	VUSHR $16, V22.S4, V24.S4
+	VAND V31.B16, V23.B16, V26.B16
+	VAND V31.B16, V24.B16, V30.B16
+	VSUB V16.S4, V26.S4, V26.S4
+	VSUB V17.S4, V30.S4, V30.S4
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4f941b40 // fmla v0.4s, v26.4s, v20.s[2]
+	WORD $0x4f941bc1 // fmla v1.4s, v30.4s, v20.s[2]
+	WORD $0x4f991b44 // fmla v4.4s, v26.4s, v25.s[2]
+	WORD $0x4f991bc5 // fmla v5.4s, v30.4s, v25.s[2]
+	WORD $0x4f9b1b48 // fmla v8.4s, v26.4s, v27.s[2]
+	WORD $0x4f9b1bc9 // fmla v9.4s, v30.4s, v27.s[2]
+	VUSHR $24, V29.S4, V28.S4
+	VUSHR $24, V22.S4, V21.S4
+	VAND V31.B16, V28.B16, V23.B16
+	VAND V31.B16, V21.B16, V24.B16
+	VSUB V16.S4, V23.S4, V23.S4
+	VSUB V17.S4, V24.S4, V24.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4fb41ae0 // fmla v0.4s, v23.4s, v20.s[3]
+	WORD $0x4fb41b01 // fmla v1.4s, v24.4s, v20.s[3]
+	WORD $0x4fb91ae4 // fmla v4.4s, v23.4s, v25.s[3]
+	WORD $0x4fb91b05 // fmla v5.4s, v24.4s, v25.s[3]
+	WORD $0x4fbb1ae8 // fmla v8.4s, v23.4s, v27.s[3]
+	WORD $0x4fbb1b09 // fmla v9.4s, v24.4s, v27.s[3]
+	FMOVQ 32(R2), F26
+	FMOVQ 48(R2), F30
+	VAND V31.B16, V26.B16, V29.B16
+	VAND V31.B16, V30.B16, V22.B16
+	VSUB V18.S4, V29.S4, V29.S4
+	VSUB V19.S4, V22.S4, V22.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4f9413a2 // fmla v2.4s, v29.4s, v20.s[0]
+	WORD $0x4f9412c3 // fmla v3.4s, v22.4s, v20.s[0]
+	WORD $0x4f9913a6 // fmla v6.4s, v29.4s, v25.s[0]
+	WORD $0x4f9912c7 // fmla v7.4s, v22.4s, v25.s[0]
+	WORD $0x4f9b13aa // fmla v10.4s, v29.4s, v27.s[0]
+	WORD $0x4f9b12cb // fmla v11.4s, v22.4s, v27.s[0]
+	VUSHR $8, V26.S4, V28.S4
+	VUSHR $8, V30.S4, V21.S4
+	VAND V31.B16, V28.B16, V23.B16
+	VAND V31.B16, V21.B16, V24.B16
+	VSUB V18.S4, V23.S4, V23.S4
+	VSUB V19.S4, V24.S4, V24.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4fb412e2 // fmla v2.4s, v23.4s, v20.s[1]
+	WORD $0x4fb41303 // fmla v3.4s, v24.4s, v20.s[1]
+	WORD $0x4fb912e6 // fmla v6.4s, v23.4s, v25.s[1]
+	WORD $0x4fb91307 // fmla v7.4s, v24.4s, v25.s[1]
+	WORD $0x4fbb12ea // fmla v10.4s, v23.4s, v27.s[1]
+	WORD $0x4fbb130b // fmla v11.4s, v24.4s, v27.s[1]
+	VUSHR $16, V26.S4, V29.S4
+	VUSHR $16, V30.S4, V22.S4
+	VAND V31.B16, V29.B16, V28.B16
+	VAND V31.B16, V22.B16, V21.B16
+	VSUB V18.S4, V28.S4, V28.S4
+	VSUB V19.S4, V21.S4, V21.S4
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941b82 // fmla v2.4s, v28.4s, v20.s[2]
+	WORD $0x4f941aa3 // fmla v3.4s, v21.4s, v20.s[2]
+	WORD $0x4f991b86 // fmla v6.4s, v28.4s, v25.s[2]
+	WORD $0x4f991aa7 // fmla v7.4s, v21.4s, v25.s[2]
+	WORD $0x4f9b1b8a // fmla v10.4s, v28.4s, v27.s[2]
+	WORD $0x4f9b1aab // fmla v11.4s, v21.4s, v27.s[2]
+	VUSHR $24, V26.S4, V23.S4
+	VUSHR $24, V30.S4, V24.S4
+	VAND V31.B16, V23.B16, V29.B16
+	VAND V31.B16, V24.B16, V22.B16
+	VSUB V18.S4, V29.S4, V29.S4
+	VSUB V19.S4, V22.S4, V22.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fb41ba2 // fmla v2.4s, v29.4s, v20.s[3]
+	WORD $0x4fb41ac3 // fmla v3.4s, v22.4s, v20.s[3]
+	WORD $0x4fb91ba6 // fmla v6.4s, v29.4s, v25.s[3]
+	WORD $0x4fb91ac7 // fmla v7.4s, v22.4s, v25.s[3]
+	WORD $0x4fbb1baa // fmla v10.4s, v29.4s, v27.s[3]
+	WORD $0x4fbb1acb // fmla v11.4s, v22.4s, v27.s[3]
+	FMOVQ 16(R9), F28
+	FMOVQ 16(R10), F21
+	FMOVQ 16(R11), F26
+	FMOVQ 64(R2), F30
+	FMOVQ 80(R2), F23
+	VAND V31.B16, V30.B16, V24.B16
+	VAND V31.B16, V23.B16, V20.B16
+	VSUB V16.S4, V24.S4, V24.S4
+	VSUB V17.S4, V20.S4, V20.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1281 // fmla v1.4s, v20.4s, v28.s[0]
+	WORD $0x4f951304 // fmla v4.4s, v24.4s, v21.s[0]
+	WORD $0x4f951285 // fmla v5.4s, v20.4s, v21.s[0]
+	WORD $0x4f9a1308 // fmla v8.4s, v24.4s, v26.s[0]
+	WORD $0x4f9a1289 // fmla v9.4s, v20.4s, v26.s[0]
+	VUSHR $8, V30.S4, V25.S4
+	VUSHR $8, V23.S4, V29.S4
+	VAND V31.B16, V25.B16, V22.B16
+	VAND V31.B16, V29.B16, V27.B16
+	VSUB V16.S4, V22.S4, V22.S4
+	VSUB V17.S4, V27.S4, V27.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4fbc12c0 // fmla v0.4s, v22.4s, v28.s[1]
+	WORD $0x4fbc1361 // fmla v1.4s, v27.4s, v28.s[1]
+	WORD $0x4fb512c4 // fmla v4.4s, v22.4s, v21.s[1]
+	WORD $0x4fb51365 // fmla v5.4s, v27.4s, v21.s[1]
+	WORD $0x4fba12c8 // fmla v8.4s, v22.4s, v26.s[1]
+	WORD $0x4fba1369 // fmla v9.4s, v27.4s, v26.s[1]
+	VUSHR $16, V30.S4, V24.S4
+	VUSHR $16, V23.S4, V20.S4
+	VAND V31.B16, V24.B16, V25.B16
+	VAND V31.B16, V20.B16, V29.B16
+	VSUB V16.S4, V25.S4, V25.S4
+	VSUB V17.S4, V29.S4, V29.S4
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4f9c1b20 // fmla v0.4s, v25.4s, v28.s[2]
+	WORD $0x4f9c1ba1 // fmla v1.4s, v29.4s, v28.s[2]
+	WORD $0x4f951b24 // fmla v4.4s, v25.4s, v21.s[2]
+	WORD $0x4f951ba5 // fmla v5.4s, v29.4s, v21.s[2]
+	WORD $0x4f9a1b28 // fmla v8.4s, v25.4s, v26.s[2]
+	WORD $0x4f9a1ba9 // fmla v9.4s, v29.4s, v26.s[2]
+	VUSHR $24, V30.S4, V22.S4
+	VUSHR $24, V23.S4, V27.S4
+	VAND V31.B16, V22.B16, V24.B16
+	VAND V31.B16, V27.B16, V20.B16
+	VSUB V16.S4, V24.S4, V24.S4
+	VSUB V17.S4, V20.S4, V20.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4fbc1b00 // fmla v0.4s, v24.4s, v28.s[3]
+	WORD $0x4fbc1a81 // fmla v1.4s, v20.4s, v28.s[3]
+	WORD $0x4fb51b04 // fmla v4.4s, v24.4s, v21.s[3]
+	WORD $0x4fb51a85 // fmla v5.4s, v20.4s, v21.s[3]
+	WORD $0x4fba1b08 // fmla v8.4s, v24.4s, v26.s[3]
+	WORD $0x4fba1a89 // fmla v9.4s, v20.4s, v26.s[3]
+	FMOVQ 96(R2), F25
+	FMOVQ 112(R2), F29
+	VAND V31.B16, V25.B16, V30.B16
+	VAND V31.B16, V29.B16, V23.B16
+	VSUB V18.S4, V30.S4, V30.S4
+	VSUB V19.S4, V23.S4, V23.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f9c13c2 // fmla v2.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c12e3 // fmla v3.4s, v23.4s, v28.s[0]
+	WORD $0x4f9513c6 // fmla v6.4s, v30.4s, v21.s[0]
+	WORD $0x4f9512e7 // fmla v7.4s, v23.4s, v21.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a12eb // fmla v11.4s, v23.4s, v26.s[0]
+	VUSHR $8, V25.S4, V22.S4
+	VUSHR $8, V29.S4, V27.S4
+	VAND V31.B16, V22.B16, V24.B16
+	VAND V31.B16, V27.B16, V20.B16
+	VSUB V18.S4, V24.S4, V24.S4
+	VSUB V19.S4, V20.S4, V20.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4fbc1302 // fmla v2.4s, v24.4s, v28.s[1]
+	WORD $0x4fbc1283 // fmla v3.4s, v20.4s, v28.s[1]
+	WORD $0x4fb51306 // fmla v6.4s, v24.4s, v21.s[1]
+	WORD $0x4fb51287 // fmla v7.4s, v20.4s, v21.s[1]
+	WORD $0x4fba130a // fmla v10.4s, v24.4s, v26.s[1]
+	WORD $0x4fba128b // fmla v11.4s, v20.4s, v26.s[1]
+	VUSHR $16, V25.S4, V30.S4
+	VUSHR $16, V29.S4, V23.S4
+	VAND V31.B16, V30.B16, V22.B16
+	VAND V31.B16, V23.B16, V27.B16
+	VSUB V18.S4, V22.S4, V22.S4
+	VSUB V19.S4, V27.S4, V27.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f9c1ac2 // fmla v2.4s, v22.4s, v28.s[2]
+	WORD $0x4f9c1b63 // fmla v3.4s, v27.4s, v28.s[2]
+	WORD $0x4f951ac6 // fmla v6.4s, v22.4s, v21.s[2]
+	WORD $0x4f951b67 // fmla v7.4s, v27.4s, v21.s[2]
+	WORD $0x4f9a1aca // fmla v10.4s, v22.4s, v26.s[2]
+	WORD $0x4f9a1b6b // fmla v11.4s, v27.4s, v26.s[2]
+	VUSHR $24, V25.S4, V24.S4
+	VUSHR $24, V29.S4, V20.S4
+	VAND V31.B16, V24.B16, V30.B16
+	VAND V31.B16, V20.B16, V23.B16
+	VSUB V18.S4, V30.S4, V30.S4
+	VSUB V19.S4, V23.S4, V23.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4fbc1bc2 // fmla v2.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1ae3 // fmla v3.4s, v23.4s, v28.s[3]
+	WORD $0x4fb51bc6 // fmla v6.4s, v30.4s, v21.s[3]
+	WORD $0x4fb51ae7 // fmla v7.4s, v23.4s, v21.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1aeb // fmla v11.4s, v23.4s, v26.s[3]
+	ADD $32, R9
+	ADD $32, R10
+	ADD $32, R11
+	ADD $128, R2
+	SUBS $8, R7
+	BGT step48
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip50
+	FMOVD 0(R3), F22
+	WORD $0x2e613ad0 // shll v16.4s, v22.4h, #16
+	FMOVD 8(R3), F27
+	WORD $0x2e613b71 // shll v17.4s, v27.4h, #16
+	FMOVD 16(R3), F25
+	WORD $0x2e613b32 // shll v18.4s, v25.4h, #16
+	FMOVD 24(R3), F29
+	WORD $0x2e613bb3 // shll v19.4s, v29.4h, #16
+	B loaded49
+
+skip50:
+	CMP $1, R1
+	BNE skip51
+	FMOVD 0(R3), F24
+	WORD $0x0e217b10 // fcvtl v16.4s, v24.4h
+	FMOVD 8(R3), F20
+	WORD $0x0e217a91 // fcvtl v17.4s, v20.4h
+	FMOVD 16(R3), F28
+	WORD $0x0e217b92 // fcvtl v18.4s, v28.4h
+	FMOVD 24(R3), F21
+	WORD $0x0e217ab3 // fcvtl v19.4s, v21.4h
+	B loaded49
+
+skip51:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded49:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ 0(R4), F30
+	VFMLA V16.S4, V0.S4, V30.S4
+	FMOVQ F30, 0(R4)
+	FMOVQ 16(R4), F23
+	VFMLA V17.S4, V1.S4, V23.S4
+	FMOVQ F23, 16(R4)
+	FMOVQ 32(R4), F26
+	VFMLA V18.S4, V2.S4, V26.S4
+	FMOVQ F26, 32(R4)
+	FMOVQ 48(R4), F22
+	VFMLA V19.S4, V3.S4, V22.S4
+	FMOVQ F22, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F27
+	VFMLA V16.S4, V4.S4, V27.S4
+	FMOVQ F27, 0(R4)
+	FMOVQ 16(R4), F25
+	VFMLA V17.S4, V5.S4, V25.S4
+	FMOVQ F25, 16(R4)
+	FMOVQ 32(R4), F29
+	VFMLA V18.S4, V6.S4, V29.S4
+	FMOVQ F29, 32(R4)
+	FMOVQ 48(R4), F24
+	VFMLA V19.S4, V7.S4, V24.S4
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F20
+	VFMLA V16.S4, V8.S4, V20.S4
+	FMOVQ F20, 0(R4)
+	FMOVQ 16(R4), F28
+	VFMLA V17.S4, V9.S4, V28.S4
+	FMOVQ F28, 16(R4)
+	FMOVQ 32(R4), F21
+	VFMLA V18.S4, V10.S4, V21.S4
+	FMOVQ F21, 32(R4)
+	FMOVQ 48(R4), F30
+	VFMLA V19.S4, V11.S4, V30.S4
+	FMOVQ F30, 48(R4)
+	SUBS $1, R8
+	BGT repeat46
+	RET
+
+skip45:
+	MOVD (blockTileArgs_rows)(R0), R1
+	CMP $4, R1
+	BNE skip52
+	FMOVQ 1360(R26), F31
+	VMOVI $0, V23.B16
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ F23, 0(R4)
+	FMOVQ F23, 16(R4)
+	FMOVQ F23, 32(R4)
+	FMOVQ F23, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F23, 0(R4)
+	FMOVQ F23, 16(R4)
+	FMOVQ F23, 32(R4)
+	FMOVQ F23, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F23, 0(R4)
+	FMOVQ F23, 16(R4)
+	FMOVQ F23, 32(R4)
+	FMOVQ F23, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ F23, 0(R4)
+	FMOVQ F23, 16(R4)
+	FMOVQ F23, 32(R4)
+	FMOVQ F23, 48(R4)
+	MOVD (blockTileArgs_blocks)(R0), R8
+
+repeat53:
+	MOVD R2, R3
+	PRFM 2048(R3), PLDL1KEEP
+	MOVD (blockTileArgs_codesStart)(R0), R1
+	ADD R1, R2
+	MOVD (blockTileArgs_runLength)(R0), R7
+	FMOVQ 1376(R26), F16
+	VMOVI $0, V0.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V12.B16
+	FMOVQ 1376(R26), F17
+	VMOVI $0, V1.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V13.B16
+	FMOVQ 1376(R26), F18
+	VMOVI $0, V2.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V14.B16
+	FMOVQ 1376(R26), F19
+	VMOVI $0, V3.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V15.B16
+	MOVBU (blockTileArgs_hasZeros)(R0), R1
+	CBZ R1, skip54
+	MOVD (blockTileArgs_zerosStart)(R0), R1
+	ADD R1, R3, R1
+	FMOVQ 0(R1), F26
+	WORD $0x0f08a756 // sxtl v22.8h, v26.8b
+	WORD $0x4f08a75b // sxtl2 v27.8h, v26.16b
+	WORD $0x0e761210 // saddw v16.4s, v16.4s, v22.4h
+	WORD $0x4e761231 // saddw2 v17.4s, v17.4s, v22.8h
+	WORD $0x0e7b1252 // saddw v18.4s, v18.4s, v27.4h
+	WORD $0x4e7b1273 // saddw2 v19.4s, v19.4s, v27.8h
+
+skip54:
+
+step55:
+	PRFM 2048(R2), PLDL1KEEP
+	PRFM 2112(R2), PLDL1KEEP
+	FMOVQ 0(R9), F25
+	FMOVQ 0(R10), F29
+	FMOVQ 0(R11), F24
+	FMOVQ 0(R12), F20
+	FMOVQ 0(R2), F28
+	FMOVQ 16(R2), F21
+	VAND V31.B16, V28.B16, V30.B16
+	VAND V31.B16, V21.B16, V23.B16
+	VSUB V16.S4, V30.S4, V30.S4
+	VSUB V17.S4, V23.S4, V23.S4
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f9913c0 // fmla v0.4s, v30.4s, v25.s[0]
+	WORD $0x4f9912e1 // fmla v1.4s, v23.4s, v25.s[0]
+	WORD $0x4f9d13c4 // fmla v4.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d12e5 // fmla v5.4s, v23.4s, v29.s[0]
+	WORD $0x4f9813c8 // fmla v8.4s, v30.4s, v24.s[0]
+	WORD $0x4f9812e9 // fmla v9.4s, v23.4s, v24.s[0]
+	WORD $0x4f9413cc // fmla v12.4s, v30.4s, v20.s[0]
+	WORD $0x4f9412ed // fmla v13.4s, v23.4s, v20.s[0]
+	VUSHR $8, V28.S4, V26.S4
+	VUSHR $8, V21.S4, V22.S4
+	VAND V31.B16, V26.B16, V27.B16
+	VAND V31.B16, V22.B16, V30.B16
+	VSUB V16.S4, V27.S4, V27.S4
+	VSUB V17.S4, V30.S4, V30.S4
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4fb91360 // fmla v0.4s, v27.4s, v25.s[1]
+	WORD $0x4fb913c1 // fmla v1.4s, v30.4s, v25.s[1]
+	WORD $0x4fbd1364 // fmla v4.4s, v27.4s, v29.s[1]
+	WORD $0x4fbd13c5 // fmla v5.4s, v30.4s, v29.s[1]
+	WORD $0x4fb81368 // fmla v8.4s, v27.4s, v24.s[1]
+	WORD $0x4fb813c9 // fmla v9.4s, v30.4s, v24.s[1]
+	WORD $0x4fb4136c // fmla v12.4s, v27.4s, v20.s[1]
+	WORD $0x4fb413cd // fmla v13.4s, v30.4s, v20.s[1]
+	VUSHR $16, V28.S4, V23.S4
+	VUSHR $16, V21.S4, V26.S4
+	VAND V31.B16, V23.B16, V22.B16
+	VAND V31.B16, V26.B16, V27.B16
+	VSUB V16.S4, V22.S4, V22.S4
+	VSUB V17.S4, V27.S4, V27.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f991ac0 // fmla v0.4s, v22.4s, v25.s[2]
+	WORD $0x4f991b61 // fmla v1.4s, v27.4s, v25.s[2]
+	WORD $0x4f9d1ac4 // fmla v4.4s, v22.4s, v29.s[2]
+	WORD $0x4f9d1b65 // fmla v5.4s, v27.4s, v29.s[2]
+	WORD $0x4f981ac8 // fmla v8.4s, v22.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f941acc // fmla v12.4s, v22.4s, v20.s[2]
+	WORD $0x4f941b6d // fmla v13.4s, v27.4s, v20.s[2]
+	VUSHR $24, V28.S4, V30.S4
+	VUSHR $24, V21.S4, V23.S4
+	VAND V31.B16, V30.B16, V26.B16
+	VAND V31.B16, V23.B16, V22.B16
+	VSUB V16.S4, V26.S4, V26.S4
+	VSUB V17.S4, V22.S4, V22.S4
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fb91b40 // fmla v0.4s, v26.4s, v25.s[3]
+	WORD $0x4fb91ac1 // fmla v1.4s, v22.4s, v25.s[3]
+	WORD $0x4fbd1b44 // fmla v4.4s, v26.4s, v29.s[3]
+	WORD $0x4fbd1ac5 // fmla v5.4s, v22.4s, v29.s[3]
+	WORD $0x4fb81b48 // fmla v8.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81ac9 // fmla v9.4s, v22.4s, v24.s[3]
+	WORD $0x4fb41b4c // fmla v12.4s, v26.4s, v20.s[3]
+	WORD $0x4fb41acd // fmla v13.4s, v22.4s, v20.s[3]
+	FMOVQ 32(R2), F27
+	FMOVQ 48(R2), F28
+	VAND V31.B16, V27.B16, V21.B16
+	VAND V31.B16, V28.B16, V30.B16
+	VSUB V18.S4, V21.S4, V21.S4
+	VSUB V19.S4, V30.S4, V30.S4
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4f9912a2 // fmla v2.4s, v21.4s, v25.s[0]
+	WORD $0x4f9913c3 // fmla v3.4s, v30.4s, v25.s[0]
+	WORD $0x4f9d12a6 // fmla v6.4s, v21.4s, v29.s[0]
+	WORD $0x4f9d13c7 // fmla v7.4s, v30.4s, v29.s[0]
+	WORD $0x4f9812aa // fmla v10.4s, v21.4s, v24.s[0]
+	WORD $0x4f9813cb // fmla v11.4s, v30.4s, v24.s[0]
+	WORD $0x4f9412ae // fmla v14.4s, v21.4s, v20.s[0]
+	WORD $0x4f9413cf // fmla v15.4s, v30.4s, v20.s[0]
+	VUSHR $8, V27.S4, V23.S4
+	VUSHR $8, V28.S4, V26.S4
+	VAND V31.B16, V23.B16, V22.B16
+	VAND V31.B16, V26.B16, V21.B16
+	VSUB V18.S4, V22.S4, V22.S4
+	VSUB V19.S4, V21.S4, V21.S4
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb912c2 // fmla v2.4s, v22.4s, v25.s[1]
+	WORD $0x4fb912a3 // fmla v3.4s, v21.4s, v25.s[1]
+	WORD $0x4fbd12c6 // fmla v6.4s, v22.4s, v29.s[1]
+	WORD $0x4fbd12a7 // fmla v7.4s, v21.4s, v29.s[1]
+	WORD $0x4fb812ca // fmla v10.4s, v22.4s, v24.s[1]
+	WORD $0x4fb812ab // fmla v11.4s, v21.4s, v24.s[1]
+	WORD $0x4fb412ce // fmla v14.4s, v22.4s, v20.s[1]
+	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
+	VUSHR $16, V27.S4, V30.S4
+	VUSHR $16, V28.S4, V23.S4
+	VAND V31.B16, V30.B16, V26.B16
+	VAND V31.B16, V23.B16, V22.B16
+	VSUB V18.S4, V26.S4, V26.S4
+	VSUB V19.S4, V22.S4, V22.S4
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4f991b42 // fmla v2.4s, v26.4s, v25.s[2]
+	WORD $0x4f991ac3 // fmla v3.4s, v22.4s, v25.s[2]
+	WORD $0x4f9d1b46 // fmla v6.4s, v26.4s, v29.s[2]
+	WORD $0x4f9d1ac7 // fmla v7.4s, v22.4s, v29.s[2]
+	WORD $0x4f981b4a // fmla v10.4s, v26.4s, v24.s[2]
+	WORD $0x4f981acb // fmla v11.4s, v22.4s, v24.s[2]
+	WORD $0x4f941b4e // fmla v14.4s, v26.4s, v20.s[2]
+	WORD $0x4f941acf // fmla v15.4s, v22.4s, v20.s[2]
+	VUSHR $24, V27.S4, V21.S4
+	VUSHR $24, V28.S4, V30.S4
+	VAND V31.B16, V21.B16, V23.B16
+	VAND V31.B16, V30.B16, V26.B16
+	VSUB V18.S4, V23.S4, V23.S4
+	VSUB V19.S4, V26.S4, V26.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4fb91ae2 // fmla v2.4s, v23.4s, v25.s[3]
+	WORD $0x4fb91b43 // fmla v3.4s, v26.4s, v25.s[3]
+	WORD $0x4fbd1ae6 // fmla v6.4s, v23.4s, v29.s[3]
+	WORD $0x4fbd1b47 // fmla v7.4s, v26.4s, v29.s[3]
+	WORD $0x4fb81aea // fmla v10.4s, v23.4s, v24.s[3]
+	WORD $0x4fb81b4b // fmla v11.4s, v26.4s, v24.s[3]
+	WORD $0x4fb41aee // fmla v14.4s, v23.4s, v20.s[3]
+	WORD $0x4fb41b4f // fmla v15.4s, v26.4s, v20.s[3]
+	FMOVQ 16(R9), F22
+	FMOVQ 16(R10), F27
+	FMOVQ 16(R11), F28
+	FMOVQ 16(R12), F21
+	FMOVQ 64(R2), F30
+	FMOVQ 80(R2), F25
+	VAND V31.B16, V30.B16, V29.B16
+	VAND V31.B16, V25.B16, V24.B16
+	VSUB V16.S4, V29.S4, V29.S4
+	VSUB V17.S4, V24.S4, V24.S4
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4f9613a0 // fmla v0.4s, v29.4s, v22.s[0]
+	WORD $0x4f961301 // fmla v1.4s, v24.4s, v22.s[0]
+	WORD $0x4f9b13a4 // fmla v4.4s, v29.4s, v27.s[0]
+	WORD $0x4f9b1305 // fmla v5.4s, v24.4s, v27.s[0]
+	WORD $0x4f9c13a8 // fmla v8.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c1309 // fmla v9.4s, v24.4s, v28.s[0]
+	WORD $0x4f9513ac // fmla v12.4s, v29.4s, v21.s[0]
+	WORD $0x4f95130d // fmla v13.4s, v24.4s, v21.s[0]
+	VUSHR $8, V30.S4, V23.S4
+	VUSHR $8, V25.S4, V20.S4
+	VAND V31.B16, V23.B16, V26.B16
+	VAND V31.B16, V20.B16, V29.B16
+	VSUB V16.S4, V26.S4, V26.S4
+	VSUB V17.S4, V29.S4, V29.S4
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4fb61340 // fmla v0.4s, v26.4s, v22.s[1]
+	WORD $0x4fb613a1 // fmla v1.4s, v29.4s, v22.s[1]
+	WORD $0x4fbb1344 // fmla v4.4s, v26.4s, v27.s[1]
+	WORD $0x4fbb13a5 // fmla v5.4s, v29.4s, v27.s[1]
+	WORD $0x4fbc1348 // fmla v8.4s, v26.4s, v28.s[1]
+	WORD $0x4fbc13a9 // fmla v9.4s, v29.4s, v28.s[1]
+	WORD $0x4fb5134c // fmla v12.4s, v26.4s, v21.s[1]
+	WORD $0x4fb513ad // fmla v13.4s, v29.4s, v21.s[1]
+	VUSHR $16, V30.S4, V24.S4
+	VUSHR $16, V25.S4, V23.S4
+	VAND V31.B16, V24.B16, V20.B16
+	VAND V31.B16, V23.B16, V26.B16
+	VSUB V16.S4, V20.S4, V20.S4
+	VSUB V17.S4, V26.S4, V26.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4f961a80 // fmla v0.4s, v20.4s, v22.s[2]
+	WORD $0x4f961b41 // fmla v1.4s, v26.4s, v22.s[2]
+	WORD $0x4f9b1a84 // fmla v4.4s, v20.4s, v27.s[2]
+	WORD $0x4f9b1b45 // fmla v5.4s, v26.4s, v27.s[2]
+	WORD $0x4f9c1a88 // fmla v8.4s, v20.4s, v28.s[2]
+	WORD $0x4f9c1b49 // fmla v9.4s, v26.4s, v28.s[2]
+	WORD $0x4f951a8c // fmla v12.4s, v20.4s, v21.s[2]
+	WORD $0x4f951b4d // fmla v13.4s, v26.4s, v21.s[2]
+	VUSHR $24, V30.S4, V29.S4
+	VUSHR $24, V25.S4, V24.S4
+	VAND V31.B16, V29.B16, V23.B16
+	VAND V31.B16, V24.B16, V20.B16
+	VSUB V16.S4, V23.S4, V23.S4
+	VSUB V17.S4, V20.S4, V20.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4fb61ae0 // fmla v0.4s, v23.4s, v22.s[3]
+	WORD $0x4fb61a81 // fmla v1.4s, v20.4s, v22.s[3]
+	WORD $0x4fbb1ae4 // fmla v4.4s, v23.4s, v27.s[3]
+	WORD $0x4fbb1a85 // fmla v5.4s, v20.4s, v27.s[3]
+	WORD $0x4fbc1ae8 // fmla v8.4s, v23.4s, v28.s[3]
+	WORD $0x4fbc1a89 // fmla v9.4s, v20.4s, v28.s[3]
+	WORD $0x4fb51aec // fmla v12.4s, v23.4s, v21.s[3]
+	WORD $0x4fb51a8d // fmla v13.4s, v20.4s, v21.s[3]
+	FMOVQ 96(R2), F26
+	FMOVQ 112(R2), F30
+	VAND V31.B16, V26.B16, V25.B16
+	VAND V31.B16, V30.B16, V29.B16
+	VSUB V18.S4, V25.S4, V25.S4
+	VSUB V19.S4, V29.S4, V29.S4
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4f961322 // fmla v2.4s, v25.4s, v22.s[0]
+	WORD $0x4f9613a3 // fmla v3.4s, v29.4s, v22.s[0]
+	WORD $0x4f9b1326 // fmla v6.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b13a7 // fmla v7.4s, v29.4s, v27.s[0]
+	WORD $0x4f9c132a // fmla v10.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c13ab // fmla v11.4s, v29.4s, v28.s[0]
+	WORD $0x4f95132e // fmla v14.4s, v25.4s, v21.s[0]
+	WORD $0x4f9513af // fmla v15.4s, v29.4s, v21.s[0]
+	VUSHR $8, V26.S4, V24.S4
+	VUSHR $8, V30.S4, V23.S4
+	VAND V31.B16, V24.B16, V20.B16
+	VAND V31.B16, V23.B16, V25.B16
+	VSUB V18.S4, V20.S4, V20.S4
+	VSUB V19.S4, V25.S4, V25.S4
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4fb61282 // fmla v2.4s, v20.4s, v22.s[1]
+	WORD $0x4fb61323 // fmla v3.4s, v25.4s, v22.s[1]
+	WORD $0x4fbb1286 // fmla v6.4s, v20.4s, v27.s[1]
+	WORD $0x4fbb1327 // fmla v7.4s, v25.4s, v27.s[1]
+	WORD $0x4fbc128a // fmla v10.4s, v20.4s, v28.s[1]
+	WORD $0x4fbc132b // fmla v11.4s, v25.4s, v28.s[1]
+	WORD $0x4fb5128e // fmla v14.4s, v20.4s, v21.s[1]
+	WORD $0x4fb5132f // fmla v15.4s, v25.4s, v21.s[1]
+	VUSHR $16, V26.S4, V29.S4
+	VUSHR $16, V30.S4, V24.S4
+	VAND V31.B16, V29.B16, V23.B16
+	VAND V31.B16, V24.B16, V20.B16
+	VSUB V18.S4, V23.S4, V23.S4
+	VSUB V19.S4, V20.S4, V20.S4
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4f961ae2 // fmla v2.4s, v23.4s, v22.s[2]
+	WORD $0x4f961a83 // fmla v3.4s, v20.4s, v22.s[2]
+	WORD $0x4f9b1ae6 // fmla v6.4s, v23.4s, v27.s[2]
+	WORD $0x4f9b1a87 // fmla v7.4s, v20.4s, v27.s[2]
+	WORD $0x4f9c1aea // fmla v10.4s, v23.4s, v28.s[2]
+	WORD $0x4f9c1a8b // fmla v11.4s, v20.4s, v28.s[2]
+	WORD $0x4f951aee // fmla v14.4s, v23.4s, v21.s[2]
+	WORD $0x4f951a8f // fmla v15.4s, v20.4s, v21.s[2]
+	VUSHR $24, V26.S4, V25.S4
+	VUSHR $24, V30.S4, V29.S4
+	VAND V31.B16, V25.B16, V24.B16
+	VAND V31.B16, V29.B16, V23.B16
+	VSUB V18.S4, V24.S4, V24.S4
+	VSUB V19.S4, V23.S4, V23.S4
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4fb61b02 // fmla v2.4s, v24.4s, v22.s[3]
+	WORD $0x4fb61ae3 // fmla v3.4s, v23.4s, v22.s[3]
+	WORD $0x4fbb1b06 // fmla v6.4s, v24.4s, v27.s[3]
+	WORD $0x4fbb1ae7 // fmla v7.4s, v23.4s, v27.s[3]
+	WORD $0x4fbc1b0a // fmla v10.4s, v24.4s, v28.s[3]
+	WORD $0x4fbc1aeb // fmla v11.4s, v23.4s, v28.s[3]
+	WORD $0x4fb51b0e // fmla v14.4s, v24.4s, v21.s[3]
+	WORD $0x4fb51aef // fmla v15.4s, v23.4s, v21.s[3]
+	ADD $32, R9
+	ADD $32, R10
+	ADD $32, R11
+	ADD $32, R12
+	ADD $128, R2
+	SUBS $8, R7
+	BGT step55
+	MOVD (blockTileArgs_scaleType)(R0), R1
+	CMP $2, R1
+	BNE skip57
+	FMOVD 0(R3), F20
+	WORD $0x2e613a90 // shll v16.4s, v20.4h, #16
+	FMOVD 8(R3), F26
+	WORD $0x2e613b51 // shll v17.4s, v26.4h, #16
+	FMOVD 16(R3), F30
+	WORD $0x2e613bd2 // shll v18.4s, v30.4h, #16
+	FMOVD 24(R3), F25
+	WORD $0x2e613b33 // shll v19.4s, v25.4h, #16
+	B loaded56
+
+skip57:
+	CMP $1, R1
+	BNE skip58
+	FMOVD 0(R3), F29
+	WORD $0x0e217bb0 // fcvtl v16.4s, v29.4h
+	FMOVD 8(R3), F22
+	WORD $0x0e217ad1 // fcvtl v17.4s, v22.4h
+	FMOVD 16(R3), F27
+	WORD $0x0e217b72 // fcvtl v18.4s, v27.4h
+	FMOVD 24(R3), F28
+	WORD $0x0e217b93 // fcvtl v19.4s, v28.4h
+	B loaded56
+
+skip58:
+	FMOVQ 0(R3), F16
+	FMOVQ 16(R3), F17
+	FMOVQ 32(R3), F18
+	FMOVQ 48(R3), F19
+
+loaded56:
+	MOVD (blockTileArgs_sums)(R0), R4
+	FMOVQ 0(R4), F24
+	VFMLA V16.S4, V0.S4, V24.S4
+	FMOVQ F24, 0(R4)
+	FMOVQ 16(R4), F21
+	VFMLA V17.S4, V1.S4, V21.S4
+	FMOVQ F21, 16(R4)
+	FMOVQ 32(R4), F23
+	VFMLA V18.S4, V2.S4, V23.S4
+	FMOVQ F23, 32(R4)
+	FMOVQ 48(R4), F20
+	VFMLA V19.S4, V3.S4, V20.S4
+	FMOVQ F20, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F26
+	VFMLA V16.S4, V4.S4, V26.S4
+	FMOVQ F26, 0(R4)
+	FMOVQ 16(R4), F30
+	VFMLA V17.S4, V5.S4, V30.S4
+	FMOVQ F30, 16(R4)
+	FMOVQ 32(R4), F25
+	VFMLA V18.S4, V6.S4, V25.S4
+	FMOVQ F25, 32(R4)
+	FMOVQ 48(R4), F29
+	VFMLA V19.S4, V7.S4, V29.S4
+	FMOVQ F29, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F22
+	VFMLA V16.S4, V8.S4, V22.S4
+	FMOVQ F22, 0(R4)
+	FMOVQ 16(R4), F27
+	VFMLA V17.S4, V9.S4, V27.S4
+	FMOVQ F27, 16(R4)
+	FMOVQ 32(R4), F28
+	VFMLA V18.S4, V10.S4, V28.S4
+	FMOVQ F28, 32(R4)
+	FMOVQ 48(R4), F24
+	VFMLA V19.S4, V11.S4, V24.S4
+	FMOVQ F24, 48(R4)
+	MOVD (blockTileArgs_sumStride)(R0), R1
+	ADD R1, R4
+	FMOVQ 0(R4), F21
+	VFMLA V16.S4, V12.S4, V21.S4
+	FMOVQ F21, 0(R4)
+	FMOVQ 16(R4), F23
+	VFMLA V17.S4, V13.S4, V23.S4
+	FMOVQ F23, 16(R4)
+	FMOVQ 32(R4), F20
+	VFMLA V18.S4, V14.S4, V20.S4
+	FMOVQ F20, 32(R4)
+	FMOVQ 48(R4), F26
+	VFMLA V19.S4, V15.S4, V26.S4
+	FMOVQ F26, 48(R4)
+	SUBS $1, R8
+	BGT repeat53
+	RET
+
+skip52:
+
+skip30:
+	RET
+
 // func roundFloatsSIMD(dst, src *float32, n int)
 TEXT ·roundFloatsSIMD(SB), NOSPLIT, $0-24
 	MOVD dst+0(FP), R2
@@ -40922,7 +43752,7 @@ TEXT ·saturateSIMD(SB), NOSPLIT, $0-28
 	MOVD $pool<>(SB), R26
 	FMOVS least+24(FP), F31
 	VDUP V31.S[0], V31.S4
-	FMOVQ 1328(R26), F0
+	FMOVQ 1392(R26), F0
 	WORD $0x4e20d7fe // fadd v30.4s, v31.4s, v0.4s
 	MOVD dst+0(FP), R2
 	MOVD src+8(FP), R3
@@ -42512,6 +45342,14 @@ DATA pool<>+1296(SB)/8, $0x0705030106040200
 DATA pool<>+1304(SB)/8, $0x0f0d0b090e0c0a08
 DATA pool<>+1312(SB)/8, $0x8080808080808080
 DATA pool<>+1320(SB)/8, $0x8080808080808080
-DATA pool<>+1328(SB)/8, $0x437f0000437f0000
-DATA pool<>+1336(SB)/8, $0x437f0000437f0000
-GLOBL pool<>(SB), RODATA|NOPTR, $1344
+DATA pool<>+1328(SB)/8, $0x0000000f0000000f
+DATA pool<>+1336(SB)/8, $0x0000000f0000000f
+DATA pool<>+1344(SB)/8, $0x0000000800000008
+DATA pool<>+1352(SB)/8, $0x0000000800000008
+DATA pool<>+1360(SB)/8, $0x000000ff000000ff
+DATA pool<>+1368(SB)/8, $0x000000ff000000ff
+DATA pool<>+1376(SB)/8, $0x0000008000000080
+DATA pool<>+1384(SB)/8, $0x0000008000000080
+DATA pool<>+1392(SB)/8, $0x437f0000437f0000
+DATA pool<>+1400(SB)/8, $0x437f0000437f0000
+GLOBL pool<>(SB), RODATA|NOPTR, $1408

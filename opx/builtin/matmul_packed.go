@@ -29,9 +29,12 @@ func growPackedMatMul(c *opx.Context, op *forms.PackedMatMul) error {
 	if err != nil {
 		return err
 	}
-	weights := quantized.PackedBlocks{BlockPacking: &op.Weights, Data: c.In(1)}
-	up := quantized.PackedBlocks{BlockPacking: &op.Up, Data: c.In(forms.UpInput)}
-	out := weights.Multiply(g, floats(0, rows, depth), up, e, c.InPlace(forms.ResidualInput) != nil)
+	product := quantized.PackedProduct{
+		Weights:  quantized.PackedBlocks{BlockPacking: &op.Weights, Data: c.In(1)},
+		Up:       quantized.PackedBlocks{BlockPacking: &op.Up, Data: c.In(forms.UpInput)},
+		Epilogue: e, InIntegers: op.InIntegers, OverwritesResidual: c.InPlace(forms.ResidualInput) != nil,
+	}
+	out := product.Multiply(g, floats(0, rows, depth))
 	c.SetOut(0, g.Reshape(elementwise.Cast(g, out, c.OutType(0)), c.OutShape(0)...))
 	return nil
 }

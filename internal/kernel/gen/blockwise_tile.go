@@ -9,9 +9,9 @@ import (
 var (
 	blockTileField = fieldOf("blockTileArgs")
 
-	nextLine, blockHeader, roundedStride, roundedTriple = RSI, R12, R10, R11
-	// Each of these points to the first of four rounded rows.
-	roundedRows = []Register{R8, R9}
+	nextLine, blockHeader, preparedStride, preparedTriple = RSI, R12, R10, R11
+	// Each of these points to the first of four prepared rows.
+	preparedRows = []Register{R8, R9}
 )
 
 // The values of a ScaleType of 16 bits.
@@ -20,8 +20,8 @@ const float16Scales, bfloat16Scales = 1, 2
 // streamAhead is how many bytes before their use weights are fetched.
 const streamAhead = 2048
 
-// A blockTile is so many rows, of two vectors each, times codes of so many bits. Its integer sums
-// are the first registers. Its float sums are in memory, since they change only once for each run.
+// A blockTile is so many rows, of two vectors each, times codes of so many bits. The sums of
+// a run are the first registers. The totals are in memory, since they change only once for each run.
 type blockTile struct{ rows, bits int }
 
 func mostBlockRows() int { return lanes / 2 }
@@ -29,52 +29,63 @@ func mostBlockRows() int { return lanes / 2 }
 func (blockTile) line(v int) Register  { return vec(2*mostBlockRows() + v) }
 func (blockTile) codes(v int) Register { return vec(2*mostBlockRows() + 2 + v) }
 func (blockTile) a() Register          { return vec(2*mostBlockRows() + 4) }
-func (blockTile) product() Register    { return vec(2*mostBlockRows() + 5) }
-func (blockTile) mask() Register       { return vec(2*mostBlockRows() + 6) }
-func (blockTile) ones() Register       { return vec(2*mostBlockRows() + 7) }
+func (blockTile) mask() Register       { return vec(2*mostBlockRows() + 5) }
+func (blockTile) spare(i int) Register { return vec(2*mostBlockRows() + 6 + i) }
 
-// sumsInHalves reports whether each word of a sum is two of 16 bits, until the run ends.
-func (t blockTile) sumsInHalves() bool { return t.bits == 4 && isa != vnni }
+// codesPerStep is those of a column in one line of 4-bit codes, or in two of 8-bit ones.
+const codesPerStep = 8
 
-func blockTiles() {
-	function("blockTile", "func(p *blockTileArgs)")
+// blockArithmetic is how a tile sums a run, in integers or in floats.
+type blockArithmetic interface {
+	// setUp fills the registers that last for a whole panel.
+	setUp()
+	startRun(length Register)
+	// step multiplies the next codes, and moves on in the rows.
+	step()
+	// finishRun scales the sums, and adds them to the totals.
+	finishRun()
+}
+
+// blockTiles emits a function with a body for each height of tile and width of code.
+func blockTiles(name string, arithmetic func(blockTile) blockArithmetic) {
+	function(name, "func(p *blockTileArgs)")
 	Load(Param("p"), block)
 	MOVQ(blockTileField("panel"), nextLine)
-	MOVQ(blockTileField("a"), roundedRows[0])
-	loadWithTriple(blockTileField("aStride"), roundedStride, roundedTriple)
-	LEAQ(at(roundedRows[0]).Idx(roundedStride, 4), roundedRows[1])
-	broadcastBits(0x00010001, blockTile{}.ones())
+	MOVQ(blockTileField("a"), preparedRows[0])
+	loadWithTriple(blockTileField("aStride"), preparedStride, preparedTriple)
+	LEAQ(at(preparedRows[0]).Idx(preparedStride, 4), preparedRows[1])
 	for _, bits := range []int{4, 8} {
 		CMPQ(blockTileField("bits"), U8(bits))
 		unless(JNE, func() {
-			broadcastBits(map[int]uint32{4: 0x0f0f0f0f, 8: 0x80808080}[bits], blockTile{}.mask())
 			for rows := 1; rows <= mostBlockRows(); rows++ {
+				t := blockTile{rows, bits}
 				CMPQ(blockTileField("rows"), U8(rows))
-				unless(JNE, blockTile{rows, bits}.multiplyPanel)
+				unless(JNE, func() { t.multiplyPanel(arithmetic(t)) })
 			}
 		})
 	}
 	leave()
 }
 
-func (t blockTile) multiplyPanel() {
-	const codesPerStep = 8
+func (t blockTile) multiplyPanel(arithmetic blockArithmetic) {
+	stepBytes := t.bits / 4 * 2 * vectorBytes
+	arithmetic.setUp()
 	VXORPS(t.a(), t.a(), t.a())
-	t.eachFloatSum(func(_, _ int, sum Mem) { VMOVUPS(t.a(), sum) })
+	t.eachTotal(func(_, _ int, total Mem) { VMOVUPS(t.a(), total) })
 	repeat(RBX, blockTileField("blocks"), func() {
 		MOVQ(nextLine, blockHeader)
 		fetchLines(blockHeader, 2*vectorBytes)
 		ADDQ(blockTileField("codesStart"), nextLine)
 		repeat(RDX, blockTileField("runsPerBlock"), func() {
 			MOVQ(blockTileField("runLength"), RCX)
-			t.startSums(RCX)
+			arithmetic.startRun(RCX)
 			top := here("step")
-			t.step()
-			t.advanceRows(codesPerStep)
+			fetchLines(nextLine, stepBytes)
+			arithmetic.step()
+			ADDQ(U32(stepBytes), nextLine)
 			SUBQ(U8(codesPerStep), RCX)
 			JG(top)
-			t.finishRun()
-			t.advanceRows(footerBytes)
+			arithmetic.finishRun()
 		})
 	})
 	leave()
@@ -88,36 +99,26 @@ func fetchLines(from Register, bytes int) {
 }
 
 func (t blockTile) advanceRows(bytes int) {
-	for _, rows := range roundedRows[:(t.rows+3)/4] {
+	for _, rows := range preparedRows[:(t.rows+3)/4] {
 		ADDQ(U8(bytes), rows)
 	}
 }
 
-func roundedRow(row int) Mem { return rowsAt(roundedRows[row/4], roundedStride, roundedTriple)[row%4] }
-
-// startSums reads the footers, which lie so many bytes on.
-func (t blockTile) startSums(runLength Register) {
-	footers := RDI
-	for row := range t.rows {
-		if row%4 == 0 {
-			LEAQ(at(roundedRows[row/4]).Idx(runLength, 1), footers)
-		}
-		VBROADCASTSS(rowsAt(footers, roundedStride, roundedTriple)[row%4].Offset(footerStart), vec(2*row))
-		VMOVAPS(vec(2*row), vec(2*row+1))
-	}
+func preparedRow(row int) Mem {
+	return rowsAt(preparedRows[row/4], preparedStride, preparedTriple)[row%4]
 }
 
-// eachSum visits the integer sums, with a word from so far into their row in every lane of t.a().
+// eachSum visits the sums, with a word from so far into their row in every lane of t.a().
 func (t blockTile) eachSum(offset int, visit func(v int, sum Register)) {
 	for row := range t.rows {
-		VBROADCASTSS(roundedRow(row).Offset(offset), t.a())
+		VBROADCASTSS(preparedRow(row).Offset(offset), t.a())
 		for v := range 2 {
 			visit(v, vec(2*row+v))
 		}
 	}
 }
 
-func (t blockTile) eachFloatSum(visit func(row, v int, sum Mem)) {
+func (t blockTile) eachTotal(visit func(row, v int, total Mem)) {
 	sums := RDI
 	MOVQ(blockTileField("sums"), sums)
 	for row := range t.rows {
@@ -128,97 +129,6 @@ func (t blockTile) eachFloatSum(visit func(row, v int, sum Mem)) {
 			visit(row, v, at(sums).Offset(v*vectorBytes))
 		}
 	}
-}
-
-// step multiplies eight codes of each column, which are one line of 4-bit codes or two of 8-bit ones.
-func (t blockTile) step() {
-	bytes := t.bits / 4 * 2 * vectorBytes
-	fetchLines(nextLine, bytes)
-	for quad := range 2 {
-		for v := range 2 {
-			t.decode(quad, v)
-		}
-		t.eachSum(4*quad, t.multiply)
-	}
-	ADDQ(U32(bytes), nextLine)
-}
-
-// decode puts unsigned bytes in t.codes(v).
-func (t blockTile) decode(quad, v int) {
-	from := at(nextLine).Offset((2*quad + v) * vectorBytes)
-	switch {
-	case t.bits == 4 && quad == 0:
-		VMOVUPS(from, t.line(v))
-		VANDPS(t.mask(), t.line(v), t.codes(v))
-	case t.bits == 4:
-		VPSRLW(U8(4), t.line(v), t.codes(v))
-		VANDPS(t.mask(), t.codes(v), t.codes(v))
-	case isa == vnni:
-		VMOVUPS(from, t.codes(v))
-	default:
-		// A pair of products of whole bytes could saturate. So the middle code is taken off, and the signs go to the row.
-		VXORPS(from, t.mask(), t.line(v))
-		VPABSB(t.line(v), t.codes(v))
-		if wide() {
-			VPMOVB2M(t.line(v), signsOf(v))
-			VXORPS(t.line(v), t.line(v), t.line(v))
-		}
-	}
-}
-
-func signsOf(v int) Register { return []Register{K1, K2}[v] }
-
-func (t blockTile) multiply(v int, sum Register) {
-	switch {
-	case isa == vnni:
-		VPDPBUSD(t.a(), t.codes(v), sum)
-	case t.sumsInHalves():
-		VPMADDUBSW(t.a(), t.codes(v), t.product())
-		VPADDW(t.product(), sum, sum)
-	default:
-		if wide() {
-			VMOVAPS(t.a(), t.product())
-			VPSUBB(t.a(), t.line(v), signsOf(v), t.product())
-		} else {
-			VPSIGNB(t.line(v), t.a(), t.product())
-		}
-		VPMADDUBSW(t.product(), t.codes(v), t.product())
-		VPMADDWD(t.ones(), t.product(), t.product())
-		VPADDD(t.product(), sum, sum)
-	}
-}
-
-// finishRun scales the integer sums, and adds them to the float ones.
-func (t blockTile) finishRun() {
-	if t.sumsInHalves() {
-		for _, sum := range vecs(0, 2*t.rows) {
-			VPMADDWD(t.ones(), sum, sum)
-		}
-	}
-	CMPB(blockTileField("hasZeros"), U8(0))
-	unless(JE, t.subtractZeros)
-	t.loadScales()
-	t.eachFloatSum(func(row, v int, total Mem) {
-		if v == 0 {
-			VBROADCASTSS(roundedRow(row).Offset(footerScale), t.a())
-		}
-		sum := vec(2*row + v)
-		VCVTDQ2PS(sum, sum)
-		VMULPS(t.a(), t.line(v), t.product())
-		VFMADD213PS(total, t.product(), sum)
-		VMOVUPS(sum, total)
-	})
-}
-
-func (t blockTile) subtractZeros() {
-	MOVQ(blockTileField("zerosStart"), RDI)
-	for v := range 2 {
-		VPMOVSXBD(at(blockHeader).Idx(RDI, 1).Offset(v*lanes), t.line(v))
-	}
-	t.eachSum(footerNegatedSum, func(v int, sum Register) {
-		VPMADDWD(t.a(), t.line(v), t.product())
-		VPADDD(t.product(), sum, sum)
-	})
 }
 
 // loadScales puts the block's scales in t.line.
@@ -242,4 +152,15 @@ func (t blockTile) loadScales() {
 		VMOVUPS(at(blockHeader).Offset(v*vectorBytes), t.line(v))
 	}
 	place(loaded)
+}
+
+// loadZeros reads a vector of the block's zero points, less the middle code.
+func loadZeros(v int, to Register) {
+	MOVQ(blockTileField("zerosStart"), RDI)
+	VPMOVSXBD(at(blockHeader).Idx(RDI, 1).Offset(v*lanes), to)
+}
+
+func withZeros(body func()) {
+	CMPB(blockTileField("hasZeros"), U8(0))
+	unless(JE, body)
 }

@@ -19,45 +19,67 @@ type PackedBlocks struct {
 	Data *tile.Tensor
 }
 
-// Multiply returns the product of a float32 matrix with w after an epilogue, times its product with up if that is present.
-// Each vertex rounds its own rows to 8 bits, which costs less than a step for that would.
-func (w PackedBlocks) Multiply(g *tile.Graph, a *tile.Tensor, up PackedBlocks, e epilogue.Epilogue, overwritesResidual bool) *tile.Tensor {
-	const (
-		productsPerCycle = 48
-		// Fetching a weight takes as long as multiplying it by so many rows.
-		fetchRows = 6
-		// Fewer rows than this would not repay each share for fetching the same weights.
-		leastRows = 32
-	)
-	rows, weights := a.Dim(0), float64(w.K)*float64(w.N)
-	if up.Data != nil {
-		weights *= 2
-	}
+// PackedProduct is Epilogue(A*Weights), times A*Up if that is present.
+type PackedProduct struct {
+	Weights, Up PackedBlocks
+	Epilogue    epilogue.Epilogue
+	// InIntegers has A rounded to 8 bits. Each vertex rounds its own rows, which costs less than a step for that would.
+	InIntegers         bool
+	OverwritesResidual bool
+}
+
+// Multiply returns the product for a float32 matrix.
+func (p PackedProduct) Multiply(g *tile.Graph, a *tile.Tensor) *tile.Tensor {
+	w, rows := p.Weights, a.Dim(0)
 	var out *tile.Tensor
-	if overwritesResidual {
-		out = e.OverwriteResidual()
+	if p.OverwritesResidual {
+		out = p.Epilogue.OverwriteResidual()
 	} else {
 		out = g.Linear("product", tensor.Float32, rows, w.N)
 	}
-	g.Scope().FLOPs += int64(2 * float64(rows) * weights)
-	shares := grid.Shares(g, float64(rows+fetchRows)*weights/productsPerCycle)
-	down := rowShares(min(rows/leastRows, g.Target().Threads), shares)
-	across := split.Even.Count(w.Panels(), shares/down)
-	down = split.Even.Count(rows, shares/across)
-
-	set, codelet := g.Compute("packed product"), &packedProduct{weights: w.BlockPacking, up: up.BlockPacking, epilogue: e}
-	boxes := split.Grid{Shape: []int{rows, w.Panels()}, Counts: []int{down, across}}
+	g.Scope().FLOPs += int64(2 * float64(rows) * p.weights())
+	set := g.Compute("packed product")
+	codelet := &packedCodelet{weights: w.BlockPacking, up: p.Up.BlockPacking, inIntegers: p.InIntegers, epilogue: p.Epilogue}
+	boxes := split.Grid{Shape: []int{rows, w.Panels()}, Counts: p.counts(g, rows)}
 	for i, b := range boxes.Boxes {
 		s := share{i, [2]int{b.Begin[0], b.Begin[1] * w.Width}, [2]int{b.End[0], min(b.End[1]*w.Width, w.N)}}
-		set.Add(i, codelet, e.ConnectBox(out, s.begin[:], s.end[:], tile.In(s.rowsOf(a)).Rows(), tile.In(w.panelsOf(s)), tile.In(up.panelsOf(s)),
-			tile.Scratch(kernel.PackedGemmScratch(w.BlockPacking, s.end[0]-s.begin[0])))...)
+		scratch := kernel.PackedGemmScratch(w.BlockPacking, s.end[0]-s.begin[0], p.InIntegers)
+		set.Add(i, codelet, p.Epilogue.ConnectBox(out, s.begin[:], s.end[:],
+			tile.In(s.rowsOf(a)).Rows(), tile.In(w.panelsOf(s)), tile.In(p.Up.panelsOf(s)), tile.Scratch(scratch))...)
 	}
 	return out
 }
 
-// rowShares returns the greatest divisor of shares that is no more than a limit, or 1.
-func rowShares(limit, shares int) int {
-	for limit > 1 && shares%limit != 0 {
+func (p *PackedProduct) weights() float64 {
+	count := float64(p.Weights.K) * float64(p.Weights.N)
+	if p.Up.Data != nil {
+		return 2 * count
+	}
+	return count
+}
+
+// counts returns how many ways to cut the rows and the panels. A cut between rows has the same weights
+// fetched twice, and one between panels has the same rows prepared twice.
+func (p *PackedProduct) counts(g *tile.Graph, rows int) []int {
+	const (
+		integerProductsPerCycle, floatProductsPerCycle = 48, 16
+		weightsFetchedPerCycle                         = 8
+		// leastRows repay a share for its own pass over the weights.
+		leastRows = 32
+	)
+	productsPerCycle := float64(floatProductsPerCycle)
+	if p.InIntegers {
+		productsPerCycle = integerProductsPerCycle
+	}
+	shares := grid.Shares(g, p.weights()*(float64(rows)/productsPerCycle+1.0/weightsFetchedPerCycle))
+	down := greatestDivisor(shares, min(rows/leastRows, g.Target().Threads))
+	across := split.Even.Count(p.Weights.Panels(), shares/down)
+	return []int{split.Even.Count(rows, shares/across), across}
+}
+
+// greatestDivisor returns that of n which is no more than a limit, or 1.
+func greatestDivisor(n, limit int) int {
+	for limit > 1 && n%limit != 0 {
 		limit--
 	}
 	return max(limit, 1)
@@ -70,17 +92,18 @@ func (w PackedBlocks) panelsOf(s share) *tile.Tensor {
 	return w.Data.Slice(0, s.begin[1]/w.Width, intmath.CeilDiv(s.end[1], w.Width))
 }
 
-type packedProduct struct {
+type packedCodelet struct {
 	hostCodelet
 	weights, up *kernel.BlockPacking
+	inIntegers  bool
 	epilogue    epilogue.Epilogue
 }
 
-func (c *packedProduct) Run(operands []tile.Operand) error {
+func (c *packedCodelet) Run(operands []tile.Operand) error {
 	out, own := &operands[epilogue.OutOperand], operands[epilogue.Operands:]
 	floats, a := tile.Elements[float32], &own[0]
 	kernel.PackedGemm(&kernel.PackedGemmArgs{
-		M: out.Shape[0], N: out.Shape[1], C: floats(out), LDC: out.Strides[0], A: floats(a), LDA: a.Strides[0],
+		M: out.Shape[0], N: out.Shape[1], C: floats(out), LDC: out.Strides[0], A: floats(a), LDA: a.Strides[0], InIntegers: c.inIntegers,
 		B: kernel.PackedBlocks{BlockPacking: c.weights, Data: own[1].Data}, Up: kernel.PackedBlocks{BlockPacking: c.up, Data: own[2].Data},
 		Epilogue: c.epilogue.ForKernel(operands), Scratch: own[3].Data, Progress: out,
 	})

@@ -43,7 +43,7 @@ func main() {
 	dotColumns()
 	decodeColumn()
 	roundBlocks()
-	blockTiles()
+	blockKernels()
 	quantizers()
 	sparse()
 

@@ -55,19 +55,21 @@ func packBlocks(t testing.TB, m *StoredBlocks) PackedBlocks {
 	return packed
 }
 
-func packedProductOf(t testing.TB, a []float32, b PackedBlocks) *PackedGemmArgs {
+func packedProductOf(t testing.TB, a []float32, b PackedBlocks, inIntegers bool) *PackedGemmArgs {
 	m := len(a) / b.K
-	p := &PackedGemmArgs{M: m, N: b.N, A: a, LDA: b.K, B: b, C: guarded[float32](t, m*b.N, true), LDC: b.N,
-		Scratch: guarded[byte](t, PackedGemmScratch(b.BlockPacking, m), true)}
+	p := &PackedGemmArgs{M: m, N: b.N, A: a, LDA: b.K, InIntegers: inIntegers, B: b, C: guarded[float32](t, m*b.N, true), LDC: b.N,
+		Scratch: guarded[byte](t, PackedGemmScratch(b.BlockPacking, m, inIntegers), true)}
 	for i := range p.Scratch {
 		p.Scratch[i] = 0xff
 	}
 	return p
 }
 
-// roundedProduct is the product by the definition, in row-major order.
-func roundedProduct(a []float32, m *StoredBlocks) []float64 {
-	var rounded []float64
+// activationsOf returns what a product with m is to take a matrix for.
+func activationsOf(a []float32, m *StoredBlocks, inIntegers bool) (rounded []float64) {
+	if !inIntegers {
+		return widen(a)
+	}
 	for row := range slices.Chunk(a, m.K) {
 		for block := range slices.Chunk(row, m.BlockSize) {
 			greatest := max(slices.Max(block), -slices.Min(block), 1e-30)
@@ -76,11 +78,16 @@ func roundedProduct(a []float32, m *StoredBlocks) []float64 {
 			}
 		}
 	}
+	return rounded
+}
+
+// productWith is the product by the definition, in row-major order.
+func productWith(a []float64, m *StoredBlocks) []float64 {
 	product := make([]float64, len(a)/m.K*m.N)
 	for j := range m.N {
 		for k, weight := range m.column(j) {
 			for row := range len(a) / m.K {
-				product[row*m.N+j] += rounded[row*m.K+k] * float64(weight)
+				product[row*m.N+j] += a[row*m.K+k] * float64(weight)
 			}
 		}
 	}
@@ -88,10 +95,12 @@ func roundedProduct(a []float32, m *StoredBlocks) []float64 {
 }
 
 func TestPackedGemm(t *testing.T) {
-	trials(t, 150, func(t *testing.T, s source) {
+	trials(t, 300, func(t *testing.T, s source) {
 		f, rows := s.blockFormat(), pick(s, 1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 17, 70)
 		m, a := storedBlocks(s.Rand, f, ScaleType(s.IntN(3))), atGuard(t, s.floats(rows*f.K))
-		p, want := packedProductOf(t, a, packBlocks(t, m)), roundedProduct(a, m)
+		p := packedProductOf(t, a, packBlocks(t, m), pick(s, false, true))
+		activations := activationsOf(a, m, p.InIntegers)
+		want := productWith(activations, m)
 		if pick(s, false, true) {
 			p.Epilogue = Epilogue{Bias: s.floats(f.N), Residual: s.floats(rows * f.N), ResidualStride: f.N, Activation: Clip{-1, 2}}
 			for i := range want {
@@ -102,7 +111,7 @@ func TestPackedGemm(t *testing.T) {
 			f.HasZeros, f.ScaleType = !f.HasZeros, Float32Scales
 			up := storedBlocks(s.Rand, f, Float32Scales)
 			p.Up = packBlocks(t, up)
-			for i, factor := range roundedProduct(a, up) {
+			for i, factor := range productWith(activations, up) {
 				want[i] *= factor
 			}
 		}
@@ -121,28 +130,29 @@ func TestPackedGemmIsExactAtTheExtremes(t *testing.T) {
 		m.Zeros = slices.Repeat([]byte{pick[byte](s, 0, 0xff)}, len(m.Zeros))
 		m.Scales = raw.Bytes([]float32{1, 1, 1})
 		a := slices.Repeat(pick(s, []float32{127, 127, 127, 127}, []float32{-127, -127, -127, -127}, []float32{127, 127, -127, -127}), f.K/4)
-		p := packedProductOf(t, a, packBlocks(t, m))
+		p := packedProductOf(t, a, packBlocks(t, m), true)
 		PackedGemm(p)
-		require.Equal(t, roundedProduct(a, m), widen(p.C), f)
+		require.Equal(t, productWith(widen(a), m), widen(p.C), f)
 	})
 }
 
 func TestPackedGemmTreatsRowsApart(t *testing.T) {
-	trials(t, 40, func(t *testing.T, s source) {
+	trials(t, 60, func(t *testing.T, s source) {
 		f, rows := s.blockFormat(), 4+s.IntN(70)
 		b, a := packBlocks(t, storedBlocks(s.Rand, f, Float32Scales)), s.floats(rows*f.K)
 		a[s.IntN(f.K)] = float32(pick(s, math.NaN(), math.Inf(1), math.Inf(-1)))
 		clear(a[f.K:][:f.K])
 		copy(a[2*f.K:], slices.Repeat([]float32{1e-40}, f.K))
-		all := packedProductOf(t, a, b)
+		all := packedProductOf(t, a, b, pick(s, false, true))
 		PackedGemm(all)
 		for j := range f.N {
-			require.True(t, math.IsNaN(float64(all.C[j])), f)
+			first := float64(all.C[j])
+			require.True(t, math.IsNaN(first) || math.IsInf(first, 0) && !all.InIntegers, f)
 			require.Zero(t, all.C[f.N+j], f)
 			require.InDelta(t, 0, all.C[2*f.N+j], 1e-37, f)
 		}
 		for row := 1; row < rows; row += 1 + s.IntN(8) {
-			one := packedProductOf(t, a[row*f.K:][:f.K], b)
+			one := packedProductOf(t, a[row*f.K:][:f.K], b, all.InIntegers)
 			PackedGemm(one)
 			require.Equal(t, one.C, all.C[row*f.N:][:f.N], f)
 		}
@@ -170,26 +180,34 @@ func TestScalesAreNarrowedOnlyWithoutLoss(t *testing.T) {
 	}
 }
 
-// BenchmarkPackedGemm reads weights that are not in cache.
 func BenchmarkPackedGemm(b *testing.B) {
+	for _, f := range []BlockFormat{
+		{K: 576, N: 1536, Bits: 4, BlockSize: 32}, {K: 2048, N: 512, Bits: 4, BlockSize: 128, HasZeros: true}, {K: 576, N: 1536, Bits: 8, BlockSize: 32},
+	} {
+		for name, inIntegers := range map[string]bool{"int8": true, "float32": false} {
+			b.Run(fmt.Sprintf("%s/%dx%d,bits=%d,block=%d", name, f.K, f.N, f.Bits, f.BlockSize), func(b *testing.B) { benchmarkColdBlocks(b, f, inIntegers) })
+		}
+	}
+}
+
+// benchmarkColdBlocks reads weights that are not in cache.
+func benchmarkColdBlocks(b *testing.B, f BlockFormat, inIntegers bool) {
 	s := newSource(b)
-	for _, f := range []BlockFormat{{K: 576, N: 1536, Bits: 4, BlockSize: 32}, {K: 2048, N: 512, Bits: 4, BlockSize: 128, HasZeros: true}, {K: 576, N: 1536, Bits: 8, BlockSize: 32}} {
-		packed := packBlocks(b, storedBlocks(s.Rand, f, BFloat16Scales))
-		size := len(packed.Data)
-		copies := raw.Aligned(128 << 20 / size * size)
-		for part := range slices.Chunk(copies, size) {
-			copy(part, packed.Data)
-		}
-		for _, rows := range []int{1, 4, 8, 64} {
-			b.Run(fmt.Sprintf("%dx%dx%d/bits=%d/block=%d", rows, f.K, f.N, f.Bits, f.BlockSize), func(b *testing.B) {
-				p := packedProductOf(b, s.floats(rows*f.K), packed)
-				b.SetBytes(int64(size))
-				for at := 0; b.Loop(); at = (at + size) % len(copies) {
-					p.B.Data = copies[at:][:size]
-					PackedGemm(p)
-				}
-				b.ReportMetric(2*float64(b.N)*float64(rows*f.K*f.N)/float64(b.Elapsed()), "GOP/s")
+	packed := packBlocks(b, storedBlocks(s.Rand, f, BFloat16Scales))
+	size := len(packed.Data)
+	copies := raw.Aligned(128 << 20 / size * size)
+	for part := range slices.Chunk(copies, size) {
+		copy(part, packed.Data)
+	}
+	for _, rows := range []int{1, 4, 8, 64} {
+		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
+			p := packedProductOf(b, s.floats(rows*f.K), packed, inIntegers)
+			b.SetBytes(int64(size))
+			at := 0
+			reportRate(b, rows*f.K*f.N, func() {
+				p.B.Data, at = copies[at:][:size], (at+size)%len(copies)
+				PackedGemm(p)
 			})
-		}
+		})
 	}
 }
