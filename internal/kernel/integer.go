@@ -82,6 +82,11 @@ type integerPanelArgs struct {
 	centres []byte
 	// sums has SumColumns in a row. They lack the panel's shortfalls if A is signed or chunked.
 	sums []int32
+
+	// These serve dottedBlock, which takes two panels, and fetches so many bytes of the next two at each step.
+	panelStride, prefetchStep int
+	// requantizes has it store codes in the place of sums.
+	requantizes bool
 }
 
 // IntegerGemm multiplies two matrices of 8-bit integers. The depth must not be zero.
@@ -124,8 +129,11 @@ func IntegerGemm(p *IntegerGemmArgs) {
 			if row == 0 || p.N > SumColumns {
 				p.prepareColumns(&f, column)
 			}
-			p.multiplyPanels(&t, &f, column)
-			p.finish(&f, row, column)
+			p.place(&f, row, column)
+			p.multiplyBlock(&t, &f, column)
+			if !t.requantizes {
+				p.finish(&f)
+			}
 		}
 		p.activate(row, f.rows, p.N)
 	}
@@ -219,12 +227,22 @@ func (p *IntegerGemmArgs) prepareBZeros(f *finishArgs, column, offset int) {
 	}
 }
 
-func (p *IntegerGemmArgs) multiplyPanels(t *integerPanelArgs, f *finishArgs, column int) {
-	reportProducts(p.Progress, f.rows, p.Runs*p.Run*(SumColumns/Panel))
-	for first, panel := 0, column/p.Width; first < f.columns; first, panel = first+p.Width, panel+1 {
+func (p *IntegerGemmArgs) multiplyPanels(t *integerPanelArgs, f *finishArgs, panel int) {
+	if p.method == dotted && hasBlockKernels() {
+		t.b, t.panelStride, t.requantizes = p.panel(panel), p.PanelBytes(), p.Quantizes && f.rowSums == nil
+		t.prefetchStep = min(raw.CacheLine, intmath.CeilDiv(quad*SumColumns*IntegerTileRows, f.rows))
+		dottedBlock(t, f)
+		return
+	}
+	for first := 0; first < f.columns; first, panel = first+p.Width, panel+1 {
 		t.b, t.chunk, t.corrections, t.sums = p.panel(panel), p.chunk(panel), p.Schedules[panel].corrections, f.sums[first:]
 		integerPanel(t, &p.IntegerPacking)
 	}
+}
+
+func (p *IntegerGemmArgs) multiplyBlock(t *integerPanelArgs, f *finishArgs, column int) {
+	reportProducts(p.Progress, f.rows, p.Runs*p.Run*(SumColumns/Panel))
+	p.multiplyPanels(t, f, column/p.Width)
 	if f.rowSums == nil {
 		return
 	}

@@ -17,10 +17,14 @@ func fastestIntegerMethod() integerMethod {
 	return paired
 }
 
+// hasBlockKernels says whether dottedBlock and requantizeTaps may be called.
+func hasBlockKernels() bool { return useSIMD && useVNNI }
+
+func dottedBlock(t *integerPanelArgs, f *finishArgs) { dottedBlockSIMD(t, f) }
+func requantizeTaps(t *tapsArgs, f *finishArgs)      { requantizeTapsSIMD(t, f) }
+
 func integerPanelSIMD(t *integerPanelArgs, method integerMethod) {
 	switch {
-	case method == dotted:
-		dottedPanelSIMD(t)
 	case method == widened:
 		widenedPanelSIMD(t)
 	case t.secondGroup > 0 && t.chunk > 1:

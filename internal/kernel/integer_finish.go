@@ -130,12 +130,16 @@ func (r *IntegerResult) prepare(f *finishArgs, column int) {
 	}
 }
 
-// finish stores a block in the result, with all done but the activation of floats.
-func (r *IntegerResult) finish(f *finishArgs, row, column int) {
+// place says where in the result a block belongs.
+func (r *IntegerResult) place(f *finishArgs, row, column int) {
 	f.out, f.outStride = r.C[(row*r.LDC+column)*r.elementBytes():], r.LDC*r.elementBytes()
 	if r.Residual != nil {
 		f.residual, f.residualStride = r.Residual[row*r.ResidualStride+column:], 4*r.ResidualStride
 	}
+}
+
+// finish stores a block in the result, with all done but the activation of floats.
+func (r *IntegerResult) finish(f *finishArgs) {
 	switch {
 	case r.Quantizes:
 		requantizeSums(f)

@@ -150,8 +150,8 @@ func IntegerDepthwise(p *IntegerDepthwiseArgs) {
 			if row == 0 || p.Channels > SumColumns {
 				p.prepareChannels(&f, column)
 			}
-			p.sumChannels(&t, &f, column)
-			p.finish(&f, row, column)
+			p.place(&f, row, column)
+			p.convolveBlock(&t, &f, column)
 		}
 		p.activate(row, f.rows, p.Channels)
 	}
@@ -166,15 +166,20 @@ func (p *IntegerDepthwiseArgs) prepareChannels(f *finishArgs, column int) {
 	}
 }
 
-func (p *IntegerDepthwiseArgs) sumChannels(t *tapsArgs, f *finishArgs, column int) {
+func (p *IntegerDepthwiseArgs) convolveBlock(t *tapsArgs, f *finishArgs, column int) {
 	run, taps := channelRun(), intmath.RoundUp(p.Weights.Taps, 2)
 	for first := 0; first < f.columns; first += run {
 		if p.Weights.Data != nil {
 			t.weights, t.pairStride = p.Weights.Data[(column+first)*taps:][:run*taps], 4*run
 		}
 		t.in, t.sums = p.Input.Data[column+first:], f.sums[first:]
+		if p.Quantizes && hasBlockKernels() {
+			requantizeTaps(t, f) // a run is then the whole block
+			return
+		}
 		sumTaps(t)
 	}
+	p.finish(f)
 }
 
 func sumTapsPlain(t *tapsArgs) {

@@ -638,7 +638,10 @@ func widenedPanelAVX2(p *integerPanelArgs)
 func widenedPanelAVX512(p *integerPanelArgs)
 
 //go:noescape
-func dottedPanelVNNI(p *integerPanelArgs)
+func dottedBlockVNNI(p *integerPanelArgs, f *finishArgs)
+
+//go:noescape
+func requantizeTapsVNNI(p *tapsArgs, f *finishArgs)
 
 //go:noescape
 func pairedGroupsSIMD(p *integerPanelArgs)
@@ -1195,10 +1198,17 @@ func widenedPanelSIMD(p *integerPanelArgs) {
 	}
 }
 
-func dottedPanelSIMD(p *integerPanelArgs) {
+func dottedBlockSIMD(p *integerPanelArgs, f *finishArgs) {
 	switch {
 	default:
-		dottedPanelVNNI(p)
+		dottedBlockVNNI(p, f)
+	}
+}
+
+func requantizeTapsSIMD(p *tapsArgs, f *finishArgs) {
+	switch {
+	default:
+		requantizeTapsVNNI(p, f)
 	}
 }
 

@@ -62248,180 +62248,2487 @@ check7:
 	VZEROUPPER
 	RET
 
-// func dottedPanelVNNI(p *integerPanelArgs)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
-TEXT ·dottedPanelVNNI(SB), NOSPLIT, $8-8
-	MOVQ   p+0(FP), AX
-	MOVQ   integerPanelArgs_steps+8(AX), DX
-	IMUL3Q $0x00000080, DX, DX
-	ADDQ   integerPanelArgs_b+0(AX), DX
-	MOVQ   integerPanelArgs_sums+0(AX), R14
-	MOVQ   $0x00000000, (SP)
-	JMP    check1
+// func dottedBlockVNNI(p *integerPanelArgs, f *finishArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·dottedBlockVNNI(SB), NOSPLIT, $8-16
+	MOVQ  f+8(FP), AX
+	MOVQ  p+0(FP), BP
+	MOVQ  finishArgs_columns+0(AX), BX
+	MOVQ  $-1, CX
+	BZHIQ BX, CX, CX
+	KMOVQ CX, K1
+	MOVQ  integerPanelArgs_panelStride+0(BP), R15
+	MOVQ  integerPanelArgs_b+0(BP), DX
+	LEAQ  (DX)(R15*2), DX
+	MOVQ  finishArgs_out+0(AX), R14
+	CMPB  integerPanelArgs_requantizes+0(BP), $0x00
+	JNE   skip1
+	MOVQ  finishArgs_sums+0(AX), R14
 
-loop2:
-	MOVQ   BX, (SP)
-	MOVQ   integerPanelArgs_rows+0(AX), CX
-	MOVQ   -48(CX)(BX*8), R8
-	ADDQ   integerPanelArgs_a+0(AX), R8
-	MOVQ   -40(CX)(BX*8), R9
-	ADDQ   integerPanelArgs_a+0(AX), R9
-	MOVQ   -32(CX)(BX*8), R10
-	ADDQ   integerPanelArgs_a+0(AX), R10
-	MOVQ   -24(CX)(BX*8), R11
-	ADDQ   integerPanelArgs_a+0(AX), R11
-	MOVQ   -16(CX)(BX*8), R12
-	ADDQ   integerPanelArgs_a+0(AX), R12
-	MOVQ   -8(CX)(BX*8), R13
-	ADDQ   integerPanelArgs_a+0(AX), R13
-	MOVQ   integerPanelArgs_b+0(AX), SI
-	MOVQ   integerPanelArgs_steps+0(AX), CX
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   integerPanelArgs_steps+8(AX), DI
-	SHLQ   $0x03, DI
-	ADDQ   integerPanelArgs_steps+0(AX), DI
+skip1:
+	CMPQ finishArgs_columns+0(AX), $0x30
+	JLE  skip2
+	MOVQ $0x00000000, (SP)
+	JMP  check3
 
-step3:
+loop4:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -48(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	MOVQ    -40(CX)(BX*8), R9
+	ADDQ    integerPanelArgs_a+0(BP), R9
+	MOVQ    -32(CX)(BX*8), R10
+	ADDQ    integerPanelArgs_a+0(BP), R10
+	MOVQ    -24(CX)(BX*8), R11
+	ADDQ    integerPanelArgs_a+0(BP), R11
+	MOVQ    -16(CX)(BX*8), R12
+	ADDQ    integerPanelArgs_a+0(BP), R12
+	MOVQ    -8(CX)(BX*8), R13
+	ADDQ    integerPanelArgs_a+0(BP), R13
+	VMOVUPS finishArgs_start+0(AX), Z0
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z20
+	VMOVUPS finishArgs_start+64(AX), Z1
+	VMOVAPS Z1, Z5
+	VMOVAPS Z1, Z9
+	VMOVAPS Z1, Z13
+	VMOVAPS Z1, Z17
+	VMOVAPS Z1, Z21
+	VMOVUPS finishArgs_start+128(AX), Z2
+	VMOVAPS Z2, Z6
+	VMOVAPS Z2, Z10
+	VMOVAPS Z2, Z14
+	VMOVAPS Z2, Z18
+	VMOVAPS Z2, Z22
+	VMOVUPS finishArgs_start+192(AX), Z3
+	VMOVAPS Z3, Z7
+	VMOVAPS Z3, Z11
+	VMOVAPS Z3, Z15
+	VMOVAPS Z3, Z19
+	VMOVAPS Z3, Z23
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step5:
 	PREFETCHT1   (DX)
-	ADDQ         $0x00000020, DX
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
 	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VBROADCASTSS (R8)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z0
-	VPDPBUSD     Z13, Z14, Z1
-	VBROADCASTSS (R9)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z2
-	VPDPBUSD     Z13, Z14, Z3
-	VBROADCASTSS (R10)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z4
-	VPDPBUSD     Z13, Z14, Z5
-	VBROADCASTSS (R11)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z6
-	VPDPBUSD     Z13, Z14, Z7
-	VBROADCASTSS (R12)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z8
-	VPDPBUSD     Z13, Z14, Z9
-	VBROADCASTSS (R13)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z10
-	VPDPBUSD     Z13, Z14, Z11
+	VMOVUPS      (SI), Z24
+	VMOVUPS      64(SI), Z25
+	VMOVUPS      (SI)(R15*1), Z26
+	VMOVUPS      64(SI)(R15*1), Z27
+	VBROADCASTSS (R8)(BX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(BX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	VBROADCASTSS (R10)(BX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R11)(BX*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z15
+	VBROADCASTSS (R12)(BX*1), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (R13)(BX*1), Z28
+	VPDPBUSD     Z24, Z28, Z20
+	VPDPBUSD     Z25, Z28, Z21
+	VPDPBUSD     Z26, Z28, Z22
+	VPDPBUSD     Z27, Z28, Z23
 	ADDQ         $0x00000080, SI
 	ADDQ         $0x08, CX
 	CMPQ         CX, DI
-	JB           step3
-	VMOVUPS      Z0, (R14)
-	VMOVUPS      Z1, 64(R14)
-	VMOVUPS      Z2, 256(R14)
-	VMOVUPS      Z3, 320(R14)
-	VMOVUPS      Z4, 512(R14)
-	VMOVUPS      Z5, 576(R14)
-	VMOVUPS      Z6, 768(R14)
-	VMOVUPS      Z7, 832(R14)
-	VMOVUPS      Z8, 1024(R14)
-	VMOVUPS      Z9, 1088(R14)
-	VMOVUPS      Z10, 1280(R14)
-	VMOVUPS      Z11, 1344(R14)
-	ADDQ         $0x00000600, R14
+	JB           step5
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip7
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VCVTDQ2PS    Z4, Z4
+	VFMADD213PS  Z25, Z24, Z4
+	VCVTDQ2PS    Z8, Z8
+	VFMADD213PS  Z25, Z24, Z8
+	VCVTDQ2PS    Z12, Z12
+	VFMADD213PS  Z25, Z24, Z12
+	VCVTDQ2PS    Z16, Z16
+	VFMADD213PS  Z25, Z24, Z16
+	VCVTDQ2PS    Z20, Z20
+	VFMADD213PS  Z25, Z24, Z20
+	VMOVUPS      finishArgs_scale+64(AX), Z24
+	VMOVUPS      finishArgs_bias+64(AX), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VCVTDQ2PS    Z5, Z5
+	VFMADD213PS  Z25, Z24, Z5
+	VCVTDQ2PS    Z9, Z9
+	VFMADD213PS  Z25, Z24, Z9
+	VCVTDQ2PS    Z13, Z13
+	VFMADD213PS  Z25, Z24, Z13
+	VCVTDQ2PS    Z17, Z17
+	VFMADD213PS  Z25, Z24, Z17
+	VCVTDQ2PS    Z21, Z21
+	VFMADD213PS  Z25, Z24, Z21
+	VMOVUPS      finishArgs_scale+128(AX), Z24
+	VMOVUPS      finishArgs_bias+128(AX), Z25
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VCVTDQ2PS    Z6, Z6
+	VFMADD213PS  Z25, Z24, Z6
+	VCVTDQ2PS    Z10, Z10
+	VFMADD213PS  Z25, Z24, Z10
+	VCVTDQ2PS    Z14, Z14
+	VFMADD213PS  Z25, Z24, Z14
+	VCVTDQ2PS    Z18, Z18
+	VFMADD213PS  Z25, Z24, Z18
+	VCVTDQ2PS    Z22, Z22
+	VFMADD213PS  Z25, Z24, Z22
+	VMOVUPS      finishArgs_scale+192(AX), Z24
+	VMOVUPS      finishArgs_bias+192(AX), Z25
+	VCVTDQ2PS    Z3, Z3
+	VFMADD213PS  Z25, Z24, Z3
+	VCVTDQ2PS    Z7, Z7
+	VFMADD213PS  Z25, Z24, Z7
+	VCVTDQ2PS    Z11, Z11
+	VFMADD213PS  Z25, Z24, Z11
+	VCVTDQ2PS    Z15, Z15
+	VFMADD213PS  Z25, Z24, Z15
+	VCVTDQ2PS    Z19, Z19
+	VFMADD213PS  Z25, Z24, Z19
+	VCVTDQ2PS    Z23, Z23
+	VFMADD213PS  Z25, Z24, Z23
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VMINPS       Z3, Z24, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z4, Z24, Z4
+	VCVTPS2DQ    Z4, Z4
+	VMINPS       Z5, Z24, Z5
+	VCVTPS2DQ    Z5, Z5
+	VMINPS       Z6, Z24, Z6
+	VCVTPS2DQ    Z6, Z6
+	VMINPS       Z7, Z24, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z25, Z4, Z4
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z25, Z6, Z6
+	VPACKUSWB    Z6, Z4, Z4
+	VPMAXUB      Z26, Z4, Z4
+	VXORPS       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z8, Z24, Z8
+	VCVTPS2DQ    Z8, Z8
+	VMINPS       Z9, Z24, Z9
+	VCVTPS2DQ    Z9, Z9
+	VMINPS       Z10, Z24, Z10
+	VCVTPS2DQ    Z10, Z10
+	VMINPS       Z11, Z24, Z11
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z9, Z8, Z8
+	VPADDSW      Z25, Z8, Z8
+	VPACKSSDW    Z11, Z10, Z10
+	VPADDSW      Z25, Z10, Z10
+	VPACKUSWB    Z10, Z8, Z8
+	VPMAXUB      Z26, Z8, Z8
+	VXORPS       Z27, Z8, Z8
+	VPERMD       Z8, Z28, Z8
+	VMOVDQU8     Z8, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z12, Z24, Z12
+	VCVTPS2DQ    Z12, Z12
+	VMINPS       Z13, Z24, Z13
+	VCVTPS2DQ    Z13, Z13
+	VMINPS       Z14, Z24, Z14
+	VCVTPS2DQ    Z14, Z14
+	VMINPS       Z15, Z24, Z15
+	VCVTPS2DQ    Z15, Z15
+	VPACKSSDW    Z13, Z12, Z12
+	VPADDSW      Z25, Z12, Z12
+	VPACKSSDW    Z15, Z14, Z14
+	VPADDSW      Z25, Z14, Z14
+	VPACKUSWB    Z14, Z12, Z12
+	VPMAXUB      Z26, Z12, Z12
+	VXORPS       Z27, Z12, Z12
+	VPERMD       Z12, Z28, Z12
+	VMOVDQU8     Z12, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z16, Z24, Z16
+	VCVTPS2DQ    Z16, Z16
+	VMINPS       Z17, Z24, Z17
+	VCVTPS2DQ    Z17, Z17
+	VMINPS       Z18, Z24, Z18
+	VCVTPS2DQ    Z18, Z18
+	VMINPS       Z19, Z24, Z19
+	VCVTPS2DQ    Z19, Z19
+	VPACKSSDW    Z17, Z16, Z16
+	VPADDSW      Z25, Z16, Z16
+	VPACKSSDW    Z19, Z18, Z18
+	VPADDSW      Z25, Z18, Z18
+	VPACKUSWB    Z18, Z16, Z16
+	VPMAXUB      Z26, Z16, Z16
+	VXORPS       Z27, Z16, Z16
+	VPERMD       Z16, Z28, Z16
+	VMOVDQU8     Z16, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z20, Z24, Z20
+	VCVTPS2DQ    Z20, Z20
+	VMINPS       Z21, Z24, Z21
+	VCVTPS2DQ    Z21, Z21
+	VMINPS       Z22, Z24, Z22
+	VCVTPS2DQ    Z22, Z22
+	VMINPS       Z23, Z24, Z23
+	VCVTPS2DQ    Z23, Z23
+	VPACKSSDW    Z21, Z20, Z20
+	VPADDSW      Z25, Z20, Z20
+	VPACKSSDW    Z23, Z22, Z22
+	VPADDSW      Z25, Z22, Z22
+	VPACKUSWB    Z22, Z20, Z20
+	VPMAXUB      Z26, Z20, Z20
+	VXORPS       Z27, Z20, Z20
+	VPERMD       Z20, Z28, Z20
+	VMOVDQU8     Z20, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored6
+
+skip7:
+	VMOVUPS finishArgs_start+0(AX), Z28
+	VPSUBD  Z28, Z0, Z0
+	VMOVUPS Z0, (R14)
+	VPSUBD  Z28, Z4, Z4
+	VMOVUPS Z4, 256(R14)
+	VPSUBD  Z28, Z8, Z8
+	VMOVUPS Z8, 512(R14)
+	VPSUBD  Z28, Z12, Z12
+	VMOVUPS Z12, 768(R14)
+	VPSUBD  Z28, Z16, Z16
+	VMOVUPS Z16, 1024(R14)
+	VPSUBD  Z28, Z20, Z20
+	VMOVUPS Z20, 1280(R14)
+	VMOVUPS finishArgs_start+64(AX), Z28
+	VPSUBD  Z28, Z1, Z1
+	VMOVUPS Z1, 64(R14)
+	VPSUBD  Z28, Z5, Z5
+	VMOVUPS Z5, 320(R14)
+	VPSUBD  Z28, Z9, Z9
+	VMOVUPS Z9, 576(R14)
+	VPSUBD  Z28, Z13, Z13
+	VMOVUPS Z13, 832(R14)
+	VPSUBD  Z28, Z17, Z17
+	VMOVUPS Z17, 1088(R14)
+	VPSUBD  Z28, Z21, Z21
+	VMOVUPS Z21, 1344(R14)
+	VMOVUPS finishArgs_start+128(AX), Z28
+	VPSUBD  Z28, Z2, Z2
+	VMOVUPS Z2, 128(R14)
+	VPSUBD  Z28, Z6, Z6
+	VMOVUPS Z6, 384(R14)
+	VPSUBD  Z28, Z10, Z10
+	VMOVUPS Z10, 640(R14)
+	VPSUBD  Z28, Z14, Z14
+	VMOVUPS Z14, 896(R14)
+	VPSUBD  Z28, Z18, Z18
+	VMOVUPS Z18, 1152(R14)
+	VPSUBD  Z28, Z22, Z22
+	VMOVUPS Z22, 1408(R14)
+	VMOVUPS finishArgs_start+192(AX), Z28
+	VPSUBD  Z28, Z3, Z3
+	VMOVUPS Z3, 192(R14)
+	VPSUBD  Z28, Z7, Z7
+	VMOVUPS Z7, 448(R14)
+	VPSUBD  Z28, Z11, Z11
+	VMOVUPS Z11, 704(R14)
+	VPSUBD  Z28, Z15, Z15
+	VMOVUPS Z15, 960(R14)
+	VPSUBD  Z28, Z19, Z19
+	VMOVUPS Z19, 1216(R14)
+	VPSUBD  Z28, Z23, Z23
+	VMOVUPS Z23, 1472(R14)
+	ADDQ    $0x00000600, R14
+
+stored6:
+check3:
+	MOVQ (SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop4
+	JMP  check8
+
+loop9:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -16(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	MOVQ    -8(CX)(BX*8), R9
+	ADDQ    integerPanelArgs_a+0(BP), R9
+	VMOVUPS finishArgs_start+0(AX), Z0
+	VMOVAPS Z0, Z4
+	VMOVUPS finishArgs_start+64(AX), Z1
+	VMOVAPS Z1, Z5
+	VMOVUPS finishArgs_start+128(AX), Z2
+	VMOVAPS Z2, Z6
+	VMOVUPS finishArgs_start+192(AX), Z3
+	VMOVAPS Z3, Z7
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step10:
+	PREFETCHT1   (DX)
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z24
+	VMOVUPS      64(SI), Z25
+	VMOVUPS      (SI)(R15*1), Z26
+	VMOVUPS      64(SI)(R15*1), Z27
+	VBROADCASTSS (R8)(BX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(BX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step10
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip12
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VCVTDQ2PS    Z4, Z4
+	VFMADD213PS  Z25, Z24, Z4
+	VMOVUPS      finishArgs_scale+64(AX), Z24
+	VMOVUPS      finishArgs_bias+64(AX), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VCVTDQ2PS    Z5, Z5
+	VFMADD213PS  Z25, Z24, Z5
+	VMOVUPS      finishArgs_scale+128(AX), Z24
+	VMOVUPS      finishArgs_bias+128(AX), Z25
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VCVTDQ2PS    Z6, Z6
+	VFMADD213PS  Z25, Z24, Z6
+	VMOVUPS      finishArgs_scale+192(AX), Z24
+	VMOVUPS      finishArgs_bias+192(AX), Z25
+	VCVTDQ2PS    Z3, Z3
+	VFMADD213PS  Z25, Z24, Z3
+	VCVTDQ2PS    Z7, Z7
+	VFMADD213PS  Z25, Z24, Z7
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VMINPS       Z3, Z24, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z4, Z24, Z4
+	VCVTPS2DQ    Z4, Z4
+	VMINPS       Z5, Z24, Z5
+	VCVTPS2DQ    Z5, Z5
+	VMINPS       Z6, Z24, Z6
+	VCVTPS2DQ    Z6, Z6
+	VMINPS       Z7, Z24, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z25, Z4, Z4
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z25, Z6, Z6
+	VPACKUSWB    Z6, Z4, Z4
+	VPMAXUB      Z26, Z4, Z4
+	VXORPS       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored11
+
+skip12:
+	VMOVUPS finishArgs_start+0(AX), Z28
+	VPSUBD  Z28, Z0, Z0
+	VMOVUPS Z0, (R14)
+	VPSUBD  Z28, Z4, Z4
+	VMOVUPS Z4, 256(R14)
+	VMOVUPS finishArgs_start+64(AX), Z28
+	VPSUBD  Z28, Z1, Z1
+	VMOVUPS Z1, 64(R14)
+	VPSUBD  Z28, Z5, Z5
+	VMOVUPS Z5, 320(R14)
+	VMOVUPS finishArgs_start+128(AX), Z28
+	VPSUBD  Z28, Z2, Z2
+	VMOVUPS Z2, 128(R14)
+	VPSUBD  Z28, Z6, Z6
+	VMOVUPS Z6, 384(R14)
+	VMOVUPS finishArgs_start+192(AX), Z28
+	VPSUBD  Z28, Z3, Z3
+	VMOVUPS Z3, 192(R14)
+	VPSUBD  Z28, Z7, Z7
+	VMOVUPS Z7, 448(R14)
+	ADDQ    $0x00000200, R14
+
+stored11:
+check8:
+	MOVQ (SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop9
+	JMP  check13
+
+loop14:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -8(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	VMOVUPS finishArgs_start+0(AX), Z0
+	VMOVUPS finishArgs_start+64(AX), Z1
+	VMOVUPS finishArgs_start+128(AX), Z2
+	VMOVUPS finishArgs_start+192(AX), Z3
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step15:
+	PREFETCHT1   (DX)
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z24
+	VMOVUPS      64(SI), Z25
+	VMOVUPS      (SI)(R15*1), Z26
+	VMOVUPS      64(SI)(R15*1), Z27
+	VBROADCASTSS (R8)(BX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step15
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip17
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VMOVUPS      finishArgs_scale+64(AX), Z24
+	VMOVUPS      finishArgs_bias+64(AX), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VMOVUPS      finishArgs_scale+128(AX), Z24
+	VMOVUPS      finishArgs_bias+128(AX), Z25
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VMOVUPS      finishArgs_scale+192(AX), Z24
+	VMOVUPS      finishArgs_bias+192(AX), Z25
+	VCVTDQ2PS    Z3, Z3
+	VFMADD213PS  Z25, Z24, Z3
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VMINPS       Z3, Z24, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored16
+
+skip17:
+	VMOVUPS finishArgs_start+0(AX), Z28
+	VPSUBD  Z28, Z0, Z0
+	VMOVUPS Z0, (R14)
+	VMOVUPS finishArgs_start+64(AX), Z28
+	VPSUBD  Z28, Z1, Z1
+	VMOVUPS Z1, 64(R14)
+	VMOVUPS finishArgs_start+128(AX), Z28
+	VPSUBD  Z28, Z2, Z2
+	VMOVUPS Z2, 128(R14)
+	VMOVUPS finishArgs_start+192(AX), Z28
+	VPSUBD  Z28, Z3, Z3
+	VMOVUPS Z3, 192(R14)
+	ADDQ    $0x00000100, R14
+
+stored16:
+check13:
+	MOVQ (SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop14
+	VZEROUPPER
+	RET
+
+skip2:
+	CMPQ finishArgs_columns+0(AX), $0x20
+	JLE  skip18
+	MOVQ $0x00000000, (SP)
+	JMP  check19
+
+loop20:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -48(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	MOVQ    -40(CX)(BX*8), R9
+	ADDQ    integerPanelArgs_a+0(BP), R9
+	MOVQ    -32(CX)(BX*8), R10
+	ADDQ    integerPanelArgs_a+0(BP), R10
+	MOVQ    -24(CX)(BX*8), R11
+	ADDQ    integerPanelArgs_a+0(BP), R11
+	MOVQ    -16(CX)(BX*8), R12
+	ADDQ    integerPanelArgs_a+0(BP), R12
+	MOVQ    -8(CX)(BX*8), R13
+	ADDQ    integerPanelArgs_a+0(BP), R13
+	VMOVUPS finishArgs_start+0(AX), Z0
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z9
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z15
+	VMOVUPS finishArgs_start+64(AX), Z1
+	VMOVAPS Z1, Z4
+	VMOVAPS Z1, Z7
+	VMOVAPS Z1, Z10
+	VMOVAPS Z1, Z13
+	VMOVAPS Z1, Z16
+	VMOVUPS finishArgs_start+128(AX), Z2
+	VMOVAPS Z2, Z5
+	VMOVAPS Z2, Z8
+	VMOVAPS Z2, Z11
+	VMOVAPS Z2, Z14
+	VMOVAPS Z2, Z17
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step21:
+	PREFETCHT1   (DX)
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z24
+	VMOVUPS      64(SI), Z25
+	VMOVUPS      (SI)(R15*1), Z26
+	VBROADCASTSS (R8)(BX*1), Z27
+	VPDPBUSD     Z24, Z27, Z0
+	VPDPBUSD     Z25, Z27, Z1
+	VPDPBUSD     Z26, Z27, Z2
+	VBROADCASTSS (R9)(BX*1), Z27
+	VPDPBUSD     Z24, Z27, Z3
+	VPDPBUSD     Z25, Z27, Z4
+	VPDPBUSD     Z26, Z27, Z5
+	VBROADCASTSS (R10)(BX*1), Z27
+	VPDPBUSD     Z24, Z27, Z6
+	VPDPBUSD     Z25, Z27, Z7
+	VPDPBUSD     Z26, Z27, Z8
+	VBROADCASTSS (R11)(BX*1), Z27
+	VPDPBUSD     Z24, Z27, Z9
+	VPDPBUSD     Z25, Z27, Z10
+	VPDPBUSD     Z26, Z27, Z11
+	VBROADCASTSS (R12)(BX*1), Z27
+	VPDPBUSD     Z24, Z27, Z12
+	VPDPBUSD     Z25, Z27, Z13
+	VPDPBUSD     Z26, Z27, Z14
+	VBROADCASTSS (R13)(BX*1), Z27
+	VPDPBUSD     Z24, Z27, Z15
+	VPDPBUSD     Z25, Z27, Z16
+	VPDPBUSD     Z26, Z27, Z17
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step21
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip23
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VCVTDQ2PS    Z3, Z3
+	VFMADD213PS  Z25, Z24, Z3
+	VCVTDQ2PS    Z6, Z6
+	VFMADD213PS  Z25, Z24, Z6
+	VCVTDQ2PS    Z9, Z9
+	VFMADD213PS  Z25, Z24, Z9
+	VCVTDQ2PS    Z12, Z12
+	VFMADD213PS  Z25, Z24, Z12
+	VCVTDQ2PS    Z15, Z15
+	VFMADD213PS  Z25, Z24, Z15
+	VMOVUPS      finishArgs_scale+64(AX), Z24
+	VMOVUPS      finishArgs_bias+64(AX), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VCVTDQ2PS    Z4, Z4
+	VFMADD213PS  Z25, Z24, Z4
+	VCVTDQ2PS    Z7, Z7
+	VFMADD213PS  Z25, Z24, Z7
+	VCVTDQ2PS    Z10, Z10
+	VFMADD213PS  Z25, Z24, Z10
+	VCVTDQ2PS    Z13, Z13
+	VFMADD213PS  Z25, Z24, Z13
+	VCVTDQ2PS    Z16, Z16
+	VFMADD213PS  Z25, Z24, Z16
+	VMOVUPS      finishArgs_scale+128(AX), Z24
+	VMOVUPS      finishArgs_bias+128(AX), Z25
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VCVTDQ2PS    Z5, Z5
+	VFMADD213PS  Z25, Z24, Z5
+	VCVTDQ2PS    Z8, Z8
+	VFMADD213PS  Z25, Z24, Z8
+	VCVTDQ2PS    Z11, Z11
+	VFMADD213PS  Z25, Z24, Z11
+	VCVTDQ2PS    Z14, Z14
+	VFMADD213PS  Z25, Z24, Z14
+	VCVTDQ2PS    Z17, Z17
+	VFMADD213PS  Z25, Z24, Z17
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z3, Z24, Z3
+	VCVTPS2DQ    Z3, Z3
+	VMINPS       Z4, Z24, Z4
+	VCVTPS2DQ    Z4, Z4
+	VMINPS       Z5, Z24, Z5
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z4, Z3, Z3
+	VPADDSW      Z25, Z3, Z3
+	VPACKSSDW    Z5, Z5, Z5
+	VPADDSW      Z25, Z5, Z5
+	VPACKUSWB    Z5, Z3, Z3
+	VPMAXUB      Z26, Z3, Z3
+	VXORPS       Z27, Z3, Z3
+	VPERMD       Z3, Z28, Z3
+	VMOVDQU8     Z3, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z6, Z24, Z6
+	VCVTPS2DQ    Z6, Z6
+	VMINPS       Z7, Z24, Z7
+	VCVTPS2DQ    Z7, Z7
+	VMINPS       Z8, Z24, Z8
+	VCVTPS2DQ    Z8, Z8
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z25, Z6, Z6
+	VPACKSSDW    Z8, Z8, Z8
+	VPADDSW      Z25, Z8, Z8
+	VPACKUSWB    Z8, Z6, Z6
+	VPMAXUB      Z26, Z6, Z6
+	VXORPS       Z27, Z6, Z6
+	VPERMD       Z6, Z28, Z6
+	VMOVDQU8     Z6, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z9, Z24, Z9
+	VCVTPS2DQ    Z9, Z9
+	VMINPS       Z10, Z24, Z10
+	VCVTPS2DQ    Z10, Z10
+	VMINPS       Z11, Z24, Z11
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z10, Z9, Z9
+	VPADDSW      Z25, Z9, Z9
+	VPACKSSDW    Z11, Z11, Z11
+	VPADDSW      Z25, Z11, Z11
+	VPACKUSWB    Z11, Z9, Z9
+	VPMAXUB      Z26, Z9, Z9
+	VXORPS       Z27, Z9, Z9
+	VPERMD       Z9, Z28, Z9
+	VMOVDQU8     Z9, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z12, Z24, Z12
+	VCVTPS2DQ    Z12, Z12
+	VMINPS       Z13, Z24, Z13
+	VCVTPS2DQ    Z13, Z13
+	VMINPS       Z14, Z24, Z14
+	VCVTPS2DQ    Z14, Z14
+	VPACKSSDW    Z13, Z12, Z12
+	VPADDSW      Z25, Z12, Z12
+	VPACKSSDW    Z14, Z14, Z14
+	VPADDSW      Z25, Z14, Z14
+	VPACKUSWB    Z14, Z12, Z12
+	VPMAXUB      Z26, Z12, Z12
+	VXORPS       Z27, Z12, Z12
+	VPERMD       Z12, Z28, Z12
+	VMOVDQU8     Z12, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z15, Z24, Z15
+	VCVTPS2DQ    Z15, Z15
+	VMINPS       Z16, Z24, Z16
+	VCVTPS2DQ    Z16, Z16
+	VMINPS       Z17, Z24, Z17
+	VCVTPS2DQ    Z17, Z17
+	VPACKSSDW    Z16, Z15, Z15
+	VPADDSW      Z25, Z15, Z15
+	VPACKSSDW    Z17, Z17, Z17
+	VPADDSW      Z25, Z17, Z17
+	VPACKUSWB    Z17, Z15, Z15
+	VPMAXUB      Z26, Z15, Z15
+	VXORPS       Z27, Z15, Z15
+	VPERMD       Z15, Z28, Z15
+	VMOVDQU8     Z15, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored22
+
+skip23:
+	VMOVUPS finishArgs_start+0(AX), Z27
+	VPSUBD  Z27, Z0, Z0
+	VMOVUPS Z0, (R14)
+	VPSUBD  Z27, Z3, Z3
+	VMOVUPS Z3, 256(R14)
+	VPSUBD  Z27, Z6, Z6
+	VMOVUPS Z6, 512(R14)
+	VPSUBD  Z27, Z9, Z9
+	VMOVUPS Z9, 768(R14)
+	VPSUBD  Z27, Z12, Z12
+	VMOVUPS Z12, 1024(R14)
+	VPSUBD  Z27, Z15, Z15
+	VMOVUPS Z15, 1280(R14)
+	VMOVUPS finishArgs_start+64(AX), Z27
+	VPSUBD  Z27, Z1, Z1
+	VMOVUPS Z1, 64(R14)
+	VPSUBD  Z27, Z4, Z4
+	VMOVUPS Z4, 320(R14)
+	VPSUBD  Z27, Z7, Z7
+	VMOVUPS Z7, 576(R14)
+	VPSUBD  Z27, Z10, Z10
+	VMOVUPS Z10, 832(R14)
+	VPSUBD  Z27, Z13, Z13
+	VMOVUPS Z13, 1088(R14)
+	VPSUBD  Z27, Z16, Z16
+	VMOVUPS Z16, 1344(R14)
+	VMOVUPS finishArgs_start+128(AX), Z27
+	VPSUBD  Z27, Z2, Z2
+	VMOVUPS Z2, 128(R14)
+	VPSUBD  Z27, Z5, Z5
+	VMOVUPS Z5, 384(R14)
+	VPSUBD  Z27, Z8, Z8
+	VMOVUPS Z8, 640(R14)
+	VPSUBD  Z27, Z11, Z11
+	VMOVUPS Z11, 896(R14)
+	VPSUBD  Z27, Z14, Z14
+	VMOVUPS Z14, 1152(R14)
+	VPSUBD  Z27, Z17, Z17
+	VMOVUPS Z17, 1408(R14)
+	ADDQ    $0x00000600, R14
+
+stored22:
+check19:
+	MOVQ (SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop20
+	JMP  check24
+
+loop25:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -16(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	MOVQ    -8(CX)(BX*8), R9
+	ADDQ    integerPanelArgs_a+0(BP), R9
+	VMOVUPS finishArgs_start+0(AX), Z0
+	VMOVAPS Z0, Z3
+	VMOVUPS finishArgs_start+64(AX), Z1
+	VMOVAPS Z1, Z4
+	VMOVUPS finishArgs_start+128(AX), Z2
+	VMOVAPS Z2, Z5
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step26:
+	PREFETCHT1   (DX)
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z24
+	VMOVUPS      64(SI), Z25
+	VMOVUPS      (SI)(R15*1), Z26
+	VBROADCASTSS (R8)(BX*1), Z27
+	VPDPBUSD     Z24, Z27, Z0
+	VPDPBUSD     Z25, Z27, Z1
+	VPDPBUSD     Z26, Z27, Z2
+	VBROADCASTSS (R9)(BX*1), Z27
+	VPDPBUSD     Z24, Z27, Z3
+	VPDPBUSD     Z25, Z27, Z4
+	VPDPBUSD     Z26, Z27, Z5
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step26
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip28
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VCVTDQ2PS    Z3, Z3
+	VFMADD213PS  Z25, Z24, Z3
+	VMOVUPS      finishArgs_scale+64(AX), Z24
+	VMOVUPS      finishArgs_bias+64(AX), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VCVTDQ2PS    Z4, Z4
+	VFMADD213PS  Z25, Z24, Z4
+	VMOVUPS      finishArgs_scale+128(AX), Z24
+	VMOVUPS      finishArgs_bias+128(AX), Z25
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VCVTDQ2PS    Z5, Z5
+	VFMADD213PS  Z25, Z24, Z5
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z3, Z24, Z3
+	VCVTPS2DQ    Z3, Z3
+	VMINPS       Z4, Z24, Z4
+	VCVTPS2DQ    Z4, Z4
+	VMINPS       Z5, Z24, Z5
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z4, Z3, Z3
+	VPADDSW      Z25, Z3, Z3
+	VPACKSSDW    Z5, Z5, Z5
+	VPADDSW      Z25, Z5, Z5
+	VPACKUSWB    Z5, Z3, Z3
+	VPMAXUB      Z26, Z3, Z3
+	VXORPS       Z27, Z3, Z3
+	VPERMD       Z3, Z28, Z3
+	VMOVDQU8     Z3, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored27
+
+skip28:
+	VMOVUPS finishArgs_start+0(AX), Z27
+	VPSUBD  Z27, Z0, Z0
+	VMOVUPS Z0, (R14)
+	VPSUBD  Z27, Z3, Z3
+	VMOVUPS Z3, 256(R14)
+	VMOVUPS finishArgs_start+64(AX), Z27
+	VPSUBD  Z27, Z1, Z1
+	VMOVUPS Z1, 64(R14)
+	VPSUBD  Z27, Z4, Z4
+	VMOVUPS Z4, 320(R14)
+	VMOVUPS finishArgs_start+128(AX), Z27
+	VPSUBD  Z27, Z2, Z2
+	VMOVUPS Z2, 128(R14)
+	VPSUBD  Z27, Z5, Z5
+	VMOVUPS Z5, 384(R14)
+	ADDQ    $0x00000200, R14
+
+stored27:
+check24:
+	MOVQ (SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop25
+	JMP  check29
+
+loop30:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -8(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	VMOVUPS finishArgs_start+0(AX), Z0
+	VMOVUPS finishArgs_start+64(AX), Z1
+	VMOVUPS finishArgs_start+128(AX), Z2
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step31:
+	PREFETCHT1   (DX)
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z24
+	VMOVUPS      64(SI), Z25
+	VMOVUPS      (SI)(R15*1), Z26
+	VBROADCASTSS (R8)(BX*1), Z27
+	VPDPBUSD     Z24, Z27, Z0
+	VPDPBUSD     Z25, Z27, Z1
+	VPDPBUSD     Z26, Z27, Z2
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step31
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip33
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VMOVUPS      finishArgs_scale+64(AX), Z24
+	VMOVUPS      finishArgs_bias+64(AX), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VMOVUPS      finishArgs_scale+128(AX), Z24
+	VMOVUPS      finishArgs_bias+128(AX), Z25
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored32
+
+skip33:
+	VMOVUPS finishArgs_start+0(AX), Z27
+	VPSUBD  Z27, Z0, Z0
+	VMOVUPS Z0, (R14)
+	VMOVUPS finishArgs_start+64(AX), Z27
+	VPSUBD  Z27, Z1, Z1
+	VMOVUPS Z1, 64(R14)
+	VMOVUPS finishArgs_start+128(AX), Z27
+	VPSUBD  Z27, Z2, Z2
+	VMOVUPS Z2, 128(R14)
+	ADDQ    $0x00000100, R14
+
+stored32:
+check29:
+	MOVQ (SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop30
+	VZEROUPPER
+	RET
+
+skip18:
+	CMPQ finishArgs_columns+0(AX), $0x10
+	JLE  skip34
+	MOVQ $0x00000000, (SP)
+	JMP  check35
+
+loop36:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -48(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	MOVQ    -40(CX)(BX*8), R9
+	ADDQ    integerPanelArgs_a+0(BP), R9
+	MOVQ    -32(CX)(BX*8), R10
+	ADDQ    integerPanelArgs_a+0(BP), R10
+	MOVQ    -24(CX)(BX*8), R11
+	ADDQ    integerPanelArgs_a+0(BP), R11
+	MOVQ    -16(CX)(BX*8), R12
+	ADDQ    integerPanelArgs_a+0(BP), R12
+	MOVQ    -8(CX)(BX*8), R13
+	ADDQ    integerPanelArgs_a+0(BP), R13
+	VMOVUPS finishArgs_start+0(AX), Z0
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z10
+	VMOVUPS finishArgs_start+64(AX), Z1
+	VMOVAPS Z1, Z3
+	VMOVAPS Z1, Z5
+	VMOVAPS Z1, Z7
+	VMOVAPS Z1, Z9
+	VMOVAPS Z1, Z11
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step37:
+	PREFETCHT1   (DX)
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z24
+	VMOVUPS      64(SI), Z25
+	VBROADCASTSS (R8)(BX*1), Z26
+	VPDPBUSD     Z24, Z26, Z0
+	VPDPBUSD     Z25, Z26, Z1
+	VBROADCASTSS (R9)(BX*1), Z26
+	VPDPBUSD     Z24, Z26, Z2
+	VPDPBUSD     Z25, Z26, Z3
+	VBROADCASTSS (R10)(BX*1), Z26
+	VPDPBUSD     Z24, Z26, Z4
+	VPDPBUSD     Z25, Z26, Z5
+	VBROADCASTSS (R11)(BX*1), Z26
+	VPDPBUSD     Z24, Z26, Z6
+	VPDPBUSD     Z25, Z26, Z7
+	VBROADCASTSS (R12)(BX*1), Z26
+	VPDPBUSD     Z24, Z26, Z8
+	VPDPBUSD     Z25, Z26, Z9
+	VBROADCASTSS (R13)(BX*1), Z26
+	VPDPBUSD     Z24, Z26, Z10
+	VPDPBUSD     Z25, Z26, Z11
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step37
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip39
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VCVTDQ2PS    Z4, Z4
+	VFMADD213PS  Z25, Z24, Z4
+	VCVTDQ2PS    Z6, Z6
+	VFMADD213PS  Z25, Z24, Z6
+	VCVTDQ2PS    Z8, Z8
+	VFMADD213PS  Z25, Z24, Z8
+	VCVTDQ2PS    Z10, Z10
+	VFMADD213PS  Z25, Z24, Z10
+	VMOVUPS      finishArgs_scale+64(AX), Z24
+	VMOVUPS      finishArgs_bias+64(AX), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VCVTDQ2PS    Z3, Z3
+	VFMADD213PS  Z25, Z24, Z3
+	VCVTDQ2PS    Z5, Z5
+	VFMADD213PS  Z25, Z24, Z5
+	VCVTDQ2PS    Z7, Z7
+	VFMADD213PS  Z25, Z24, Z7
+	VCVTDQ2PS    Z9, Z9
+	VFMADD213PS  Z25, Z24, Z9
+	VCVTDQ2PS    Z11, Z11
+	VFMADD213PS  Z25, Z24, Z11
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VMINPS       Z3, Z24, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z26, Z2, Z2
+	VXORPS       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z4, Z24, Z4
+	VCVTPS2DQ    Z4, Z4
+	VMINPS       Z5, Z24, Z5
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z25, Z4, Z4
+	VPACKUSWB    Z4, Z4, Z4
+	VPMAXUB      Z26, Z4, Z4
+	VXORPS       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z6, Z24, Z6
+	VCVTPS2DQ    Z6, Z6
+	VMINPS       Z7, Z24, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z25, Z6, Z6
+	VPACKUSWB    Z6, Z6, Z6
+	VPMAXUB      Z26, Z6, Z6
+	VXORPS       Z27, Z6, Z6
+	VPERMD       Z6, Z28, Z6
+	VMOVDQU8     Z6, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z8, Z24, Z8
+	VCVTPS2DQ    Z8, Z8
+	VMINPS       Z9, Z24, Z9
+	VCVTPS2DQ    Z9, Z9
+	VPACKSSDW    Z9, Z8, Z8
+	VPADDSW      Z25, Z8, Z8
+	VPACKUSWB    Z8, Z8, Z8
+	VPMAXUB      Z26, Z8, Z8
+	VXORPS       Z27, Z8, Z8
+	VPERMD       Z8, Z28, Z8
+	VMOVDQU8     Z8, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z10, Z24, Z10
+	VCVTPS2DQ    Z10, Z10
+	VMINPS       Z11, Z24, Z11
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z11, Z10, Z10
+	VPADDSW      Z25, Z10, Z10
+	VPACKUSWB    Z10, Z10, Z10
+	VPMAXUB      Z26, Z10, Z10
+	VXORPS       Z27, Z10, Z10
+	VPERMD       Z10, Z28, Z10
+	VMOVDQU8     Z10, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored38
+
+skip39:
+	VMOVUPS finishArgs_start+0(AX), Z26
+	VPSUBD  Z26, Z0, Z0
+	VMOVUPS Z0, (R14)
+	VPSUBD  Z26, Z2, Z2
+	VMOVUPS Z2, 256(R14)
+	VPSUBD  Z26, Z4, Z4
+	VMOVUPS Z4, 512(R14)
+	VPSUBD  Z26, Z6, Z6
+	VMOVUPS Z6, 768(R14)
+	VPSUBD  Z26, Z8, Z8
+	VMOVUPS Z8, 1024(R14)
+	VPSUBD  Z26, Z10, Z10
+	VMOVUPS Z10, 1280(R14)
+	VMOVUPS finishArgs_start+64(AX), Z26
+	VPSUBD  Z26, Z1, Z1
+	VMOVUPS Z1, 64(R14)
+	VPSUBD  Z26, Z3, Z3
+	VMOVUPS Z3, 320(R14)
+	VPSUBD  Z26, Z5, Z5
+	VMOVUPS Z5, 576(R14)
+	VPSUBD  Z26, Z7, Z7
+	VMOVUPS Z7, 832(R14)
+	VPSUBD  Z26, Z9, Z9
+	VMOVUPS Z9, 1088(R14)
+	VPSUBD  Z26, Z11, Z11
+	VMOVUPS Z11, 1344(R14)
+	ADDQ    $0x00000600, R14
+
+stored38:
+check35:
+	MOVQ (SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop36
+	JMP  check40
+
+loop41:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -16(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	MOVQ    -8(CX)(BX*8), R9
+	ADDQ    integerPanelArgs_a+0(BP), R9
+	VMOVUPS finishArgs_start+0(AX), Z0
+	VMOVAPS Z0, Z2
+	VMOVUPS finishArgs_start+64(AX), Z1
+	VMOVAPS Z1, Z3
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step42:
+	PREFETCHT1   (DX)
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z24
+	VMOVUPS      64(SI), Z25
+	VBROADCASTSS (R8)(BX*1), Z26
+	VPDPBUSD     Z24, Z26, Z0
+	VPDPBUSD     Z25, Z26, Z1
+	VBROADCASTSS (R9)(BX*1), Z26
+	VPDPBUSD     Z24, Z26, Z2
+	VPDPBUSD     Z25, Z26, Z3
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step42
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip44
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VMOVUPS      finishArgs_scale+64(AX), Z24
+	VMOVUPS      finishArgs_bias+64(AX), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VCVTDQ2PS    Z3, Z3
+	VFMADD213PS  Z25, Z24, Z3
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VMINPS       Z3, Z24, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z26, Z2, Z2
+	VXORPS       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored43
+
+skip44:
+	VMOVUPS finishArgs_start+0(AX), Z26
+	VPSUBD  Z26, Z0, Z0
+	VMOVUPS Z0, (R14)
+	VPSUBD  Z26, Z2, Z2
+	VMOVUPS Z2, 256(R14)
+	VMOVUPS finishArgs_start+64(AX), Z26
+	VPSUBD  Z26, Z1, Z1
+	VMOVUPS Z1, 64(R14)
+	VPSUBD  Z26, Z3, Z3
+	VMOVUPS Z3, 320(R14)
+	ADDQ    $0x00000200, R14
+
+stored43:
+check40:
+	MOVQ (SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop41
+	JMP  check45
+
+loop46:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -8(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	VMOVUPS finishArgs_start+0(AX), Z0
+	VMOVUPS finishArgs_start+64(AX), Z1
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step47:
+	PREFETCHT1   (DX)
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z24
+	VMOVUPS      64(SI), Z25
+	VBROADCASTSS (R8)(BX*1), Z26
+	VPDPBUSD     Z24, Z26, Z0
+	VPDPBUSD     Z25, Z26, Z1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step47
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip49
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VMOVUPS      finishArgs_scale+64(AX), Z24
+	VMOVUPS      finishArgs_bias+64(AX), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored48
+
+skip49:
+	VMOVUPS finishArgs_start+0(AX), Z26
+	VPSUBD  Z26, Z0, Z0
+	VMOVUPS Z0, (R14)
+	VMOVUPS finishArgs_start+64(AX), Z26
+	VPSUBD  Z26, Z1, Z1
+	VMOVUPS Z1, 64(R14)
+	ADDQ    $0x00000100, R14
+
+stored48:
+check45:
+	MOVQ (SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop46
+	VZEROUPPER
+	RET
+
+skip34:
+	CMPQ finishArgs_columns+0(AX), $0x00
+	JLE  skip50
+	MOVQ $0x00000000, (SP)
+	JMP  check51
+
+loop52:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -48(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	MOVQ    -40(CX)(BX*8), R9
+	ADDQ    integerPanelArgs_a+0(BP), R9
+	MOVQ    -32(CX)(BX*8), R10
+	ADDQ    integerPanelArgs_a+0(BP), R10
+	MOVQ    -24(CX)(BX*8), R11
+	ADDQ    integerPanelArgs_a+0(BP), R11
+	MOVQ    -16(CX)(BX*8), R12
+	ADDQ    integerPanelArgs_a+0(BP), R12
+	MOVQ    -8(CX)(BX*8), R13
+	ADDQ    integerPanelArgs_a+0(BP), R13
+	VMOVUPS finishArgs_start+0(AX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step53:
+	PREFETCHT1   (DX)
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z24
+	VBROADCASTSS (R8)(BX*1), Z25
+	VPDPBUSD     Z24, Z25, Z0
+	VBROADCASTSS (R9)(BX*1), Z25
+	VPDPBUSD     Z24, Z25, Z1
+	VBROADCASTSS (R10)(BX*1), Z25
+	VPDPBUSD     Z24, Z25, Z2
+	VBROADCASTSS (R11)(BX*1), Z25
+	VPDPBUSD     Z24, Z25, Z3
+	VBROADCASTSS (R12)(BX*1), Z25
+	VPDPBUSD     Z24, Z25, Z4
+	VBROADCASTSS (R13)(BX*1), Z25
+	VPDPBUSD     Z24, Z25, Z5
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step53
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip55
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VCVTDQ2PS    Z3, Z3
+	VFMADD213PS  Z25, Z24, Z3
+	VCVTDQ2PS    Z4, Z4
+	VFMADD213PS  Z25, Z24, Z4
+	VCVTDQ2PS    Z5, Z5
+	VFMADD213PS  Z25, Z24, Z5
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPACKSSDW    Z0, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z1, Z1
+	VPADDSW      Z25, Z1, Z1
+	VPACKUSWB    Z1, Z1, Z1
+	VPMAXUB      Z26, Z1, Z1
+	VXORPS       Z27, Z1, Z1
+	VPERMD       Z1, Z28, Z1
+	VMOVDQU8     Z1, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z26, Z2, Z2
+	VXORPS       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z3, Z24, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z3, Z3, Z3
+	VPADDSW      Z25, Z3, Z3
+	VPACKUSWB    Z3, Z3, Z3
+	VPMAXUB      Z26, Z3, Z3
+	VXORPS       Z27, Z3, Z3
+	VPERMD       Z3, Z28, Z3
+	VMOVDQU8     Z3, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z4, Z24, Z4
+	VCVTPS2DQ    Z4, Z4
+	VPACKSSDW    Z4, Z4, Z4
+	VPADDSW      Z25, Z4, Z4
+	VPACKUSWB    Z4, Z4, Z4
+	VPMAXUB      Z26, Z4, Z4
+	VXORPS       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z5, Z24, Z5
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z5, Z5, Z5
+	VPADDSW      Z25, Z5, Z5
+	VPACKUSWB    Z5, Z5, Z5
+	VPMAXUB      Z26, Z5, Z5
+	VXORPS       Z27, Z5, Z5
+	VPERMD       Z5, Z28, Z5
+	VMOVDQU8     Z5, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored54
+
+skip55:
+	VMOVUPS finishArgs_start+0(AX), Z25
+	VPSUBD  Z25, Z0, Z0
+	VMOVUPS Z0, (R14)
+	VPSUBD  Z25, Z1, Z1
+	VMOVUPS Z1, 256(R14)
+	VPSUBD  Z25, Z2, Z2
+	VMOVUPS Z2, 512(R14)
+	VPSUBD  Z25, Z3, Z3
+	VMOVUPS Z3, 768(R14)
+	VPSUBD  Z25, Z4, Z4
+	VMOVUPS Z4, 1024(R14)
+	VPSUBD  Z25, Z5, Z5
+	VMOVUPS Z5, 1280(R14)
+	ADDQ    $0x00000600, R14
+
+stored54:
+check51:
+	MOVQ (SP), BX
+	ADDQ $0x06, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop52
+	JMP  check56
+
+loop57:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -16(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	MOVQ    -8(CX)(BX*8), R9
+	ADDQ    integerPanelArgs_a+0(BP), R9
+	VMOVUPS finishArgs_start+0(AX), Z0
+	VMOVAPS Z0, Z1
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step58:
+	PREFETCHT1   (DX)
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z24
+	VBROADCASTSS (R8)(BX*1), Z25
+	VPDPBUSD     Z24, Z25, Z0
+	VBROADCASTSS (R9)(BX*1), Z25
+	VPDPBUSD     Z24, Z25, Z1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step58
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip60
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPACKSSDW    Z0, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z1, Z1
+	VPADDSW      Z25, Z1, Z1
+	VPACKUSWB    Z1, Z1, Z1
+	VPMAXUB      Z26, Z1, Z1
+	VXORPS       Z27, Z1, Z1
+	VPERMD       Z1, Z28, Z1
+	VMOVDQU8     Z1, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored59
+
+skip60:
+	VMOVUPS finishArgs_start+0(AX), Z25
+	VPSUBD  Z25, Z0, Z0
+	VMOVUPS Z0, (R14)
+	VPSUBD  Z25, Z1, Z1
+	VMOVUPS Z1, 256(R14)
+	ADDQ    $0x00000200, R14
+
+stored59:
+check56:
+	MOVQ (SP), BX
+	ADDQ $0x02, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop57
+	JMP  check61
+
+loop62:
+	MOVQ    BX, (SP)
+	MOVQ    integerPanelArgs_rows+0(BP), CX
+	MOVQ    -8(CX)(BX*8), R8
+	ADDQ    integerPanelArgs_a+0(BP), R8
+	VMOVUPS finishArgs_start+0(AX), Z0
+	MOVQ    integerPanelArgs_b+0(BP), SI
+	MOVQ    integerPanelArgs_steps+0(BP), CX
+	MOVQ    integerPanelArgs_steps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    integerPanelArgs_steps+0(BP), DI
+
+step63:
+	PREFETCHT1   (DX)
+	ADDQ         integerPanelArgs_prefetchStep+0(BP), DX
+	MOVQ         (CX), BX
+	VMOVUPS      (SI), Z24
+	VBROADCASTSS (R8)(BX*1), Z25
+	VPDPBUSD     Z24, Z25, Z0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x08, CX
+	CMPQ         CX, DI
+	JB           step63
+	CMPB         integerPanelArgs_requantizes+0(BP), $0x00
+	JE           skip65
+	VMOVUPS      finishArgs_scale+0(AX), Z24
+	VMOVUPS      finishArgs_bias+0(AX), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPACKSSDW    Z0, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	JMP          stored64
+
+skip65:
+	VMOVUPS finishArgs_start+0(AX), Z25
+	VPSUBD  Z25, Z0, Z0
+	VMOVUPS Z0, (R14)
+	ADDQ    $0x00000100, R14
+
+stored64:
+check61:
+	MOVQ (SP), BX
+	ADDQ $0x01, BX
+	CMPQ BX, integerPanelArgs_rows+8(BP)
+	JLE  loop62
+	VZEROUPPER
+	RET
+
+skip50:
+	VZEROUPPER
+	RET
+
+DATA packedOrder16<>+0(SB)/4, $0x00000000
+DATA packedOrder16<>+4(SB)/4, $0x00000004
+DATA packedOrder16<>+8(SB)/4, $0x00000008
+DATA packedOrder16<>+12(SB)/4, $0x0000000c
+DATA packedOrder16<>+16(SB)/4, $0x00000001
+DATA packedOrder16<>+20(SB)/4, $0x00000005
+DATA packedOrder16<>+24(SB)/4, $0x00000009
+DATA packedOrder16<>+28(SB)/4, $0x0000000d
+DATA packedOrder16<>+32(SB)/4, $0x00000002
+DATA packedOrder16<>+36(SB)/4, $0x00000006
+DATA packedOrder16<>+40(SB)/4, $0x0000000a
+DATA packedOrder16<>+44(SB)/4, $0x0000000e
+DATA packedOrder16<>+48(SB)/4, $0x00000003
+DATA packedOrder16<>+52(SB)/4, $0x00000007
+DATA packedOrder16<>+56(SB)/4, $0x0000000b
+DATA packedOrder16<>+60(SB)/4, $0x0000000f
+GLOBL packedOrder16<>(SB), RODATA|NOPTR, $64
+
+// func requantizeTapsVNNI(p *tapsArgs, f *finishArgs)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·requantizeTapsVNNI(SB), $776-16
+	MOVQ       f+8(FP), AX
+	MOVQ       p+0(FP), BP
+	MOVQ       finishArgs_columns+0(AX), BX
+	MOVQ       $-1, CX
+	BZHIQ      BX, CX, CX
+	KMOVQ      CX, K1
+	VMOVUPS    finishArgs_start+0(AX), Z0
+	VMOVUPS    finishArgs_start+64(AX), Z1
+	VMOVUPS    finishArgs_start+128(AX), Z2
+	VMOVUPS    finishArgs_start+192(AX), Z3
+	VSHUFF32X4 $0x88, Z1, Z0, Z4
+	VSHUFF32X4 $0x88, Z3, Z2, Z5
+	VSHUFF32X4 $0xdd, Z1, Z0, Z6
+	VSHUFF32X4 $0xdd, Z3, Z2, Z7
+	VSHUFF32X4 $0x88, Z5, Z4, Z0
+	VSHUFF32X4 $0x88, Z7, Z6, Z1
+	VSHUFF32X4 $0xdd, Z5, Z4, Z2
+	VSHUFF32X4 $0xdd, Z7, Z6, Z3
+	VMOVUPS    Z0, 8(SP)
+	VMOVUPS    Z1, 72(SP)
+	VMOVUPS    Z2, 136(SP)
+	VMOVUPS    Z3, 200(SP)
+	VMOVUPS    finishArgs_scale+0(AX), Z0
+	VMOVUPS    finishArgs_scale+64(AX), Z1
+	VMOVUPS    finishArgs_scale+128(AX), Z2
+	VMOVUPS    finishArgs_scale+192(AX), Z3
+	VSHUFF32X4 $0x88, Z1, Z0, Z4
+	VSHUFF32X4 $0x88, Z3, Z2, Z5
+	VSHUFF32X4 $0xdd, Z1, Z0, Z6
+	VSHUFF32X4 $0xdd, Z3, Z2, Z7
+	VSHUFF32X4 $0x88, Z5, Z4, Z0
+	VSHUFF32X4 $0x88, Z7, Z6, Z1
+	VSHUFF32X4 $0xdd, Z5, Z4, Z2
+	VSHUFF32X4 $0xdd, Z7, Z6, Z3
+	VMOVUPS    Z0, 264(SP)
+	VMOVUPS    Z1, 328(SP)
+	VMOVUPS    Z2, 392(SP)
+	VMOVUPS    Z3, 456(SP)
+	VMOVUPS    finishArgs_bias+0(AX), Z0
+	VMOVUPS    finishArgs_bias+64(AX), Z1
+	VMOVUPS    finishArgs_bias+128(AX), Z2
+	VMOVUPS    finishArgs_bias+192(AX), Z3
+	VSHUFF32X4 $0x88, Z1, Z0, Z4
+	VSHUFF32X4 $0x88, Z3, Z2, Z5
+	VSHUFF32X4 $0xdd, Z1, Z0, Z6
+	VSHUFF32X4 $0xdd, Z3, Z2, Z7
+	VSHUFF32X4 $0x88, Z5, Z4, Z0
+	VSHUFF32X4 $0x88, Z7, Z6, Z1
+	VSHUFF32X4 $0xdd, Z5, Z4, Z2
+	VSHUFF32X4 $0xdd, Z7, Z6, Z3
+	VMOVUPS    Z0, 520(SP)
+	VMOVUPS    Z1, 584(SP)
+	VMOVUPS    Z2, 648(SP)
+	VMOVUPS    Z3, 712(SP)
+	MOVQ       finishArgs_out+0(AX), R14
+	MOVQ       $0x00000000, (SP)
+	JMP        check1
+
+loop2:
+	MOVQ    BX, (SP)
+	MOVQ    tapsArgs_rows+0(BP), CX
+	MOVQ    -48(CX)(BX*8), R8
+	ADDQ    tapsArgs_in+0(BP), R8
+	MOVQ    -40(CX)(BX*8), R9
+	ADDQ    tapsArgs_in+0(BP), R9
+	MOVQ    -32(CX)(BX*8), R10
+	ADDQ    tapsArgs_in+0(BP), R10
+	MOVQ    -24(CX)(BX*8), R11
+	ADDQ    tapsArgs_in+0(BP), R11
+	MOVQ    -16(CX)(BX*8), R12
+	ADDQ    tapsArgs_in+0(BP), R12
+	MOVQ    -8(CX)(BX*8), R13
+	ADDQ    tapsArgs_in+0(BP), R13
+	VMOVUPS 8(SP), Z0
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z8
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z16
+	VMOVAPS Z0, Z20
+	VMOVUPS 72(SP), Z1
+	VMOVAPS Z1, Z5
+	VMOVAPS Z1, Z9
+	VMOVAPS Z1, Z13
+	VMOVAPS Z1, Z17
+	VMOVAPS Z1, Z21
+	VMOVUPS 136(SP), Z2
+	VMOVAPS Z2, Z6
+	VMOVAPS Z2, Z10
+	VMOVAPS Z2, Z14
+	VMOVAPS Z2, Z18
+	VMOVAPS Z2, Z22
+	VMOVUPS 200(SP), Z3
+	VMOVAPS Z3, Z7
+	VMOVAPS Z3, Z11
+	VMOVAPS Z3, Z15
+	VMOVAPS Z3, Z19
+	VMOVAPS Z3, Z23
+	VXORPS  Z31, Z31, Z31
+	MOVQ    tapsArgs_weights+0(BP), SI
+	MOVQ    tapsArgs_taps+0(BP), CX
+	MOVQ    tapsArgs_taps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    tapsArgs_taps+0(BP), DI
+	SUBQ    $0x08, DI
+	JMP     check3
+
+loop4:
+	MOVQ       8(CX), R15
+	MOVQ       (CX), BX
+	VMOVUPS    (SI), Z24
+	VMOVUPS    64(SI), Z25
+	VMOVUPS    128(SI), Z26
+	VMOVUPS    192(SI), Z27
+	VMOVUPS    (R8)(BX*1), Z28
+	VPUNPCKLBW (R8)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z0
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z1
+	VPUNPCKHBW (R8)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z2
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z3
+	VMOVUPS    (R9)(BX*1), Z28
+	VPUNPCKLBW (R9)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z4
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z5
+	VPUNPCKHBW (R9)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z6
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z7
+	VMOVUPS    (R10)(BX*1), Z28
+	VPUNPCKLBW (R10)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z8
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z9
+	VPUNPCKHBW (R10)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z10
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z11
+	VMOVUPS    (R11)(BX*1), Z28
+	VPUNPCKLBW (R11)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z12
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z13
+	VPUNPCKHBW (R11)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z14
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z15
+	VMOVUPS    (R12)(BX*1), Z28
+	VPUNPCKLBW (R12)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z16
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z17
+	VPUNPCKHBW (R12)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z18
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z19
+	VMOVUPS    (R13)(BX*1), Z28
+	VPUNPCKLBW (R13)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z20
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z21
+	VPUNPCKHBW (R13)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z22
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z23
+	ADDQ       tapsArgs_pairStride+0(BP), SI
+	ADDQ       $0x10, CX
+
+check3:
+	CMPQ       CX, DI
+	JB         loop4
+	JNE        skip5
+	MOVQ       (CX), BX
+	VMOVUPS    (SI), Z24
+	VMOVUPS    64(SI), Z25
+	VMOVUPS    128(SI), Z26
+	VMOVUPS    192(SI), Z27
+	VMOVUPS    (R8)(BX*1), Z28
+	VPUNPCKLBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z0
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z1
+	VPUNPCKHBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z2
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z3
+	VMOVUPS    (R9)(BX*1), Z28
+	VPUNPCKLBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z4
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z5
+	VPUNPCKHBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z6
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z7
+	VMOVUPS    (R10)(BX*1), Z28
+	VPUNPCKLBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z8
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z9
+	VPUNPCKHBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z10
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z11
+	VMOVUPS    (R11)(BX*1), Z28
+	VPUNPCKLBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z12
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z13
+	VPUNPCKHBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z14
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z15
+	VMOVUPS    (R12)(BX*1), Z28
+	VPUNPCKLBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z16
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z17
+	VPUNPCKHBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z18
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z19
+	VMOVUPS    (R13)(BX*1), Z28
+	VPUNPCKLBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z20
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z21
+	VPUNPCKHBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z22
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z23
+
+skip5:
+	VMOVUPS      264(SP), Z24
+	VMOVUPS      520(SP), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VCVTDQ2PS    Z4, Z4
+	VFMADD213PS  Z25, Z24, Z4
+	VCVTDQ2PS    Z8, Z8
+	VFMADD213PS  Z25, Z24, Z8
+	VCVTDQ2PS    Z12, Z12
+	VFMADD213PS  Z25, Z24, Z12
+	VCVTDQ2PS    Z16, Z16
+	VFMADD213PS  Z25, Z24, Z16
+	VCVTDQ2PS    Z20, Z20
+	VFMADD213PS  Z25, Z24, Z20
+	VMOVUPS      328(SP), Z24
+	VMOVUPS      584(SP), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VCVTDQ2PS    Z5, Z5
+	VFMADD213PS  Z25, Z24, Z5
+	VCVTDQ2PS    Z9, Z9
+	VFMADD213PS  Z25, Z24, Z9
+	VCVTDQ2PS    Z13, Z13
+	VFMADD213PS  Z25, Z24, Z13
+	VCVTDQ2PS    Z17, Z17
+	VFMADD213PS  Z25, Z24, Z17
+	VCVTDQ2PS    Z21, Z21
+	VFMADD213PS  Z25, Z24, Z21
+	VMOVUPS      392(SP), Z24
+	VMOVUPS      648(SP), Z25
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VCVTDQ2PS    Z6, Z6
+	VFMADD213PS  Z25, Z24, Z6
+	VCVTDQ2PS    Z10, Z10
+	VFMADD213PS  Z25, Z24, Z10
+	VCVTDQ2PS    Z14, Z14
+	VFMADD213PS  Z25, Z24, Z14
+	VCVTDQ2PS    Z18, Z18
+	VFMADD213PS  Z25, Z24, Z18
+	VCVTDQ2PS    Z22, Z22
+	VFMADD213PS  Z25, Z24, Z22
+	VMOVUPS      456(SP), Z24
+	VMOVUPS      712(SP), Z25
+	VCVTDQ2PS    Z3, Z3
+	VFMADD213PS  Z25, Z24, Z3
+	VCVTDQ2PS    Z7, Z7
+	VFMADD213PS  Z25, Z24, Z7
+	VCVTDQ2PS    Z11, Z11
+	VFMADD213PS  Z25, Z24, Z11
+	VCVTDQ2PS    Z15, Z15
+	VFMADD213PS  Z25, Z24, Z15
+	VCVTDQ2PS    Z19, Z19
+	VFMADD213PS  Z25, Z24, Z19
+	VCVTDQ2PS    Z23, Z23
+	VFMADD213PS  Z25, Z24, Z23
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VMINPS       Z3, Z24, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z4, Z24, Z4
+	VCVTPS2DQ    Z4, Z4
+	VMINPS       Z5, Z24, Z5
+	VCVTPS2DQ    Z5, Z5
+	VMINPS       Z6, Z24, Z6
+	VCVTPS2DQ    Z6, Z6
+	VMINPS       Z7, Z24, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z25, Z4, Z4
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z25, Z6, Z6
+	VPACKUSWB    Z6, Z4, Z4
+	VPMAXUB      Z26, Z4, Z4
+	VXORPS       Z27, Z4, Z4
+	VMOVDQU8     Z4, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z8, Z24, Z8
+	VCVTPS2DQ    Z8, Z8
+	VMINPS       Z9, Z24, Z9
+	VCVTPS2DQ    Z9, Z9
+	VMINPS       Z10, Z24, Z10
+	VCVTPS2DQ    Z10, Z10
+	VMINPS       Z11, Z24, Z11
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z9, Z8, Z8
+	VPADDSW      Z25, Z8, Z8
+	VPACKSSDW    Z11, Z10, Z10
+	VPADDSW      Z25, Z10, Z10
+	VPACKUSWB    Z10, Z8, Z8
+	VPMAXUB      Z26, Z8, Z8
+	VXORPS       Z27, Z8, Z8
+	VMOVDQU8     Z8, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z12, Z24, Z12
+	VCVTPS2DQ    Z12, Z12
+	VMINPS       Z13, Z24, Z13
+	VCVTPS2DQ    Z13, Z13
+	VMINPS       Z14, Z24, Z14
+	VCVTPS2DQ    Z14, Z14
+	VMINPS       Z15, Z24, Z15
+	VCVTPS2DQ    Z15, Z15
+	VPACKSSDW    Z13, Z12, Z12
+	VPADDSW      Z25, Z12, Z12
+	VPACKSSDW    Z15, Z14, Z14
+	VPADDSW      Z25, Z14, Z14
+	VPACKUSWB    Z14, Z12, Z12
+	VPMAXUB      Z26, Z12, Z12
+	VXORPS       Z27, Z12, Z12
+	VMOVDQU8     Z12, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z16, Z24, Z16
+	VCVTPS2DQ    Z16, Z16
+	VMINPS       Z17, Z24, Z17
+	VCVTPS2DQ    Z17, Z17
+	VMINPS       Z18, Z24, Z18
+	VCVTPS2DQ    Z18, Z18
+	VMINPS       Z19, Z24, Z19
+	VCVTPS2DQ    Z19, Z19
+	VPACKSSDW    Z17, Z16, Z16
+	VPADDSW      Z25, Z16, Z16
+	VPACKSSDW    Z19, Z18, Z18
+	VPADDSW      Z25, Z18, Z18
+	VPACKUSWB    Z18, Z16, Z16
+	VPMAXUB      Z26, Z16, Z16
+	VXORPS       Z27, Z16, Z16
+	VMOVDQU8     Z16, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z20, Z24, Z20
+	VCVTPS2DQ    Z20, Z20
+	VMINPS       Z21, Z24, Z21
+	VCVTPS2DQ    Z21, Z21
+	VMINPS       Z22, Z24, Z22
+	VCVTPS2DQ    Z22, Z22
+	VMINPS       Z23, Z24, Z23
+	VCVTPS2DQ    Z23, Z23
+	VPACKSSDW    Z21, Z20, Z20
+	VPADDSW      Z25, Z20, Z20
+	VPACKSSDW    Z23, Z22, Z22
+	VPADDSW      Z25, Z22, Z22
+	VPACKUSWB    Z22, Z20, Z20
+	VPMAXUB      Z26, Z20, Z20
+	VXORPS       Z27, Z20, Z20
+	VMOVDQU8     Z20, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
 
 check1:
 	MOVQ (SP), BX
 	ADDQ $0x06, BX
-	CMPQ BX, integerPanelArgs_rows+8(AX)
+	CMPQ BX, tapsArgs_rows+8(BP)
 	JLE  loop2
-	JMP  check4
+	JMP  check6
 
-loop5:
-	MOVQ   BX, (SP)
-	MOVQ   integerPanelArgs_rows+0(AX), CX
-	MOVQ   -16(CX)(BX*8), R8
-	ADDQ   integerPanelArgs_a+0(AX), R8
-	MOVQ   -8(CX)(BX*8), R9
-	ADDQ   integerPanelArgs_a+0(AX), R9
-	MOVQ   integerPanelArgs_b+0(AX), SI
-	MOVQ   integerPanelArgs_steps+0(AX), CX
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   integerPanelArgs_steps+8(AX), DI
-	SHLQ   $0x03, DI
-	ADDQ   integerPanelArgs_steps+0(AX), DI
+loop7:
+	MOVQ    BX, (SP)
+	MOVQ    tapsArgs_rows+0(BP), CX
+	MOVQ    -16(CX)(BX*8), R8
+	ADDQ    tapsArgs_in+0(BP), R8
+	MOVQ    -8(CX)(BX*8), R9
+	ADDQ    tapsArgs_in+0(BP), R9
+	VMOVUPS 8(SP), Z0
+	VMOVAPS Z0, Z4
+	VMOVUPS 72(SP), Z1
+	VMOVAPS Z1, Z5
+	VMOVUPS 136(SP), Z2
+	VMOVAPS Z2, Z6
+	VMOVUPS 200(SP), Z3
+	VMOVAPS Z3, Z7
+	VXORPS  Z31, Z31, Z31
+	MOVQ    tapsArgs_weights+0(BP), SI
+	MOVQ    tapsArgs_taps+0(BP), CX
+	MOVQ    tapsArgs_taps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    tapsArgs_taps+0(BP), DI
+	SUBQ    $0x08, DI
+	JMP     check8
 
-step6:
-	PREFETCHT1   (DX)
-	ADDQ         $0x00000020, DX
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VBROADCASTSS (R8)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z0
-	VPDPBUSD     Z13, Z14, Z1
-	VBROADCASTSS (R9)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z2
-	VPDPBUSD     Z13, Z14, Z3
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step6
-	VMOVUPS      Z0, (R14)
-	VMOVUPS      Z1, 64(R14)
-	VMOVUPS      Z2, 256(R14)
-	VMOVUPS      Z3, 320(R14)
-	ADDQ         $0x00000200, R14
+loop9:
+	MOVQ       8(CX), R15
+	MOVQ       (CX), BX
+	VMOVUPS    (SI), Z24
+	VMOVUPS    64(SI), Z25
+	VMOVUPS    128(SI), Z26
+	VMOVUPS    192(SI), Z27
+	VMOVUPS    (R8)(BX*1), Z28
+	VPUNPCKLBW (R8)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z0
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z1
+	VPUNPCKHBW (R8)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z2
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z3
+	VMOVUPS    (R9)(BX*1), Z28
+	VPUNPCKLBW (R9)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z4
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z5
+	VPUNPCKHBW (R9)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z6
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z7
+	ADDQ       tapsArgs_pairStride+0(BP), SI
+	ADDQ       $0x10, CX
 
-check4:
+check8:
+	CMPQ       CX, DI
+	JB         loop9
+	JNE        skip10
+	MOVQ       (CX), BX
+	VMOVUPS    (SI), Z24
+	VMOVUPS    64(SI), Z25
+	VMOVUPS    128(SI), Z26
+	VMOVUPS    192(SI), Z27
+	VMOVUPS    (R8)(BX*1), Z28
+	VPUNPCKLBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z0
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z1
+	VPUNPCKHBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z2
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z3
+	VMOVUPS    (R9)(BX*1), Z28
+	VPUNPCKLBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z4
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z5
+	VPUNPCKHBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z6
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z7
+
+skip10:
+	VMOVUPS      264(SP), Z24
+	VMOVUPS      520(SP), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VCVTDQ2PS    Z4, Z4
+	VFMADD213PS  Z25, Z24, Z4
+	VMOVUPS      328(SP), Z24
+	VMOVUPS      584(SP), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VCVTDQ2PS    Z5, Z5
+	VFMADD213PS  Z25, Z24, Z5
+	VMOVUPS      392(SP), Z24
+	VMOVUPS      648(SP), Z25
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VCVTDQ2PS    Z6, Z6
+	VFMADD213PS  Z25, Z24, Z6
+	VMOVUPS      456(SP), Z24
+	VMOVUPS      712(SP), Z25
+	VCVTDQ2PS    Z3, Z3
+	VFMADD213PS  Z25, Z24, Z3
+	VCVTDQ2PS    Z7, Z7
+	VFMADD213PS  Z25, Z24, Z7
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VMINPS       Z3, Z24, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+	VMINPS       Z4, Z24, Z4
+	VCVTPS2DQ    Z4, Z4
+	VMINPS       Z5, Z24, Z5
+	VCVTPS2DQ    Z5, Z5
+	VMINPS       Z6, Z24, Z6
+	VCVTPS2DQ    Z6, Z6
+	VMINPS       Z7, Z24, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z25, Z4, Z4
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z25, Z6, Z6
+	VPACKUSWB    Z6, Z4, Z4
+	VPMAXUB      Z26, Z4, Z4
+	VXORPS       Z27, Z4, Z4
+	VMOVDQU8     Z4, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+
+check6:
 	MOVQ (SP), BX
 	ADDQ $0x02, BX
-	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop5
-	JMP  check7
+	CMPQ BX, tapsArgs_rows+8(BP)
+	JLE  loop7
+	JMP  check11
 
-loop8:
-	MOVQ   BX, (SP)
-	MOVQ   integerPanelArgs_rows+0(AX), CX
-	MOVQ   -8(CX)(BX*8), R8
-	ADDQ   integerPanelArgs_a+0(AX), R8
-	MOVQ   integerPanelArgs_b+0(AX), SI
-	MOVQ   integerPanelArgs_steps+0(AX), CX
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   integerPanelArgs_steps+8(AX), DI
-	SHLQ   $0x03, DI
-	ADDQ   integerPanelArgs_steps+0(AX), DI
+loop12:
+	MOVQ    BX, (SP)
+	MOVQ    tapsArgs_rows+0(BP), CX
+	MOVQ    -8(CX)(BX*8), R8
+	ADDQ    tapsArgs_in+0(BP), R8
+	VMOVUPS 8(SP), Z0
+	VMOVUPS 72(SP), Z1
+	VMOVUPS 136(SP), Z2
+	VMOVUPS 200(SP), Z3
+	VXORPS  Z31, Z31, Z31
+	MOVQ    tapsArgs_weights+0(BP), SI
+	MOVQ    tapsArgs_taps+0(BP), CX
+	MOVQ    tapsArgs_taps+8(BP), DI
+	SHLQ    $0x03, DI
+	ADDQ    tapsArgs_taps+0(BP), DI
+	SUBQ    $0x08, DI
+	JMP     check13
 
-step9:
-	PREFETCHT1   (DX)
-	ADDQ         $0x00000020, DX
-	MOVQ         (CX), BX
-	VMOVUPS      (SI), Z12
-	VMOVUPS      64(SI), Z13
-	VBROADCASTSS (R8)(BX*1), Z14
-	VPDPBUSD     Z12, Z14, Z0
-	VPDPBUSD     Z13, Z14, Z1
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x08, CX
-	CMPQ         CX, DI
-	JB           step9
-	VMOVUPS      Z0, (R14)
-	VMOVUPS      Z1, 64(R14)
-	ADDQ         $0x00000100, R14
+loop14:
+	MOVQ       8(CX), R15
+	MOVQ       (CX), BX
+	VMOVUPS    (SI), Z24
+	VMOVUPS    64(SI), Z25
+	VMOVUPS    128(SI), Z26
+	VMOVUPS    192(SI), Z27
+	VMOVUPS    (R8)(BX*1), Z28
+	VPUNPCKLBW (R8)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z0
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z1
+	VPUNPCKHBW (R8)(R15*1), Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z2
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z3
+	ADDQ       tapsArgs_pairStride+0(BP), SI
+	ADDQ       $0x10, CX
 
-check7:
+check13:
+	CMPQ       CX, DI
+	JB         loop14
+	JNE        skip15
+	MOVQ       (CX), BX
+	VMOVUPS    (SI), Z24
+	VMOVUPS    64(SI), Z25
+	VMOVUPS    128(SI), Z26
+	VMOVUPS    192(SI), Z27
+	VMOVUPS    (R8)(BX*1), Z28
+	VPUNPCKLBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z24, Z30, Z0
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z25, Z30, Z1
+	VPUNPCKHBW Z31, Z28, Z29
+	VPUNPCKLBW Z31, Z29, Z30
+	VPDPWSSD   Z26, Z30, Z2
+	VPUNPCKHBW Z31, Z29, Z30
+	VPDPWSSD   Z27, Z30, Z3
+
+skip15:
+	VMOVUPS      264(SP), Z24
+	VMOVUPS      520(SP), Z25
+	VCVTDQ2PS    Z0, Z0
+	VFMADD213PS  Z25, Z24, Z0
+	VMOVUPS      328(SP), Z24
+	VMOVUPS      584(SP), Z25
+	VCVTDQ2PS    Z1, Z1
+	VFMADD213PS  Z25, Z24, Z1
+	VMOVUPS      392(SP), Z24
+	VMOVUPS      648(SP), Z25
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z25, Z24, Z2
+	VMOVUPS      456(SP), Z24
+	VMOVUPS      712(SP), Z25
+	VCVTDQ2PS    Z3, Z3
+	VFMADD213PS  Z25, Z24, Z3
+	VBROADCASTSS codeArgs_high+0(AX), Z24
+	VPBROADCASTW codeArgs_zero+0(AX), Z25
+	VPBROADCASTB codeArgs_low+0(AX), Z26
+	VPBROADCASTB codeArgs_flip+0(AX), Z27
+	VMOVUPS      packedOrder16<>+0(SB), Z28
+	VMINPS       Z0, Z24, Z0
+	VCVTPS2DQ    Z0, Z0
+	VMINPS       Z1, Z24, Z1
+	VCVTPS2DQ    Z1, Z1
+	VMINPS       Z2, Z24, Z2
+	VCVTPS2DQ    Z2, Z2
+	VMINPS       Z3, Z24, Z3
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z25, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z25, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z26, Z0, Z0
+	VXORPS       Z27, Z0, Z0
+	VMOVDQU8     Z0, K1, (R14)
+	ADDQ         finishArgs_outStride+0(AX), R14
+
+check11:
 	MOVQ (SP), BX
 	ADDQ $0x01, BX
-	CMPQ BX, integerPanelArgs_rows+8(AX)
-	JLE  loop8
+	CMPQ BX, tapsArgs_rows+8(BP)
+	JLE  loop12
 	VZEROUPPER
 	RET
 
@@ -64648,24 +66955,6 @@ repeat7:
 done1:
 	VZEROUPPER
 	RET
-
-DATA packedOrder16<>+0(SB)/4, $0x00000000
-DATA packedOrder16<>+4(SB)/4, $0x00000004
-DATA packedOrder16<>+8(SB)/4, $0x00000008
-DATA packedOrder16<>+12(SB)/4, $0x0000000c
-DATA packedOrder16<>+16(SB)/4, $0x00000001
-DATA packedOrder16<>+20(SB)/4, $0x00000005
-DATA packedOrder16<>+24(SB)/4, $0x00000009
-DATA packedOrder16<>+28(SB)/4, $0x0000000d
-DATA packedOrder16<>+32(SB)/4, $0x00000002
-DATA packedOrder16<>+36(SB)/4, $0x00000006
-DATA packedOrder16<>+40(SB)/4, $0x0000000a
-DATA packedOrder16<>+44(SB)/4, $0x0000000e
-DATA packedOrder16<>+48(SB)/4, $0x00000003
-DATA packedOrder16<>+52(SB)/4, $0x00000007
-DATA packedOrder16<>+56(SB)/4, $0x0000000b
-DATA packedOrder16<>+60(SB)/4, $0x0000000f
-GLOBL packedOrder16<>(SB), RODATA|NOPTR, $64
 
 // func sumTapsAVX2(p *tapsArgs)
 // Requires: AVX, AVX2

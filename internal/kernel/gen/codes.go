@@ -13,11 +13,11 @@ func broadcastBits(word uint32, to Register) {
 	VBROADCASTSS(table(fmt.Sprintf("splat%08x", word), word), to)
 }
 
-// An encoder turns floats into codes as a codeArgs says. It takes registers 11 to 15.
+// An encoder turns floats into codes as a codeArgs says. It takes five registers.
 type encoder struct{ high, zero, low, flip, order Register }
 
-func newEncoder() encoder {
-	field, e := fieldOf("codeArgs"), encoder{vec(11), vec(12), vec(13), vec(14), vec(15)}
+func newEncoder(first int) encoder {
+	field, e := fieldOf("codeArgs"), encoder{vec(first), vec(first + 1), vec(first + 2), vec(first + 3), vec(first + 4)}
 	VBROADCASTSS(field("high"), e.high)
 	VPBROADCASTW(field("zero"), e.zero)
 	VPBROADCASTB(field("low"), e.low)
@@ -26,7 +26,7 @@ func newEncoder() encoder {
 	return e
 }
 
-// packedOrder returns the permutation that follows packing, which leaves a word of every vector in each 16 bytes.
+// packedOrder returns the permutation that follows packing.
 func packedOrder() Mem {
 	name := fmt.Sprint("packedOrder", lanes)
 	if _, ok := tables[name]; !ok {
@@ -38,21 +38,28 @@ func packedOrder() Mem {
 	return tables[name]
 }
 
-// encode leaves the codes of two or four vectors in the first, which it returns.
+// encode leaves the codes of up to four vectors in the first, which it returns.
 func (e encoder) encode(x []Register) Register {
+	codes := e.pack(x)
+	VPERMD(codes, e.order, codes)
+	return codes
+}
+
+// pack is encode, but leaves a word of every vector in each 16 bytes.
+func (e encoder) pack(x []Register) Register {
+	last := len(x) - 1
 	for _, v := range x {
 		VMINPS(v, e.high, v) // keeps NaN, which converts to the least integer
 		VCVTPS2DQ(v, v)
 	}
 	for i := 0; i < len(x); i += 2 {
-		VPACKSSDW(x[i+1], x[i], x[i])
+		VPACKSSDW(x[min(i+1, last)], x[i], x[i])
 		VPADDSW(e.zero, x[i], x[i])
 	}
 	codes := x[0]
-	VPACKUSWB(x[len(x)-2], codes, codes)
+	VPACKUSWB(x[last&^1], codes, codes)
 	VPMAXUB(e.low, codes, codes)
 	VXORPS(e.flip, codes, codes)
-	VPERMD(codes, e.order, codes)
 	return codes
 }
 
@@ -75,7 +82,7 @@ func combineCodes(name string, combine func(terms codePairTerms, a, b Register))
 	function(name, "func(p *codePairArgs, dst, a, b *byte, n int)")
 	Load(Param("p"), block)
 	dst, a, b := Load(Param("dst"), RDI), Load(Param("a"), RSI), Load(Param("b"), RDX)
-	field, e, x := fieldOf("codePairArgs"), newEncoder(), vecs(0, 4)
+	field, e, x := fieldOf("codePairArgs"), newEncoder(11), vecs(0, 4)
 	left, flip, terms := vec(4), vec(5), codePairTerms{vec(6), vec(7), vec(8), vec(9)}
 	VBROADCASTSS(fieldOf("codeArgs")("flip"), flip)
 	VBROADCASTSS(field("aTerm"), terms.a)
@@ -121,7 +128,7 @@ func quantizeFloats() {
 	dst, src := Load(Param("dst"), RDI), Load(Param("src"), RSI)
 	scale, x := vec(4), vecs(0, 4)
 	VBROADCASTSS(Load(Param("scale"), X0), scale)
-	e := newEncoder()
+	e := newEncoder(11)
 	eachVectorOfCodes(func(index Register) {
 		for v, quotient := range x {
 			VMOVUPS(at(src).Idx(index, 4).Offset(v*vectorBytes), quotient)

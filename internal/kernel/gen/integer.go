@@ -25,7 +25,8 @@ func integerKernels() {
 	bothWidths(func() { whole.panel("pairedPanel", func() {}, integerTile.addPairs) })
 	bothWidths(func() { whole.panel("chunkedPanel", findCentres, integerTile.addChunks) })
 	bothWidths(func() { whole.panel("widenedPanel", func() {}, integerTile.addWidened) })
-	forEach(func() { whole.panel("dottedPanel", func() {}, integerTile.addDotted) }, vnni)
+	forEach(dottedBlock, vnni)
+	forEach(requantizeTaps, vnni)
 	halved := integerTile{twoGroups: true}
 	halved.panel("pairedGroups", func() {}, integerTile.addPairs)
 	halved.panel("chunkedGroups", findCentres, integerTile.addChunks)
@@ -70,36 +71,41 @@ func (t integerTile) panel(name string, prepare func(), sumTile func(integerTile
 	IMUL3Q(U32(2*vectorBytes), ahead, ahead)
 	ADDQ(integerField("b"), ahead)
 	MOVQ(integerField("sums"), tileSums)
-	done := AllocLocal(8)
-	MOVQ(U32(0), done)
+	eachTileOfRows(integerField("a"), integerField("rows"), AllocLocal(8), func(rows int) {
+		MOVQ(integerField("b"), stepOfB)
+		MOVQ(integerField("steps"), nextStep)
+		t.rows = rows
+		sumTile(t)
+		ADDQ(U32(rows*sumRowBytes), tileSums)
+	})
+	leave()
+}
 
+// eachTileOfRows points rowsOfA at the rows of each tile, given a list of their offsets from a base, and a local.
+func eachTileOfRows(base, offsets, done Mem, body func(rows int)) {
+	MOVQ(U32(0), done)
 	for _, rows := range []int{tileRows, 2, 1} {
 		while(func() {
 			MOVQ(done, RBX)
 			ADDQ(U8(rows), RBX)
-			CMPQ(RBX, integerField("rows").Offset(sliceLength))
+			CMPQ(RBX, offsets.Offset(sliceLength))
 		}, JLE, func() {
 			MOVQ(RBX, done)
-			MOVQ(integerField("rows"), RCX)
+			MOVQ(offsets, RCX)
 			for r, row := range rowsOfA[:rows] {
 				MOVQ(at(RCX).Idx(RBX, 8).Offset(8*(r-rows)), row)
-				ADDQ(integerField("a"), row)
+				ADDQ(base, row)
 			}
-			MOVQ(integerField("b"), stepOfB)
-			MOVQ(integerField("steps"), nextStep)
-			t.rows = rows
-			sumTile(t)
-			ADDQ(U32(rows*sumRowBytes), tileSums)
+			body(rows)
 		})
 	}
-	leave()
 }
 
-// endOfSteps points a register beyond the last step.
-func endOfSteps(end Register) {
-	MOVQ(integerField("steps").Offset(sliceLength), end)
+// endOfList points a register beyond the last of a slice of ints.
+func endOfList(list Mem, end Register) {
+	MOVQ(list.Offset(sliceLength), end)
 	SHLQ(U8(3), end)
-	ADDQ(integerField("steps"), end)
+	ADDQ(list, end)
 }
 
 // A multiplier takes one of the tile's sums, with its number, and the vector of B for it.
@@ -163,16 +169,12 @@ func fetchAhead(bytes int) {
 // sumInRegisters runs all the steps on sums of 32 bits, and stores them.
 func (t integerTile) sumInRegisters(step func()) {
 	t.eachSum(func(_ int, sum Register) { VXORPS(sum, sum, sum) })
-	endOfSteps(lastStep)
+	endOfList(integerField("steps"), lastStep)
 	eachStep(func() {
 		fetchAhead(vectorBytes / 2)
 		step()
 	})
 	t.eachSum(func(i int, sum Register) { VMOVUPS(sum, storedSum(i)) })
-}
-
-func (t integerTile) addDotted() {
-	t.sumInRegisters(func() { t.stepOfBytes(0, func(_ int, b, sum Register) { VPDPBUSD(b, t.a(), sum) }) })
 }
 
 // addPairs widens the products of each step.
@@ -210,7 +212,7 @@ func findCentres() {
 	MOVQ(integerField("b"), stepOfB)
 	MOVQ(integerField("steps"), nextStep)
 	MOVQ(integerField("centres"), centre)
-	endOfSteps(end)
+	endOfList(integerField("steps"), end)
 	chunk := here("chunk")
 	MOVQ(integerField("chunk"), lastStep)
 	LEAQ(at(nextStep).Idx(lastStep, 8), lastStep)

@@ -116,7 +116,7 @@ func scaleSums() {
 func requantizeSums() {
 	function("requantizeSums", "func(p *finishArgs)")
 	Load(Param("p"), block)
-	e, x, scales := newEncoder(), vecs(0, 4), vecs(4, 4)
+	e, x, scales := newEncoder(11), vecs(0, 4), vecs(4, 4)
 	rows := func(vectors int, store func(codes Register)) {
 		eachRowOfSums(func() {
 			for v := range vectors {

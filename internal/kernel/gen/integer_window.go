@@ -14,9 +14,7 @@ var (
 
 // eachWindow points windowStart at each window, and endOfTaps beyond the list of taps.
 func eachWindow(body func()) {
-	MOVQ(tapsField("taps").Offset(sliceLength), endOfTaps)
-	SHLQ(U8(3), endOfTaps)
-	ADDQ(tapsField("taps"), endOfTaps)
+	endOfList(tapsField("taps"), endOfTaps)
 	MOVQ(tapsField("rows"), R8)
 	repeat(R9, tapsField("rows").Offset(sliceLength), func() {
 		MOVQ(at(R8), windowStart)
