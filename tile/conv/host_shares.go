@@ -106,11 +106,14 @@ func (s *grid) balance(rows span, shares, taps int) {
 	s.keepTilesWhole()
 }
 
-// columnsCost is so many columns in units of one in a whole tile. A narrow tile loads more for each multiplication.
+// columnsCost is so many columns in units of one in a whole tile. Where a tile has several panels, two
+// keep the multipliers busy, but one alone has too few sums to hide their latency: it reaches 70% on Zen 5.
 func columnsCost(n int) int {
-	width := kernel.TileColumns()
-	overhead := (width - kernel.Panel) / 4
-	return (n + intmath.CeilDiv(n, width)*overhead) * width / (width + overhead)
+	const lonePanelPenalty = 7
+	if last := n % kernel.TileColumns(); kernel.TileColumns() > kernel.Panel && last > 0 && last <= kernel.Panel {
+		return n + lonePanelPenalty
+	}
+	return n
 }
 
 // keepTilesWhole cuts the columns between the kernels' tiles, unless that makes the largest share dearer.
