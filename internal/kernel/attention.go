@@ -6,6 +6,8 @@ type StreamArgs struct {
 	M, N, K       int
 	A, B, C       []float32
 	LDA, LDB, LDC int
+	// Halves may stand for B. Their Scratch must have room for all of it.
+	Halves Halves
 	// Next, which may be empty, is brought into the cache at an even pace during the product.
 	Next []byte
 }
@@ -30,8 +32,23 @@ func (p *StreamArgs) mustFit(rowsOfB, columnsOfB int) {
 	extent(0).along(p.N, 1).along(p.M, p.LDC).mustFit("C", len(p.C))
 	if p.K != 0 {
 		extent(0).along(p.K, 1).along(p.M, p.LDA).mustFit("A", len(p.A))
-		extent(0).along(columnsOfB, 1).along(rowsOfB, p.LDB).mustFit("B", len(p.B))
+		b := extent(0).along(columnsOfB, 1).along(rowsOfB, p.LDB)
+		if p.Halves.Data == nil {
+			b.mustFit("B", len(p.B))
+			return
+		}
+		b.mustFit("B", len(p.Halves.Data))
+		extent(rowsOfB*columnsOfB-1).mustFit("the scratch of Halves", len(p.Halves.Scratch))
 	}
+}
+
+// widened returns the same product with a B of floats.
+func (p *StreamArgs) widened(rowsOfB, columnsOfB int) StreamArgs {
+	wide := *p
+	if p.Halves.Data != nil {
+		wide.B, wide.LDB, wide.Halves = p.Halves.Widen(rowsOfB, columnsOfB, p.LDB), columnsOfB, Halves{}
+	}
+	return wide
 }
 
 // ExpRows is the part of a softmax that can be done on a piece of each row. It raises largest[i]
@@ -70,7 +87,8 @@ func Rotate(p *RotateArgs) {
 	rotate(p)
 }
 
-func dotRowsPlain(p *StreamArgs) {
+func dotRowsPlain(given *StreamArgs) {
+	p := given.widened(given.N, given.K)
 	for m := range p.M {
 		for j := range p.N {
 			var total float64
@@ -82,7 +100,8 @@ func dotRowsPlain(p *StreamArgs) {
 	}
 }
 
-func mixRowsPlain(p *StreamArgs) {
+func mixRowsPlain(given *StreamArgs) {
+	p := given.widened(given.K, given.N)
 	for m := range p.M {
 		addRowTimesPanel(p.C[m*p.LDC:][:p.N], p.A[m*p.LDA:][:p.K], p.B, p.LDB)
 	}

@@ -12,12 +12,15 @@ import (
 // streamArgs is StreamArgs for as many rows of A as a tile holds.
 type streamArgs struct {
 	m, n, k       int
-	a, b, c       *float32
+	a, c          *float32
+	b             unsafe.Pointer
 	lda, ldb, ldc int
-	// For each cache line of B that it reads, assembly prefetches at ahead and then advances it.
+	// For each elementsPerPrefetch of B that it reads, assembly prefetches at ahead and then advances it.
 	ahead     uintptr
 	aheadStep int
 }
+
+const elementsPerPrefetch = raw.CacheLine / floatBytes
 
 // streamRows is the height of a tile that is four vectors wide. AVX2 has half as many registers as the others.
 func streamRows() int {
@@ -30,26 +33,58 @@ func streamRows() int {
 // stream multiplies a tile of rows at a time, and has each fetch its share of p.Next.
 func (p *StreamArgs) stream(transposed bool) {
 	rows := evenShare(p.M, streamRows())
-	t := streamArgs{n: p.N, k: p.K, b: &p.B[0], lda: p.LDA * floatBytes, ldb: p.LDB * floatBytes, ldc: p.LDC * floatBytes}
-	ahead, share := uintptr(unsafe.Pointer(t.b)), 0
+	t := streamArgs{n: p.N, k: p.K, lda: p.LDA * floatBytes, ldb: p.LDB * p.Halves.elementBytes(), ldc: p.LDC * floatBytes}
+	t.b = p.Halves.address(p.B, 0)
+	ahead, share := uintptr(t.b), 0
 	if len(p.Next) > 0 {
 		ahead, share = uintptr(unsafe.Pointer(&p.Next[0])), len(p.Next)/intmath.CeilDiv(p.M, rows)
-		t.aheadStep = min(intmath.CeilDiv(share, intmath.CeilDiv(p.N*p.K*floatBytes, raw.CacheLine)), raw.CacheLine)
+		t.aheadStep = min(intmath.CeilDiv(share, intmath.CeilDiv(p.N*p.K, elementsPerPrefetch)), raw.CacheLine)
 	}
 	for row := 0; row < p.M; row += rows {
 		t.m, t.a, t.c, t.ahead = min(rows, p.M-row), &p.A[row*p.LDA], &p.C[row*p.LDC], ahead
 		if transposed {
-			dotRowsSIMD(&t)
+			t.dot(&p.Halves)
 		} else {
-			mixRowsSIMD(&t)
+			t.mix(&p.Halves)
 		}
 		ahead += uintptr(share)
 	}
 }
 
+func (t *streamArgs) dot(h *Halves) {
+	switch {
+	case h.Data == nil:
+		dotRowsSIMD(t)
+	case h.BFloat:
+		dotRowsBFloat16SIMD(t)
+	default:
+		dotRowsFloat16SIMD(t)
+	}
+}
+
+func (t *streamArgs) mix(h *Halves) {
+	switch {
+	case h.Data == nil:
+		mixRowsSIMD(t)
+	case h.BFloat:
+		mixRowsBFloat16SIMD(t)
+	default:
+		mixRowsFloat16SIMD(t)
+	}
+}
+
+// multiply widens B first if it has 16 bits and its rows are not whole vectors.
+func (p *StreamArgs) multiply(rowsOfB, columnsOfB int, transposed bool) {
+	if p.Halves.Data != nil && columnsOfB%widestLanes() != 0 {
+		wide := p.widened(rowsOfB, columnsOfB)
+		p = &wide
+	}
+	p.stream(transposed)
+}
+
 func dotRows(p *StreamArgs) {
 	if useSIMD && p.K > 0 {
-		p.stream(true)
+		p.multiply(p.N, p.K, true)
 	} else {
 		dotRowsPlain(p)
 	}
@@ -57,7 +92,7 @@ func dotRows(p *StreamArgs) {
 
 func mixRows(p *StreamArgs) {
 	if useSIMD {
-		p.stream(false)
+		p.multiply(p.K, p.N, false)
 	} else {
 		mixRowsPlain(p)
 	}

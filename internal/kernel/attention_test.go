@@ -26,14 +26,25 @@ func (s source) streamArgs(transposed bool) *StreamArgs {
 	return p
 }
 
+// narrow has 16 bits stand for B in two trials of three. It returns the values of B.
+func (s source) narrow(p *StreamArgs) []float32 {
+	b := p.B
+	if len(b) == 0 || s.IntN(3) == 0 {
+		return b
+	}
+	p.B, p.Halves = nil, s.halves(b, 0, 0)
+	p.Halves.Scratch = s.floats(p.N * p.K)
+	return b
+}
+
 func TestDotRows(t *testing.T) {
 	trials(t, 600, func(t *testing.T, s source) {
 		p := s.streamArgs(true)
-		want := widen(p.C)
+		b, want := s.narrow(p), widen(p.C)
 		for i := range p.M * p.N {
 			m, j, total := i/p.N, i%p.N, 0.0
 			for k := range p.K {
-				total += float64(p.A[m*p.LDA+k]) * float64(p.B[j*p.LDB+k])
+				total += float64(p.A[m*p.LDA+k]) * float64(b[j*p.LDB+k])
 			}
 			want[m*p.LDC+j] = total
 		}
@@ -44,15 +55,14 @@ func TestDotRows(t *testing.T) {
 func TestMixRows(t *testing.T) {
 	trials(t, 600, func(t *testing.T, s source) {
 		p := s.streamArgs(false)
-		want := widen(p.C)
+		b, want := s.narrow(p), widen(p.C)
 		for i := range p.M * p.N {
 			m, j := i/p.N, i%p.N
 			for k := range p.K {
-				want[m*p.LDC+j] += float64(p.A[m*p.LDA+k]) * float64(p.B[k*p.LDB+j])
+				want[m*p.LDC+j] += float64(p.A[m*p.LDA+k]) * float64(b[k*p.LDB+j])
 			}
 		}
-		mix := func() { MixRows(p) }
-		requireResult(t, want, p.C, roundoff(p.K), []int{p.M, p.N, p.K}, mix, func() { WithoutAssembly(mix) })
+		requireResult(t, want, p.C, roundoff(p.K), []int{p.M, p.N, p.K}, func() { MixRows(p) }, func() { WithoutAssembly(func() { MixRows(p) }) })
 	})
 }
 

@@ -50,12 +50,26 @@ func (h *Halves) widenPanel(dst []float32, offset, rows, columns, stride int) {
 		rows, columns = 1, (rows-1)*stride+columns
 	}
 	for i := range rows {
-		to, from := dst[i*Panel:][:columns], h.Data[offset+i*stride:][:columns]
-		if h.BFloat {
-			widenBFloat16(to, from)
-		} else {
-			widenFloat16(to, from)
-		}
+		h.widen(dst[i*Panel:][:columns], offset+i*stride)
+	}
+}
+
+// Widen returns a row-major matrix as floats in Scratch, with no gaps between its rows.
+func (h *Halves) Widen(rows, columns, stride int) []float32 {
+	if stride == columns || columns == 0 {
+		rows, columns = 1, rows*columns
+	}
+	for i := range rows {
+		h.widen(h.Scratch[i*columns:][:columns], i*stride)
+	}
+	return h.Scratch
+}
+
+func (h *Halves) widen(dst []float32, offset int) {
+	if src := h.Data[offset:][:len(dst)]; h.BFloat {
+		widenBFloat16(dst, src)
+	} else {
+		widenFloat16(dst, src)
 	}
 }
 

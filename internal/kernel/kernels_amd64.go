@@ -305,6 +305,30 @@ func mixRowsAVX2(p *streamArgs)
 func mixRowsAVX512(p *streamArgs)
 
 //go:noescape
+func dotRowsFloat16AVX2(p *streamArgs)
+
+//go:noescape
+func dotRowsFloat16AVX512(p *streamArgs)
+
+//go:noescape
+func mixRowsFloat16AVX2(p *streamArgs)
+
+//go:noescape
+func mixRowsFloat16AVX512(p *streamArgs)
+
+//go:noescape
+func dotRowsBFloat16AVX2(p *streamArgs)
+
+//go:noescape
+func dotRowsBFloat16AVX512(p *streamArgs)
+
+//go:noescape
+func mixRowsBFloat16AVX2(p *streamArgs)
+
+//go:noescape
+func mixRowsBFloat16AVX512(p *streamArgs)
+
+//go:noescape
 func expRowsAVX2(x *float32, largest *float32, totals *float32, n int, rows int, stride int)
 
 //go:noescape
@@ -1159,6 +1183,42 @@ func mixRowsSIMD(p *streamArgs) {
 		mixRowsAVX512(p)
 	default:
 		mixRowsAVX2(p)
+	}
+}
+
+func dotRowsFloat16SIMD(p *streamArgs) {
+	switch {
+	case useAVX512:
+		dotRowsFloat16AVX512(p)
+	default:
+		dotRowsFloat16AVX2(p)
+	}
+}
+
+func mixRowsFloat16SIMD(p *streamArgs) {
+	switch {
+	case useAVX512:
+		mixRowsFloat16AVX512(p)
+	default:
+		mixRowsFloat16AVX2(p)
+	}
+}
+
+func dotRowsBFloat16SIMD(p *streamArgs) {
+	switch {
+	case useAVX512:
+		dotRowsBFloat16AVX512(p)
+	default:
+		dotRowsBFloat16AVX2(p)
+	}
+}
+
+func mixRowsBFloat16SIMD(p *streamArgs) {
+	switch {
+	case useAVX512:
+		mixRowsBFloat16AVX512(p)
+	default:
+		mixRowsBFloat16AVX2(p)
 	}
 }
 

@@ -176,6 +176,18 @@ func dotRowsSIMD(p *streamArgs)
 func mixRowsSIMD(p *streamArgs)
 
 //go:noescape
+func dotRowsFloat16SIMD(p *streamArgs)
+
+//go:noescape
+func mixRowsFloat16SIMD(p *streamArgs)
+
+//go:noescape
+func dotRowsBFloat16SIMD(p *streamArgs)
+
+//go:noescape
+func mixRowsBFloat16SIMD(p *streamArgs)
+
+//go:noescape
 func expRowsSIMD(x, largest, totals *float32, n, rows, stride int)
 
 //go:noescape

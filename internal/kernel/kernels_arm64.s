@@ -31596,6 +31596,3644 @@ check57:
 	BGE loop58
 	RET
 
+// func dotRowsFloat16SIMD(p *streamArgs)
+TEXT ·dotRowsFloat16SIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD (streamArgs_b)(R0), R2
+	MOVD (streamArgs_c)(R0), R4
+	MOVD (streamArgs_n)(R0), R14
+	MOVD (streamArgs_ldb)(R0), R6
+	MOVD (streamArgs_ahead)(R0), R21
+	MOVD (streamArgs_aheadStep)(R0), R22
+	MOVD (streamArgs_m)(R0), R1
+	CMP $6, R1
+	BNE skip1
+	B check2
+
+loop3:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V8.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check4
+
+loop5:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F0
+	FMOVQ.P 16(R9), F1
+	FMOVQ.P 16(R10), F2
+	FMOVQ.P 16(R11), F3
+	FMOVQ.P 16(R12), F4
+	FMOVQ.P 16(R13), F5
+	FMOVD 0(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	VFMLA V0.S4, V6.S4, V31.S4
+	VFMLA V1.S4, V6.S4, V27.S4
+	VFMLA V2.S4, V6.S4, V23.S4
+	VFMLA V3.S4, V6.S4, V19.S4
+	VFMLA V4.S4, V6.S4, V15.S4
+	VFMLA V5.S4, V6.S4, V11.S4
+	ADD $8, R5
+	FMOVD 0(R15), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	VFMLA V0.S4, V7.S4, V30.S4
+	VFMLA V1.S4, V7.S4, V26.S4
+	VFMLA V2.S4, V7.S4, V22.S4
+	VFMLA V3.S4, V7.S4, V18.S4
+	VFMLA V4.S4, V7.S4, V14.S4
+	VFMLA V5.S4, V7.S4, V10.S4
+	ADD $8, R15
+	FMOVD 0(R19), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	VFMLA V0.S4, V6.S4, V29.S4
+	VFMLA V1.S4, V6.S4, V25.S4
+	VFMLA V2.S4, V6.S4, V21.S4
+	VFMLA V3.S4, V6.S4, V17.S4
+	VFMLA V4.S4, V6.S4, V13.S4
+	VFMLA V5.S4, V6.S4, V9.S4
+	ADD $8, R19
+	FMOVD 0(R20), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	VFMLA V0.S4, V7.S4, V28.S4
+	VFMLA V1.S4, V7.S4, V24.S4
+	VFMLA V2.S4, V7.S4, V20.S4
+	VFMLA V3.S4, V7.S4, V16.S4
+	VFMLA V4.S4, V7.S4, V12.S4
+	VFMLA V5.S4, V7.S4, V8.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check4:
+	CMP $4, R7
+	BGE loop5
+	MOVD R4, R3
+	WORD $0x6e3ed7e6 // faddp v6.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a0 // faddp v0.4s, v29.4s, v28.4s
+	WORD $0x6e20d4c1 // faddp v1.4s, v6.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad762 // faddp v2.4s, v27.4s, v26.4s
+	WORD $0x6e38d723 // faddp v3.4s, v25.4s, v24.4s
+	WORD $0x6e23d444 // faddp v4.4s, v2.4s, v3.4s
+	FMOVQ F4, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e5 // faddp v5.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a7 // faddp v7.4s, v21.4s, v20.4s
+	WORD $0x6e27d4a0 // faddp v0.4s, v5.4s, v7.4s
+	FMOVQ F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e32d666 // faddp v6.4s, v19.4s, v18.4s
+	WORD $0x6e30d621 // faddp v1.4s, v17.4s, v16.4s
+	WORD $0x6e21d4c2 // faddp v2.4s, v6.4s, v1.4s
+	FMOVQ F2, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e2ed5e3 // faddp v3.4s, v15.4s, v14.4s
+	WORD $0x6e2cd5a4 // faddp v4.4s, v13.4s, v12.4s
+	WORD $0x6e24d465 // faddp v5.4s, v3.4s, v4.4s
+	FMOVQ F5, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e2ad567 // faddp v7.4s, v11.4s, v10.4s
+	WORD $0x6e28d520 // faddp v0.4s, v9.4s, v8.4s
+	WORD $0x6e20d4e1 // faddp v1.4s, v7.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check2:
+	CMP $4, R14
+	BGE loop3
+	B check6
+
+loop7:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check8
+
+loop9:
+	FMOVQ.P 16(R8), F6
+	FMOVQ.P 16(R9), F2
+	FMOVQ.P 16(R10), F3
+	FMOVQ.P 16(R11), F4
+	FMOVQ.P 16(R12), F5
+	FMOVQ.P 16(R13), F0
+	FMOVD 0(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	VFMLA V6.S4, V7.S4, V31.S4
+	VFMLA V2.S4, V7.S4, V30.S4
+	VFMLA V3.S4, V7.S4, V29.S4
+	VFMLA V4.S4, V7.S4, V28.S4
+	VFMLA V5.S4, V7.S4, V27.S4
+	VFMLA V0.S4, V7.S4, V26.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check8:
+	CMP $4, R7
+	BGE loop9
+	MOVD R4, R3
+	WORD $0x6e3fd7e1 // faddp v1.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e6 // faddp v6.4s, v31.4s, v31.4s
+	WORD $0x6e26d422 // faddp v2.4s, v1.4s, v6.4s
+	FMOVS F2, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c3 // faddp v3.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c4 // faddp v4.4s, v30.4s, v30.4s
+	WORD $0x6e24d465 // faddp v5.4s, v3.4s, v4.4s
+	FMOVS F5, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a0 // faddp v0.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a7 // faddp v7.4s, v29.4s, v29.4s
+	WORD $0x6e27d401 // faddp v1.4s, v0.4s, v7.4s
+	FMOVS F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3cd786 // faddp v6.4s, v28.4s, v28.4s
+	WORD $0x6e3cd782 // faddp v2.4s, v28.4s, v28.4s
+	WORD $0x6e22d4c3 // faddp v3.4s, v6.4s, v2.4s
+	FMOVS F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3bd764 // faddp v4.4s, v27.4s, v27.4s
+	WORD $0x6e3bd765 // faddp v5.4s, v27.4s, v27.4s
+	WORD $0x6e25d480 // faddp v0.4s, v4.4s, v5.4s
+	FMOVS F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad747 // faddp v7.4s, v26.4s, v26.4s
+	WORD $0x6e3ad741 // faddp v1.4s, v26.4s, v26.4s
+	WORD $0x6e21d4e2 // faddp v2.4s, v7.4s, v1.4s
+	FMOVS F2, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check6:
+	CMP $1, R14
+	BGE loop7
+	RET
+
+skip1:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $5, R1
+	BNE skip10
+	B check11
+
+loop12:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V12.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check13
+
+loop14:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F6
+	FMOVQ.P 16(R9), F3
+	FMOVQ.P 16(R10), F4
+	FMOVQ.P 16(R11), F5
+	FMOVQ.P 16(R12), F0
+	FMOVD 0(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	VFMLA V6.S4, V1.S4, V31.S4
+	VFMLA V3.S4, V1.S4, V27.S4
+	VFMLA V4.S4, V1.S4, V23.S4
+	VFMLA V5.S4, V1.S4, V19.S4
+	VFMLA V0.S4, V1.S4, V15.S4
+	ADD $8, R5
+	FMOVD 0(R15), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	VFMLA V6.S4, V7.S4, V30.S4
+	VFMLA V3.S4, V7.S4, V26.S4
+	VFMLA V4.S4, V7.S4, V22.S4
+	VFMLA V5.S4, V7.S4, V18.S4
+	VFMLA V0.S4, V7.S4, V14.S4
+	ADD $8, R15
+	FMOVD 0(R19), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	VFMLA V6.S4, V2.S4, V29.S4
+	VFMLA V3.S4, V2.S4, V25.S4
+	VFMLA V4.S4, V2.S4, V21.S4
+	VFMLA V5.S4, V2.S4, V17.S4
+	VFMLA V0.S4, V2.S4, V13.S4
+	ADD $8, R19
+	FMOVD 0(R20), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	VFMLA V6.S4, V1.S4, V28.S4
+	VFMLA V3.S4, V1.S4, V24.S4
+	VFMLA V4.S4, V1.S4, V20.S4
+	VFMLA V5.S4, V1.S4, V16.S4
+	VFMLA V0.S4, V1.S4, V12.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check13:
+	CMP $4, R7
+	BGE loop14
+	MOVD R4, R3
+	WORD $0x6e3ed7e7 // faddp v7.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a2 // faddp v2.4s, v29.4s, v28.4s
+	WORD $0x6e22d4e6 // faddp v6.4s, v7.4s, v2.4s
+	FMOVQ F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad763 // faddp v3.4s, v27.4s, v26.4s
+	WORD $0x6e38d724 // faddp v4.4s, v25.4s, v24.4s
+	WORD $0x6e24d465 // faddp v5.4s, v3.4s, v4.4s
+	FMOVQ F5, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e0 // faddp v0.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a1 // faddp v1.4s, v21.4s, v20.4s
+	WORD $0x6e21d402 // faddp v2.4s, v0.4s, v1.4s
+	FMOVQ F2, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e32d667 // faddp v7.4s, v19.4s, v18.4s
+	WORD $0x6e30d626 // faddp v6.4s, v17.4s, v16.4s
+	WORD $0x6e26d4e3 // faddp v3.4s, v7.4s, v6.4s
+	FMOVQ F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e2ed5e4 // faddp v4.4s, v15.4s, v14.4s
+	WORD $0x6e2cd5a5 // faddp v5.4s, v13.4s, v12.4s
+	WORD $0x6e25d480 // faddp v0.4s, v4.4s, v5.4s
+	FMOVQ F0, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check11:
+	CMP $4, R14
+	BGE loop12
+	B check15
+
+loop16:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check17
+
+loop18:
+	FMOVQ.P 16(R8), F1
+	FMOVQ.P 16(R9), F2
+	FMOVQ.P 16(R10), F6
+	FMOVQ.P 16(R11), F7
+	FMOVQ.P 16(R12), F3
+	FMOVD 0(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	VFMLA V1.S4, V4.S4, V31.S4
+	VFMLA V2.S4, V4.S4, V30.S4
+	VFMLA V6.S4, V4.S4, V29.S4
+	VFMLA V7.S4, V4.S4, V28.S4
+	VFMLA V3.S4, V4.S4, V27.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check17:
+	CMP $4, R7
+	BGE loop18
+	MOVD R4, R3
+	WORD $0x6e3fd7e5 // faddp v5.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e0 // faddp v0.4s, v31.4s, v31.4s
+	WORD $0x6e20d4a1 // faddp v1.4s, v5.4s, v0.4s
+	FMOVS F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c2 // faddp v2.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c6 // faddp v6.4s, v30.4s, v30.4s
+	WORD $0x6e26d447 // faddp v7.4s, v2.4s, v6.4s
+	FMOVS F7, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a3 // faddp v3.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a4 // faddp v4.4s, v29.4s, v29.4s
+	WORD $0x6e24d460 // faddp v0.4s, v3.4s, v4.4s
+	FMOVS F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3cd785 // faddp v5.4s, v28.4s, v28.4s
+	WORD $0x6e3cd781 // faddp v1.4s, v28.4s, v28.4s
+	WORD $0x6e21d4a2 // faddp v2.4s, v5.4s, v1.4s
+	FMOVS F2, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3bd766 // faddp v6.4s, v27.4s, v27.4s
+	WORD $0x6e3bd767 // faddp v7.4s, v27.4s, v27.4s
+	WORD $0x6e27d4c3 // faddp v3.4s, v6.4s, v7.4s
+	FMOVS F3, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check15:
+	CMP $1, R14
+	BGE loop16
+	RET
+
+skip10:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $4, R1
+	BNE skip19
+	B check20
+
+loop21:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check22
+
+loop23:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F4
+	FMOVQ.P 16(R9), F0
+	FMOVQ.P 16(R10), F1
+	FMOVQ.P 16(R11), F5
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	VFMLA V4.S4, V2.S4, V31.S4
+	VFMLA V0.S4, V2.S4, V27.S4
+	VFMLA V1.S4, V2.S4, V23.S4
+	VFMLA V5.S4, V2.S4, V19.S4
+	ADD $8, R5
+	FMOVD 0(R15), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	VFMLA V4.S4, V6.S4, V30.S4
+	VFMLA V0.S4, V6.S4, V26.S4
+	VFMLA V1.S4, V6.S4, V22.S4
+	VFMLA V5.S4, V6.S4, V18.S4
+	ADD $8, R15
+	FMOVD 0(R19), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	VFMLA V4.S4, V7.S4, V29.S4
+	VFMLA V0.S4, V7.S4, V25.S4
+	VFMLA V1.S4, V7.S4, V21.S4
+	VFMLA V5.S4, V7.S4, V17.S4
+	ADD $8, R19
+	FMOVD 0(R20), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	VFMLA V4.S4, V3.S4, V28.S4
+	VFMLA V0.S4, V3.S4, V24.S4
+	VFMLA V1.S4, V3.S4, V20.S4
+	VFMLA V5.S4, V3.S4, V16.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check22:
+	CMP $4, R7
+	BGE loop23
+	MOVD R4, R3
+	WORD $0x6e3ed7e2 // faddp v2.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a6 // faddp v6.4s, v29.4s, v28.4s
+	WORD $0x6e26d447 // faddp v7.4s, v2.4s, v6.4s
+	FMOVQ F7, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad764 // faddp v4.4s, v27.4s, v26.4s
+	WORD $0x6e38d720 // faddp v0.4s, v25.4s, v24.4s
+	WORD $0x6e20d481 // faddp v1.4s, v4.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e3 // faddp v3.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a5 // faddp v5.4s, v21.4s, v20.4s
+	WORD $0x6e25d462 // faddp v2.4s, v3.4s, v5.4s
+	FMOVQ F2, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e32d666 // faddp v6.4s, v19.4s, v18.4s
+	WORD $0x6e30d627 // faddp v7.4s, v17.4s, v16.4s
+	WORD $0x6e27d4c0 // faddp v0.4s, v6.4s, v7.4s
+	FMOVQ F0, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check20:
+	CMP $4, R14
+	BGE loop21
+	B check24
+
+loop25:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check26
+
+loop27:
+	FMOVQ.P 16(R8), F4
+	FMOVQ.P 16(R9), F1
+	FMOVQ.P 16(R10), F3
+	FMOVQ.P 16(R11), F5
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	VFMLA V4.S4, V2.S4, V31.S4
+	VFMLA V1.S4, V2.S4, V30.S4
+	VFMLA V3.S4, V2.S4, V29.S4
+	VFMLA V5.S4, V2.S4, V28.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check26:
+	CMP $4, R7
+	BGE loop27
+	MOVD R4, R3
+	WORD $0x6e3fd7e6 // faddp v6.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e7 // faddp v7.4s, v31.4s, v31.4s
+	WORD $0x6e27d4c0 // faddp v0.4s, v6.4s, v7.4s
+	FMOVS F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c4 // faddp v4.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c1 // faddp v1.4s, v30.4s, v30.4s
+	WORD $0x6e21d483 // faddp v3.4s, v4.4s, v1.4s
+	FMOVS F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a2 // faddp v2.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a5 // faddp v5.4s, v29.4s, v29.4s
+	WORD $0x6e25d446 // faddp v6.4s, v2.4s, v5.4s
+	FMOVS F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3cd787 // faddp v7.4s, v28.4s, v28.4s
+	WORD $0x6e3cd780 // faddp v0.4s, v28.4s, v28.4s
+	WORD $0x6e20d4e1 // faddp v1.4s, v7.4s, v0.4s
+	FMOVS F1, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check24:
+	CMP $1, R14
+	BGE loop25
+	RET
+
+skip19:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $3, R1
+	BNE skip28
+	B check29
+
+loop30:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check31
+
+loop32:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F4
+	FMOVQ.P 16(R9), F3
+	FMOVQ.P 16(R10), F2
+	FMOVD 0(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	VFMLA V4.S4, V5.S4, V31.S4
+	VFMLA V3.S4, V5.S4, V27.S4
+	VFMLA V2.S4, V5.S4, V23.S4
+	ADD $8, R5
+	FMOVD 0(R15), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	VFMLA V4.S4, V6.S4, V30.S4
+	VFMLA V3.S4, V6.S4, V26.S4
+	VFMLA V2.S4, V6.S4, V22.S4
+	ADD $8, R15
+	FMOVD 0(R19), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	VFMLA V4.S4, V0.S4, V29.S4
+	VFMLA V3.S4, V0.S4, V25.S4
+	VFMLA V2.S4, V0.S4, V21.S4
+	ADD $8, R19
+	FMOVD 0(R20), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	VFMLA V4.S4, V7.S4, V28.S4
+	VFMLA V3.S4, V7.S4, V24.S4
+	VFMLA V2.S4, V7.S4, V20.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check31:
+	CMP $4, R7
+	BGE loop32
+	MOVD R4, R3
+	WORD $0x6e3ed7e1 // faddp v1.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a5 // faddp v5.4s, v29.4s, v28.4s
+	WORD $0x6e25d426 // faddp v6.4s, v1.4s, v5.4s
+	FMOVQ F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad760 // faddp v0.4s, v27.4s, v26.4s
+	WORD $0x6e38d724 // faddp v4.4s, v25.4s, v24.4s
+	WORD $0x6e24d403 // faddp v3.4s, v0.4s, v4.4s
+	FMOVQ F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e2 // faddp v2.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a7 // faddp v7.4s, v21.4s, v20.4s
+	WORD $0x6e27d441 // faddp v1.4s, v2.4s, v7.4s
+	FMOVQ F1, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check29:
+	CMP $4, R14
+	BGE loop30
+	B check33
+
+loop34:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check35
+
+loop36:
+	FMOVQ.P 16(R8), F5
+	FMOVQ.P 16(R9), F6
+	FMOVQ.P 16(R10), F0
+	FMOVD 0(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	VFMLA V5.S4, V4.S4, V31.S4
+	VFMLA V6.S4, V4.S4, V30.S4
+	VFMLA V0.S4, V4.S4, V29.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check35:
+	CMP $4, R7
+	BGE loop36
+	MOVD R4, R3
+	WORD $0x6e3fd7e3 // faddp v3.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e2 // faddp v2.4s, v31.4s, v31.4s
+	WORD $0x6e22d467 // faddp v7.4s, v3.4s, v2.4s
+	FMOVS F7, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c1 // faddp v1.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c5 // faddp v5.4s, v30.4s, v30.4s
+	WORD $0x6e25d426 // faddp v6.4s, v1.4s, v5.4s
+	FMOVS F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a0 // faddp v0.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a4 // faddp v4.4s, v29.4s, v29.4s
+	WORD $0x6e24d402 // faddp v2.4s, v0.4s, v4.4s
+	FMOVS F2, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check33:
+	CMP $1, R14
+	BGE loop34
+	RET
+
+skip28:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $2, R1
+	BNE skip37
+	B check38
+
+loop39:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check40
+
+loop41:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F3
+	FMOVQ.P 16(R9), F7
+	FMOVD 0(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	VFMLA V3.S4, V1.S4, V31.S4
+	VFMLA V7.S4, V1.S4, V27.S4
+	ADD $8, R5
+	FMOVD 0(R15), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	VFMLA V3.S4, V5.S4, V30.S4
+	VFMLA V7.S4, V5.S4, V26.S4
+	ADD $8, R15
+	FMOVD 0(R19), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	VFMLA V3.S4, V6.S4, V29.S4
+	VFMLA V7.S4, V6.S4, V25.S4
+	ADD $8, R19
+	FMOVD 0(R20), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	VFMLA V3.S4, V0.S4, V28.S4
+	VFMLA V7.S4, V0.S4, V24.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check40:
+	CMP $4, R7
+	BGE loop41
+	MOVD R4, R3
+	WORD $0x6e3ed7e4 // faddp v4.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a2 // faddp v2.4s, v29.4s, v28.4s
+	WORD $0x6e22d481 // faddp v1.4s, v4.4s, v2.4s
+	FMOVQ F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad765 // faddp v5.4s, v27.4s, v26.4s
+	WORD $0x6e38d726 // faddp v6.4s, v25.4s, v24.4s
+	WORD $0x6e26d4a3 // faddp v3.4s, v5.4s, v6.4s
+	FMOVQ F3, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check38:
+	CMP $4, R14
+	BGE loop39
+	B check42
+
+loop43:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check44
+
+loop45:
+	FMOVQ.P 16(R8), F0
+	FMOVQ.P 16(R9), F7
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	VFMLA V0.S4, V2.S4, V31.S4
+	VFMLA V7.S4, V2.S4, V30.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check44:
+	CMP $4, R7
+	BGE loop45
+	MOVD R4, R3
+	WORD $0x6e3fd7e4 // faddp v4.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e1 // faddp v1.4s, v31.4s, v31.4s
+	WORD $0x6e21d485 // faddp v5.4s, v4.4s, v1.4s
+	FMOVS F5, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c6 // faddp v6.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c3 // faddp v3.4s, v30.4s, v30.4s
+	WORD $0x6e23d4c0 // faddp v0.4s, v6.4s, v3.4s
+	FMOVS F0, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check42:
+	CMP $1, R14
+	BGE loop43
+	RET
+
+skip37:
+	B check46
+
+loop47:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check48
+
+loop49:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F2
+	FMOVD 0(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	VFMLA V2.S4, V7.S4, V31.S4
+	ADD $8, R5
+	FMOVD 0(R15), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	VFMLA V2.S4, V1.S4, V30.S4
+	ADD $8, R15
+	FMOVD 0(R19), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	VFMLA V2.S4, V4.S4, V29.S4
+	ADD $8, R19
+	FMOVD 0(R20), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	VFMLA V2.S4, V5.S4, V28.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check48:
+	CMP $4, R7
+	BGE loop49
+	MOVD R4, R3
+	WORD $0x6e3ed7e3 // faddp v3.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a6 // faddp v6.4s, v29.4s, v28.4s
+	WORD $0x6e26d460 // faddp v0.4s, v3.4s, v6.4s
+	FMOVQ F0, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check46:
+	CMP $4, R14
+	BGE loop47
+	B check50
+
+loop51:
+	VMOVI $0, V31.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check52
+
+loop53:
+	FMOVQ.P 16(R8), F7
+	FMOVD 0(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	VFMLA V7.S4, V1.S4, V31.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check52:
+	CMP $4, R7
+	BGE loop53
+	MOVD R4, R3
+	WORD $0x6e3fd7e4 // faddp v4.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e2 // faddp v2.4s, v31.4s, v31.4s
+	WORD $0x6e22d485 // faddp v5.4s, v4.4s, v2.4s
+	FMOVS F5, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check50:
+	CMP $1, R14
+	BGE loop51
+	RET
+
+// func mixRowsFloat16SIMD(p *streamArgs)
+TEXT ·mixRowsFloat16SIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD (streamArgs_b)(R0), R2
+	MOVD (streamArgs_c)(R0), R4
+	MOVD (streamArgs_n)(R0), R14
+	MOVD (streamArgs_ldb)(R0), R6
+	MOVD (streamArgs_ahead)(R0), R21
+	MOVD (streamArgs_aheadStep)(R0), R22
+	MOVD (streamArgs_m)(R0), R1
+	CMP $6, R1
+	BNE skip1
+	B check2
+
+loop3:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F19
+	FMOVQ 16(R3), F18
+	FMOVQ 32(R3), F17
+	FMOVQ 48(R3), F16
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F15
+	FMOVQ 16(R3), F14
+	FMOVQ 32(R3), F13
+	FMOVQ 48(R3), F12
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F11
+	FMOVQ 16(R3), F10
+	FMOVQ 32(R3), F9
+	FMOVQ 48(R3), F8
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat4:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F0
+	FMOVS.P 4(R9), F1
+	FMOVS.P 4(R10), F2
+	FMOVS.P 4(R11), F3
+	FMOVS.P 4(R12), F4
+	FMOVS.P 4(R13), F5
+	FMOVD 0(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8010df // fmla v31.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110db // fmla v27.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d7 // fmla v23.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d3 // fmla v19.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410cf // fmla v15.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510cb // fmla v11.4s, v6.4s, v5.s[0]
+	FMOVD 8(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8010fe // fmla v30.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110fa // fmla v26.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f6 // fmla v22.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f2 // fmla v18.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ee // fmla v14.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510ea // fmla v10.4s, v7.4s, v5.s[0]
+	FMOVD 16(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8010dd // fmla v29.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d9 // fmla v25.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d5 // fmla v21.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d1 // fmla v17.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410cd // fmla v13.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c9 // fmla v9.4s, v6.4s, v5.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8010fc // fmla v28.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f8 // fmla v24.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f4 // fmla v20.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f0 // fmla v16.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ec // fmla v12.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510e8 // fmla v8.4s, v7.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat4
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F19, 0(R3)
+	FMOVQ F18, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F16, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F14, 16(R3)
+	FMOVQ F13, 32(R3)
+	FMOVQ F12, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F11, 0(R3)
+	FMOVQ F10, 16(R3)
+	FMOVQ F9, 32(R3)
+	FMOVQ F8, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check2:
+	CMP $16, R14
+	BGE loop3
+	B check5
+
+loop6:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F26
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat7:
+	FMOVS.P 4(R8), F6
+	FMOVS.P 4(R9), F0
+	FMOVS.P 4(R10), F1
+	FMOVS.P 4(R11), F2
+	FMOVS.P 4(R12), F3
+	FMOVS.P 4(R13), F4
+	FMOVD 0(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8610bf // fmla v31.4s, v5.4s, v6.s[0]
+	WORD $0x4f8010be // fmla v30.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110bd // fmla v29.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210bc // fmla v28.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310bb // fmla v27.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410ba // fmla v26.4s, v5.4s, v4.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat7
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F28, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F26, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check5:
+	CMP $4, R14
+	BGE loop6
+	RET
+
+skip1:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $5, R1
+	BNE skip8
+	B check9
+
+loop10:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F19
+	FMOVQ 16(R3), F18
+	FMOVQ 32(R3), F17
+	FMOVQ 48(R3), F16
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F15
+	FMOVQ 16(R3), F14
+	FMOVQ 32(R3), F13
+	FMOVQ 48(R3), F12
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat11:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F7
+	FMOVS.P 4(R9), F6
+	FMOVS.P 4(R10), F0
+	FMOVS.P 4(R11), F1
+	FMOVS.P 4(R12), F2
+	FMOVD 0(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f87107f // fmla v31.4s, v3.4s, v7.s[0]
+	WORD $0x4f86107b // fmla v27.4s, v3.4s, v6.s[0]
+	WORD $0x4f801077 // fmla v23.4s, v3.4s, v0.s[0]
+	WORD $0x4f811073 // fmla v19.4s, v3.4s, v1.s[0]
+	WORD $0x4f82106f // fmla v15.4s, v3.4s, v2.s[0]
+	FMOVD 8(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f87109e // fmla v30.4s, v4.4s, v7.s[0]
+	WORD $0x4f86109a // fmla v26.4s, v4.4s, v6.s[0]
+	WORD $0x4f801096 // fmla v22.4s, v4.4s, v0.s[0]
+	WORD $0x4f811092 // fmla v18.4s, v4.4s, v1.s[0]
+	WORD $0x4f82108e // fmla v14.4s, v4.4s, v2.s[0]
+	FMOVD 16(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8710bd // fmla v29.4s, v5.4s, v7.s[0]
+	WORD $0x4f8610b9 // fmla v25.4s, v5.4s, v6.s[0]
+	WORD $0x4f8010b5 // fmla v21.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b1 // fmla v17.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210ad // fmla v13.4s, v5.4s, v2.s[0]
+	FMOVD 24(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f87107c // fmla v28.4s, v3.4s, v7.s[0]
+	WORD $0x4f861078 // fmla v24.4s, v3.4s, v6.s[0]
+	WORD $0x4f801074 // fmla v20.4s, v3.4s, v0.s[0]
+	WORD $0x4f811070 // fmla v16.4s, v3.4s, v1.s[0]
+	WORD $0x4f82106c // fmla v12.4s, v3.4s, v2.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat11
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F19, 0(R3)
+	FMOVQ F18, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F16, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F14, 16(R3)
+	FMOVQ F13, 32(R3)
+	FMOVQ F12, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check9:
+	CMP $16, R14
+	BGE loop10
+	B check12
+
+loop13:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat14:
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F5
+	FMOVS.P 4(R10), F7
+	FMOVS.P 4(R11), F6
+	FMOVS.P 4(R12), F0
+	FMOVD 0(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f84103f // fmla v31.4s, v1.4s, v4.s[0]
+	WORD $0x4f85103e // fmla v30.4s, v1.4s, v5.s[0]
+	WORD $0x4f87103d // fmla v29.4s, v1.4s, v7.s[0]
+	WORD $0x4f86103c // fmla v28.4s, v1.4s, v6.s[0]
+	WORD $0x4f80103b // fmla v27.4s, v1.4s, v0.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat14
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F28, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check12:
+	CMP $4, R14
+	BGE loop13
+	RET
+
+skip8:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $4, R1
+	BNE skip15
+	B check16
+
+loop17:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F19
+	FMOVQ 16(R3), F18
+	FMOVQ 32(R3), F17
+	FMOVQ 48(R3), F16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat18:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F2
+	FMOVS.P 4(R9), F3
+	FMOVS.P 4(R10), F4
+	FMOVS.P 4(R11), F5
+	FMOVD 0(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8210ff // fmla v31.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310fb // fmla v27.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410f7 // fmla v23.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510f3 // fmla v19.4s, v7.4s, v5.s[0]
+	FMOVD 8(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8210de // fmla v30.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310da // fmla v26.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410d6 // fmla v22.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510d2 // fmla v18.4s, v6.4s, v5.s[0]
+	FMOVD 16(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f82101d // fmla v29.4s, v0.4s, v2.s[0]
+	WORD $0x4f831019 // fmla v25.4s, v0.4s, v3.s[0]
+	WORD $0x4f841015 // fmla v21.4s, v0.4s, v4.s[0]
+	WORD $0x4f851011 // fmla v17.4s, v0.4s, v5.s[0]
+	FMOVD 24(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f82103c // fmla v28.4s, v1.4s, v2.s[0]
+	WORD $0x4f831038 // fmla v24.4s, v1.4s, v3.s[0]
+	WORD $0x4f841034 // fmla v20.4s, v1.4s, v4.s[0]
+	WORD $0x4f851030 // fmla v16.4s, v1.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat18
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F19, 0(R3)
+	FMOVQ F18, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F16, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check16:
+	CMP $16, R14
+	BGE loop17
+	B check19
+
+loop20:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F28
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat21:
+	FMOVS.P 4(R8), F7
+	FMOVS.P 4(R9), F6
+	FMOVS.P 4(R10), F0
+	FMOVS.P 4(R11), F2
+	FMOVD 0(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f87107f // fmla v31.4s, v3.4s, v7.s[0]
+	WORD $0x4f86107e // fmla v30.4s, v3.4s, v6.s[0]
+	WORD $0x4f80107d // fmla v29.4s, v3.4s, v0.s[0]
+	WORD $0x4f82107c // fmla v28.4s, v3.4s, v2.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat21
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F28, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check19:
+	CMP $4, R14
+	BGE loop20
+	RET
+
+skip15:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $3, R1
+	BNE skip22
+	B check23
+
+loop24:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat25:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F1
+	FMOVS.P 4(R10), F5
+	FMOVD 0(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8410ff // fmla v31.4s, v7.4s, v4.s[0]
+	WORD $0x4f8110fb // fmla v27.4s, v7.4s, v1.s[0]
+	WORD $0x4f8510f7 // fmla v23.4s, v7.4s, v5.s[0]
+	FMOVD 8(R5), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8410de // fmla v30.4s, v6.4s, v4.s[0]
+	WORD $0x4f8110da // fmla v26.4s, v6.4s, v1.s[0]
+	WORD $0x4f8510d6 // fmla v22.4s, v6.4s, v5.s[0]
+	FMOVD 16(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f84101d // fmla v29.4s, v0.4s, v4.s[0]
+	WORD $0x4f811019 // fmla v25.4s, v0.4s, v1.s[0]
+	WORD $0x4f851015 // fmla v21.4s, v0.4s, v5.s[0]
+	FMOVD 24(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f84105c // fmla v28.4s, v2.4s, v4.s[0]
+	WORD $0x4f811058 // fmla v24.4s, v2.4s, v1.s[0]
+	WORD $0x4f851054 // fmla v20.4s, v2.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat25
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check23:
+	CMP $16, R14
+	BGE loop24
+	B check26
+
+loop27:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat28:
+	FMOVS.P 4(R8), F3
+	FMOVS.P 4(R9), F7
+	FMOVS.P 4(R10), F6
+	FMOVD 0(R5), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4f83101f // fmla v31.4s, v0.4s, v3.s[0]
+	WORD $0x4f87101e // fmla v30.4s, v0.4s, v7.s[0]
+	WORD $0x4f86101d // fmla v29.4s, v0.4s, v6.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat28
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check26:
+	CMP $4, R14
+	BGE loop27
+	RET
+
+skip22:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $2, R1
+	BNE skip29
+	B check30
+
+loop31:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat32:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F1
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f84105f // fmla v31.4s, v2.4s, v4.s[0]
+	WORD $0x4f81105b // fmla v27.4s, v2.4s, v1.s[0]
+	FMOVD 8(R5), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8410be // fmla v30.4s, v5.4s, v4.s[0]
+	WORD $0x4f8110ba // fmla v26.4s, v5.4s, v1.s[0]
+	FMOVD 16(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f84107d // fmla v29.4s, v3.4s, v4.s[0]
+	WORD $0x4f811079 // fmla v25.4s, v3.4s, v1.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8410fc // fmla v28.4s, v7.4s, v4.s[0]
+	WORD $0x4f8110f8 // fmla v24.4s, v7.4s, v1.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat32
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check30:
+	CMP $16, R14
+	BGE loop31
+	B check33
+
+loop34:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat35:
+	FMOVS.P 4(R8), F0
+	FMOVS.P 4(R9), F6
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f80105f // fmla v31.4s, v2.4s, v0.s[0]
+	WORD $0x4f86105e // fmla v30.4s, v2.4s, v6.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat35
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check33:
+	CMP $4, R14
+	BGE loop34
+	RET
+
+skip29:
+	B check36
+
+loop37:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat38:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F5
+	FMOVD 0(R5), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4f85107f // fmla v31.4s, v3.4s, v5.s[0]
+	FMOVD 8(R5), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f85109e // fmla v30.4s, v4.4s, v5.s[0]
+	FMOVD 16(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4f85103d // fmla v29.4s, v1.4s, v5.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4f8510fc // fmla v28.4s, v7.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat38
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check36:
+	CMP $16, R14
+	BGE loop37
+	B check39
+
+loop40:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat41:
+	FMOVS.P 4(R8), F0
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f80105f // fmla v31.4s, v2.4s, v0.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat41
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check39:
+	CMP $4, R14
+	BGE loop40
+	RET
+
+// func dotRowsBFloat16SIMD(p *streamArgs)
+TEXT ·dotRowsBFloat16SIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD (streamArgs_b)(R0), R2
+	MOVD (streamArgs_c)(R0), R4
+	MOVD (streamArgs_n)(R0), R14
+	MOVD (streamArgs_ldb)(R0), R6
+	MOVD (streamArgs_ahead)(R0), R21
+	MOVD (streamArgs_aheadStep)(R0), R22
+	MOVD (streamArgs_m)(R0), R1
+	CMP $6, R1
+	BNE skip1
+	B check2
+
+loop3:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V8.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check4
+
+loop5:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F0
+	FMOVQ.P 16(R9), F1
+	FMOVQ.P 16(R10), F2
+	FMOVQ.P 16(R11), F3
+	FMOVQ.P 16(R12), F4
+	FMOVQ.P 16(R13), F5
+	FMOVD 0(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	VFMLA V0.S4, V6.S4, V31.S4
+	VFMLA V1.S4, V6.S4, V27.S4
+	VFMLA V2.S4, V6.S4, V23.S4
+	VFMLA V3.S4, V6.S4, V19.S4
+	VFMLA V4.S4, V6.S4, V15.S4
+	VFMLA V5.S4, V6.S4, V11.S4
+	ADD $8, R5
+	FMOVD 0(R15), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	VFMLA V0.S4, V7.S4, V30.S4
+	VFMLA V1.S4, V7.S4, V26.S4
+	VFMLA V2.S4, V7.S4, V22.S4
+	VFMLA V3.S4, V7.S4, V18.S4
+	VFMLA V4.S4, V7.S4, V14.S4
+	VFMLA V5.S4, V7.S4, V10.S4
+	ADD $8, R15
+	FMOVD 0(R19), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	VFMLA V0.S4, V6.S4, V29.S4
+	VFMLA V1.S4, V6.S4, V25.S4
+	VFMLA V2.S4, V6.S4, V21.S4
+	VFMLA V3.S4, V6.S4, V17.S4
+	VFMLA V4.S4, V6.S4, V13.S4
+	VFMLA V5.S4, V6.S4, V9.S4
+	ADD $8, R19
+	FMOVD 0(R20), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	VFMLA V0.S4, V7.S4, V28.S4
+	VFMLA V1.S4, V7.S4, V24.S4
+	VFMLA V2.S4, V7.S4, V20.S4
+	VFMLA V3.S4, V7.S4, V16.S4
+	VFMLA V4.S4, V7.S4, V12.S4
+	VFMLA V5.S4, V7.S4, V8.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check4:
+	CMP $4, R7
+	BGE loop5
+	MOVD R4, R3
+	WORD $0x6e3ed7e6 // faddp v6.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a0 // faddp v0.4s, v29.4s, v28.4s
+	WORD $0x6e20d4c1 // faddp v1.4s, v6.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad762 // faddp v2.4s, v27.4s, v26.4s
+	WORD $0x6e38d723 // faddp v3.4s, v25.4s, v24.4s
+	WORD $0x6e23d444 // faddp v4.4s, v2.4s, v3.4s
+	FMOVQ F4, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e5 // faddp v5.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a7 // faddp v7.4s, v21.4s, v20.4s
+	WORD $0x6e27d4a0 // faddp v0.4s, v5.4s, v7.4s
+	FMOVQ F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e32d666 // faddp v6.4s, v19.4s, v18.4s
+	WORD $0x6e30d621 // faddp v1.4s, v17.4s, v16.4s
+	WORD $0x6e21d4c2 // faddp v2.4s, v6.4s, v1.4s
+	FMOVQ F2, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e2ed5e3 // faddp v3.4s, v15.4s, v14.4s
+	WORD $0x6e2cd5a4 // faddp v4.4s, v13.4s, v12.4s
+	WORD $0x6e24d465 // faddp v5.4s, v3.4s, v4.4s
+	FMOVQ F5, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e2ad567 // faddp v7.4s, v11.4s, v10.4s
+	WORD $0x6e28d520 // faddp v0.4s, v9.4s, v8.4s
+	WORD $0x6e20d4e1 // faddp v1.4s, v7.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check2:
+	CMP $4, R14
+	BGE loop3
+	B check6
+
+loop7:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check8
+
+loop9:
+	FMOVQ.P 16(R8), F6
+	FMOVQ.P 16(R9), F2
+	FMOVQ.P 16(R10), F3
+	FMOVQ.P 16(R11), F4
+	FMOVQ.P 16(R12), F5
+	FMOVQ.P 16(R13), F0
+	FMOVD 0(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	VFMLA V6.S4, V7.S4, V31.S4
+	VFMLA V2.S4, V7.S4, V30.S4
+	VFMLA V3.S4, V7.S4, V29.S4
+	VFMLA V4.S4, V7.S4, V28.S4
+	VFMLA V5.S4, V7.S4, V27.S4
+	VFMLA V0.S4, V7.S4, V26.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check8:
+	CMP $4, R7
+	BGE loop9
+	MOVD R4, R3
+	WORD $0x6e3fd7e1 // faddp v1.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e6 // faddp v6.4s, v31.4s, v31.4s
+	WORD $0x6e26d422 // faddp v2.4s, v1.4s, v6.4s
+	FMOVS F2, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c3 // faddp v3.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c4 // faddp v4.4s, v30.4s, v30.4s
+	WORD $0x6e24d465 // faddp v5.4s, v3.4s, v4.4s
+	FMOVS F5, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a0 // faddp v0.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a7 // faddp v7.4s, v29.4s, v29.4s
+	WORD $0x6e27d401 // faddp v1.4s, v0.4s, v7.4s
+	FMOVS F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3cd786 // faddp v6.4s, v28.4s, v28.4s
+	WORD $0x6e3cd782 // faddp v2.4s, v28.4s, v28.4s
+	WORD $0x6e22d4c3 // faddp v3.4s, v6.4s, v2.4s
+	FMOVS F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3bd764 // faddp v4.4s, v27.4s, v27.4s
+	WORD $0x6e3bd765 // faddp v5.4s, v27.4s, v27.4s
+	WORD $0x6e25d480 // faddp v0.4s, v4.4s, v5.4s
+	FMOVS F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad747 // faddp v7.4s, v26.4s, v26.4s
+	WORD $0x6e3ad741 // faddp v1.4s, v26.4s, v26.4s
+	WORD $0x6e21d4e2 // faddp v2.4s, v7.4s, v1.4s
+	FMOVS F2, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check6:
+	CMP $1, R14
+	BGE loop7
+	RET
+
+skip1:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $5, R1
+	BNE skip10
+	B check11
+
+loop12:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V12.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check13
+
+loop14:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F6
+	FMOVQ.P 16(R9), F3
+	FMOVQ.P 16(R10), F4
+	FMOVQ.P 16(R11), F5
+	FMOVQ.P 16(R12), F0
+	FMOVD 0(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	VFMLA V6.S4, V1.S4, V31.S4
+	VFMLA V3.S4, V1.S4, V27.S4
+	VFMLA V4.S4, V1.S4, V23.S4
+	VFMLA V5.S4, V1.S4, V19.S4
+	VFMLA V0.S4, V1.S4, V15.S4
+	ADD $8, R5
+	FMOVD 0(R15), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	VFMLA V6.S4, V7.S4, V30.S4
+	VFMLA V3.S4, V7.S4, V26.S4
+	VFMLA V4.S4, V7.S4, V22.S4
+	VFMLA V5.S4, V7.S4, V18.S4
+	VFMLA V0.S4, V7.S4, V14.S4
+	ADD $8, R15
+	FMOVD 0(R19), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	VFMLA V6.S4, V2.S4, V29.S4
+	VFMLA V3.S4, V2.S4, V25.S4
+	VFMLA V4.S4, V2.S4, V21.S4
+	VFMLA V5.S4, V2.S4, V17.S4
+	VFMLA V0.S4, V2.S4, V13.S4
+	ADD $8, R19
+	FMOVD 0(R20), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	VFMLA V6.S4, V1.S4, V28.S4
+	VFMLA V3.S4, V1.S4, V24.S4
+	VFMLA V4.S4, V1.S4, V20.S4
+	VFMLA V5.S4, V1.S4, V16.S4
+	VFMLA V0.S4, V1.S4, V12.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check13:
+	CMP $4, R7
+	BGE loop14
+	MOVD R4, R3
+	WORD $0x6e3ed7e7 // faddp v7.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a2 // faddp v2.4s, v29.4s, v28.4s
+	WORD $0x6e22d4e6 // faddp v6.4s, v7.4s, v2.4s
+	FMOVQ F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad763 // faddp v3.4s, v27.4s, v26.4s
+	WORD $0x6e38d724 // faddp v4.4s, v25.4s, v24.4s
+	WORD $0x6e24d465 // faddp v5.4s, v3.4s, v4.4s
+	FMOVQ F5, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e0 // faddp v0.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a1 // faddp v1.4s, v21.4s, v20.4s
+	WORD $0x6e21d402 // faddp v2.4s, v0.4s, v1.4s
+	FMOVQ F2, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e32d667 // faddp v7.4s, v19.4s, v18.4s
+	WORD $0x6e30d626 // faddp v6.4s, v17.4s, v16.4s
+	WORD $0x6e26d4e3 // faddp v3.4s, v7.4s, v6.4s
+	FMOVQ F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e2ed5e4 // faddp v4.4s, v15.4s, v14.4s
+	WORD $0x6e2cd5a5 // faddp v5.4s, v13.4s, v12.4s
+	WORD $0x6e25d480 // faddp v0.4s, v4.4s, v5.4s
+	FMOVQ F0, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check11:
+	CMP $4, R14
+	BGE loop12
+	B check15
+
+loop16:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check17
+
+loop18:
+	FMOVQ.P 16(R8), F1
+	FMOVQ.P 16(R9), F2
+	FMOVQ.P 16(R10), F6
+	FMOVQ.P 16(R11), F7
+	FMOVQ.P 16(R12), F3
+	FMOVD 0(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	VFMLA V1.S4, V4.S4, V31.S4
+	VFMLA V2.S4, V4.S4, V30.S4
+	VFMLA V6.S4, V4.S4, V29.S4
+	VFMLA V7.S4, V4.S4, V28.S4
+	VFMLA V3.S4, V4.S4, V27.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check17:
+	CMP $4, R7
+	BGE loop18
+	MOVD R4, R3
+	WORD $0x6e3fd7e5 // faddp v5.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e0 // faddp v0.4s, v31.4s, v31.4s
+	WORD $0x6e20d4a1 // faddp v1.4s, v5.4s, v0.4s
+	FMOVS F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c2 // faddp v2.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c6 // faddp v6.4s, v30.4s, v30.4s
+	WORD $0x6e26d447 // faddp v7.4s, v2.4s, v6.4s
+	FMOVS F7, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a3 // faddp v3.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a4 // faddp v4.4s, v29.4s, v29.4s
+	WORD $0x6e24d460 // faddp v0.4s, v3.4s, v4.4s
+	FMOVS F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3cd785 // faddp v5.4s, v28.4s, v28.4s
+	WORD $0x6e3cd781 // faddp v1.4s, v28.4s, v28.4s
+	WORD $0x6e21d4a2 // faddp v2.4s, v5.4s, v1.4s
+	FMOVS F2, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3bd766 // faddp v6.4s, v27.4s, v27.4s
+	WORD $0x6e3bd767 // faddp v7.4s, v27.4s, v27.4s
+	WORD $0x6e27d4c3 // faddp v3.4s, v6.4s, v7.4s
+	FMOVS F3, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check15:
+	CMP $1, R14
+	BGE loop16
+	RET
+
+skip10:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $4, R1
+	BNE skip19
+	B check20
+
+loop21:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V16.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check22
+
+loop23:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F4
+	FMOVQ.P 16(R9), F0
+	FMOVQ.P 16(R10), F1
+	FMOVQ.P 16(R11), F5
+	FMOVD 0(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	VFMLA V4.S4, V2.S4, V31.S4
+	VFMLA V0.S4, V2.S4, V27.S4
+	VFMLA V1.S4, V2.S4, V23.S4
+	VFMLA V5.S4, V2.S4, V19.S4
+	ADD $8, R5
+	FMOVD 0(R15), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	VFMLA V4.S4, V6.S4, V30.S4
+	VFMLA V0.S4, V6.S4, V26.S4
+	VFMLA V1.S4, V6.S4, V22.S4
+	VFMLA V5.S4, V6.S4, V18.S4
+	ADD $8, R15
+	FMOVD 0(R19), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	VFMLA V4.S4, V7.S4, V29.S4
+	VFMLA V0.S4, V7.S4, V25.S4
+	VFMLA V1.S4, V7.S4, V21.S4
+	VFMLA V5.S4, V7.S4, V17.S4
+	ADD $8, R19
+	FMOVD 0(R20), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	VFMLA V4.S4, V3.S4, V28.S4
+	VFMLA V0.S4, V3.S4, V24.S4
+	VFMLA V1.S4, V3.S4, V20.S4
+	VFMLA V5.S4, V3.S4, V16.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check22:
+	CMP $4, R7
+	BGE loop23
+	MOVD R4, R3
+	WORD $0x6e3ed7e2 // faddp v2.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a6 // faddp v6.4s, v29.4s, v28.4s
+	WORD $0x6e26d447 // faddp v7.4s, v2.4s, v6.4s
+	FMOVQ F7, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad764 // faddp v4.4s, v27.4s, v26.4s
+	WORD $0x6e38d720 // faddp v0.4s, v25.4s, v24.4s
+	WORD $0x6e20d481 // faddp v1.4s, v4.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e3 // faddp v3.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a5 // faddp v5.4s, v21.4s, v20.4s
+	WORD $0x6e25d462 // faddp v2.4s, v3.4s, v5.4s
+	FMOVQ F2, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e32d666 // faddp v6.4s, v19.4s, v18.4s
+	WORD $0x6e30d627 // faddp v7.4s, v17.4s, v16.4s
+	WORD $0x6e27d4c0 // faddp v0.4s, v6.4s, v7.4s
+	FMOVQ F0, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check20:
+	CMP $4, R14
+	BGE loop21
+	B check24
+
+loop25:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check26
+
+loop27:
+	FMOVQ.P 16(R8), F4
+	FMOVQ.P 16(R9), F1
+	FMOVQ.P 16(R10), F3
+	FMOVQ.P 16(R11), F5
+	FMOVD 0(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	VFMLA V4.S4, V2.S4, V31.S4
+	VFMLA V1.S4, V2.S4, V30.S4
+	VFMLA V3.S4, V2.S4, V29.S4
+	VFMLA V5.S4, V2.S4, V28.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check26:
+	CMP $4, R7
+	BGE loop27
+	MOVD R4, R3
+	WORD $0x6e3fd7e6 // faddp v6.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e7 // faddp v7.4s, v31.4s, v31.4s
+	WORD $0x6e27d4c0 // faddp v0.4s, v6.4s, v7.4s
+	FMOVS F0, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c4 // faddp v4.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c1 // faddp v1.4s, v30.4s, v30.4s
+	WORD $0x6e21d483 // faddp v3.4s, v4.4s, v1.4s
+	FMOVS F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a2 // faddp v2.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a5 // faddp v5.4s, v29.4s, v29.4s
+	WORD $0x6e25d446 // faddp v6.4s, v2.4s, v5.4s
+	FMOVS F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3cd787 // faddp v7.4s, v28.4s, v28.4s
+	WORD $0x6e3cd780 // faddp v0.4s, v28.4s, v28.4s
+	WORD $0x6e20d4e1 // faddp v1.4s, v7.4s, v0.4s
+	FMOVS F1, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check24:
+	CMP $1, R14
+	BGE loop25
+	RET
+
+skip19:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $3, R1
+	BNE skip28
+	B check29
+
+loop30:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	VMOVI $0, V23.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V20.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check31
+
+loop32:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F4
+	FMOVQ.P 16(R9), F3
+	FMOVQ.P 16(R10), F2
+	FMOVD 0(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	VFMLA V4.S4, V5.S4, V31.S4
+	VFMLA V3.S4, V5.S4, V27.S4
+	VFMLA V2.S4, V5.S4, V23.S4
+	ADD $8, R5
+	FMOVD 0(R15), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	VFMLA V4.S4, V6.S4, V30.S4
+	VFMLA V3.S4, V6.S4, V26.S4
+	VFMLA V2.S4, V6.S4, V22.S4
+	ADD $8, R15
+	FMOVD 0(R19), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	VFMLA V4.S4, V0.S4, V29.S4
+	VFMLA V3.S4, V0.S4, V25.S4
+	VFMLA V2.S4, V0.S4, V21.S4
+	ADD $8, R19
+	FMOVD 0(R20), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	VFMLA V4.S4, V7.S4, V28.S4
+	VFMLA V3.S4, V7.S4, V24.S4
+	VFMLA V2.S4, V7.S4, V20.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check31:
+	CMP $4, R7
+	BGE loop32
+	MOVD R4, R3
+	WORD $0x6e3ed7e1 // faddp v1.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a5 // faddp v5.4s, v29.4s, v28.4s
+	WORD $0x6e25d426 // faddp v6.4s, v1.4s, v5.4s
+	FMOVQ F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad760 // faddp v0.4s, v27.4s, v26.4s
+	WORD $0x6e38d724 // faddp v4.4s, v25.4s, v24.4s
+	WORD $0x6e24d403 // faddp v3.4s, v0.4s, v4.4s
+	FMOVQ F3, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e36d6e2 // faddp v2.4s, v23.4s, v22.4s
+	WORD $0x6e34d6a7 // faddp v7.4s, v21.4s, v20.4s
+	WORD $0x6e27d441 // faddp v1.4s, v2.4s, v7.4s
+	FMOVQ F1, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check29:
+	CMP $4, R14
+	BGE loop30
+	B check33
+
+loop34:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check35
+
+loop36:
+	FMOVQ.P 16(R8), F5
+	FMOVQ.P 16(R9), F6
+	FMOVQ.P 16(R10), F0
+	FMOVD 0(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	VFMLA V5.S4, V4.S4, V31.S4
+	VFMLA V6.S4, V4.S4, V30.S4
+	VFMLA V0.S4, V4.S4, V29.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check35:
+	CMP $4, R7
+	BGE loop36
+	MOVD R4, R3
+	WORD $0x6e3fd7e3 // faddp v3.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e2 // faddp v2.4s, v31.4s, v31.4s
+	WORD $0x6e22d467 // faddp v7.4s, v3.4s, v2.4s
+	FMOVS F7, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c1 // faddp v1.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c5 // faddp v5.4s, v30.4s, v30.4s
+	WORD $0x6e25d426 // faddp v6.4s, v1.4s, v5.4s
+	FMOVS F6, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3dd7a0 // faddp v0.4s, v29.4s, v29.4s
+	WORD $0x6e3dd7a4 // faddp v4.4s, v29.4s, v29.4s
+	WORD $0x6e24d402 // faddp v2.4s, v0.4s, v4.4s
+	FMOVS F2, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check33:
+	CMP $1, R14
+	BGE loop34
+	RET
+
+skip28:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $2, R1
+	BNE skip37
+	B check38
+
+loop39:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	VMOVI $0, V27.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V24.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check40
+
+loop41:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F3
+	FMOVQ.P 16(R9), F7
+	FMOVD 0(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	VFMLA V3.S4, V1.S4, V31.S4
+	VFMLA V7.S4, V1.S4, V27.S4
+	ADD $8, R5
+	FMOVD 0(R15), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	VFMLA V3.S4, V5.S4, V30.S4
+	VFMLA V7.S4, V5.S4, V26.S4
+	ADD $8, R15
+	FMOVD 0(R19), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	VFMLA V3.S4, V6.S4, V29.S4
+	VFMLA V7.S4, V6.S4, V25.S4
+	ADD $8, R19
+	FMOVD 0(R20), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	VFMLA V3.S4, V0.S4, V28.S4
+	VFMLA V7.S4, V0.S4, V24.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check40:
+	CMP $4, R7
+	BGE loop41
+	MOVD R4, R3
+	WORD $0x6e3ed7e4 // faddp v4.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a2 // faddp v2.4s, v29.4s, v28.4s
+	WORD $0x6e22d481 // faddp v1.4s, v4.4s, v2.4s
+	FMOVQ F1, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ad765 // faddp v5.4s, v27.4s, v26.4s
+	WORD $0x6e38d726 // faddp v6.4s, v25.4s, v24.4s
+	WORD $0x6e26d4a3 // faddp v3.4s, v5.4s, v6.4s
+	FMOVQ F3, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check38:
+	CMP $4, R14
+	BGE loop39
+	B check42
+
+loop43:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check44
+
+loop45:
+	FMOVQ.P 16(R8), F0
+	FMOVQ.P 16(R9), F7
+	FMOVD 0(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	VFMLA V0.S4, V2.S4, V31.S4
+	VFMLA V7.S4, V2.S4, V30.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check44:
+	CMP $4, R7
+	BGE loop45
+	MOVD R4, R3
+	WORD $0x6e3fd7e4 // faddp v4.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e1 // faddp v1.4s, v31.4s, v31.4s
+	WORD $0x6e21d485 // faddp v5.4s, v4.4s, v1.4s
+	FMOVS F5, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	WORD $0x6e3ed7c6 // faddp v6.4s, v30.4s, v30.4s
+	WORD $0x6e3ed7c3 // faddp v3.4s, v30.4s, v30.4s
+	WORD $0x6e23d4c0 // faddp v0.4s, v6.4s, v3.4s
+	FMOVS F0, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check42:
+	CMP $1, R14
+	BGE loop43
+	RET
+
+skip37:
+	B check46
+
+loop47:
+	VMOVI $0, V31.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V28.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	ADD R6, R5, R15
+	ADD R6, R15, R19
+	ADD R6, R19, R20
+	ADD R6, R20, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check48
+
+loop49:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVQ.P 16(R8), F2
+	FMOVD 0(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	VFMLA V2.S4, V7.S4, V31.S4
+	ADD $8, R5
+	FMOVD 0(R15), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	VFMLA V2.S4, V1.S4, V30.S4
+	ADD $8, R15
+	FMOVD 0(R19), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	VFMLA V2.S4, V4.S4, V29.S4
+	ADD $8, R19
+	FMOVD 0(R20), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	VFMLA V2.S4, V5.S4, V28.S4
+	ADD $8, R20
+	SUB $4, R7
+
+check48:
+	CMP $4, R7
+	BGE loop49
+	MOVD R4, R3
+	WORD $0x6e3ed7e3 // faddp v3.4s, v31.4s, v30.4s
+	WORD $0x6e3cd7a6 // faddp v6.4s, v29.4s, v28.4s
+	WORD $0x6e26d460 // faddp v0.4s, v3.4s, v6.4s
+	FMOVQ F0, 0(R3)
+	ADD $16, R4
+	SUB $4, R14
+
+check46:
+	CMP $4, R14
+	BGE loop47
+	B check50
+
+loop51:
+	VMOVI $0, V31.B16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	ADD R6, R5, R2
+	MOVD (streamArgs_k)(R0), R7
+	B check52
+
+loop53:
+	FMOVQ.P 16(R8), F7
+	FMOVD 0(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	VFMLA V7.S4, V1.S4, V31.S4
+	ADD $8, R5
+	SUB $4, R7
+
+check52:
+	CMP $4, R7
+	BGE loop53
+	MOVD R4, R3
+	WORD $0x6e3fd7e4 // faddp v4.4s, v31.4s, v31.4s
+	WORD $0x6e3fd7e2 // faddp v2.4s, v31.4s, v31.4s
+	WORD $0x6e22d485 // faddp v5.4s, v4.4s, v2.4s
+	FMOVS F5, 0(R3)
+	ADD $4, R4
+	SUB $1, R14
+
+check50:
+	CMP $1, R14
+	BGE loop51
+	RET
+
+// func mixRowsBFloat16SIMD(p *streamArgs)
+TEXT ·mixRowsBFloat16SIMD(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD (streamArgs_b)(R0), R2
+	MOVD (streamArgs_c)(R0), R4
+	MOVD (streamArgs_n)(R0), R14
+	MOVD (streamArgs_ldb)(R0), R6
+	MOVD (streamArgs_ahead)(R0), R21
+	MOVD (streamArgs_aheadStep)(R0), R22
+	MOVD (streamArgs_m)(R0), R1
+	CMP $6, R1
+	BNE skip1
+	B check2
+
+loop3:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F19
+	FMOVQ 16(R3), F18
+	FMOVQ 32(R3), F17
+	FMOVQ 48(R3), F16
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F15
+	FMOVQ 16(R3), F14
+	FMOVQ 32(R3), F13
+	FMOVQ 48(R3), F12
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F11
+	FMOVQ 16(R3), F10
+	FMOVQ 32(R3), F9
+	FMOVQ 48(R3), F8
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat4:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F0
+	FMOVS.P 4(R9), F1
+	FMOVS.P 4(R10), F2
+	FMOVS.P 4(R11), F3
+	FMOVS.P 4(R12), F4
+	FMOVS.P 4(R13), F5
+	FMOVD 0(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8010df // fmla v31.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110db // fmla v27.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d7 // fmla v23.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d3 // fmla v19.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410cf // fmla v15.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510cb // fmla v11.4s, v6.4s, v5.s[0]
+	FMOVD 8(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8010fe // fmla v30.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110fa // fmla v26.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f6 // fmla v22.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f2 // fmla v18.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ee // fmla v14.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510ea // fmla v10.4s, v7.4s, v5.s[0]
+	FMOVD 16(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8010dd // fmla v29.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d9 // fmla v25.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d5 // fmla v21.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d1 // fmla v17.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410cd // fmla v13.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c9 // fmla v9.4s, v6.4s, v5.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8010fc // fmla v28.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f8 // fmla v24.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f4 // fmla v20.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f0 // fmla v16.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ec // fmla v12.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510e8 // fmla v8.4s, v7.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat4
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F19, 0(R3)
+	FMOVQ F18, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F16, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F14, 16(R3)
+	FMOVQ F13, 32(R3)
+	FMOVQ F12, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F11, 0(R3)
+	FMOVQ F10, 16(R3)
+	FMOVQ F9, 32(R3)
+	FMOVQ F8, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check2:
+	CMP $16, R14
+	BGE loop3
+	B check5
+
+loop6:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F26
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	ADD R1, R12, R13
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat7:
+	FMOVS.P 4(R8), F6
+	FMOVS.P 4(R9), F0
+	FMOVS.P 4(R10), F1
+	FMOVS.P 4(R11), F2
+	FMOVS.P 4(R12), F3
+	FMOVS.P 4(R13), F4
+	FMOVD 0(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f8610bf // fmla v31.4s, v5.4s, v6.s[0]
+	WORD $0x4f8010be // fmla v30.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110bd // fmla v29.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210bc // fmla v28.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310bb // fmla v27.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410ba // fmla v26.4s, v5.4s, v4.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat7
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F28, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F26, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check5:
+	CMP $4, R14
+	BGE loop6
+	RET
+
+skip1:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $5, R1
+	BNE skip8
+	B check9
+
+loop10:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F19
+	FMOVQ 16(R3), F18
+	FMOVQ 32(R3), F17
+	FMOVQ 48(R3), F16
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F15
+	FMOVQ 16(R3), F14
+	FMOVQ 32(R3), F13
+	FMOVQ 48(R3), F12
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat11:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F7
+	FMOVS.P 4(R9), F6
+	FMOVS.P 4(R10), F0
+	FMOVS.P 4(R11), F1
+	FMOVS.P 4(R12), F2
+	FMOVD 0(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f87107f // fmla v31.4s, v3.4s, v7.s[0]
+	WORD $0x4f86107b // fmla v27.4s, v3.4s, v6.s[0]
+	WORD $0x4f801077 // fmla v23.4s, v3.4s, v0.s[0]
+	WORD $0x4f811073 // fmla v19.4s, v3.4s, v1.s[0]
+	WORD $0x4f82106f // fmla v15.4s, v3.4s, v2.s[0]
+	FMOVD 8(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f87109e // fmla v30.4s, v4.4s, v7.s[0]
+	WORD $0x4f86109a // fmla v26.4s, v4.4s, v6.s[0]
+	WORD $0x4f801096 // fmla v22.4s, v4.4s, v0.s[0]
+	WORD $0x4f811092 // fmla v18.4s, v4.4s, v1.s[0]
+	WORD $0x4f82108e // fmla v14.4s, v4.4s, v2.s[0]
+	FMOVD 16(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f8710bd // fmla v29.4s, v5.4s, v7.s[0]
+	WORD $0x4f8610b9 // fmla v25.4s, v5.4s, v6.s[0]
+	WORD $0x4f8010b5 // fmla v21.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b1 // fmla v17.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210ad // fmla v13.4s, v5.4s, v2.s[0]
+	FMOVD 24(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f87107c // fmla v28.4s, v3.4s, v7.s[0]
+	WORD $0x4f861078 // fmla v24.4s, v3.4s, v6.s[0]
+	WORD $0x4f801074 // fmla v20.4s, v3.4s, v0.s[0]
+	WORD $0x4f811070 // fmla v16.4s, v3.4s, v1.s[0]
+	WORD $0x4f82106c // fmla v12.4s, v3.4s, v2.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat11
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F19, 0(R3)
+	FMOVQ F18, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F16, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F14, 16(R3)
+	FMOVQ F13, 32(R3)
+	FMOVQ F12, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check9:
+	CMP $16, R14
+	BGE loop10
+	B check12
+
+loop13:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	ADD R1, R11, R12
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat14:
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F5
+	FMOVS.P 4(R10), F7
+	FMOVS.P 4(R11), F6
+	FMOVS.P 4(R12), F0
+	FMOVD 0(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f84103f // fmla v31.4s, v1.4s, v4.s[0]
+	WORD $0x4f85103e // fmla v30.4s, v1.4s, v5.s[0]
+	WORD $0x4f87103d // fmla v29.4s, v1.4s, v7.s[0]
+	WORD $0x4f86103c // fmla v28.4s, v1.4s, v6.s[0]
+	WORD $0x4f80103b // fmla v27.4s, v1.4s, v0.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat14
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F28, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check12:
+	CMP $4, R14
+	BGE loop13
+	RET
+
+skip8:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $4, R1
+	BNE skip15
+	B check16
+
+loop17:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F19
+	FMOVQ 16(R3), F18
+	FMOVQ 32(R3), F17
+	FMOVQ 48(R3), F16
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat18:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F2
+	FMOVS.P 4(R9), F3
+	FMOVS.P 4(R10), F4
+	FMOVS.P 4(R11), F5
+	FMOVD 0(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8210ff // fmla v31.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310fb // fmla v27.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410f7 // fmla v23.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510f3 // fmla v19.4s, v7.4s, v5.s[0]
+	FMOVD 8(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8210de // fmla v30.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310da // fmla v26.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410d6 // fmla v22.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510d2 // fmla v18.4s, v6.4s, v5.s[0]
+	FMOVD 16(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f82101d // fmla v29.4s, v0.4s, v2.s[0]
+	WORD $0x4f831019 // fmla v25.4s, v0.4s, v3.s[0]
+	WORD $0x4f841015 // fmla v21.4s, v0.4s, v4.s[0]
+	WORD $0x4f851011 // fmla v17.4s, v0.4s, v5.s[0]
+	FMOVD 24(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f82103c // fmla v28.4s, v1.4s, v2.s[0]
+	WORD $0x4f831038 // fmla v24.4s, v1.4s, v3.s[0]
+	WORD $0x4f841034 // fmla v20.4s, v1.4s, v4.s[0]
+	WORD $0x4f851030 // fmla v16.4s, v1.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat18
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F19, 0(R3)
+	FMOVQ F18, 16(R3)
+	FMOVQ F17, 32(R3)
+	FMOVQ F16, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check16:
+	CMP $16, R14
+	BGE loop17
+	B check19
+
+loop20:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F28
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	ADD R1, R10, R11
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat21:
+	FMOVS.P 4(R8), F7
+	FMOVS.P 4(R9), F6
+	FMOVS.P 4(R10), F0
+	FMOVS.P 4(R11), F2
+	FMOVD 0(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f87107f // fmla v31.4s, v3.4s, v7.s[0]
+	WORD $0x4f86107e // fmla v30.4s, v3.4s, v6.s[0]
+	WORD $0x4f80107d // fmla v29.4s, v3.4s, v0.s[0]
+	WORD $0x4f82107c // fmla v28.4s, v3.4s, v2.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat21
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F28, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check19:
+	CMP $4, R14
+	BGE loop20
+	RET
+
+skip15:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $3, R1
+	BNE skip22
+	B check23
+
+loop24:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F23
+	FMOVQ 16(R3), F22
+	FMOVQ 32(R3), F21
+	FMOVQ 48(R3), F20
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat25:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F1
+	FMOVS.P 4(R10), F5
+	FMOVD 0(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8410ff // fmla v31.4s, v7.4s, v4.s[0]
+	WORD $0x4f8110fb // fmla v27.4s, v7.4s, v1.s[0]
+	WORD $0x4f8510f7 // fmla v23.4s, v7.4s, v5.s[0]
+	FMOVD 8(R5), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8410de // fmla v30.4s, v6.4s, v4.s[0]
+	WORD $0x4f8110da // fmla v26.4s, v6.4s, v1.s[0]
+	WORD $0x4f8510d6 // fmla v22.4s, v6.4s, v5.s[0]
+	FMOVD 16(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f84101d // fmla v29.4s, v0.4s, v4.s[0]
+	WORD $0x4f811019 // fmla v25.4s, v0.4s, v1.s[0]
+	WORD $0x4f851015 // fmla v21.4s, v0.4s, v5.s[0]
+	FMOVD 24(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f84105c // fmla v28.4s, v2.4s, v4.s[0]
+	WORD $0x4f811058 // fmla v24.4s, v2.4s, v1.s[0]
+	WORD $0x4f851054 // fmla v20.4s, v2.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat25
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F23, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F21, 32(R3)
+	FMOVQ F20, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check23:
+	CMP $16, R14
+	BGE loop24
+	B check26
+
+loop27:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F29
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	ADD R1, R9, R10
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat28:
+	FMOVS.P 4(R8), F3
+	FMOVS.P 4(R9), F7
+	FMOVS.P 4(R10), F6
+	FMOVD 0(R5), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	WORD $0x4f83101f // fmla v31.4s, v0.4s, v3.s[0]
+	WORD $0x4f87101e // fmla v30.4s, v0.4s, v7.s[0]
+	WORD $0x4f86101d // fmla v29.4s, v0.4s, v6.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat28
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F29, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check26:
+	CMP $4, R14
+	BGE loop27
+	RET
+
+skip22:
+	MOVD (streamArgs_m)(R0), R1
+	CMP $2, R1
+	BNE skip29
+	B check30
+
+loop31:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F27
+	FMOVQ 16(R3), F26
+	FMOVQ 32(R3), F25
+	FMOVQ 48(R3), F24
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat32:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F4
+	FMOVS.P 4(R9), F1
+	FMOVD 0(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f84105f // fmla v31.4s, v2.4s, v4.s[0]
+	WORD $0x4f81105b // fmla v27.4s, v2.4s, v1.s[0]
+	FMOVD 8(R5), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	WORD $0x4f8410be // fmla v30.4s, v5.4s, v4.s[0]
+	WORD $0x4f8110ba // fmla v26.4s, v5.4s, v1.s[0]
+	FMOVD 16(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f84107d // fmla v29.4s, v3.4s, v4.s[0]
+	WORD $0x4f811079 // fmla v25.4s, v3.4s, v1.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8410fc // fmla v28.4s, v7.4s, v4.s[0]
+	WORD $0x4f8110f8 // fmla v24.4s, v7.4s, v1.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat32
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F27, 0(R3)
+	FMOVQ F26, 16(R3)
+	FMOVQ F25, 32(R3)
+	FMOVQ F24, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check30:
+	CMP $16, R14
+	BGE loop31
+	B check33
+
+loop34:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ 0(R3), F30
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	ADD R1, R8, R9
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat35:
+	FMOVS.P 4(R8), F0
+	FMOVS.P 4(R9), F6
+	FMOVD 0(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f80105f // fmla v31.4s, v2.4s, v0.s[0]
+	WORD $0x4f86105e // fmla v30.4s, v2.4s, v6.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat35
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	MOVD (streamArgs_ldc)(R0), R1
+	ADD R1, R3
+	FMOVQ F30, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check33:
+	CMP $4, R14
+	BGE loop34
+	RET
+
+skip29:
+	B check36
+
+loop37:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	FMOVQ 16(R3), F30
+	FMOVQ 32(R3), F29
+	FMOVQ 48(R3), F28
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat38:
+	PRFM (R21), PLDL2KEEP
+	ADD R22, R21
+	FMOVS.P 4(R8), F5
+	FMOVD 0(R5), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	WORD $0x4f85107f // fmla v31.4s, v3.4s, v5.s[0]
+	FMOVD 8(R5), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f85109e // fmla v30.4s, v4.4s, v5.s[0]
+	FMOVD 16(R5), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4f85103d // fmla v29.4s, v1.4s, v5.s[0]
+	FMOVD 24(R5), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	WORD $0x4f8510fc // fmla v28.4s, v7.4s, v5.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat38
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	FMOVQ F30, 16(R3)
+	FMOVQ F29, 32(R3)
+	FMOVQ F28, 48(R3)
+	ADD $32, R2
+	ADD $64, R4
+	SUB $16, R14
+
+check36:
+	CMP $16, R14
+	BGE loop37
+	B check39
+
+loop40:
+	MOVD R4, R3
+	FMOVQ 0(R3), F31
+	MOVD (streamArgs_a)(R0), R8
+	MOVD (streamArgs_lda)(R0), R1
+	MOVD R2, R5
+	MOVD (streamArgs_k)(R0), R7
+
+repeat41:
+	FMOVS.P 4(R8), F0
+	FMOVD 0(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f80105f // fmla v31.4s, v2.4s, v0.s[0]
+	ADD R6, R5
+	SUBS $1, R7
+	BGT repeat41
+	MOVD R4, R3
+	FMOVQ F31, 0(R3)
+	ADD $8, R2
+	ADD $16, R4
+	SUB $4, R14
+
+check39:
+	CMP $4, R14
+	BGE loop40
+	RET
+
 // func expRowsSIMD(x, largest, totals *float32, n, rows, stride int)
 TEXT ·expRowsSIMD(SB), NOSPLIT, $0-48
 	MOVD $pool<>(SB), R26

@@ -42,7 +42,7 @@ func randomAttendCase(r *rand.Rand, queries, capacity, width, valueWidth int) at
 	dtype := oneOf(r, tensor.Float32, tensor.Float32, tensor.Float32, tensor.Float16, tensor.BFloat16, tensor.Float64)
 	c := attendCase{q: tensortest.Random(r.Uint64(), dtype, batch, heads, queries, width), joined: sometimes() && capacity > queries}
 	c.Rules = attention.Rules{Scale: oneOf[float32](r, 0.125, 1, -0.5), Fill: oneOf(r, float32(math.Inf(-1)), -3), Softcap: oneOf[float32](r, 0, 0, 2),
-		Causal: !sometimes(), Past: max(capacity-queries, 0), Window: oneOf(r, 0, 0, 1+r.IntN(capacity)), ZeroNaN: sometimes(), ZeroHidden: sometimes()}
+		Causal: !sometimes(), Past: max(capacity-queries, 0), Window: oneOf(r, 0, 0, 1+r.IntN(capacity+1)), ZeroNaN: sometimes(), ZeroHidden: sometimes()}
 	if !sometimes() {
 		for range oneOf(r, 1, batch) {
 			c.lengths = append(c.lengths, int32(oneOf(r, r.IntN(capacity+1), r.IntN(capacity+1), r.IntN(min(queries, capacity)+1), capacity)))
@@ -60,7 +60,7 @@ func randomAttendCase(r *rand.Rand, queries, capacity, width, valueWidth int) at
 	c.k = upToLength(2, []int{batch, keyHeads, capacity, width}, uniform)
 	c.v = upToLength(2, []int{batch, keyHeads, capacity, valueWidth}, uniform)
 	masks := []int{batch, oneOf(r, 1, heads), oneOf(r, 1, queries), capacity}
-	if kept := oneOf(r, 0.7, 2/float64(capacity)); sometimes() {
+	if kept := oneOf(r, 0.7, 2/float64(capacity+2)); sometimes() {
 		c.keep = tensortest.Tabulate(tensor.Bool, masks, func([]int) float64 { return math.Floor(r.Float64() + kept) })
 	}
 	if extreme := oneOf(r, 0, math.Inf(-1), math.Inf(-1), math.Inf(1), math.NaN(), 200); sometimes() {
@@ -105,36 +105,48 @@ func (c attendCase) weights(sample, query int, score func(key int) float64) []fl
 func (c attendCase) want() *tensor.Tensor {
 	shape, group := slices.Clone(c.q.Shape()), c.q.Shape()[1]/c.k.Shape()[1]
 	shape[3] = c.v.Shape()[3]
-	q, k, v := tensortest.Reader(c.q), tensortest.Reader(c.k), tensortest.Reader(c.v)
+	q, k, v := rowReader(c.q), rowReader(c.k), rowReader(c.v)
 	mask := func(t *tensor.Tensor, otherwise float64) func(i []int, key int) float64 {
 		if t == nil {
 			return func([]int, int) float64 { return otherwise }
 		}
-		at := tensortest.Reader(t)
-		return func(i []int, key int) float64 { return at(i[0], i[1]%t.Shape()[1], i[2]%t.Shape()[2], key) }
+		row := rowReader(t)
+		return func(i []int, key int) float64 { return row(i[0], i[1]%t.Shape()[1], i[2]%t.Shape()[2])[key] }
 	}
 	keep, bias := mask(c.keep, 1), mask(c.bias, 0)
-	var weights []float64
-	return tensortest.Tabulate(tensor.Float64, shape, func(i []int) (y float64) {
-		if i[3] == 0 {
-			weights = c.weights(i[0], i[2], func(key int) (s float64) {
-				for d := range c.q.Shape()[3] {
-					s += float64(c.Scale) * q(i[0], i[1], i[2], d) * k(i[0], i[1]/group, key, d)
-				}
-				if limit := float64(c.Softcap); limit > 0 {
-					s = limit * math.Tanh(s/limit)
-				}
-				if keep(i, key) == 0 {
-					s = float64(c.Fill)
-				}
-				return s + bias(i, key)
-			})
+	score := func(i []int, key int) (s float64) {
+		query := q(i[0], i[1], i[2])
+		for d, x := range k(i[0], i[1]/group, key) {
+			s += float64(c.Scale) * query[d] * x
 		}
-		for key, w := range weights {
-			y += w * v(i[0], i[1]/group, key, i[3])
+		if limit := float64(c.Softcap); limit > 0 {
+			s = limit * math.Tanh(s/limit)
 		}
-		return y
+		if keep(i, key) == 0 {
+			s = float64(c.Fill)
+		}
+		return s + bias(i, key)
+	}
+	row := make([]float64, shape[3])
+	return tensortest.Tabulate(tensor.Float64, shape, func(i []int) float64 {
+		if i[3] > 0 {
+			return row[i[3]]
+		}
+		clear(row)
+		for key, w := range c.weights(i[0], i[2], func(key int) float64 { return score(i, key) }) {
+			for d, x := range v(i[0], i[1]/group, key) {
+				row[d] += w * x
+			}
+		}
+		return row[0]
 	})
+}
+
+func rowReader(t *tensor.Tensor) func(sample, head, token int) []float64 {
+	values, shape := t.Float64s(), t.Shape()
+	return func(sample, head, token int) []float64 {
+		return values[((sample*shape[1]+head)*shape[2]+token)*shape[3]:][:shape[3]]
+	}
 }
 
 func (c attendCase) run(t *testing.T, target tile.Target) *tensor.Tensor {
@@ -160,36 +172,51 @@ func (c attendCase) run(t *testing.T, target tile.Target) *tensor.Tensor {
 	return tiletest.Run(t, g, inputs...)[0]
 }
 
+// check runs on some targets and on the host, where the number of threads must not change a bit of Fused's result.
 func (c attendCase) check(t *testing.T, targets ...tile.Target) {
 	want := c.want()
-	for _, target := range targets {
-		got := c.run(t, target)
+	requireNear := func(got *tensor.Tensor, target tile.Target) {
 		got = tensortest.Of(tensor.Float64, got.Shape(), got.Float64s()...)
 		require.NoError(t, compare.Values(got, want, compare.Tolerance{Relative: 1e-5, Absolute: 1e-5}), "%v on %d tiles", c, target.Tiles)
+	}
+	for _, target := range targets {
+		requireNear(c.run(t, target), target)
+	}
+	alone := c.run(t, tile.Host(1))
+	requireNear(alone, tile.Host(1))
+	for _, threads := range []int{2, 5} {
+		if c.q.DType() != tensor.Float64 {
+			require.NoError(t, compare.Values(c.run(t, tile.Host(threads)), alone, compare.Tolerance{}), "%v on %d threads", c, threads)
+		}
 	}
 }
 
 func TestAttendMatchesItsDefinition(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	for range 300 {
-		c := randomAttendCase(r, oneOf(r, 1, 1, 2, 4, 5, 19), 1+r.IntN(40), 1+r.IntN(20), 1+r.IntN(20))
-		c.check(t, tile.Host(1), tile.Host(2), tiletest.Device(7))
+		randomAttendCase(r, oneOf(r, 1, 1, 2, 4, 5, 19), r.IntN(40), r.IntN(20), 1+r.IntN(20)).check(t, tiletest.Device(7))
 	}
 }
 
 func TestAttendOverManyKeys(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 0))
-	for range 60 {
+	for range 40 {
 		width := oneOf(r, 32, 40, 64, 80, 128)
-		c := randomAttendCase(r, oneOf(r, 1, 1, 1, 2, 4, 9), 1+r.IntN(1100), width, oneOf(r, width, width, 24))
-		c.check(t, tile.Host(1), tile.Host(2), tile.Host(5))
+		randomAttendCase(r, oneOf(r, 1, 1, 1, 2, 4, 9), 1+r.IntN(700), width, oneOf(r, width, width, 24)).check(t)
+	}
+	for range 4 {
+		randomAttendCase(r, 1, 20_000+r.IntN(20_000), 3, 2).check(t)
 	}
 }
 
+// Wide heads have the keys taken in several stretches.
 func TestAttendToManyQueries(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 0))
-	for range 30 {
-		c := randomAttendCase(r, 30+r.IntN(100), 1+r.IntN(300), oneOf(r, 8, 16), oneOf(r, 7, 16, 20))
-		c.check(t, tile.Host(1), tile.Host(2), tile.Host(5))
+	for range 20 {
+		randomAttendCase(r, 30+r.IntN(100), 1+r.IntN(200), oneOf(r, 8, 16), oneOf(r, 7, 16, 20)).check(t)
+	}
+	for range 12 {
+		width := oneOf(r, 3, 250)
+		randomAttendCase(r, 49+r.IntN(10), 300+r.IntN(400), width, 256-width).check(t)
 	}
 }

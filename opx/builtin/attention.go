@@ -78,9 +78,6 @@ func scaleOrDefault(scale float32, q *tile.Tensor) float32 {
 func (f formula) attend(p attention.Problem) *tile.Tensor {
 	if f.Graph.Target().IsHost() && computedType(p) == tensor.Float32 {
 		p.Q, p.Bias = f.as(tensor.Float32, p.Q), f.as(tensor.Float32, p.Bias)
-		if p.K.DType().Size() != 2 || p.V.DType().Size() != 2 {
-			f.unify(&p)
-		}
 		f.Graph.Scope().FLOPs += 2 * int64(p.Q.Dim(0)*p.Q.Dim(1)*p.Q.Dim(2)) * int64(p.K.Dim(2)) * int64(p.K.Dim(3)+p.V.Dim(3))
 		return attention.Fused(f.Graph, p)
 	}
@@ -89,7 +86,7 @@ func (f formula) attend(p attention.Problem) *tile.Tensor {
 }
 
 func computedType(p attention.Problem) tensor.DType {
-	if p.Q.DType() == tensor.Float64 || p.V.DType() == tensor.Float64 {
+	if p.Q.DType() == tensor.Float64 || p.K.DType() == tensor.Float64 || p.V.DType() == tensor.Float64 {
 		return tensor.Float64
 	}
 	return tensor.Float32

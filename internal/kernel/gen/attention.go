@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	cacheLine = 64
+	elementsPerPrefetch = 16
 	// streamVectors is the width of the widest tile of dotRows and mixRows.
 	streamVectors = 4
 )
@@ -17,8 +17,11 @@ const (
 var streamField = fieldOf("streamArgs")
 
 func attention() {
-	bothWidths(dotRows)
-	bothWidths(mixRows)
+	for _, typeOfB = range append([]weightType{floatWeights}, halfWeights...) {
+		bothWidths(dotRows)
+		bothWidths(mixRows)
+	}
+	typeOfB = floatWeights
 	bothWidths(expRows)
 	rotations()
 }
@@ -38,7 +41,7 @@ func streamRegister(field string) Register {
 
 // streamFunction emits body once for each number of rows.
 func streamFunction(name string, body func(l streamLoop, rows int)) {
-	function(name, "func(p *streamArgs)")
+	function(name+typeOfB.name, "func(p *streamArgs)")
 	Load(Param("p"), block)
 	l := streamLoop{
 		lda: streamRegister("lda"), ldb: streamRegister("ldb"), ahead: streamRegister("ahead"), aheadStep: streamRegister("aheadStep"),
@@ -57,7 +60,7 @@ func streamFunction(name string, body func(l streamLoop, rows int)) {
 
 // prefetch keeps pace with the reading of some vectors of B.
 func (l streamLoop) prefetch(vectors int) {
-	for range (vectors*vectorBytes + cacheLine - 1) / cacheLine {
+	for range (vectors*lanes + elementsPerPrefetch - 1) / elementsPerPrefetch {
 		PREFETCHT0(at(l.ahead))
 		ADDQ(l.aheadStep, l.ahead)
 	}
@@ -94,6 +97,18 @@ func (l streamLoop) eachRowOfC(rows int, visit func(row int, address Mem)) {
 	}
 }
 
+// withPartialVector runs body with the tile's mask set, if any elements are left. Rows of 16 bits are whole vectors.
+func withPartialVector(left Register, body func()) {
+	if typeOfB.bytes < floatWeights.bytes {
+		return
+	}
+	TESTQ(left, left)
+	unless(JE, func() {
+		loadMask(tileMask(), left, GP64())
+		body()
+	})
+}
+
 // dotRows keeps a vector of sums for each row of A and each of four rows of B, and then adds up their lanes.
 func dotRows() {
 	streamFunction("dotRows", func(l streamLoop, rows int) {
@@ -123,19 +138,17 @@ func (l streamLoop) dot(t tile) {
 			VMOVUPS(a[r], spare(1+r))
 		}
 		for v := range b {
-			VMOVUPS(b[v], spare(0))
+			typeOfB.load(b[v], nil, spare(0))
 			for r := range a {
 				VFMADD231PS(spare(0), spare(1+r), t.sum(r, v))
 			}
 		}
 		advanceA(vectorBytes)
-		ADDQ(U8(vectorBytes), first)
+		ADDQ(U8(lanes*typeOfB.bytes), first)
 		SUBQ(U8(lanes), left)
 	})
-	TESTQ(left, left)
-	unless(JE, func() {
+	withPartialVector(left, func() {
 		l.prefetch(t.vectors)
-		loadMask(tileMask(), left, GP64())
 		for r := range a {
 			load(a[r], tileMask(), spare(1))
 			for v := range b {
@@ -170,16 +183,12 @@ func mixRows() {
 		for vectors := streamVectors; vectors > 0; vectors /= 2 {
 			while(func() { CMPQ(l.columns, U8(vectors*lanes)) }, JGE, func() {
 				l.mix(tile{rows: rows, vectors: vectors})
-				ADDQ(U32(vectors*vectorBytes), l.b)
+				ADDQ(U32(vectors*lanes*typeOfB.bytes), l.b)
 				ADDQ(U32(vectors*vectorBytes), l.c)
 				SUBQ(U8(vectors*lanes), l.columns)
 			})
 		}
-		TESTQ(l.columns, l.columns)
-		unless(JE, func() {
-			loadMask(tileMask(), l.columns, GP64())
-			l.mix(tile{rows: rows, vectors: 1, masked: true})
-		})
+		withPartialVector(l.columns, func() { l.mix(tile{rows: rows, vectors: 1, masked: true}) })
 	})
 }
 
@@ -202,7 +211,7 @@ func (l streamLoop) mix(t tile) {
 			VBROADCASTSS(a[r], weights[r])
 		}
 		for v := range t.vectors {
-			load(at(row).Offset(v*vectorBytes), t.mask(v), x)
+			typeOfB.load(at(row).Offset(v*lanes*typeOfB.bytes), t.mask(v), x)
 			for r := range a {
 				VFMADD231PS(x, weights[r], t.sum(r, v))
 			}

@@ -2,13 +2,16 @@ package attention_test
 
 import (
 	"context"
+	"math"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/internal/tilelib/attention"
+	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 	"github.com/inlay/inlay/tile/engine"
@@ -70,4 +73,42 @@ func TestLinearNoticesADeadline(t *testing.T) {
 	run.End(false)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	require.Less(t, time.Since(start), 10*time.Second)
+}
+
+// solve runs a layer on a cache that has NaN after its keys.
+func (l layer) solve(t *testing.T) *tensor.Tensor {
+	g := tile.NewGraph(tile.Host(2))
+	cache := func(phase float64) *tile.Tensor {
+		return g.Constant("cache", tensortest.Tabulate(tensor.Float32, []int{1, l.keyHeads, l.capacity, l.width}, func(i []int) float64 {
+			if i[2] >= l.keys {
+				return math.NaN()
+			}
+			return math.Sin(phase + float64(i[1]+i[2]*i[2]+i[3]*i[2]))
+		}))
+	}
+	q := g.Constant("q", tensortest.Random(1, tensor.Float32, 1, l.keyHeads*l.group, l.queries, l.width))
+	g.Store(attention.Fused(g, attention.Problem{Q: q, K: cache(0), V: cache(1), Lengths: g.Constant("length", tensor.Vector(int32(l.keys))),
+		Rules: attention.Rules{Scale: 1, Causal: true}}))
+	return tiletest.Run(t, g)[0]
+}
+
+func TestCapacityDoesNotChangeTheResult(t *testing.T) {
+	for _, l := range []layer{{3, 3, 16, 1, 255, 255}, {1, 16, 16, 2, 1030, 1031}, {1, 2, 64, 60, 600, 600}} {
+		want := l.solve(t)
+		l.capacity *= 5
+		require.Equal(t, want.Bytes(), l.solve(t).Bytes(), "%+v", l)
+	}
+}
+
+func TestVerticesAllocateNothing(t *testing.T) {
+	allocations := func(layers ...layer) float64 {
+		g := tile.NewGraph(tile.Host(1))
+		for _, l := range layers {
+			l.grow(g, tensor.Float32)
+			l.grow(g, tensor.Float16)
+		}
+		return testing.AllocsPerRun(5, runner(t, g))
+	}
+	decoding, prompt := layer{3, 3, 20, 1, 300, 400}, layer{2, 2, 128, 60, 300, 400}
+	require.Equal(t, allocations(decoding), allocations(decoding, decoding, prompt))
 }

@@ -39,25 +39,32 @@ func (l layer) grow(g *tile.Graph, cache tensor.DType) {
 	g.Keep(attention.Fused(g, p))
 }
 
+// runner compiles g, and returns a function that runs it.
+func runner(t testing.TB, g *tile.Graph) func() {
+	executable, err := engine.Compile(t.Context(), g)
+	require.NoError(t, err)
+	device, err := engine.New(*g.Target())
+	require.NoError(t, err)
+	t.Cleanup(device.Close)
+	return func() {
+		run := device.Begin(t.Context(), engine.RunOptions{})
+		_, err := run.Execute(executable, nil)
+		run.End(err == nil)
+		require.NoError(t, err)
+	}
+}
+
 // measure reports the quickest of its runs through some layers, which other processes disturb least.
 func (l layer) measure(b *testing.B, layers int, cache tensor.DType) {
 	g := tile.NewGraph(tile.Host(0))
 	for range layers {
 		l.grow(g, cache)
 	}
-	executable, err := engine.Compile(b.Context(), g)
-	require.NoError(b, err)
-	device, err := engine.New(*g.Target())
-	require.NoError(b, err)
-	defer device.Close()
-	b.ReportAllocs()
-	best := time.Hour
+	run, best := runner(b, g), time.Hour
 	for b.Loop() {
-		start, run := time.Now(), device.Begin(b.Context(), engine.RunOptions{})
-		_, err := run.Execute(executable, nil)
-		run.End(err == nil)
+		start := time.Now()
+		run()
 		best = min(best, time.Since(start))
-		require.NoError(b, err)
 	}
 	scores := l.queries * l.keys
 	if l.capacity > l.keys {

@@ -8,8 +8,8 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// blockFloats sizes a block of keys or values, which is multiplied while the next is fetched.
-const blockFloats = 2048
+// blockBytes sizes a block of keys or values, which is multiplied while the next is fetched.
+const blockBytes = 8 << 10
 
 // A decoder serves a few queries, whose time goes in reading the keys and values. It reads each once for
 // all the queries that share it. The keys of a head are cut into parts, so that one head can keep many
@@ -21,7 +21,7 @@ type decoder struct {
 
 func decode(g *tile.Graph, j job, p Problem, out *tile.Tensor) {
 	// kernel.DotRows takes four keys at a time.
-	d := &decoder{j, max(blockFloats/max(j.width, j.valueWidth)&^3, 8)}
+	d := &decoder{j, max(blockBytes/p.V.DType().Size()/max(j.width, j.valueWidth)&^3, 8)}
 	const bytesPerCycle, macsPerCycle = 4, 8
 	parts := partsOf(d.capacity)
 	cycles := float64(d.capacity) * float64(d.width+d.valueWidth) * max(floatBytes/bytesPerCycle, float64(d.rows())/macsPerCycle)
@@ -97,7 +97,7 @@ func (d *decoder) run(o []tile.Operand) error {
 			if i+1 < parts.end {
 				next = d.part(h.sample, i+1)
 			}
-			o[outOperand].Tick((keys.size() + 1) * (d.width + d.valueWidth))
+			o[outOperand].Tick(d.partialFloats())
 			result := d.partialAt(rowsOf(&o[outOperand], h.sample.index, h.index, i).data)
 			scores := matrix{scratch, wholeLines(keys.size())}
 			d.score(&h, keys, queries, scores, buffer)
@@ -121,27 +121,29 @@ func (d *decoder) following(h *head, operand int, rest span, nextOperand int, ne
 }
 
 func (d *decoder) score(h *head, keys span, queries, scores matrix, buffer []float32) {
-	args := kernel.StreamArgs{M: d.rows(), K: d.width, A: queries.data, LDA: queries.stride, LDC: scores.stride}
+	args := kernel.StreamArgs{M: d.rows(), K: d.width, A: queries.data, LDA: queries.stride, LDC: scores.stride, Halves: kernel.Halves{Scratch: buffer}}
 	for rest := keys; rest.size() > 0; {
 		block := h.firstOf(rest, d.blockKeys)
 		rest.begin = block.end
-		b := h.read(keyOperand, block, buffer)
-		args.N, args.B, args.LDB, args.C = block.size(), b.data, b.stride, scores.data[block.begin-keys.begin:]
+		h.point(&args, keyOperand, block)
+		args.N, args.C = block.size(), scores.data[block.begin-keys.begin:]
 		args.Next = d.following(h, keyOperand, rest, valueOperand, keys)
 		kernel.DotRows(&args)
+		h.operands[outOperand].Tick(args.N * (args.K + args.M))
 	}
 }
 
 func (d *decoder) mix(h *head, keys, next span, weights matrix, sums, buffer []float32) {
 	clear(sums)
-	args := kernel.StreamArgs{M: d.rows(), N: d.valueWidth, LDA: weights.stride, C: sums, LDC: d.valueWidth}
+	args := kernel.StreamArgs{M: d.rows(), N: d.valueWidth, LDA: weights.stride, C: sums, LDC: d.valueWidth, Halves: kernel.Halves{Scratch: buffer}}
 	for rest := keys; rest.size() > 0; {
 		block := h.firstOf(rest, d.blockKeys)
 		rest.begin = block.end
-		b := h.read(valueOperand, block, buffer)
-		args.K, args.B, args.LDB, args.A = block.size(), b.data, b.stride, weights.data[block.begin-keys.begin:]
+		h.point(&args, valueOperand, block)
+		args.K, args.A = block.size(), weights.data[block.begin-keys.begin:]
 		args.Next = d.following(h, valueOperand, rest, keyOperand, next)
 		kernel.MixRows(&args)
+		h.operands[outOperand].Tick(args.K * (args.N + args.M))
 	}
 }
 

@@ -90,28 +90,27 @@ func (h *head) adjacent(operand int, keys span) []byte {
 	return data[:keys.size()*o.Shape[3]*o.DType.Size()]
 }
 
-// read returns some keys or values of one segment. If they have 16 bits, it widens them in a buffer.
-func (h *head) read(operand int, keys span, buffer []float32) matrix {
+// point makes some keys or values of one segment the B of a product.
+func (h *head) point(args *kernel.StreamArgs, operand int, keys span) {
 	o, data := h.stored(operand, keys)
+	args.B, args.Halves.Data, args.LDB = nil, nil, 0
 	switch {
 	case data == nil:
-		return matrix{}
 	case o.DType == tensor.Float32:
-		return matrix{raw.As[float32](data), o.Strides[2]}
+		args.B, args.LDB = raw.As[float32](data), o.Strides[2]
+	default:
+		args.Halves.Data, args.Halves.BFloat, args.LDB = raw.As[uint16](data), o.DType == tensor.BFloat16, o.Strides[2]
 	}
-	rows, columns := keys.size(), o.Shape[3]
-	if o.Strides[2] == columns {
-		rows, columns = 1, rows*columns
+}
+
+// read returns some keys or values of one segment. If they have 16 bits, it widens them in a buffer.
+func (h *head) read(operand int, keys span, width int, buffer []float32) matrix {
+	args := kernel.StreamArgs{Halves: kernel.Halves{Scratch: buffer}}
+	h.point(&args, operand, keys)
+	if args.Halves.Data == nil {
+		return matrix{args.B, args.LDB}
 	}
-	for i := range rows {
-		to, from := buffer[i*columns:][:columns], raw.As[uint16](data)[i*o.Strides[2]:][:columns]
-		if o.DType == tensor.BFloat16 {
-			kernel.BFloat16ToFloat32(to, from)
-		} else {
-			kernel.Float16ToFloat32(to, from)
-		}
-	}
-	return matrix{buffer, o.Shape[3]}
+	return matrix{args.Halves.Widen(keys.size(), width, args.LDB), width}
 }
 
 // mask takes a query's scores for some keys through the soft cap, Keep, Bias unless it has been added, and the causal rule.

@@ -108,9 +108,9 @@ func (f *prefiller) run(o []tile.Operand) error {
 			// Stretches end at the same keys in every share, and so round alike.
 			stretch := h.firstOf(rest, f.stretchKeys-rest.begin%f.stretchKeys)
 			rest.begin = stretch.end
-			keys := h.read(keyOperand, stretch, w.widened)
+			keys := h.read(keyOperand, stretch, f.width, w.widened)
 			pack(w.keys, keys.data, f.width, stretch.size(), 1, keys.stride)
-			values := h.read(valueOperand, stretch, w.widened)
+			values := h.read(valueOperand, stretch, f.valueWidth, w.widened)
 			pack(w.values, values.data, stretch.size(), f.valueWidth, values.stride, 1)
 			for piece := pieces.begin; piece < pieces.end; piece++ {
 				w.attend(&h, f.block(piece), stretch)

@@ -1,7 +1,7 @@
 package main
 
 const (
-	cacheLine = 64
+	elementsPerPrefetch = 16
 	// streamVectors is the width of the widest tile of dotRows and mixRows.
 	streamVectors = 4
 
@@ -15,15 +15,18 @@ var (
 )
 
 func attention() {
-	dotRows()
-	mixRows()
+	for _, typeOfB = range append([]weightType{{}}, halfWeights...) {
+		dotRows()
+		mixRows()
+	}
+	typeOfB = weightType{}
 	expRows()
 	rotations()
 }
 
 // streamFunction emits body once for each number of rows.
 func streamFunction(name string, body func(rows int)) {
-	function(name, "(p *streamArgs)")
+	function(name+typeOfB.name, "(p *streamArgs)")
 	get(parameter("p"), block)
 	get(streamField("b"), cornerOfB)
 	get(streamField("c"), cornerOfC)
@@ -57,6 +60,14 @@ func (t tile) eachRowOfC(visit func(row int)) {
 	}
 }
 
+// stepsAlongB returns how many elements of a row may be loaded at once. Rows of 16 bits are whole vectors.
+func stepsAlongB() []int {
+	if typeOfB.widen != nil {
+		return []int{lanes}
+	}
+	return []int{lanes, 1}
+}
+
 // dotRows keeps a vector of sums for each row of A and each of four rows of B, and then adds up their lanes.
 func dotRows() {
 	streamFunction("dotRows", func(rows int) {
@@ -83,15 +94,16 @@ func (t tile) dot() {
 	spaceRows(b, strideOfB)
 	emit("ADD %s, %s, %s", strideOfB, b[len(b)-1], cornerOfB)
 	get(streamField("k"), depth)
-	for _, step := range []int{lanes, 1} {
+	for _, step := range stepsAlongB() {
+		t.bytes = step * floatBytes
 		consume(depth, step, func() {
-			if step*floatBytes*t.vectors == cacheLine {
+			if step*t.vectors == elementsPerPrefetch {
 				prefetchAhead()
 			}
-			a := t.takeFromRows(step * floatBytes)
+			a := t.takeFromRows(t.bytes)
 			for v, row := range b {
-				t.accumulate(fmla, v, load(step*floatBytes, at(row, 0)), a)
-				advance(row, step*floatBytes)
+				t.accumulate(fmla, v, t.loadB(row, 0), a)
+				advance(row, step*typeOfB.bytes())
 			}
 		})
 	}
@@ -100,11 +112,12 @@ func (t tile) dot() {
 // mixRows goes down B once for each strip of columns.
 func mixRows() {
 	streamFunction("mixRows", func(rows int) {
-		for _, t := range []tile{wholeTile(rows, streamVectors), wholeTile(rows, 1), {rows: rows, vectors: 1, bytes: floatBytes}} {
-			consume(resultsLeft, t.vectors*t.bytes/floatBytes, func() {
+		for _, step := range append([]int{streamVectors * lanes}, stepsAlongB()...) {
+			t := tile{rows: rows, vectors: max(step/lanes, 1), bytes: min(step, lanes) * floatBytes}
+			consume(resultsLeft, step, func() {
 				t.mix()
-				advance(cornerOfB, t.vectors*t.bytes)
-				advance(cornerOfC, t.vectors*t.bytes)
+				advance(cornerOfB, step*typeOfB.bytes())
+				advance(cornerOfC, step*floatBytes)
 			})
 		}
 	})
@@ -122,12 +135,12 @@ func (t tile) mix() {
 	t.startRowsOfA()
 	get(cornerOfB, rowOfB)
 	repeat(depth, streamField("k"), func() {
-		if t.vectors*t.bytes == cacheLine {
+		if t.vectors*lanes == elementsPerPrefetch {
 			prefetchAhead()
 		}
 		a := t.takeFromRows(floatBytes)
 		for v := range t.vectors {
-			t.accumulate(fmlaByLane(0), v, t.load(rowOfB, v), a)
+			t.accumulate(fmlaByLane(0), v, t.loadB(rowOfB, v), a)
 		}
 		emit("ADD %s, %s", strideOfB, rowOfB)
 	})

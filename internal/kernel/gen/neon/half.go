@@ -6,12 +6,21 @@ type weightType struct {
 	widen *instruction // nil for float32
 }
 
+func (w weightType) bytes() int {
+	if w.widen != nil {
+		return floatBytes / 2
+	}
+	return floatBytes
+}
+
+var halfWeights = []weightType{{"Float16", &fcvtl}, {"BFloat16", &shll16}}
+
 // typeOfB belongs to the kernel that is being emitted.
 var typeOfB weightType
 
 // halfProducts emits the kernels of products again, for weights that they widen in registers.
 func halfProducts() {
-	for _, typeOfB = range []weightType{{"Float16", &fcvtl}, {"BFloat16", &shll16}} {
+	for _, typeOfB = range halfWeights {
 		gemmTiles()
 		gemmThin()
 	}
