@@ -290,22 +290,17 @@ func TestBadRequests(t *testing.T) {
 	}
 }
 
-// The model is tiny, so this is mostly the work around a run.
-func BenchmarkToken(b *testing.B) {
-	path := b.TempDir()
-	require.NoError(b, lmtest.Decoders()["genai"].Write(path))
-	model, err := generate.Open(path)
-	require.NoError(b, err)
-	defer model.Close()
-	request := steps(letters(4, 3), 0)
-	b.ReportAllocs()
-	b.ResetTimer()
-	for left := b.N; left > 0; left -= request.MaxTokens {
-		request.MaxTokens = min(left, lmtest.Context/2)
-		for _, err := range model.Generate(b.Context(), request) {
-			if err != nil {
-				b.Fatal(err)
-			}
+func TestAWarmTokenMakesFewAllocations(t *testing.T) {
+	for _, name := range []string{"optimum", "genai"} {
+		request := steps(letters(4, 3), 0)
+		request.Temperature, request.TopK, request.TopP, request.RepetitionPenalty = 1, 10, 0.9, 1.1
+		next, stop := iter.Pull2(open(t, lmtest.Decoders()[name]).Generate(t.Context(), request))
+		defer stop()
+		step := func() {
+			_, err, more := next()
+			require.True(t, err == nil && more, err)
 		}
+		step()
+		assert.Less(t, testing.AllocsPerRun(16, step), 100.0, name)
 	}
 }
