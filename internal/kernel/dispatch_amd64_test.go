@@ -28,6 +28,7 @@ func TestWithoutAVX2(t *testing.T) {
 		"Binary": TestBinary, "Reductions": TestReductionsAndAxpy, "Softmax": TestSoftmax, "Norms": TestNorms,
 		"HalfPrecision": TestHalfPrecision, "Copy": TestCopyStrided, "Sparse": TestSparseRuns,
 		"IntegerGemm": TestIntegerGemm, "BlockwiseGemm": TestBlockwiseGemm, "PackedGemm": TestPackedGemm, "Quantizing": TestQuantizingConversions,
+		"DotRows": TestDotRows, "MixRows": TestMixRows, "ExpRows": TestExpRows, "Rotate": TestRotate,
 	} {
 		t.Run(name, test)
 	}

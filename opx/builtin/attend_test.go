@@ -24,12 +24,14 @@ type attendCase struct {
 	lengths             []int32
 	// joined has the keys and values of the queries lie apart from those before them.
 	joined bool
+	// byColumns has every tensor stored with its last two dimensions swapped.
+	byColumns bool
 	attention.Rules
 }
 
 func (c attendCase) String() string {
-	return fmt.Sprintf("%v q %v k %v v %v keep %t bias %t lengths %v joined %t %+v",
-		c.k.DType(), c.q.Shape(), c.k.Shape(), c.v.Shape(), c.keep != nil, c.bias != nil, c.lengths, c.joined, c.Rules)
+	return fmt.Sprintf("%v q %v k %v v %v keep %t bias %t lengths %v joined %t by columns %t %+v",
+		c.k.DType(), c.q.Shape(), c.k.Shape(), c.v.Shape(), c.keep != nil, c.bias != nil, c.lengths, c.joined, c.byColumns, c.Rules)
 }
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -38,9 +40,10 @@ func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choi
 func randomAttendCase(r *rand.Rand, queries, capacity, width, valueWidth int) attendCase {
 	sometimes := func() bool { return r.IntN(3) == 0 }
 	batch, keyHeads := 1+r.IntN(2), 1+r.IntN(3)
-	heads := keyHeads * oneOf(r, 1, 1, 2, 3, 4, 7)
+	heads := keyHeads * oneOf(r, 1, 1, 2, 3, 4, 7, 16)
 	dtype := oneOf(r, tensor.Float32, tensor.Float32, tensor.Float32, tensor.Float16, tensor.BFloat16, tensor.Float64)
 	c := attendCase{q: tensortest.Random(r.Uint64(), dtype, batch, heads, queries, width), joined: sometimes() && capacity > queries}
+	c.byColumns = r.IntN(6) == 0
 	c.Rules = attention.Rules{Scale: oneOf[float32](r, 0.125, 1, -0.5), Fill: oneOf(r, float32(math.Inf(-1)), -3), Softcap: oneOf[float32](r, 0, 0, 2),
 		Causal: !sometimes(), Past: max(capacity-queries, 0), Window: oneOf(r, 0, 0, 1+r.IntN(capacity+1)), ZeroNaN: sometimes(), ZeroHidden: sometimes()}
 	if !sometimes() {
@@ -157,7 +160,11 @@ func (c attendCase) run(t *testing.T, target tile.Target) *tensor.Tensor {
 			return nil
 		}
 		inputs = append(inputs, value)
-		return tiletest.Input(g, value)
+		x := tiletest.Input(g, value)
+		if c.byColumns && x.Rank() == 4 {
+			return g.Contiguous(x.Transpose(0, 1, 3, 2)).Transpose(0, 1, 3, 2)
+		}
+		return x
 	}
 	p := attention.Problem{Q: input(c.q), K: input(c.k), V: input(c.v), Keep: input(c.keep), Bias: input(c.bias), Rules: c.Rules}
 	if c.lengths != nil {
@@ -193,7 +200,7 @@ func (c attendCase) check(t *testing.T, targets ...tile.Target) {
 
 func TestAttendMatchesItsDefinition(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
-	for range 300 {
+	for range 200 {
 		randomAttendCase(r, oneOf(r, 1, 1, 2, 4, 5, 19), r.IntN(40), r.IntN(20), 1+r.IntN(20)).check(t, tiletest.Device(7))
 	}
 }

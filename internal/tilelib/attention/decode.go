@@ -35,12 +35,12 @@ func decode(g *tile.Graph, j job, p Problem, out *tile.Tensor) {
 	g.Spread(combine, 2, tile.Out(members).Rows(), tile.In(partials).Rows(), tile.In(p.Lengths).Whole(), tile.Scratch(floatBytes*parts))
 }
 
-// partsOf grows as the root of the keys, so that long parts and many of them both come in time.
-// It is a power of two, which most numbers of threads divide.
+// partsOf grows as the square root of the keys, so that combining the parts stays a small share
+// of the work. It is a power of two, which most numbers of threads divide.
 func partsOf(keys int) int {
-	const leastKeysToCut, mostParts = 32, 64
+	const leastKeysToCut, mostParts = 64, 64
 	parts := 1
-	for parts < mostParts && keys >= leastKeysToCut*parts*parts*2 {
+	for parts < mostParts && keys >= leastKeysToCut*parts*parts {
 		parts *= 2
 	}
 	return parts
@@ -81,6 +81,7 @@ func (d *decoder) longestPart() (keys int) {
 
 func (d *decoder) bufferFloats() int { return d.blockKeys * max(d.width, d.valueWidth) }
 
+// scratchFloats counts the scaled queries, a block of keys that may have to be widened, and the scores of a part.
 func (d *decoder) scratchFloats() int {
 	return wholeLines(d.rows()*d.width) + wholeLines(d.bufferFloats()) + d.rows()*wholeLines(d.longestPart())
 }
@@ -89,27 +90,29 @@ func (d *decoder) run(o []tile.Operand) error {
 	scratch := room(tile.Elements[float32](&o[scratchOperand]))
 	queries, buffer := matrix{scratch.take(d.rows() * d.width), d.width}, scratch.take(d.bufferFloats())
 	for h, parts := range d.deal(o, d) {
-		for row := range d.rows() {
-			kernel.Mul(queries.row(row, d.width), h.of(queryOperand, row/d.queries, row%d.queries).row(0, d.width), []float32{d.Scale})
-		}
+		d.gather(&h, queries)
 		for i := parts.begin; i < parts.end; i++ {
 			keys, next := d.part(h.sample, i), span{}
 			if i+1 < parts.end {
 				next = d.part(h.sample, i+1)
 			}
-			o[outOperand].Tick(d.partialFloats())
-			result := d.partialAt(rowsOf(&o[outOperand], h.sample.index, h.index, i).data)
 			scores := matrix{scratch, wholeLines(keys.size())}
+			result := d.partialAt(rowsOf(&o[outOperand], h.sample.index, h.index, i).data)
 			d.score(&h, keys, queries, scores, buffer)
-			for row := range d.rows() {
-				h.mask(scores.row(row, keys.size()), row/d.queries, row%d.queries, keys, false)
-			}
-			fill(result.largest, lowest)
-			kernel.ExpRows(scores.data, keys.size(), scores.stride, result.largest, result.totals)
+			d.weigh(&h, keys, scores, result)
 			d.mix(&h, keys, next, scores, result.sums, buffer)
 		}
 	}
 	return nil
+}
+
+// gather brings the queries of all the members together, and scales them.
+func (d *decoder) gather(h *head, queries matrix) {
+	h.operands[outOperand].Tick(d.rows() * (d.width + d.valueWidth))
+	for row := range d.rows() {
+		query := h.of(queryOperand, row/d.queries, row%d.queries).row(0, d.width)
+		kernel.Mul(queries.row(row, d.width), query, []float32{d.Scale})
+	}
 }
 
 // following returns the block that is read after one of an operand's: the next of the same keys, or else the first of some others.
@@ -131,6 +134,14 @@ func (d *decoder) score(h *head, keys span, queries, scores matrix, buffer []flo
 		kernel.DotRows(&args)
 		h.operands[outOperand].Tick(args.N * (args.K + args.M))
 	}
+}
+
+func (d *decoder) weigh(h *head, keys span, scores matrix, result partial) {
+	for row := range d.rows() {
+		h.mask(scores.row(row, keys.size()), row/d.queries, row%d.queries, keys, false)
+	}
+	fill(result.largest, lowest)
+	kernel.ExpRows(scores.data, keys.size(), scores.stride, result.largest, result.totals)
 }
 
 func (d *decoder) mix(h *head, keys, next span, weights matrix, sums, buffer []float32) {
@@ -165,14 +176,13 @@ func (d *decoder) combine(o []tile.Operand) error {
 
 // combineRow takes as many partials as there is room for factors, and returns the total of the weights.
 func (d *decoder) combineRow(sums []float32, partials matrix, row int, factors []float32) (total float32) {
-	first := d.partialAt(partials.data)
-	largest, totals := first.largest[row:cap(first.largest)], first.totals[row:cap(first.totals)]
+	part := func(i int) partial { return d.partialAt(partials.data[i*partials.stride:]) }
 	for i := range factors {
-		factors[i] = largest[i*partials.stride]
+		factors[i] = part(i).largest[row]
 	}
 	kernel.ExpRows(factors, len(factors), 0, []float32{lowest}, []float32{0})
 	for i, factor := range factors {
-		total += factor * totals[i*partials.stride]
+		total += factor * part(i).totals[row]
 	}
 	clear(sums)
 	kernel.MixRows(&kernel.StreamArgs{M: 1, N: len(sums), K: len(factors), A: factors, B: partials.data[row*len(sums):], LDB: partials.stride, C: sums})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tensor"
@@ -33,9 +34,9 @@ func offsetOf(o *tile.Operand, batch, head, row int) int {
 // room is scratch memory that is handed out in whole cache lines.
 type room []float32
 
-func wholeLines(floats int) int { return (floats + lineFloats - 1) &^ (lineFloats - 1) }
-
 const lineFloats = raw.CacheLine / floatBytes
+
+func wholeLines(floats int) int { return intmath.RoundUp(floats, lineFloats) }
 
 func (r *room) take(floats int) []float32 {
 	taken := (*r)[:floats]

@@ -150,22 +150,26 @@ func (w *workspace) attend(h *head, b block, stretch span) {
 	largest, totals := w.largest[first:][:args.M], w.totals[first:][:args.M]
 	if keys.begin == seen.begin {
 		kernel.ExpRows(scores.data, keys.size(), scores.stride, largest, totals)
-		kernel.Gemm(&args)
-		return
+	} else {
+		copy(w.newLargest, largest)
+		kernel.ExpRows(scores.data, keys.size(), scores.stride, w.newLargest[:args.M], w.newTotals[:args.M])
+		w.carryOver(out, h.valueWidth, largest, totals)
+		args.Residual, args.ResidualStride = out.data, out.stride
 	}
-	copy(w.newLargest, largest)
-	kernel.ExpRows(scores.data, keys.size(), scores.stride, w.newLargest[:args.M], w.newTotals[:args.M])
+	kernel.Gemm(&args)
+}
+
+// carryOver restates what a block has summed so far relative to its new largest scores, and adds the new totals.
+func (w *workspace) carryOver(sums matrix, width int, largest, totals []float32) {
 	for row := range largest {
 		if w.newLargest[row] > largest[row] {
 			factor := float32(math.Exp(float64(largest[row] - w.newLargest[row])))
-			kernel.Mul(out.row(row, h.valueWidth), out.row(row, h.valueWidth), []float32{factor})
+			kernel.Mul(sums.row(row, width), sums.row(row, width), []float32{factor})
 			largest[row] = w.newLargest[row]
 			totals[row] *= factor
 		}
 		totals[row] += w.newTotals[row]
 	}
-	args.Residual, args.ResidualStride = out.data, out.stride
-	kernel.Gemm(&args)
 }
 
 // score returns a block's masked scores for some keys of the packed stretch.
