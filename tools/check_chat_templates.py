@@ -13,10 +13,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from check_tokenizers import TRAINED, strings
 from jinja2 import TemplateError
 from tokenizers import AddedToken, Tokenizer
 from transformers import PreTrainedTokenizerFast
+
+from check_tokenizers import TRAINED, strings
 
 # Each style, and whether its special tokens are looked for in normalised text.
 STYLES = [("llama2", False), ("llama2", True), ("llama3", False), ("mistral", False)]

@@ -17,10 +17,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from check_tokenizers import strings
 from huggingface_hub import snapshot_download
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Normalize, Pooling
+
+from check_tokenizers import strings
 
 MODELS = ["sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2", "sentence-transformers/all-mpnet-base-v2",
           "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"]

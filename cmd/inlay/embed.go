@@ -89,7 +89,7 @@ func (j *embedJob) run(cmd *cobra.Command, args []string) error {
 		group, ended := nextGroup(ctx, texts)
 		embeddings, err := j.model.Embed(ctx, group, j.options)
 		if err != nil && done > 0 {
-			return errors.WithMessagef(err, "after line %d", done)
+			return errors.WithMessagef(err, "after %d texts", done)
 		}
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err

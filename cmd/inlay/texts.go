@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"unicode/utf8"
 
@@ -14,7 +15,7 @@ import (
 
 const longestLine = 16 << 20
 
-// eachText visits the arguments or, if there are none, the lines of standard input. With quoted, each line is a JSON string.
+// eachText visits the arguments or, if there are none, the lines of standard input. With quoted, each line is a JSON string, or blank.
 func eachText(cmd *cobra.Command, args []string, quoted bool, visit func(text string) error) error {
 	for i, text := range args {
 		if err := visit(text); err != nil {
@@ -30,6 +31,9 @@ func eachText(cmd *cobra.Command, args []string, quoted bool, visit func(text st
 	for ; lines.Scan(); number++ {
 		if err := cmd.Context().Err(); err != nil {
 			return err
+		}
+		if quoted && len(bytes.TrimSpace(lines.Bytes())) == 0 {
+			continue
 		}
 		text, err := lineText(lines.Bytes(), quoted)
 		if err == nil {
