@@ -82,7 +82,7 @@ MODELS = {
     "tiny-phi3": tiny("phi3", "Phi3ForCausalLM", DECODER, **GROUPED),
     "tiny-gpt-neox": tiny("gpt_neox", "GPTNeoXForCausalLM"),
     "tiny-bloom": tiny("bloom", "BloomForCausalLM", n_layer=2, n_head=4),
-    "tiny-bart": tiny("bart", "BartForConditionalGeneration", TEXT_TO_TEXT, d_model=64, init_std=0.12, forced_bos_token_id=0,
+    "tiny-bart": tiny("bart", "BartForConditionalGeneration", TEXT_TO_TEXT, d_model=64, initializer_range=0.1, forced_bos_token_id=0,
                       tie_word_embeddings=False, decoder_start_token_id=2, forced_eos_token_id=None, encoder_layers=2, decoder_layers=2,
                       encoder_ffn_dim=96, decoder_ffn_dim=96, encoder_attention_heads=4, decoder_attention_heads=4),
 }
