@@ -17,8 +17,8 @@ var (
 // The values of a ScaleType of 16 bits.
 const float16Scales, bfloat16Scales = 1, 2
 
-// streamAhead is how many bytes before their use weights are fetched.
-const streamAhead = 2048
+// streamAhead is how many bytes before their use weights are fetched. On a Zen 5, half or twice this is slower.
+const streamAhead = 4096
 
 // A blockTile is so many rows, of two vectors each, times codes of so many bits. The sums of
 // a run are the first registers. The totals are in memory, since they change only once for each run.
