@@ -95,7 +95,8 @@ func (m openModel) headSizes(cmd *cobra.Command, caches []inlay.Port) (map[strin
 	for _, p := range caches {
 		presents = append(presents, presentOf(p.Name))
 	}
-	probe, err := m.flags.open(cmd, m.path, inlay.WithOutputs(presents...))
+	// The probe is never run, so its weights need no packing.
+	probe, err := m.flags.open(cmd, m.path, inlay.WithOutputs(presents...), inlay.WithoutPasses("pack"))
 	if err != nil {
 		return nil, err
 	}
