@@ -33,3 +33,11 @@ func TestWithoutAVX2(t *testing.T) {
 		t.Run(name, test)
 	}
 }
+
+// TestBlocksWithoutVNNI takes the path of a processor that lacks both forms of VPDPBUSD.
+func TestBlocksWithoutVNNI(t *testing.T) {
+	defer func(wide, narrow bool) { useVNNI, useDottedAVX2 = wide, narrow }(useVNNI, useDottedAVX2)
+	useVNNI, useDottedAVX2 = false, false
+	t.Run("random", TestPackedGemm)
+	t.Run("extremes", TestPackedGemmIsExactAtTheExtremes)
+}

@@ -740,6 +740,9 @@ func roundBlocksSIMD(p *roundBlocksArgs)
 func integerBlockTileAVX2(p *blockTileArgs)
 
 //go:noescape
+func integerBlockTileDottedAVX2(p *blockTileArgs)
+
+//go:noescape
 func integerBlockTileAVX512(p *blockTileArgs)
 
 //go:noescape
@@ -1341,6 +1344,8 @@ func integerBlockTileSIMD(p *blockTileArgs) {
 		integerBlockTileVNNI(p)
 	case useAVX512:
 		integerBlockTileAVX512(p)
+	case useDottedAVX2:
+		integerBlockTileDottedAVX2(p)
 	default:
 		integerBlockTileAVX2(p)
 	}

@@ -76333,6 +76333,1076 @@ DATA splat0f0f0f0f<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA splat0f0f0f0f<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
 GLOBL splat0f0f0f0f<>(SB), RODATA|NOPTR, $32
 
+// func integerBlockTileDottedAVX2(p *blockTileArgs)
+// Requires: AVX, AVX2, AVX512VL, AVX512VNNI, F16C, FMA3, MMX+
+TEXT ·integerBlockTileDottedAVX2(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         blockTileArgs_panel+0(AX), SI
+	MOVQ         blockTileArgs_a+0(AX), R8
+	MOVQ         blockTileArgs_aStride+0(AX), R10
+	LEAQ         (R10)(R10*2), R11
+	LEAQ         (R8)(R10*4), R9
+	CMPQ         blockTileArgs_bits+0(AX), $0x04
+	JNE          skip1
+	CMPQ         blockTileArgs_rows+0(AX), $0x01
+	JNE          skip2
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	VBROADCASTSS splat0f0f0f0f<>+0(SB), Y13
+	VXORPS       Y12, Y12, Y12
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat3:
+	MOVQ       SI, R12
+	PREFETCHT0 4096(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat4:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+
+step5:
+	PREFETCHT0   4096(SI)
+	VMOVUPS      (SI), Y8
+	VANDPS       Y13, Y8, Y10
+	VMOVUPS      32(SI), Y9
+	VANDPS       Y13, Y9, Y11
+	VBROADCASTSS (R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VPSRLW       $0x04, Y8, Y10
+	VANDPS       Y13, Y10, Y10
+	VPSRLW       $0x04, Y9, Y11
+	VANDPS       Y13, Y11, Y11
+	VBROADCASTSS 4(R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	ADDQ         $0x08, R8
+	ADDQ         $0x00000040, SI
+	SUBQ         $0x08, CX
+	JG           step5
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip6
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y0, Y0
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y1, Y1
+
+skip6:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip8
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded7
+
+skip8:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip9
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded7
+
+skip9:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded7:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat4
+	DECQ         BX
+	JG           repeat3
+	VZEROUPPER
+	RET
+
+skip2:
+	CMPQ         blockTileArgs_rows+0(AX), $0x02
+	JNE          skip10
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	VBROADCASTSS splat0f0f0f0f<>+0(SB), Y13
+	VXORPS       Y12, Y12, Y12
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat11:
+	MOVQ       SI, R12
+	PREFETCHT0 4096(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat12:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+
+step13:
+	PREFETCHT0   4096(SI)
+	VMOVUPS      (SI), Y8
+	VANDPS       Y13, Y8, Y10
+	VMOVUPS      32(SI), Y9
+	VANDPS       Y13, Y9, Y11
+	VBROADCASTSS (R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	VPSRLW       $0x04, Y8, Y10
+	VANDPS       Y13, Y10, Y10
+	VPSRLW       $0x04, Y9, Y11
+	VANDPS       Y13, Y11, Y11
+	VBROADCASTSS 4(R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	ADDQ         $0x08, R8
+	ADDQ         $0x00000040, SI
+	SUBQ         $0x08, CX
+	JG           step13
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip14
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y0, Y0
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y2, Y2
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y3, Y3
+
+skip14:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip16
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded15
+
+skip16:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip17
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded15
+
+skip17:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded15:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat12
+	DECQ         BX
+	JG           repeat11
+	VZEROUPPER
+	RET
+
+skip10:
+	CMPQ         blockTileArgs_rows+0(AX), $0x03
+	JNE          skip18
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	VBROADCASTSS splat0f0f0f0f<>+0(SB), Y13
+	VXORPS       Y12, Y12, Y12
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat19:
+	MOVQ       SI, R12
+	PREFETCHT0 4096(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat20:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+	VBROADCASTSS 4(DI)(R10*2), Y4
+	VMOVAPS      Y4, Y5
+
+step21:
+	PREFETCHT0   4096(SI)
+	VMOVUPS      (SI), Y8
+	VANDPS       Y13, Y8, Y10
+	VMOVUPS      32(SI), Y9
+	VANDPS       Y13, Y9, Y11
+	VBROADCASTSS (R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	VBROADCASTSS (R8)(R10*2), Y12
+	LONG $0x502dc2c4; BYTE $0xe4 // VPDPBUSD     Y12, Y10, Y4
+	LONG $0x5025c2c4; BYTE $0xec // VPDPBUSD     Y12, Y11, Y5
+	VPSRLW       $0x04, Y8, Y10
+	VANDPS       Y13, Y10, Y10
+	VPSRLW       $0x04, Y9, Y11
+	VANDPS       Y13, Y11, Y11
+	VBROADCASTSS 4(R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	VBROADCASTSS 4(R8)(R10*2), Y12
+	LONG $0x502dc2c4; BYTE $0xe4 // VPDPBUSD     Y12, Y10, Y4
+	LONG $0x5025c2c4; BYTE $0xec // VPDPBUSD     Y12, Y11, Y5
+	ADDQ         $0x08, R8
+	ADDQ         $0x00000040, SI
+	SUBQ         $0x08, CX
+	JG           step21
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip22
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y0, Y0
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y2, Y2
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS 8(R8)(R10*2), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y4, Y4
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y5, Y5
+
+skip22:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip24
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded23
+
+skip24:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip25
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded23
+
+skip25:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded23:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y4
+	VMOVUPS      Y4, (DI)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y5
+	VMOVUPS      Y5, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat20
+	DECQ         BX
+	JG           repeat19
+	VZEROUPPER
+	RET
+
+skip18:
+	CMPQ         blockTileArgs_rows+0(AX), $0x04
+	JNE          skip26
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	VBROADCASTSS splat0f0f0f0f<>+0(SB), Y13
+	VXORPS       Y12, Y12, Y12
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat27:
+	MOVQ       SI, R12
+	PREFETCHT0 4096(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat28:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+	VBROADCASTSS 4(DI)(R10*2), Y4
+	VMOVAPS      Y4, Y5
+	VBROADCASTSS 4(DI)(R11*1), Y6
+	VMOVAPS      Y6, Y7
+
+step29:
+	PREFETCHT0   4096(SI)
+	VMOVUPS      (SI), Y8
+	VANDPS       Y13, Y8, Y10
+	VMOVUPS      32(SI), Y9
+	VANDPS       Y13, Y9, Y11
+	VBROADCASTSS (R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	VBROADCASTSS (R8)(R10*2), Y12
+	LONG $0x502dc2c4; BYTE $0xe4 // VPDPBUSD     Y12, Y10, Y4
+	LONG $0x5025c2c4; BYTE $0xec // VPDPBUSD     Y12, Y11, Y5
+	VBROADCASTSS (R8)(R11*1), Y12
+	LONG $0x502dc2c4; BYTE $0xf4 // VPDPBUSD     Y12, Y10, Y6
+	LONG $0x5025c2c4; BYTE $0xfc // VPDPBUSD     Y12, Y11, Y7
+	VPSRLW       $0x04, Y8, Y10
+	VANDPS       Y13, Y10, Y10
+	VPSRLW       $0x04, Y9, Y11
+	VANDPS       Y13, Y11, Y11
+	VBROADCASTSS 4(R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	VBROADCASTSS 4(R8)(R10*2), Y12
+	LONG $0x502dc2c4; BYTE $0xe4 // VPDPBUSD     Y12, Y10, Y4
+	LONG $0x5025c2c4; BYTE $0xec // VPDPBUSD     Y12, Y11, Y5
+	VBROADCASTSS 4(R8)(R11*1), Y12
+	LONG $0x502dc2c4; BYTE $0xf4 // VPDPBUSD     Y12, Y10, Y6
+	LONG $0x5025c2c4; BYTE $0xfc // VPDPBUSD     Y12, Y11, Y7
+	ADDQ         $0x08, R8
+	ADDQ         $0x00000040, SI
+	SUBQ         $0x08, CX
+	JG           step29
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip30
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y0, Y0
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y2, Y2
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS 8(R8)(R10*2), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y4, Y4
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y5, Y5
+	VBROADCASTSS 8(R8)(R11*1), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y6, Y6
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y7, Y7
+
+skip30:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip32
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded31
+
+skip32:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip33
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded31
+
+skip33:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded31:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y4
+	VMOVUPS      Y4, (DI)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y5
+	VMOVUPS      Y5, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Y12
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y6
+	VMOVUPS      Y6, (DI)
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y7
+	VMOVUPS      Y7, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat28
+	DECQ         BX
+	JG           repeat27
+	VZEROUPPER
+	RET
+
+skip26:
+skip1:
+	CMPQ         blockTileArgs_bits+0(AX), $0x08
+	JNE          skip34
+	CMPQ         blockTileArgs_rows+0(AX), $0x01
+	JNE          skip35
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	VBROADCASTSS splat80808080<>+0(SB), Y13
+	VXORPS       Y12, Y12, Y12
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat36:
+	MOVQ       SI, R12
+	PREFETCHT0 4096(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat37:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+
+step38:
+	PREFETCHT0   4096(SI)
+	PREFETCHT0   4160(SI)
+	VMOVUPS      (SI), Y10
+	VMOVUPS      32(SI), Y11
+	VBROADCASTSS (R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VMOVUPS      64(SI), Y10
+	VMOVUPS      96(SI), Y11
+	VBROADCASTSS 4(R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	ADDQ         $0x08, R8
+	ADDQ         $0x00000080, SI
+	SUBQ         $0x08, CX
+	JG           step38
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip39
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y0, Y0
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y1, Y1
+
+skip39:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip41
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded40
+
+skip41:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip42
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded40
+
+skip42:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded40:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat37
+	DECQ         BX
+	JG           repeat36
+	VZEROUPPER
+	RET
+
+skip35:
+	CMPQ         blockTileArgs_rows+0(AX), $0x02
+	JNE          skip43
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	VBROADCASTSS splat80808080<>+0(SB), Y13
+	VXORPS       Y12, Y12, Y12
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat44:
+	MOVQ       SI, R12
+	PREFETCHT0 4096(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat45:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+
+step46:
+	PREFETCHT0   4096(SI)
+	PREFETCHT0   4160(SI)
+	VMOVUPS      (SI), Y10
+	VMOVUPS      32(SI), Y11
+	VBROADCASTSS (R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	VMOVUPS      64(SI), Y10
+	VMOVUPS      96(SI), Y11
+	VBROADCASTSS 4(R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	ADDQ         $0x08, R8
+	ADDQ         $0x00000080, SI
+	SUBQ         $0x08, CX
+	JG           step46
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip47
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y0, Y0
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y2, Y2
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y3, Y3
+
+skip47:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip49
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded48
+
+skip49:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip50
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded48
+
+skip50:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded48:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat45
+	DECQ         BX
+	JG           repeat44
+	VZEROUPPER
+	RET
+
+skip43:
+	CMPQ         blockTileArgs_rows+0(AX), $0x03
+	JNE          skip51
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	VBROADCASTSS splat80808080<>+0(SB), Y13
+	VXORPS       Y12, Y12, Y12
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat52:
+	MOVQ       SI, R12
+	PREFETCHT0 4096(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat53:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+	VBROADCASTSS 4(DI)(R10*2), Y4
+	VMOVAPS      Y4, Y5
+
+step54:
+	PREFETCHT0   4096(SI)
+	PREFETCHT0   4160(SI)
+	VMOVUPS      (SI), Y10
+	VMOVUPS      32(SI), Y11
+	VBROADCASTSS (R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	VBROADCASTSS (R8)(R10*2), Y12
+	LONG $0x502dc2c4; BYTE $0xe4 // VPDPBUSD     Y12, Y10, Y4
+	LONG $0x5025c2c4; BYTE $0xec // VPDPBUSD     Y12, Y11, Y5
+	VMOVUPS      64(SI), Y10
+	VMOVUPS      96(SI), Y11
+	VBROADCASTSS 4(R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	VBROADCASTSS 4(R8)(R10*2), Y12
+	LONG $0x502dc2c4; BYTE $0xe4 // VPDPBUSD     Y12, Y10, Y4
+	LONG $0x5025c2c4; BYTE $0xec // VPDPBUSD     Y12, Y11, Y5
+	ADDQ         $0x08, R8
+	ADDQ         $0x00000080, SI
+	SUBQ         $0x08, CX
+	JG           step54
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip55
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y0, Y0
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y2, Y2
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS 8(R8)(R10*2), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y4, Y4
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y5, Y5
+
+skip55:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip57
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded56
+
+skip57:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip58
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded56
+
+skip58:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded56:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y4
+	VMOVUPS      Y4, (DI)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y5
+	VMOVUPS      Y5, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat53
+	DECQ         BX
+	JG           repeat52
+	VZEROUPPER
+	RET
+
+skip51:
+	CMPQ         blockTileArgs_rows+0(AX), $0x04
+	JNE          skip59
+	VBROADCASTSS splat00010001<>+0(SB), Y15
+	VBROADCASTSS splat80808080<>+0(SB), Y13
+	VXORPS       Y12, Y12, Y12
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      Y12, 32(DI)
+	MOVQ         blockTileArgs_blocks+0(AX), BX
+
+repeat60:
+	MOVQ       SI, R12
+	PREFETCHT0 4096(R12)
+	ADDQ       blockTileArgs_codesStart+0(AX), SI
+	MOVQ       blockTileArgs_runsPerBlock+0(AX), DX
+
+repeat61:
+	MOVQ         blockTileArgs_runLength+0(AX), CX
+	LEAQ         (R8)(CX*1), DI
+	VBROADCASTSS 4(DI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 4(DI)(R10*1), Y2
+	VMOVAPS      Y2, Y3
+	VBROADCASTSS 4(DI)(R10*2), Y4
+	VMOVAPS      Y4, Y5
+	VBROADCASTSS 4(DI)(R11*1), Y6
+	VMOVAPS      Y6, Y7
+
+step62:
+	PREFETCHT0   4096(SI)
+	PREFETCHT0   4160(SI)
+	VMOVUPS      (SI), Y10
+	VMOVUPS      32(SI), Y11
+	VBROADCASTSS (R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS (R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	VBROADCASTSS (R8)(R10*2), Y12
+	LONG $0x502dc2c4; BYTE $0xe4 // VPDPBUSD     Y12, Y10, Y4
+	LONG $0x5025c2c4; BYTE $0xec // VPDPBUSD     Y12, Y11, Y5
+	VBROADCASTSS (R8)(R11*1), Y12
+	LONG $0x502dc2c4; BYTE $0xf4 // VPDPBUSD     Y12, Y10, Y6
+	LONG $0x5025c2c4; BYTE $0xfc // VPDPBUSD     Y12, Y11, Y7
+	VMOVUPS      64(SI), Y10
+	VMOVUPS      96(SI), Y11
+	VBROADCASTSS 4(R8), Y12
+	LONG $0x502dc2c4; BYTE $0xc4 // VPDPBUSD     Y12, Y10, Y0
+	LONG $0x5025c2c4; BYTE $0xcc // VPDPBUSD     Y12, Y11, Y1
+	VBROADCASTSS 4(R8)(R10*1), Y12
+	LONG $0x502dc2c4; BYTE $0xd4 // VPDPBUSD     Y12, Y10, Y2
+	LONG $0x5025c2c4; BYTE $0xdc // VPDPBUSD     Y12, Y11, Y3
+	VBROADCASTSS 4(R8)(R10*2), Y12
+	LONG $0x502dc2c4; BYTE $0xe4 // VPDPBUSD     Y12, Y10, Y4
+	LONG $0x5025c2c4; BYTE $0xec // VPDPBUSD     Y12, Y11, Y5
+	VBROADCASTSS 4(R8)(R11*1), Y12
+	LONG $0x502dc2c4; BYTE $0xf4 // VPDPBUSD     Y12, Y10, Y6
+	LONG $0x5025c2c4; BYTE $0xfc // VPDPBUSD     Y12, Y11, Y7
+	ADDQ         $0x08, R8
+	ADDQ         $0x00000080, SI
+	SUBQ         $0x08, CX
+	JG           step62
+	CMPB         blockTileArgs_hasZeros+0(AX), $0x00
+	JE           skip63
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    (R12)(DI*1), Y8
+	MOVQ         blockTileArgs_zerosStart+0(AX), DI
+	VPMOVSXBD    8(R12)(DI*1), Y9
+	VBROADCASTSS 8(R8), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y0, Y0
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS 8(R8)(R10*1), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y2, Y2
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS 8(R8)(R10*2), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y4, Y4
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y5, Y5
+	VBROADCASTSS 8(R8)(R11*1), Y12
+	VPMADDWD     Y12, Y8, Y14
+	VPADDD       Y14, Y6, Y6
+	VPMADDWD     Y12, Y9, Y14
+	VPADDD       Y14, Y7, Y7
+
+skip63:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x02
+	JNE       skip65
+	VPMOVZXWD (R12), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPMOVZXWD 16(R12), Y9
+	VPSLLD    $0x10, Y9, Y9
+	JMP       loaded64
+
+skip65:
+	CMPQ      blockTileArgs_scaleType+0(AX), $0x01
+	JNE       skip66
+	VCVTPH2PS (R12), Y8
+	VCVTPH2PS 16(R12), Y9
+	JMP       loaded64
+
+skip66:
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y9
+
+loaded64:
+	MOVQ         blockTileArgs_sums+0(AX), DI
+	VBROADCASTSS (R8), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y0
+	VMOVUPS      Y0, (DI)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y1
+	VMOVUPS      Y1, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y2
+	VMOVUPS      Y2, (DI)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R10*2), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y4
+	VMOVUPS      Y4, (DI)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y5
+	VMOVUPS      Y5, 32(DI)
+	ADDQ         blockTileArgs_sumStride+0(AX), DI
+	VBROADCASTSS (R8)(R11*1), Y12
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y8, Y14
+	VFMADD213PS  (DI), Y14, Y6
+	VMOVUPS      Y6, (DI)
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y12, Y9, Y14
+	VFMADD213PS  32(DI), Y14, Y7
+	VMOVUPS      Y7, 32(DI)
+	ADDQ         $0x0c, R8
+	DECQ         DX
+	JG           repeat61
+	DECQ         BX
+	JG           repeat60
+	VZEROUPPER
+	RET
+
+skip59:
+skip34:
+	VZEROUPPER
+	RET
+
 // func integerBlockTileAVX512(p *blockTileArgs)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
 TEXT ·integerBlockTileAVX512(SB), NOSPLIT, $0-8

@@ -16,8 +16,10 @@ func integerBlockTiles() {
 func (t integerBlockTile) product() Register { return t.spare(0) }
 func (t integerBlockTile) ones() Register    { return t.spare(1) }
 
+func hasDotProducts() bool { return isa == vnni || isa == avxVNNI }
+
 // sumsInHalves reports whether each word of a sum is two of 16 bits, until the run ends.
-func (t integerBlockTile) sumsInHalves() bool { return t.bits == 4 && isa != vnni }
+func (t integerBlockTile) sumsInHalves() bool { return t.bits == 4 && !hasDotProducts() }
 
 func (t integerBlockTile) setUp() {
 	broadcastBits(0x00010001, t.ones())
@@ -56,7 +58,7 @@ func (t integerBlockTile) decode(quad, v int) {
 	case t.bits == 4:
 		VPSRLW(U8(4), t.line(v), t.codes(v))
 		VANDPS(t.mask(), t.codes(v), t.codes(v))
-	case isa == vnni:
+	case hasDotProducts():
 		VMOVUPS(from, t.codes(v))
 	default:
 		// A pair of products of whole bytes could saturate. So the middle code is taken off, and the signs go to the row.
@@ -73,7 +75,7 @@ func signsOf(v int) Register { return []Register{K1, K2}[v] }
 
 func (t integerBlockTile) multiply(v int, sum Register) {
 	switch {
-	case isa == vnni:
+	case hasDotProducts():
 		VPDPBUSD(t.a(), t.codes(v), sum)
 	case t.sumsInHalves():
 		VPMADDUBSW(t.a(), t.codes(v), t.product())

@@ -41,7 +41,7 @@ func main() {
 	quantized()
 	sparse()
 	Generate()
-	if err := errors.Join(finish("out", checkRegisters), finish("stubs", withDispatchers)); err != nil {
+	if err := errors.Join(finish("out", finishAssembly), finish("stubs", withDispatchers)); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -68,19 +68,23 @@ func finish(flagName string, complete func([]byte) ([]byte, error)) error {
 	return os.WriteFile(path, text, 0o644)
 }
 
+func finishAssembly(assembly []byte) ([]byte, error) {
+	return encodeAVXVNNI(assembly), checkRegisters(assembly)
+}
+
 var (
 	avx2Function   = regexp.MustCompile(`^\w+(SIMD|AVX2)\(`)
 	avx512Register = regexp.MustCompile(`\b([XY](1[6-9]|[23]\d)|[ZK]\d+)\b`)
 )
 
 // checkRegisters refuses AVX2 code that uses a register of AVX-512, as avo does when it runs short.
-func checkRegisters(assembly []byte) ([]byte, error) {
+func checkRegisters(assembly []byte) error {
 	for text := range bytes.SplitSeq(assembly, []byte("TEXT ·")) {
 		if name, register := avx2Function.Find(text), avx512Register.Find(text); name != nil && register != nil {
-			return nil, fmt.Errorf("%sSB) uses %s, which AVX2 lacks", name, register)
+			return fmt.Errorf("%sSB) uses %s, which AVX2 lacks", name, register)
 		}
 	}
-	return assembly, nil
+	return nil
 }
 
 // function starts a function. Its signature may point to the argument blocks of package kernel.

@@ -14,7 +14,7 @@ func quantized() {
 	dotColumns()
 	decodeColumn()
 	roundBlocks()
-	forEach(integerBlockTiles, avx2, avx512, vnni)
+	forEach(integerBlockTiles, avx2, avxVNNI, avx512, vnni)
 	bothWidths(floatBlockTiles)
 	roundFloats()
 	saturate()

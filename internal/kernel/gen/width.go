@@ -22,6 +22,8 @@ var (
 	avx2   = instructionSet{"AVX2", 8}
 	avx512 = instructionSet{"AVX512", 16} // F, BW, DQ and VL
 	vnni   = instructionSet{"VNNI", 16}   // AVX-512 with VPDPBUSD
+	// avxVNNI is AVX2 with VPDPBUSD, on registers only.
+	avxVNNI = instructionSet{"DottedAVX2", 8}
 
 	// onlyAVX2 is for a kernel that has one form.
 	onlyAVX2 = instructionSet{"SIMD", 8}
