@@ -42,10 +42,8 @@ type Session struct {
 	ties        []devicex.Tie
 	// tieOfInput has each input's position in ties, or -1.
 	tieOfInput []int
-	// growingAxes has, for each tie, the axis along which a run extends it, or else fixedTie or replacedTie.
-	growingAxes []int
-	// tieShapes are the declared ones, with the sizes that inference adds for a cache.
-	tieShapes []ir.Shape
+	// tiedValues has an entry for each tie.
+	tiedValues []tiedValue
 	// turns has an entry for each run under way. It is nil if they are not bounded.
 	turns chan struct{}
 
@@ -85,7 +83,7 @@ func open(settings settings, load func(onnx.Limits) (*onnx.Model, error)) (_ *Se
 		_ = s.model.Close() // The first error is the one to report.
 		return nil, err
 	}
-	s.findGrowingAxes(s.usual.Graph())
+	s.describeTies(s.usual.Graph())
 	if s.settings.runs > 0 {
 		s.turns = make(chan struct{}, s.settings.runs)
 	}

@@ -124,7 +124,7 @@ func (st *State) forget() {
 }
 
 // Truncate keeps the first entries of every cache, as if no more tokens had been fed. It copies nothing.
-// It fails, and changes nothing, if a cache is shorter or if runs change a value other than by extending it.
+// It fails, and changes nothing, if a cache is shorter or if runs change a value other than by appending to it.
 func (st *State) Truncate(ctx context.Context, length int) error {
 	if err := st.take(ctx); err != nil {
 		return err
@@ -134,21 +134,21 @@ func (st *State) Truncate(ctx context.Context, length int) error {
 		return errors.Errorf("a cache cannot have %d entries", length)
 	}
 	s := st.session
-	for tie, axis := range s.growingAxes {
+	for tie, v := range s.tiedValues {
 		name, held := s.inputs[s.ties[tie].Input].Name, 0
-		if shape, set := st.values.Shape(tie); set && axis >= 0 {
-			held = shape[axis]
+		if shape, set := st.values.Shape(tie); set && v.axis >= 0 {
+			held = shape[v.axis]
 		}
 		switch {
-		case axis == replacedTie:
-			return &InputError{name, errors.New("runs do not only extend it, so it cannot be truncated: use Clone or Reset")}
-		case axis >= 0 && held < length:
+		case !v.isKept:
+			return &InputError{name, errors.New("runs do not only append to it, so it cannot be truncated: use Clone or Reset")}
+		case v.axis >= 0 && held < length:
 			return &InputError{name, errors.Errorf("it has %d entries, so %d cannot be kept", held, length)}
 		}
 	}
-	for tie, axis := range s.growingAxes {
-		if _, set := st.values.Shape(tie); set && axis >= 0 {
-			st.values.Truncate(tie, axis, length)
+	for tie, v := range s.tiedValues {
+		if _, set := st.values.Shape(tie); set && v.axis >= 0 {
+			st.values.Truncate(tie, v.axis, length)
 		}
 	}
 	return nil

@@ -46,28 +46,29 @@ func (s *Session) resolveTies() error {
 	return nil
 }
 
-// A tie that does not grow is handed on as it is, or replaced.
-const (
-	fixedTie = -1 - iota
-	replacedTie
-)
+// A tiedValue is what the graph says of the value that a tie carries.
+type tiedValue struct {
+	// shape is the declared one, with the sizes that inference adds for a cache.
+	shape ir.Shape
+	// axis is the one that grows, or -1.
+	axis int
+	// isKept says that runs leave the entries that it has as they are.
+	isKept bool
+}
 
-func (s *Session) findGrowingAxes(g *ir.Graph) {
+func (s *Session) describeTies(g *ir.Graph) {
 	for _, tie := range s.ties {
 		input, output := g.Inputs[tie.Input], g.Outputs[tie.Output]
-		axis, grows := lengths.Extends(output.Info, input.Info)
-		if input == output {
-			axis = fixedTie
-		} else if !grows {
-			axis = replacedTie
-		}
-		shape := slices.Clone(s.inputs[tie.Input].Type.Shape)
-		for d := range shape {
-			if grows && !lengths.Varies(output.Info.Shape[d]) {
-				shape[d] = output.Info.Shape[d]
+		v := tiedValue{shape: slices.Clone(s.inputs[tie.Input].Type.Shape), axis: -1, isKept: input == output}
+		if axis, grows := lengths.Extends(output.Info, input.Info); grows {
+			v.axis, v.isKept = axis, lengths.BeginsWith(output, input)
+			for d, size := range output.Info.Shape {
+				if !lengths.Varies(size) {
+					v.shape[d] = size
+				}
 			}
 		}
-		s.growingAxes, s.tieShapes = append(s.growingAxes, axis), append(s.tieShapes, shape)
+		s.tiedValues = append(s.tiedValues, v)
 	}
 }
 
@@ -78,13 +79,13 @@ func (s *Session) firstShape(tie int, inputs Values) ([]int, bool) {
 		return nil, false
 	}
 	shape, open := make([]int, declared.Rank()), 0
-	for axis, d := range s.tieShapes[tie] {
+	for axis, d := range s.tiedValues[tie].shape {
 		if size, fixed := d.Int(); fixed {
 			shape[axis] = size
 			continue
 		}
 		port, at := s.givenAxis(d)
-		if port == nil || axis == s.growingAxes[tie] {
+		if port == nil || axis == s.tiedValues[tie].axis {
 			open++
 			continue
 		}

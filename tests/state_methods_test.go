@@ -81,3 +81,22 @@ func TestTruncateCloneResetAndClose(t *testing.T) {
 		feed(t, clone, 9)
 	})
 }
+
+func TestOnlyWhatIsAppendedToCanBeTruncated(t *testing.T) {
+	join := func(b *onnx.Builder, parts ...string) string {
+		return b.Node("Concat", onnx.Attributes{"axis": 1}, parts...)
+	}
+	for name, present := range map[string]func(b *onnx.Builder) string{
+		"prepended": func(b *onnx.Builder) string { return join(b, "x", "past") },
+		"negated":   func(b *onnx.Builder) string { return join(b, b.Node("Neg", nil, "past"), "x") },
+	} {
+		b := onnx.NewBuilder()
+		b.Input("past", tensor.Float32, "batch", "length", 2)
+		b.Input("x", tensor.Float32, "batch", "tokens", 2)
+		output(b, "present", present(b))
+		state := newState(t, open(t, b, inlay.WithState("past", "present")))
+		feed(t, state, 1)
+		feed(t, state, 3)
+		require.ErrorContains(t, state.Truncate(t.Context(), 1), "cannot be truncated", name)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/ops"
 )
 
 // Extends returns the one axis along which an output is sure to be at least as long as an input,
@@ -29,6 +30,39 @@ func Extends(output, input *ir.Info) (axis int, ok bool) {
 		}
 	}
 	return axis, axis >= 0
+}
+
+// BeginsWith reports whether an output that [Extends] an input has that input's entries first, and as they were.
+func BeginsWith(output, input *ir.Value) bool {
+	for output != nil && output != input {
+		output = carriedFrom(output)
+	}
+	return output == input
+}
+
+// carriedFrom returns the value whose entries lead those of v, or nil.
+func carriedFrom(v *ir.Value) *ir.Value {
+	n := v.Producer
+	if n == nil {
+		return nil
+	}
+	past := func(key int) *ir.Value {
+		if present := slices.Index(n.Outputs, v); present == 1 || present == 2 {
+			return n.Input(key + present - 1)
+		}
+		return nil
+	}
+	switch n.Op.(type) {
+	case *ops.Concat, *ops.Cast, *ops.Identity, *ops.Reshape, *ops.Squeeze, *ops.Unsqueeze, *ops.Transpose, *ops.Split, *ops.Slice, *ops.Gather:
+		return n.Inputs[0]
+	case *ops.GroupQueryAttention:
+		return past(3)
+	case *ops.Attention:
+		return past(4)
+	case *ops.MultiHeadAttention:
+		return past(6)
+	}
+	return nil
 }
 
 // symbolsOf lists the symbols in some sizes, as they are printed.
