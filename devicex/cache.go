@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"sync"
+	"sync/atomic"
 
 	"github.com/inlay/inlay/internal/lengths"
 	"github.com/inlay/inlay/ir"
@@ -26,6 +27,8 @@ type specialisation struct {
 	executable *engine.Executable
 	// padded is set for a program that is for a capacity. If there can be none, it alone is.
 	padded *lengths.Program
+	// passedLimit says that a run of a padded program has needed more memory than it may have.
+	passedLimit atomic.Bool
 	// id starts the keys of the segments that follow. depth counts those that precede.
 	id, depth int
 	key       string

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/pkg/errors"
+
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/lengths"
 	"github.com/inlay/inlay/ir"
@@ -30,6 +32,8 @@ const (
 	// target starts with a quarter of that, since it works through the padding too.
 	leastEntries = 256
 	leastBytes   = 1 << 20
+	// longestPadded keeps a capacity within an int32.
+	longestPadded = 1 << 30
 	// mostSpans bounds the programs for one capacity. A model needs several where its arithmetic changes with the length.
 	mostSpans = 4
 	// paddedKey starts no other key.
@@ -47,12 +51,12 @@ type paddedStep struct {
 
 // atCapacity returns the padded program for a run, or nil if the run needs one for its exact shapes.
 func (r *run) atCapacity(streams []stream) (*specialisation, error) {
-	if r.decoder == nil {
+	if r.decoder == nil || r.isExact {
 		return nil, nil
 	}
 	step, grows := r.decoder.Measure(func(input int) []int { return r.shapeOf(input, streams) })
 	// A prompt that is given no cache is seldom followed by a step of its own size.
-	if !grows || streams == nil && step.Buffer == 0 && step.X == 0 {
+	if !grows || max(step.Length, step.Buffer) > longestPadded || streams == nil && step.Buffer == 0 && step.X == 0 {
 		return nil, nil
 	}
 	p := paddedStep{Step: step, run: r, streams: streams}
@@ -69,13 +73,24 @@ func (r *run) atCapacity(streams []stream) (*specialisation, error) {
 		if !s.padded.Includes(p.X) {
 			continue
 		}
-		if s.executable == nil {
+		if s.executable == nil || s.passedLimit.Load() {
 			break
 		}
-		r.x, r.inputs = p.X, append(slices.Clip(r.inputs), tensor.Scalar(int32(p.X)))
+		r.padded, r.x = s, p.X
+		r.inputs = append(slices.Clip(r.inputs), tensor.Scalar(int32(p.X)))
 		return s, nil
 	}
 	return nil, nil
+}
+
+// failedForPadding reports whether a run that has failed might fit the limit on memory without its padding.
+// Later runs then do without that program.
+func (r *run) failedForPadding(err error) bool {
+	if r.padded == nil || !errors.As(err, new(*LimitError)) {
+		return false
+	}
+	r.padded.passedLimit.Store(true)
+	return true
 }
 
 func (r *run) shapeOf(input int, streams []stream) []int {
@@ -90,6 +105,9 @@ func (r *run) shapeOf(input int, streams []stream) []int {
 
 func (p *paddedStep) axisOf(input int) int { return p.Axis(input, p.shapeOf(input, p.streams)) }
 
+// top is x in the last step of this size that the capacity has room for.
+func (p *paddedStep) top() int { return p.capacity - p.Length + p.X }
+
 // makeRoom gives every cache one capacity. It never shrinks, so a cache that is truncated stays where it is.
 func (p *paddedStep) makeRoom() {
 	if p.capacity = p.Buffer; p.Buffer > 0 {
@@ -99,11 +117,14 @@ func (p *paddedStep) makeRoom() {
 	if !p.options.Target.IsHost() {
 		least /= 4
 	}
-	for tie, v := range p.streams {
-		if axis := p.axisOf(p.options.Ties[tie].Input); axis >= 0 {
-			entry := intmath.Product(v.shape[:axis]) * intmath.Product(v.shape[axis+1:]) * v.dtype.Size()
-			least = min(least, leastBytes/max(entry, 1))
-			p.capacity = max(p.capacity, v.capacity[axis])
+	for input, tie := range p.tieOfInput {
+		axis := p.axisOf(input)
+		if axis < 0 {
+			continue
+		}
+		least = min(least, leastBytes/max(p.entryBytes(input, axis), 1))
+		if tie >= 0 {
+			p.capacity = max(p.capacity, p.streams[tie].capacity[axis])
 		}
 	}
 	if p.capacity < p.Length {
@@ -121,9 +142,21 @@ func (p *paddedStep) makeRoom() {
 	}
 }
 
+// entryBytes is what one position along an axis of an input takes.
+func (p *paddedStep) entryBytes(input, axis int) int {
+	var dtype tensor.DType
+	if tie := p.tieOfInput[input]; tie >= 0 {
+		dtype = p.streams[tie].dtype
+	} else {
+		dtype = p.inputs[input].(*tensor.Tensor).DType()
+	}
+	shape := p.shapeOf(input, p.streams)
+	return intmath.Product(shape[:axis]) * intmath.Product(shape[axis+1:]) * dtype.Size()
+}
+
 // appendKey describes the run but for x.
 func (p *paddedStep) appendKey(key []byte) []byte {
-	key = binary.AppendUvarint(key, uint64(p.capacity-p.Length+p.X))
+	key = binary.AppendUvarint(key, uint64(p.top()))
 	for i, v := range p.inputs {
 		shape, axis := p.shapeOf(i, p.streams), p.axisOf(i)
 		if tie := p.tieOfInput[i]; tie >= 0 {
@@ -154,10 +187,9 @@ func (p paddedStep) specialise(key string) (*specialisation, error) {
 				info.Shape[axis] = info.Shape[axis].Add(lengths.X).Sub(ir.Int(p.X))
 			}
 		}
-		span := lengths.NewSpan(p.X, p.capacity-p.Length+p.X)
-		var program *lengths.Program
+		var program lengths.Program
 		s, err := p.compile(nil, func() (segment *lowering.Segment, err error) {
-			segment, program, err = p.preparedForRun().LowerPadded(p.ctx, p.graph, infos, span, states...)
+			segment, program, err = p.preparedForRun().LowerPadded(p.ctx, p.graph, infos, p.X, p.top(), states...)
 			return segment, err
 		})
 		if err != nil && p.ctx.Err() != nil {
@@ -166,7 +198,7 @@ func (p paddedStep) specialise(key string) (*specialisation, error) {
 		if err != nil || s.executable.Fits() != nil {
 			s = &specialisation{}
 		}
-		s.padded = program
+		s.padded = &program
 		return s, nil
 	})
 }

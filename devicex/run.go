@@ -41,15 +41,44 @@ func (d *Devicex) Run(ctx context.Context, inputs []tensor.Value, options RunOpt
 			outputs, err = nil, cmp.Or(ctx.Err(), errors.Errorf("internal error: %v", cause))
 		}
 	}()
+	return d.runUntilItFits(ctx, inputs, options)
+}
+
+// runUntilItFits runs again where a state lacks room, or where padding takes too much.
+func (d *Devicex) runUntilItFits(ctx context.Context, inputs []tensor.Value, options RunOptions) (outputs []tensor.Value, err error) {
+	// The room that a run asks for becomes the state's only if the run succeeds.
+	var wanted []stream
 	if len(d.options.Ties) > 0 {
-		return d.runWithState(ctx, inputs, options)
+		wanted = options.State.streams
 	}
-	r := d.newRun(ctx, inputs, options)
+	for isExact := false; ; {
+		r := d.newRun(ctx, inputs, options)
+		r.isExact = isExact
+		if wanted != nil {
+			outputs, err = options.State.try(r, wanted)
+		} else {
+			outputs, err = r.withoutState()
+		}
+		switch full, lacksRoom := err.(*lowering.CapacityError); {
+		case lacksRoom:
+			wanted = withRoom(wanted, full)
+		case err != nil && r.failedForPadding(err):
+			isExact = true
+		default:
+			return outputs, err
+		}
+		if options.Profile != nil {
+			*options.Profile = Profile{}
+		}
+	}
+}
+
+func (r *run) withoutState() ([]tensor.Value, error) {
 	first, err := r.begin(nil)
 	if err != nil {
 		return nil, err
 	}
-	outputs, _, err = r.whole(first, nil)
+	outputs, _, err := r.whole(first, nil)
 	return outputs, err
 }
 
@@ -89,8 +118,10 @@ type run struct {
 	parent *run
 	inputs []tensor.Value
 	buffer func(output int, dtype tensor.DType, shape []int) (*tensor.Tensor, error)
-	// x is the length that a padded program is given.
-	x int
+	// padded is the program if that is for a capacity, and x the length that it is given. isExact rules such a program out.
+	padded  *specialisation
+	x       int
+	isExact bool
 
 	graph       *ir.Graph
 	graphNumber int

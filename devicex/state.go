@@ -163,23 +163,6 @@ func (s *State) moveTo(ctx context.Context, tie int, storage *tile.Tensor) error
 	return nil
 }
 
-func (d *Devicex) runWithState(ctx context.Context, inputs []tensor.Value, options RunOptions) ([]tensor.Value, error) {
-	s := options.State
-	// The room that a run asks for becomes the state's only if the run succeeds.
-	wanted := s.streams
-	for {
-		outputs, err := s.try(d.newRun(ctx, inputs, options), wanted)
-		full, ok := err.(*lowering.CapacityError)
-		if !ok {
-			return outputs, err
-		}
-		wanted = withRoom(wanted, full)
-		if options.Profile != nil {
-			*options.Profile = Profile{}
-		}
-	}
-}
-
 // try runs with the capacities of the wanted streams.
 func (s *State) try(r *run, wanted []stream) ([]tensor.Value, error) {
 	first, err := r.begin(wanted)
@@ -200,18 +183,19 @@ func (s *State) try(r *run, wanted []stream) ([]tensor.Value, error) {
 
 // advance takes the shapes that a run has left.
 func (s *State) advance(last *specialisation, x int) {
-	var sizes []int
+	ranks := 0
 	for tie, state := range last.States {
-		v := &s.streams[tie]
-		v.shape, v.capacity = state.Shape, state.Capacity
-		if last.padded == nil {
-			continue
-		}
-		if tie == 0 {
-			sizes = make([]int, 0, len(last.States)*len(v.shape))
-		}
-		sizes = lengths.ShapeAt(sizes[len(sizes):], last.padded.States[tie], x)
-		v.shape = slices.Clip(sizes)
+		s.streams[tie].shape, s.streams[tie].capacity = state.Shape, state.Capacity
+		ranks += len(state.Shape)
+	}
+	if last.padded == nil {
+		return
+	}
+	// The true shapes share one allocation.
+	room := make([]int, ranks)
+	for tie, lines := range last.padded.States {
+		s.streams[tie].shape = lengths.ShapeAt(room[:0:len(lines)], lines, x)
+		room = room[len(lines):]
 	}
 }
 

@@ -52,13 +52,17 @@ func (s *schedule) familyOf(id int) *value {
 	return s.values[id]
 }
 
+// isWrittenLater reports whether a later node overwrites a value, which may be omitted, or one that shares its storage.
+func (t *task) isWrittenLater(id int) bool {
+	return id != omitted && t.frame.familyOf(id).lastWrite > t.position
+}
+
 // separateOutputs copies an output that shares storage in a way that its op does
 // not declare, as when an Opx with nothing to do hands on its input, if a later
 // node overwrites either side. The pass that let that node overwrite knew only the declarations.
 func (t *task) separateOutputs() {
 	f, outputs := t.frame, t.context.Out
-	isWritten := func(id int) bool { return id != omitted && f.familyOf(id).lastWrite > t.position }
-	if !slices.ContainsFunc(t.inputs, isWritten) && !slices.ContainsFunc(t.outputs, isWritten) {
+	if !slices.ContainsFunc(t.inputs, t.isWrittenLater) && !slices.ContainsFunc(t.outputs, t.isWrittenLater) {
 		return
 	}
 	for i, id := range t.outputs {

@@ -16,12 +16,13 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// LowerPadded is Lower for inputs whose sizes may be lines in a cache's length. It serves package devicex.
+// LowerPadded is Lower for inputs whose sizes may be lines in a cache's length, which is now at most top. It serves package devicex.
 //
-// The program is one segment, and takes the length as one more input. It holds for what is left of the span.
-// An error says only that there is no such program for what is left of the span: Lower may still succeed.
-func (p *Prepared) LowerPadded(ctx context.Context, g *ir.Graph, inputs []*ir.Info, span *lengths.Span, states ...State) (*Segment, *lengths.Program, error) {
-	padded := &paddedProgram{Program: lengths.Program{Span: span}, slot: len(inputs), numbers: map[string]*tile.Tensor{}}
+// The segment is the only one, and takes the length as one more input. The Program says at which lengths it holds.
+// An error says only that there is no such segment for those lengths: Lower may still succeed.
+func (p *Prepared) LowerPadded(ctx context.Context, g *ir.Graph, inputs []*ir.Info, now, top int, states ...State) (*Segment, lengths.Program, error) {
+	span := lengths.NewSpan(ctx, now, top)
+	padded := &paddedProgram{span: span, slot: len(inputs), numbers: map[string]*tile.Tensor{}}
 	padded.scope = tile.Scope{Name: "length", Type: "Length"}
 	segment, err := p.grow(ctx, &cursor{graph: g, slots: len(inputs) + 1, states: states}, func(f *frame) {
 		f.padded, f.known = padded, newTable(len(f.values))
@@ -30,12 +31,14 @@ func (p *Prepared) LowerPadded(ctx context.Context, g *ir.Graph, inputs []*ir.In
 			f.value(f.inputs[i]).setTrueInfo(inputs[i])
 		}
 	})
-	return segment, &padded.Program, err
+	padded.First, padded.Last = span.First, span.Last
+	return segment, padded.Program, err
 }
 
 // A paddedProgram is the part of a growth that is for a capacity.
 type paddedProgram struct {
 	lengths.Program
+	span *lengths.Span
 	// slot is where the run has the length.
 	slot    int
 	x       *tile.Tensor
@@ -69,7 +72,7 @@ func (t *task) inferPadded() (in, out []*ir.Info, err error) {
 			t.trueIn[i] = t.frame.value(id).trueInfo()
 		}
 	}
-	plan, err := padding.For(t.Op, t.trueIn, len(t.outputs), t.frame.padded.Span)
+	plan, err := padding.For(t.Op, t.trueIn, len(t.outputs), t.frame.padded.span)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -98,6 +101,10 @@ func (t *task) Numbers(dtype tensor.DType, shape []int, lines ...ir.Dim) *tile.T
 	f, key := t.frame, fmt.Sprint(dtype, shape, lines)
 	if x := f.x(); f.padded.numbers[key] == nil {
 		f.first(&f.padded.scope, func() { f.padded.numbers[key] = ragged.Evaluate(f.graph, x, dtype, shape, lengths.LinesOf(lines)) })
+	}
+	// The nodes share these, which the pass that lets one overwrite another's output could not know.
+	if slices.ContainsFunc(t.outputs, t.isWrittenLater) {
+		return f.graph.Duplicate("sizes", f.padded.numbers[key])
 	}
 	return f.padded.numbers[key]
 }

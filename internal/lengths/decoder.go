@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay/internal/forms"
-	"github.com/inlay/inlay/internal/tilelib/ragged"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 )
@@ -30,7 +29,6 @@ type growing struct {
 // it is empty, a cache is any input that an output extends and that attention reads.
 func FindDecoder(g *ir.Graph, ties map[int]int) *Decoder {
 	d := &Decoder{growing: make([]growing, len(g.Inputs)), lead: -1, symbols: map[string]forms.InputAxis{}}
-	untaken := slices.Clone(g.Outputs[:min(len(g.Outputs), mostOutputsTried)])
 	for i, input := range g.Inputs {
 		for axis, size := range input.Info.Shape {
 			if name, ok := size.Symbol(); ok {
@@ -39,11 +37,10 @@ func FindDecoder(g *ir.Graph, ties map[int]int) *Decoder {
 		}
 		if output, tied := ties[i]; tied {
 			d.addCache(i, input, g.Outputs[output])
-		} else if len(ties) == 0 {
-			if k := slices.IndexFunc(untaken, func(output *ir.Value) bool { return d.addCache(i, input, output) }); k >= 0 {
-				untaken = slices.Delete(untaken, k, k+1)
-			}
 		}
+	}
+	if len(ties) == 0 {
+		d.pairCaches(g)
 	}
 	if d.lead < 0 {
 		return nil
@@ -57,16 +54,34 @@ func FindDecoder(g *ir.Graph, ties map[int]int) *Decoder {
 	if attention != nil {
 		readFirst = readFor(g, attention.Inputs)
 	}
+	isMask := d.maskTest(g.Inputs[d.lead].Info.Shape)
 	for i, input := range g.Inputs {
-		if _, tied := ties[i]; !tied && !d.growing[i].isCache && (attention == nil || readFirst[input] || !read[input]) {
-			d.findMask(i, input.Info.Shape, g.Inputs[d.lead].Info.Shape)
+		_, tied := ties[i]
+		if !tied && !d.growing[i].isCache && (attention == nil || readFirst[input] || !read[input]) && isMask(input.Info.Shape) {
+			d.growing[i] = growing{isMask: true, axis: input.Info.Rank() - 1}
 		}
 	}
 	return d
 }
 
-// mostOutputsTried keeps the search linear. It is more than the caches of any model's layers.
-const mostOutputsTried = 1024
+// mostPairsTried bounds the search for caches. A model of 100 layers, with an encoder's caches too, needs 60,000.
+const mostPairsTried = 1 << 17
+
+// pairCaches looks for an output that extends each input.
+func (d *Decoder) pairCaches(g *ir.Graph) {
+	taken, tried := make([]bool, len(g.Outputs)), 0
+	for i, input := range g.Inputs {
+		for k, output := range g.Outputs {
+			if tried++; tried > mostPairsTried {
+				return
+			}
+			if !taken[k] && d.addCache(i, input, output) {
+				taken[k] = true
+				break
+			}
+		}
+	}
+}
 
 // addCache reports whether the output extends the input.
 func (d *Decoder) addCache(i int, input, output *ir.Value) bool {
@@ -81,17 +96,19 @@ func (d *Decoder) addCache(i int, input, output *ir.Value) bool {
 	return true
 }
 
-// findMask looks at an input's last axis. A Concat makes a cache past+new long, and then the mask's length has some
+// maskTest tells a mask by its last axis. A Concat makes a cache past+new long, and then the mask's length has some
 // other name. GroupQueryAttention makes it max(past, total), and then the mask's length is that total.
-func (d *Decoder) findMask(i int, shape, cache ir.Shape) {
-	if len(shape) == 0 {
-		return
-	}
-	last, past := shape[len(shape)-1], cache[d.growing[d.lead].axis]
+func (d *Decoder) maskTest(cache ir.Shape) func(shape ir.Shape) bool {
+	past := cache[d.growing[d.lead].axis]
 	added := symbolsOf(d.next.Sub(past))
 	namesTotal := slices.Contains(added, past.String())
-	if _, named := last.Symbol(); named && !slices.ContainsFunc(cache, last.Equal) && slices.Contains(added, last.String()) == namesTotal {
-		d.growing[i] = growing{isMask: true, axis: len(shape) - 1}
+	return func(shape ir.Shape) bool {
+		if len(shape) == 0 {
+			return false
+		}
+		last := shape[len(shape)-1]
+		_, named := last.Symbol()
+		return named && !slices.ContainsFunc(cache, last.Equal) && slices.Contains(added, last.String()) == namesTotal
 	}
 }
 
@@ -180,11 +197,4 @@ func (s Step) Axis(input int, shape []int) int {
 		return g.axis
 	}
 	return -1
-}
-
-// A Program is what a run must know of one that is padded.
-type Program struct {
-	*Span
-	// Stores has the true shape of each value that it stores, and States that of each tie's new value.
-	Stores, States [][]ragged.Line
 }

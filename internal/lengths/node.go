@@ -1,8 +1,6 @@
 package lengths
 
 import (
-	"slices"
-
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/tensor"
@@ -16,7 +14,7 @@ type Lowerer interface {
 	TrueInfos() (in, out []*ir.Info)
 	// X returns the operand, which is one int32.
 	X() *tile.Tensor
-	// Numbers returns a tensor of lines at x, which must not be written.
+	// Numbers returns a tensor of lines at x. The Opx must not write it, but may make it an output.
 	Numbers(dtype tensor.DType, shape []int, lines ...ir.Dim) *tile.Tensor
 	// Room returns a tensor in an output's shape that has an input in its corner and may be written, if that takes no
 	// more copying than to read the input. Otherwise it returns nil. isState says that the input is a State's own.
@@ -85,6 +83,3 @@ func (n Node) Put(t *tile.Tensor, axis int, position ir.Dim, part *tile.Tensor) 
 
 // Corner returns the leading box of t.
 func Corner(t *tile.Tensor, shape []int) *tile.Tensor { return t.Box(make([]int, len(shape)), shape) }
-
-// IsPadded reports whether some size of a value, which may be nil, follows the length.
-func IsPadded(info *ir.Info) bool { return info != nil && slices.ContainsFunc(info.Shape, Varies) }

@@ -1,16 +1,13 @@
-// Package lengths lets one program serve a decoder's key/value caches at every length up to a capacity.
-//
-// The length becomes an operand, x. Each size that follows it is a line in x, and each tensor with
-// such a size is padded to the size at the capacity. A program holds for a [Span] of x.
 package lengths
 
 import (
+	"context"
+	"sort"
+
+	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/internal/tilelib/ragged"
 	"github.com/inlay/inlay/ir"
 )
-
-// X stands for the operand in sizes.
-var X = ir.Symbol("x")
 
 // A Span is the values of x, from First to Last, for which all that has been worked out about a program holds.
 // It only ever narrows, and always includes Now.
@@ -19,40 +16,42 @@ type Span struct {
 	// Now is x in the run that the program is made for, and Top is x at the capacity.
 	Now, Top int
 
-	lines map[string]ragged.Line
+	ctx    context.Context
+	ticker limit.Ticker
+	// fitted has the lines that Fit has found, and trials counts the values that it has tried.
+	fitted map[any]ragged.Line
+	trials int
 }
 
-// NewSpan returns the span of every x up to the capacity.
-func NewSpan(now, top int) *Span {
-	return &Span{Last: top, Now: now, Top: top, lines: map[string]ragged.Line{}}
+const (
+	// mostTrials lets a model have 16 different sizes that are not lines, at a capacity of 131,072.
+	mostTrials = 1 << 21
+	// stepsPerTrial is about what it takes to work out a long size.
+	stepsPerTrial = 1 << 8
+)
+
+// NewSpan returns the span of every x up to the capacity. Its methods panic with the context's error once that is done.
+func NewSpan(ctx context.Context, now, top int) *Span {
+	return &Span{Last: top, Now: now, Top: top, ctx: ctx, fitted: map[any]ragged.Line{}}
 }
 
-// Includes reports whether the program holds for x.
-func (s *Span) Includes(x int) bool { return s.First <= x && x <= s.Last }
-
-// Settle narrows the span to where a condition is as it is now, and returns that.
-func (s *Span) Settle(condition func(x int) bool) bool {
-	now, first, last := condition(s.Now), s.Now, s.Now
-	for first > s.First && condition(first-1) == now {
-		first--
+// IsPositive reports whether a line is positive now, and narrows the span to where that is as it is now.
+func (s *Span) IsPositive(l ragged.Line) bool {
+	now := l.At(s.Now) > 0
+	steady := func(steps, direction int) int {
+		return sort.Search(steps, func(i int) bool { return l.At(s.Now+direction*(i+1)) > 0 != now })
 	}
-	for last < s.Last && condition(last+1) == now {
-		last++
-	}
-	s.First, s.Last = first, last
+	s.First = s.Now - steady(s.Now-s.First, -1)
+	s.Last = s.Now + steady(s.Last-s.Now, 1)
 	return now
 }
 
-// IsPositive is Settle for the sign of a line.
-func (s *Span) IsPositive(l ragged.Line) bool {
-	if l.At(s.First) > 0 && l.At(s.Last) > 0 {
-		return true
-	}
-	return s.Settle(func(x int) bool { return l.At(x) > 0 })
-}
-
 // Fit narrows the span to where a function is a line, and returns that. It reports false if the function has no value now.
-func (s *Span) Fit(f func(x int) ir.Dim) (ragged.Line, bool) {
+// Functions with one key must be the same.
+func (s *Span) Fit(key any, f func(x int) ir.Dim) (ragged.Line, bool) {
+	if line, known := s.fitted[key]; known {
+		return line, true
+	}
 	now, ok := f(s.Now).Int()
 	if !ok {
 		return ragged.Line{}, false
@@ -64,57 +63,42 @@ func (s *Span) Fit(f func(x int) ir.Dim) (ragged.Line, bool) {
 		line.Slope = now - previous
 	}
 	line.Base = now - line.Slope*s.Now
-	return line, s.Settle(func(x int) bool { return f(x).Is(line.At(x)) })
+	if !s.IsLine(DimOf(line)) {
+		return ragged.Line{}, false
+	}
+	s.narrowTo(func(x int) bool { return f(x).Is(line.At(x)) })
+	s.fitted[key] = line
+	return line, true
 }
+
+// narrowTo tries each x in turn, since a size such as x%8 may leave a line and come back. What it has no trials left for is left out.
+func (s *Span) narrowTo(holds func(x int) bool) {
+	passes := func(x int) bool {
+		s.ticker.Tick(s.ctx, stepsPerTrial)
+		s.trials++
+		return s.trials <= mostTrials && holds(x)
+	}
+	first, last := s.Now, s.Now
+	for last < s.Last && passes(last+1) {
+		last++
+	}
+	for first > s.First && passes(first-1) {
+		first--
+	}
+	s.First, s.Last = first, last
+}
+
+// IsLine reports whether a size is a line that does not overflow up to the capacity.
+func (s *Span) IsLine(d ir.Dim) bool { return DimOf(LineOf(d)).Equal(d) && !At(d, s.Top).IsUnknown() }
 
 // Straighten is Fit for a size in X, such as min(x+1, 1024).
 func (s *Span) Straighten(d ir.Dim) (ir.Dim, bool) {
-	if DimOf(LineOf(d)).Equal(d) {
+	if s.IsLine(d) {
 		return d, true
 	}
-	line, ok := s.lines[d.String()]
-	if !ok {
-		if line, ok = s.Fit(func(x int) ir.Dim { return at(d, x) }); ok {
-			s.lines[d.String()] = line
-		}
-	}
+	line, ok := s.Fit(d.String(), func(x int) ir.Dim { return At(d, x) })
 	return DimOf(line), ok
 }
 
 // Padded returns the shape at the capacity of a shape of lines.
 func (s *Span) Padded(shape ir.Shape) []int { return ShapeAt(nil, LinesOf(shape), s.Top) }
-
-func at(d ir.Dim, x int) ir.Dim { return d.Substitute(func(string) ir.Dim { return ir.Int(x) }) }
-
-// LineOf takes a size that is known to be a line.
-func LineOf(d ir.Dim) ragged.Line {
-	base, _ := at(d, 0).Int()
-	next, _ := at(d, 1).Int()
-	return ragged.Line{Base: base, Slope: next - base}
-}
-
-// DimOf undoes LineOf.
-func DimOf(l ragged.Line) ir.Dim { return X.Mul(ir.Int(l.Slope)).Add(ir.Int(l.Base)) }
-
-// LinesOf is LineOf for each size.
-func LinesOf(sizes []ir.Dim) []ragged.Line {
-	lines := make([]ragged.Line, len(sizes))
-	for i, d := range sizes {
-		lines[i] = LineOf(d)
-	}
-	return lines
-}
-
-// ShapeAt appends the sizes for one x to a list.
-func ShapeAt(list []int, shape []ragged.Line, x int) []int {
-	for _, line := range shape {
-		list = append(list, line.At(x))
-	}
-	return list
-}
-
-// Varies reports whether a size follows the length.
-func Varies(d ir.Dim) bool {
-	_, fixed := d.Int()
-	return !fixed
-}

@@ -3,6 +3,8 @@
 package ragged
 
 import (
+	"slices"
+
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/kernel"
@@ -75,7 +77,7 @@ func Pack(g *tile.Graph, vector, padded, x *tile.Tensor, shape []Line) {
 	repack(g, "pack", tile.In(padded), tile.Out(vector), x, shape)
 }
 
-// Unpack undoes [Pack].
+// Unpack undoes [Pack]. The padded tensor may be larger along any axis.
 func Unpack(g *tile.Graph, padded, vector, x *tile.Tensor, shape []Line) {
 	repack(g, "unpack", tile.Out(padded), tile.In(vector), x, shape)
 }
@@ -95,12 +97,12 @@ func repack(g *tile.Graph, name string, padded, vector tile.Connection, x *tile.
 			sizes[d], dense[d] = shape[d].At(x), elements
 			elements *= sizes[d]
 			if d < shared {
-				sizes[d] = t.Shape[d]
+				sizes[d] = max(min(t.Shape[d], sizes[d]-t.Origin[d]), 0)
 				offset += t.Origin[d] * dense[d]
 			}
 		}
 		switch {
-		case elements == 0:
+		case slices.Contains(sizes, 0):
 		case vector.Access == tile.Write:
 			kernel.CopyStrided(o[1].Data[offset*size:], t.Data, size, sizes, dense, t.Strides)
 		default:

@@ -47,7 +47,7 @@ func (n *node) variesOnly(keys ir.Dim, axes map[int]int) bool {
 			}
 		}
 	}
-	return !n.shrinksOrVanishes(keys)
+	return !n.cannotPad(keys)
 }
 
 // suits reports whether some masks, which may be omitted, broadcast over the keys.

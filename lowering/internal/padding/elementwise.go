@@ -13,9 +13,17 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// mayFail finds the operators that would fail a run for a zero in the padding of their second operand.
-func mayFail(op *ops.Elementwise, result tensor.DType) bool {
-	return !result.IsFloat() && slices.Contains([]string{pointwise.Div.Name, pointwise.Mod.Name, pointwise.Pow.Name}, op.Name)
+// divisors lists the operands for which a zero, as there may be in padding, would fail a run.
+func divisors(op *ops.Elementwise, result tensor.DType) []int {
+	switch {
+	case result.IsFloat():
+	case op.Name == pointwise.Div.Name, op.Name == pointwise.Mod.Name:
+		return []int{1}
+	case op.Name == pointwise.Pow.Name:
+		// The base is one where the exponent is negative.
+		return []int{0, 1}
+	}
+	return nil
 }
 
 // isSafe reports whether a term works element by element, and cannot fail for its padding.
@@ -26,7 +34,7 @@ func (n *node) isSafe(t *forms.Term) bool {
 	switch op := t.Op.(type) {
 	case nil, *ops.Cast:
 	case *ops.Elementwise:
-		if mayFail(op, t.DType) && n.readsPadding(t.Operands[1]) {
+		if slices.ContainsFunc(divisors(op, t.DType), func(i int) bool { return n.readsPadding(t.Operands[i]) }) {
 			return false
 		}
 	default:
@@ -39,33 +47,42 @@ func (n *node) readsPadding(t *forms.Term) bool {
 	return t != nil && (t.Op == nil && n.isPadded(t.Input) || slices.ContainsFunc(t.Operands, n.readsPadding))
 }
 
-// comparisons take the first operand less the second.
-var comparisons = map[string]func(gap int) bool{
-	pointwise.Equal.Name:          func(gap int) bool { return gap == 0 },
-	pointwise.Less.Name:           func(gap int) bool { return gap < 0 },
-	pointwise.LessOrEqual.Name:    func(gap int) bool { return gap <= 0 },
-	pointwise.Greater.Name:        func(gap int) bool { return gap > 0 },
-	pointwise.GreaterOrEqual.Name: func(gap int) bool { return gap >= 0 },
+// comparisons says whether each depends on the first operand being the greater, and on its being the less.
+var comparisons = map[string]struct{ greater, less bool }{
+	pointwise.Equal.Name:          {greater: true, less: true},
+	pointwise.Less.Name:           {less: true},
+	pointwise.GreaterOrEqual.Name: {less: true},
+	pointwise.Greater.Name:        {greater: true},
+	pointwise.LessOrEqual.Name:    {greater: true},
 }
 
 // settleComparison narrows the span to where two sizes compare as they do now, and takes them as they are now.
 // An If on the length, such as the one that chooses between two tables of angles, then has one branch.
 func (n *node) settleComparison() {
 	op, ok := n.op.(*ops.Elementwise)
-	if !ok || comparisons[op.Name] == nil {
+	if !ok {
+		return
+	}
+	depends, compares := comparisons[op.Name]
+	if !compares {
 		return
 	}
 	a, _ := n.in[0].Elements()
 	b, _ := n.in[1].Elements()
-	if len(a) != 1 || len(b) != 1 || a[0].IsUnknown() || b[0].IsUnknown() {
+	if len(a) != 1 || len(b) != 1 {
 		return
 	}
-	gap := lengths.LineOf(a[0].Sub(b[0]))
-	n.span.Settle(func(x int) bool { return comparisons[op.Name](gap.At(x)) })
-	now := func(info *ir.Info, d ir.Dim) *ir.Info {
-		return ir.WithElements(info.DType, info.Shape, ir.Dims(lengths.LineOf(d).At(n.span.Now)))
+	excess, shortfall := a[0].Sub(b[0]), b[0].Sub(a[0])
+	if !n.span.IsLine(excess) || !n.span.IsLine(shortfall) {
+		return
 	}
-	n.in = []*ir.Info{now(n.in[0], a[0]), now(n.in[1], b[0])}
+	if depends.greater {
+		n.span.IsPositive(lengths.LineOf(excess))
+	}
+	if depends.less {
+		n.span.IsPositive(lengths.LineOf(shortfall))
+	}
+	n.in = []*ir.Info{infoAt(n.in[0], n.span.Now), infoAt(n.in[1], n.span.Now)}
 }
 
 func apply(n lengths.Node, f *pointwise.Function, operands ...*tile.Tensor) *tile.Tensor {

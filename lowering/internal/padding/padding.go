@@ -3,6 +3,7 @@
 package padding
 
 import (
+	"math"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -43,8 +44,11 @@ func For(op ir.Op, in []*ir.Info, outputs int, span *lengths.Span) (*Plan, error
 		return nil, err
 	}
 	n.out = out
-	if !n.plan(needs) {
+	if slices.ContainsFunc(in, isPaddedText) || !n.plan(needs) {
 		return nil, errors.Errorf("inputs %v cannot be padded", in)
+	}
+	if err := n.checkNearby(in); err != nil {
+		return nil, err
 	}
 	p := &Plan{TrueOut: n.out, In: PaddedInfos(span, in), Out: PaddedInfos(span, n.out)}
 	if n.shapeInput > 0 {
@@ -54,6 +58,39 @@ func For(op ir.Op, in []*ir.Info, outputs int, span *lengths.Span) (*Plan, error
 		p.Opx = standIn{grow: n.grow}
 	}
 	return p, nil
+}
+
+// checkNearby infers the op at two lengths. Inference on lines rejects only what is wrong at every length,
+// as sizes of 1 and x+1 that must be equal are not. Two lines that are equal at two lengths are equal at all.
+func (n *node) checkNearby(in []*ir.Info) error {
+	last := min(n.span.Now+1, n.span.Last)
+	for x := max(last-1, n.span.First); x <= last; x++ {
+		concrete := make([]*ir.Info, len(in))
+		for i, info := range in {
+			concrete[i] = infoAt(info, x)
+		}
+		if _, _, err := ir.Infer(n.op, concrete, len(n.out)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func infoAt(info *ir.Info, x int) *ir.Info {
+	if !FollowsLength(info) {
+		return info
+	}
+	at := func(sizes []ir.Dim) []ir.Dim {
+		numbers := make([]ir.Dim, len(sizes))
+		for i, d := range sizes {
+			numbers[i] = lengths.At(d, x)
+		}
+		return numbers
+	}
+	if info.Elems != nil {
+		return ir.WithElements(info.DType, info.Shape, at(info.Elems))
+	}
+	return ir.TensorInfo(info.DType, at(info.Shape))
 }
 
 // FollowsLength reports whether a value, which may be nil, has sizes or known elements that do.
@@ -111,6 +148,8 @@ func (n *node) plan(needs []int) bool {
 	return len(needs) == 0 && n.rule()
 }
 
+func isPaddedText(info *ir.Info) bool { return lengths.IsPadded(info) && info.DType == tensor.String }
+
 func isComputed(info *ir.Info) bool { return info.Const == nil && info.Elems == nil }
 
 func growNumbers(n lengths.Node) {
@@ -134,7 +173,7 @@ func (n *node) straightenOutputs() bool {
 			return false
 		}
 		n.out[i] = ir.TensorInfo(info.DType, shape)
-		if lengths.IsPadded(n.out[i]) && slices.ContainsFunc(shape, n.shrinksOrVanishes) {
+		if lengths.IsPadded(n.out[i]) && slices.ContainsFunc(shape, n.cannotPad) {
 			return false
 		}
 		if elems, ok := n.straighten(info.Elems); ok && info.Elems != nil {
@@ -144,9 +183,10 @@ func (n *node) straightenOutputs() bool {
 	return true
 }
 
-func (n *node) shrinksOrVanishes(size ir.Dim) bool {
+// cannotPad reports whether a size shrinks, is 0, or passes the int32 in which vertices are given it.
+func (n *node) cannotPad(size ir.Dim) bool {
 	line := lengths.LineOf(size)
-	return line.Slope < 0 || !n.span.IsPositive(line)
+	return line.Slope < 0 || line.At(n.span.Top) > math.MaxInt32 || !n.span.IsPositive(line)
 }
 
 func (n *node) straighten(sizes []ir.Dim) (lines []ir.Dim, ok bool) {
@@ -167,7 +207,7 @@ func (n *node) rule() bool {
 	case *ops.Trilu:
 		return !n.isPadded(1)
 	case *ops.Elementwise:
-		return n.broadcasts() && !(mayFail(op, n.out[0].DType) && n.isPadded(1))
+		return n.broadcasts() && !slices.ContainsFunc(divisors(op, n.out[0].DType), n.isPadded)
 	case *forms.Elementwise:
 		return n.broadcasts() && n.isSafe(op.Result)
 	case *ops.LayerNormalization:
@@ -230,7 +270,7 @@ func (n *node) isFixedFrom(axis int) bool { return n.in[0].Shape[n.axis(axis):].
 
 // hasEntries narrows the span to where an input is not empty, so that its first element can stand in for padding.
 func (n *node) hasEntries(input int) bool {
-	return !slices.ContainsFunc(n.in[input].Shape, n.shrinksOrVanishes)
+	return !slices.ContainsFunc(n.in[input].Shape, n.cannotPad)
 }
 
 // broadcasts reports whether the inputs broadcast to the output at every length. Inference only rules out that they never do.

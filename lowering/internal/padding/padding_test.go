@@ -1,6 +1,7 @@
 package padding_test
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"runtime"
@@ -23,7 +24,9 @@ const batch, heads, width = 2, 2, 4
 type model struct {
 	*onnx.Builder
 	keys, values string
-	names        int
+	// more are outputs after those.
+	more  []string
+	names int
 }
 
 type attributes = onnx.Attributes
@@ -102,6 +105,8 @@ type example struct {
 	programs int
 	// growsY says that y's size follows the length, which only the host can serve.
 	growsY bool
+	// dtype is that of the caches and the new tokens, if that is not float32.
+	dtype tensor.DType
 }
 
 var examples = []example{
@@ -162,6 +167,22 @@ var examples = []example{
 		ratio := m.op("Div", m.number(7), m.op("Add", "mask", m.number(1)))
 		return m.attend(m.op("Unsqueeze", m.cast(ratio, tensor.Float32), m.ints(1, 2)))
 	}},
+	{name: "negative power of padding", build: func(m *model) string {
+		position := m.op("Range", m.op("Neg", m.total()), m.number(0), m.number(1))
+		return m.attend(m.cast(m.op("Pow", position, m.number(-1)), tensor.Float32))
+	}},
+	{name: "positions that are overwritten", programs: 1, build: func(m *model) string {
+		first := m.op("Gather", m.op("Gather", "mask", m.number(0)), m.number(0))
+		moved := m.op("Add", m.op("Range", m.past(), m.total(), m.number(1)), first)
+		again := m.op("Range", m.past(), m.op("Add", m.op("Max", m.past(), m.number(0)), m.op("Min", m.size("new", 2), m.number(9))), m.number(1))
+		sum := m.op("Add", m.op("CumSum", moved, m.number(0)), m.op("CumSum", m.op("Mul", again, m.op("ReduceSum", moved)), m.number(0)))
+		return m.op("Mul", m.attend(m.bias()), m.op("Unsqueeze", m.cast(sum, tensor.Float32), m.ints(1)))
+	}},
+	{name: "mask under a square of the length", programs: 1, growsY: true, build: func(m *model) string {
+		m.more = []string{m.attend(m.bias())}
+		square := m.op("Expand", m.number(5), m.list(m.total(), m.total()))
+		return m.cast(m.Node("Concat", attributes{"axis": 0}, "mask", square), tensor.Float32)
+	}},
 	{name: "Attention", programs: 1, build: func(m *model) string {
 		m.Opset("", 24)
 		seen := m.op("Unsqueeze", m.cast("mask", tensor.Bool), m.ints(1, 2))
@@ -179,15 +200,22 @@ var examples = []example{
 }
 
 func (e example) device(t *testing.T, options devicex.Options) *devicex.Devicex {
+	d, err := e.tryDevice(t, options)
+	require.NoError(t, err)
+	return d
+}
+
+func (e example) tryDevice(t *testing.T, options devicex.Options) (*devicex.Devicex, error) {
 	m := &model{Builder: onnx.NewBuilder()}
-	m.Input("pastKey", tensor.Float32, "batch", heads, "past", width)
-	m.Input("pastValue", tensor.Float32, "batch", heads, "past", width)
-	m.Input("new", tensor.Float32, "batch", heads, "tokens", width)
+	dtype := cmp.Or(e.dtype, tensor.Float32)
+	m.Input("pastKey", dtype, "batch", heads, "past", width)
+	m.Input("pastValue", dtype, "batch", heads, "past", width)
+	m.Input("new", dtype, "batch", heads, "tokens", width)
 	m.Input("mask", tensor.Int64, "batch", "total")
 	m.keys = m.Node("Concat", attributes{"axis": 2}, "pastKey", "new")
 	m.values = m.Node("Concat", attributes{"axis": -2}, "pastValue", m.op("Neg", "new"))
 	y := e.build(m)
-	for _, output := range []string{m.keys, m.values, y} {
+	for _, output := range append([]string{m.keys, m.values, y}, m.more...) {
 		m.OutputOf(output, nil)
 	}
 	data, err := m.Bytes()
@@ -195,13 +223,16 @@ func (e example) device(t *testing.T, options devicex.Options) *devicex.Devicex 
 	file, err := onnx.FromBytes(data, onnx.Limits{})
 	require.NoError(t, err)
 	g, err := file.Graph(t.Context(), onnx.GraphOptions{})
-	require.NoError(t, err)
+	if err != nil {
+		return nil, err
+	}
 	// Padding then holds NaN, and integers of -1.
 	options.Poison = true
 	d, err := devicex.New(t.Context(), g, options)
-	require.NoError(t, err)
-	t.Cleanup(d.Close)
-	return d
+	if err == nil {
+		t.Cleanup(d.Close)
+	}
+	return d, err
 }
 
 // stepInputs hides the second sample's third token, once that is in the past.
@@ -354,4 +385,40 @@ func TestIndexIntoPaddingIsRefused(t *testing.T) {
 	mask[0] = -4
 	_, err = d.Run(t.Context(), inputs, devicex.RunOptions{State: state})
 	require.NoError(t, err)
+}
+
+func TestMaskOfTheWrongLengthIsRefused(t *testing.T) {
+	e := example{build: func(m *model) string {
+		x := m.tokens()
+		return m.withCaches("com.microsoft.MultiHeadAttention", attributes{"num_heads": heads}, x, x, x, "", m.cast("mask", tensor.Int32), "", "pastKey", "pastValue")
+	}}
+	past := o.Random(1, tensor.Float32, batch, heads, 3, width)
+	_, err := e.device(t, devicex.Options{Target: tile.Host(1)}).Run(t.Context(), append(o.Values(past, past), stepInputs(0, 1)[2:]...), devicex.RunOptions{})
+	require.ErrorContains(t, err, "the mask has shape [2 1]")
+}
+
+func TestPaddingGivesWayToTheLimitOnMemory(t *testing.T) {
+	e := examples[1]
+	for name, options := range targets(t) {
+		// At the capacity, each cache has 16 KiB on the host.
+		for limit := 4 << 10; limit < 128<<10; limit += limit / 2 {
+			t.Run(fmt.Sprint(name, "/", limit), func(t *testing.T) {
+				options.MemoryLimit = limit
+				padded := newStream(t, e.device(t, options), options, 2)
+				options := options
+				options.Passes.Disable = []string{"capacity"}
+				exact := newStream(t, e.device(t, options), options, 2)
+				for past := 2; past < 6; past++ {
+					want, err := exact.step(stepInputs(past, 1))
+					if err != nil {
+						require.Less(t, limit, 16<<10, err)
+						return
+					}
+					got, err := padded.step(stepInputs(past, 1))
+					require.NoError(t, err)
+					requireClose(t, want[2], got[2])
+				}
+			})
+		}
+	}
 }
