@@ -22,11 +22,12 @@ func TestEmbedAnswersALineBeforeTheNextComes(t *testing.T) {
 	go func() { stdout.CloseWithError(cmd.ExecuteContext(t.Context())) }()
 
 	lines := bufio.NewScanner(answers)
-	for text, want := range map[string]string{"aaa\n": "1\t3", "bd\n": "3\t2"} {
-		_, err := io.WriteString(questions, text)
+	// The first is shorter than a byte order mark.
+	for _, line := range []struct{ text, want string }{{"a\n", "1\t1"}, {"bd\n", "3\t2"}} {
+		_, err := io.WriteString(questions, line.text)
 		require.NoError(t, err)
 		require.True(t, lines.Scan())
-		require.Equal(t, want, lines.Text())
+		require.Equal(t, line.want, lines.Text())
 	}
 	require.NoError(t, questions.Close())
 	require.False(t, lines.Scan())

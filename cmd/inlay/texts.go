@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"io"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -25,28 +26,51 @@ func eachText(cmd *cobra.Command, args []string, quoted bool, visit func(text st
 	if len(args) > 0 {
 		return nil
 	}
-	lines := bufio.NewScanner(transform.NewReader(cmd.InOrStdin(), unicode.BOMOverride(transform.Nop)))
+	return eachLine(cmd, func(number int, line []byte) error {
+		if quoted && len(bytes.TrimSpace(line)) == 0 {
+			return nil
+		}
+		text, err := lineText(line, quoted)
+		if err == nil {
+			err = visit(text)
+		}
+		return errors.WithMessagef(err, "line %d", number)
+	})
+}
+
+// eachLine visits each line of standard input as soon as it has come.
+func eachLine(cmd *cobra.Command, visit func(number int, line []byte) error) error {
+	input, err := withoutByteOrderMark(cmd.InOrStdin())
+	if err == io.EOF {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	lines := bufio.NewScanner(input)
 	lines.Buffer(nil, longestLine+len("\r\n"))
 	number := 1
 	for ; lines.Scan(); number++ {
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
-		if quoted && len(bytes.TrimSpace(lines.Bytes())) == 0 {
-			continue
-		}
-		text, err := lineText(lines.Bytes(), quoted)
-		if err == nil {
-			err = visit(text)
-		}
-		if err != nil {
-			return errors.WithMessagef(err, "line %d", number)
+		if err := visit(number, lines.Bytes()); err != nil {
+			return err
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return errors.Errorf("line %d is longer than %s", number, humanize.IBytes(longestLine))
 	}
 	return lines.Err()
+}
+
+// withoutByteOrderMark looks at one byte first. The library waits for three, which would hold up a short line.
+func withoutByteOrderMark(source io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReader(source)
+	first, err := buffered.Peek(1)
+	if err != nil || first[0] < utf8.RuneSelf {
+		return buffered, err
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)), nil
 }
 
 func lineText(line []byte, quoted bool) (string, error) {
