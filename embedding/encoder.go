@@ -102,7 +102,7 @@ func (e *encoder) chooseOutput(c *config) error {
 		}
 	}
 	if len(outputs) != 1 || outputs[0].Name == "logits" {
-		return errors.Errorf("it gives %.8q, but none of %q: export it for the task feature-extraction", names(outputs), wanted)
+		return errors.Errorf("it gives none of %q: export it for the task feature-extraction", wanted)
 	}
 	e.output = outputs[0].Name
 	return nil

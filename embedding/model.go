@@ -13,6 +13,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/tokenizer"
 )
 
@@ -159,10 +160,13 @@ func (c *config) prompt(options Options) (string, error) {
 		return "", errors.New("give a prompt or the name of one, not both")
 	}
 	prompt, known := c.Prompts[cmp.Or(options.PromptName, c.DefaultPromptName)]
-	if options.PromptName != "" && !known {
-		return "", errors.Errorf("the folder has no prompt named %q, only %q", options.PromptName, slices.Sorted(maps.Keys(c.Prompts)))
+	switch {
+	case known || options.PromptName == "":
+		return cmp.Or(options.Prompt, prompt), nil
+	case len(c.Prompts) == 0:
+		return "", errors.Errorf("the folder has no prompt named %q, nor any other: give the prompt's text instead", options.PromptName)
 	}
-	return cmp.Or(options.Prompt, prompt), nil
+	return "", errors.Errorf("the folder has no prompt named %q%s", options.PromptName, suggest.Among(options.PromptName, slices.Sorted(maps.Keys(c.Prompts))))
 }
 
 // lowerLimit takes one that is not positive to be no limit.
