@@ -1,15 +1,11 @@
 package main
 
 import (
-	"encoding/json"
-	"fmt"
-	"io"
+	"context"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
-	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"github.com/pkg/errors"
@@ -45,7 +41,12 @@ is all of standard input, or at a terminal each line is a turn of a conversation
 		Example: `  inlay generate smollm2 --prompt "Why is the sky blue?"
   inlay generate smollm2 --system "Answer briefly." --temperature 0.7 --top-p 0.9
   inlay generate whisper-tiny --audio speech.wav`,
-		Args: cobra.ExactArgs(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return errors.Errorf("only the folder is an argument: give %q with --prompt or --audio", args[1])
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
 		RunE: work(job.run),
 	}
 	flags, r := cmd.Flags(), &job.request
@@ -94,11 +95,8 @@ func (j *generateJob) run(cmd *cobra.Command, args []string) error {
 		return j.transcribe()
 	}
 	if j.asJSON {
-		// The first run packs the weights, which is loading and no part of the prompt's speed.
-		for _, err := range model.Generate(cmd.Context(), generate.Request{PromptTokens: []int64{0}, MaxTokens: 1}) {
-			if err != nil {
-				return err
-			}
+		if err := warmUp(cmd.Context(), model); err != nil {
+			return err
 		}
 	}
 	switch {
@@ -143,6 +141,16 @@ func (j *generateJob) settleFlags() error {
 	return nil
 }
 
+// warmUp makes the first run, which packs the weights. That is loading, and no part of the prompt's speed.
+func warmUp(ctx context.Context, model *generate.Model) error {
+	for _, err := range model.Generate(ctx, generate.Request{PromptTokens: []int64{0}, MaxTokens: 1}) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
@@ -180,40 +188,6 @@ func (j *generateJob) transcribe() error {
 	return errors.WithMessage(err, j.audio)
 }
 
-func (j *generateJob) converse() error {
-	const cue = "> "
-	fmt.Fprint(j.cmd.ErrOrStderr(), "Type a message, or Ctrl-D to end.\n"+cue)
-	defer fmt.Fprintln(j.cmd.ErrOrStderr())
-	return eachText(j.cmd, nil, false, func(line string) error {
-		if strings.TrimSpace(line) != "" {
-			if err := j.takeTurn(line); err != nil {
-				return err
-			}
-		}
-		fmt.Fprint(j.cmd.ErrOrStderr(), cue)
-		return nil
-	})
-}
-
-// takeTurn forgets the older half of the history for as long as the prompt does not fit.
-func (j *generateJob) takeTurn(line string) error {
-	whole := j.history
-	for {
-		err := j.reply(line)
-		if !errors.Is(err, generate.ErrTooLong) {
-			return err
-		}
-		if len(j.history) == 0 {
-			j.history = whole
-			fmt.Fprintln(j.cmd.ErrOrStderr(), "inlay:", message(err))
-			return nil
-		}
-		keptTurns := len(j.history) / 2 / 2
-		j.history = j.history[len(j.history)-2*keptTurns:]
-		note(j.cmd, "the context is full, so earlier turns are left out")
-	}
-}
-
 func (j *generateJob) reply(prompt string) error {
 	request := j.request
 	if !j.isChat {
@@ -231,62 +205,4 @@ func (j *generateJob) reply(prompt string) error {
 		j.history = append(j.history, question, generate.Message{Role: "assistant", Content: result.Text})
 	}
 	return err
-}
-
-func (j *generateJob) print(request generate.Request) (*generate.Result, error) {
-	var result *generate.Result
-	for piece, err := range j.stream.Generate(j.cmd.Context(), request) {
-		if err == nil && !j.asJSON {
-			_, err = io.WriteString(j.cmd.OutOrStdout(), escapeControls(piece.Text))
-		}
-		if err != nil {
-			return nil, err
-		}
-		result = piece.Result
-	}
-	if j.asJSON {
-		return result, json.NewEncoder(j.cmd.OutOrStdout()).Encode(newGenerationSummary(result))
-	}
-	_, err := fmt.Fprintln(j.cmd.OutOrStdout())
-	if result.Finish == generate.FinishLength && len(result.Tokens) != request.MaxTokens {
-		note(j.cmd, "the answer stops here because the model's context is full")
-	}
-	return result, err
-}
-
-// escapeControls keeps a model from acting on the terminal, but for tabs and new lines.
-func escapeControls(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			safe.WriteString(name(string(r)))
-		} else {
-			safe.WriteRune(r)
-		}
-	}
-	return safe.String()
-}
-
-type generationSummary struct {
-	Text         string          `json:"text"`
-	Tokens       []int64         `json:"tokens"`
-	Finish       generate.Finish `json:"finish_reason"`
-	Language     string          `json:"language,omitempty"`
-	PromptTokens int             `json:"prompt_tokens"`
-	PromptRate   float64         `json:"prompt_tokens_per_s"`
-	Rate         float64         `json:"tokens_per_s"`
-}
-
-func newGenerationSummary(r *generate.Result) generationSummary {
-	return generationSummary{
-		Text: r.Text, Tokens: append([]int64{}, r.Tokens...), Finish: r.Finish, Language: r.Language, PromptTokens: r.PromptTokens,
-		PromptRate: perSecond(r.PromptTokens, r.PromptTime), Rate: perSecond(len(r.Tokens)-1, r.DecodeTime),
-	}
-}
-
-func perSecond(count int, d time.Duration) float64 {
-	if count < 1 || d <= 0 {
-		return 0
-	}
-	return float64(count) / d.Seconds()
 }
