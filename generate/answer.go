@@ -64,7 +64,7 @@ func (a *answer) respond(ctx context.Context) error {
 		err = a.encodeText(ctx, tokens)
 		tokens = []int64{a.encoder.start}
 	case len(a.request.Messages) == 0:
-		err = a.text.follow(tokens)
+		err = a.text.follow(a.tokenizer, tokens)
 	}
 	if err != nil {
 		return err

@@ -194,6 +194,28 @@ func TestClosing(t *testing.T) {
 	assert.ErrorIs(t, err, inlay.ErrClosed)
 }
 
+func TestClosingAModelEndsTheRequestsUnderWay(t *testing.T) {
+	for name, folder := range lmtest.Decoders() {
+		model := open(t, folder)
+		var running, ended sync.WaitGroup
+		for range 4 {
+			running.Add(1)
+			hasRun := sync.OnceFunc(running.Done)
+			ended.Go(func() {
+				var err error
+				for err == nil {
+					_, _, err = collect(t.Context(), model, steps(letters(3, 3), 10))
+					hasRun()
+				}
+				assert.ErrorIs(t, err, inlay.ErrClosed, name)
+			})
+		}
+		running.Wait()
+		require.NoError(t, model.Close())
+		ended.Wait()
+	}
+}
+
 func TestHowATextEnds(t *testing.T) {
 	model := open(t, lmtest.Alphabet())
 	for _, c := range []struct {
@@ -215,6 +237,9 @@ func TestHowATextEnds(t *testing.T) {
 		{generate.Request{Prompt: "x", Stop: []string{"za"}}, "y|||z", generate.FinishStop},
 		// The tokeniser would drop this space from the start of a text.
 		{generate.Request{Prompt: "café", MaxTokens: 2}, " |a|", generate.FinishLength},
+		// Of a prompt's last bytes, only a character that the answer completes is part of the answer.
+		{generate.Request{PromptTokens: []int64{lmtest.FirstByte}, MaxTokens: 2}, "é| |", generate.FinishLength},
+		{generate.Request{PromptTokens: []int64{lmtest.A, lmtest.SecondByte}, MaxTokens: 2}, " |a|", generate.FinishLength},
 		{generate.Request{Prompt: strings.Repeat("a", lmtest.Context-2)}, "b|c|", generate.FinishLength},
 	} {
 		texts, result, err := collect(t.Context(), model, c.request)
@@ -270,6 +295,7 @@ func TestBadRequests(t *testing.T) {
 		"applies only to audio":    {Prompt: "a", Language: "en"},
 		"most tokens cannot be -1": {Prompt: "a", MaxTokens: -1},
 		"stop string":              {Prompt: "a", Stop: []string{""}},
+		"not valid UTF-8":          {Prompt: "a", Stop: []string{"\xa9"}},
 		"temperature":              {Prompt: "a", Temperature: math.NaN()},
 		"top-k":                    {Prompt: "a", TopK: -1},
 		"top-p":                    {Prompt: "a", TopP: 1.5},

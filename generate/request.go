@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pkg/errors"
 )
@@ -38,11 +39,11 @@ type Request struct {
 	RepetitionPenalty float64
 	// Temperature divides the logits before a token is drawn. At 0 the likeliest is taken, and the fields below have no effect.
 	Temperature float64
-	// TopK, if it is not 0, keeps only so many of the likeliest tokens.
+	// TopK, if it is not 0, keeps only so many of the likeliest tokens, and any that tie with the last.
 	TopK int
-	// TopP, if it is not 0, then keeps the fewest whose probabilities add up to it.
+	// TopP, if it is not 0, then keeps the fewest whose probabilities add up to it, and any that tie likewise.
 	TopP float64
-	// Seed settles the draws: the same request gives the same text.
+	// Seed settles the draws: the same request gives the same text, if the stream holds the same tokens.
 	Seed uint64
 }
 
@@ -67,6 +68,8 @@ func (r *Request) Validate() error {
 		return errors.Errorf("the most tokens cannot be %d", r.MaxTokens)
 	case slices.Contains(r.Stop, ""):
 		return errors.New("a stop string cannot be empty")
+	case slices.ContainsFunc(r.Stop, isNotUTF8):
+		return errors.New("a stop string is not valid UTF-8")
 	case !within(r.RepetitionPenalty, math.MaxFloat32):
 		return errors.Errorf("the repetition penalty must be a positive number, not %v", r.RepetitionPenalty)
 	case !within(r.Temperature, math.MaxFloat32):
@@ -80,6 +83,8 @@ func (r *Request) Validate() error {
 }
 
 func isNegative(id int64) bool { return id < 0 }
+
+func isNotUTF8(text string) bool { return !utf8.ValidString(text) }
 
 // within is false for NaN.
 func within(x, most float64) bool { return x >= 0 && x <= most }

@@ -77,6 +77,27 @@ func TestExtremeLogits(t *testing.T) {
 	}
 }
 
+func TestNaNIsFoundAnywhere(t *testing.T) {
+	for at := range 100 {
+		logits := randomLogits(100)
+		logits[at] = float32(math.NaN())
+		_, err := newSampler(&Request{}).choose(logits)
+		assert.ErrorContains(t, err, "not numbers", at)
+	}
+}
+
+func TestTokensThatTieAreKeptTogether(t *testing.T) {
+	for _, r := range []Request{{Temperature: 1, TopK: 1}, {Temperature: 1, TopP: 0.01}} {
+		s, drawn := newSampler(&r), map[int64]bool{}
+		for range 100 {
+			id, err := s.choose([]float32{0, 1, 0, 1})
+			require.NoError(t, err)
+			drawn[id] = true
+		}
+		assert.Equal(t, map[int64]bool{1: true, 3: true}, drawn)
+	}
+}
+
 func TestATokenIsPenalisedOnce(t *testing.T) {
 	logits := []float32{4, -4, 4, -4}
 	newSampler(&Request{RepetitionPenalty: 2}).penalise(logits, []int64{0, 1, 0, 1, 7})

@@ -15,16 +15,23 @@ type textBuilder struct {
 	// released counts the bytes that have been returned. The rest may be the start of a stop string.
 	released int
 	stopped  bool
+	// withheld is the end of the prompt that the stream still holds back, in case the next token completes a character.
+	withheld string
 }
 
 // follow makes the text continue a prompt, so that a tokeniser that drops the space before a first word keeps it.
-func (b *textBuilder) follow(prompt []int64) error {
-	for _, id := range prompt[max(len(prompt)-utf8.UTFMax, 0):] {
+func (b *textBuilder) follow(t *tokenizer.Tokenizer, prompt []int64) error {
+	last := prompt[max(len(prompt)-utf8.UTFMax, 0):]
+	for _, id := range last {
 		if _, err := b.stream.Add(id); err != nil {
 			return err
 		}
 	}
-	return nil
+	text, err := t.Decode(last)
+	if unfinished := string(utf8.RuneError); strings.HasSuffix(text, unfinished) {
+		b.withheld = unfinished
+	}
+	return err
 }
 
 // add returns the text that is certain after one more token.
@@ -43,12 +50,16 @@ func (b *textBuilder) flush() (string, error) {
 }
 
 func (b *textBuilder) release(more string, isLast bool) string {
-	b.text.WriteString(more)
+	if more != "" {
+		b.text.WriteString(strings.TrimPrefix(more, b.withheld))
+		b.withheld = ""
+	}
 	held := b.text.String()[b.released:]
 	end := len(held)
 	for _, stop := range b.stops {
 		if at := strings.Index(held, stop); at >= 0 {
-			end, b.stopped = min(end, at), true
+			end = min(end, at)
+			b.stopped = true
 		}
 	}
 	if !b.stopped && !isLast {
