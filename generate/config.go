@@ -97,18 +97,22 @@ func readConfig(folder string) (*config, error) {
 	if sizes == nil && genai.Model == nil {
 		return nil, errors.Errorf("%s has neither %s nor %s: copy it there, or %s", folder, modelConfig, genaiConfig, exportAdvice)
 	}
-	c.context = findContext(sizes)
-	return c, nil
+	c.context, err = findContext(sizes)
+	return c, errors.WithMessage(err, filepath.Join(folder, modelConfig))
 }
 
-func findContext(sizes map[string]any) contextLimit {
+func findContext(sizes map[string]any) (contextLimit, error) {
 	for _, key := range contextKeys {
-		if n, _ := sizes[key].(float64); n >= 1 {
-			return contextLimit{int(min(n, math.MaxInt32)), key + " in " + modelConfig}
+		n, isNumber := sizes[key].(float64)
+		if !isNumber && sizes[key] != nil {
+			return contextLimit{}, errors.Errorf("%s must be a number", key)
+		}
+		if n >= 1 {
+			return contextLimit{int(min(n, math.MaxInt32)), key + " in " + modelConfig}, nil
 		}
 	}
 	if text, ok := sizes["text_config"].(map[string]any); ok {
 		return findContext(text)
 	}
-	return contextLimit{math.MaxInt32, "the most that is supported"}
+	return contextLimit{math.MaxInt32, "the most that is supported"}, nil
 }

@@ -70,6 +70,7 @@ func TestBadSpeech(t *testing.T) {
 	}
 	for message, changes := range map[string]files{
 		"preprocessor_config.json": {"preprocessor_config.json": nil},
+		"Whisper's cannot be":      {"generation_config.json": []byte(`{"decoder_start_token_id": 1, "eos_token_id": 0, "no_timestamps_token_id": -9}`)},
 		"no_timestamps_token_id":   {"generation_config.json": []byte(`{"decoder_start_token_id": 1}`)},
 	} {
 		_, err := generate.Open(write(t, folder.With(changes)))

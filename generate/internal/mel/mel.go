@@ -87,7 +87,4 @@ func (e *Extractor) Bins() int { return e.config.Bins }
 // WindowFrames returns the frames that the model reads at once.
 func (e *Extractor) WindowFrames() int { return e.windowSamples() / e.config.Hop }
 
-// FrameSeconds returns the time from one frame to the next.
-func (e *Extractor) FrameSeconds() float64 { return float64(e.config.Hop) / float64(e.config.Rate) }
-
 func (e *Extractor) windowSamples() int { return e.config.Seconds * e.config.Rate }
