@@ -16,6 +16,9 @@ import (
 func (s *store) externalData(entries map[string]string, size int) ([]byte, error) {
 	location := entries["location"]
 	file, err := s.externalFile(location)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.WithMessagef(err, "external data %q is missing, so copy it beside the model", location)
+	}
 	if err == nil {
 		file, err = window(file, entries, uint64(size))
 	}

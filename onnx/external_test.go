@@ -45,7 +45,7 @@ func TestExternalDataInACache(t *testing.T) {
 		{"stray", "1", "outside"},
 		{"../private/data", "1", "outside"},
 		{filepath.Join(root, "private/data"), "1", "outside"},
-		{"missing", "1", `"missing"`},
+		{"missing", "1", `"missing" is missing, so copy it`},
 		{"sub", "1", "not a regular file"},
 		{"linked", "3", "too short"},
 		{"linked", "5000000000", "ends at 5000000002"},
