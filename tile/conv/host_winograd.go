@@ -9,8 +9,8 @@ import (
 
 // What the parts of Winograd's method cost, in multiplications of the direct one, as BenchmarkWinograd has them on Zen 3.
 const (
-	// pointProducts is for a square of outputs and a pair of channels, and filterCost for each pair.
-	pointProducts, filterCost = 36, 190
+	// pointProducts is for a square of outputs and a pair of channels.
+	pointProducts = 36
 	// transformCost is for each input and output channel of a square.
 	transformCost = 380
 	// fewSquares is the fewest rows that keep a product's multipliers busy.
@@ -19,11 +19,19 @@ const (
 	leastWinogradMACs = 1 << 22
 )
 
+// filterCost is for each pair of channels. The filters of a wide tile spill from L1, so with AVX-512 on Zen 5 they gain less than the products.
+func filterCost() int {
+	if kernel.TileColumns() > kernel.Panel {
+		return 330
+	}
+	return 190
+}
+
 // winogradCost models one group of a block of outputs.
 func (p *problem) winogradCost(block *box) int {
 	squares := block[batchLoop] * block[fieldLoop] * intmath.CeilDiv(block[groupLoop-2], kernel.WinogradSide) * intmath.CeilDiv(block[groupLoop-1], kernel.WinogradSide)
 	in, out := p.sizes[inLoop]*p.sizes[kernelLoop], block[outLoop]
-	return in*columnsCost(out)*(max(squares, fewSquares)*pointProducts+filterCost) + squares*(in+out)*transformCost
+	return in*columnsCost(out)*(max(squares, fewSquares)*pointProducts+filterCost()) + squares*(in+out)*transformCost
 }
 
 // winogradOnHost reports whether Winograd's method applies, and is clearly faster than the direct one.
