@@ -228,7 +228,7 @@ func (p *IntegerGemmArgs) prepareBZeros(f *finishArgs, column, offset int) {
 }
 
 func (p *IntegerGemmArgs) multiplyPanels(t *integerPanelArgs, f *finishArgs, panel int) {
-	if p.method == dotted && hasBlockKernels() {
+	if p.takesBlocks() {
 		t.b, t.panelStride, t.requantizes = p.panel(panel), p.PanelBytes(), p.Quantizes && f.rowSums == nil
 		t.prefetchStep = min(raw.CacheLine, intmath.CeilDiv(quad*SumColumns*IntegerTileRows, f.rows))
 		dottedBlock(t, f)

@@ -59,6 +59,17 @@ func (p IntegerPacking) Widened() IntegerPacking {
 	return p
 }
 
+// ProductCycles returns about what a core takes for a multiplication, as measured on Zen 3 and, with VNNI, on Zen 5.
+func (p *IntegerPacking) ProductCycles() float64 {
+	if p.takesBlocks() {
+		return 1.0 / 110
+	}
+	return 1.0 / 36
+}
+
+// takesBlocks says whether dottedBlock multiplies the panels.
+func (p *IntegerPacking) takesBlocks() bool { return p.method == dotted && hasBlockKernels() }
+
 // LeftForm returns the form in which the product reads its left operand.
 func (p *IntegerPacking) LeftForm() ByteForm {
 	return ByteForm{Wide: p.method == widened, Signed: p.method == dotted && dotsAreSigned}

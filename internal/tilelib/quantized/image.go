@@ -87,7 +87,17 @@ func (w Window) locate(g *tile.Graph, shape []int, r reading) kernel.Windows {
 		}
 		windows.Runs = runs
 	}
-	return windows
+	return joinLines(windows)
+}
+
+// joinLines makes one dimension of the last ones, as far as their windows are evenly spaced. The kernels divide once for each line.
+func joinLines(w kernel.Windows) kernel.Windows {
+	for last := len(w.Sizes) - 1; last > 0 && w.Strides[last-1] == w.Sizes[last]*w.Strides[last]; last-- {
+		w.Sizes[last-1] *= w.Sizes[last]
+		w.Strides[last-1] = w.Strides[last]
+		w.Sizes, w.Strides = w.Sizes[:last], w.Strides[:last]
+	}
+	return w
 }
 
 func (im *image) count() int { return intmath.Product(im.windows.Sizes) }

@@ -9,8 +9,8 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// These are the cycles that a core takes for a multiplication, to finish a sum, and to fetch a weight or an input.
-const productCycles, resultCycles, weightCycles, inputCycles = 1.0 / 36, 1.0 / 3, 1.0 / 6, 1.0 / 12
+// These are the cycles that a core takes to finish a sum, and to fetch a weight or an input.
+const resultCycles, weightCycles, inputCycles = 1.0 / 3, 1.0 / 6, 1.0 / 12
 
 // Multiply returns the product of a matrix of 8-bit integers with the weights.
 func (w *Weights) Multiply(g *tile.Graph, a *tile.Tensor, terms Terms) *tile.Tensor {
@@ -35,7 +35,7 @@ func (w *Weights) multiplyWindows(g *tile.Graph, x *tile.Tensor, window Window, 
 	g.Scope().FLOPs += 2 * int64(rows) * int64(columns) * int64(depth)
 	plan := matrixPlan{
 		rows: rows, columns: columns, rowGrain: kernel.IntegerTileRows, columnGrain: w.columnGrain(out.DType()),
-		perElement: float64(depth)*productCycles + resultCycles, perColumn: float64(depth) * weightCycles,
+		perElement: float64(depth)*w.packing.ProductCycles() + resultCycles, perColumn: float64(depth) * weightCycles,
 		perRow: float64(x.Len()) / float64(rows) / float64(w.groups) * inputCycles,
 	}
 	p := &product{w, image{windows: im.windows}, terms.finisher(), x.DType() == tensor.Int8}
