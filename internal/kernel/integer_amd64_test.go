@@ -4,8 +4,8 @@ package kernel
 
 import "testing"
 
-// TestIntegerGemmWithoutVNNI takes the path of a processor that has AVX-512 but lacks it.
-func TestIntegerGemmWithoutVNNI(t *testing.T) {
+// TestIntegerKernelsWithoutVNNI takes the path of a processor that has AVX-512 but lacks it.
+func TestIntegerKernelsWithoutVNNI(t *testing.T) {
 	if !useVNNI {
 		t.Skip("the other tests take this path")
 	}
@@ -13,4 +13,5 @@ func TestIntegerGemmWithoutVNNI(t *testing.T) {
 	useVNNI = false
 	TestIntegerGemm(t)
 	TestIntegerGemmAtTheBoundsOfChunks(t)
+	TestIntegerDepthwise(t)
 }
