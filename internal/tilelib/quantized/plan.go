@@ -23,8 +23,8 @@ func (p matrixPlan) grains() []int {
 	return []int{intmath.CeilDiv(p.rows, p.rowGrain), intmath.CeilDiv(p.columns, p.columnGrain)}
 }
 
-// counts returns the cut, into at most so many shares, that some threads finish soonest.
-func (p matrixPlan) counts(shares, threads int) (best []int) {
+// counts returns the cut, into at most so many shares, that some threads finish soonest, and the cycles that they take.
+func (p matrixPlan) counts(shares, threads int) (best []int, least float64) {
 	grains, least := p.grains(), math.Inf(1)
 	for across := 1; across <= min(shares, grains[1]); across++ {
 		down := min(shares/across, grains[0])
@@ -34,12 +34,15 @@ func (p matrixPlan) counts(shares, threads int) (best []int) {
 			best, least = []int{down, across}, cycles
 		}
 	}
-	return best
+	return best, least
 }
 
 // each appends a compute set, and visits its shares.
 func (p matrixPlan) each(g *tile.Graph, name string, visit func(b *grid.Box, s share)) {
-	counts := p.counts(grid.Shares(g, p.cycles(p.rows, p.columns)), g.Target().Threads)
+	// Shares each fetch their own operands, so the work that is worth sharing is that of the result once cut.
+	threads := g.Target().Threads
+	counts, cycles := p.counts(threads, threads)
+	counts, _ = p.counts(grid.Shares(g, cycles*float64(intmath.Product(counts))), threads)
 	grid.Each(g, name, p.grains(), counts, func(b *grid.Box) {
 		begin := [2]int{b.Begin[0] * p.rowGrain, b.Begin[1] * p.columnGrain}
 		visit(b, share{begin: begin, end: [2]int{min(b.End[0]*p.rowGrain, p.rows), min(b.End[1]*p.columnGrain, p.columns)}})
