@@ -725,7 +725,10 @@ func maxTapsSIMD(p *tapsArgs)
 func flipBytesSIMD(dst *byte, src *byte, n int, flip uint32)
 
 //go:noescape
-func lookUpCodesSIMD(dst *byte, src *byte, table *byte, n int)
+func lookUpCodesAVX2(dst *byte, src *byte, table *byte, n int)
+
+//go:noescape
+func lookUpCodesAVX512(dst *byte, src *byte, table *byte, n int)
 
 //go:noescape
 func dotColumnsSIMD(p *blockColumnsArgs)
@@ -1335,6 +1338,15 @@ func quantizeFloatsSIMD(p *codeArgs, dst *byte, src *float32, n int, scale float
 		quantizeFloatsAVX512(p, dst, src, n, scale)
 	default:
 		quantizeFloatsAVX2(p, dst, src, n, scale)
+	}
+}
+
+func lookUpCodesSIMD(dst, src, table *byte, n int) {
+	switch {
+	case useAVX512:
+		lookUpCodesAVX512(dst, src, table, n)
+	default:
+		lookUpCodesAVX2(dst, src, table, n)
 	}
 }
 

@@ -157,34 +157,43 @@ func lookUpCodes() {
 	const halfRows = 8
 	framedFunction("lookUpCodes", "func(dst, src, table *byte, n int)")
 	dst, src, entries := Load(Param("dst"), RDI), Load(Param("src"), RSI), Load(Param("table"), RDX)
-	differences := AllocLocal(2 * halfRows * vectorBytes)
-	code, row, sixteen, sign, result := Y0, Y1, Y2, Y3, Y4
-	for i := range 2 * halfRows {
-		VBROADCASTI128(at(entries).Offset(16*i), row)
-		if i%halfRows > 0 {
-			VBROADCASTI128(at(entries).Offset(16*(i-1)), code)
-			VPXOR(code, row, row)
+	code, row, sixteen, sign, result := vec(0), vec(1), vec(2), vec(3), vec(4)
+	// AVX-512 has registers for the differences, and AVX2 keeps them in memory.
+	differences, broadcastRow := make([]Op, 2*halfRows), func(from, to Op) { VBROADCASTI32X4(from, to) }
+	if !wide() {
+		broadcastRow = VBROADCASTI128
+	}
+	for i := range differences {
+		if wide() {
+			differences[i] = vec(2*halfRows + i)
+		} else {
+			differences[i] = AllocLocal(vectorBytes)
 		}
-		VMOVDQU(row, differences.Offset(i*vectorBytes))
+		broadcastRow(at(entries).Offset(16*i), row)
+		if i%halfRows > 0 {
+			broadcastRow(at(entries).Offset(16*(i-1)), code)
+			VXORPS(code, row, row)
+		}
+		VMOVUPS(row, differences[i])
 	}
 	broadcastBits(0x10101010, sixteen)
 	broadcastBits(0x80808080, sign)
 	eachVectorOfCodes(func(index Register) {
-		VPXOR(result, result, result)
-		for i := range 2 * halfRows {
+		VXORPS(result, result, result)
+		for i, difference := range differences {
 			switch i {
 			case 0:
-				VMOVDQU(at(src).Idx(index, 1), code)
+				VMOVUPS(at(src).Idx(index, 1), code)
 			case halfRows:
-				VPXOR(at(src).Idx(index, 1), sign, code)
+				VXORPS(at(src).Idx(index, 1), sign, code)
 			default:
 				VPSUBSB(sixteen, code, code)
 			}
-			VMOVDQU(differences.Offset(i*vectorBytes), row)
+			VMOVUPS(difference, row)
 			VPSHUFB(code, row, row)
-			VPXOR(row, result, result)
+			VXORPS(row, result, result)
 		}
-		VMOVDQU(result, at(dst).Idx(index, 1))
+		VMOVUPS(result, at(dst).Idx(index, 1))
 	})
 	leave()
 }

@@ -38,7 +38,7 @@ func integerKernels() {
 	sumWindows()
 	maxTaps()
 	flipBytes()
-	lookUpCodes()
+	bothWidths(lookUpCodes)
 }
 
 // An integerTile is so many rows, of two vectors each. Its sums are the first registers, and the rest follow.
