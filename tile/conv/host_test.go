@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -23,13 +24,20 @@ func hostLayer(batch, groups, in, out, height, width int) conv.Params {
 
 func TestHostChoosesWinogradByCost(t *testing.T) {
 	host := tile.Host(1)
-	for method, layers := range map[string][]conv.Params{
-		"Winograd": {hostLayer(1, 1, 64, 64, 56, 56), hostLayer(1, 1, 512, 512, 7, 7), hostLayer(16, 1, 512, 512, 4, 4)},
+	methods := map[string][]conv.Params{
+		"Winograd": {hostLayer(1, 1, 64, 64, 56, 56), hostLayer(2, 1, 512, 512, 7, 7), hostLayer(16, 1, 512, 512, 4, 4)},
 		"direct": {
 			hostLayer(1, 1, 64, 64, 8, 8), hostLayer(1, 1, 512, 512, 4, 4), hostLayer(1, 1, 64, 64, 1, 900),
 			hostLayer(1, 1, 3, 64, 224, 224), hostLayer(1, 1, 64, 24, 56, 56),
 		},
-	} {
+	}
+	// Four squares repay the transform of the filters only where tiles are narrow.
+	marginal := "Winograd"
+	if kernel.TileColumns() > kernel.Panel {
+		marginal = "direct"
+	}
+	methods[marginal] = append(methods[marginal], hostLayer(1, 1, 512, 512, 7, 7))
+	for method, layers := range methods {
 		for _, p := range layers {
 			plan, err := conv.NewPlan(&host, p, conv.Options{})
 			require.NoError(t, err)
@@ -41,7 +49,7 @@ func TestHostChoosesWinogradByCost(t *testing.T) {
 func TestWinogradInShares(t *testing.T) {
 	r := rand.New(rand.NewPCG(7, 8))
 	for _, p := range []conv.Params{
-		hostLayer(1, 1, 24, 32, 23, 27), hostLayer(3, 1, 32, 48, 11, 10), hostLayer(1, 1, 88, 96, 7, 8), hostLayer(1, 2, 32, 32, 16, 15),
+		hostLayer(1, 1, 24, 32, 23, 27), hostLayer(3, 1, 32, 48, 11, 10), hostLayer(1, 1, 88, 96, 7, 12), hostLayer(1, 2, 32, 32, 16, 15),
 	} {
 		in, weights := smallNumbers(t, r, p.InputType, p.InputShape()...), smallNumbers(t, r, p.InputType, p.WeightsShape()...)
 		sums, shape := naiveConvolution(p, in.Float64s(), weights.Float64s())

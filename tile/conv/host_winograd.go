@@ -62,7 +62,7 @@ func (p *problem) winogradGrid(target *tile.Target) grid {
 		for rows := n; rows > 0; rows-- {
 			if n%rows == 0 {
 				ways := [2]int{rows, n / rows}
-				if cost := cut(ways); cost < least-least/64 {
+				if cost := cut(ways); cost < least-least/32 {
 					best, least = ways, cost
 				}
 			}
