@@ -64,7 +64,7 @@ func FindDecoder(g *ir.Graph, ties map[int]int) *Decoder {
 	return d
 }
 
-// mostPairsTried bounds the search for caches. A model of 100 layers, with an encoder's caches too, needs 60,000.
+// mostPairsTried bounds the search for caches. It is enough for 100 layers, with an encoder's caches too.
 const mostPairsTried = 1 << 17
 
 // pairCaches looks for an output that extends each input.

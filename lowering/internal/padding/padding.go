@@ -210,6 +210,8 @@ func (n *node) rule() bool {
 		return n.broadcasts() && !slices.ContainsFunc(divisors(op, n.out[0].DType), n.isPadded)
 	case *forms.Elementwise:
 		return n.broadcasts() && n.isSafe(op.Result)
+	case *ops.QuantizeLinear, *ops.DequantizeLinear:
+		return n.in[1].Shape.Len().Is(1) && !n.isPadded(2)
 	case *ops.LayerNormalization:
 		return n.isFixedFrom(op.Axis) && n.broadcasts()
 	case *ops.RMSNormalization:

@@ -160,6 +160,11 @@ var examples = []example{
 		scale := m.Node("If", attributes{"then_branch": branch(2), "else_branch": branch(3)}, m.op("Greater", m.total(), m.number(10)))
 		return m.op("Mul", m.attend(m.bias()), scale)
 	}},
+	{name: "quantised bias", programs: 1, build: func(m *model) string {
+		scale, zero := m.float(0.25), m.constant(tensor.Scalar[uint8](3))
+		codes := m.op("QuantizeLinear", m.cast("mask", tensor.Float32), scale, zero)
+		return m.attend(m.op("DequantizeLinear", m.op("Unsqueeze", codes, m.ints(1, 2)), scale, zero))
+	}},
 	{name: "mean has no rule", build: func(m *model) string {
 		return m.op("Add", m.attend(m.bias()), m.op("ReduceMean", m.keys, m.ints(2)))
 	}},
@@ -193,6 +198,9 @@ var examples = []example{
 		return m.withCaches("com.microsoft.MultiHeadAttention", a, x, x, m.op("Neg", x), "", m.cast("mask", tensor.Int32), "", "pastKey", "pastValue")
 	}},
 	{name: "GroupQueryAttention", programs: 1, build: func(m *model) string { return m.groupQuery(attributes{}) }},
+	{name: "GroupQueryAttention with a bias", programs: 1, build: func(m *model) string {
+		return m.groupQuery(attributes{}, "", "", "", m.op("CastLike", m.op("Mul", m.bias(), m.float(1e-4)), "new"))
+	}},
 	{name: "GroupQueryAttention with angles and a window", programs: 1, build: func(m *model) string {
 		cos, sin := m.constant(o.Random(1, tensor.Float32, 40, width/2)), m.constant(o.Random(2, tensor.Float32, 40, width/2))
 		return m.groupQuery(attributes{"do_rotary": 1, "local_window_size": 4}, cos, sin)

@@ -78,7 +78,7 @@ func (g *generator) slice(v value, axis int) string {
 // rearrange moves the elements of a value.
 func (g *generator) rearrange(v value, axis int) value {
 	along := attributes{"axis": axis}
-	switch g.IntN(10) {
+	switch g.IntN(11) {
 	case 0:
 		return g.like(v, g.transposed(v, g.Perm(v.rank)))
 	case 1:
@@ -103,6 +103,11 @@ func (g *generator) rearrange(v value, axis int) value {
 	case 6:
 		rows := g.op("Unsqueeze", g.op("Div", g.counting(v, 0), g.number(2)), g.ints(1))
 		return g.like(v, g.op("ScatterND", v.name, rows, g.op("Neg", g.op("GatherND", v.name, rows))))
+	case 7:
+		g.names++
+		halves := []string{fmt.Sprint("first", g.names), fmt.Sprint("second", g.names)}
+		g.NodeTo(halves, "Split", attributes{"axis": axis, "num_outputs": 2}, v.name)
+		return g.like(v, pick(g.Rand, halves...))
 	}
 	return g.like(v, g.slice(v, axis))
 }
@@ -110,7 +115,7 @@ func (g *generator) rearrange(v value, axis int) value {
 // compute works on the elements of a value.
 func (g *generator) compute(v value, axis int) value {
 	position := g.op("Reshape", g.counting(v, axis), g.ints(append([]int64{-1}, slices.Repeat([]int64{1}, v.rank-1-axis)...)...))
-	switch g.IntN(9) {
+	switch g.IntN(11) {
 	case 0:
 		return g.like(v, g.op(pick(g.Rand, "Add", "Mul", "Max"), v.name, g.as(pick(g.Rand, position, g.length()), v)))
 	case 1:
@@ -125,6 +130,10 @@ func (g *generator) compute(v value, axis int) value {
 	case 5:
 		other := pick(g.Rand, g.values...)
 		return value{g.op("Add", g.cast(v.name, tensor.Float32), g.cast(other.name, tensor.Float32)), max(v.rank, other.rank), false}
+	case 6:
+		return value{g.Node("LayerNormalization", attributes{"axis": axis, "epsilon": float32(1)}, g.cast(v.name, tensor.Float32), g.float(2)), v.rank, false}
+	case 7:
+		return g.like(v, g.op("Sub", g.as(g.op("ConstantOfShape", g.op("Shape", v.name)), v), v.name))
 	}
 	if v.rank < 2 {
 		return value{g.op("Unsqueeze", v.name, g.ints(int64(g.IntN(2)))), 2, v.isWhole}

@@ -94,10 +94,14 @@ func (e example) checkStreams(t *testing.T, options devicex.Options) {
 		return nil
 	}
 	exact, padded := e.device(t, reference), e.device(t, options)
-	for _, past := range []int{0, 58, 250} {
-		t.Run(fmt.Sprint(past), func(t *testing.T) {
+	starts := []struct{ past, room int }{{0, 0}, {58, 58}, {250, 250}}
+	if strings.HasPrefix(e.name, "GroupQueryAttention") {
+		starts = append(starts, struct{ past, room int }{4, 12})
+	}
+	for _, start := range starts {
+		t.Run(fmt.Sprint(start), func(t *testing.T) {
 			t.Parallel()
-			e.wander(newStream(t, exact, reference, past), newStream(t, padded, options, past), past)
+			e.wander(newStream(t, exact, reference, start.room), newStream(t, padded, options, start.room), start.past)
 		})
 	}
 }
