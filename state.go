@@ -118,6 +118,7 @@ func (st *State) Reset(ctx context.Context) error {
 }
 
 func (st *State) forget() {
+	st.values.Reserve(0)
 	for tie := range st.session.ties {
 		st.values.Unset(tie)
 	}
@@ -151,6 +152,17 @@ func (st *State) Truncate(ctx context.Context, length int) error {
 			st.values.Truncate(tie, v.axis, length)
 		}
 	}
+	return nil
+}
+
+// Reserve says how many entries the caches are expected to reach. The next run makes room for them,
+// within [Limits.Memory], so that no later one pauses to move a cache and compile for its new capacity.
+func (st *State) Reserve(ctx context.Context, length int) error {
+	if err := st.take(ctx); err != nil {
+		return err
+	}
+	defer st.done()
+	st.values.Reserve(length)
 	return nil
 }
 

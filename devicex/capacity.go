@@ -113,7 +113,7 @@ func (p *paddedStep) makeRoom() {
 	if p.capacity = p.Buffer; p.Buffer > 0 {
 		return
 	}
-	least := leastEntries
+	least, allEntryBytes := leastEntries, 0
 	if !p.options.Target.IsHost() {
 		least /= 4
 	}
@@ -122,13 +122,16 @@ func (p *paddedStep) makeRoom() {
 		if axis < 0 {
 			continue
 		}
-		least = min(least, leastBytes/max(p.entryBytes(input, axis), 1))
+		entry := max(p.entryBytes(input, axis), 1)
+		least, allEntryBytes = min(least, leastBytes/entry), intmath.SaturatingAdd(allEntryBytes, entry)
 		if tie >= 0 {
 			p.capacity = max(p.capacity, p.streams[tie].capacity[axis])
 		}
 	}
-	if p.capacity < p.Length {
-		p.capacity = roomFor(max(p.Length, least))
+	// Rounding up may double what is reserved, and the run needs memory besides.
+	reserved := min(p.reserved, longestPadded, p.options.MemoryLimit/4/max(allEntryBytes, 1))
+	if needed := max(p.Length, reserved); p.capacity < needed {
+		p.capacity = roomFor(max(needed, least))
 	}
 	shared := true
 	for tie, v := range p.streams {

@@ -122,6 +122,8 @@ type run struct {
 	padded  *specialisation
 	x       int
 	isExact bool
+	// reserved is that of the State.
+	reserved int
 
 	graph       *ir.Graph
 	graphNumber int

@@ -8,6 +8,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/lengths"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/lowering"
@@ -22,6 +23,8 @@ type State struct {
 	owner   *Devicex
 	memory  engine.State
 	streams []stream
+	// reserved is how many entries the caches are expected to reach.
+	reserved int
 }
 
 // A stream is the value of one tie. It is off the device until a run needs it, and if it is nowhere it is zeros.
@@ -96,6 +99,9 @@ func (s *State) Truncate(tie, axis, length int) {
 	v.shape = shape
 }
 
+// Reserve has the next run make room in every cache for so many entries, as far as the limit on memory allows.
+func (s *State) Reserve(length int) { s.reserved = length }
+
 // Shape returns the shape of the value of a tie, if that is set.
 func (s *State) Shape(tie int) ([]int, bool) {
 	return s.streams[tie].shape, s.streams[tie].dtype != tensor.Undefined
@@ -148,7 +154,7 @@ func (s *State) moveTo(ctx context.Context, tie int, storage *tile.Tensor) error
 	g := tile.NewGraph(s.owner.options.Target)
 	var err error
 	if v.storage != nil {
-		g.Copy(lengths.Corner(storage, v.shape), lengths.Corner(v.storage, v.shape))
+		copyUnjournaled(g, lengths.Corner(storage, v.shape), lengths.Corner(v.storage, v.shape))
 		_, err = s.transfer(ctx, g)
 	} else if v.offDevice != nil {
 		g.Load(lengths.Corner(storage, v.shape))
@@ -163,8 +169,17 @@ func (s *State) moveTo(ctx context.Context, tie int, storage *tile.Tensor) error
 	return nil
 }
 
+// copyUnjournaled is for a destination that is dropped if the copy fails. Saving it first would take longer than the copy.
+func copyUnjournaled(g *tile.Graph, dst, src *tile.Tensor) {
+	g.Pointwise(tile.Work{Name: "move state", CyclesPerItem: 1, Run: func(o []tile.Operand) error {
+		kernel.CopyStrided(o[0].Data, o[1].Data, o[0].DType.Size(), o[0].Shape, o[0].Strides, o[1].Strides)
+		return nil
+	}}, tile.Out(dst).Journaled(), tile.In(src))
+}
+
 // try runs with the capacities of the wanted streams.
 func (s *State) try(r *run, wanted []stream) ([]tensor.Value, error) {
+	r.reserved = s.reserved
 	first, err := r.begin(wanted)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -14,6 +15,9 @@ var (
 	// errFinished says that the request's own limits have ended the answer, and that its Finish is set.
 	errFinished = errors.New("the answer is complete")
 )
+
+// usualAnswer is the most new tokens that room is made for beforehand. The cache grows for a longer answer.
+const usualAnswer = 256
 
 // An answer is the work on one request.
 type answer struct {
@@ -79,6 +83,7 @@ func (a *answer) respond(ctx context.Context) error {
 // decode visits each token that follows a prompt, up to and with a stop token, or until the context is full.
 // If there is a rule, it may change the logits in view of the new tokens so far.
 func (a *answer) decode(ctx context.Context, prompt []int64, rule func(logits []float32, generated []int64), visit func(id int64) error) error {
+	a.sequence.expected = min(len(prompt)+min(cmp.Or(a.request.MaxTokens, usualAnswer), usualAnswer), a.config.context.tokens)
 	for tokens := slices.Clone(prompt); len(tokens) < a.config.context.tokens; {
 		logits, err := a.sequence.next(ctx, tokens)
 		if err != nil {

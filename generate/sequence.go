@@ -23,6 +23,8 @@ type sequence struct {
 	state *inlay.State
 	// cached is the tokens that the state holds. If there are none, the state may hold anything.
 	cached []int64
+	// expected is how many tokens the cache is likely to reach.
+	expected int
 	// source is the inputs that come from an encoder.
 	source inlay.Values
 
@@ -94,6 +96,9 @@ func (s *sequence) next(ctx context.Context, tokens []int64) ([]float32, error) 
 		if err := s.setCaches(ctx, s.decoder.empty); err != nil {
 			return nil, err
 		}
+	}
+	if err := s.state.Reserve(ctx, s.expected); err != nil {
+		return nil, err
 	}
 	for start := len(s.cached); start < len(tokens); start = len(s.cached) {
 		end := min(start+s.decoder.chunk, len(tokens))

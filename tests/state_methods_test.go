@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -99,4 +100,36 @@ func TestOnlyWhatIsAppendedToCanBeTruncated(t *testing.T) {
 		feed(t, state, 3)
 		require.ErrorContains(t, state.Truncate(t.Context(), 1), "cannot be truncated", name)
 	}
+}
+
+func TestReservedCacheIsNotMovedAgain(t *testing.T) {
+	eachTarget(t, func(t *testing.T, target inlay.Option) {
+		for _, reserved := range []int{0, 600} {
+			state := newState(t, open(t, history("past"), target, inlay.WithState("past", "present")))
+			require.NoError(t, state.Reserve(t.Context(), reserved))
+			feed(t, state, 0)
+			held := stateBytes(t, state)
+			for x := 1; x < 600; x++ {
+				feed(t, state, float64(x))
+			}
+			require.Equal(t, reserved > 0, stateBytes(t, state) == held)
+			requireState(t, state, "past", o.Tabulate(tensor.Float32, o.Dims(2, 600, 2), func(i []int) float64 { return float64((1 + 9*i[0]) * (i[1] + i[2])) }))
+		}
+	})
+}
+
+func stateBytes(t *testing.T, state *inlay.State) (bytes int) {
+	p, err := state.Profile(t.Context(), inlay.Values{"x": o.F32(o.Dims(2, 1, 2), 0, 0, 0, 0)})
+	require.NoError(t, err)
+	for _, m := range p.Memory {
+		bytes += m.State
+	}
+	return bytes
+}
+
+func TestReservingTooMuchIsHarmless(t *testing.T) {
+	state := newState(t, open(t, history("past"), inlay.WithState("past", "present"), inlay.WithLimits(inlay.Limits{Memory: 1 << 20})))
+	require.NoError(t, state.Reserve(t.Context(), math.MaxInt))
+	feed(t, state, 1)
+	require.Less(t, stateBytes(t, state), 1<<20)
 }
