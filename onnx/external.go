@@ -6,6 +6,7 @@ import (
 	"path"
 	"path/filepath"
 	"strconv"
+	"unsafe"
 
 	"github.com/pkg/errors"
 
@@ -13,16 +14,34 @@ import (
 )
 
 // externalData returns the size bytes that a tensor's external_data entries point at.
-func (s *store) externalData(entries map[string]string, size int) ([]byte, error) {
+func (s *store) externalData(entries map[string]string, size int) (data []byte, err error) {
 	location := entries["location"]
 	file, err := s.externalFile(location)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.WithMessagef(err, "external data %q is missing, so copy it beside the model", location)
 	}
 	if err == nil {
-		file, err = window(file, entries, uint64(size))
+		data, err = window(file, entries, uint64(size))
 	}
-	return file, errors.WithMessagef(err, "external data %q", location)
+	if err == nil {
+		err = s.claim(file, size)
+	}
+	return data, errors.WithMessagef(err, "external data %q", location)
+}
+
+// claim counts what tensors take of a file beyond its size. Each may be packed or folded
+// for free, so by overlapping they could otherwise fill memory from a small file.
+func (s *store) claim(file []byte, size int) error {
+	start := unsafe.SliceData(file)
+	left := max(int64(len(file))-s.claimed[start], 0)
+	if err := s.spend(int(max(int64(size)-left, 0))); err != nil {
+		return errors.WithMessage(err, "its tensors overlap")
+	}
+	if s.claimed == nil {
+		s.claimed = map[*byte]int64{}
+	}
+	s.claimed[start] += int64(size)
+	return nil
 }
 
 func (s *store) externalFile(location string) ([]byte, error) {

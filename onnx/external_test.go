@@ -68,3 +68,20 @@ func TestExternalDataInAnFS(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "cd", got)
 }
+
+func TestExternalTensorsThatOverlapCountTowardsTheLimit(t *testing.T) {
+	const tensors, size = 8, 1 << 20
+	loadSpaced := func(step int) error {
+		var graph string
+		for i := range tensors {
+			graph += fmt.Sprintf(`output {name: "w%d"} initializer {name: "w%[1]d" data_type: 2 dims: %d data_location: EXTERNAL
+				external_data {key: "location" value: "w"} external_data {key: "offset" value: "%d"}}`, i, size, i*step)
+		}
+		fsys := fstest.MapFS{"m.onnx": {Data: file(t, "graph {"+graph+"}")}, "w": {Data: make([]byte, (tensors-1)*step+size)}}
+		_, err := weight(onnx.FromFS(fsys, "m.onnx", onnx.Limits{Bytes: 2 * size}))
+		return err
+	}
+	require.NoError(t, loadSpaced(size))
+	require.NoError(t, loadSpaced(0), "they are one tensor")
+	require.ErrorContains(t, loadSpaced(1), "its tensors overlap")
+}

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"cmp"
+	"fmt"
 	"sync"
 
 	"github.com/pkg/errors"
@@ -23,9 +24,11 @@ type store struct {
 	// filesMutex lets runs look at the mappings during an import. To change them takes both locks.
 	filesMutex sync.RWMutex
 	files      map[string][]byte
-	tensors    map[any]*tensor.Tensor
-	spent      int64
-	closed     bool
+	// claimed has the bytes that tensors take of each external file, by its start.
+	claimed map[*byte]int64
+	tensors map[any]*tensor.Tensor
+	spent   int64
+	closed  bool
 }
 
 func (s *store) check() (err error) {
@@ -53,7 +56,7 @@ func (s *store) close() (err error) {
 	for _, file := range s.mappings {
 		err = cmp.Or(err, file.Close())
 	}
-	s.mappings, s.files, s.tensors, s.closed = nil, nil, nil, true
+	s.mappings, s.files, s.claimed, s.tensors, s.closed = nil, nil, nil, nil, true
 	return err
 }
 
@@ -73,11 +76,12 @@ func (l Limits) checkRank(rank int) error {
 	return nil
 }
 
-func once[M any](s *store, x *M, convert func(*M) (*tensor.Tensor, error)) (*tensor.Tensor, error) {
+// once converts a message, unless one with the same key has been.
+func once[M any](s *store, key any, x *M, convert func(*M) (*tensor.Tensor, error)) (*tensor.Tensor, error) {
 	if x == nil {
 		return nil, errors.New("the tensor is missing")
 	}
-	if t, ok := s.tensors[x]; ok {
+	if t, ok := s.tensors[key]; ok {
 		return t, nil
 	}
 	t, err := convert(x)
@@ -87,14 +91,21 @@ func once[M any](s *store, x *M, convert func(*M) (*tensor.Tensor, error)) (*ten
 	if s.tensors == nil {
 		s.tensors = map[any]*tensor.Tensor{}
 	}
-	s.tensors[x] = t
+	s.tensors[key] = t
 	return t, nil
 }
 
-func (s *store) dense(x *wire.TensorProto) (*tensor.Tensor, error) { return once(s, x, s.read) }
+func (s *store) dense(x *wire.TensorProto) (*tensor.Tensor, error) {
+	if x == nil || x.GetDataLocation() != wire.External {
+		return once(s, x, x, s.read)
+	}
+	// Some writers store equal weights once. Those are then one tensor.
+	place := fmt.Sprintf("%d %d %q", x.GetDataType(), x.Dims, entries(x.ExternalData))
+	return once(s, place, x, s.read)
+}
 
 func (s *store) sparse(x *wire.SparseTensorProto) (*tensor.Tensor, error) {
-	return once(s, x, s.densify)
+	return once(s, x, x, s.densify)
 }
 
 func (s *store) read(x *wire.TensorProto) (*tensor.Tensor, error) {
