@@ -86,10 +86,7 @@ func (t floatTable) packPanels(dst []byte, begin, end int) [][]byte {
 	}
 	src := t.value.Bytes()[begin*kernel.Panel*columnStride*size:]
 	columns := min(end*kernel.Panel, t.columns()) - begin*kernel.Panel
-	whole := columns / kernel.Panel
-	to, from := []int{depth * kernel.Panel, kernel.Panel, 1}, []int{kernel.Panel * columnStride, depthStride, columnStride}
-	kernel.CopyStrided(dst, src, size, []int{whole, depth, kernel.Panel}, to, from)
-	kernel.CopyStrided(dst[whole*to[0]*size:], src[whole*from[0]*size:], size, []int{1, depth, columns % kernel.Panel}, to, from)
+	kernel.CopyToPanels(dst, src, size, depth, columns, depthStride, columnStride)
 	if t.columnAxis != 0 {
 		return nil // every stretch reads from every row
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/compare"
 	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
@@ -49,5 +50,19 @@ func TestTiedFloatTableIsHeldOnce(t *testing.T) {
 			_, err := once.Run(t.Context(), inlay.Values{"ids": o.I64(int64(rows))})
 			require.ErrorContains(t, err, "out of range", name)
 		}
+	}
+}
+
+func TestTiedTableOfHalvesIsHeldOnce(t *testing.T) {
+	const rows, columns = 9001, 65
+	for _, dtype := range []tensor.DType{tensor.Float16, tensor.BFloat16} {
+		b := onnx.NewBuilder()
+		table := b.Initializer("table", o.Random(1, dtype, rows, columns))
+		x := b.Node("Gather", nil, table, b.Input("ids", tensor.Int64, "length"))
+		output(b, "logits", b.Node("MatMul", nil, x, b.Node("Transpose", nil, table)))
+		once, twice := open(t, b), open(t, b, inlay.WithoutPasses("pack"))
+		inputs := inlay.Values{"ids": o.I64(0, -1, 17)}
+		require.NoError(t, compare.Values(run(t, once, inputs)["logits"], run(t, twice, inputs)["logits"], compare.Tolerance{Absolute: 0.005, Scaled: true}), dtype)
+		require.InEpsilon(t, 2*rows*columns, profile(t, once, inputs).Memory[0].Weights, 0.05, dtype)
 	}
 }

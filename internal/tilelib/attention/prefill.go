@@ -123,14 +123,8 @@ func (f *prefiller) run(o []tile.Operand) error {
 	return nil
 }
 
-// pack copies a matrix with any strides into panels.
 func pack(dst, src []float32, rows, columns, rowStride, columnStride int) {
-	whole := columns / kernel.Panel
-	to, from := []int{rows * kernel.Panel, kernel.Panel, 1}, []int{kernel.Panel * columnStride, rowStride, columnStride}
-	kernel.CopyStrided(raw.Bytes(dst), raw.Bytes(src), floatBytes, []int{whole, rows, kernel.Panel}, to, from)
-	if rest := columns % kernel.Panel; rest > 0 && rows > 0 {
-		kernel.CopyStrided(raw.Bytes(dst[whole*to[0]:]), raw.Bytes(src[whole*from[0]:]), floatBytes, []int{rows, rest}, to[1:], from[1:])
-	}
+	kernel.CopyToPanels(raw.Bytes(dst), raw.Bytes(src), floatBytes, rows, columns, rowStride, columnStride)
 }
 
 // attend adds to a block's results what it sees of the packed stretch.
