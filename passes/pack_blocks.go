@@ -43,14 +43,19 @@ func keyOf(m kernel.StoredBlocks) matrixKey {
 }
 
 // constantBytes returns the contents of a constant that may have been reshaped, or nil.
+// Inference has checked its size only if the reshaped value is known to have as many elements.
 func constantBytes(v *ir.Value) []byte {
-	for views := 0; v != nil && views < maxViews && reshapes(v.Producer); views++ {
-		v = v.Producer.Inputs[0]
-	}
-	if v == nil || !v.IsConstant() {
+	if v == nil {
 		return nil
 	}
-	return v.Info.Const.Bytes()
+	source := v
+	for views := 0; views < maxViews && reshapes(source.Producer); views++ {
+		source = source.Producer.Inputs[0]
+	}
+	if !source.IsConstant() || !v.Info.Shape.Len().Is(source.Info.Const.Len()) {
+		return nil
+	}
+	return source.Info.Const.Bytes()
 }
 
 var scaleTypes = map[tensor.DType]kernel.ScaleType{

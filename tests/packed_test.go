@@ -8,10 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/devicex"
 	"github.com/inlay/inlay/internal/compare"
 	o "github.com/inlay/inlay/internal/tensortest"
+	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
 )
 
 const blockVocabulary, blockWidth, blockHidden = 700, 256, 200
@@ -33,6 +36,10 @@ type blockModel struct {
 	blockFormat
 	random    *rand.Rand
 	constants int
+}
+
+func newBlockModel(f blockFormat) *blockModel {
+	return &blockModel{Builder: onnx.NewBuilder(), blockFormat: f, random: rand.New(rand.NewPCG(1, 2))}
 }
 
 func (m *blockModel) drawn(dtype tensor.DType, draw func() float64, shape ...int) string {
@@ -61,7 +68,7 @@ func (m *blockModel) project(x string, k, n int) string { return m.times(x, m.ma
 
 // blockDecoder is a language model without attention, whose embeddings are tied to its last layer.
 func blockDecoder(f blockFormat) *onnx.Builder {
-	m := &blockModel{Builder: onnx.NewBuilder(), blockFormat: f, random: rand.New(rand.NewPCG(1, 2))}
+	m := newBlockModel(f)
 	do := func(op string, inputs ...string) string { return m.Node(op, nil, inputs...) }
 	vector := func() string { return m.drawn(f.dtype, m.random.NormFloat64, blockWidth) }
 	tied := m.matrix(blockWidth, blockVocabulary)
@@ -142,4 +149,41 @@ func TestTiedTableRefusesAnIdOutOfRange(t *testing.T) {
 		_, err := s.Run(t.Context(), inlay.Values{"ids": o.Shaped(o.Dims(1, 1), id)})
 		require.ErrorContains(t, err, fmt.Sprintf("index %d is out of range for an axis of size %d", id, blockVocabulary))
 	}
+}
+
+func TestWeightsOfTheWrongSizeAreRefusedBehindAReshape(t *testing.T) {
+	const k, n = 32, 64
+	for input, name := range []string{"B", "scales", "zero_points"} {
+		for _, count := range []int{0, 16, 4096} {
+			m := newBlockModel(blockFormats[3])
+			matrix, dtype := m.matrix(k, n), tensor.Uint8
+			if name == "scales" {
+				dtype = m.dtype
+			}
+			matrix[input] = m.Node("Reshape", nil, m.drawn(dtype, m.random.Float64, count), m.Input("shape", tensor.Int64, 1))
+			output(m.Builder, "y", m.times(m.Input("x", m.dtype, 1, k), matrix, k, n, ""))
+			s, err := tryOpen(t, m.Builder)
+			if err == nil {
+				_, err = s.Run(t.Context(), inlay.Values{"x": o.Random(1, m.dtype, 1, k), "shape": o.I64(-1)})
+			}
+			require.ErrorContains(t, err, fmt.Sprintf("%s has shape [%d]", name, count))
+		}
+	}
+}
+
+func TestPackedGraphRunsOnASimulatedTarget(t *testing.T) {
+	b, ids := blockDecoder(blockFormats[3]), someIds(2, 5)
+	data, err := b.Bytes()
+	require.NoError(t, err)
+	model, err := onnx.FromBytes(data, onnx.Limits{})
+	require.NoError(t, err)
+	g, err := model.Graph(t.Context(), onnx.GraphOptions{})
+	require.NoError(t, err)
+	require.NoError(t, devicex.Rewrite(t.Context(), g, devicex.Options{Target: tile.Host(2)}))
+	device, err := devicex.New(t.Context(), g, devicex.Options{Target: tiletest.Device(7)})
+	require.NoError(t, err)
+	defer device.Close()
+	got, err := device.Run(t.Context(), []tensor.Value{ids["ids"]}, devicex.RunOptions{})
+	require.NoError(t, err)
+	requireClose(t, run(t, open(t, b), ids)["logits"], got[1])
 }

@@ -51,7 +51,7 @@ func (c *blockwiseProduct) Run(operands []tile.Operand) error {
 	return nil
 }
 
-// hostCodelet is the base of a codelet that no simulated target is given.
+// hostCodelet is the base of a codelet for the host. A simulated target meets one only in a graph that was rewritten for the host.
 type hostCodelet struct{}
 
 func (hostCodelet) Cycles(target *tile.Target, operands []tile.Operand) int {
