@@ -3,6 +3,7 @@ package lowering
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -70,7 +71,7 @@ func newLink(t *task) (l link, items int) {
 			// An Opx may keep its own form of a weight, for all shapes.
 			return l, 1
 		default:
-			items = gcd(items, rowsOf(in[i]))
+			items = intmath.GCD(items, rowsOf(in[i]))
 		}
 	}
 	for i, id := range t.outputs {
@@ -79,7 +80,7 @@ func newLink(t *task) (l link, items int) {
 		case items == 0, isAwkward(out[i]), out[i].Const != nil:
 			return l, 1
 		default:
-			items = gcd(items, rowsOf(out[i]))
+			items = intmath.GCD(items, rowsOf(out[i]))
 		}
 	}
 	return l, items
@@ -99,27 +100,20 @@ func (l link) conflicts(input int) bool {
 	return (l.roles[first] == inPieces) != (l.roles[input] == inPieces)
 }
 
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
-}
-
 func (c *chain) admits(l link, items int) bool {
 	for i, id := range l.inputs {
 		if isCut, seen := c.isCut[id]; seen && isCut != (l.roles[i] == inPieces) {
 			return false
 		}
 	}
-	return gcd(c.items, items) > 1
+	return intmath.GCD(c.items, items) > 1
 }
 
 func (c *chain) add(l link, items int) {
 	if c.isCut == nil {
 		c.isCut = map[int]bool{}
 	}
-	c.links, c.items = append(c.links, l), gcd(c.items, items)
+	c.links, c.items = append(c.links, l), intmath.GCD(c.items, items)
 	for i, id := range l.inputs {
 		if id != omitted {
 			c.isCut[id] = l.roles[i] == inPieces

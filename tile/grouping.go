@@ -41,8 +41,8 @@ func (t *Tensor) DimGroupings() []Grouping {
 			if size <= best.Size {
 				continue
 			}
-			if n := t.MoveDim(dim, rank-1).firstRow(rank - 1).grouping(); n%grouped == 0 && gcd(n/grouped, size) > best.Size {
-				best = Grouping{dim, gcd(n/grouped, size)}
+			if n := t.MoveDim(dim, rank-1).firstRow(rank - 1).grouping(); n%grouped == 0 && intmath.GCD(n/grouped, size) > best.Size {
+				best = Grouping{dim, intmath.GCD(n/grouped, size)}
 			}
 		}
 		if best.Size == 1 {
@@ -84,7 +84,7 @@ func (t *Tensor) grouping() int {
 		onTile += s.length
 		longest = max(longest, onTile)
 	}
-	if n := gcd(prefix, longest); t.Len()%n == 0 {
+	if n := intmath.GCD(prefix, longest); t.Len()%n == 0 {
 		return n
 	}
 	return 1
@@ -124,11 +124,4 @@ func (t *Tensor) stretches() []stretch {
 	}
 	slices.SortFunc(stretches, func(a, b stretch) int { return a.index - b.index })
 	return stretches
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }

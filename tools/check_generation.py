@@ -107,13 +107,13 @@ def checkpoint(model: Model, folder: Path) -> str:
     return str(path)
 
 
-def export(model: Model, source: str, folder: Path, peers: Path) -> None:
+def export(model: Model, source: str, folder: Path) -> None:
     if any(folder.glob("*.onnx")):
         return
     with tempfile.TemporaryDirectory() as scratch:
         command: list[str | Path]
         if model.genai:
-            command = [peers, "-m", "onnxruntime_genai.models.builder", "-i" if Path(source).exists() else "-m", source, "-o", folder,
+            command = [TOOLS / "genai", "-m", "onnxruntime_genai.models.builder", "-i" if Path(source).exists() else "-m", source, "-o", folder,
                        "-p", "fp32", "-e", "cpu", "-c", scratch, "--extra_options", "hf_token=false"]
         else:
             task = model.task + ("-with-past" if model.cached else "")
@@ -180,7 +180,6 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("models", nargs="*", default=list(MODELS))
     parser.add_argument("--inlay", default="inlay")
-    parser.add_argument("--peers", type=Path, default=TOOLS / "peers", help="a Python that has onnxruntime-genai")
     parser.add_argument("--tokens", type=int, default=64)
     parser.add_argument("--export-only", action="store_true")
     args = parser.parse_intermixed_args()
@@ -191,7 +190,7 @@ def main() -> int:
         model, folder = MODELS[name], args.folder / name
         source = checkpoint(model, folder)
         try:
-            export(model, source, folder, args.peers)
+            export(model, source, folder)
         except subprocess.CalledProcessError:
             print(f"{name}: THE EXPORTER FAILED", flush=True)
             failures += 1
