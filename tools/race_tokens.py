@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+
 from race import Command, peak_mib
 
 Rates = dict[str, float]
