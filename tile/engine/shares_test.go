@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -109,11 +108,6 @@ func TestNetworksSplitEvenlyOverManyThreads(t *testing.T) {
 }
 
 func checkSplit(t *testing.T, s engine.Split, threads int) {
-	if s.Name == "attention" && strings.Contains(t.Name(), "decoder") {
-		// One query's keys are not cut, so a head is the least share.
-		require.GreaterOrEqual(t, len(s.Cycles), min(threads, heads, int(allCycles(s)/unsharedCycles)))
-		threads = min(threads, len(s.Cycles))
-	}
 	perfect := allCycles(s) / float64(threads)
 	if got := duration(s, threads); got > perfect*worstImbalance+unsharedCycles {
 		assert.Fail(t, fmt.Sprintf("%s: %s has %d tasks, and takes %.0f cycles: %.2f times a perfect split", s.Scope.Name, s.Name, len(s.Cycles), got, got/perfect))
