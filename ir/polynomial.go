@@ -4,6 +4,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 )
@@ -93,7 +94,7 @@ const maxCoefficient = math.MaxInt >> 2
 
 // collect adds up like terms.
 func collect(terms []term) Dim {
-	slices.SortFunc(terms, func(a, b term) int { return strings.Compare(a.text, b.text) })
+	sort.Slice(terms, func(i, j int) bool { return terms[i].text < terms[j].text })
 	var d Dim
 	var kept []term
 	var text strings.Builder

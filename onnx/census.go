@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"strconv"
 
 	"github.com/pkg/errors"
@@ -23,12 +24,14 @@ func Supported(t ir.OpType) bool { return t == constantType || opdef.Defined(t) 
 // Operators lists the operators that a model may use, by domain and name.
 func Operators() []ir.OpType {
 	types := slices.Concat([]ir.OpType{constantType}, opdef.Types(), upgrade.Replaced())
-	slices.SortFunc(types, compareTypes)
+	sortTypes(types)
 	return slices.Compact(types)
 }
 
-func compareTypes(a, b ir.OpType) int {
-	return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.Name, b.Name))
+func sortTypes(types []ir.OpType) {
+	sort.Slice(types, func(i, j int) bool {
+		return cmp.Or(cmp.Compare(types[i].Domain, types[j].Domain), cmp.Compare(types[i].Name, types[j].Name)) < 0
+	})
 }
 
 func domain(name string) string {

@@ -178,7 +178,7 @@ func entries(list []*wire.StringStringEntryProto) map[string]string {
 // Unsupported lists the operators that the model uses and Inlay lacks.
 func (m *Model) Unsupported() []ir.OpType {
 	types := slices.DeleteFunc(slices.Collect(maps.Keys(m.Operators)), Supported)
-	slices.SortFunc(types, compareTypes)
+	sortTypes(types)
 	return types
 }
 

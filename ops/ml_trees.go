@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/pkg/errors"
 
@@ -244,7 +245,7 @@ func newTreeNodes(a *opdef.Attributes, ids []treeNodeID) *treeNodes {
 	for i := range ids {
 		nodes.sorted[i] = int32(i)
 	}
-	slices.SortFunc(nodes.sorted, func(i, j int32) int { return ids[i].compare(ids[j]) })
+	sort.Slice(nodes.sorted, func(i, j int) bool { return ids[nodes.sorted[i]].compare(ids[nodes.sorted[j]]) < 0 })
 	for i := 1; i < len(ids); i++ {
 		if id := nodes.idAt(i); id == nodes.idAt(i-1) {
 			a.Fail("tree %d has node %d twice", id.tree, id.node)

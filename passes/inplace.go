@@ -1,8 +1,8 @@
 package passes
 
 import (
-	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
@@ -33,7 +33,7 @@ func (r *run) decide(g *ir.Graph) {
 			}
 		}
 	}
-	slices.SortStableFunc(proposals, func(a, b proposal) int { return cmp.Compare(b.priority, a.priority) })
+	sort.SliceStable(proposals, func(i, j int) bool { return proposals[i].priority > proposals[j].priority })
 	a, order := r.analyseAliases(g), r.newSchedule(g.Nodes)
 	for _, p := range proposals {
 		r.visit(p.node)

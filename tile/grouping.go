@@ -2,6 +2,7 @@ package tile
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/pkg/errors"
 
@@ -122,6 +123,6 @@ func (t *Tensor) stretches() []stretch {
 			}
 		})
 	}
-	slices.SortFunc(stretches, func(a, b stretch) int { return a.index - b.index })
+	sort.Slice(stretches, func(i, j int) bool { return stretches[i].index < stretches[j].index })
 	return stretches
 }

@@ -1,7 +1,6 @@
 package tile
 
 import (
-	"cmp"
 	"slices"
 	"sort"
 )
@@ -42,7 +41,7 @@ func (t *Tensor) indexed() *partIndex {
 
 // union sorts extents, and merges those that overlap.
 func union(extents []extent) []extent {
-	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.first, b.first) })
+	sort.Slice(extents, func(i, j int) bool { return extents[i].first < extents[j].first })
 	merged := extents[:1]
 	for _, e := range extents[1:] {
 		if previous := &merged[len(merged)-1]; e.first <= previous.last {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sort"
 
 	"github.com/inlay/inlay/internal/kernel"
 )
@@ -84,7 +85,7 @@ func columnsFor(nodes []node[float32], forks []kernel.Fork, tick func(steps int)
 		readers[of] = append(earlier, int32(i))
 	}
 	// Neighbours in a row share a cache line.
-	slices.SortStableFunc(read, func(a, b signedFeature) int { return int(a.feature) - int(b.feature) })
+	sort.SliceStable(read, func(i, j int) bool { return read[i].feature < read[j].feature })
 	var rising []float32
 	for _, of := range read {
 		tick(stepsPerNode * len(readers[of]))

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/inlay/inlay/internal/forms"
@@ -94,7 +95,7 @@ func runStringRanks(call *opx.HostCall, _ *forms.StringRanks) error {
 		return strings.Compare(a, b)
 	}
 	sorted, ranks := slices.Clone(texts), make([]int64, len(texts))
-	slices.SortFunc(sorted, compare)
+	sort.Slice(sorted, func(i, j int) bool { return compare(sorted[i], sorted[j]) < 0 })
 	for i, text := range texts {
 		rank, _ := slices.BinarySearchFunc(sorted, text, compare)
 		ranks[i] = int64(rank)

@@ -60,14 +60,10 @@ func (v *reduceVertex) Run(o []tile.Operand) error {
 		reduce[float32](&v.epilogue, o)
 	case tensor.Float64:
 		reduce[float64](&v.epilogue, o)
-	case tensor.Int32:
+	case tensor.Int32, tensor.Uint32:
 		reduce[int32](&v.epilogue, o)
-	case tensor.Int64:
-		reduce[int64](&v.epilogue, o)
-	case tensor.Uint32:
-		reduce[uint32](&v.epilogue, o)
 	default:
-		reduce[uint64](&v.epilogue, o)
+		reduce[int64](&v.epilogue, o)
 	}
 	return nil
 }

@@ -41,14 +41,10 @@ func (v *blockVertex) Run(o []tile.Operand) error {
 		return runGathered[float32](v, o)
 	case tensor.Float64:
 		return runGathered[float64](v, o)
-	case tensor.Int32:
+	case tensor.Int32, tensor.Uint32:
 		return runGathered[int32](v, o)
-	case tensor.Int64:
-		return runGathered[int64](v, o)
-	case tensor.Uint32:
-		return runGathered[uint32](v, o)
 	}
-	return runGathered[uint64](v, o)
+	return runGathered[int64](v, o)
 }
 
 func (v *blockVertex) scratchBytes(inChannels int) int {

@@ -2,6 +2,7 @@ package dynamic
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/pkg/errors"
 
@@ -67,7 +68,7 @@ func (a access) newCodelet() *codelet {
 		c.loops[0].indexStep, rest = len(a.axes), rest[1:]
 	}
 	if view, plain := a.t.Strided(); plain {
-		slices.SortStableFunc(rest, func(a, b loop) int { return view.Strides[b.dim] - view.Strides[a.dim] })
+		sort.SliceStable(rest, func(i, j int) bool { return view.Strides[rest[i].dim] > view.Strides[rest[j].dim] })
 	}
 	return c
 }

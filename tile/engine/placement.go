@@ -49,9 +49,9 @@ func (p *placer) place(buffers []buffer) (bytes int) {
 		buffers[i].number = i
 	}
 	p.buffers = buffers
-	slices.SortFunc(buffers, func(a, b buffer) int {
+	sort.Slice(buffers, func(i, j int) bool {
 		p.tick(1)
-		return cmp.Or(a.first-b.first, a.number-b.number)
+		return cmp.Or(buffers[i].first-buffers[j].first, buffers[i].number-buffers[j].number) < 0
 	})
 	if p.isCrowded() {
 		p.placeInTurn()

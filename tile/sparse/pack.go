@@ -3,6 +3,7 @@ package sparse
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/pkg/errors"
 
@@ -120,7 +121,7 @@ func (k *packer) sort() error {
 		}
 	}
 	for _, entries := range k.pending {
-		slices.SortFunc(entries, entry.compare)
+		sort.Slice(entries, func(i, j int) bool { return entries[i].compare(entries[j]) < 0 })
 		for i := 1; i < len(entries); i++ {
 			if entries[i].compare(entries[i-1]) == 0 {
 				b := int(entries[i].source) / block.area()

@@ -69,7 +69,20 @@ func finish(flagName string, complete func([]byte) ([]byte, error)) error {
 }
 
 func finishAssembly(assembly []byte) ([]byte, error) {
-	return encodeAVXVNNI(assembly), checkRegisters(assembly)
+	return joinInstructions(encodeAVXVNNI(assembly)), checkRegisters(assembly)
+}
+
+var (
+	// go vet reads RET and the lines that name arguments, and needs those as they are.
+	plainInstructions = regexp.MustCompile(`(?m)(^\t[A-Z]\w* [^\n/+]*\n){2,6}`)
+	padding           = regexp.MustCompile(` +`)
+)
+
+// joinInstructions puts up to six on a line. Every line takes two bytes of each program's table of line numbers.
+func joinInstructions(assembly []byte) []byte {
+	return plainInstructions.ReplaceAllFunc(assembly, func(lines []byte) []byte {
+		return bytes.ReplaceAll(padding.ReplaceAll(lines, []byte(" ")), []byte("\n\t"), []byte("; "))
+	})
 }
 
 var (

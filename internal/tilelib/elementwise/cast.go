@@ -149,11 +149,11 @@ func converting(from, to tensor.DType) routine {
 }
 
 func conversions[From number]() map[tensor.DType]routine {
+	// Truncating leaves the same bits, signed or not.
+	to8, to16, to32 := unary(1, truncate[int8, From]), unary(1, truncate[int16, From]), unary(1, truncate[int32, From])
 	return map[tensor.DType]routine{
 		tensor.Float32: unary(1, convert[float32, From]), tensor.Float64: unary(1, convert[float64, From]),
-		tensor.Int8: unary(1, truncate[int8, From]), tensor.Uint8: unary(1, truncate[uint8, From]),
-		tensor.Int16: unary(1, truncate[int16, From]), tensor.Uint16: unary(1, truncate[uint16, From]),
-		tensor.Int32: unary(1, truncate[int32, From]), tensor.Uint32: unary(1, truncate[uint32, From]),
+		tensor.Int8: to8, tensor.Uint8: to8, tensor.Int16: to16, tensor.Uint16: to16, tensor.Int32: to32, tensor.Uint32: to32,
 		tensor.Int64: unary(1, convert[int64, From]), tensor.Uint64: unary(1, convert[uint64, From]),
 		tensor.Bool: unary(1, isNonZero[From]),
 	}

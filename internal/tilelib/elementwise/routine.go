@@ -83,10 +83,10 @@ type table = map[expr.Func]routine
 var routines = map[tensor.DType]table{
 	tensor.Float32: float32Routines(),
 	tensor.Float64: floatRoutines[float64](),
-	tensor.Int8:    integerRoutines[int8](),
-	tensor.Int16:   integerRoutines[int16](),
-	tensor.Int32:   integerRoutines[int32](),
-	tensor.Int64:   integerRoutines[int64](),
+	tensor.Int8:    integerRoutines[int8](bitRoutines[uint8]()),
+	tensor.Int16:   integerRoutines[int16](bitRoutines[uint16]()),
+	tensor.Int32:   integerRoutines[int32](bitRoutines[uint32]()),
+	tensor.Int64:   integerRoutines[int64](bitRoutines[uint64]()),
 	tensor.Uint8:   unsignedRoutines[uint8](),
 	tensor.Uint16:  unsignedRoutines[uint16](),
 	tensor.Uint32:  unsignedRoutines[uint32](),
@@ -94,34 +94,45 @@ var routines = map[tensor.DType]table{
 	tensor.Bool:    boolRoutines(),
 }
 
-func numberRoutines[T number]() table {
+func arithmeticRoutines[T number]() table {
 	return table{
-		expr.Abs: unary(1, abs[T]), expr.Neg: unary(1, negate[T]), expr.Sign: unary(2, sign[T]),
-		expr.Add: binary(1, add[T]), expr.Sub: binary(1, subtract[T]), expr.Mul: binary(1, multiply[T]),
-		expr.Max: binary(1, maximum[T]), expr.Min: binary(1, minimum[T]),
+		expr.Neg: unary(1, negate[T]), expr.Add: binary(1, add[T]), expr.Sub: binary(1, subtract[T]), expr.Mul: binary(1, multiply[T]),
 		expr.Equal: comparison(equal[T]), expr.NotEqual: comparison(notEqual[T]),
+	}
+}
+
+func orderRoutines[T number]() table {
+	return table{
+		expr.Abs: unary(1, abs[T]), expr.Sign: unary(2, sign[T]), expr.Max: binary(1, maximum[T]), expr.Min: binary(1, minimum[T]),
 		expr.Less: comparison(less[T]), expr.LessOrEqual: comparison(lessOrEqual[T]),
 	}
 }
 
-func integerRoutines[T integer]() table {
-	t := numberRoutines[T]()
+// bitRoutines give the same bits for the signed type of the same size, which therefore needs no code of its own for them.
+func bitRoutines[T unsigned]() table {
+	t := arithmeticRoutines[T]()
+	maps.Copy(t, table{expr.Not: unary(1, complement[T]), expr.And: binary(1, and[T]), expr.Or: binary(1, or[T]), expr.Xor: binary(1, xor[T])})
+	return t
+}
+
+// integerRoutines adds to the bitRoutines of T's size.
+func integerRoutines[T integer](t table) table {
+	maps.Copy(t, orderRoutines[T]())
 	maps.Copy(t, table{
 		expr.Div: fallible(transcendentalCost, quotient[T]), expr.Rem: fallible(transcendentalCost, remainder[T]), expr.Mod: fallible(transcendentalCost, modulus[T]),
-		expr.Not: unary(1, complement[T]), expr.And: binary(1, and[T]), expr.Or: binary(1, or[T]), expr.Xor: binary(1, xor[T]),
 	})
 	return t
 }
 
 func unsignedRoutines[T unsigned]() table {
-	t := integerRoutines[T]()
+	t := integerRoutines[T](bitRoutines[T]())
 	t[expr.ShiftLeft], t[expr.ShiftRight] = binary(1, shiftLeft[T]), binary(1, shiftRight[T])
 	return t
 }
 
 // boolRoutines treats a bool as a byte that is 0 or 1.
 func boolRoutines() table {
-	t := integerRoutines[uint8]()
+	t := unsignedRoutines[uint8]()
 	return table{
 		expr.Not: unary(1, isZero), expr.And: t[expr.And], expr.Or: t[expr.Or], expr.Xor: t[expr.Xor], expr.Max: t[expr.Or], expr.Min: t[expr.And],
 		expr.Equal: t[expr.Equal], expr.NotEqual: t[expr.NotEqual], expr.Less: t[expr.Less], expr.LessOrEqual: t[expr.LessOrEqual],
@@ -150,7 +161,8 @@ func inFloat64[T float](f func(float64) float64) routine {
 }
 
 func floatRoutines[T float]() table {
-	t := numberRoutines[T]()
+	t := arithmeticRoutines[T]()
+	maps.Copy(t, orderRoutines[T]())
 	for fn, f := range libraryFunctions {
 		t[fn] = inFloat64[T](f)
 	}

@@ -8,8 +8,9 @@ import (
 )
 
 // A Number is a type that vertices sum in. Narrower floats are summed in float32.
+// Unsigned integers are summed as signed ones, which wrap to the same bits.
 type Number interface {
-	float32 | float64 | int32 | int64 | uint32 | uint64
+	float32 | float64 | int32 | int64
 }
 
 // Sums is a matrix in a vertex's scratch memory, whose rows are Stride apart.
@@ -38,8 +39,12 @@ func (s *Sums[T]) Apply(e *Epilogue, o []tile.Operand, at []int, spare []T) {
 	case e.Activation.Name == "":
 	case sumsInFloat32(out.DType):
 		e.activate32.Apply(AsFloat32(all), AsFloat32(all))
+	case e.Activation.IsClip() && out.DType == tensor.Uint32:
+		clip(raw.As[uint32](raw.Bytes(all)), e.Activation.Min, e.Activation.Max)
+	case e.Activation.IsClip() && out.DType == tensor.Uint64:
+		clip(raw.As[uint64](raw.Bytes(all)), e.Activation.Min, e.Activation.Max)
 	case e.Activation.IsClip():
-		clip(all, float64(e.Activation.Min), float64(e.Activation.Max))
+		clip(all, e.Activation.Min, e.Activation.Max)
 	default:
 		doubles := raw.As[float64](raw.Bytes(all))
 		e.activate64.Apply(doubles, doubles)
@@ -76,9 +81,9 @@ func addBiasByRow[T Number](sums, spare []T, bias *tile.Operand, at []int, colum
 }
 
 // clip keeps values within the bounds exact, even where float64 cannot hold them.
-func clip[T Number](sums []T, low, high float64) {
+func clip[T Number | uint32 | uint64](sums []T, low, high float32) {
 	for i, x := range sums {
-		if y := min(max(float64(x), low), high); y != float64(x) {
+		if y := min(max(float64(x), float64(low)), float64(high)); y != float64(x) {
 			sums[i] = T(y)
 		}
 	}
