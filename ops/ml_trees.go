@@ -184,7 +184,7 @@ func parseMemberships(a *opdef.Attributes, branches []forest.Branch) map[forest.
 		if end < 0 {
 			end = len(values)
 		}
-		slices.Sort(values[:end])
+		sort.Slice(values[:end], func(i, j int) bool { return cmp.Less(values[i], values[j]) })
 		sets[forest.Ref(i)], values = values[:end], values[min(end+1, len(values)):]
 	}
 	if len(values) > 0 {

@@ -1,6 +1,7 @@
 package forest
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"slices"
@@ -93,7 +94,7 @@ func columnsFor(nodes []node[float32], forks []kernel.Fork, tick func(steps int)
 		for _, i := range readers[of] {
 			rising = append(rising, nodes[i].threshold)
 		}
-		slices.Sort(rising)
+		sort.Slice(rising, func(i, j int) bool { return cmp.Less(rising[i], rising[j]) })
 		rising = slices.Compact(rising)
 		for _, i := range readers[of] {
 			position, _ := slices.BinarySearch(rising, nodes[i].threshold)
