@@ -151,9 +151,9 @@ def differences(args: argparse.Namespace, path: str) -> list[str]:
     found = compare([], texts, ids) + compare(["--decode"], ids, reference.decode_batch(ids))
     reference.encode_special_tokens = True
     special = {token.content for token in reference.get_added_tokens_decoder().values() if token.special}
-    # The library can still find a special token in the model's own vocabulary, which Inlay must not.
+    # The library can still find a special token in the model's own vocabulary, which Inlay must not. It joins <unk> to unknown characters beside it.
     literal = {text: encoding.ids for text, encoding in zip(texts, reference.encode_batch(texts, add_special_tokens=False))
-               if not any(token in text for token in special.intersection(encoding.tokens))}
+               if not any(token in piece for token in special if token in text for piece in encoding.tokens)}
     return found + compare(["--bare", "--literal"], list(literal), list(literal.values()))
 
 
