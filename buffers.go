@@ -3,7 +3,6 @@ package inlay
 import (
 	"cmp"
 	"slices"
-	"sort"
 	"unsafe"
 
 	"github.com/pkg/errors"
@@ -77,7 +76,7 @@ func appendSpans(spans []span, v tensor.Value, output string) []span {
 
 // firstOverlap finds an output that overlaps another span. Inputs may overlap each other.
 func firstOverlap(spans []span) (output string, found bool) {
-	sort.Slice(spans, func(i, j int) bool { return spans[i].begin < spans[j].begin })
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.begin, b.begin) })
 	// Of the spans so far, furthest ends last.
 	var furthest span
 	for _, s := range spans {

@@ -65,6 +65,13 @@ func TestWarmRunAllocatesTheSameForAnyModel(t *testing.T) {
 	require.Equal(t, least, allocations(encoder(3), encoderInputs(2, 20)))
 }
 
+func TestRunIntoAllocatesNoMoreThanRun(t *testing.T) {
+	b, inputs := oneOperator()
+	s, outputs := open(t, b), inlay.Values{}
+	into := testing.AllocsPerRun(10, func() { require.NoError(t, s.RunInto(t.Context(), inputs, outputs)) })
+	require.LessOrEqual(t, into, testing.AllocsPerRun(10, func() { run(t, s, inputs) }))
+}
+
 func benchmarkRuns(b *testing.B, s *inlay.Session, inputs ...inlay.Values) {
 	b.ReportAllocs()
 	run(b, s, inputs[len(inputs)-1])
