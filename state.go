@@ -157,6 +157,7 @@ func (st *State) Truncate(ctx context.Context, length int) error {
 
 // Reserve says how many entries the caches are expected to reach. The next run makes room for them,
 // within [Limits.Memory], so that no later one pauses to move a cache and compile for its new capacity.
+// A simulated target reserves nothing, since there the room costs cycles at every step.
 func (st *State) Reserve(ctx context.Context, length int) error {
 	if err := st.take(ctx); err != nil {
 		return err

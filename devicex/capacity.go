@@ -130,6 +130,9 @@ func (p *paddedStep) makeRoom() {
 	}
 	// Rounding up may double what is reserved, and the run needs memory besides.
 	reserved := min(p.reserved, longestPadded, p.options.MemoryLimit/4/max(allEntryBytes, 1))
+	if !p.options.Target.IsHost() {
+		reserved = 0 // every step would work through the room, and the tiles may not hold it
+	}
 	if needed := max(p.Length, reserved); p.capacity < needed {
 		p.capacity = roomFor(max(needed, least))
 	}

@@ -99,7 +99,7 @@ func (s *State) Truncate(tie, axis, length int) {
 	v.shape = shape
 }
 
-// Reserve has the next run make room in every cache for so many entries, as far as the limit on memory allows.
+// Reserve has the next run on the host make room in every cache for so many entries, as far as the limit on memory allows.
 func (s *State) Reserve(length int) { s.reserved = length }
 
 // Shape returns the shape of the value of a tie, if that is set.

@@ -102,17 +102,18 @@ func TestOnlyWhatIsAppendedToCanBeTruncated(t *testing.T) {
 	}
 }
 
-func TestReservedCacheIsNotMovedAgain(t *testing.T) {
+func TestReservedCacheIsNotMovedAgainOnTheHost(t *testing.T) {
 	eachTarget(t, func(t *testing.T, target inlay.Option) {
 		for _, reserved := range []int{0, 600} {
-			state := newState(t, open(t, history("past"), target, inlay.WithState("past", "present")))
+			s := open(t, history("past"), target, inlay.WithState("past", "present"))
+			state, device := newState(t, s), s.Target()
 			require.NoError(t, state.Reserve(t.Context(), reserved))
 			feed(t, state, 0)
 			held := stateBytes(t, state)
 			for x := 1; x < 600; x++ {
 				feed(t, state, float64(x))
 			}
-			require.Equal(t, reserved > 0, stateBytes(t, state) == held)
+			require.Equal(t, reserved > 0 && device.IsHost(), stateBytes(t, state) == held)
 			requireState(t, state, "past", o.Tabulate(tensor.Float32, o.Dims(2, 600, 2), func(i []int) float64 { return float64((1 + 9*i[0]) * (i[1] + i[2])) }))
 		}
 	})
