@@ -4,19 +4,17 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/exported"
 	"github.com/inlay/inlay/tensor"
 )
 
 const (
 	idsInput  = "input_ids"
 	maskInput = "attention_mask"
-	// cachePrefix starts the inputs of a decoder that was exported for generation. They are left empty.
-	cachePrefix = "past_key_values."
 )
 
 // tokenInputs gives each input's value for a token. Padding has zeros.
@@ -66,7 +64,8 @@ func (e *encoder) readInputs() error {
 	}
 	e.hasMask = slices.Contains(inputs, maskInput)
 	for _, port := range e.session.Inputs() {
-		isCache := strings.HasPrefix(port.Name, cachePrefix) && len(port.Type.Shape) == 4
+		// A decoder that was exported for generation has caches, which are left empty.
+		isCache := exported.IsCache(port.Name) && len(port.Type.Shape) == 4
 		if tokenInputs[port.Name] == nil && !isCache {
 			return errors.Errorf("its input %q is not one that a text model takes", port.Name)
 		}

@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/internal/exported"
 )
 
 const (
 	modulesFile   = "modules.json"
 	tokenizerFile = "tokenizer.json"
-	// hubFolder is where a repository on the Hugging Face hub keeps its ONNX files.
-	hubFolder = "onnx"
 )
 
 func exists(folder, name string) bool {
@@ -26,18 +26,8 @@ func isModelFile(path string) bool { return filepath.Ext(path) == ".onnx" }
 // rootOf returns the folder that describes the model. Some repositories have a second tokeniser
 // under onnx, so that folder is the root only if the one above it does not list the modules.
 func rootOf(path string) (string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", err
-	}
-	if !info.IsDir() && !isModelFile(path) {
-		return "", errors.Errorf("%s is neither a model's folder nor an .onnx file", path)
-	}
-	if !info.IsDir() {
-		path = filepath.Dir(path)
-	}
-	absolute, err := filepath.Abs(path)
-	if err != nil || filepath.Base(absolute) != hubFolder || exists(path, modulesFile) {
+	path, isHub, err := exported.FolderOf(path)
+	if err != nil || !isHub || exists(path, modulesFile) {
 		return path, err
 	}
 	if parent := filepath.Join(path, ".."); exists(parent, modulesFile) || !exists(path, tokenizerFile) {
@@ -52,7 +42,7 @@ func findModel(path, transformerFolder string) (string, error) {
 		return path, nil
 	}
 	var found []string
-	for _, folder := range []string{path, filepath.Join(path, hubFolder), transformerFolder, filepath.Join(transformerFolder, hubFolder)} {
+	for _, folder := range []string{path, filepath.Join(path, exported.HubFolder), transformerFolder, filepath.Join(transformerFolder, exported.HubFolder)} {
 		entries, _ := os.ReadDir(folder) // The hub's folder need not exist.
 		for _, entry := range entries {
 			file := filepath.Join(folder, entry.Name())
@@ -66,7 +56,7 @@ func findModel(path, transformerFolder string) (string, error) {
 	}
 	switch len(found) {
 	case 0:
-		return "", errors.Errorf("%s has no model.onnx: make one with `optimum-cli export onnx --task feature-extraction --model %[1]s %s`", path, filepath.Join(path, hubFolder))
+		return "", errors.Errorf("%s has no model.onnx: make one with `optimum-cli export onnx --task feature-extraction --model %[1]s %s`", path, filepath.Join(path, exported.HubFolder))
 	case 1:
 		return found[0], nil
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/exported"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
 )
@@ -40,7 +41,7 @@ func openDecoder(f files, c *config, options []inlay.Option) (_ *decoder, err er
 		return nil, err
 	}
 	// The cached half of a pair or of a merged file may have been traced with one token, and so have no causal mask.
-	hasTwoHalves := f.isHalfOfPair() || l.has(useCacheBranch)
+	hasTwoHalves := f.isHalfOfPair() || l.has(exported.UseCacheBranch)
 	if hasTwoHalves || l.takesOneToken() {
 		d.chunk = 1
 	}
@@ -64,17 +65,17 @@ func openDecoder(f files, c *config, options []inlay.Option) (_ *decoder, err er
 func openCached(l *layout, options []inlay.Option) (*inlay.Session, error) {
 	own := []inlay.Option{inlay.WithOutputs(logitsOutput), inlay.WithOutputs(presents(l.caches)...), inlay.WithLastPosition(logitsOutput)}
 	for _, p := range l.caches {
-		own = append(own, inlay.WithState(p.Name, presentOf(p.Name)))
+		own = append(own, inlay.WithState(p.Name, exported.PresentOf(p.Name)))
 	}
-	if l.has(useCacheBranch) {
-		own = append(own, inlay.WithConstant(useCacheBranch, tensor.Vector(true)))
+	if l.has(exported.UseCacheBranch) {
+		own = append(own, inlay.WithConstant(exported.UseCacheBranch, tensor.Vector(true)))
 	}
 	return l.open(options, own...)
 }
 
 // openUncached opens the half of a decoder that starts from nothing: the other branch of a merged file, or a file of its own.
 func openUncached(f files, cached *layout, options []inlay.Option, own ...inlay.Option) (*inlay.Session, error) {
-	if !cached.has(useCacheBranch) {
+	if !cached.has(exported.UseCacheBranch) {
 		path, err := f.beside(uncachedStem)
 		if err != nil {
 			return nil, err
@@ -92,7 +93,7 @@ func openUncached(f files, cached *layout, options []inlay.Option, own ...inlay.
 	for name, empty := range unused {
 		own = append(own, inlay.WithConstant(name, empty))
 	}
-	return cached.open(options, append(own, inlay.WithConstant(useCacheBranch, tensor.Vector(false)))...)
+	return cached.open(options, append(own, inlay.WithConstant(exported.UseCacheBranch, tensor.Vector(false)))...)
 }
 
 func (l *layout) open(options []inlay.Option, own ...inlay.Option) (*inlay.Session, error) {
@@ -105,7 +106,7 @@ func (l *layout) open(options []inlay.Option, own ...inlay.Option) (*inlay.Sessi
 func presents(caches []onnx.Port) []string {
 	names := make([]string, len(caches))
 	for i, p := range caches {
-		names[i] = presentOf(p.Name)
+		names[i] = exported.PresentOf(p.Name)
 	}
 	return names
 }

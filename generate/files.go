@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/internal/exported"
 )
 
 const (
 	extension = ".onnx"
-	// hubFolder is where a repository on the Hugging Face hub keeps its ONNX files.
-	hubFolder = "onnx"
 
 	uncachedStem = "decoder_model"
 	encoderStem  = "encoder_model"
@@ -28,22 +28,12 @@ type files struct{ decoder string }
 
 // rootOf returns the folder that has the tokeniser and the configuration.
 func rootOf(path string) (string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", err
-	}
-	if !info.IsDir() {
-		if filepath.Ext(path) != extension {
-			return "", errors.Errorf("%s is neither a model's folder nor an %s file", path, extension)
-		}
-		path = filepath.Dir(path)
-	}
-	absolute, err := filepath.Abs(path)
+	path, isHub, err := exported.FolderOf(path)
 	if err != nil {
 		return "", err
 	}
 	parent := filepath.Join(path, "..")
-	if filepath.Base(absolute) == hubFolder && !isFile(path, "tokenizer.json") && isFile(parent, "tokenizer.json") {
+	if isHub && !isFile(path, "tokenizer.json") && isFile(parent, "tokenizer.json") {
 		return parent, nil
 	}
 	return path, nil
@@ -60,7 +50,7 @@ func findFiles(path string, c *config) (files, error) {
 		return files{filepath.Join(path, c.decoderFile)}, nil
 	}
 	var variants []string
-	for _, folder := range []string{path, filepath.Join(path, hubFolder)} {
+	for _, folder := range []string{path, filepath.Join(path, exported.HubFolder)} {
 		for _, stem := range decoderStems {
 			if isFile(folder, stem+extension) {
 				return files{filepath.Join(folder, stem+extension)}, nil

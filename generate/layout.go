@@ -3,25 +3,22 @@ package generate
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/exported"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
 )
 
 // The names that both exporters give to inputs and outputs.
 const (
-	inputIDs       = "input_ids"
-	attentionMask  = "attention_mask"
-	positionIDs    = "position_ids"
-	cachePosition  = "cache_position"
-	useCacheBranch = "use_cache_branch"
-	logitsToKeep   = "num_logits_to_keep"
-	logitsOutput   = "logits"
-	pastPrefix     = "past_key_values."
-	presentPrefix  = "present."
+	inputIDs      = "input_ids"
+	attentionMask = "attention_mask"
+	positionIDs   = "position_ids"
+	cachePosition = "cache_position"
+	logitsToKeep  = "num_logits_to_keep"
+	logitsOutput  = "logits"
 
 	inputFeatures = "input_features"
 	encoderOutput = "last_hidden_state"
@@ -50,18 +47,18 @@ func readLayout(path string) (*layout, error) {
 	}
 	for _, p := range model.Inputs {
 		switch p.Name {
-		case inputIDs, attentionMask, positionIDs, cachePosition, useCacheBranch, logitsToKeep, encoderStates, encoderMask, decoderMask:
+		case inputIDs, attentionMask, positionIDs, cachePosition, exported.UseCacheBranch, logitsToKeep, encoderStates, encoderMask, decoderMask:
 			continue
 		}
 		switch {
-		case !strings.HasPrefix(p.Name, pastPrefix):
+		case !exported.IsCache(p.Name):
 			return nil, errLayout(path, "it has an input %q", p.Name)
-		case strings.Contains(p.Name, ".encoder."):
+		case exported.IsCrossCache(p.Name):
 			l.crossCaches = append(l.crossCaches, p)
-		case hasPort(model.Outputs, presentOf(p.Name)):
+		case hasPort(model.Outputs, exported.PresentOf(p.Name)):
 			l.caches = append(l.caches, p)
 		default:
-			return nil, errLayout(path, "it has no output %q for input %q", presentOf(p.Name), p.Name)
+			return nil, errLayout(path, "it has no output %q for input %q", exported.PresentOf(p.Name), p.Name)
 		}
 	}
 	return l, nil
@@ -76,8 +73,6 @@ func hasPort(ports []onnx.Port, name string) bool {
 }
 
 func (l *layout) has(input string) bool { return hasPort(l.inputs, input) }
-
-func presentOf(past string) string { return presentPrefix + strings.TrimPrefix(past, pastPrefix) }
 
 // takesOneToken reports whether the file fixes the length of input_ids at 1.
 func (l *layout) takesOneToken() bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/exported"
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tensor"
@@ -50,7 +51,7 @@ func (s *sequence) attendTo(ctx context.Context, source inlay.Values) error {
 	}
 	caches, err := s.decoder.cross.Run(ctx, inputs)
 	for name, cache := range caches {
-		source[pastPrefix+strings.TrimPrefix(name, presentPrefix)] = cache
+		source[exported.PastPrefix+strings.TrimPrefix(name, exported.PresentPrefix)] = cache
 	}
 	return err
 }
@@ -140,7 +141,7 @@ func (s *sequence) runWhole(ctx context.Context, tokens []int64) ([]float32, err
 	if s.step != nil {
 		caches := map[string]*tensor.Tensor{}
 		for name := range s.decoder.empty {
-			caches[name], _ = outputs[presentOf(name)].(*tensor.Tensor)
+			caches[name], _ = outputs[exported.PresentOf(name)].(*tensor.Tensor)
 		}
 		if err := s.setCaches(ctx, caches); err != nil {
 			return nil, err

@@ -8,26 +8,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/exported"
 	"github.com/inlay/inlay/tensor"
 )
 
 // This file makes up one step of a language model's decoder, for bench, profile and fit. It goes by the names that exporters give.
 
-const (
-	pastPrefix, presentPrefix = "past_key_values.", "present."
-	useCacheBranch            = "use_cache_branch"
-	// madeUpTokens is the length of a cache, or of an encoder's output, that no flag gives.
-	madeUpTokens = 128
-)
-
-func presentOf(past string) string { return presentPrefix + strings.TrimPrefix(past, pastPrefix) }
+// madeUpTokens is the length of a cache, or of an encoder's output, that no flag gives.
+const madeUpTokens = 128
 
 // cachesOf lists the inputs that grow with each token.
 func cachesOf(s *inlay.Session) []inlay.Port {
 	outputs := s.Outputs()
 	return slices.DeleteFunc(s.Inputs(), func(p inlay.Port) bool {
-		returned := slices.ContainsFunc(outputs, func(output inlay.Port) bool { return output.Name == presentOf(p.Name) })
-		return !returned || !strings.HasPrefix(p.Name, pastPrefix) || strings.Contains(p.Name, ".encoder.") || p.Type.Rank() < 3
+		returned := slices.ContainsFunc(outputs, func(output inlay.Port) bool { return output.Name == exported.PresentOf(p.Name) })
+		return !returned || !exported.IsCache(p.Name) || exported.IsCrossCache(p.Name) || p.Type.Rank() < 3
 	})
 }
 
@@ -56,7 +51,7 @@ func (f *inputFlags) makeUpStep(cmd *cobra.Command, model openModel, values inla
 	caches := cachesOf(model.Session)
 	if !slices.ContainsFunc(caches, func(p inlay.Port) bool { return values[p.Name] == nil }) {
 		if cmd.Flags().Changed("past") {
-			return nil, wrongCallf("--past needs a decoder whose cache is not given, in inputs named %s*", pastPrefix)
+			return nil, wrongCallf("--past needs a decoder whose cache is not given, in inputs named %s*", exported.PastPrefix)
 		}
 		return nil, nil
 	}
@@ -81,7 +76,7 @@ func (f *inputFlags) makeUpStep(cmd *cobra.Command, model openModel, values inla
 		if _, known := given[p.Name]; !known && p.Type.Ranked {
 			shapes[p.Name] = step.shapeOf(p, headSizes[p.Name])
 		}
-		if p.Name == useCacheBranch && values[p.Name] == nil {
+		if p.Name == exported.UseCacheBranch && values[p.Name] == nil {
 			values[p.Name] = tensor.Vector(step.past > 0)
 		}
 	}
@@ -93,7 +88,7 @@ func (f *inputFlags) makeUpStep(cmd *cobra.Command, model openModel, values inla
 func (m openModel) headSizes(cmd *cobra.Command, caches []inlay.Port) (map[string]int, error) {
 	var presents []string
 	for _, p := range caches {
-		presents = append(presents, presentOf(p.Name))
+		presents = append(presents, exported.PresentOf(p.Name))
 	}
 	// The probe is never run, so its weights need no packing.
 	probe, err := m.flags.open(cmd, m.path, inlay.WithOutputs(presents...), inlay.WithoutPasses("pack"))
@@ -120,9 +115,9 @@ func (s decodingStep) shapeOf(p inlay.Port, headSize int) []int {
 			shape[axis] = s.batch
 		case strings.Contains(p.Name, "encoder"):
 			shape[axis] = s.encoded
-		case strings.HasPrefix(p.Name, pastPrefix) && axis == len(shape)-1 && headSize > 0:
+		case exported.IsCache(p.Name) && axis == len(shape)-1 && headSize > 0:
 			shape[axis] = headSize
-		case strings.HasPrefix(p.Name, pastPrefix):
+		case exported.IsCache(p.Name):
 			shape[axis] = s.past
 		case strings.HasSuffix(p.Name, "attention_mask"):
 			shape[axis] = s.past + s.tokens

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/exported"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -32,7 +33,7 @@ type workload struct {
 func (f *sessionFlags) openWorkload(cmd *cobra.Command, path string, values inlay.Values, caches []inlay.Port, options ...inlay.Option) (_ *workload, err error) {
 	w := &workload{values: maps.Clone(values), filled: map[string]*tensor.Tensor{}}
 	for _, p := range caches {
-		options = append(options, inlay.WithState(p.Name, presentOf(p.Name)))
+		options = append(options, inlay.WithState(p.Name, exported.PresentOf(p.Name)))
 		cache, ok := values[p.Name].(*tensor.Tensor)
 		if !ok || len(cache.Shape()) != p.Type.Rank() {
 			return nil, &inlay.InputError{Input: p.Name, Err: errors.Errorf("it is %v, but the model wants %v", values[p.Name], p.Type)}
@@ -40,9 +41,9 @@ func (f *sessionFlags) openWorkload(cmd *cobra.Command, path string, values inla
 		w.filled[p.Name], w.past = cache, cache.Shape()[p.Type.Rank()-2]
 		delete(w.values, p.Name)
 	}
-	if branch, ok := values[useCacheBranch].(*tensor.Tensor); ok && caches != nil {
-		options = append(options, inlay.WithConstant(useCacheBranch, branch))
-		delete(w.values, useCacheBranch)
+	if branch, ok := values[exported.UseCacheBranch].(*tensor.Tensor); ok && caches != nil {
+		options = append(options, inlay.WithConstant(exported.UseCacheBranch, branch))
+		delete(w.values, exported.UseCacheBranch)
 	}
 	if w.Session, err = f.open(cmd, path, options...); err != nil || caches == nil {
 		return w, err
