@@ -209,24 +209,29 @@ func (p paddedStep) specialise(key string) (*specialisation, error) {
 	})
 }
 
-// trueStores makes the tensors for the values that a padded program stores, where into has none. It returns their bytes.
-func (r *run) trueStores(s *specialisation, into []*tensor.Tensor) (bytes int, err error) {
+// storedBytes is what a segment stores in this run.
+func (r *run) storedBytes(s *specialisation) (bytes int) {
+	if s.padded == nil {
+		return s.storedBytes
+	}
 	var shape []int
 	for i, lines := range s.padded.Stores {
 		shape = lengths.ShapeAt(shape[:0], lines, r.x)
 		bytes = intmath.SaturatingAdd(bytes, bytesOf(s.Stores[i].DType, shape))
 	}
-	if err := r.checkRoom(bytes); err != nil {
-		return 0, err
-	}
+	return bytes
+}
+
+// makeStores makes the tensors for the values that a padded program stores, where into has none. The engine knows only their padded sizes.
+func (r *run) makeStores(s *specialisation, into []*tensor.Tensor) (err error) {
 	for i := range s.padded.Stores {
 		if dtype := s.Stores[i].DType; into[i] == nil && dtype != tensor.String {
 			if into[i], err = tensor.Zeros(dtype, r.storedShape(s, i)...); err != nil {
-				return 0, err
+				return err
 			}
 		}
 	}
-	return bytes, nil
+	return nil
 }
 
 func (r *run) storedShape(s *specialisation, store int) []int {

@@ -224,17 +224,16 @@ func (r *run) execute(s *specialisation, into []*tensor.Tensor) error {
 			return err
 		}
 	}
-	need, stored := s.executable.WorkspaceBytes(), s.storedBytes
-	if s.padded != nil {
-		var err error
-		if stored, err = r.trueStores(s, stores); err != nil {
-			return err
-		}
-	}
+	need, stored := s.executable.WorkspaceBytes(), r.storedBytes(s)
 	// A program too large for its tiles has a better error coming.
 	if r.profile != nil || s.executable.Fits() == nil {
 		r.workspace = max(r.workspace, need-s.storedBytes)
 		if err := r.checkRoom(stored); err != nil {
+			return err
+		}
+	}
+	if s.padded != nil {
+		if err := r.makeStores(s, stores); err != nil {
 			return err
 		}
 	}
