@@ -15,8 +15,8 @@ func Extends(output, input *ir.Info) (axis int, ok bool) {
 	}
 	axis = -1
 	for d, size := range input.Shape {
-		_, isOpen := size.Symbol()
-		if next := output.Shape[d]; !isOpen || !slices.Contains(symbolsOf(next), size.String()) || next.Equal(size) {
+		name, isOpen := size.Symbol()
+		if next := output.Shape[d]; !isOpen || !slices.Contains(symbolsOf(next), name) || next.Equal(size) {
 			continue
 		}
 		if axis >= 0 || !size.AtMost(output.Shape[d]) {
@@ -65,13 +65,11 @@ func carriedFrom(v *ir.Value) *ir.Value {
 	return nil
 }
 
-// symbolsOf lists the symbols in some sizes, as they are printed.
-func symbolsOf(sizes ...ir.Dim) (symbols []string) {
-	for _, d := range sizes {
-		d.Substitute(func(name string) ir.Dim {
-			symbols = append(symbols, ir.Symbol(name).String())
-			return ir.Int(1)
-		})
-	}
-	return symbols
+// symbolsOf lists the names of the symbols in a size.
+func symbolsOf(size ir.Dim) (names []string) {
+	size.Substitute(func(name string) ir.Dim {
+		names = append(names, name)
+		return ir.Int(1)
+	})
+	return names
 }

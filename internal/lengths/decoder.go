@@ -101,14 +101,15 @@ func (d *Decoder) addCache(i int, input, output *ir.Value) bool {
 func (d *Decoder) maskTest(cache ir.Shape) func(shape ir.Shape) bool {
 	past := cache[d.growing[d.lead].axis]
 	added := symbolsOf(d.next.Sub(past))
-	namesTotal := slices.Contains(added, past.String())
+	pastName, _ := past.Symbol()
+	namesTotal := slices.Contains(added, pastName)
 	return func(shape ir.Shape) bool {
 		if len(shape) == 0 {
 			return false
 		}
 		last := shape[len(shape)-1]
-		_, named := last.Symbol()
-		return named && !slices.ContainsFunc(cache, last.Equal) && slices.Contains(added, last.String()) == namesTotal
+		name, named := last.Symbol()
+		return named && !slices.ContainsFunc(cache, last.Equal) && slices.Contains(added, name) == namesTotal
 	}
 }
 
