@@ -29,6 +29,8 @@ type settings struct {
 	lastPositions             []string
 	limits                    Limits
 	runs                      int
+	float16                   bool
+	warn                      func(string)
 	readsFiles                bool
 }
 
@@ -43,6 +45,13 @@ func WithTileBytes(n int) Option { return func(s *settings) { s.tileBytes = n } 
 
 // WithThreads sets how many of the machine's cores a run may use. The default is GOMAXPROCS.
 func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
+
+// WithFloat16 converts a float32 model's weights and arithmetic to float16 as it is opened. Inputs and outputs keep
+// their types, and what float16 cannot hold stays float32. The host keeps the weights in float16, and computes in float32.
+func WithFloat16() Option { return func(s *settings) { s.float16 = true } }
+
+// WithWarnings has warn told, as the model is compiled, of each option that has less effect than it asks for.
+func WithWarnings(warn func(warning string)) Option { return func(s *settings) { s.warn = warn } }
 
 // WithPartials sets the type in which a simulated device sums float16 products:
 // Float32, which is the default, or the faster Float16.

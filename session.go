@@ -83,6 +83,7 @@ func open(settings settings, load func(onnx.Limits) (*onnx.Model, error)) (_ *Se
 		_ = s.model.Close() // The first error is the one to report.
 		return nil, err
 	}
+	s.settings.warnOfIdlePartials(s.usual.Graph())
 	s.describeTies(s.usual.Graph())
 	if s.settings.runs > 0 {
 		s.turns = make(chan struct{}, s.settings.runs)
@@ -116,7 +117,7 @@ func (s *Session) compile(ctx context.Context, v variant) (_ *devicex.Devicex, e
 		return nil, err
 	}
 	device, err := devicex.New(ctx, graph, devicex.Options{
-		Target: s.target, Opx: s.settings.opx, Passes: passes, Ties: s.ties,
+		Target: s.target, Opx: s.settings.opx, Passes: passes, Ties: s.ties, Float16: s.settings.float16, Warn: s.settings.warn,
 		MemoryLimit: s.settings.limits.Memory, RankLimit: s.settings.limits.Rank, Release: s.model.Release, Verify: s.model.Check,
 	})
 	if err != nil {

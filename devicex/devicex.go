@@ -31,6 +31,9 @@ type Options struct {
 	Opx    opx.Options
 	Passes ir.PassOptions
 	Ties   []Tie
+	// Float16 and Warn are those of [passes.Options].
+	Float16 bool
+	Warn    func(warning string)
 	// MemoryLimit bounds the bytes of each run, of each state, and of the compiled programs
 	// beyond one copy of the weights. The default is 16 GiB.
 	MemoryLimit int
@@ -91,6 +94,8 @@ func Rewrite(ctx context.Context, g *ir.Graph, options Options) error {
 		State:    map[int]int{},
 		Threads:  options.Target.Threads,
 		Release:  options.Release,
+		Float16:  options.Float16,
+		Warn:     options.Warn,
 	}
 	for _, tie := range options.Ties {
 		if tie.Input < 0 || tie.Input >= len(g.Inputs) || tie.Output < 0 || tie.Output >= len(g.Outputs) {

@@ -31,9 +31,13 @@ func (r *run) fuse(g *ir.Graph) {
 		r.sweep(g, undescribed, fuseQuantize)
 		r.sweep(g, tabulate)
 	}
-	// Chains come last, since they hide their operators from every other rule.
-	r.sweep(g, undescribed, fuseChain)
+	if !r.Float16 {
+		r.fuseChains(g)
+	}
 }
+
+// fuseChains comes last, since chains hide their operators from every other rule.
+func (r *run) fuseChains(g *ir.Graph) { r.sweep(g, undescribed, fuseChain) }
 
 // unfusable keeps the other rules to the types whose kernels compute in float32,
 // which is the precision of the attributes that constants are turned into.

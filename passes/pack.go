@@ -113,10 +113,10 @@ func (p *packer) fill() {
 	}
 }
 
-func (p *packer) release(sources ...[]byte) {
+func (r *run) release(sources ...[]byte) {
 	for _, data := range sources {
-		if p.Release != nil && data != nil {
-			p.Release(data)
+		if r.Release != nil && data != nil {
+			r.Release(data)
 		}
 	}
 }

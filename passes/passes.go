@@ -26,6 +26,10 @@ type Options struct {
 	// Float32Arithmetic says that the device computes float16 and bfloat16 in float32, and that
 	// its products read weights of those types beside an operand of float32.
 	Float32Arithmetic bool
+	// Float16 converts the weights and arithmetic of float32 to float16.
+	Float16 bool
+	// Warn, if not nil, is told of what an option could not be applied to.
+	Warn func(warning string)
 	// MayGain reports whether the members of a MultiConv, on these inputs, may be
 	// cheaper together than apart. If it is nil, convolutions are not grouped.
 	MayGain func(op *ops.MultiConv, in []*ir.Info) bool
@@ -44,7 +48,12 @@ func Table(o Options) []ir.Pass {
 	fold := r.pass("fold", r.fold)
 	shapes := r.everywhere("shapes", r.simplifyShapes)
 	bodies := r.pass("bodies", r.specialiseBodies)
-	return []ir.Pass{
+	var conversion []ir.Pass
+	if o.Float16 {
+		// Fusions see the constants that the file has, and chains then take in the casts.
+		conversion = []ir.Pass{r.pass("float16", r.toFloat16), r.everywhere("fuse", r.fuseChains), fold}
+	}
+	return slices.Concat([]ir.Pass{
 		r.everywhere("prune", r.prune),
 		bodies,
 		r.everywhere("decompose", r.decompose),
@@ -58,6 +67,7 @@ func Table(o Options) []ir.Pass {
 		r.everywhere("widen", r.widen),
 		r.everywhere("fuse", r.fuse),
 		fold, // the weights that fusions rescaled
+	}, conversion, []ir.Pass{
 		r.everywhere("narrow", r.narrow),
 		shapes, // the reshapes that fusions brought together
 		r.everywhere("group", r.groupConvolutions),
@@ -66,13 +76,13 @@ func Table(o Options) []ir.Pass {
 		{Name: "capacity", Run: func(*ir.Graph) error { return nil }},
 		{Name: "pieces", Run: func(*ir.Graph) error { return nil }},
 		{Name: "layout", Run: func(*ir.Graph) error { return nil }},
-	}
+	})
 }
 
 // Names lists the passes in the order in which they first run.
 func Names() []string {
 	var names []string
-	for _, pass := range Table(Options{}) {
+	for _, pass := range Table(Options{Float16: true}) {
 		if !slices.Contains(names, pass.Name) {
 			names = append(names, pass.Name)
 		}

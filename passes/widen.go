@@ -183,9 +183,15 @@ func (w *widener) asDeclared(values []*ir.Value) []*ir.Value {
 
 // add appends a node that gives the elements of a value in another type.
 func (w *widener) add(name string, like *ir.Value, dtype tensor.DType, op ir.Op, inputs ...*ir.Value) *ir.Value {
-	v := w.g.NewValue(like.Name+"."+dtype.String(), ir.TensorInfo(dtype, like.Info.Shape))
-	v.Producer = &ir.Node{Name: name, Op: op, Inputs: inputs, Outputs: []*ir.Value{v}}
+	v := retyped(w.g, name, like, dtype, op, inputs)
 	w.nodes = append(w.nodes, v.Producer)
+	return v
+}
+
+// retyped returns the output of a new node, which is shaped like a value but has another type.
+func retyped(g *ir.Graph, name string, like *ir.Value, dtype tensor.DType, op ir.Op, inputs []*ir.Value) *ir.Value {
+	v := g.NewValue(like.Name+"."+dtype.String(), ir.TensorInfo(dtype, like.Info.Shape))
+	v.Producer = &ir.Node{Name: name, Op: op, Inputs: inputs, Outputs: []*ir.Value{v}}
 	return v
 }
 

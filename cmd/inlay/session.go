@@ -3,6 +3,7 @@ package main
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -17,17 +18,26 @@ type sessionFlags struct {
 	target, partials          string
 	tiles, tileBytes, threads int
 	memoryProportion          float64
-	sparse, noMap             bool
+	float16, sparse, noMap    bool
 	memoryLimit               int
 	disable, dump             []string
+	// warn prints each warning once, however often a command opens a model.
+	warn func(warning string)
 }
 
 func (f *sessionFlags) register(cmd *cobra.Command, defaultTarget string) {
+	var warned sync.Map
+	f.warn = func(warning string) {
+		if _, again := warned.LoadOrStore(warning, true); !again {
+			cmd.PrintErrln("note:", warning)
+		}
+	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.target, "target", defaultTarget, "where to run: host, or the simulated ipu1, ipu2 or bow")
 	flags.IntVar(&f.tiles, "tiles", 0, "number of tiles; without --target, implies ipu2")
 	flags.IntVar(&f.tileBytes, "tile-bytes", 0, "memory of each tile; without --target, implies ipu2")
 	flags.IntVar(&f.threads, "threads", 0, "cores to use (default all)")
+	flags.BoolVar(&f.float16, "float16", false, "convert a float32 model to float16 as it is opened")
 	flags.StringVar(&f.partials, "partials", "float32", "type in which a simulated device sums float16 products: float32 or float16")
 	flags.Float64Var(&f.memoryProportion, "memory-proportion", 0.6, "share of a tile that a plan may use for temporaries")
 	flags.BoolVar(&f.sparse, "sparse", false, "multiply by pruned weights as sparse matrices where that is cheaper")
@@ -65,7 +75,7 @@ func (f *sessionFlags) options(cmd *cobra.Command) ([]inlay.Option, error) {
 	}
 	options := []inlay.Option{
 		inlay.WithContext(cmd.Context()), inlay.WithTiles(f.tiles), inlay.WithTileBytes(f.tileBytes), inlay.WithThreads(f.threads),
-		inlay.WithPartials(partials), inlay.WithMemoryProportion(f.memoryProportion),
+		inlay.WithPartials(partials), inlay.WithWarnings(f.warn), inlay.WithMemoryProportion(f.memoryProportion),
 		inlay.WithoutPasses(f.disable...), inlay.WithDump(cmd.ErrOrStderr(), f.dump...), inlay.WithLimits(inlay.Limits{Memory: f.memoryLimit}),
 	}
 	if cmd.Flags().Changed("target") || f.tiles == 0 && f.tileBytes == 0 {
@@ -76,6 +86,9 @@ func (f *sessionFlags) options(cmd *cobra.Command) ([]inlay.Option, error) {
 	}
 	if f.noMap {
 		options = append(options, inlay.WithoutMapping())
+	}
+	if f.float16 {
+		options = append(options, inlay.WithFloat16())
 	}
 	if f.sparse {
 		options = append(options, inlay.WithSparse())
