@@ -10,19 +10,30 @@ import (
 // Profile says how a model fits and runs at one set of shapes. Bytes are
 // counted from the program that runs, and cycles are estimates. Both leave out
 // transfers to and from the host. The host target has no cycles or exchange,
-// and has measured times instead.
+// and has measured times instead. Of several replicas it describes the first, but for Items, ItemsPerSecond and Chips.
 type Profile struct {
 	// Version is that of the JSON form.
 	Version int    `json:"version"`
 	Target  string `json:"target"`
-	Tiles   int    `json:"tiles"`
+	// Tiles is those of one chip.
+	Tiles int `json:"tiles"`
 	// TileBytes is the size of a tile's memory, and 0 on the host.
 	TileBytes int     `json:"tile_bytes"`
 	ClockHz   float64 `json:"clock_hz"`
 	Fits      bool    `json:"fits"`
 
+	Replicas     int `json:"replicas"`
+	MicroBatches int `json:"micro_batches"`
+	// Items is the size of the run's batch. Milliseconds is Cycles at the clock's rate, or on the host Time.
+	Items          int     `json:"items"`
+	Milliseconds   float64 `json:"ms"`
+	ItemsPerSecond float64 `json:"items_per_s"`
+
+	// Cycles is how long the run lasts: the sum over Ops, less what the stages of a pipeline do at once.
 	Cycles        int64 `json:"cycles"`
 	ExchangeBytes int64 `json:"exchange_bytes"`
+	// LinkBytes is what goes from one chip to another.
+	LinkBytes int64 `json:"link_bytes"`
 	// TilesUsed counts those that run a vertex.
 	TilesUsed int `json:"tiles_used"`
 	// MaxTileBytes is what the fullest tile needs. TotalBytes is the most in use on all tiles at once.
@@ -32,12 +43,18 @@ type Profile struct {
 	// Time is measured, on the host target and for fallback operators.
 	Time time.Duration `json:"time_ns"`
 
+	// Chips lists those of each replica in turn. It is empty on the host.
+	Chips []ChipProfile `json:"chips"`
+	// Stages is empty without micro-batches. HandoverCycles is the copy between them that ends each pipeline cycle.
+	Stages         []StageProfile `json:"stages,omitempty"`
+	HandoverCycles int64          `json:"handover_cycles,omitempty"`
+
 	// Ops is in order of execution. It has those that do any work; a view does none.
 	Ops     []OpProfile   `json:"ops"`
 	Steps   []StepProfile `json:"steps"`
 	Layouts []Layout      `json:"layouts"`
 
-	// Memory has each tile at its own peak. The host has one entry.
+	// Memory has each tile at its own peak. Here and in Fullest, tile t of chip c is number c*Tiles + t. The host has one entry.
 	Memory []TileMemory `json:"memory"`
 	// Peak is what makes up TotalBytes, largest first.
 	Peak []Allocation `json:"peak"`
@@ -49,10 +66,29 @@ type Profile struct {
 
 const profileVersion = 1
 
+// ChipProfile is one chip's part of a [Profile].
+type ChipProfile struct {
+	// Chip is its number within its Replica.
+	Chip    int `json:"chip"`
+	Replica int `json:"replica"`
+	// Cycles is how long it is at work, copies between chips aside.
+	Cycles       int64 `json:"cycles"`
+	MaxTileBytes int   `json:"max_tile_bytes"`
+	Fits         bool  `json:"fits"`
+}
+
+// StageProfile is one stage of a pipeline.
+type StageProfile struct {
+	Chip int `json:"chip"`
+	// Cycles is what a micro-batch takes, on average.
+	Cycles int64 `json:"cycles"`
+}
+
 // OpProfile is one operator's part of a [Profile].
 type OpProfile struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
+	Chip int    `json:"chip"`
 	// Merged names the other nodes of the model that were fused into this one.
 	Merged        []string `json:"merged,omitempty"`
 	Cycles        int64    `json:"cycles"`
@@ -74,13 +110,17 @@ type StepProfile struct {
 	// Op is a position in the profile's Ops, or -1 for a transfer to or from the host.
 	Op   int    `json:"op"`
 	Name string `json:"name"`
-	// Kind is "compute", "exchange" or "transfer".
+	// Kind is "compute", "exchange", "transfer", or "link" for an exchange between chips.
 	Kind string `json:"kind"`
 	Runs int    `json:"runs"`
+	// Chip does the work, or receives the data. Stage is a position in the profile's Stages, or -1.
+	Chip  int `json:"chip"`
+	Stage int `json:"stage"`
 	// Cycles includes SyncCycles.
 	Cycles     int64         `json:"cycles"`
 	SyncCycles int64         `json:"sync_cycles"`
 	Bytes      int64         `json:"bytes"`
+	LinkBytes  int64         `json:"link_bytes,omitempty"`
 	Tiles      int           `json:"tiles"`
 	LiveBytes  int           `json:"live_bytes"`
 	Time       time.Duration `json:"time_ns,omitempty"`

@@ -2,11 +2,9 @@ package inlay
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/inlay/inlay/devicex"
-	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/lowering"
 	"github.com/inlay/inlay/tile"
@@ -16,6 +14,7 @@ import (
 func newProfile(target tile.Target, measured *devicex.Profile) *Profile {
 	p := &Profile{
 		Version: profileVersion, Target: target.Name, Tiles: target.Tiles, TileBytes: target.TileBytes, ClockHz: target.ClockHz,
+		Replicas: target.ReplicaCount(), MicroBatches: max(measured.MicroBatches, 1), Items: measured.Items, Chips: []ChipProfile{},
 		TilesUsed: measured.TilesUsed(), Ops: []OpProfile{}, Steps: []StepProfile{}, Layouts: []Layout{}, Fullest: []TileContents{},
 	}
 	p.addSteps(measured.Steps)
@@ -31,21 +30,24 @@ func newProfile(target tile.Target, measured *devicex.Profile) *Profile {
 		p.Layouts = append(p.Layouts, newLayout(c))
 	}
 	p.addMemory(&measured.Memory)
+	p.addChips(&target)
+	p.addStages()
+	p.addRate()
 	if p.Fits = target.IsHost() || p.MaxTileBytes <= target.TileBytes; !p.Fits {
 		p.advise()
 	}
 	return p
 }
 
-var stepKinds = [...]string{engine.Compute: "compute", engine.Exchange: "exchange", engine.HostTransfer: "transfer"}
+var stepKinds = [...]string{engine.Compute: "compute", engine.Exchange: "exchange", engine.HostTransfer: "transfer", engine.Link: "link"}
 
 func (p *Profile) addSteps(steps []engine.Step) {
 	position := map[any]int{}
 	busy, computing := map[int]int64{}, map[int]int64{}
 	for _, s := range steps {
 		step := StepProfile{
-			Op: -1, Name: s.Name, Kind: stepKinds[s.Kind], Runs: s.Runs,
-			Cycles: s.Cycles, SyncCycles: s.SyncCycles, Bytes: s.Bytes, Tiles: s.Tiles, LiveBytes: s.LiveBytes,
+			Op: -1, Name: s.Name, Kind: stepKinds[s.Kind], Runs: s.Runs, Chip: s.Chip, Stage: s.Stage,
+			Cycles: s.Cycles, SyncCycles: s.SyncCycles, Bytes: s.Bytes, LinkBytes: s.LinkBytes, Tiles: s.Tiles, LiveBytes: s.LiveBytes,
 		}
 		if p.TileBytes == 0 {
 			step.Time = s.Time
@@ -53,6 +55,8 @@ func (p *Profile) addSteps(steps []engine.Step) {
 		if s.Kind != engine.HostTransfer {
 			step.Op = p.opOf(s.Scope, position)
 			op := &p.Ops[step.Op]
+			op.Chip = step.Chip
+			p.LinkBytes += step.LinkBytes
 			op.Cycles += step.Cycles
 			op.ExchangeBytes += step.Bytes
 			op.Time += step.Time
@@ -81,7 +85,7 @@ func (p *Profile) opOf(scope *tile.Scope, position map[any]int) int {
 	if isNode {
 		position[node], op.Merged = i, slices.Clone(node.Merged)
 	}
-	op.FLOPs += scope.FLOPs
+	op.FLOPs += scope.FLOPs * int64(p.MicroBatches)
 	for _, note := range scope.Notes {
 		if text := note.String(); !slices.Contains(op.Plan, text) {
 			op.Plan = append(op.Plan, text)
@@ -136,27 +140,4 @@ func allocations(parts []engine.Allocation) []Allocation {
 		return cmp.Or(b.Bytes-a.Bytes, cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 	})
 	return sums
-}
-
-func (p *Profile) advise() {
-	say := func(format string, args ...any) { p.Advice = append(p.Advice, fmt.Sprintf(format, args...)) }
-	tilesFor := func(bytes int) int { return intmath.CeilDiv(bytes, p.TileBytes) }
-	resident := 0
-	for _, m := range p.Memory {
-		resident += m.Weights + m.State
-	}
-	if tilesFor(resident) > p.Tiles {
-		say("The weights and state alone need %d tiles of this size, so no plan can fit. Use more or larger tiles, or narrower weights.", tilesFor(resident))
-		return
-	}
-	fullest := p.Memory[p.Fullest[0].Tile]
-	if fullest.Total()-fullest.Temporaries <= p.TileBytes {
-		say("Temporaries are what tips tile %d over. A lower memory proportion makes plans use fewer, and take longer.", p.Fullest[0].Tile)
-	}
-	if tilesFor(p.TotalBytes) > p.Tiles {
-		say("Even if spread evenly, the peak needs %d tiles. Use a smaller batch or shorter inputs, or more tiles.", tilesFor(p.TotalBytes))
-	} else {
-		say("The peak would fill %d%% of the device if spread evenly. A smaller batch or more tiles would thin out %q.",
-			100*p.TotalBytes/(p.Tiles*p.TileBytes), p.Fullest[0].Contents[0].Name)
-	}
 }

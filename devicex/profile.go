@@ -15,6 +15,8 @@ type Profile struct {
 	Creations []*lowering.Creation
 	// Segments counts those of bodies too.
 	Segments int
+	// Items is the size of the run's batch, and MicroBatches is that of the options.
+	Items, MicroBatches int
 
 	seen       map[any]bool
 	fallbackOf map[*ir.Node]int

@@ -21,6 +21,7 @@ type Graph struct {
 	target          Target
 	program         Sequence
 	scope           *Scope
+	chip            int
 	inputs, outputs []*Tensor
 	kept            []*Tensor
 	strategy        strategy
@@ -82,7 +83,7 @@ func (g *Graph) variableName(name string) string {
 // Variable returns a new temporary variable in row-major order, not yet mapped to tiles.
 func (g *Graph) Variable(name string, dtype tensor.DType, shape ...int) *Tensor {
 	must(g.checkSize(dtype, shape))
-	return rowMajor(g.variableName(name), dtype, shape)
+	return rowMajor(g.variableName(name), g.chip, dtype, shape)
 }
 
 // checkSize refuses a tensor whose bytes an int cannot count.
@@ -101,13 +102,14 @@ func (g *Graph) checkSize(dtype tensor.DType, shape []int) error {
 
 // RowMajor returns a row-major array outside any graph, such as a caller's value
 // that a view is zipped with.
-func RowMajor(dtype tensor.DType, shape ...int) *Tensor { return rowMajor("", dtype, shape) }
+func RowMajor(dtype tensor.DType, shape ...int) *Tensor { return rowMajor("", 0, dtype, shape) }
 
-func rowMajor(name string, dtype tensor.DType, shape []int) *Tensor {
+func rowMajor(name string, chip int, dtype tensor.DType, shape []int) *Tensor {
 	if dtype.Size() == 0 || slices.ContainsFunc(shape, func(size int) bool { return size < 0 }) {
 		panic(fmt.Sprintf("tile: a variable cannot be %v%v", dtype, slices.Clone(shape)))
 	}
 	v := newVariable(name, intmath.Product(shape), dtype.Size())
+	v.chip = chip
 	return stridedTensor(dtype, shape, Strided{Variable: v, Strides: rowMajorStrides(shape)})
 }
 

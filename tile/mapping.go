@@ -121,8 +121,8 @@ func (t *Tensor) TileOf() int {
 }
 
 // Clone returns a new temporary variable of any type that has t's shape, its
-// order in memory without the gaps, and its mapping. Elements that t repeats
-// become distinct.
+// order in memory without the gaps, and its mapping, but on the present chip.
+// Elements that t repeats become distinct.
 func (g *Graph) Clone(name string, dtype tensor.DType, t *Tensor) *Tensor {
 	if len(t.parts) > maxParts {
 		return g.Linear(name, dtype, t.shape...)
@@ -132,6 +132,7 @@ func (g *Graph) Clone(name string, dtype tensor.DType, t *Tensor) *Tensor {
 		clone.metadata = t.metadata
 	}
 	v, offset := newVariable(g.variableName(name), t.Len(), dtype.Size()), 0
+	v.chip = g.chip
 	for _, p := range t.parts {
 		for i, f := range p.factors {
 			factors = appendFactor(factors, factor{f.dim, f.size, p.compactStride(i)})

@@ -50,7 +50,7 @@ func (g *Graph) Partitionable(name string, dtype tensor.DType, shape, counts []i
 	}
 	if t.Len() > 0 {
 		rank := len(shape)
-		p := partitioner{t, g.variableName(name), counts, make([]int, rank), make([]int, 2*rank)}
+		p := partitioner{t, g.variableName(name), g.chip, counts, make([]int, rank), make([]int, 2*rank)}
 		p.addClasses(0)
 	}
 	return t, nil
@@ -59,6 +59,7 @@ func (g *Graph) Partitionable(name string, dtype tensor.DType, shape, counts []i
 type partitioner struct {
 	tensor         *Tensor
 	name           string
+	chip           int
 	counts, origin []int
 	// class is the shape of a variable: the numbers of partitions, then their sizes.
 	class []int
@@ -74,6 +75,7 @@ func (p *partitioner) addClasses(dim int) {
 			factors = appendFactor(factors, factor{d, p.class[rank+d], strides[rank+d]})
 		}
 		v := newVariable(p.name, intmath.Product(p.class), p.tensor.dtype.Size())
+		v.chip = p.chip
 		p.tensor.parts = append(p.tensor.parts, part{v, 0, slices.Clone(p.origin), factors})
 		return
 	}

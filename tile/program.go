@@ -8,7 +8,8 @@ import (
 )
 
 // Program is a [Sequence], *[ComputeSet], *[Copy], *[Load], *[Store], *[Repeat],
-// *[While], *[If], *[Call] or *[Sweep]. The methods of [Graph] add them.
+// *[While], *[If], *[Call], *[Sweep], *[Exchange], *[Pipeline] or *[ReplicaIndex].
+// The methods of [Graph] add them.
 type Program interface{ isProgram() }
 
 // Scope groups the steps that one operation adds, for profiles and errors.
@@ -31,6 +32,8 @@ type ComputeSet struct {
 	Name     string
 	Scope    *Scope
 	Vertices []Vertex
+	// Chip has the vertices' tiles.
+	Chip int
 
 	graph *Graph
 }
@@ -54,6 +57,8 @@ type Load struct {
 	Scope *Scope
 	Input int
 	Dst   *Tensor
+	// IsPiece is set by [Graph.LoadPiece].
+	IsPiece bool
 }
 
 // Store copies one of the run's outputs to the caller.
@@ -61,6 +66,8 @@ type Store struct {
 	Scope  *Scope
 	Output int
 	Src    *Tensor
+	// IsPiece is set by [Graph.StorePiece].
+	IsPiece bool
 }
 
 // Repeat runs its body a fixed number of times.
@@ -115,30 +122,38 @@ func (g *Graph) Record(build func()) Sequence {
 
 // Compute appends a compute set, to which the caller then adds vertices.
 func (g *Graph) Compute(name string) *ComputeSet {
-	s := &ComputeSet{Name: name, Scope: g.scope, graph: g}
+	s := &ComputeSet{Name: name, Scope: g.scope, Chip: g.chip, graph: g}
 	g.Add(s)
 	return s
 }
 
 // Copy appends a copy of src to dst.
 func (g *Graph) Copy(dst, src *Tensor) {
-	if dst.dtype != src.dtype || !slices.Equal(dst.shape, src.shape) {
-		panic(fmt.Sprintf("tile: cannot copy %v to %v", src, dst))
-	}
+	checkCopy(dst, src)
 	if dst.Len() > 0 && !dst.Equal(src) {
 		g.Add(&Copy{g.scope, dst, src})
 	}
 }
 
+func checkCopy(dst, src *Tensor) {
+	if dst.dtype != src.dtype || !slices.Equal(dst.shape, src.shape) {
+		panic(fmt.Sprintf("tile: cannot copy %v to %v", src, dst))
+	}
+}
+
 // Load appends a copy of the next of the run's inputs to dst.
-func (g *Graph) Load(dst *Tensor) {
-	g.Add(&Load{g.scope, len(g.inputs), dst})
+func (g *Graph) Load(dst *Tensor) { g.load(dst, false) }
+
+func (g *Graph) load(dst *Tensor, isPiece bool) {
+	g.Add(&Load{g.scope, len(g.inputs), dst, isPiece})
 	g.inputs = append(g.inputs, dst)
 }
 
-// Store appends a copy of src to the next of the run's outputs.
-func (g *Graph) Store(src *Tensor) {
-	g.Add(&Store{g.scope, len(g.outputs), src})
+// Store appends a copy of src to the next of the run's outputs. Of several replicas, the first's counts.
+func (g *Graph) Store(src *Tensor) { g.store(src, false) }
+
+func (g *Graph) store(src *Tensor, isPiece bool) {
+	g.Add(&Store{g.scope, len(g.outputs), src, isPiece})
 	g.outputs = append(g.outputs, src)
 }
 

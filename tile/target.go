@@ -18,13 +18,16 @@ import (
 // Target describes a device.
 type Target struct {
 	Name string
-	// Tiles is the number of tiles. On the host, a tile is a share of work for one of the cores.
+	// Tiles is the number of tiles of a chip. On the host, a tile is a share of work for one of the cores.
 	Tiles int
 	// TileBytes is the size of each tile's private memory. It is 0 on the host,
 	// whose tiles all read one memory.
 	TileBytes int
 	// Threads is the number of the machine's cores that run the tiles.
 	Threads int
+	// Chips is how many chips a program is spread over, and Replicas how many sets of those
+	// run it, each on data of its own. 0 stands for 1.
+	Chips, Replicas int
 
 	// The rest sets the cycle estimates of a simulated device.
 
@@ -40,6 +43,9 @@ type Target struct {
 	ExchangeBytes int
 	// SyncCycles is the fixed cost of an exchange: the barrier and the shortest message.
 	SyncCycles int
+	// Chips form a ladder. RungRate is the bytes a second, each way, between chips 2k and 2k+1,
+	// and RailRate between k and k+2. LinkSeconds is the fixed cost of an exchange between chips.
+	RungRate, RailRate, LinkSeconds float64
 }
 
 // sharesPerThread lets a fast core take over work from a slow one.
@@ -64,6 +70,7 @@ func IPU1() Target {
 		Name: "ipu1", Tiles: 1216, TileBytes: 262_144, Threads: runtime.GOMAXPROCS(0),
 		ClockHz: 1.6e9, Workers: 6, Float32MACs: 8, MixedMACs: 32, Float16MACs: 32,
 		VectorBytes: 8, ExchangeBytes: 4, SyncCycles: 213,
+		RungRate: 55e9, RailRate: 27e9, LinkSeconds: 2.5e-6,
 	}
 }
 
@@ -95,8 +102,15 @@ func TargetNamed(name string) (Target, error) {
 // IsHost reports whether the tiles share one memory.
 func (t *Target) IsHost() bool { return t.TileBytes == 0 }
 
+// ChipCount returns the chips of one replica.
+func (t *Target) ChipCount() int { return max(t.Chips, 1) }
+
+// ReplicaCount returns the number of replicas.
+func (t *Target) ReplicaCount() int { return max(t.Replicas, 1) }
+
 const (
 	maxTiles   = 1 << 16
+	maxChips   = 256
 	maxThreads = 1 << 12
 )
 
@@ -112,6 +126,20 @@ func (t *Target) Validate() error {
 	case min(t.Workers, t.VectorBytes) < 1,
 		!t.IsHost() && min(t.Float32MACs, t.MixedMACs, t.Float16MACs, t.ExchangeBytes) < 1:
 		return errors.Errorf("target %s has a rate or a number of workers below 1", t.Name)
+	}
+	return t.validateChips()
+}
+
+func (t *Target) validateChips() error {
+	switch {
+	case min(t.Chips, t.Replicas) < 0 || t.ChipCount() > maxChips/t.ReplicaCount():
+		return errors.Errorf("target %s has %d replicas of %d chips, but must have 1 to %d chips in all", t.Name, t.Replicas, t.Chips, maxChips)
+	case t.Chips <= 1 && t.Replicas <= 1:
+		return nil
+	case t.IsHost():
+		return errors.New("the host has no chips to shard or replicate a model over: choose a simulated target")
+	case !(min(t.RungRate, t.RailRate, t.ClockHz) > 0 && t.LinkSeconds >= 0):
+		return errors.Errorf("target %s has several chips, but no rates for its clock and links", t.Name)
 	}
 	return nil
 }

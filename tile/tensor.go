@@ -264,7 +264,7 @@ func (t *Tensor) Equal(u *Tensor) bool {
 // memory, and to have each on the same tile.
 func (t *Tensor) SameLayout(u *Tensor) bool {
 	return t.matches(u, func(p, q *part) bool {
-		return p.offset == q.offset && slices.Equal(p.variable.Mapping(), q.variable.Mapping())
+		return p.offset == q.offset && p.variable.chip == q.variable.chip && slices.Equal(p.variable.Mapping(), q.variable.Mapping())
 	})
 }
 

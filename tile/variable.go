@@ -21,11 +21,12 @@ const (
 	Persistent
 )
 
-// Variable is a run of elements, each of which lives on one tile. A variable
+// Variable is a run of elements, each of which lives on one tile of its chip. A variable
 // belongs to no graph: constant and persistent ones may serve several.
 type Variable struct {
 	name           string
 	size, elemSize int
+	chip           int
 	storage        Storage
 	partial        bool
 	data           []byte

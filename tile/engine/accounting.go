@@ -8,7 +8,7 @@ import (
 
 // Memory is what a program takes of its target, code and stacks aside.
 type Memory struct {
-	// Tiles has each tile at its own peak. The host has one entry.
+	// Tiles has each tile at its own peak, one chip after another. The host has one entry.
 	Tiles []TileMemory
 	// PeakBytes is the most that is in use on all tiles at once.
 	PeakBytes int
@@ -16,12 +16,6 @@ type Memory struct {
 	AtPeak []Allocation
 	// Fullest has the few fullest simulated tiles, in order.
 	Fullest []TileContents
-}
-
-// TileContents is what a tile holds when it is fullest.
-type TileContents struct {
-	Tile        int
-	Allocations []Allocation
 }
 
 // TileMemory is the bytes that one tile needs.
@@ -38,14 +32,6 @@ type TileMemory struct {
 func (m TileMemory) Total() int { return m.Constants + m.State + m.working() }
 
 func (m TileMemory) working() int { return m.Variables + m.Temporaries + m.Gaps }
-
-// Allocation is a variable, or else the Temporaries of a step.
-type Allocation struct {
-	Name        string
-	Storage     tile.Storage
-	Temporaries bool
-	Bytes       int
-}
 
 // account measures what has been placed in the arena, and the residents.
 func (c *compiler) account(arena []*reservation) {
@@ -136,52 +122,6 @@ func (c *compiler) accountPeak(arena []*reservation, resident int) {
 	c.memory.AtPeak = c.contents(arena, slices.Index(c.liveBytes, c.memory.PeakBytes), allTiles)
 }
 
-// allTiles stands for a tile, in a list of what they hold together.
-const allTiles = -1
-
-// contents lists what a tile holds during a step, but for the residents of earlier segments.
-func (c *compiler) contents(arena []*reservation, step, on int) []Allocation {
-	list := c.listResidents(nil, on)
-	for _, r := range arena {
-		if r.first <= step && step <= r.last {
-			c.tick(len(r.shares))
-			list = r.list(list, tile.Temporary, on)
-		}
-	}
-	c.keep(sizeOf[Allocation](len(list)))
-	return list
-}
-
-func (e *Executable) listResidents(list []Allocation, on int) []Allocation {
-	for _, h := range e.residents {
-		list = h.list(list, h.variable.Storage(), on)
-	}
-	return list
-}
-
-// list appends what a tile holds of r, if anything.
-func (r *reservation) list(list []Allocation, storage tile.Storage, on int) []Allocation {
-	a, held := Allocation{Name: r.name, Storage: storage, Temporaries: r.temporaries}, on == allTiles
-	for _, s := range r.shares {
-		if on == allTiles || on == s.tile {
-			a.Bytes, held = a.Bytes+s.size, true
-		}
-	}
-	if !held {
-		return list
-	}
-	return append(list, a)
-}
-
-// withEarlierResidents completes one of the lists in e's memory, which it does not change.
-func (e *Executable) withEarlierResidents(list []Allocation, on int) []Allocation {
-	list = slices.Clip(list)
-	for earlier := e.previous; earlier != nil; earlier = earlier.previous {
-		list = earlier.listResidents(list, on)
-	}
-	return list
-}
-
 const fullestListed = 3
 
 // fullestTiles returns the few fullest in order, and the first of equals first.
@@ -202,7 +142,10 @@ func (c tiled) accountFullest(arena []*reservation, peaks []int) {
 	tiles := c.memory.Tiles
 	fullest := fullestTiles(tiles)
 	if need := tiles[fullest[0]].Total(); need > c.target.TileBytes {
-		c.misfit = &OutOfMemoryError{c.target.Name, fullest[0], need, c.target.TileBytes}
+		c.misfit = &OutOfMemoryError{
+			Target: c.target.Name, Tile: fullest[0] % c.target.Tiles, Need: need, Have: c.target.TileBytes,
+			Chip: fullest[0] / c.target.Tiles, Chips: c.target.ChipCount(),
+		}
 	}
 	for _, t := range fullest {
 		list, earlier := c.contents(arena, peaks[t], t), tiles[t].Variables+tiles[t].Temporaries

@@ -28,6 +28,10 @@ type compiler struct {
 	// now counts the steps surveyed, with each call of a function counted anew.
 	now   int
 	depth int
+	// branches counts the Whiles and Ifs around the step that is surveyed, and microBatches is that of the Pipeline around it, or 0.
+	branches, microBatches int
+	// stage is that of the steps that are emitted.
+	stage int
 	// loopAt has the innermost loop around each step, and loop is that around the next.
 	loopAt []*loop
 	loop   *loop
@@ -63,7 +67,7 @@ type strategy interface {
 	// accountFullest checks that the fullest tiles fit, given the step at which each peaks.
 	accountFullest(arena []*reservation, peaks []int)
 	emitCompute(steps sequence, set *tile.ComputeSet) sequence
-	emitCopy(steps sequence, cost Step, dst, src *tile.Tensor) sequence
+	emitMoves(steps sequence, cost Step, moves ...tile.Move) sequence
 	// broadcast returns the step that tells every tile a condition, if one is needed.
 	broadcast(cost Step) *leaf
 }
@@ -91,6 +95,7 @@ func compile(ctx context.Context, g *tile.Graph, previous *Executable) (e *Execu
 		Executable: &Executable{target: *target, previous: previous},
 		meter:      meter{ctx: ctx, graph: g},
 		loopAt:     []*loop{nil},
+		stage:      NoStage,
 		counted:    map[*tile.Scope]bool{},
 		homes:      map[*tile.Variable]*home{},
 		stagings:   map[*tile.ComputeSet]*staging{},
@@ -161,7 +166,13 @@ func (c *compiler) emit(programs tile.Sequence) sequence {
 				steps = c.strategy.emitCompute(steps, p)
 			}
 		case *tile.Copy:
-			steps = c.strategy.emitCopy(steps, c.newCost(p, p.Scope, "copy", Exchange), p.Dst, p.Src)
+			steps = c.strategy.emitMoves(steps, c.newCost(p, p.Scope, "copy", Exchange), tile.Move{Dst: p.Dst, Src: p.Src})
+		case *tile.Exchange:
+			steps = c.strategy.emitMoves(steps, c.newCost(p, p.Scope, "copy", Exchange), p.Moves...)
+		case *tile.Pipeline:
+			steps = append(steps, c.emitPipeline(p))
+		case *tile.ReplicaIndex:
+			steps = append(steps, c.emitReplicaIndex(p))
 		case *tile.Load:
 			steps = c.emitTransfer(steps, c.newCost(p, p.Scope, "load", HostTransfer), p.Dst, p.Input)
 		case *tile.Store:
@@ -185,7 +196,32 @@ func (c *compiler) emit(programs tile.Sequence) sequence {
 }
 
 func (c *compiler) newCost(p tile.Program, scope *tile.Scope, name string, kind StepKind) Step {
-	return Step{Scope: scope, Name: name, Kind: kind, LiveBytes: c.liveBytes[c.times[p]]}
+	return Step{Scope: scope, Name: name, Kind: kind, Chip: chipOf(p), Stage: c.stage, LiveBytes: c.liveBytes[c.times[p]]}
+}
+
+// chipOf returns the chip that a step is counted towards. That of a copy is its destination's.
+func chipOf(p tile.Program) int {
+	switch p := p.(type) {
+	case *tile.ComputeSet:
+		return p.Chip
+	case *tile.Copy:
+		return p.Dst.Chip()
+	case *tile.Exchange:
+		if len(p.Moves) > 0 {
+			return p.Moves[0].Dst.Chip()
+		}
+	case *tile.Load:
+		return p.Dst.Chip()
+	case *tile.Store:
+		return p.Src.Chip()
+	case *tile.While:
+		return p.Condition.Chip()
+	case *tile.If:
+		return p.Condition.Chip()
+	case *tile.ReplicaIndex:
+		return p.Dst.Chip()
+	}
+	return 0
 }
 
 func (c *compiler) condition(p tile.Program, scope *tile.Scope, t *tile.Tensor) condition {
@@ -208,7 +244,7 @@ func (c *compiler) emitTransfer(steps sequence, cost Step, view *tile.Tensor, st
 	outside := tile.RowMajor(view.DType(), view.Shape()...)
 	c.homes[outside.WholeVariable()] = &home{variable: outside.WholeVariable(), region: region, reservation: reservation{shares: []share{{}}}}
 	if stream < len(c.inputs) {
-		return c.strategy.emitCopy(steps, cost, view, outside)
+		return c.strategy.emitMoves(steps, cost, tile.Move{Dst: view, Src: outside})
 	}
-	return c.strategy.emitCopy(steps, cost, outside, view)
+	return c.strategy.emitMoves(steps, cost, tile.Move{Dst: outside, Src: view})
 }

@@ -72,7 +72,7 @@ func (c *compiler) bindVertices(set *tile.ComputeSet, temporary func(v *vertex, 
 	operands, spans := make([]tile.Operand, len(bindings)), make([]span, len(bindings))
 	for i, source := range set.Vertices {
 		n, v := len(source.Connections), &bound[i]
-		*v = vertex{tile: source.Tile, codelet: source.Codelet, operands: operands[:n:n], spans: spans[:n:n]}
+		*v = vertex{tile: set.Chip*c.target.Tiles + source.Tile, codelet: source.Codelet, operands: operands[:n:n], spans: spans[:n:n]}
 		for k := range source.Connections {
 			connection, b := &source.Connections[k], &bindings[k]
 			if t := connection.Tensor; t != nil {

@@ -50,11 +50,10 @@ type exchange struct {
 	cost       Step
 	deliveries deliveries
 	moved      int
-}
-
-// traffic is the cycles that a tile spends sending, receiving, and copying within itself.
-type traffic struct {
-	sending, receiving, copying int
+	// shift is that of the move whose copies are being added.
+	shift int
+	// crossings has the bytes that leave a chip.
+	crossings map[crossing]int64
 }
 
 func (c tiled) newExchange(cost Step) *exchange {
@@ -64,7 +63,9 @@ func (c tiled) newExchange(cost Step) *exchange {
 
 // addCopy copies a block's second view to its first, which lies in one memory from an address on.
 func (x *exchange) addCopy(at address, b tile.Block) {
-	x.add(x.newCopy(b.Reversed(), at), nil)
+	d := x.newCopy(b.Reversed(), at)
+	d.transfers[0].shift = int32(x.shift)
+	x.add(d, nil)
 }
 
 func (x *exchange) addScatter(view *tile.Tensor, from address) {
@@ -90,7 +91,7 @@ func (x *exchange) add(d delivery, g *gather) {
 	var total load
 	x.own.reset()
 	for i := range d.transfers {
-		t := &d.transfers[i]
+		t, before := &d.transfers[i], total.bytes
 		for _, p := range t.pieces {
 			x.tick(stepsPerLookup)
 			l := x.loadOf(t, p)
@@ -108,51 +109,13 @@ func (x *exchange) add(d delivery, g *gather) {
 				}
 			}
 		}
+		if counted && len(t.pieces) > 0 {
+			x.countCrossing(t.pieces[0], total.bytes-before)
+		}
 	}
 	x.moved += total.bytes * max(len(d.listeners), 1)
 	if g != nil && len(g.receivers) > 1 {
 		x.countListeners(g, total)
-	}
-}
-
-// A load is some bytes, with the cycles to send them and the cycles to copy them within a tile.
-type load struct {
-	bytes, exchangeCycles, copyCycles int
-}
-
-func (l load) plus(m load) load {
-	return load{l.bytes + m.bytes, l.exchangeCycles + m.exchangeCycles, l.copyCycles + m.copyCycles}
-}
-
-// loadOf counts whole words, so data in short runs moves more slowly.
-func (x *exchange) loadOf(t *transfer, p piece) load {
-	elements, run := t.extent(p)
-	words := func(word int) int { return elements / run * intmath.CeilDiv(run*t.elemSize, word) }
-	return load{elements * t.elemSize, words(x.target.ExchangeBytes), words(x.target.VectorBytes)}
-}
-
-func (x *exchange) countDirect(p piece, l load) {
-	if p.srcTile == p.dstTile {
-		x.traffic.at(int(p.dstTile)).copying += l.copyCycles
-		return
-	}
-	x.traffic.at(int(p.srcTile)).sending += l.exchangeCycles
-	x.traffic.at(int(p.dstTile)).receiving += l.exchangeCycles
-	x.cost.Bytes += int64(l.bytes)
-}
-
-// countListeners charges each listener for all of a gather but what it holds itself.
-func (x *exchange) countListeners(g *gather, total load) {
-	for _, r := range g.receivers {
-		held := *x.own.at(r.tile)
-		cycles := total.exchangeCycles - held.exchangeCycles
-		// Neighbours share a bus, and take the same data from it at twice the rate.
-		if _, paired := g.offsetFor(r.tile ^ 1); paired {
-			cycles = intmath.CeilDiv(cycles, 2)
-		}
-		x.traffic.at(r.tile).receiving += cycles
-		x.traffic.at(r.tile).copying += held.copyCycles
-		x.cost.Bytes += int64(total.bytes - held.bytes)
 	}
 }
 
@@ -169,21 +132,11 @@ func copyWork(bytes int) float64 {
 	return float64(bytes) / bytesPerCycle
 }
 
-// appendTo finishes the step, which lasts as long as its busiest tile.
+// appendTo finishes the step.
 func (x *exchange) appendTo(steps sequence) sequence {
 	if len(x.deliveries) == 0 {
 		return steps
 	}
-	for _, t := range x.traffic.values {
-		if busy := int64(max(t.sending, t.receiving) + t.copying); busy > 0 {
-			x.cost.Cycles = max(x.cost.Cycles, busy)
-			x.cost.BusyCycles += busy
-			x.cost.Tiles++
-		}
-	}
-	if x.cost.Kind != HostTransfer && x.cost.Bytes > 0 {
-		x.cost.SyncCycles = int64(x.target.SyncCycles)
-		x.cost.Cycles += x.cost.SyncCycles
-	}
+	x.estimate()
 	return append(steps, x.newLeaf(x.cost, x.deliveries, copyWork(x.moved)))
 }

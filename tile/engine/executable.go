@@ -46,6 +46,16 @@ type stream struct {
 	shape []int
 	// partial is that of the variable, and inPlace says that this lives in the caller's tensor.
 	partial, inPlace bool
+	// pieces is the first size of one that is cut among micro-batches and replicas, or 0.
+	pieces int
+}
+
+// stream returns an input, or past those an output.
+func (e *Executable) stream(number int) *stream {
+	if number < len(e.inputs) {
+		return &e.inputs[number]
+	}
+	return &e.outputs[number-len(e.inputs)]
 }
 
 func (s stream) describes(t *tensor.Tensor) bool {
@@ -73,7 +83,7 @@ func (e *Executable) WorkspaceBytes() int { return e.workspaceBytes }
 func (e *Executable) measureWorkspace() int {
 	total := float64(e.scratchBytes) * float64(e.target.Threads)
 	for _, n := range e.arenaBytes {
-		total += float64(n)
+		total += float64(n) * float64(e.target.ReplicaCount())
 	}
 	for _, s := range e.outputs {
 		n := float64(s.dtype.Size())
@@ -89,8 +99,13 @@ func (e *Executable) measureWorkspace() int {
 type OutOfMemoryError struct {
 	Target           string
 	Tile, Need, Have int
+	// Chip has the tile, and is one of so many Chips.
+	Chip, Chips int
 }
 
 func (e *OutOfMemoryError) Error() string {
+	if e.Chips > 1 {
+		return fmt.Sprintf("the program does not fit on %d chips of %s: tile %d of chip %d needs %d bytes of %d", e.Chips, e.Target, e.Tile, e.Chip, e.Need, e.Have)
+	}
 	return fmt.Sprintf("the program does not fit on %s: tile %d needs %d bytes of %d", e.Target, e.Tile, e.Need, e.Have)
 }

@@ -94,6 +94,13 @@ func cyclesOrZero(v *vertex, target *tile.Target) float64 {
 	return float64(v.codelet.Cycles(target, v.operands))
 }
 
+func (c host) emitMoves(steps sequence, cost Step, moves ...tile.Move) sequence {
+	for _, m := range moves {
+		steps = c.emitCopy(steps, cost, m.Dst, m.Src)
+	}
+	return steps
+}
+
 func (c host) emitCopy(steps sequence, cost Step, dst, src *tile.Tensor) sequence {
 	var copies deliveries
 	size := dst.DType().Size()

@@ -9,7 +9,7 @@ type lifetime struct {
 	first, last int
 }
 
-// A loop is the steps of a Repeat or a While.
+// A loop is the steps of a Repeat, a While or a Pipeline.
 type loop struct {
 	lifetime
 	outer *loop
@@ -56,14 +56,19 @@ func (c *compiler) walk(programs tile.Sequence) {
 			c.advance(p)
 			c.touch(p.Src, tile.Read)
 			c.touch(p.Dst, tile.Write)
+		case *tile.Exchange:
+			c.surveyExchange(p)
+		case *tile.ReplicaIndex:
+			c.advance(p)
+			c.touch(p.Dst, tile.Write)
 		case *tile.Load:
 			c.advance(p)
 			c.touch(p.Dst, tile.Write)
-			c.proposeStream(p.Dst, p.Input)
+			c.surveyStream(p.Dst, p.Input, p.IsPiece)
 		case *tile.Store:
 			c.advance(p)
 			c.touch(p.Src, tile.Read)
-			c.proposeStream(p.Src, len(c.inputs)+p.Output)
+			c.surveyStream(p.Src, len(c.inputs)+p.Output, p.IsPiece)
 		case *tile.Call:
 			c.walk(p.Body)
 		default:
@@ -82,18 +87,24 @@ func (c *compiler) walkControl(p tile.Program) {
 		c.leaveLoop()
 	case *tile.Sweep:
 		c.surveySweep(p)
+	case *tile.Pipeline:
+		c.surveyPipeline(p)
 	case *tile.While:
+		c.branches++
 		c.enterLoop()
 		c.walk(p.Test)
 		c.advance(p)
 		c.touch(p.Condition, tile.Read)
 		c.walk(p.Body)
 		c.leaveLoop()
+		c.branches--
 	case *tile.If:
+		c.branches++
 		c.advance(p)
 		c.touch(p.Condition, tile.Read)
 		c.walk(p.Then)
 		c.walk(p.Else)
+		c.branches--
 	}
 }
 
@@ -156,6 +167,16 @@ func (c *compiler) touchVariable(v *tile.Variable, access tile.Access) {
 			c.fail("constant %q is written", v.Name())
 		}
 	}
+}
+
+func (c *compiler) surveyStream(t *tile.Tensor, number int, isPiece bool) {
+	if !isPiece {
+		c.proposeStream(t, number)
+		return
+	}
+	s := c.stream(number)
+	s.pieces = max(c.microBatches, 1) * c.target.ReplicaCount()
+	s.shape = append([]int{s.pieces}, t.Shape()...)
 }
 
 // proposeStream notes that t's variable might live in the caller's

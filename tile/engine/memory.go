@@ -36,12 +36,12 @@ type address struct {
 	offset       int
 }
 
-// memories returns how many separate memories a target has.
+// memories returns how many separate memories one replica of a target has. The engine numbers the tiles of all its chips in a row.
 func memories(t *tile.Target) int {
 	if t.IsHost() {
 		return 1
 	}
-	return t.Tiles
+	return t.Tiles * t.ChipCount()
 }
 
 // A reservation is the memory of a variable, or of a compute set's temporaries.

@@ -7,7 +7,7 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// Profile accumulates what runs cost. The zero value is empty. One run at a time may add to it.
+// Profile accumulates what runs cost their first replica. The zero value is empty. One run at a time may add to it.
 type Profile struct {
 	// Steps is in order of first execution.
 	Steps []Step
@@ -30,7 +30,12 @@ const (
 	Exchange
 	// HostTransfer loads an input or stores an output. Its cycles are not modelled.
 	HostTransfer
+	// Link is an exchange in which data leaves a chip.
+	Link
 )
+
+// NoStage is the stage of a step that is in none of a pipeline's.
+const NoStage = -1
 
 // Step is the total over all executions of one step. Bytes are counted from the
 // compiled program, cycles are estimated, and only simulated targets have cycles.
@@ -39,6 +44,8 @@ type Step struct {
 	Name  string
 	Kind  StepKind
 	Runs  int
+	// Chip does the work, or receives the data. Stage is the step's in a pipeline.
+	Chip, Stage int
 	// Cycles is how long the step lasts, SyncCycles of which are its fixed cost.
 	Cycles, SyncCycles int64
 	// BusyCycles is the sum over the tiles that take part, of which there are Tiles.
@@ -46,6 +53,8 @@ type Step struct {
 	Tiles      int
 	// Bytes is what tiles receive from other tiles, or what a HostTransfer moves.
 	Bytes int64
+	// LinkBytes is what leaves a chip.
+	LinkBytes int64
 	// LiveBytes is the memory in use on all tiles during the step.
 	LiveBytes int
 	// Time is measured on this machine.
@@ -61,9 +70,15 @@ func (p *Profile) Rehearse(e *Executable) bool {
 	if !e.program.rehearse(1, func(*leaf, int) {}) {
 		return false
 	}
+	p.Estimate(e)
+	return true
+}
+
+// Estimate is Rehearse for any executable. It counts both branches of an If, and one iteration of a While.
+func (p *Profile) Estimate(e *Executable) {
 	p.addMemory(e)
 	p.completeMemory()
-	return e.program.rehearse(1, func(l *leaf, times int) { p.add(l, times, 0) })
+	e.program.rehearse(1, func(l *leaf, times int) { p.add(l, times, 0) })
 }
 
 func (p *Profile) add(l *leaf, times int, elapsed time.Duration) {
@@ -77,6 +92,7 @@ func (p *Profile) add(l *leaf, times int, elapsed time.Duration) {
 	s.SyncCycles += n * l.cost.SyncCycles
 	s.BusyCycles += n * l.cost.BusyCycles
 	s.Bytes += n * l.cost.Bytes
+	s.LinkBytes += n * l.cost.LinkBytes
 	s.Time += elapsed
 }
 
@@ -86,7 +102,7 @@ func (p *Profile) introduce(l *leaf) int {
 	}
 	p.position[l] = len(p.Steps)
 	c := l.cost
-	p.Steps = append(p.Steps, Step{Scope: c.Scope, Name: c.Name, Kind: c.Kind, Tiles: c.Tiles, LiveBytes: c.LiveBytes})
+	p.Steps = append(p.Steps, Step{Scope: c.Scope, Name: c.Name, Kind: c.Kind, Chip: c.Chip, Stage: c.Stage, Tiles: c.Tiles, LiveBytes: c.LiveBytes})
 	if bound, ok := l.tasks.(vertices); ok {
 		for i := range bound {
 			p.used[bound[i].tile] = true

@@ -27,15 +27,19 @@ type Run struct {
 	root   *Run
 	worked float64
 
-	// arena has the temporary memory of each tile, or the host's one.
+	// arena has the temporary memory of each tile of each replica, or the host's one.
 	arena       [][]byte
 	arenaMemory []byte
-	regions     []region
-	streams     [][]byte
-	workers     []worker
-	job         job
-	failure     atomic.Pointer[error]
-	journal     journal
+	// replicas has the regions of each. regions is those of the replica at work, which is one of the active.
+	replicas            [][]region
+	regions             []region
+	active              replicaRange
+	replica, microBatch int
+	streams             [][]byte
+	workers             []worker
+	job                 job
+	failure             atomic.Pointer[error]
+	journal             journal
 
 	// needed is the most arena and scratch memory that an executable of this run has asked for.
 	needed int
@@ -54,7 +58,8 @@ type worker struct {
 }
 
 func newRun(d *Device) *Run {
-	r := &Run{device: d, arena: make([][]byte, memories(&d.target)), workers: make([]worker, d.pool.threads)}
+	replicas := d.target.ReplicaCount()
+	r := &Run{device: d, arena: make([][]byte, replicas*memories(&d.target)), replicas: make([][]region, replicas), active: replicaRange{0, replicas}, workers: make([]worker, d.pool.threads)}
 	for i := range r.workers {
 		r.workers[i].run = r
 	}
@@ -66,12 +71,18 @@ func newRun(d *Device) *Run {
 func (r *Run) reset() {
 	r.ctx, r.done, r.options, r.root, r.last, r.job.tasks = nil, nil, RunOptions{}, nil, nil, nil
 	r.worked, r.needed = 0, 0
-	clear(r.regions)
-	clear(r.streams)
+	r.unbind()
 	for i := range r.workers {
 		clear(r.workers[i].operands[:cap(r.workers[i].operands)])
 	}
 	r.failure.Store(nil)
+}
+
+func (r *Run) unbind() {
+	for _, regions := range r.replicas {
+		clear(regions)
+	}
+	clear(r.streams)
 }
 
 // Nested begins a run with a workspace of its own, which r waits for. It shares
@@ -132,7 +143,9 @@ func (r *Run) admit(e *Executable, inputs []*tensor.Tensor) error {
 	own := &r.device.target
 	switch {
 	case e.target.IsHost() != own.IsHost() || memories(&e.target) != memories(own):
-		return errors.Errorf("the executable is for %s with %d tiles, but the device is %s with %d", e.target.Name, e.target.Tiles, own.Name, own.Tiles)
+		return errors.Errorf("the executable is for %s with %d tiles, but the device is %s with %d", e.target.Name, e.target.Tiles*e.target.ChipCount(), own.Name, own.Tiles*own.ChipCount())
+	case e.target.ReplicaCount() != own.ReplicaCount():
+		return errors.Errorf("the executable is for %d replicas, but the device has %d", e.target.ReplicaCount(), own.ReplicaCount())
 	case e.previous != nil && e.previous != r.last:
 		return errors.New("the executable continues one that this run has not just executed")
 	case len(inputs) != len(e.inputs):
@@ -157,10 +170,7 @@ func (r *Run) bind(e *Executable, inputs, outputs []*tensor.Tensor) error {
 		return errors.Errorf("the program gives %d outputs, but there is room for %d", len(e.outputs), len(outputs))
 	}
 	r.prepareMemory(e)
-	clear(r.regions)
-	clear(r.streams)
-	r.regions = append(r.regions[:0], e.regions...)
-	r.regions[arenaRegion].tiles = r.arena
+	r.unbind()
 	r.streams = r.streams[:0]
 	for i, input := range inputs {
 		data := input.Bytes()
@@ -184,13 +194,23 @@ func (r *Run) bind(e *Executable, inputs, outputs []*tensor.Tensor) error {
 		r.streams = append(r.streams, outputs[i].Bytes())
 	}
 	r.streams = append(r.streams, make([][]byte, e.windows)...)
+	for replica := range r.replicas {
+		r.bindReplica(e, replica)
+	}
+	r.become(0)
+	return nil
+}
+
+func (r *Run) bindReplica(e *Executable, replica int) {
+	regions := append(r.replicas[replica][:0], e.regions...)
+	regions[arenaRegion].tiles = r.arena[replica*len(e.arenaBytes):]
 	for i := range r.streams {
-		r.regions[firstStreamRegion+i].tiles = r.streams[i : i+1]
+		regions[firstStreamRegion+i].tiles = r.streams[i : i+1]
 	}
 	for _, h := range e.persistent {
-		r.regions[h.region] = r.options.State.memory(h)
+		regions[h.region] = r.options.State.memory(h, replica)
 	}
-	return nil
+	r.replicas[replica] = regions
 }
 
 // newOutput clears, although a program should write every element, so that one which does not cannot disclose the heap.
@@ -207,7 +227,7 @@ const poison = 0xFF
 // growArena cuts all the memories from one allocation, each capped to its own bytes.
 func (r *Run) growArena(e *Executable) {
 	grown := func(i int) int {
-		have, need := len(r.arena[i]), e.arenaBytes[i]
+		have, need := len(r.arena[i]), e.arenaBytes[i%len(e.arenaBytes)]
 		if have >= need {
 			return have
 		}
@@ -216,7 +236,7 @@ func (r *Run) growArena(e *Executable) {
 	}
 	total, needed := 0, e.scratchBytes*len(r.workers)
 	for i := range r.arena {
-		total, needed = total+grown(i), needed+e.arenaBytes[i]
+		total, needed = total+grown(i), needed+e.arenaBytes[i%len(e.arenaBytes)]
 	}
 	r.needed = max(r.needed, needed)
 	if total == len(r.arenaMemory) {

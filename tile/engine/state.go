@@ -10,9 +10,10 @@ import (
 // State holds persistent variables between runs. The zero value holds zeros in all of them.
 type State struct {
 	// turn is a lock that a waiter can give up on.
-	turn      chan struct{}
-	makeTurn  sync.Once
-	variables map[*tile.Variable]region
+	turn     chan struct{}
+	makeTurn sync.Once
+	// variables has a region for each replica.
+	variables map[*tile.Variable][]region
 }
 
 // lock returns false if done is closed first.
@@ -33,25 +34,26 @@ func (s *State) Drop(t *tile.Tensor) {
 	s.lock(nil)
 	defer s.unlock()
 	for v := range t.Variables {
-		for _, memory := range s.variables[v].tiles {
-			raw.Release(memory)
+		for _, replica := range s.variables[v] {
+			for _, memory := range replica.tiles {
+				raw.Release(memory)
+			}
 		}
 		delete(s.variables, v)
 	}
 }
 
-// memory returns each tile's share of a variable.
-func (s *State) memory(h *home) region {
-	if memory, ok := s.variables[h.variable]; ok {
-		return memory
-	}
+// memory returns each tile's share of a variable, in one replica.
+func (s *State) memory(h *home, replica int) region {
 	if s.variables == nil {
-		s.variables = map[*tile.Variable]region{}
+		s.variables = map[*tile.Variable][]region{}
 	}
-	memory := regionFor(h.shares)
-	for _, share := range h.shares {
-		*memory.on(share.tile) = raw.Untouched(share.size)
+	for len(s.variables[h.variable]) <= replica {
+		memory := regionFor(h.shares)
+		for _, share := range h.shares {
+			*memory.on(share.tile) = raw.Untouched(share.size)
+		}
+		s.variables[h.variable] = append(s.variables[h.variable], memory)
 	}
-	s.variables[h.variable] = memory
-	return memory
+	return s.variables[h.variable][replica]
 }

@@ -8,7 +8,7 @@ import (
 type step interface {
 	execute(r *Run) error
 	// rehearse visits the leaves with how often each would run. It returns false
-	// if that depends on the data.
+	// if that depends on the data, and then visits those of every branch once.
 	rehearse(times int, visit func(l *leaf, times int)) bool
 }
 
@@ -41,15 +41,22 @@ func (r *Run) wantsHelp(l *leaf) bool {
 }
 
 func (l *leaf) execute(r *Run) error {
-	profile := r.options.Profile
+	profile := r.profile()
 	var began time.Time
 	if profile != nil {
 		began = time.Now()
 	}
-	if r.wantsHelp(l) {
-		r.device.pool.run(r, l.tasks)
-	} else {
-		r.runAlone(l.tasks)
+	// The first replica goes last, so that what all store to one place is its own.
+	for replica := r.active.end - 1; replica >= r.active.first; replica-- {
+		r.become(replica)
+		if l.cost.Kind == HostTransfer {
+			r.aimStreams()
+		}
+		if r.wantsHelp(l) {
+			r.device.pool.run(r, l.tasks)
+		} else {
+			r.runAlone(l.tasks)
+		}
 	}
 	if profile != nil {
 		profile.add(l, 1, time.Since(began))
@@ -81,12 +88,11 @@ func (s sequence) execute(r *Run) error {
 }
 
 func (s sequence) rehearse(times int, visit func(*leaf, int)) bool {
+	isFixed := true
 	for _, step := range s {
-		if !step.rehearse(times, visit) {
-			return false
-		}
+		isFixed = step.rehearse(times, visit) && isFixed
 	}
-	return true
+	return isFixed
 }
 
 type repeat struct {
@@ -115,20 +121,25 @@ type condition struct {
 }
 
 func (c *condition) holds(r *Run) bool {
-	if r.options.Profile != nil && c.broadcast != nil {
-		r.options.Profile.add(c.broadcast, 1, 0)
+	if profile := r.profile(); profile != nil && c.broadcast != nil {
+		profile.add(c.broadcast, 1, 0)
 	}
 	return r.workers[0].bytes(c.at, 1)[0] != 0
 }
-
-func (*condition) rehearse(int, func(*leaf, int)) bool { return false }
 
 type while struct {
 	condition
 	test, body sequence
 }
 
-func (s *while) execute(r *Run) error {
+func (s *while) rehearse(times int, visit func(*leaf, int)) bool {
+	sequence{s.test, s.body}.rehearse(times, visit)
+	return false
+}
+
+func (s *while) execute(r *Run) error { return r.apart(s.loop) }
+
+func (s *while) loop(r *Run) error {
 	for {
 		if err := s.test.execute(r); err != nil || !s.holds(r) {
 			return err
@@ -144,7 +155,14 @@ type branch struct {
 	then, otherwise sequence
 }
 
-func (s *branch) execute(r *Run) error {
+func (s *branch) rehearse(times int, visit func(*leaf, int)) bool {
+	sequence{s.then, s.otherwise}.rehearse(times, visit)
+	return false
+}
+
+func (s *branch) execute(r *Run) error { return r.apart(s.choose) }
+
+func (s *branch) choose(r *Run) error {
 	if s.holds(r) {
 		return s.then.execute(r)
 	}

@@ -20,8 +20,15 @@ func (c tiled) broadcast(cost Step) *leaf {
 	return &leaf{cost: cost}
 }
 
+func (c tiled) firstTile(chip int) int {
+	if chip < 0 || chip >= c.target.ChipCount() {
+		c.fail("there is no chip %d among %d", chip, c.target.ChipCount())
+	}
+	return chip * c.target.Tiles
+}
+
 func (c tiled) divide(h *home) {
-	mapping := h.variable.Mapping()
+	mapping, first := h.variable.Mapping(), c.firstTile(h.variable.Chip())
 	c.borrow(sizeOf[slot](len(mapping)))
 	h.slots = make([]slot, len(mapping))
 	c.blocks.reset()
@@ -34,8 +41,8 @@ func (c tiled) divide(h *home) {
 			h.slots[i].share = -1
 			continue
 		}
-		size := c.blocks.at(r.Tile)
-		h.slots[i] = slot{c.blocks.placeOf(r.Tile), *size}
+		size := c.blocks.at(first + r.Tile)
+		h.slots[i] = slot{c.blocks.placeOf(first + r.Tile), *size}
 		*size += (r.End - r.Begin) * h.variable.ElemSize()
 	}
 	h.shares = c.blockShares()
@@ -63,8 +70,8 @@ func (c tiled) constantMemory(h *home) region {
 		if r.Tile == tile.Unmapped {
 			continue
 		}
-		stretch, own := data[r.Begin*size:r.End*size:r.End*size], memory.on(r.Tile)
-		total := h.shares[h.slots[i].share].size
+		share := h.shares[h.slots[i].share]
+		stretch, own, total := data[r.Begin*size:r.End*size:r.End*size], memory.on(share.tile), share.size
 		if len(stretch) == total {
 			*own = stretch
 			continue
@@ -94,14 +101,15 @@ func (c tiled) stage(set *tile.ComputeSet, into *staging) {
 		c.borrow(len(vertex.Connections) * bindingBytes)
 		onTile := func(v *tile.Variable, first, last int) bool {
 			r := v.Mapping()[v.RangeOf(first)]
-			return r.Tile == vertex.Tile && last < r.End
+			return v.Chip() == set.Chip && r.Tile == vertex.Tile && last < r.End
 		}
+		on := c.firstTile(set.Chip) + vertex.Tile
 		for i := range vertex.Connections {
 			b := bind(&vertex.Connections[i], onTile)
 			if b.copyIn {
-				b.view.Offset = s.receive(vertex.Tile, s.gatherOf(b.staged, vertex.Connections[i].Access), b.bytes)
+				b.view.Offset = s.receive(on, s.gatherOf(b.staged, vertex.Connections[i].Access), b.bytes)
 			} else if b.isTemporary() {
-				b.view.Offset = s.reserve(vertex.Tile, b.bytes)
+				b.view.Offset = s.reserve(on, b.bytes)
 			}
 			s.bindings = append(s.bindings, b)
 		}
@@ -158,10 +166,13 @@ func (c tiled) cyclesOf(v *vertex, step *Step) int64 {
 	return max(int64(v.codelet.Cycles(&c.target, v.operands)), 1)
 }
 
-func (c tiled) emitCopy(steps sequence, cost Step, dst, src *tile.Tensor) sequence {
+func (c tiled) emitMoves(steps sequence, cost Step, moves ...tile.Move) sequence {
 	x := c.newExchange(cost)
-	for b := range tile.Blocks(dst, src) {
-		c.byMemory(b, x.addCopy)
+	for _, m := range moves {
+		x.shift = c.shiftOf(m)
+		for b := range tile.Blocks(m.Dst, m.Src) {
+			c.byMemory(b, x.addCopy)
+		}
 	}
 	return x.appendTo(steps)
 }

@@ -15,7 +15,9 @@ type transfer struct {
 	dstRegion, srcRegion          int32
 	// journaled is set if the destination is persistent.
 	journaled bool
-	pieces    []piece
+	// shift is how many replicas further back the source lies.
+	shift  int32
+	pieces []piece
 }
 
 // A piece runs the transfer's loops from level inwards, the first count times.
@@ -29,7 +31,7 @@ func (w *worker) move(transfers []transfer) {
 	for i := range transfers {
 		t := &transfers[i]
 		for _, p := range t.pieces {
-			dst, src := w.memory(t.dstRegion, p.dstTile)[p.dstOffset:], w.memory(t.srcRegion, p.srcTile)[p.srcOffset:]
+			dst, src := w.memory(t.dstRegion, p.dstTile)[p.dstOffset:], w.sender(t, p.srcTile)[p.srcOffset:]
 			w.sizes = append(w.sizes[:0], t.sizes[p.level:]...)
 			w.sizes[0] = p.count
 			if t.journaled {

@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"github.com/inlay/inlay/internal/intmath"
+)
+
+// traffic is the cycles that a tile spends sending, receiving, and copying within itself.
+type traffic struct {
+	sending, receiving, copying int
+}
+
+// A load is some bytes, with the cycles to send them and the cycles to copy them within a tile.
+type load struct {
+	bytes, exchangeCycles, copyCycles int
+}
+
+func (l load) plus(m load) load {
+	return load{l.bytes + m.bytes, l.exchangeCycles + m.exchangeCycles, l.copyCycles + m.copyCycles}
+}
+
+// loadOf counts whole words, so data in short runs moves more slowly.
+func (x *exchange) loadOf(t *transfer, p piece) load {
+	elements, run := t.extent(p)
+	words := func(word int) int { return elements / run * intmath.CeilDiv(run*t.elemSize, word) }
+	return load{elements * t.elemSize, words(x.target.ExchangeBytes), words(x.target.VectorBytes)}
+}
+
+func (x *exchange) countDirect(p piece, l load) {
+	if p.srcTile == p.dstTile && x.shift == 0 {
+		x.traffic.at(int(p.dstTile)).copying += l.copyCycles
+		return
+	}
+	x.traffic.at(int(p.srcTile)).sending += l.exchangeCycles
+	x.traffic.at(int(p.dstTile)).receiving += l.exchangeCycles
+	x.cost.Bytes += int64(l.bytes)
+}
+
+// countListeners charges each listener for all of a gather but what it holds itself.
+func (x *exchange) countListeners(g *gather, total load) {
+	for _, r := range g.receivers {
+		held := *x.own.at(r.tile)
+		cycles := total.exchangeCycles - held.exchangeCycles
+		// Neighbours share a bus, and take the same data from it at twice the rate.
+		if _, paired := g.offsetFor(r.tile ^ 1); paired {
+			cycles = intmath.CeilDiv(cycles, 2)
+		}
+		x.traffic.at(r.tile).receiving += cycles
+		x.traffic.at(r.tile).copying += held.copyCycles
+		x.cost.Bytes += int64(total.bytes - held.bytes)
+	}
+}
+
+// countCrossing takes any piece of a transfer, since all of a variable is on one chip.
+func (x *exchange) countCrossing(p piece, bytes int) {
+	way := crossing{int(p.srcTile) / x.target.Tiles, int(p.dstTile) / x.target.Tiles, x.shift}
+	if way.from == way.to && way.shift == 0 {
+		return
+	}
+	if x.crossings == nil {
+		x.crossings = map[crossing]int64{}
+	}
+	x.crossings[way] += int64(bytes)
+	x.cost.LinkBytes += int64(bytes)
+}
+
+// estimate has the step last as long as its busiest tile or link.
+func (x *exchange) estimate() {
+	for _, t := range x.traffic.values {
+		if busy := int64(max(t.sending, t.receiving) + t.copying); busy > 0 {
+			x.cost.Cycles = max(x.cost.Cycles, busy)
+			x.cost.BusyCycles += busy
+			x.cost.Tiles++
+		}
+	}
+	switch {
+	case x.cost.LinkBytes > 0:
+		x.cost.Kind = Link
+		x.cost.Cycles = max(x.cost.Cycles, linkCycles(&x.target, x.crossings))
+		x.cost.SyncCycles = cyclesIn(&x.target, x.target.LinkSeconds)
+	case x.cost.Kind != HostTransfer && x.cost.Bytes > 0:
+		x.cost.SyncCycles = int64(x.target.SyncCycles)
+	}
+	x.cost.Cycles += x.cost.SyncCycles
+}
