@@ -112,18 +112,26 @@ type Expr struct {
 const MaxInputs = 64
 
 // Arg stands for an element of input i.
+//
+//go:noinline
 func Arg(i int) *Expr { return &Expr{Func: Argument, Index: i} }
 
 // Const is a number that takes the type of the other operands of its function,
 // or the type it is cast to, or else float32.
+//
+//go:noinline
 func Const(number float64) *Expr { return &Expr{Func: Constant, Number: number} }
 
 // Where is x where the condition holds, and else y. Both are computed.
+//
+//go:noinline
 func Where(condition, x, y *Expr) *Expr {
 	return &Expr{Func: Selection, Operands: []*Expr{condition, x, y}}
 }
 
 // Apply is a function of x and, if it takes two operands, of one more.
+//
+//go:noinline
 func (x *Expr) Apply(fn Func, more ...*Expr) *Expr {
 	return &Expr{Func: fn, Operands: append([]*Expr{x}, more...)}
 }
@@ -164,6 +172,8 @@ const (
 func (x *Expr) Cast(to tensor.DType) *Expr { return x.CastWith(to, Rounding{}) }
 
 // CastWith is Cast with a choice of rounding.
+//
+//go:noinline
 func (x *Expr) CastWith(to tensor.DType, rounding Rounding) *Expr {
 	return &Expr{Func: Conversion, Operands: []*Expr{x}, To: to, Rounding: rounding}
 }

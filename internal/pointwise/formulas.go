@@ -11,6 +11,7 @@ var zero, one = expr.Const(0), expr.Const(1)
 
 func number(x float32) *expr.Expr { return expr.Const(float64(x)) }
 
+//go:noinline
 func primitive(fn expr.Func) formula {
 	return func(c call) *expr.Expr { return c.args[0].Apply(fn, c.args[1:]...) }
 }

@@ -58,6 +58,7 @@ type call struct {
 
 var functions = map[string]*Function{}
 
+//go:noinline
 func define(f Function) *Function {
 	functions[f.Name] = &f
 	return &f

@@ -112,6 +112,8 @@ var (
 )
 
 // activation defines a fusable function of one float.
+//
+//go:noinline
 func activation(name string, attributes func(*opdef.Attributes, *Op), of func(x *expr.Expr, op Op) *expr.Expr) *Function {
 	return define(Function{Name: name, inputs: 1, types: infer.Floats, attributes: attributes, fusable: true, expr: roundedOnce(of)})
 }
