@@ -47,6 +47,8 @@ func (d Dim) Symbol() (string, bool) {
 }
 
 // Equal reports whether d and e are sure to be equal.
+//
+//go:noinline
 func (d Dim) Equal(e Dim) bool {
 	if d.terms == nil || e.terms == nil {
 		return d == e
@@ -58,6 +60,8 @@ func (d Dim) Equal(e Dim) bool {
 func (d Dim) Differs(e Dim) bool { return d.Less(e) || e.Less(d) }
 
 // Less reports whether d is sure to be less than e.
+//
+//go:noinline
 func (d Dim) Less(e Dim) bool {
 	if d.terms == nil && e.terms == nil {
 		return d.constant < e.constant
@@ -206,6 +210,8 @@ func (d Dim) String() string {
 type Shape []Dim
 
 // Dims returns a shape of plain numbers.
+//
+//go:noinline
 func Dims(sizes ...int) Shape {
 	shape := make(Shape, len(sizes))
 	for i, n := range sizes {
@@ -215,6 +221,8 @@ func Dims(sizes ...int) Shape {
 }
 
 // UnknownDims returns a shape of which only the rank is known.
+//
+//go:noinline
 func UnknownDims(rank int) Shape {
 	shape := make(Shape, rank)
 	for i := range shape {
@@ -234,6 +242,8 @@ func (s Shape) IsConcrete() bool {
 }
 
 // Ints returns the sizes if all are plain numbers.
+//
+//go:noinline
 func (s Shape) Ints() ([]int, bool) {
 	if !s.IsConcrete() {
 		return nil, false
@@ -255,6 +265,8 @@ func (s Shape) Len() Dim {
 }
 
 // Equal reports whether s and t are sure to be equal.
+//
+//go:noinline
 func (s Shape) Equal(t Shape) bool {
 	if len(s) != len(t) {
 		return false

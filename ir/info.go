@@ -42,6 +42,8 @@ type Info struct {
 }
 
 // TensorInfo describes a tensor of known rank.
+//
+//go:noinline
 func TensorInfo(dtype tensor.DType, shape Shape) *Info {
 	return &Info{Kind: KindTensor, DType: dtype, Ranked: true, Shape: shape}
 }
@@ -122,6 +124,8 @@ func constElements(t *tensor.Tensor) []Dim {
 }
 
 // Type returns i without what it knows of the contents.
+//
+//go:noinline
 func (i *Info) Type() *Info {
 	if i.Const == nil && i.Elems == nil {
 		return i

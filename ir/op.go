@@ -92,6 +92,8 @@ func (c *Inference) Set(i int, info *Info) {
 }
 
 // SetTensor describes output i as a tensor of known rank.
+//
+//go:noinline
 func (c *Inference) SetTensor(i int, dtype tensor.DType, shape Shape) {
 	c.Set(i, TensorInfo(dtype, shape))
 }
@@ -99,6 +101,8 @@ func (c *Inference) SetTensor(i int, dtype tensor.DType, shape Shape) {
 // Need returns the contents of input i, which the op cannot be lowered without.
 // If they are not known it returns nil, and Infer should describe what it can:
 // the program will be cut before the op, and Infer asked again with the value.
+//
+//go:noinline
 func (c *Inference) Need(i int) *tensor.Tensor {
 	if c.In[i].Const == nil && !slices.Contains(c.needs, i) {
 		c.needs = append(c.needs, i)

@@ -164,6 +164,8 @@ func CheckIntegerList(what string, info *ir.Info) error {
 func Unranked(dtype tensor.DType) *ir.Info { return &ir.Info{Kind: ir.KindTensor, DType: dtype} }
 
 // WithSize returns a copy of shape with one size changed.
+//
+//go:noinline
 func WithSize(shape ir.Shape, axis int, size ir.Dim) ir.Shape {
 	shape = slices.Clone(shape)
 	shape[axis] = size
