@@ -74,9 +74,13 @@ func (c *Context) Const(i int) *tensor.Tensor {
 func (c *Context) Release(t *tensor.Tensor) { c.Lowerer.Release(t) }
 
 // InShape returns the shape of an input.
+//
+//go:noinline
 func (c *Context) InShape(i int) []int { return concrete(c.InInfo[i]) }
 
 // OutShape returns the shape of an output.
+//
+//go:noinline
 func (c *Context) OutShape(i int) []int { return concrete(c.OutInfo[i]) }
 
 func concrete(info *ir.Info) []int {
@@ -91,6 +95,8 @@ func (c *Context) InType(i int) tensor.DType { return DeviceType(c.InInfo[i].DTy
 func (c *Context) OutType(i int) tensor.DType { return DeviceType(c.OutInfo[i].DType) }
 
 // SetOut sets an output. It does nothing if the node does not list it.
+//
+//go:noinline
 func (c *Context) SetOut(i int, t *tile.Tensor) {
 	if i < len(c.Out) {
 		c.Out[i] = t
@@ -165,6 +171,8 @@ func (c *Context) Ints(values ...int) *tile.Tensor {
 // Apply lowers another op, on tensors that may be nil for omitted inputs, as
 // part of this node. It returns the op's first output. An op that cuts the
 // program cannot be applied: a fallback operator, or one whose shapes depend on data.
+//
+//go:noinline
 func (c *Context) Apply(op ir.Op, inputs ...*tile.Tensor) *tile.Tensor {
 	return c.ApplyN(op, 1, inputs...)[0]
 }

@@ -77,11 +77,15 @@ func (Base) CreatePriority(*Context, int) float64 { return 0 }
 func (Base) MustExistBeforeCreate(*Context, int) [][]int { return nil }
 
 // CreateInput fails.
+//
+//go:noinline
 func (Base) CreateInput(_ *Context, input int) (*tile.Tensor, error) {
 	return nil, errors.Errorf("its Opx cannot create input %d", input)
 }
 
 // Unwind passes the layout on unchanged, if the shapes are equal.
+//
+//go:noinline
 func (Base) Unwind(c *Context, output int, layout *tile.Tensor, input int) (*tile.Tensor, bool) {
 	return layout, c.InInfo[input].Shape.Equal(c.OutInfo[output].Shape)
 }

@@ -116,6 +116,8 @@ type Element interface {
 }
 
 // DTypeOf returns the element type that T stands for.
+//
+//go:noinline
 func DTypeOf[T Element]() DType {
 	switch any((*T)(nil)).(type) {
 	case *float32:

@@ -54,6 +54,7 @@ func mustMatch(name string, length, want int) {
 	}
 }
 
+//go:noinline
 func mismatch(name string, length, want int) {
 	panic(fmt.Sprintf("kernel: %s has %d elements but must have %d", name, length, want))
 }

@@ -35,6 +35,8 @@ func (a *Attributes) Fail(format string, args ...any) {
 }
 
 // Check records err as a fault, unless it is nil.
+//
+//go:noinline
 func (a *Attributes) Check(err error) { a.err = cmp.Or(a.err, err) }
 
 // Has reports whether the attribute is given.
@@ -68,6 +70,8 @@ func Get[T any](a *Attributes, name, kind string, otherwise T) T {
 }
 
 // Int reads an integer.
+//
+//go:noinline
 func (a *Attributes) Int(name string, otherwise int) int {
 	return intmath.Clamp(Get(a, name, "an integer", int64(otherwise)))
 }
@@ -81,6 +85,8 @@ func (a *Attributes) Bool(name string, otherwise bool) bool {
 }
 
 // Float reads a float.
+//
+//go:noinline
 func (a *Attributes) Float(name string, otherwise float32) float32 {
 	return Get(a, name, "a float", otherwise)
 }

@@ -24,6 +24,8 @@ func registerFormula[Op ir.Op](grow func(f formula, op Op)) {
 }
 
 // of applies a pointwise operator that has no attributes.
+//
+//go:noinline
 func (f formula) of(function *pointwise.Function, operands ...*tile.Tensor) *tile.Tensor {
 	return f.Apply(&ops.Elementwise{Name: function.Name}, operands...)
 }

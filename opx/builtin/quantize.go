@@ -194,6 +194,8 @@ func (x *linearCoding) growBlocks(c *opx.Context, q coded, axis int) {
 type termList []*tile.Tensor
 
 // arg returns the argument that stands for t, or nil for nil.
+//
+//go:noinline
 func (l *termList) arg(t *tile.Tensor) *expr.Expr {
 	if t == nil {
 		return nil

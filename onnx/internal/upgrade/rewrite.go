@@ -20,6 +20,7 @@ type rewrite struct {
 	err       error
 }
 
+//go:noinline
 func (r *rewrite) fail(format string, args ...any) {
 	if r.err == nil {
 		r.err = errors.Errorf(format, args...)
@@ -80,6 +81,7 @@ func (r *rewrite) hasInput(i int) bool { return i < len(r.Inputs) && r.Inputs[i]
 
 func (r *rewrite) hasOutput(i int) bool { return i < len(r.Outputs) && r.Outputs[i] != "" }
 
+//go:noinline
 func (r *rewrite) setInput(i int, v *ir.Value) {
 	for len(r.Inputs) <= i {
 		r.Inputs = append(r.Inputs, nil)
@@ -126,6 +128,8 @@ func (r *rewrite) add(n *Node) (outputs []*ir.Value) {
 }
 
 // emit adds a helper node of the newest opset. After a fault its output is a stand-in.
+//
+//go:noinline
 func (r *rewrite) emit(op string, a attributes, inputs ...*ir.Value) *ir.Value {
 	return r.emitAs(r.Name+"/"+op, op, a, inputs...)
 }
@@ -143,6 +147,8 @@ func (r *rewrite) first(n *Node) *ir.Value {
 }
 
 // then passes output i, if the node has it, through one more node.
+//
+//go:noinline
 func (r *rewrite) then(i int, op string, a attributes, others ...*ir.Value) {
 	if !r.hasOutput(i) {
 		return
