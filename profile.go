@@ -62,6 +62,8 @@ type Profile struct {
 	Fullest []TileContents `json:"fullest"`
 	// Advice says what to try if the model does not fit.
 	Advice []string `json:"advice,omitempty"`
+
+	detail tileDetail
 }
 
 const profileVersion = 1
@@ -117,13 +119,15 @@ type StepProfile struct {
 	Chip  int `json:"chip"`
 	Stage int `json:"stage"`
 	// Cycles includes SyncCycles.
-	Cycles     int64         `json:"cycles"`
-	SyncCycles int64         `json:"sync_cycles"`
-	Bytes      int64         `json:"bytes"`
-	LinkBytes  int64         `json:"link_bytes,omitempty"`
-	Tiles      int           `json:"tiles"`
-	LiveBytes  int           `json:"live_bytes"`
-	Time       time.Duration `json:"time_ns,omitempty"`
+	Cycles     int64 `json:"cycles"`
+	SyncCycles int64 `json:"sync_cycles"`
+	Bytes      int64 `json:"bytes"`
+	LinkBytes  int64 `json:"link_bytes,omitempty"`
+	Tiles      int   `json:"tiles"`
+	LiveBytes  int   `json:"live_bytes"`
+	// ResidentBytes is the part of LiveBytes that is weights and state.
+	ResidentBytes int           `json:"resident_bytes"`
+	Time          time.Duration `json:"time_ns,omitempty"`
 }
 
 // Layout says who laid out an input or weight. The elements that no creator

@@ -30,6 +30,9 @@ func newProfile(target tile.Target, measured *devicex.Profile) *Profile {
 		p.Layouts = append(p.Layouts, newLayout(c))
 	}
 	p.addMemory(&measured.Memory)
+	if !target.IsHost() {
+		p.detail = tileDetail{measured.Holdings(), measured.Computing}
+	}
 	p.addChips(&target)
 	p.addStages()
 	p.addRate()
@@ -48,6 +51,7 @@ func (p *Profile) addSteps(steps []engine.Step) {
 		step := StepProfile{
 			Op: -1, Name: s.Name, Kind: stepKinds[s.Kind], Runs: s.Runs, Chip: s.Chip, Stage: s.Stage,
 			Cycles: s.Cycles, SyncCycles: s.SyncCycles, Bytes: s.Bytes, LinkBytes: s.LinkBytes, Tiles: s.Tiles, LiveBytes: s.LiveBytes,
+			ResidentBytes: s.ResidentBytes,
 		}
 		if p.TileBytes == 0 {
 			step.Time = s.Time

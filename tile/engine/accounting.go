@@ -115,6 +115,7 @@ func (c *compiler) accountResidents() (total int) {
 }
 
 func (c *compiler) accountPeak(arena []*reservation, resident int) {
+	c.residentBytes = resident
 	for step := range c.liveBytes {
 		c.liveBytes[step] += resident
 	}
@@ -140,6 +141,7 @@ func fullestTiles(tiles []TileMemory) (fullest []int) {
 
 func (c tiled) accountFullest(arena []*reservation, peaks []int) {
 	tiles := c.memory.Tiles
+	c.keepPeaks(arena, peaks)
 	fullest := fullestTiles(tiles)
 	if need := tiles[fullest[0]].Total(); need > c.target.TileBytes {
 		c.misfit = &OutOfMemoryError{

@@ -38,8 +38,10 @@ type compiler struct {
 	// times says when each program first runs.
 	times     map[tile.Program]int
 	liveBytes []int
-	emitted   map[*tile.Call]sequence
-	numbers   []int
+	// residentBytes is the part of each that is constants and state.
+	residentBytes int
+	emitted       map[*tile.Call]sequence
+	numbers       []int
 	// pieces are those of the transfer under construction.
 	pieces []piece
 	// counted has the scopes whose FLOPs are in the program's work.
@@ -196,7 +198,7 @@ func (c *compiler) emit(programs tile.Sequence) sequence {
 }
 
 func (c *compiler) newCost(p tile.Program, scope *tile.Scope, name string, kind StepKind) Step {
-	return Step{Scope: scope, Name: name, Kind: kind, Chip: chipOf(p), Stage: c.stage, LiveBytes: c.liveBytes[c.times[p]]}
+	return Step{Scope: scope, Name: name, Kind: kind, Chip: chipOf(p), Stage: c.stage, LiveBytes: c.liveBytes[c.times[p]], ResidentBytes: c.residentBytes}
 }
 
 // chipOf returns the chip that a step is counted towards. That of a copy is its destination's.

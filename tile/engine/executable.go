@@ -38,6 +38,8 @@ type Executable struct {
 	// memory counts all residents, but lists only the executable's own.
 	memory Memory
 	misfit error
+	// atPeaks has the shares of the arena that are live when their tile is fullest.
+	atPeaks []reservation
 }
 
 // A stream is the type of an input or output.

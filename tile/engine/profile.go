@@ -11,6 +11,8 @@ import (
 type Profile struct {
 	// Steps is in order of first execution.
 	Steps []Step
+	// Computing has, for each of them, the tiles that run a vertex.
+	Computing []TileSet
 	// Memory lists the constants and state of earlier segments only once the run has ended.
 	Memory Memory
 
@@ -18,6 +20,8 @@ type Profile struct {
 	used     map[int]bool
 	// peak and fullest are where Memory's lists come from, while those are incomplete.
 	peak, fullest *Executable
+	// sources has the executable that each of Memory.Tiles comes from.
+	sources []*Executable
 }
 
 // StepKind says what a step does.
@@ -55,8 +59,8 @@ type Step struct {
 	Bytes int64
 	// LinkBytes is what leaves a chip.
 	LinkBytes int64
-	// LiveBytes is the memory in use on all tiles during the step.
-	LiveBytes int
+	// LiveBytes is the memory in use on all tiles during the step, ResidentBytes of which are constants and state.
+	LiveBytes, ResidentBytes int
 	// Time is measured on this machine.
 	Time time.Duration
 }
@@ -102,12 +106,15 @@ func (p *Profile) introduce(l *leaf) int {
 	}
 	p.position[l] = len(p.Steps)
 	c := l.cost
-	p.Steps = append(p.Steps, Step{Scope: c.Scope, Name: c.Name, Kind: c.Kind, Chip: c.Chip, Stage: c.Stage, Tiles: c.Tiles, LiveBytes: c.LiveBytes})
+	p.Steps = append(p.Steps, Step{Scope: c.Scope, Name: c.Name, Kind: c.Kind, Chip: c.Chip, Stage: c.Stage, Tiles: c.Tiles, LiveBytes: c.LiveBytes, ResidentBytes: c.ResidentBytes})
+	var computing TileSet
 	if bound, ok := l.tasks.(vertices); ok {
 		for i := range bound {
 			p.used[bound[i].tile] = true
+			computing.add(bound[i].tile)
 		}
 	}
+	p.Computing = append(p.Computing, computing)
 	return p.position[l]
 }
 
@@ -115,13 +122,14 @@ func (p *Profile) introduce(l *leaf) int {
 func (p *Profile) addMemory(e *Executable) {
 	if p.Memory.Tiles == nil {
 		p.Memory.Tiles = make([]TileMemory, len(e.memory.Tiles))
+		p.sources = make([]*Executable, len(e.memory.Tiles))
 	}
 	if e.memory.fullestBytes() >= p.Memory.fullestBytes() {
 		p.Memory.Fullest, p.fullest = e.memory.Fullest, e
 	}
 	for i, m := range e.memory.Tiles {
 		if m.Total() > p.Memory.Tiles[i].Total() {
-			p.Memory.Tiles[i] = m
+			p.Memory.Tiles[i], p.sources[i] = m, e
 		}
 	}
 	if e.memory.PeakBytes > p.Memory.PeakBytes {
