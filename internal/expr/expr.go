@@ -59,7 +59,7 @@ const (
 	Min Func = "Min" // NaN if either is
 	Mod Func = "Mod" // of integers, with the divisor's sign
 	Rem Func = "Rem" // with the dividend's sign
-	Pow Func = "Pow" // the exponent may be of any type
+	Pow Func = "Pow" // of floats, int32 or int64; the exponent may be of any type
 )
 
 // Comparisons, which give bools.

@@ -196,26 +196,16 @@ func float32Routines() table {
 	return t
 }
 
-// powers holds Pow for each type of base and of exponent.
-var powers = func() map[[2]tensor.DType]routine {
-	m := map[[2]tensor.DType]routine{
-		{tensor.Float32, tensor.Float64}: simd(binary(transcendentalCost, float32Power)),
-		{tensor.Float64, tensor.Float64}: binary(transcendentalCost, floatPower[float64]),
-	}
-	for _, add := range []func(map[[2]tensor.DType]routine){
-		addPowers[int8], addPowers[int16], addPowers[int32], addPowers[int64],
-		addPowers[uint8], addPowers[uint16], addPowers[uint32], addPowers[uint64],
-	} {
-		add(m)
-	}
-	return m
-}()
-
-func addPowers[T integer](m map[[2]tensor.DType]routine) {
-	base := tensor.DTypeOf[T]()
-	m[[2]tensor.DType{base, tensor.Int64}] = fallible(transcendentalCost, integerPower[T, int64])
-	m[[2]tensor.DType{base, tensor.Uint64}] = fallible(transcendentalCost, integerPower[T, uint64])
-	m[[2]tensor.DType{base, tensor.Float64}] = fallible(transcendentalCost, mixedPower[T])
+// powers holds Pow for each type of base that ONNX allows, and each kind of exponent.
+var powers = map[[2]tensor.DType]routine{
+	{tensor.Float32, tensor.Float64}: simd(binary(transcendentalCost, float32Power)),
+	{tensor.Float64, tensor.Float64}: binary(transcendentalCost, floatPower[float64]),
+	{tensor.Int32, tensor.Int64}:     fallible(transcendentalCost, integerPower[int32, int64]),
+	{tensor.Int32, tensor.Uint64}:    fallible(transcendentalCost, integerPower[int32, uint64]),
+	{tensor.Int32, tensor.Float64}:   fallible(transcendentalCost, mixedPower[int32]),
+	{tensor.Int64, tensor.Int64}:     fallible(transcendentalCost, integerPower[int64, int64]),
+	{tensor.Int64, tensor.Uint64}:    fallible(transcendentalCost, integerPower[int64, uint64]),
+	{tensor.Int64, tensor.Float64}:   fallible(transcendentalCost, mixedPower[int64]),
 }
 
 // selecting returns Where for elements of a size.
