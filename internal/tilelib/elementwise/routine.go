@@ -29,24 +29,6 @@ const (
 	transcendentalCost = 8
 )
 
-// Inlining these makers would copy their closures for each function, and not only for each type.
-
-//go:noinline
-func unary[Out, In any](cost float64, loop func(dst []Out, a []In)) routine {
-	return routine{arity: 1, cost: cost, run: func(dst, a, _, _ []byte) error {
-		loop(raw.As[Out](dst), raw.As[In](a))
-		return nil
-	}}
-}
-
-//go:noinline
-func binary[Out, A, B any](cost float64, loop func(dst []Out, a []A, b []B)) routine {
-	return routine{arity: 2, cost: cost, run: func(dst, a, b, _ []byte) error {
-		loop(raw.As[Out](dst), raw.As[A](a), raw.As[B](b))
-		return nil
-	}}
-}
-
 // fallible makes a routine of a function that has no value for some operands.
 //
 //go:noinline
