@@ -19,7 +19,7 @@ var formats = map[tensor.DType]*minifloat.Format{
 }
 
 // conversionStep returns the first step on the way from one type to another, and the type that it reaches.
-func conversionStep(from, to tensor.DType, rounding expr.Rounding) (routine, tensor.DType) {
+func conversionStep(from, to tensor.DType, rounding expr.Rounding) (*routine, tensor.DType) {
 	switch {
 	case formats[from] != nil:
 		return decoding(from), tensor.Float32
@@ -53,7 +53,7 @@ func roundToOdd[T int64 | uint64](dst []float64, a []T) {
 	}
 }
 
-func decoding(from tensor.DType) routine {
+func decoding(from tensor.DType) *routine {
 	switch from {
 	case tensor.Float16:
 		return simd(unary(1, kernel.Float16ToFloat32))
@@ -71,7 +71,7 @@ func decoding(from tensor.DType) routine {
 	})
 }
 
-func encoding(from, to tensor.DType, rounding expr.Rounding) routine {
+func encoding(from, to tensor.DType, rounding expr.Rounding) *routine {
 	format := formats[to]
 	switch {
 	case from == tensor.Float32 && to == tensor.Float16:
@@ -88,7 +88,7 @@ func encoding(from, to tensor.DType, rounding expr.Rounding) routine {
 	return encodingWith(func(x float64) uint8 { return uint8(format.Encode(x, rounding.Saturate)) })
 }
 
-func encodingWith[Code uint8 | uint16](encode func(float64) Code) routine {
+func encodingWith[Code uint8 | uint16](encode func(float64) Code) *routine {
 	return unary(divisionCost, func(dst []Code, a []float64) {
 		for i, x := range a {
 			dst[i] = encode(x)
@@ -109,14 +109,14 @@ func toPowerOfTwo(d expr.Direction, x float64) float64 {
 }
 
 // wrapping cuts bytes down to an integer type that is narrower.
-func wrapping(to tensor.DType) routine {
+func wrapping(to tensor.DType) *routine {
 	if to.IsSigned() {
 		return keepingLowBits[int8](to.Bits())
 	}
 	return keepingLowBits[uint8](to.Bits())
 }
 
-func keepingLowBits[T int8 | uint8](bits int) routine {
+func keepingLowBits[T int8 | uint8](bits int) *routine {
 	spare := uint(8 - bits)
 	return unary(1, func(dst, a []T) {
 		for i, x := range a {
@@ -125,14 +125,14 @@ func keepingLowBits[T int8 | uint8](bits int) routine {
 	})
 }
 
-var conversionsFrom = map[tensor.DType]map[tensor.DType]routine{
+var conversionsFrom = map[tensor.DType]map[tensor.DType]*routine{
 	tensor.Float32: conversions[float32](), tensor.Float64: conversions[float64](),
 	tensor.Int8: conversions[int8](), tensor.Int16: conversions[int16](), tensor.Int32: conversions[int32](), tensor.Int64: conversions[int64](),
 	tensor.Uint8: conversions[uint8](), tensor.Uint16: conversions[uint16](), tensor.Uint32: conversions[uint32](), tensor.Uint64: conversions[uint64](),
 }
 
 // converting goes between two of the types that Go has.
-func converting(from, to tensor.DType) routine {
+func converting(from, to tensor.DType) *routine {
 	if from == tensor.Bool {
 		from = tensor.Uint8
 	}
@@ -148,10 +148,10 @@ func converting(from, to tensor.DType) routine {
 	return r.withLoop(conversionLoop(from, to))
 }
 
-func conversions[From number]() map[tensor.DType]routine {
+func conversions[From number]() map[tensor.DType]*routine {
 	// Truncating leaves the same bits, signed or not.
 	to8, to16, to32 := unary(1, truncate[int8, From]), unary(1, truncate[int16, From]), unary(1, truncate[int32, From])
-	return map[tensor.DType]routine{
+	return map[tensor.DType]*routine{
 		tensor.Float32: unary(1, convert[float32, From]), tensor.Float64: unary(1, convert[float64, From]),
 		tensor.Int8: to8, tensor.Uint8: to8, tensor.Int16: to16, tensor.Uint16: to16, tensor.Int32: to32, tensor.Uint32: to32,
 		tensor.Int64: unary(1, convert[int64, From]), tensor.Uint64: unary(1, convert[uint64, From]),

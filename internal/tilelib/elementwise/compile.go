@@ -38,7 +38,7 @@ const noRegister = -1
 
 // A step computes a value from up to three others.
 type step struct {
-	routine
+	*routine
 	out *value
 	in  []*value
 }
@@ -99,7 +99,7 @@ func (c *compiler) newValue(dtype tensor.DType) *value {
 	return &value{dtype: dtype, size: dtype.Size(), input: -1, register: noRegister}
 }
 
-func (c *compiler) emit(r routine, dtype tensor.DType, in ...*value) *value {
+func (c *compiler) emit(r *routine, dtype tensor.DType, in ...*value) *value {
 	out := c.newValue(dtype)
 	for _, v := range in {
 		out.sources |= v.sources

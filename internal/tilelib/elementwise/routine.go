@@ -11,6 +11,7 @@ import (
 )
 
 // A routine computes a function over a chunk. Its dst may be one of its operands.
+// Programs share the routines of the tables below, so only a new one may be changed.
 type routine struct {
 	run   func(dst, a, b, c []byte) error
 	arity int
@@ -32,8 +33,8 @@ const (
 // fallible makes a routine of a function that has no value for some operands.
 //
 //go:noinline
-func fallible[A, B any](cost float64, f func(a A, b B) (A, error)) routine {
-	return routine{arity: 2, cost: cost, run: func(dst, a, b, _ []byte) (err error) {
+func fallible[A, B any](cost float64, f func(a A, b B) (A, error)) *routine {
+	return &routine{arity: 2, cost: cost, run: func(dst, a, b, _ []byte) (err error) {
 		out, x, y := raw.As[A](dst), raw.As[A](a), raw.As[B](b)
 		for i := 0; i < len(out) && err == nil; i++ {
 			out[i], err = f(x[i], y[i])
@@ -42,24 +43,24 @@ func fallible[A, B any](cost float64, f func(a A, b B) (A, error)) routine {
 	}}
 }
 
-func comparison[T any](loop func(dst []bool, a, b []T)) routine {
+func comparison[T any](loop func(dst []bool, a, b []T)) *routine {
 	return binary(1, loop).giving(tensor.Bool)
 }
 
-func (r routine) giving(result tensor.DType) routine {
+func (r *routine) giving(result tensor.DType) *routine {
 	r.result = result
 	return r
 }
 
 // simd marks a routine that calls package kernel.
-func simd(r routine) routine {
+func simd(r *routine) *routine {
 	r.vectorised, r.takesScalars = true, true
 	return r
 }
 
 var copying = simd(unary(1, func(dst, a []byte) { copy(dst, a) }))
 
-type table = map[expr.Func]routine
+type table = map[expr.Func]*routine
 
 // routines holds the functions of each working type.
 var routines = map[tensor.DType]table{
@@ -134,7 +135,7 @@ var libraryFunctions = map[expr.Func]func(float64) float64{
 	expr.Sin: math.Sin, expr.Sinh: math.Sinh, expr.Tan: math.Tan,
 }
 
-func inFloat64[T float](f func(float64) float64) routine {
+func inFloat64[T float](f func(float64) float64) *routine {
 	return unary(transcendentalCost, func(dst, a []T) {
 		for i, x := range a {
 			dst[i] = T(f(float64(x)))
@@ -179,7 +180,7 @@ func float32Routines() table {
 }
 
 // powers holds Pow for each type of base that ONNX allows, and each kind of exponent.
-var powers = map[[2]tensor.DType]routine{
+var powers = map[[2]tensor.DType]*routine{
 	{tensor.Float32, tensor.Float64}: simd(binary(transcendentalCost, float32Power)),
 	{tensor.Float64, tensor.Float64}: binary(transcendentalCost, floatPower[float64]),
 	{tensor.Int32, tensor.Int64}:     fallible(transcendentalCost, integerPower[int32, int64]),
@@ -191,7 +192,7 @@ var powers = map[[2]tensor.DType]routine{
 }
 
 // selecting returns Where for elements of a size.
-func selecting(size int) routine {
+func selecting(size int) *routine {
 	switch size {
 	case 1:
 		return selectingAs[uint8]()
@@ -205,8 +206,9 @@ func selecting(size int) routine {
 	return selectingAs[[2]uint64]()
 }
 
-func selectingAs[T any]() routine {
-	return routine{arity: 3, cost: 1, run: func(dst, condition, a, b []byte) error {
+//go:noinline
+func selectingAs[T any]() *routine {
+	return &routine{arity: 3, cost: 1, run: func(dst, condition, a, b []byte) error {
 		choose(raw.As[T](dst), condition, raw.As[T](a), raw.As[T](b))
 		return nil
 	}}

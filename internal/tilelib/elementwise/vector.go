@@ -9,14 +9,16 @@ import (
 )
 
 // withLoop has the kernel's loop of some name, if there is one, do as much of a routine's work as it can.
-func (r routine) withLoop(name string) routine {
+//
+//go:noinline
+func (r *routine) withLoop(name string) *routine {
 	loop, ok := kernel.Loops()[name]
 	if !ok {
 		return r
 	}
-	plain := r.run
-	r.vectorised = true
-	r.run = func(dst, a, b, c []byte) error {
+	plain, fast := r.run, *r
+	fast.vectorised = true
+	fast.run = func(dst, a, b, c []byte) error {
 		size := &loop.Sizes
 		rest := [4][]byte{dst, a, b, c}
 		// take removes so many elements from the front of what is left.
@@ -38,7 +40,7 @@ func (r routine) withLoop(name string) routine {
 		}
 		return plain(rest[0], rest[1], rest[2], rest[3])
 	}
-	return r
+	return &fast
 }
 
 // signedTwins have the bits of unsigned types, which serves the functions that ignore signs.

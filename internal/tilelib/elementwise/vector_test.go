@@ -50,7 +50,7 @@ func sample(t *testing.T, r *rand.Rand, dtype tensor.DType) *tensor.Tensor {
 }
 
 // requireAlike compares two routines, the second in place if it can be. Floats may be so many float32 roundings apart.
-func requireAlike(t *testing.T, name string, plain, fast routine, roundings float64, result tensor.DType, operands ...*tensor.Tensor) {
+func requireAlike(t *testing.T, name string, plain, fast *routine, roundings float64, result tensor.DType, operands ...*tensor.Tensor) {
 	want, got := sample(t, rand.New(rand.NewPCG(1, 1)), result), sample(t, rand.New(rand.NewPCG(2, 2)), result)
 	var in [3][]byte
 	for i, operand := range operands {
@@ -84,7 +84,7 @@ func withoutZeros(x *tensor.Tensor) {
 
 func TestLoopsAgreeWithTheirTwins(t *testing.T) {
 	r, untested := rand.New(rand.NewPCG(5, 6)), maps.Clone(kernel.Loops())
-	check := func(name string, plain routine, roundings float64, result tensor.DType, operands ...*tensor.Tensor) {
+	check := func(name string, plain *routine, roundings float64, result tensor.DType, operands ...*tensor.Tensor) {
 		if _, ok := kernel.Loops()[name]; ok {
 			requireAlike(t, name, plain, plain.withLoop(name), roundings, result, operands...)
 			delete(untested, name)
