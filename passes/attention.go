@@ -7,7 +7,6 @@ import (
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
-	"github.com/inlay/inlay/tensor"
 )
 
 // An attention is the part of the pattern of [forms.Attention] that has been matched so far.
@@ -18,9 +17,8 @@ type attention struct {
 	hides bool
 }
 
-// recogniseAttention leaves float16 alone, which a device multiplies faster than the fused op's float32.
 func recogniseAttention(e *editor, n *ir.Node) bool {
-	if op, ok := plainProduct(n); !ok || op.Alpha != 1 || n.Outputs[0].Info.DType != tensor.Float32 {
+	if op, ok := plainProduct(n); !ok || op.Alpha != 1 {
 		return false
 	}
 	softmax, guarded := e.guardedSoftmax(n.Inputs[0])

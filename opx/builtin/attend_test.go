@@ -13,6 +13,7 @@ import (
 	"github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/internal/tilelib/attention"
 	"github.com/inlay/inlay/internal/tiletest"
+	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/opx/builtin"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -27,6 +28,7 @@ type attendCase struct {
 	// byColumns has every tensor stored with its last two dimensions swapped.
 	byColumns bool
 	attention.Rules
+	options opx.Options
 }
 
 func (c attendCase) String() string {
@@ -175,8 +177,22 @@ func (c attendCase) run(t *testing.T, target tile.Target) *tensor.Tensor {
 		p.K = tile.Concat(2, p.K.Slice(2, 0, cut), input(c.k).Slice(2, cut, keys))
 		p.V = tile.Concat(2, p.V.Slice(2, 0, cut), input(c.v).Slice(2, cut, keys))
 	}
-	g.Store(builtin.Attend(g, p))
+	g.Store(builtin.Attend(g, p, c.options))
 	return tiletest.Run(t, g, inputs...)[0]
+}
+
+// roundingError bounds what a simulated tile loses by storing 16 bits. The values are at most 1, and the weights add up to 1.
+func (c attendCase) roundingError(target tile.Target) float64 {
+	unit := map[tensor.DType]float64{tensor.Float16: 0x1p-11, tensor.BFloat16: 0x1p-8}[c.q.DType()]
+	roundings := 2.0 // the weights and the result
+	switch {
+	case target.IsHost():
+		return 0
+	case c.options.Partials == tensor.Float16:
+		// An error in a score, which is at most its width, goes into its weight and into their total.
+		roundings += 2 * float64(c.q.Shape()[3])
+	}
+	return roundings * unit
 }
 
 // check runs on some targets and on the host, where the number of threads must not change a bit of Fused's result.
@@ -184,7 +200,7 @@ func (c attendCase) check(t *testing.T, targets ...tile.Target) {
 	want := c.want()
 	requireNear := func(got *tensor.Tensor, target tile.Target) {
 		got = tensortest.Of(tensor.Float64, got.Shape(), got.Float64s()...)
-		require.NoError(t, compare.Values(got, want, compare.Tolerance{Relative: 1e-5, Absolute: 1e-5}), "%v on %d tiles", c, target.Tiles)
+		require.NoError(t, compare.Values(got, want, compare.Tolerance{Relative: 1e-5, Absolute: 1e-5 + c.roundingError(target)}), "%v on %d tiles", c, target.Tiles)
 	}
 	for _, target := range targets {
 		requireNear(c.run(t, target), target)
@@ -202,6 +218,20 @@ func TestAttendMatchesItsDefinition(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	for range 200 {
 		randomAttendCase(r, oneOf(r, 1, 1, 2, 4, 5, 19), r.IntN(40), r.IntN(20), 1+r.IntN(20)).check(t, tiletest.Device(7))
+	}
+}
+
+// Small tiles have the queries taken a few at a time, the keys cut, and the blocks dealt out in several steps.
+func TestAttendOnSmallTiles(t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 0))
+	for range 60 {
+		c := randomAttendCase(r, oneOf(r, 1, 3, 24, 41), 1+r.IntN(150), 1+r.IntN(8), 1+r.IntN(8))
+		c.options = opx.Options{Partials: oneOf(r, tensor.Float32, tensor.Float16), MemoryProportion: new(oneOf(r, 0, 0.1, 0.6))}
+		target := tiletest.Device(oneOf(r, 5, 16, 40))
+		target.TileBytes = 2 << 20 / target.Tiles
+		if c.q.DType() != tensor.Float64 {
+			c.check(t, target)
+		}
 	}
 }
 

@@ -76,13 +76,25 @@ func scaleOrDefault(scale float32, q *tile.Tensor) float32 {
 
 // attend solves a problem whose tensors may be of any float types.
 func (f formula) attend(p attention.Problem) *tile.Tensor {
-	if f.Graph.Target().IsHost() && computedType(p) == tensor.Float32 {
+	onHost := f.Graph.Target().IsHost()
+	if computedType(p) == tensor.Float64 || !onHost && min(p.Q.Len(), p.K.Len(), p.V.Len()) == 0 {
+		y, _ := f.attendInStages(p, ops.SoftmaxScores)
+		return y
+	}
+	f.Graph.Scope().FLOPs += 2 * int64(p.Q.Dim(0)*p.Q.Dim(1)*p.Q.Dim(2)) * int64(p.K.Dim(2)) * int64(p.K.Dim(3)+p.V.Dim(3))
+	if onHost {
 		p.Q, p.Bias = f.as(tensor.Float32, p.Q), f.as(tensor.Float32, p.Bias)
-		f.Graph.Scope().FLOPs += 2 * int64(p.Q.Dim(0)*p.Q.Dim(1)*p.Q.Dim(2)) * int64(p.K.Dim(2)) * int64(p.K.Dim(3)+p.V.Dim(3))
 		return attention.Fused(f.Graph, p)
 	}
-	y, _ := f.attendInStages(p, ops.SoftmaxScores)
-	return y
+	dtype := p.K.DType()
+	if p.V.DType() != dtype {
+		dtype = tensor.Float32
+	}
+	p.Q, p.K, p.V = f.as(dtype, p.Q), f.as(dtype, p.K), f.as(dtype, p.V)
+	if p.Bias != nil && p.Bias.DType() == tensor.Float64 {
+		p.Bias = f.as(tensor.Float32, p.Bias)
+	}
+	return attention.OnTiles(blockingDevice(f.Context, dtype), p)
 }
 
 func computedType(p attention.Problem) tensor.DType {
@@ -101,6 +113,7 @@ func (f formula) unify(p *attention.Problem) {
 // attendInStages is attend by products that the planner spreads over the tiles. It also returns the scores at a stage.
 func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile.Tensor) {
 	f.unify(&p)
+	noteOnTiles(f.Context, "attention in "+p.Q.DType().String()+", with all its scores in memory at once")
 	// All the scores are held at once, so too many are refused before their products are planned.
 	bytes := float64(p.Q.Dim(0)*p.Q.Dim(1)*p.Q.Dim(2)) * float64(p.K.Dim(2)) * float64(p.Q.DType().Size())
 	f.Graph.CheckMemory(int(min(bytes, math.MaxInt/2)))

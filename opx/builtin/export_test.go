@@ -8,6 +8,6 @@ import (
 )
 
 // Attend lets tests pose problems that no one operator does.
-func Attend(g *tile.Graph, p attention.Problem) *tile.Tensor {
-	return formula{&opx.Context{Graph: g, Node: &ir.Node{}, Options: &opx.Options{}}}.attend(p)
+func Attend(g *tile.Graph, p attention.Problem, options opx.Options) *tile.Tensor {
+	return formula{&opx.Context{Graph: g, Node: &ir.Node{}, Options: &options}}.attend(p)
 }

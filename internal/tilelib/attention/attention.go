@@ -1,4 +1,4 @@
-// Package attention holds the float32 vertices of attention layers. Its tensors
+// Package attention holds the vertices of attention layers. Its tensors
 // are shaped [batch, heads, tokens, width], and may have any strides but the last.
 package attention
 

@@ -117,17 +117,8 @@ func (h *head) read(operand int, keys span, width int, buffer []float32) matrix 
 // mask takes a query's scores for some keys through the soft cap, Keep, Bias unless it has been added, and the causal rule.
 func (h *head) mask(scores []float32, member, query int, keys span, biased bool) {
 	seen := h.seenBy(h.sample, span{query, query + 1}).within(keys)
-	fill(scores[:seen.begin-keys.begin], float32(math.Inf(-1)))
-	fill(scores[seen.end-keys.begin:], float32(math.Inf(-1)))
-	if seen.size() == 0 {
+	if scores = h.capSeen(scores, span{seen.begin - keys.begin, seen.end - keys.begin}); len(scores) == 0 {
 		return
-	}
-	scores = scores[seen.begin-keys.begin:][:seen.size()]
-	if h.Softcap > 0 {
-		limit := []float32{h.Softcap}
-		kernel.Div(scores, scores, limit)
-		kernel.Tanh.Apply(scores, scores)
-		kernel.Mul(scores, scores, limit)
 	}
 	if keep := &h.operands[keepOperand]; h.has(keepOperand) {
 		row := keep.Data[offsetOf(keep, h.sample.index, h.index*h.group+member, query):]
@@ -136,6 +127,20 @@ func (h *head) mask(scores []float32, member, query int, keys span, biased bool)
 	if !biased && h.has(biasOperand) {
 		kernel.Add(scores, scores, h.of(biasOperand, member, query).data[seen.begin:seen.end])
 	}
+}
+
+// capSeen hides all but some of a query's scores, and returns those after the soft cap.
+func (j *job) capSeen(scores []float32, seen span) []float32 {
+	fill(scores[:seen.begin], float32(math.Inf(-1)))
+	fill(scores[seen.end:], float32(math.Inf(-1)))
+	scores = scores[seen.begin:seen.end]
+	if j.Softcap > 0 && len(scores) > 0 {
+		limit := []float32{j.Softcap}
+		kernel.Div(scores, scores, limit)
+		kernel.Tanh.Apply(scores, scores)
+		kernel.Mul(scores, scores, limit)
+	}
+	return scores
 }
 
 func fill(x []float32, value float32) {
