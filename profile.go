@@ -39,6 +39,8 @@ type Profile struct {
 	// MaxTileBytes is what the fullest tile needs. TotalBytes is the most in use on all tiles at once.
 	MaxTileBytes int `json:"max_tile_bytes"`
 	TotalBytes   int `json:"total_bytes"`
+	// CodeBytes is the part of MaxTileBytes that is [TileMemory.Code]. TotalBytes has none.
+	CodeBytes int `json:"code_bytes"`
 
 	// Time is measured, on the host target and for fallback operators.
 	Time time.Duration `json:"time_ns"`
@@ -148,7 +150,7 @@ type Creator struct {
 	Elements int      `json:"elements"`
 }
 
-// TileMemory is the bytes that one tile needs, code and stacks aside.
+// TileMemory is the bytes that one tile needs.
 type TileMemory struct {
 	Weights     int `json:"weights"`
 	State       int `json:"state"`
@@ -157,10 +159,14 @@ type TileMemory struct {
 	Temporaries int `json:"temporaries"`
 	// Gaps is lost to alignment and fragmentation.
 	Gaps int `json:"gaps"`
+	// Code is an estimate for kernels, vertex state, exchange and control code, and stacks. It is 0 on the host.
+	Code int `json:"code"`
 }
 
 // Total returns the size of tile needed.
-func (m TileMemory) Total() int { return m.Weights + m.State + m.Activations + m.Temporaries + m.Gaps }
+func (m TileMemory) Total() int {
+	return m.Weights + m.State + m.Activations + m.Temporaries + m.Gaps + m.Code
+}
 
 // Allocation is some memory with its purpose.
 type Allocation struct {
@@ -170,7 +176,7 @@ type Allocation struct {
 	Bytes int    `json:"bytes"`
 }
 
-// TileContents is what a tile holds when it is fullest, largest first.
+// TileContents is what a tile holds when it is fullest, largest first. Code and gaps are not listed.
 type TileContents struct {
 	Tile     int          `json:"tile"`
 	Contents []Allocation `json:"contents"`

@@ -112,8 +112,10 @@ func newLayout(c *lowering.Creation) Layout {
 
 func (p *Profile) addMemory(memory *engine.Memory) {
 	for _, m := range memory.Tiles {
-		p.Memory = append(p.Memory, TileMemory{m.Constants, m.State, m.Variables, m.Temporaries, m.Gaps})
-		p.MaxTileBytes = max(p.MaxTileBytes, m.Total())
+		p.Memory = append(p.Memory, TileMemory{m.Constants, m.State, m.Variables, m.Temporaries, m.Gaps, m.Code})
+		if m.Total() > p.MaxTileBytes {
+			p.MaxTileBytes, p.CodeBytes = m.Total(), m.Code
+		}
 	}
 	p.TotalBytes, p.Peak = memory.PeakBytes, allocations(memory.AtPeak)
 	for _, t := range memory.Fullest {

@@ -32,12 +32,12 @@ func Input(g *tile.Graph, like *tensor.Tensor) *tile.Tensor {
 	return t
 }
 
-// Try compiles g and runs it once on poisoned memory. It requires that g fits.
+// Try compiles g and runs it once on poisoned memory. It requires that the data fits.
+// Code is left out, since tests force splits with tiles too small for it.
 func Try(t testing.TB, g *tile.Graph, state *engine.State, inputs ...*tensor.Tensor) ([]*tensor.Tensor, *engine.Profile, error) {
 	t.Helper()
 	executable, err := engine.Compile(t.Context(), g)
 	require.NoError(t, err)
-	require.NoError(t, executable.Fits())
 	device, err := engine.New(*g.Target())
 	require.NoError(t, err)
 	defer device.Close()
@@ -45,6 +45,11 @@ func Try(t testing.TB, g *tile.Graph, state *engine.State, inputs ...*tensor.Ten
 	run := device.Begin(t.Context(), engine.RunOptions{State: state, Profile: profile, Poison: true})
 	outputs, err := run.Execute(executable, inputs)
 	run.End(err == nil)
+	for i, m := range profile.Memory.Tiles {
+		if target := g.Target(); !target.IsHost() && m.Total()-m.Code > target.TileBytes {
+			t.Fatalf("tile %d needs %+v, but has %d bytes", i, m, target.TileBytes)
+		}
+	}
 	return outputs, profile, err
 }
 

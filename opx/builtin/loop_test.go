@@ -171,7 +171,7 @@ func TestSteadyLoopsStayOnTheDevice(t *testing.T) {
 func TestALongScanRunsInBlocks(t *testing.T) {
 	const length = 1201
 	target := tiletest.Device(64)
-	target.TileBytes = 4 << 10
+	target.TileBytes = 5 << 10
 	for _, backwards := range []int{0, 1} {
 		b := onnx.NewBuilder()
 		body := subgraphOf(b, 1, false, func(b *onnx.Builder, in []string) []string { return []string{b.Node("Neg", nil, in[0])} })

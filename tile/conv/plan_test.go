@@ -241,7 +241,8 @@ func TestMemoryProportionBoundsTemporaries(t *testing.T) {
 		plan := mustPlan(t, target, p, conv.Options{MemoryProportion: &share})
 		g := lower(t, target, plan)
 		tiles := rehearse(t, g).Memory.Tiles
-		return plan, slices.MaxFunc(tiles, func(a, b engine.TileMemory) int { return cmp.Compare(a.Total(), b.Total()) }).Total(), fmt.Sprint(g.Scope().Notes)
+		fullest := slices.MaxFunc(tiles, func(a, b engine.TileMemory) int { return cmp.Compare(a.Total()-a.Code, b.Total()-b.Code) })
+		return plan, fullest.Total() - fullest.Code, fmt.Sprint(g.Scope().Notes)
 	}
 	const operands = 3 * 256 * 256 * 4 / 16
 	roomy, most, _ := peak(0.6)

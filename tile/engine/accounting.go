@@ -6,11 +6,11 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// Memory is what a program takes of its target, code and stacks aside.
+// Memory is what a program takes of its target.
 type Memory struct {
 	// Tiles has each tile at its own peak, one chip after another. The host has one entry.
 	Tiles []TileMemory
-	// PeakBytes is the most that is in use on all tiles at once.
+	// PeakBytes is the most that is in use on all tiles at once, code aside.
 	PeakBytes int
 	// AtPeak is what makes up PeakBytes.
 	AtPeak []Allocation
@@ -26,21 +26,23 @@ type TileMemory struct {
 	Variables, Temporaries int
 	// Gaps is lost to alignment and fragmentation.
 	Gaps int
+	// Code is an estimate for kernels, vertex state, exchange and control code, and stacks.
+	Code int
 }
 
 // Total returns the size of tile needed.
-func (m TileMemory) Total() int { return m.Constants + m.State + m.working() }
+func (m TileMemory) Total() int { return m.Constants + m.State + m.Code + m.working() }
 
 func (m TileMemory) working() int { return m.Variables + m.Temporaries + m.Gaps }
 
-// account measures what has been placed in the arena, and the residents.
-func (c *compiler) account(arena []*reservation) {
+// account measures what has been placed in the arena, and the residents. It returns the step at which each memory peaks.
+func (c *compiler) account(arena []*reservation) (peaks []int) {
 	c.keep(sizeOf[TileMemory](len(c.arenaBytes)))
 	c.memory.Tiles = make([]TileMemory, len(c.arenaBytes))
-	peaks := c.accountArena(arena)
+	peaks = c.accountArena(arena)
 	c.accountEarlierSegments()
 	c.accountPeak(arena, c.accountResidents())
-	c.strategy.accountFullest(arena, peaks)
+	return peaks
 }
 
 // accountArena goes through the steps, and returns the one at which each memory peaks.
@@ -139,16 +141,22 @@ func fullestTiles(tiles []TileMemory) (fullest []int) {
 	return fullest
 }
 
+// checkFit takes what the fullest tile needs.
+func checkFit(target *tile.Target, fullest, need int) error {
+	if need <= target.TileBytes {
+		return nil
+	}
+	return &OutOfMemoryError{
+		Target: target.Name, Tile: fullest % target.Tiles, Need: need, Have: target.TileBytes,
+		Chip: fullest / target.Tiles, Chips: target.ChipCount(),
+	}
+}
+
 func (c tiled) accountFullest(arena []*reservation, peaks []int) {
 	tiles := c.memory.Tiles
 	c.keepPeaks(arena, peaks)
 	fullest := fullestTiles(tiles)
-	if need := tiles[fullest[0]].Total(); need > c.target.TileBytes {
-		c.misfit = &OutOfMemoryError{
-			Target: c.target.Name, Tile: fullest[0] % c.target.Tiles, Need: need, Have: c.target.TileBytes,
-			Chip: fullest[0] / c.target.Tiles, Chips: c.target.ChipCount(),
-		}
-	}
+	c.misfit = checkFit(&c.target, fullest[0], tiles[fullest[0]].Total())
 	for _, t := range fullest {
 		list, earlier := c.contents(arena, peaks[t], t), tiles[t].Variables+tiles[t].Temporaries
 		for _, a := range list {

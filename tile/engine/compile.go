@@ -46,6 +46,7 @@ type compiler struct {
 	pieces []piece
 	// counted has the scopes whose FLOPs are in the program's work.
 	counted map[*tile.Scope]bool
+	counter codeCounter
 
 	// These serve one step on a simulated target at a time.
 	blocks  perTile[int]
@@ -108,8 +109,12 @@ func compile(ctx context.Context, g *tile.Graph, previous *Executable) (e *Execu
 	c.inputs, c.outputs = streamsOf(g.Inputs()), streamsOf(g.Outputs())
 	c.regions = make([]region, firstStreamRegion+len(c.inputs)+len(c.outputs))
 	c.survey()
-	c.allocate()
+	arena := c.allocate()
+	peaks := c.account(arena)
+	c.beginCode()
 	c.program = c.emit(g.Program())
+	c.accountCode()
+	c.strategy.accountFullest(arena, peaks)
 	c.workspaceBytes = c.measureWorkspace()
 	c.keep(sizeOf[Executable](1) + sizeOf[region](len(c.regions)) + sizeOf[stream](len(c.inputs)+len(c.outputs)))
 	c.settle()
@@ -166,6 +171,7 @@ func (c *compiler) emit(programs tile.Sequence) sequence {
 		case *tile.ComputeSet:
 			if len(p.Vertices) > 0 {
 				steps = c.strategy.emitCompute(steps, p)
+				c.countVertices(p)
 			}
 		case *tile.Copy:
 			steps = c.strategy.emitMoves(steps, c.newCost(p, p.Scope, "copy", Exchange), tile.Move{Dst: p.Dst, Src: p.Src})

@@ -37,6 +37,7 @@ type Executable struct {
 	allResidents *residentSet
 	// memory counts all residents, but lists only the executable's own.
 	memory Memory
+	code   listing
 	misfit error
 	// atPeaks has the shares of the arena that are live when their tile is fullest.
 	atPeaks []reservation

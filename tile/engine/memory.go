@@ -124,7 +124,7 @@ func (c *compiler) locateView(view tile.Strided) address {
 }
 
 // allocate gives every variable its region, and the temporary ones their addresses.
-func (c *compiler) allocate() {
+func (c *compiler) allocate() []*reservation {
 	var arena []*reservation
 	for _, h := range c.homeList {
 		c.recordLasting(h)
@@ -151,7 +151,7 @@ func (c *compiler) allocate() {
 	}
 	c.allResidents = c.allResidents.with(c.residents)
 	c.placeAll(arena)
-	c.account(arena)
+	return arena
 }
 
 // recordLasting notes a variable that outlives the program, for those that continue it.

@@ -7,6 +7,24 @@ import (
 // traffic is the cycles that a tile spends sending, receiving, and copying within itself.
 type traffic struct {
 	sending, receiving, copying int
+	// messages counts those sent and received. What goes to the same tile as the one before, or comes from it, adds to that one.
+	messages int
+	// to and from are one more than those tiles, or 0.
+	to, from int32
+}
+
+func (t *traffic) send(cycles int, to int32) {
+	t.sending += cycles
+	if t.to != to+1 {
+		t.messages, t.to = t.messages+1, to+1
+	}
+}
+
+func (t *traffic) receive(cycles int, from int32) {
+	t.receiving += cycles
+	if t.from != from+1 {
+		t.messages, t.from = t.messages+1, from+1
+	}
 }
 
 // A load is some bytes, with the cycles to send them and the cycles to copy them within a tile.
@@ -30,13 +48,14 @@ func (x *exchange) countDirect(p piece, l load) {
 		x.traffic.at(int(p.dstTile)).copying += l.copyCycles
 		return
 	}
-	x.traffic.at(int(p.srcTile)).sending += l.exchangeCycles
-	x.traffic.at(int(p.dstTile)).receiving += l.exchangeCycles
+	x.traffic.at(int(p.srcTile)).send(l.exchangeCycles, p.dstTile)
+	x.traffic.at(int(p.dstTile)).receive(l.exchangeCycles, p.srcTile)
 	x.cost.Bytes += int64(l.bytes)
 }
 
 // countListeners charges each listener for all of a gather but what it holds itself.
 func (x *exchange) countListeners(g *gather, total load) {
+	senders := x.countSenders()
 	for _, r := range g.receivers {
 		held := *x.own.at(r.tile)
 		cycles := total.exchangeCycles - held.exchangeCycles
@@ -44,10 +63,26 @@ func (x *exchange) countListeners(g *gather, total load) {
 		if _, paired := g.offsetFor(r.tile ^ 1); paired {
 			cycles = intmath.CeilDiv(cycles, 2)
 		}
-		x.traffic.at(r.tile).receiving += cycles
-		x.traffic.at(r.tile).copying += held.copyCycles
+		t := x.traffic.at(r.tile)
+		t.receiving += cycles
+		t.copying += held.copyCycles
+		t.messages += senders
 		x.cost.Bytes += int64(total.bytes - held.bytes)
 	}
+}
+
+// countSenders counts the messages of the last delivery, each of which is sent once to all its listeners.
+func (x *exchange) countSenders() (messages int) {
+	last := int32(-1)
+	for _, t := range x.deliveries[len(x.deliveries)-1].transfers {
+		for _, p := range t.pieces {
+			if p.srcTile != last {
+				x.traffic.at(int(p.srcTile)).messages++
+				messages, last = messages+1, p.srcTile
+			}
+		}
+	}
+	return messages
 }
 
 // countCrossing takes any piece of a transfer, since all of a variable is on one chip.
@@ -65,6 +100,7 @@ func (x *exchange) countCrossing(p piece, bytes int) {
 
 // estimate has the step last as long as its busiest tile or link.
 func (x *exchange) estimate() {
+	x.countMessages()
 	for _, t := range x.traffic.values {
 		if busy := int64(max(t.sending, t.receiving) + t.copying); busy > 0 {
 			x.cost.Cycles = max(x.cost.Cycles, busy)

@@ -50,7 +50,7 @@ func TestWorkStaysWithinARangeOfTiles(t *testing.T) {
 	require.Equal(t, want, got)
 	for i, memory := range profile.Memory.Tiles {
 		if i < tiles.First || i >= tiles.First+tiles.Count {
-			require.Zero(t, memory, "tile %d", i)
+			require.Equal(t, memory.Code, memory.Total(), "tile %d", i)
 		} else {
 			require.Equal(t, wantProfile.Memory.Tiles[i-tiles.First], memory, "tile %d", i)
 		}

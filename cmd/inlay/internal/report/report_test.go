@@ -64,7 +64,7 @@ func TestTotalsAreTheSumsOfTheirParts(t *testing.T) {
 	require.Equal(t, p.TotalBytes, total(p.Peak))
 	fullest := p.Memory[p.Fullest[0].Tile]
 	require.Equal(t, p.MaxTileBytes, fullest.Total())
-	require.Equal(t, fullest.Total()-fullest.Gaps, total(p.Fullest[0].Contents))
+	require.Equal(t, fullest.Total()-fullest.Gaps-p.CodeBytes, total(p.Fullest[0].Contents))
 	require.Len(t, p.Ops[1].Merged, 1, "the product carries the name of the Relu")
 }
 

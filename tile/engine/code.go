@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+)
+
+// The bytes that a simulated tile spends on the program itself. See docs/device.md.
+const (
+	// runtimeBytes is the threads' stacks, and the code that starts the tile. A tile far
+	// smaller than a real one gives them no more than 1/runtimeFraction of its memory.
+	runtimeBytes, runtimeFraction = 3168 + 700, 64
+	// controlBytes is the supervisor's code for one step, which every tile of the chip has.
+	controlBytes = 16
+	// kernelBytes is a kernel's code, for each operand that it takes.
+	kernelBytes = 256
+	// A vertex's state is the address of its kernel, and the address and size of each operand.
+	vertexBytes, operandBytes = 4, 6
+	// exchangeBytes gives a tile the addresses for an exchange, and messageBytes sends or receives one message.
+	exchangeBytes, messageBytes = 8, 4
+)
+
+// A kernelKey is equal for vertices that run the same code.
+type kernelKey struct {
+	codelet reflect.Type
+	step    string
+	dtype   tensor.DType
+}
+
+// A listing counts the code of a chain of segments. It is empty on the host.
+type listing struct {
+	// bytes has an entry for each tile.
+	bytes []int
+	// holders says which tiles have each kernel.
+	holders map[kernelKey][]bool
+}
+
+// A codeCounter adds a segment's steps to the listing of those before it, which it does not change.
+type codeCounter struct {
+	listing
+	// owned has the kernels whose holders are this segment's own copy.
+	owned map[kernelKey]bool
+	// patterns has those of the segment's exchanges.
+	patterns map[uint64]bool
+}
+
+func (c *compiler) beginCode() {
+	if c.target.IsHost() {
+		return
+	}
+	c.keep(sizeOf[int](memories(&c.target)))
+	c.counter.owned, c.counter.patterns = map[kernelKey]bool{}, map[uint64]bool{}
+	if c.previous != nil {
+		c.counter.listing = listing{slices.Clone(c.previous.code.bytes), maps.Clone(c.previous.code.holders)}
+		return
+	}
+	c.counter.listing = listing{make([]int, memories(&c.target)), map[kernelKey][]bool{}}
+	for t := range c.counter.bytes {
+		c.counter.bytes[t] = min(runtimeBytes, c.target.TileBytes/runtimeFraction)
+	}
+}
+
+// countControl charges a step to the tiles of its chip.
+func (c *compiler) countControl(chip int) {
+	if c.target.IsHost() {
+		return
+	}
+	for t := range c.target.Tiles {
+		c.counter.bytes[chip*c.target.Tiles+t] += controlBytes
+	}
+}
+
+// countVertices charges each vertex's state, and its kernel unless the tile has that already.
+func (c *compiler) countVertices(set *tile.ComputeSet) {
+	if c.target.IsHost() {
+		return
+	}
+	c.countControl(set.Chip)
+	var last kernelKey
+	var holders []bool
+	for i := range set.Vertices {
+		v := &set.Vertices[i]
+		key := kernelKey{codelet: reflect.TypeOf(v.Codelet), step: set.Name}
+		if len(v.Connections) > 0 && v.Connections[0].Tensor != nil {
+			key.dtype = v.Connections[0].Tensor.DType()
+		}
+		if holders == nil || key != last {
+			last, holders = key, c.holdersOf(key)
+		}
+		on := set.Chip*c.target.Tiles + v.Tile
+		c.counter.bytes[on] += vertexBytes + operandBytes*len(v.Connections)
+		if !holders[on] {
+			holders[on] = true
+			c.counter.bytes[on] += kernelBytes * len(v.Connections)
+		}
+	}
+}
+
+// holdersOf returns a list that may be written.
+func (c *compiler) holdersOf(key kernelKey) []bool {
+	counter := &c.counter
+	if !counter.owned[key] {
+		c.keep(len(counter.bytes))
+		own := make([]bool, len(counter.bytes))
+		copy(own, counter.holders[key])
+		counter.holders[key], counter.owned[key] = own, true
+	}
+	return counter.holders[key]
+}
+
+// countMessages charges the exchange that has just been built. One that repeats an
+// earlier one's pattern, as the layers of a network do, calls its code with other addresses.
+func (x *exchange) countMessages() {
+	x.countControl(x.cost.Chip)
+	pattern := x.pattern()
+	isNew := !x.counter.patterns[pattern]
+	x.counter.patterns[pattern] = true
+	for i, on := range x.traffic.tiles {
+		x.counter.bytes[on] += exchangeBytes
+		if isNew {
+			x.counter.bytes[on] += messageBytes * x.traffic.values[i].messages
+		}
+	}
+}
+
+// pattern hashes what each tile sends and receives.
+func (x *exchange) pattern() (hash uint64) {
+	const fnvPrime = 1099511628211
+	for i, t := range x.traffic.values {
+		for _, n := range [...]int{x.traffic.tiles[i] + 1, t.sending, t.receiving, t.copying, t.messages} {
+			hash = (hash ^ uint64(n)) * fnvPrime
+		}
+	}
+	return hash
+}
+
+// accountCode completes the memory of each tile, once all steps have been emitted.
+func (c *compiler) accountCode() {
+	c.code = c.counter.listing
+	for t, bytes := range c.code.bytes {
+		c.memory.Tiles[t].Code = bytes
+	}
+}
