@@ -105,8 +105,11 @@ func (*While) isProgram()      {}
 func (*If) isProgram()         {}
 func (*Call) isProgram()       {}
 
-// Add appends a program.
+// Add appends a program. A compute set that names no chip gets the present one.
 func (g *Graph) Add(p Program) {
+	if s, ok := p.(*ComputeSet); ok && s.Chip == 0 {
+		s.Chip = g.chip
+	}
 	g.grow(stepBytes)
 	g.program = append(g.program, p)
 }
@@ -122,7 +125,7 @@ func (g *Graph) Record(build func()) Sequence {
 
 // Compute appends a compute set, to which the caller then adds vertices.
 func (g *Graph) Compute(name string) *ComputeSet {
-	s := &ComputeSet{Name: name, Scope: g.scope, Chip: g.chip, graph: g}
+	s := &ComputeSet{Name: name, Scope: g.scope, graph: g}
 	g.Add(s)
 	return s
 }
