@@ -38,7 +38,7 @@ func (s *Session) arrange(inputs Values, state *devicex.State) (call, error) {
 			used++
 		}
 		var err error
-		if c.inputs[i], err = c.admit(p, v, symbols); err != nil {
+		if c.inputs[i], err = c.admit(s.accepted(p), v, symbols); err != nil {
 			return c, cmp.Or(s.unknownInput(inputs), err)
 		}
 	}

@@ -18,26 +18,28 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	ctx                       context.Context
-	target                    string
-	threads, tiles, tileBytes int
-	opx                       opx.Options
-	passes                    ir.PassOptions
-	outputs                   []string
-	ties                      [][2]string
-	constants                 map[string]*tensor.Tensor
-	lastPositions             []string
-	limits                    Limits
-	runs                      int
-	float16                   bool
-	warn                      func(string)
-	readsFiles                bool
+	ctx                           context.Context
+	target                        string
+	threads, tiles, tileBytes     int
+	chips, replicas, microBatches int
+	placements                    []placement
+	opx                           opx.Options
+	passes                        ir.PassOptions
+	outputs                       []string
+	ties                          [][2]string
+	constants                     map[string]*tensor.Tensor
+	lastPositions                 []string
+	limits                        Limits
+	runs                          int
+	float16                       bool
+	warn                          func(string)
+	readsFiles                    bool
 }
 
 // WithTarget chooses "host", which is the default, or the simulated "ipu1", "ipu2" or "bow".
 func WithTarget(name string) Option { return func(s *settings) { s.target = name } }
 
-// WithTiles changes the number of tiles. Without [WithTarget] it implies "ipu2".
+// WithTiles changes the number of tiles of a chip. Without [WithTarget] it implies "ipu2".
 func WithTiles(n int) Option { return func(s *settings) { s.tiles = n } }
 
 // WithTileBytes changes the memory of each simulated tile. Without [WithTarget] it implies "ipu2".
@@ -148,7 +150,7 @@ func (s *settings) fileLimits() onnx.Limits {
 // resolve checks the settings, and returns the target that they describe.
 func (s *settings) resolve() (tile.Target, error) {
 	name := s.target
-	if name == "" && (s.tiles != 0 || s.tileBytes != 0) {
+	if name == "" && (s.tiles != 0 || s.tileBytes != 0 || max(s.chips, s.replicas, s.microBatches) > 1) {
 		name = "ipu2"
 	}
 	target, err := tile.TargetNamed(cmp.Or(name, "host"))
@@ -172,5 +174,6 @@ func (s *settings) resolve() (tile.Target, error) {
 	target.Threads = cmp.Or(s.threads, target.Threads)
 	target.Tiles = cmp.Or(s.tiles, target.Tiles)
 	target.TileBytes = cmp.Or(s.tileBytes, target.TileBytes)
+	target.Chips, target.Replicas = s.chips, s.replicas
 	return target, target.Validate()
 }

@@ -22,18 +22,9 @@ type Profile struct {
 	ClockHz   float64 `json:"clock_hz"`
 	Fits      bool    `json:"fits"`
 
-	Replicas     int `json:"replicas"`
-	MicroBatches int `json:"micro_batches"`
-	// Items is the size of the run's batch. Milliseconds is Cycles at the clock's rate, or on the host Time.
-	Items          int     `json:"items"`
-	Milliseconds   float64 `json:"ms"`
-	ItemsPerSecond float64 `json:"items_per_s"`
-
 	// Cycles is how long the run lasts: the sum over Ops, less what the stages of a pipeline do at once.
 	Cycles        int64 `json:"cycles"`
 	ExchangeBytes int64 `json:"exchange_bytes"`
-	// LinkBytes is what goes from one chip to another.
-	LinkBytes int64 `json:"link_bytes"`
 	// TilesUsed counts those that run a vertex.
 	TilesUsed int `json:"tiles_used"`
 	// MaxTileBytes is what the fullest tile needs. TotalBytes is the most in use on all tiles at once.
@@ -44,6 +35,16 @@ type Profile struct {
 
 	// Time is measured, on the host target and for fallback operators.
 	Time time.Duration `json:"time_ns"`
+
+	Replicas     int `json:"replicas"`
+	MicroBatches int `json:"micro_batches"`
+	// Items is the size of the run's batch. Milliseconds is Cycles at the clock's rate, or on the host Time.
+	Items          int     `json:"items"`
+	Milliseconds   float64 `json:"ms"`
+	ItemsPerSecond float64 `json:"items_per_s"`
+
+	// LinkBytes is what goes from one chip to another.
+	LinkBytes int64 `json:"link_bytes"`
 
 	// Chips lists those of each replica in turn. It is empty on the host.
 	Chips []ChipProfile `json:"chips"`

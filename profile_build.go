@@ -34,7 +34,7 @@ func newProfile(target tile.Target, measured *devicex.Profile) *Profile {
 		p.detail = tileDetail{measured.Holdings(), measured.Computing}
 	}
 	p.addChips(&target)
-	p.addStages()
+	p.addStages(measured.Stages)
 	p.addRate()
 	if p.Fits = target.IsHost() || p.MaxTileBytes <= target.TileBytes; !p.Fits {
 		p.advise()

@@ -33,21 +33,20 @@ func (p *Profile) addChips(target *tile.Target) {
 }
 
 // addStages takes from Cycles what the stages do at once. Each pipeline cycle lasts as long as its slowest chip.
-func (p *Profile) addStages() {
+func (p *Profile) addStages(chips []int) {
+	if len(chips) == 0 {
+		return
+	}
+	for _, chip := range chips {
+		p.Stages = append(p.Stages, StageProfile{Chip: chip})
+	}
 	var handovers int64
 	for _, s := range p.Steps {
 		if s.Stage == engine.NoStage {
 			handovers += s.Cycles
-			continue
+		} else {
+			p.Stages[s.Stage].Cycles += s.Cycles
 		}
-		for len(p.Stages) <= s.Stage {
-			p.Stages = append(p.Stages, StageProfile{})
-		}
-		p.Stages[s.Stage].Chip = s.Chip
-		p.Stages[s.Stage].Cycles += s.Cycles
-	}
-	if len(p.Stages) == 0 {
-		return
 	}
 	for i := range p.Stages {
 		p.Stages[i].Cycles /= int64(p.MicroBatches)

@@ -113,11 +113,12 @@ func (s *Session) compile(ctx context.Context, v variant) (_ *devicex.Devicex, e
 	} else if err := s.describe(graph); err != nil {
 		return nil, err
 	}
-	if err := s.keepLastPositions(graph); err != nil {
+	if err := cmp.Or(s.placeNodes(graph), s.keepLastPositions(graph)); err != nil {
 		return nil, err
 	}
 	device, err := devicex.New(ctx, graph, devicex.Options{
-		Target: s.target, Opx: s.settings.opx, Passes: passes, Ties: s.ties, Float16: s.settings.float16, Warn: s.settings.warn,
+		Target: s.target, Opx: s.settings.opx, Passes: passes, Ties: s.ties, MicroBatches: s.settings.microBatches,
+		Float16: s.settings.float16, Warn: s.settings.warn,
 		MemoryLimit: s.settings.limits.Memory, RankLimit: s.settings.limits.Rank, Release: s.model.Release, Verify: s.model.Check,
 	})
 	if err != nil {

@@ -185,7 +185,7 @@ func (p *paddedStep) appendKey(key []byte) []byte {
 
 // specialise compiles the program. If there is none, it caches that fact, for the span that it holds for.
 func (p paddedStep) specialise(key string) (*specialisation, error) {
-	return p.cache.fill(p.ctx, key, p.graphNumber, func() (*specialisation, error) {
+	return p.run.specialise(key, func() (*specialisation, error) {
 		infos := describe(p.inputs)
 		states := p.describeStreams(p.streams, infos)
 		for i, info := range infos {
@@ -194,8 +194,8 @@ func (p paddedStep) specialise(key string) (*specialisation, error) {
 			}
 		}
 		var program lengths.Program
-		s, err := p.compile(nil, func() (segment *lowering.Segment, err error) {
-			segment, program, err = p.preparedForRun().LowerPadded(p.ctx, p.graph, infos, p.X, p.top(), states...)
+		s, err := p.compileFirst(infos, func(prepared *lowering.Prepared) (segment *lowering.Segment, err error) {
+			segment, program, err = prepared.LowerPadded(p.ctx, p.graph, infos, p.X, p.top(), states...)
 			return segment, err
 		})
 		if err != nil && p.ctx.Err() != nil {

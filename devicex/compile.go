@@ -13,6 +13,7 @@ import (
 // first returns the graph's first segment. A state's input is described by its stream.
 func (r *run) first(inputs []tensor.Value, streams []stream) (*specialisation, error) {
 	key := binary.AppendVarint(r.key[:0], int64(-r.graphNumber))
+	key = binary.AppendUvarint(key, uint64(r.chip))
 	for _, v := range inputs {
 		if v != nil {
 			key = appendType(key, v)
@@ -24,18 +25,16 @@ func (r *run) first(inputs []tensor.Value, streams []stream) (*specialisation, e
 	if s := r.cache.get(key); s != nil {
 		return s, nil
 	}
-	return r.specialise(key, nil, func() (*lowering.Segment, error) {
+	return r.specialise(string(key), func() (*specialisation, error) {
 		infos := describe(inputs)
+		if r.split != nil {
+			infos = r.split.Inputs
+		}
 		states := r.describeStreams(streams, infos)
-		return r.preparedForRun().Lower(r.ctx, r.graph, infos, states...)
+		return r.compileFirst(infos, func(p *lowering.Prepared) (*lowering.Segment, error) {
+			return p.Lower(r.ctx, r.graph, infos, states...)
+		})
 	})
-}
-
-func (r *run) preparedForRun() *lowering.Prepared {
-	if r.prepared == nil {
-		return r.prepare()
-	}
-	return r.prepared
 }
 
 // next returns the segment that follows one, given what its fallback operator produced.
@@ -50,12 +49,12 @@ func (r *run) next(s *specialisation, produced []tensor.Value) (*specialisation,
 	if next := r.cache.get(key); next != nil {
 		return next, nil
 	}
-	return r.specialise(key, s, func() (*lowering.Segment, error) {
+	return r.specialise(string(key), func() (*specialisation, error) {
 		learnt := describe(produced)
 		for _, source := range s.Needs {
 			learnt = append(learnt, ir.ConstInfo(r.fetch(source).(*tensor.Tensor).Clone()))
 		}
-		return s.Next(r.ctx, learnt)
+		return r.compile(s, func() (*lowering.Segment, error) { return s.Next(r.ctx, learnt) })
 	})
 }
 
@@ -67,11 +66,18 @@ func describe(values []tensor.Value) []*ir.Info {
 	return infos
 }
 
-// specialise compiles and caches the segment that follows previous, or the first if that is nil.
-func (r *run) specialise(key []byte, previous *specialisation, lower func() (*lowering.Segment, error)) (*specialisation, error) {
-	return r.cache.fill(r.ctx, string(key), r.graphNumber, func() (*specialisation, error) { return r.compile(previous, lower) })
+// specialise caches what compile returns.
+func (r *run) specialise(key string, compile func() (*specialisation, error)) (*specialisation, error) {
+	return r.cache.fill(r.ctx, key, r.graphNumber, func() (*specialisation, error) {
+		s, err := compile()
+		if err == nil && s.Segment != nil {
+			r.rememberStorage(s.States)
+		}
+		return s, err
+	})
 }
 
+// compile compiles the segment that follows previous, or the first if that is nil.
 func (r *run) compile(previous *specialisation, lower func() (*lowering.Segment, error)) (*specialisation, error) {
 	s, compile := &specialisation{}, engine.Compile
 	if previous != nil {
@@ -85,9 +91,8 @@ func (r *run) compile(previous *specialisation, lower func() (*lowering.Segment,
 		return nil, blameNode(err)
 	}
 	for _, t := range s.Graph.Outputs() {
-		s.storedBytes = intmath.SaturatingAdd(s.storedBytes, t.Len()*t.DType().Size())
+		s.storedBytes = intmath.SaturatingAdd(s.storedBytes, t.Len()*t.DType().Size()*r.options.pieces())
 	}
 	s.Graph, s.handsOver = nil, firstUses(s.Results)
-	r.rememberStorage(s.States)
 	return s, nil
 }

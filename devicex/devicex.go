@@ -7,9 +7,11 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/devicex/internal/sharding"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/lengths"
@@ -31,6 +33,9 @@ type Options struct {
 	Opx    opx.Options
 	Passes ir.PassOptions
 	Ties   []Tie
+	// MicroBatches, if above 1, is how many go through a pipeline of the target's chips. A run's batch is
+	// cut among them and the target's replicas.
+	MicroBatches int
 	// Float16 and Warn are those of [passes.Options].
 	Float16 bool
 	Warn    func(warning string)
@@ -72,6 +77,8 @@ type Devicex struct {
 	decoder *lengths.Decoder
 	// prepared serves every shape on the host. A simulated target prepares again for each.
 	prepared *lowering.Prepared
+	// fixedPlaces is nil while the chip of each node is chosen for each set of shapes.
+	fixedPlaces atomic.Pointer[places]
 
 	storagesMutex sync.Mutex
 	storages      map[string]*tile.Tensor
@@ -79,13 +86,16 @@ type Devicex struct {
 
 // Rewrite runs the standard passes on g, as [New] does, for those who want to see the result.
 func Rewrite(ctx context.Context, g *ir.Graph, options Options) error {
-	if err := options.Target.Validate(); err != nil {
+	if err := cmp.Or(options.Target.Validate(), options.checkPieces()); err != nil {
 		return err
 	}
 	if slices.Contains(options.Passes.Disable, "decompose") {
 		return errors.New(`pass "decompose" cannot be disabled: the operators that it replaces have no Opx`)
 	}
 	if err := infer.CheckGraph(g); err != nil {
+		return err
+	}
+	if err := settlePlaces(g, options); err != nil {
 		return err
 	}
 	chosen := passes.Options{
@@ -141,11 +151,14 @@ func start(g *ir.Graph, options Options) (*Devicex, error) {
 	for i, tie := range options.Ties {
 		d.tiedOutputs[tie.Output], d.tieOfInput[tie.Input] = true, i
 	}
+	if given := sharding.Given(g); given != nil {
+		d.fixedPlaces.Store(&given)
+	}
 	d.decoder = findDecoder(g, options)
 	weightBytes := findWeights(g, d.weights)
 	programBytes := intmath.SaturatingAdd(limit.Programs, d.options.MemoryLimit)
 	if options.Target.IsHost() {
-		d.prepared, d.cache = d.prepare(), newCache(hostShapes, programBytes)
+		d.prepared, d.cache = lowering.Prepare(d.loweringOptions()), newCache(hostShapes, programBytes)
 	} else {
 		d.cache = newCache(simulatedShapes, intmath.SaturatingAdd(weightBytes, programBytes))
 	}
@@ -153,12 +166,12 @@ func start(g *ir.Graph, options Options) (*Devicex, error) {
 	return d, nil
 }
 
-func (d *Devicex) prepare() *lowering.Prepared {
+func (d *Devicex) loweringOptions() lowering.Options {
 	o := &d.options
-	return lowering.Prepare(lowering.Options{
+	return lowering.Options{
 		Target: o.Target, Opx: o.Opx, Release: o.Release, CheckMemory: d.checkMemory, RankLimit: o.RankLimit,
 		LinearLayouts: slices.Contains(o.Passes.Disable, "layout"), WholeBatches: slices.Contains(o.Passes.Disable, "pieces"),
-	})
+	}
 }
 
 // evaluate folds constants by running them as any other graph, on the host.

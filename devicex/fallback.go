@@ -18,6 +18,7 @@ type fallbackCall struct {
 	opx.HostCall
 	run  *run
 	node *ir.Node
+	chip int
 	// bodies has a run for each body that has been entered. It serves every iteration.
 	bodies   []*run
 	inBodies time.Duration
@@ -29,7 +30,7 @@ func (r *run) runFallback(f *lowering.Fallback) (outputs []tensor.Value, err err
 		return nil, nil
 	}
 	values := make([]tensor.Value, len(f.Inputs)+len(f.Node.Outputs))
-	c := &fallbackCall{run: r, node: f.Node}
+	c := &fallbackCall{run: r, node: f.Node, chip: f.Chip}
 	c.Context, c.In, c.Out = r.ctx, values[:len(f.Inputs):len(f.Inputs)], values[len(f.Inputs):]
 	c.CheckMemory, c.RunBody = c.checkMemory, c.runBody
 	for i, source := range f.Inputs {
@@ -107,7 +108,7 @@ func (c *fallbackCall) enter(index int) *run {
 	}
 	if c.bodies[index] == nil {
 		g := graphs[index]
-		c.bodies[index] = &run{Devicex: r.Devicex, ctx: r.ctx, profile: r.profile, parent: r, graph: g, graphNumber: r.cache.number(g), engine: r.engine.Nested()}
+		c.bodies[index] = &run{Devicex: r.Devicex, ctx: r.ctx, profile: r.profile, parent: r, chip: c.chip, graph: g, graphNumber: r.cache.number(g), engine: r.engine.Nested()}
 	}
 	return c.bodies[index]
 }

@@ -17,6 +17,8 @@ type Profile struct {
 	Segments int
 	// Items is the size of the run's batch, and MicroBatches is that of the options.
 	Items, MicroBatches int
+	// Stages has the chip of each stage of a pipeline.
+	Stages []int
 
 	seen       map[any]bool
 	fallbackOf map[*ir.Node]int
@@ -50,6 +52,7 @@ func (p *Profile) addSegment(s *specialisation) {
 		return
 	}
 	p.Segments++
+	p.Stages = s.Stages
 	for _, c := range s.Creations {
 		if p.firstSight(c) {
 			p.Creations = append(p.Creations, c)

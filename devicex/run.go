@@ -8,6 +8,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/batch"
 	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/lowering"
@@ -41,7 +42,11 @@ func (d *Devicex) Run(ctx context.Context, inputs []tensor.Value, options RunOpt
 			outputs, err = nil, cmp.Or(ctx.Err(), errors.Errorf("internal error: %v", cause))
 		}
 	}()
-	return d.runUntilItFits(ctx, inputs, options)
+	outputs, err = d.runUntilItFits(ctx, inputs, options)
+	if p := options.Profile; p != nil && err == nil {
+		p.Items, p.MicroBatches = batch.Items(d.graph, describe(inputs)), d.options.MicroBatches
+	}
+	return outputs, err
 }
 
 // runUntilItFits runs again where a state lacks room, or where padding takes too much.
@@ -74,6 +79,9 @@ func (d *Devicex) runUntilItFits(ctx context.Context, inputs []tensor.Value, opt
 }
 
 func (r *run) withoutState() ([]tensor.Value, error) {
+	if r.options.pieces() > 1 {
+		return r.inPieces()
+	}
 	first, err := r.begin(nil)
 	if err != nil {
 		return nil, err
@@ -124,6 +132,10 @@ type run struct {
 	isExact bool
 	// reserved is that of the State.
 	reserved int
+	// split is nil unless the batch is in pieces.
+	split *batch.Split
+	// chip is that of a body.
+	chip int
 
 	graph       *ir.Graph
 	graphNumber int

@@ -154,7 +154,7 @@ func (s *State) moveTo(ctx context.Context, tie int, storage *tile.Tensor) error
 	g := tile.NewGraph(s.owner.options.Target)
 	var err error
 	if v.storage != nil {
-		copyUnjournaled(g, lengths.Corner(storage, v.shape), lengths.Corner(v.storage, v.shape))
+		g.OnChip(storage.Chip(), func() { copyUnjournaled(g, lengths.Corner(storage, v.shape), lengths.Corner(v.storage, v.shape)) })
 		_, err = s.transfer(ctx, g)
 	} else if v.offDevice != nil {
 		g.Load(lengths.Corner(storage, v.shape))

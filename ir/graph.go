@@ -36,7 +36,17 @@ type Node struct {
 	Overwrites *Value
 	// LayoutFrom hints that the input at a key is to be laid out like the input at its value.
 	LayoutFrom map[int]int
+	// Place is where the node is to run on several chips. Nil leaves that to the compiler. Nodes may share one.
+	Place *Place
 }
+
+// Place is a chip, and a stage of a pipeline. Stages are numbered along the flow of data.
+type Place struct {
+	Chip, Stage int
+}
+
+// Unplaced is the chip or stage of a [Place] that gives only the other.
+const Unplaced = -1
 
 // Input returns input i, or nil if it is omitted.
 func (n *Node) Input(i int) *Value {

@@ -74,8 +74,8 @@ func (t *task) separateOutputs() {
 			return other != omitted && f.familyOf(other) != own && max(own.lastWrite, f.familyOf(other).lastWrite) > t.position
 		}
 		for k, input := range t.inputs {
-			if inPlace := i == 0 && t.context.Node.Overwrites == t.Inputs[k]; !inPlace && endangers(input) && f.value(input).tensor != nil {
-				clashes = clashes || f.value(input).tensor.SharesStorage(outputs[i])
+			if inPlace := i == 0 && t.context.Node.Overwrites == t.Inputs[k]; !inPlace && endangers(input) && t.seen(input) != nil {
+				clashes = clashes || t.seen(input).SharesStorage(outputs[i])
 			}
 		}
 		for k, sibling := range t.outputs[:i] {

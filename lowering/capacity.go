@@ -22,7 +22,7 @@ import (
 // An error says only that there is no such segment for those lengths: Lower may still succeed.
 func (p *Prepared) LowerPadded(ctx context.Context, g *ir.Graph, inputs []*ir.Info, now, top int, states ...State) (*Segment, lengths.Program, error) {
 	span := lengths.NewSpan(ctx, now, top)
-	padded := &paddedProgram{span: span, slot: len(inputs), numbers: map[string]*tile.Tensor{}}
+	padded := &paddedProgram{span: span, slot: len(inputs), x: map[int]*tile.Tensor{}, numbers: map[string]*tile.Tensor{}}
 	padded.scope = tile.Scope{Name: "length", Type: "Length"}
 	segment, err := p.grow(ctx, &cursor{graph: g, slots: len(inputs) + 1, states: states}, func(f *frame) {
 		f.padded, f.known = padded, newTable(len(f.values))
@@ -40,8 +40,9 @@ type paddedProgram struct {
 	lengths.Program
 	span *lengths.Span
 	// slot is where the run has the length.
-	slot    int
-	x       *tile.Tensor
+	slot int
+	// x has it on each chip.
+	x       map[int]*tile.Tensor
 	numbers map[string]*tile.Tensor
 	// scope has the steps that work out sizes and pad inputs.
 	scope tile.Scope
@@ -98,7 +99,7 @@ func (t *task) TrueInfos() (in, out []*ir.Info) {
 func (t *task) X() *tile.Tensor { return t.frame.x() }
 
 func (t *task) Numbers(dtype tensor.DType, shape []int, lines ...ir.Dim) *tile.Tensor {
-	f, key := t.frame, fmt.Sprint(dtype, shape, lines)
+	f, key := t.frame, fmt.Sprint(t.frame.graph.Chip(), dtype, shape, lines)
 	if x := f.x(); f.padded.numbers[key] == nil {
 		f.first(&f.padded.scope, func() { f.padded.numbers[key] = ragged.Evaluate(f.graph, x, dtype, shape, lengths.LinesOf(lines)) })
 	}
@@ -140,10 +141,11 @@ func (f *frame) hasOneReader(id int) bool {
 }
 
 func (g *growth) x() *tile.Tensor {
-	if g.padded.x == nil {
-		g.padded.x = g.root.loadInto(g.graph.Linear("length", tensor.Int32), Source{Slot: g.padded.slot})
+	chip := g.graph.Chip()
+	if g.padded.x[chip] == nil {
+		g.padded.x[chip] = g.root.loadInto(g.graph.Linear("length", tensor.Int32), Source{Slot: g.padded.slot})
 	}
-	return g.padded.x
+	return g.padded.x[chip]
 }
 
 // newPacked returns a vector that has room for the elements of a padded value, and that the caller's tensor may not fill.

@@ -132,13 +132,13 @@ func (f *frame) createInput(t *task, input int) *tile.Tensor {
 
 // weight returns a constant, packed once into the layout that its reader wants.
 // On the host, where a rearrangement at every run costs more than memory, each
-// reader gets its own. Those that agree share it.
+// reader gets its own. Those that agree share it. Each chip that reads it has a copy.
 func (f *frame) weight(id int, by use) *tile.Tensor {
 	v := f.values[id]
 	if !f.options.Target.IsHost() {
 		by = allUses
 	}
-	if w := v.weights[by]; w != nil {
+	if w := v.weights[by.onChip(f.graph.Chip())]; w != nil {
 		f.segment.Creations = append(f.segment.Creations, w.creation)
 		return w.tensor
 	}
@@ -155,7 +155,7 @@ func (f *frame) weight(id int, by use) *tile.Tensor {
 	if v.weights == nil {
 		v.weights = map[use]*weight{}
 	}
-	v.weights[by] = w
+	v.weights[by.onChip(f.graph.Chip())] = w
 	return w.tensor
 }
 

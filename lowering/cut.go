@@ -68,7 +68,7 @@ func (g *growth) isReturned(id int) bool {
 }
 
 func (g *growth) fallback(stop *cut) *Fallback {
-	step := &Fallback{Node: stop.Node, Opx: stop.fallback, OutputBytes: stop.outputBytes, Inputs: make([]*Source, len(stop.inputs))}
+	step := &Fallback{Node: stop.Node, Opx: stop.fallback, OutputBytes: stop.outputBytes, Chip: stop.place.Chip, Inputs: make([]*Source, len(stop.inputs))}
 	for i, id := range stop.inputs {
 		if id != omitted {
 			step.Inputs[i] = new(g.offDevice(id))
@@ -95,6 +95,8 @@ func (g *growth) store(id int) {
 	k := g.root.value(id)
 	if lengths.IsPadded(k.lines) {
 		g.graph.Store(g.root.packOutput(id))
+	} else if g.options.InPieces != nil {
+		g.storeInStage(id)
 	} else {
 		g.graph.Store(g.root.tensor(id, allUses))
 	}

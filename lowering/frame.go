@@ -48,6 +48,8 @@ type task struct {
 	bodies          map[int]*frame
 	// sweep, if not nil, grows the node in its stead.
 	sweep *sweep
+	// stage is nil in a body, and if nothing is placed.
+	stage *stage
 }
 
 // value returns how far a value has got.
@@ -204,7 +206,9 @@ func (t *task) grow() {
 	isOwn := !t.hasStandIn
 	f.budget.keepWhile(isOwn && !t.wasGrown, func() {
 		f.graph.Within(t.scope, func() {
-			t.steps = f.graph.Record(func() { t.answerFor(t.growOutputs) })
+			f.in(t.stage, func() {
+				t.steps = f.graph.Record(func() { t.answerFor(t.growOutputs) })
+			})
 		})
 	})
 	t.growing, t.grown = false, true
@@ -263,6 +267,9 @@ func (f *frame) addSteps() {
 // Input looks at the context last, since a node does its work once it has its inputs.
 func (t *task) Input(i int) *tile.Tensor {
 	input := t.frame.tensor(t.inputs[i], use{t.position, i})
+	if t.stage != nil {
+		input = t.frame.receive(t.stage, t.inputs[i], input)
+	}
 	must(t.frame.ctx.Err())
 	return input
 }

@@ -37,6 +37,14 @@ type Options struct {
 	CheckMemory func(bytes int) error
 	// RankLimit is the most dimensions of a value. 0 is no limit.
 	RankLimit int
+	// Places says where nodes run. One that it lacks, or that is computed from weights alone, goes with the
+	// next in the order of execution. Nil puts all on chip 0.
+	Places map[*ir.Node]ir.Place
+	// InPieces, if not nil, has the graph run on one piece of a batch, and says which inputs are cut. Those
+	// and all that is stored are then as [tile.Graph.LoadPiece] describes. The graph may have no cut, and no state.
+	InPieces []bool
+	// MicroBatches, if above 1, makes a pipeline of the stages. It needs InPieces.
+	MicroBatches int
 }
 
 // Prepared is the lasting half of lowering. It is safe for concurrent use: calls
@@ -79,6 +87,7 @@ func (g *growth) scheduleOf(graph *ir.Graph) *schedule {
 	if g.schedules[graph] == nil {
 		must(infer.CheckGraph(graph))
 		s := newSchedule(graph)
+		s.place(g.options.Places)
 		for _, v := range s.values {
 			if v.IsConstant() {
 				g.budget.shared -= len(v.Info.Const.Bytes())

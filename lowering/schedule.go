@@ -25,6 +25,9 @@ type node struct {
 	opx             opx.Opx
 	wasGrown        bool
 	inputs, outputs []int
+	place           ir.Place
+	// fromWeights marks a node that reads nothing else.
+	fromWeights bool
 }
 
 type value struct {
@@ -40,7 +43,7 @@ type value struct {
 	family, lastWrite int
 
 	// creators are the ranked candidates for a value without a producer, by the
-	// uses that were searched: one, or allUses.
+	// uses that were searched: one, or all on a chip.
 	creators map[use][]*candidate
 	// weights has a constant's layouts, keyed likewise.
 	weights map[use]*weight
@@ -53,6 +56,14 @@ type use struct {
 }
 
 var allUses = use{-1, -1}
+
+// onChip tells apart allUses on each chip.
+func (u use) onChip(chip int) use {
+	if u == allUses {
+		u.input -= chip
+	}
+	return u
+}
 
 type weight struct {
 	tensor   *tile.Tensor
@@ -91,16 +102,16 @@ func newSchedule(g *ir.Graph) *schedule {
 	s.inputs = number(g.Inputs)
 	for position, source := range order(g) {
 		n := &node{Node: source, position: position, typeName: source.Op.Type().String(), inputs: number(source.Inputs), outputs: number(source.Outputs)}
-		fromWeights := true
+		n.fromWeights = true
 		for i, id := range n.inputs {
 			if id != omitted {
 				s.values[id].uses = append(s.values[id].uses, use{position, i})
-				fromWeights = fromWeights && s.values[id].fromWeights
+				n.fromWeights = n.fromWeights && s.values[id].fromWeights
 			}
 		}
 		for _, id := range n.outputs {
 			if id != omitted {
-				s.values[id].producer, s.values[id].fromWeights = position, fromWeights
+				s.values[id].producer, s.values[id].fromWeights = position, n.fromWeights
 			}
 		}
 		s.nodes = append(s.nodes, n)

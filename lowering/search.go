@@ -70,7 +70,7 @@ type visit struct {
 // candidates returns the creators of a value, best first. They are searched for only once.
 func (f *frame) candidates(id int, by use) []*candidate {
 	v := f.values[id]
-	if found, searched := v.creators[by]; searched || f.options.LinearLayouts {
+	if found, searched := v.creators[by.onChip(f.graph.Chip())]; searched || f.options.LinearLayouts {
 		return found
 	}
 	s := search{origin: f, visited: map[visit]bool{}}
@@ -85,7 +85,7 @@ func (f *frame) candidates(id int, by use) []*candidate {
 	if v.creators == nil {
 		v.creators = map[use][]*candidate{}
 	}
-	v.creators[by] = s.found
+	v.creators[by.onChip(f.graph.Chip())] = s.found
 	return s.found
 }
 
@@ -120,7 +120,7 @@ func (s *search) value(f *frame, route []call, id int, path []hop) {
 
 func (s *search) use(f *frame, at site, path []hop) {
 	t := f.task(at.node)
-	if t == nil || t.opx == nil || len(path) > longestPath || s.visited[visit{t, at.input}] {
+	if t == nil || t.opx == nil || t.isElsewhere() || len(path) > longestPath || s.visited[visit{t, at.input}] {
 		return
 	}
 	s.visited[visit{t, at.input}] = true

@@ -35,6 +35,8 @@ type Segment struct {
 	// States has an entry for each tie.
 	States    []State
 	Creations []*Creation
+	// Stages has the chip of each, if the program is a pipeline.
+	Stages []int
 
 	prepared *Prepared
 	bytes    *int
@@ -59,6 +61,8 @@ type Fallback struct {
 	Inputs []*Source
 	// OutputBytes is the size of the outputs whose shapes are known beforehand, if they are new.
 	OutputBytes int
+	// Chip is the node's, on which its bodies are to run.
+	Chip int
 }
 
 // A cursor is the start of a segment. It is immutable.
@@ -126,6 +130,8 @@ type growth struct {
 	depth int
 	// padded is nil unless the program is for a capacity.
 	padded *paddedProgram
+	// stages is nil if nothing is placed.
+	stages []*stage
 }
 
 // segmentBytes is about what a segment holds besides its program.
@@ -158,12 +164,16 @@ func (p *Prepared) grow(ctx context.Context, from *cursor, begin func(f *frame))
 	if stop != nil && g.padded != nil {
 		return nil, stop.Blame(errors.New("a padded program cannot be cut"))
 	}
+	if stop != nil && p.options.InPieces != nil {
+		return nil, stop.Blame(errors.New("the program must stop here for the host, so it cannot run in micro-batches or replicas"))
+	}
 	if err == nil {
 		err = g.checkStates()
 	}
 	if err != nil {
 		return nil, err
 	}
+	g.planStages()
 	g.openStates()
 	f.planSweeps()
 	last := g.graph.Record(func() {
@@ -174,7 +184,7 @@ func (p *Prepared) grow(ctx context.Context, from *cursor, begin func(f *frame))
 		}
 	})
 	g.graph.Add(g.loads)
-	f.addSteps()
+	g.addStages()
 	g.graph.Add(last)
 	return g.segment, nil
 }
@@ -191,9 +201,13 @@ func (g *growth) explain(cause any) error {
 }
 
 // load lays out a value that comes from off the device.
-func (f *frame) load(id int, source Source) *tile.Tensor {
-	t, _ := f.create(id, allUses)
-	return f.loadInto(t, source)
+func (f *frame) load(id int, source Source) (t *tile.Tensor) {
+	home := f.homeOf(id)
+	f.in(home, func() { t, _ = f.create(id, allUses) })
+	if f.options.InPieces == nil {
+		return f.loadInto(t, source)
+	}
+	return f.loadInStage(home, t, source)
 }
 
 func (f *frame) loadInto(t *tile.Tensor, source Source) *tile.Tensor {

@@ -56,23 +56,27 @@ func (g *growth) openState(s *State) {
 	}
 	f := g.root
 	id := f.inputs[s.Input]
+	s.Shape, _ = f.value(id).info.Shape.Ints()
+	if s.Storage == nil {
+		f.in(f.homeOf(id), func() { g.createStorage(s, id) })
+	}
+	f.value(id).tensor, s.opened = lengths.Corner(s.Storage, s.Shape), true
+}
+
+func (g *growth) createStorage(s *State, id int) {
+	f := g.root
 	info, lines := f.value(id).info, f.value(id).lines
-	s.Shape, _ = info.Shape.Ints()
 	switch {
-	case s.Storage != nil:
 	case lengths.IsPadded(lines) && !g.options.Target.IsHost():
 		var err error
 		s.Storage, err = dynamic.CreateSliceable(g.graph, f.values[id].Name, info.DType, s.Capacity, []int{slices.IndexFunc(lines.Shape, lengths.Varies)})
 		must(err)
-		tile.Persist(s.Storage)
 	case slices.Equal(s.Shape, s.Capacity) && !lengths.IsPadded(lines):
 		s.Storage, _ = f.create(id, allUses)
-		tile.Persist(s.Storage)
 	default:
 		s.Storage = g.graph.Linear(f.values[id].Name, info.DType, s.Capacity...)
-		tile.Persist(s.Storage)
 	}
-	f.value(id).tensor, s.opened = lengths.Corner(s.Storage, s.Shape), true
+	tile.Persist(s.Storage)
 }
 
 // stateInput opens the state that an input stands for, if another's layout waits on it.
@@ -159,7 +163,7 @@ func (g *growth) commitStates() {
 			values[i] = g.root.tensor(g.root.outputs[s.Output], allUses)
 			inTheWay := slices.ContainsFunc(states, func(other State) bool { return values[i].SharesStorage(other.Storage) })
 			if inTheWay && !values[i].Equal(lengths.Corner(s.Storage, values[i].Shape())) {
-				values[i] = g.graph.Duplicate("next", values[i])
+				g.graph.OnChip(values[i].Chip(), func() { values[i] = g.graph.Duplicate("next", values[i]) })
 			}
 		}
 		for i, value := range values {

@@ -185,6 +185,22 @@ func (s *scope) addNode(n *wire.NodeProto, name string) ([]*ir.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	place, err := attributes.takePlace()
+	if err != nil {
+		return nil, err
+	}
+	first := len(s.target.Nodes)
+	outputs, err := s.expand(n, name, inputs, attributes)
+	if place != nil {
+		for _, added := range s.target.Nodes[first:] {
+			added.Place = cmp.Or(added.Place, place)
+		}
+	}
+	return outputs, err
+}
+
+// expand adds the nodes that one of the file becomes.
+func (s *scope) expand(n *wire.NodeProto, name string, inputs []*ir.Value, attributes attributeSet) ([]*ir.Value, error) {
 	if f := s.callee(n); f != nil {
 		return s.inline(f, name, inputs, attributes)
 	}

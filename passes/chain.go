@@ -54,7 +54,7 @@ func isChainable(n *ir.Node) bool {
 
 // canAbsorb declines a value that n broadcasts, which it would compute over and over.
 func (e *editor) canAbsorb(n *ir.Node, v *ir.Value) bool {
-	return v.Producer != nil && e.readers[v] == timesRead(n, v) && !e.isStatic(v) && isChainable(v.Producer) &&
+	return v.Producer != nil && e.readers[v] == timesRead(n, v) && !e.isStatic(v) && isChainable(v.Producer) && !areApart(v.Producer, n) &&
 		v.Info.Shape.Len().Equal(n.Outputs[0].Info.Shape.Len())
 }
 

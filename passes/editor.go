@@ -19,6 +19,8 @@ type editor struct {
 	g *ir.Graph
 	// nodes is those walked or added so far.
 	nodes []*ir.Node
+	// current is the node that the rules are looking at.
+	current *ir.Node
 	// readers counts input positions and graph outputs.
 	readers map[*ir.Value]int
 	removed map[*ir.Node]bool
@@ -51,10 +53,15 @@ func (r *run) sweep(g *ir.Graph, rules ...rule) {
 		if e.redirect(n.Inputs) {
 			e.reinfer(n)
 		}
+		e.current = n
+		firstAdded := len(e.nodes)
 		for _, apply := range rules {
 			if apply(e, n) {
 				break
 			}
+		}
+		for _, added := range e.nodes[firstAdded:] {
+			added.Place = n.Place
 		}
 		e.nodes = append(e.nodes, n)
 	}
@@ -272,13 +279,16 @@ func (e *editor) vector(constant *ir.Value) *ir.Value {
 	return e.g.Constant(constant.Name, t)
 }
 
-// sole returns v's producer if v has one reader, and the producer no other output.
+// sole returns v's producer if v has one reader, and the producer no other output and the current node's place.
 func (e *editor) sole(v *ir.Value) *ir.Node {
-	if v == nil || v.Producer == nil || e.readers[v] != 1 || len(v.Producer.Outputs) != 1 {
+	if v == nil || v.Producer == nil || e.readers[v] != 1 || len(v.Producer.Outputs) != 1 || areApart(v.Producer, e.current) {
 		return nil
 	}
 	return v.Producer
 }
+
+// areApart reports whether two nodes are to run on different chips, or in different stages.
+func areApart(a, b *ir.Node) bool { return a.Place != nil && b.Place != nil && *a.Place != *b.Place }
 
 // output returns the first output of n that is not omitted, or nil.
 func output(n *ir.Node) *ir.Value {

@@ -25,7 +25,8 @@ func (r *run) groupConvolutions(g *ir.Graph) {
 		for members := range slices.Chunk(level, mostGrouped) {
 			r.tick(planningSteps)
 			group, op := newGroup(members)
-			if len(members) > 1 && r.MayGain(&op.MultiConv, infos(group.Inputs)) {
+			isTogether := !slices.ContainsFunc(members, func(n *ir.Node) bool { return areApart(n, group) })
+			if len(members) > 1 && isTogether && r.MayGain(&op.MultiConv, infos(group.Inputs)) {
 				for _, n := range members {
 					groupOf[n], n.Outputs[0].Producer = group, group
 				}
@@ -101,7 +102,7 @@ func canJoinGroup(n *ir.Node) bool {
 
 func newGroup(members []*ir.Node) (*ir.Node, *forms.MultiConv) {
 	op := &forms.MultiConv{}
-	group := &ir.Node{Name: members[0].Name, Op: op}
+	group := &ir.Node{Name: members[0].Name, Op: op, Place: members[0].Place}
 	for i, n := range members {
 		conv, _ := forms.AsConv(n.Op)
 		op.Members = append(op.Members, ops.ConvMember{Window: conv.Window})

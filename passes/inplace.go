@@ -67,6 +67,9 @@ func (p proposal) try(a aliases, order *schedule) string {
 		}
 		readers = append(readers, s.readers...)
 	}
+	if slices.ContainsFunc(readers, func(reader *ir.Node) bool { return areApart(reader, n) }) {
+		return "another reader runs elsewhere"
+	}
 	delayed, ok := order.delayedFor(n, readers)
 	if !ok {
 		return "another reader cannot run earlier"

@@ -59,7 +59,7 @@ func (m merger) shareNode(e *editor, n *ir.Node) bool {
 	copy(key.inputs[:], n.Inputs)
 	for _, first := range m.nodes[key] {
 		covers := slices.EqualFunc(first.Outputs, n.Outputs, func(a, b *ir.Value) bool { return a != nil || b == nil })
-		if !covers || e.removed[first] || !slices.Equal(first.Inputs, n.Inputs) || !reflect.DeepEqual(first.Op, n.Op) {
+		if !covers || e.removed[first] || areApart(first, n) || !slices.Equal(first.Inputs, n.Inputs) || !reflect.DeepEqual(first.Op, n.Op) {
 			continue
 		}
 		for i, v := range n.Outputs {

@@ -72,7 +72,9 @@ func Table(o Options) []ir.Pass {
 		shapes, // the reshapes that fusions brought together
 		r.everywhere("group", r.groupConvolutions),
 		r.pass("inplace", r.inPlace),
-		// Padding to a capacity, the cutting of a batch and the search for creators are part of lowering. They stand here so that they can be disabled by name.
+		// A file's placement, padding to a capacity, the cutting of a batch and the search for creators are part of lowering.
+		// They stand here so that they can be disabled by name.
+		{Name: "place", Run: func(*ir.Graph) error { return nil }},
 		{Name: "capacity", Run: func(*ir.Graph) error { return nil }},
 		{Name: "pieces", Run: func(*ir.Graph) error { return nil }},
 		{Name: "layout", Run: func(*ir.Graph) error { return nil }},

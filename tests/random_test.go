@@ -3,6 +3,7 @@ package tests
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -23,6 +24,17 @@ type randomGraph struct {
 	values []shaped
 	inputs inlay.Values
 	names  int
+	// place, if not nil, gives the attributes that place the next node.
+	place func() onnx.Attributes
+}
+
+func (g *randomGraph) Node(op string, attributes onnx.Attributes, inputs ...string) string {
+	if g.place == nil {
+		return g.Builder.Node(op, attributes, inputs...)
+	}
+	placed := g.place()
+	maps.Copy(placed, attributes)
+	return g.Builder.Node(op, placed, inputs...)
 }
 
 type shaped struct {
@@ -138,8 +150,8 @@ func (g *randomGraph) dynamic(x shaped, axis int) shaped {
 	}
 }
 
-func newRandomGraph(seed uint64) *randomGraph {
-	g := &randomGraph{Builder: onnx.NewBuilder(), Rand: rand.New(rand.NewPCG(seed, 3)), inputs: inlay.Values{}}
+func newRandomGraph(seed uint64, place func() onnx.Attributes) *randomGraph {
+	g := &randomGraph{Builder: onnx.NewBuilder(), Rand: rand.New(rand.NewPCG(seed, 3)), inputs: inlay.Values{}, place: place}
 	shape := []int{1 + g.IntN(3), 1 + g.IntN(8), 1 + g.IntN(6), 1 + g.IntN(6)}[g.IntN(3):]
 	g.values = []shaped{{g.feed(o.Random(seed, tensor.Float32, shape...)), shape}}
 	for range 4 + g.IntN(12) {
@@ -161,7 +173,7 @@ func newRandomGraph(seed uint64) *randomGraph {
 func TestRandomGraphsGiveTheSameValuesHoweverCompiled(t *testing.T) {
 	plain := inlay.WithoutPasses("layout", "inplace", "fuse", "fold", "shapes", "merge")
 	for seed := range uint64(*randomGraphs) {
-		g := newRandomGraph(seed)
+		g := newRandomGraph(seed, nil)
 		var want inlay.Values
 		kernel.WithoutAssembly(func() { want = run(t, open(t, g.Builder, plain, inlay.WithThreads(1)), g.inputs) })
 		for _, tiles := range []int{0, 1 + g.IntN(4), 5 + g.IntN(60)} {

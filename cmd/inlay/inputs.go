@@ -12,6 +12,7 @@ import (
 
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/cmd/inlay/internal/datafile"
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
@@ -82,7 +83,10 @@ func (f *inputFlags) read(cmd *cobra.Command, s openModel, folder string, makeUp
 			return nil, nil, err
 		}
 	}
-	return values, caches, makeUpInputs(cmd, values, ports, shapes, makeUp)
+	if err := makeUpInputs(cmd, values, ports, shapes, makeUp); err != nil || !makeUp {
+		return values, caches, err
+	}
+	return values, caches, s.flags.fillPieces(cmd, ports.required, values)
 }
 
 func (f *inputFlags) readNamed(cmd *cobra.Command, ports inputPorts) (inlay.Values, error) {
@@ -209,24 +213,31 @@ func guessShape(cmd *cobra.Command, p inlay.Port, sizes map[string]int) []int {
 // largestMadeUp is in elements.
 const largestMadeUp = 1 << 30
 
-// seeded gives floats in [-1, 1). Integers are 0, the one index that every table
-// has, except that a mask is all ones.
-func seeded(seed uint64, p inlay.Port, shape []int) (*tensor.Tensor, error) {
+func checkMadeUp(shape []int) error {
 	elements := 1.0
 	for _, size := range shape {
 		elements *= float64(size)
 	}
 	if elements > largestMadeUp {
-		return nil, errors.Errorf("shape %v is too large to make up: the limit is %d elements", shape, largestMadeUp)
+		return errors.Errorf("shape %v is too large to make up: the limit is %d elements", shape, largestMadeUp)
 	}
-	dtype := p.Type.DType
+	return nil
+}
+
+// seeded gives floats in [-1, 1). Integers are 0, the one index that every table
+// has, except that a mask is all ones.
+func seeded(seed uint64, p inlay.Port, shape []int) (*tensor.Tensor, error) {
+	if err := checkMadeUp(shape); err != nil {
+		return nil, err
+	}
+	dtype, elements := p.Type.DType, intmath.Product(shape)
 	switch {
 	case strings.Contains(strings.ToLower(p.Name), "mask") && dtype != tensor.String:
-		return tensor.FromInt64s(dtype, slices.Repeat([]int64{1}, int(elements)), shape...)
+		return tensor.FromInt64s(dtype, slices.Repeat([]int64{1}, elements), shape...)
 	case !dtype.IsFloat():
 		return tensor.Zeros(dtype, shape...)
 	}
-	random, values := rand.New(rand.NewPCG(seed, 0)), make([]float64, int(elements))
+	random, values := rand.New(rand.NewPCG(seed, 0)), make([]float64, elements)
 	for i := range values {
 		values[i] = 2*random.Float64() - 1
 	}

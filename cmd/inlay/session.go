@@ -21,6 +21,7 @@ type sessionFlags struct {
 	float16, sparse, noMap    bool
 	memoryLimit               int
 	disable, dump             []string
+	chipFlags
 	// warn prints each warning once, however often a command opens a model.
 	warn func(warning string)
 }
@@ -34,8 +35,9 @@ func (f *sessionFlags) register(cmd *cobra.Command, defaultTarget string) {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.target, "target", defaultTarget, "where to run: host, or the simulated ipu1, ipu2 or bow")
-	flags.IntVar(&f.tiles, "tiles", 0, "number of tiles; without --target, implies ipu2")
+	flags.IntVar(&f.tiles, "tiles", 0, "number of tiles of a chip; without --target, implies ipu2")
 	flags.IntVar(&f.tileBytes, "tile-bytes", 0, "memory of each tile; without --target, implies ipu2")
+	f.registerChips(cmd)
 	flags.IntVar(&f.threads, "threads", 0, "cores to use (default all)")
 	flags.BoolVar(&f.float16, "float16", false, "convert a float32 model to float16 as it is opened")
 	flags.StringVar(&f.partials, "partials", "float32", "type in which a simulated device sums float16 products: float32 or float16")
@@ -64,8 +66,13 @@ func (f *sessionFlags) options(cmd *cobra.Command) ([]inlay.Option, error) {
 		return nil, wrongCallf("--memory-proportion must be from 0 to 1, not %v", f.memoryProportion)
 	case cmd.Flags().Changed("target") && f.target == "host" && f.tileBytes != 0:
 		return nil, wrongCallf("--tile-bytes needs a simulated target")
+	case cmd.Flags().Changed("target") && f.target == "host" && f.needsDevice():
+		return nil, wrongCallf("--chips, --replicas and --micro-batches need a simulated target")
 	}
-	for flag, n := range map[string]int{"tiles": f.tiles, "tile-bytes": f.tileBytes, "threads": f.threads, "memory-limit": f.memoryLimit} {
+	for flag, n := range map[string]int{
+		"tiles": f.tiles, "tile-bytes": f.tileBytes, "threads": f.threads, "memory-limit": f.memoryLimit,
+		"chips": f.chips, "replicas": f.replicas, "micro-batches": f.microBatches,
+	} {
 		if cmd.Flags().Changed(flag) && n < 1 {
 			return nil, wrongCallf("--%s must be at least 1, not %d", flag, n)
 		}
@@ -73,12 +80,16 @@ func (f *sessionFlags) options(cmd *cobra.Command) ([]inlay.Option, error) {
 	if err := checkPasses(slices.Concat(f.disable, f.dump)...); err != nil {
 		return nil, err
 	}
-	options := []inlay.Option{
+	options, err := f.chipOptions()
+	if err != nil {
+		return nil, err
+	}
+	options = append(options,
 		inlay.WithContext(cmd.Context()), inlay.WithTiles(f.tiles), inlay.WithTileBytes(f.tileBytes), inlay.WithThreads(f.threads),
 		inlay.WithPartials(partials), inlay.WithWarnings(f.warn), inlay.WithMemoryProportion(f.memoryProportion),
 		inlay.WithoutPasses(f.disable...), inlay.WithDump(cmd.ErrOrStderr(), f.dump...), inlay.WithLimits(inlay.Limits{Memory: f.memoryLimit}),
-	}
-	if cmd.Flags().Changed("target") || f.tiles == 0 && f.tileBytes == 0 {
+	)
+	if cmd.Flags().Changed("target") || f.tiles == 0 && f.tileBytes == 0 && !f.needsDevice() {
 		if _, err := tile.TargetNamed(f.target); err != nil {
 			return nil, wrongCall{err}
 		}
