@@ -64,7 +64,7 @@ func (s Search) vertex(dtype tensor.DType) func([]tile.Operand) error {
 
 var searches = map[tensor.DType]func(Search, []tile.Operand){
 	tensor.Float32: searchFloats[float32], tensor.Float64: searchFloats[float64],
-	tensor.Int8: searchIntegers[int8], tensor.Int16: searchIntegers[int16], tensor.Int32: searchIntegers[int32], tensor.Int64: searchIntegers[int64],
+	tensor.Int8: searchIntegers[uint8], tensor.Int16: searchIntegers[uint16], tensor.Int32: searchIntegers[uint32], tensor.Int64: searchIntegers[uint64],
 	tensor.Uint8: searchIntegers[uint8], tensor.Uint16: searchIntegers[uint16], tensor.Uint32: searchIntegers[uint32], tensor.Uint64: searchIntegers[uint64],
 }
 
@@ -116,16 +116,19 @@ func searchLine[T float32 | float64](s Search, x []T, length, stride int) int {
 	return at
 }
 
-type integer interface {
-	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+type unsigned interface {
+	uint8 | uint16 | uint32 | uint64
 }
 
-func searchIntegers[T integer](s Search, o []tile.Operand) {
+func searchIntegers[T unsigned](s Search, o []tile.Operand) {
 	best, found, in := tile.Elements[T](&o[0]), tile.Elements[int64](&o[1]), tile.Elements[T](&o[2])
 	length, inner, strides := o[2].Shape[1], o[2].Shape[2], o[2].Strides
 	first, step := s.walk(length)
-	// Flipping every bit reverses the order of integers.
+	// Flipping the top bit gives signed integers the order of unsigned ones, and flipping every bit reverses that.
 	var flip T
+	if o[2].DType.IsSigned() {
+		flip = ^(^flip >> 1)
+	}
 	if s.Least {
 		flip = ^flip
 	}
@@ -140,7 +143,7 @@ func searchIntegers[T integer](s Search, o []tile.Operand) {
 // stepsToGreatest is kept apart so that its loop has the registers to itself.
 //
 //go:noinline
-func stepsToGreatest[T integer](x []T, at, stride, length int, flip T) (steps int) {
+func stepsToGreatest[T unsigned](x []T, at, stride, length int, flip T) (steps int) {
 	greatest := x[at] ^ flip
 	for i := range length {
 		if v := x[at] ^ flip; v > greatest {

@@ -19,8 +19,12 @@ type folder[T number] struct {
 	*vectors[T]
 }
 
+func folding[T number](s stage, v *vectors[T]) func([]tile.Operand) error {
+	return (&folder[T]{s, v}).run
+}
+
 // run reduces dimension 1 of its input, which has rank 2 or 3.
-func (f folder[T]) run(o []tile.Operand) error {
+func (f *folder[T]) run(o []tile.Operand) error {
 	out, in, scratch := tile.Elements[T](&o[0]), tile.Elements[T](&o[1]), tile.Elements[T](&o[2])
 	shape, strides := o[1].Shape, o[1].Strides
 	switch {
@@ -43,7 +47,7 @@ func (f folder[T]) run(o []tile.Operand) error {
 	return nil
 }
 
-func (f folder[T]) identity(op Op) T {
+func (f *folder[T]) identity(op Op) T {
 	switch op {
 	case Prod:
 		return 1
@@ -55,24 +59,24 @@ func (f folder[T]) identity(op Op) T {
 	return 0
 }
 
-func (f folder[T]) finishTotals(totals []T) {
-	switch f.finish {
-	case Mean:
+func (f *folder[T]) finishTotals(totals []T) {
+	switch {
+	case f.finish == Mean:
 		// The mean of no integers stays 0.
-		if f.count > 0 || f.isFloat() {
+		if f.count > 0 || isFloat[T]() {
 			for i := range totals {
 				totals[i] /= T(f.count)
 			}
 		}
-	case L2:
+	case isFloat[T]() && f.finish == L2:
 		mapFloat64(totals, totals, math.Sqrt)
-	case LogSum:
+	case isFloat[T]() && f.finish == LogSum:
 		mapFloat64(totals, totals, math.Log)
 	}
 }
 
 // line folds adjacent elements.
-func (f folder[T]) line(x, scratch []T) T {
+func (f *folder[T]) line(x, scratch []T) T {
 	switch f.fold {
 	case Prod:
 		return productOf(x)
@@ -84,21 +88,22 @@ func (f folder[T]) line(x, scratch []T) T {
 		return f.dot(x, x)
 	case L1:
 		return f.sumOfTerms(x, nil, scratch)
-	case LogSumExp:
+	}
+	if !isFloat[T]() {
+		x = shortened(x, scratch, f.add) // the order of integers is of no account
+	} else if f.fold == LogSumExp {
 		shift := scratch[len(scratch)-1:]
 		shift[0] = finiteOrZero(f.maxOf(x, scratch))
 		return T(float64(shift[0]) + math.Log(float64(f.sumOfTerms(x, shift, scratch))))
 	}
-	if !f.isFloat() {
-		x = shortened(x, scratch, f.add) // the order of integers is of no account
-	}
 	return f.sum(x)
 }
 
-func (f folder[T]) isFloat() bool { return math.IsInf(float64(f.highest), 1) }
+// isFloat is a constant, so that integers carry no code for what only floats do.
+func isFloat[T number]() bool { return T(1)/2 != 0 }
 
 // sumOfTerms halves a long line, so that rounding errors grow with the logarithm of its length.
-func (f folder[T]) sumOfTerms(x, shift, scratch []T) T {
+func (f *folder[T]) sumOfTerms(x, shift, scratch []T) T {
 	if len(x) > chunk {
 		return f.sumOfTerms(x[:len(x)/2], shift, scratch) + f.sumOfTerms(x[len(x)/2:], shift, scratch)
 	}
@@ -106,7 +111,7 @@ func (f folder[T]) sumOfTerms(x, shift, scratch []T) T {
 }
 
 // terms returns what a sum adds up for the elements x, using room if they differ.
-func (f folder[T]) terms(x, shift, room []T) []T {
+func (f *folder[T]) terms(x, shift, room []T) []T {
 	switch f.fold {
 	case L1:
 		f.abs(room, x)
@@ -127,15 +132,15 @@ type matrix[T number] struct {
 }
 
 // columns folds the rows of x into totals.
-func (f folder[T]) columns(totals []T, x matrix[T], scratch []T) {
-	switch f.fold {
-	case Prod:
+func (f *folder[T]) columns(totals []T, x matrix[T], scratch []T) {
+	switch {
+	case f.fold == Prod:
 		combineRows(totals, x, f.mul)
-	case Max:
+	case f.fold == Max:
 		combineRows(totals, x, f.max)
-	case Min:
+	case f.fold == Min:
 		combineRows(totals, x, f.min)
-	case LogSumExp:
+	case isFloat[T]() && f.fold == LogSumExp:
 		shift := scratch[2*len(totals):][:len(totals)]
 		combineRows(shift, x, f.max)
 		for i, largest := range shift {
@@ -149,6 +154,7 @@ func (f folder[T]) columns(totals []T, x matrix[T], scratch []T) {
 	}
 }
 
+//go:noinline
 func combineRows[T number](totals []T, x matrix[T], combine func(dst, a, b []T)) {
 	copy(totals, x.data)
 	for i := 1; i < x.rows; i++ {
@@ -157,7 +163,7 @@ func combineRows[T number](totals []T, x matrix[T], combine func(dst, a, b []T))
 }
 
 // sumRows adds in blocks, so that rounding errors grow with the root of the number of rows.
-func (f folder[T]) sumRows(totals []T, x matrix[T], shift, scratch []T) {
+func (f *folder[T]) sumRows(totals []T, x matrix[T], shift, scratch []T) {
 	const leastBlock = 64
 	n, block := len(totals), max(leastBlock, int(math.Sqrt(float64(x.rows))))
 	room, partial := scratch[:n], totals

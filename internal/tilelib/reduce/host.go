@@ -81,7 +81,7 @@ type columnFolder struct {
 }
 
 func (s stage) hostVertex() func([]tile.Operand) error {
-	f := columnFolder{folder: folder[float32]{s, &float32Vectors}}
+	f := &columnFolder{folder: folder[float32]{s, &float32Vectors}}
 	switch s.fold {
 	case Sum, Mean, LogSum:
 		f.elements, f.merging = kernel.FoldSum, kernel.FoldSum
@@ -97,7 +97,7 @@ func (s stage) hostVertex() func([]tile.Operand) error {
 	return f.run
 }
 
-func (f columnFolder) run(o []tile.Operand) error {
+func (f *columnFolder) run(o []tile.Operand) error {
 	in, out, scratch := stackOf(&o[1]), tile.Elements[float32](&o[0]), tile.Elements[float32](&o[2])
 	areLines, isSum := len(in.Shape) == 2, f.merging == kernel.FoldSum
 	switch {
@@ -114,7 +114,7 @@ func (f columnFolder) run(o []tile.Operand) error {
 	return nil
 }
 
-func (f columnFolder) sumLines(totals []float32, in stack) {
+func (f *columnFolder) sumLines(totals []float32, in stack) {
 	for first := 0; first < len(totals); first += chunk {
 		part, x := totals[first:min(first+chunk, len(totals))], tile.Elements[float32](in.Operand)[first*in.Strides[0]:]
 		in.Tick(len(part) * in.rows)
@@ -123,14 +123,14 @@ func (f columnFolder) sumLines(totals []float32, in stack) {
 }
 
 // sumCopy overwrites a dense matrix, which lets it add in pairs.
-func (f columnFolder) sumCopy(totals, x []float32) {
+func (f *columnFolder) sumCopy(totals, x []float32) {
 	if f.elements == kernel.FoldSquares {
 		kernel.Mul(x, x, x)
 	}
 	kernel.SumInPairs(totals, x)
 }
 
-func (f columnFolder) columns(totals []float32, x matrix[float32], scratch []float32) {
+func (f *columnFolder) columns(totals []float32, x matrix[float32], scratch []float32) {
 	n, joined := len(totals), rowsToJoin(x, len(totals))
 	if joined == 1 {
 		f.inBlocks(totals, x, scratch)
@@ -144,7 +144,7 @@ func (f columnFolder) columns(totals []float32, x matrix[float32], scratch []flo
 }
 
 // inBlocks sets totals, and keeps rounding errors to the root of the number of rows.
-func (f columnFolder) inBlocks(totals []float32, x matrix[float32], scratch []float32) {
+func (f *columnFolder) inBlocks(totals []float32, x matrix[float32], scratch []float32) {
 	const leastBlock = 64
 	block, partial := max(leastBlock, int(math.Sqrt(float64(x.rows)))), totals
 	for first := 0; first < x.rows; first += block {

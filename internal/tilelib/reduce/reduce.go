@@ -160,23 +160,23 @@ func countsFor(g *tile.Graph, x *tile.Tensor, cyclesPerElement float64) []int {
 func (s stage) vertex(dtype tensor.DType) func([]tile.Operand) error {
 	switch dtype {
 	case tensor.Float32:
-		return folder[float32]{s, &float32Vectors}.run
+		return folding(s, &float32Vectors)
 	case tensor.Float64:
-		return folder[float64]{s, plainVectors(math.Inf(-1), math.Inf(1))}.run
+		return folding(s, plainVectors(math.Inf(-1), math.Inf(1)))
 	case tensor.Int32:
-		return folder[int32]{s, plainVectors[int32](math.MinInt32, math.MaxInt32)}.run
+		return folding(s, plainVectors[int32](math.MinInt32, math.MaxInt32))
 	case tensor.Int64:
-		return folder[int64]{s, plainVectors[int64](math.MinInt64, math.MaxInt64)}.run
+		return folding(s, plainVectors[int64](math.MinInt64, math.MaxInt64))
 	case tensor.Uint32:
-		return folder[uint32]{s, plainVectors[uint32](0, math.MaxUint32)}.run
+		return folding(s, plainVectors[uint32](0, math.MaxUint32))
 	case tensor.Uint64:
-		return folder[uint64]{s, plainVectors[uint64](0, math.MaxUint64)}.run
+		return folding(s, plainVectors[uint64](0, math.MaxUint64))
 	case tensor.Int8:
-		return folder[int8]{s, plainVectors[int8](math.MinInt8, math.MaxInt8)}.run
+		return folding(s, plainVectors[int8](math.MinInt8, math.MaxInt8))
 	case tensor.Uint8:
-		return folder[uint8]{s, plainVectors[uint8](0, math.MaxUint8)}.run
+		return folding(s, plainVectors[uint8](0, math.MaxUint8))
 	case tensor.Bool:
-		return folder[uint8]{s, plainVectors[uint8](0, 1)}.run
+		return folding(s, plainVectors[uint8](0, 1))
 	}
 	panic(fmt.Sprintf("reduce: cannot reduce %v", dtype))
 }

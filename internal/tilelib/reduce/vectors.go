@@ -51,7 +51,6 @@ func plainVectors[T number](lowest, highest T) *vectors[T] {
 		lowest: lowest, highest: highest,
 		add: withLoop("Add", add[T]), sub: subtract[T], mul: withLoop("Mul", multiply[T]),
 		max: withLoop("Max", maximum[T]), min: withLoop("Min", minimum[T]),
-		exp: func(dst, src []T) { mapFloat64(dst, src, math.Exp) },
 		abs: func(dst, src []T) {
 			for i, x := range src {
 				dst[i] = x
@@ -72,6 +71,9 @@ func plainVectors[T number](lowest, highest T) *vectors[T] {
 			}
 			return total
 		},
+	}
+	if isFloat[T]() {
+		v.exp = func(dst, src []T) { mapFloat64(dst, src, math.Exp) }
 	}
 	v.maxOf = func(x, scratch []T) T { return slices.Max(shortened(x, scratch, v.max)) }
 	v.minOf = func(x, scratch []T) T { return slices.Min(shortened(x, scratch, v.min)) }
