@@ -74,7 +74,7 @@ func finishAssembly(assembly []byte) ([]byte, error) {
 
 var (
 	// go vet reads RET and the lines that name arguments, and needs those as they are.
-	plainInstructions = regexp.MustCompile(`(?m)(^\t[A-Z]\w* [^\n/+]*\n){2,6}`)
+	plainInstructions = regexp.MustCompile(`(?m)(^\t[A-Z]\w* ([^\n/(]|\([^F])*\n){2,6}`)
 	padding           = regexp.MustCompile(` +`)
 )
 
