@@ -3,6 +3,7 @@ package lowering
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/apart"
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
@@ -57,7 +58,7 @@ func rowsOf(info *ir.Info) int {
 // newLink also returns the most pieces that a node can be cut into.
 func newLink(t *task) (l link, items int) {
 	in, out := t.context.InInfo, t.context.OutInfo
-	if len(out) == 0 || rowsOf(out[0]) == 1 || t.isKnown() || countsRows(t.Node) || slices.ContainsFunc(in, isAwkward) {
+	if len(out) == 0 || rowsOf(out[0]) == 1 || t.isKnown() || apart.CountsAcross(t.Node) || slices.ContainsFunc(in, isAwkward) {
 		return l, 1
 	}
 	l = link{t, rowRoles(t.Op, in, out[0].Shape)}

@@ -3,6 +3,7 @@ package passes
 import (
 	"slices"
 
+	"github.com/inlay/inlay/internal/apart"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
 )
@@ -46,42 +47,30 @@ func (e *editor) lastRow(slice *ir.Node, v *ir.Value, depth int) *ir.Value {
 
 // rowOperands lists the inputs whose rows give the rows of a node's output, one for one. It is nil
 // for a node that is nil, or that mixes rows.
-func rowOperands(n *ir.Node) []int {
-	if n == nil || !described(n) || n.Outputs[0].Info.Rank() < 2 {
+func rowOperands(n *ir.Node) (operands []int) {
+	if n == nil || !described(n) || n.Outputs[0].Info.Rank() < 2 || !precedesLogits(n.Op) {
 		return nil
 	}
-	switch op := n.Op.(type) {
-	case *ops.Elementwise, *ops.Cast:
-		return broadcastRows(n)
-	case *ops.MatMul:
-		if n.Inputs[0].Info.Rank() >= 2 && n.Inputs[1].Info.Rank() >= 2 {
-			return []int{0}
-		}
-	case *ops.MatMulNBits:
-		return []int{0}
-	case *ops.LayerNormalization:
-		if op.Axis == -1 {
-			return broadcastRows(n)
-		}
-	case *ops.RMSNormalization:
-		if op.Axis == -1 {
-			return broadcastRows(n)
-		}
-	}
-	return nil
-}
-
-func broadcastRows(n *ir.Node) (operands []int) {
-	rowsOf := func(v *ir.Value) ir.Dim { return v.Info.Shape[v.Info.Rank()-2] }
-	for i, v := range n.Inputs {
-		if v == nil || v.Info.Rank() < 2 || rowsOf(v).Is(1) {
+	in, out := infos(n.Inputs), n.Outputs[0].Info.Shape
+	rows := len(out) - 2
+	for i, axis := range apart.InLayers(n.Op, in, out, rows) {
+		if axis < 0 {
 			continue
 		}
 		// Rows that may not broadcast must still be found out.
-		if !rowsOf(v).Equal(rowsOf(n.Outputs[0])) {
+		if axis != in[i].Rank()-2 || !in[i].Shape[axis].Equal(out[rows]) {
 			return nil
 		}
 		operands = append(operands, i)
 	}
 	return operands
+}
+
+// precedesLogits finds the ops that follow a decoder's last attention.
+func precedesLogits(op ir.Op) bool {
+	switch op.(type) {
+	case *ops.Elementwise, *ops.Cast, *ops.MatMul, *ops.MatMulNBits, *ops.LayerNormalization, *ops.RMSNormalization:
+		return true
+	}
+	return false
 }
