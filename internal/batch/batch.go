@@ -14,13 +14,14 @@ const none = -1
 
 // Axes says along which axis each declared input has the batch, or -1. The batch is the size whose
 // name has "batch" in it, or else the first input's first size. An input without that size is taken
-// to have it along its first axis, if that is open and not known to be another size.
+// to have an open batch along its first axis, if that is open too and not known to be another size.
 func Axes(declared []*ir.Info) []int {
 	size := batchSize(declared)
+	_, isFixed := size.Int()
 	axes := make([]int, len(declared))
 	for i, info := range declared {
 		axes[i] = axisOf(info, size)
-		if axes[i] == none && startsOpen(info, declared) {
+		if axes[i] == none && !isFixed && startsOpen(info, declared, size) {
 			axes[i] = 0
 		}
 	}
@@ -82,26 +83,29 @@ func axisOf(info *ir.Info, batch ir.Dim) int {
 	return axis
 }
 
-// startsOpen reports whether an input's first size is open, and is not a later size of any input, as a length would be.
-func startsOpen(info *ir.Info, declared []*ir.Info) bool {
+// startsOpen reports whether an input's first size is open, and is nowhere a later size or beside the batch, as a length would.
+func startsOpen(info *ir.Info, declared []*ir.Info, batch ir.Dim) bool {
 	if info.Rank() == 0 {
 		return isUnranked(info)
 	}
 	for _, other := range declared {
-		if other.Rank() > 0 && slices.ContainsFunc(other.Shape[1:], info.Shape[0].Equal) {
+		axis := slices.IndexFunc(other.Shape, info.Shape[0].Equal)
+		if axis > 0 || axis == 0 && axisOf(other, batch) != none {
 			return false
 		}
 	}
 	return !info.Shape[:1].IsConcrete()
 }
 
-// sizeAt returns a size of a given input, or -1 if it lacks the axis.
+// sizeAt returns a size of an input, or -1 if it lacks the axis or leaves it open.
 func sizeAt(inputs []*ir.Info, input, axis int) int {
 	if axis == none || input >= len(inputs) || inputs[input] == nil || axis >= inputs[input].Rank() {
 		return none
 	}
-	size, _ := inputs[input].Shape[axis].Int()
-	return size
+	if size, isFixed := inputs[input].Shape[axis].Int(); isFixed {
+		return size
+	}
+	return none
 }
 
 // openRows returns the size of a batch that the model leaves open.
@@ -120,7 +124,7 @@ func openRows(declared, inputs []*ir.Info) int {
 func fixedRuns(declared, inputs []*ir.Info) int {
 	runs := 1
 	for i := range declared {
-		if rows := sizeAt(declared, i, 0); rows > 0 && declared[i].Shape[0].Is(rows) {
+		if rows := sizeAt(declared, i, 0); rows > 0 {
 			runs = max(runs, sizeAt(inputs, i, 0)/rows)
 		}
 	}

@@ -48,27 +48,22 @@ func checkIsTensor(what string, v *ir.Value, info *ir.Info) error {
 
 func planFixed(ctx context.Context, g *ir.Graph, inputs []*ir.Info, pieces int) (*Split, error) {
 	declared := infosOf(g.Inputs)
-	batch, _ := batchSize(declared).Int()
-	runs := min(fixedRuns(declared, inputs), pieces)
-	axes := Axes(declared)
-	for i, info := range declared {
+	runs, axes := min(fixedRuns(declared, inputs), pieces), Axes(declared)
+	for i := range declared {
 		given, fixed := sizeAt(inputs, i, 0), sizeAt(declared, i, 0)
 		switch {
-		case given == none || fixed == none || !info.Shape[0].Is(fixed):
-			if given != runs*batch {
-				axes[i] = none
-			}
+		case given == none || fixed == none:
 		case given == runs*fixed && runs > 1:
 			axes[i] = 0
 		case given != fixed:
-			return nil, errors.Errorf("input %q has %d rows, but the model fixes them at %d: give it %d, or the same multiple of that as the other inputs, up to %d for %d micro-batches in all",
-				g.Inputs[i].Name, given, fixed, fixed, pieces*fixed, pieces)
+			return nil, errors.Errorf("input %q has %d rows, but the model fixes them at %d, which is one micro-batch: give k x %d rows, with one k from 1 to %d for all the inputs that are cut",
+				g.Inputs[i].Name, given, fixed, fixed, pieces)
 		case runs > 1:
 			axes[i] = none
 		}
 	}
 	s := newSplit(inputs, axes, runs, pieces)
-	return s, s.joinRuns(ctx, g)
+	return s.ifPlanned(s.joinRuns(ctx, g))
 }
 
 func planOpen(ctx context.Context, g *ir.Graph, inputs []*ir.Info, pieces int) (*Split, error) {
@@ -76,18 +71,42 @@ func planOpen(ctx context.Context, g *ir.Graph, inputs []*ir.Info, pieces int) (
 		return nil, err
 	}
 	declared := infosOf(g.Inputs)
-	rows, axes := openRows(declared, inputs), Axes(declared)
+	batch, rows, axes := batchSize(declared), openRows(declared, inputs), Axes(declared)
+	named := make([]int, len(axes))
 	for i, axis := range axes {
+		named[i] = axisOf(declared[i], batch)
 		if sizeAt(inputs, i, axis) != rows {
-			axes[i] = none
+			axes[i], named[i] = none, none
 		}
 	}
+	s, err := planAlong(ctx, g, inputs, axes, rows, pieces)
+	if err != nil && !batch.IsUnknown() && !slices.Equal(axes, named) {
+		// An input without the name may have the batch's size by chance.
+		if other, _ := planAlong(ctx, g, inputs, named, rows, pieces); other != nil {
+			return other, nil
+		}
+	}
+	return s, err
+}
+
+func planAlong(ctx context.Context, g *ir.Graph, inputs []*ir.Info, axes []int, rows, pieces int) (*Split, error) {
 	s := newSplit(inputs, axes, rows, pieces)
 	if s.pieceRows == rows {
-		s.rows, s.pieceRows = min(rows, 1), min(rows, 1)
-		return s, s.joinRuns(ctx, g)
+		// The first piece is the whole batch.
+		s.rows, s.pieceRows = 1, 1
+		return s.ifPlanned(s.joinRuns(ctx, g))
 	}
-	return s, s.prove(ctx, g, inputs)
+	if err := infer.CheckInputs(g, s.Inputs); err != nil {
+		return nil, errors.WithMessage(err, "an input that has the batch along two axes cannot be cut into micro-batches")
+	}
+	return s.ifPlanned(s.prove(ctx, g, inputs))
+}
+
+func (s *Split) ifPlanned(err error) (*Split, error) {
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 func newSplit(inputs []*ir.Info, axes []int, rows, pieces int) *Split {
