@@ -56,14 +56,15 @@ func (op *MatMulBnb4) Infer(c *ir.Inference) error {
 	if err := cmp.Or(checkBlockSize(op.BlockSize), checkCodeMatrix(op.K, op.N, op.BlockSize)); err != nil {
 		return err
 	}
-	oneForEach := func(what string, info *ir.Info, dtype tensor.DType, codes int) error {
+	oneForEach := func(what string, info *ir.Info, types infer.Types, codes int) error {
 		if want := intmath.CeilDiv(op.K*op.N, codes); info.Shape.Len().Differs(ir.Int(want)) {
 			return errors.Errorf("%s has shape %v, but must have %d elements", what, info.Shape, want)
 		}
-		return infer.Types(1<<dtype).Check(what, info.DType)
+		return types.Check(what, info.DType)
 	}
 	a := c.In[0]
 	shape, err := infer.MatMulShape(a.Shape, ir.Dims(op.K, op.N))
 	c.SetTensor(0, a.DType, shape)
-	return cmp.Or(err, dequantizedTypes.Check("A", a.DType), oneForEach("B", c.In[1], tensor.Uint8, 2), oneForEach("absmax", c.In[2], a.DType, op.BlockSize))
+	return cmp.Or(err, dequantizedTypes.Check("A", a.DType), oneForEach("B", c.In[1], 1<<tensor.Uint8, 2),
+		oneForEach("absmax", c.In[2], 1<<a.DType|1<<tensor.Float32, op.BlockSize))
 }

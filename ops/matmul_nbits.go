@@ -97,7 +97,7 @@ func (op *MatMulNBits) Infer(c *ir.Inference) error {
 	c.SetTensor(0, a.DType, shape)
 	return cmp.Or(err, dequantizedTypes.Check("A", a.DType),
 		perColumn("B", c.In[1], 1<<tensor.Uint8, op.ColumnBytes()),
-		perColumn("scales", c.In[NBitsScales], 1<<a.DType, op.Blocks()),
-		perColumn("zero_points", zeros, 1<<a.DType|1<<tensor.Uint8, zeroCount),
+		perColumn("scales", c.In[NBitsScales], 1<<a.DType|1<<tensor.Float32, op.Blocks()),
+		perColumn("zero_points", zeros, 1<<a.DType|1<<tensor.Float32|1<<tensor.Uint8, zeroCount),
 		perColumn("bias", c.Input(NBitsBias), 1<<a.DType, 1))
 }

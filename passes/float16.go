@@ -99,7 +99,7 @@ func (k *converter) rewrite(n *ir.Node) {
 
 // movesWeight reports whether n only moves the elements of one weight. It is converted for the readers that are.
 func (k *converter) movesWeight(n *ir.Node) bool {
-	return described(n) && onlyMoves(n) && !startsFloat16(n) && len(n.Outputs) == 1 && isFloat32(n.Outputs[0]) &&
+	return described(n) && (onlyMoves(n) || isOp[*forms.PanelMatrix](n)) && !startsFloat16(n) && len(n.Outputs) == 1 && isFloat32(n.Outputs[0]) &&
 		k.weightOf(n.Inputs[0]) != nil && k.moved[n.Inputs[0]] < maxViews &&
 		!slices.ContainsFunc(n.Inputs[1:], func(v *ir.Value) bool { return v != nil && v.Info.DType.IsFloat() })
 }
@@ -190,12 +190,18 @@ func (k *converter) hasFloat16Form(n *ir.Node) bool {
 }
 
 func (k *converter) halve(n *ir.Node) {
+	if k.Float32Arithmetic && looksUp(n) && k.weightOf(n.Inputs[0]) != nil {
+		// Only the rows that are looked up are widened.
+		rows := k.add(n.Name, n.Outputs[0], tensor.Float16, n.Op, k.narrow(n.Inputs[0], n), n.Inputs[1])
+		n.Op, n.Inputs, k.halved[n.Outputs[0]] = castTo(tensor.Float32), []*ir.Value{rows}, true
+		return
+	}
 	inputs := slices.Clone(n.Inputs)
 	for i, v := range inputs {
 		if keepsType(n, i) {
 			inputs[i] = k.wide(v)
 		} else if isFloat32(v) {
-			inputs[i] = k.narrow(v, n)
+			inputs[i] = k.operand(v, n)
 		}
 	}
 	n.Inputs = inputs
@@ -215,27 +221,31 @@ func (k *converter) computedType() tensor.DType {
 	return tensor.Float16
 }
 
-// narrow returns a float32 value as a converted node reads it.
-func (k *converter) narrow(v *ir.Value, reader *ir.Node) *ir.Value {
-	if k.narrowed[v] != nil {
-		return k.narrowed[v]
+// operand returns a float32 value as a converted node reads it.
+func (k *converter) operand(v *ir.Value, reader *ir.Node) *ir.Value {
+	switch {
+	case !k.Float32Arithmetic:
+		return k.narrow(v, reader)
+	case k.weightOf(v) == nil:
+		return v
 	}
-	narrow := v
+	return k.castBack(k.narrow(v, reader), reader.Name)
+}
+
+// narrow returns a float32 value in float16. A weight is converted ahead of the nodes that move it.
+func (k *converter) narrow(v *ir.Value, reader *ir.Node) *ir.Value {
 	switch view := v.Producer; {
+	case k.narrowed[v] != nil:
 	case v.IsConstant():
-		narrow = k.g.Constant(v.Name+".float16", k.rounded(v.Info.Const).halves)
-		narrow.Sparse = v.Sparse
-		if k.Float32Arithmetic {
-			narrow = k.add(reader.Name, v, tensor.Float32, castTo(tensor.Float32), narrow)
-		}
+		k.narrowed[v] = k.g.Constant(v.Name+".float16", k.rounded(v.Info.Const).halves)
+		k.narrowed[v].Sparse = v.Sparse
 	case k.moved[v] > 0:
 		source := k.narrow(view.Inputs[0], reader)
-		narrow = k.add(view.Name, v, k.computedType(), view.Op, append([]*ir.Value{source}, view.Inputs[1:]...)...)
-	case !k.Float32Arithmetic:
-		narrow = k.add(reader.Name, v, tensor.Float16, castTo(tensor.Float16), v)
+		k.narrowed[v] = k.add(view.Name, v, tensor.Float16, view.Op, append([]*ir.Value{source}, view.Inputs[1:]...)...)
+	default:
+		k.narrowed[v] = k.add(reader.Name, v, tensor.Float16, castTo(tensor.Float16), v)
 	}
-	k.narrowed[v] = narrow
-	return narrow
+	return k.narrowed[v]
 }
 
 func (k *converter) widenInputs(n *ir.Node) {
@@ -253,8 +263,12 @@ func (k *converter) wide(v *ir.Value) *ir.Value {
 	if !k.halved[v] || k.Float32Arithmetic {
 		return v
 	}
+	return k.castBack(v, v.Producer.Name)
+}
+
+func (k *converter) castBack(v *ir.Value, name string) *ir.Value {
 	if k.widened[v] == nil {
-		k.widened[v] = k.add(v.Producer.Name, v, tensor.Float32, castTo(tensor.Float32), v)
+		k.widened[v] = k.add(name, v, tensor.Float32, castTo(tensor.Float32), v)
 	}
 	return k.widened[v]
 }

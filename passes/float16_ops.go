@@ -21,7 +21,7 @@ func startsFloat16(n *ir.Node) bool {
 		return len(left) > 0 && !left[len(left)-1].Is(1)
 	case *ops.Einsum:
 		return !slices.ContainsFunc(n.Inputs, func(v *ir.Value) bool { return v.Info.Rank() < 2 })
-	case *ops.Gather:
+	case *ops.Gather, *forms.PanelGather:
 		return n.Inputs[0].IsConstant() && isLargeWeight(n.Inputs[0])
 	case *ops.Attention, *ops.MultiHeadAttention, *ops.GroupQueryAttention:
 		// Their other outputs are caches, which would be converted whole, there and back, at every step.
@@ -29,6 +29,8 @@ func startsFloat16(n *ir.Node) bool {
 	}
 	return forms.IsProduct(n.Op)
 }
+
+func looksUp(n *ir.Node) bool { return isOp[*ops.Gather](n) || isOp[*forms.PanelGather](n) }
 
 // followsFloat16 reports whether n is converted where its operands have been.
 // Powers and sums are not, since their results leave the range of float16 so soon.
@@ -56,7 +58,7 @@ func keepsType(n *ir.Node, input int) bool {
 		return input > 0 // coordinates, scales and the ratio
 	case *ops.BatchNormalization:
 		return input > 0 // a variance may be far out of range
-	case *ops.MatMulNBits:
+	case *ops.MatMulNBits, *ops.MatMulBnb4:
 		return input == 2 || input == 3 // scales and zero points
 	case *forms.Attention:
 		return input == 4 // the mask

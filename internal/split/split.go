@@ -125,5 +125,14 @@ func (b Box) Len() int {
 	return n
 }
 
+// Sizes returns the box's size along each dimension.
+func (b Box) Sizes() []int {
+	sizes := make([]int, len(b.Begin))
+	for d, begin := range b.Begin {
+		sizes[d] = b.End[d] - begin
+	}
+	return sizes
+}
+
 // Clone returns a copy of the box's bounds.
 func (b Box) Clone() Box { return Box{Begin: slices.Clone(b.Begin), End: slices.Clone(b.End)} }

@@ -12,6 +12,10 @@ import (
 func init() { registerFormula(growMatMulBnb4) }
 
 func growMatMulBnb4(f formula, op *ops.MatMulBnb4) {
+	if !f.Graph.Target().IsHost() && op.K%op.BlockSize == 0 {
+		growBnb4OnTiles(f, op)
+		return
+	}
 	g, a, codes, scales := f.Graph, f.wide(0), f.In(1), f.wide(2)
 	a = g.Reshape(a, a.Len()/op.K, op.K)
 	w := quantized.Codebook{
@@ -22,8 +26,18 @@ func growMatMulBnb4(f formula, op *ops.MatMulBnb4) {
 		f.yield(0, w.Multiply(g, a))
 		return
 	}
+	noteOnTiles(f.Context, "the whole matrix is expanded to float32, since its blocks run on from one column into the next")
 	weights := g.Reshape(f.decodeBlocks(w).Slice(0, 0, op.N*op.K), op.N, op.K)
 	f.yield(0, f.Apply(&ops.MatMul{}, a, weights.Transpose(1, 0)))
+}
+
+func growBnb4OnTiles(f formula, op *ops.MatMulBnb4) {
+	g, a := f.Graph, f.In(0)
+	w := quantized.Coded{
+		Coding: quantized.Coding{Bits: 4, BlockSize: op.BlockSize, Levels: new(op.Levels())},
+		Codes:  g.Reshape(f.In(1), op.N, op.K/2), Scales: g.Reshape(f.In(2), op.N, op.K/op.BlockSize),
+	}
+	f.yield(0, w.Multiply(blockingDevice(f.Context, a.DType()), g.Reshape(a, a.Len()/op.K, op.K), nil))
 }
 
 // decodeBlocks returns a vector of the weights, and of what pads their last block.

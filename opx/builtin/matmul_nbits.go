@@ -27,7 +27,12 @@ type matMulNBits struct {
 func (x *matMulNBits) Grow(c *opx.Context) error {
 	g, op := c.Graph, x.op
 	a := c.In(0)
-	a = elementwise.Cast(g, g.Reshape(a, a.Len()/op.K, op.K), tensor.Float32)
+	a = g.Reshape(a, a.Len()/op.K, op.K)
+	if !g.Target().IsHost() && !c.HasIn(ops.NBitsGroups) {
+		x.growOnTiles(formula{c}, a)
+		return nil
+	}
+	a = elementwise.Cast(g, a, tensor.Float32)
 	var bias *tile.Tensor
 	if c.HasIn(ops.NBitsBias) {
 		bias = elementwise.Cast(g, g.Reshape(c.In(ops.NBitsBias), op.N), tensor.Float32)
@@ -37,13 +42,32 @@ func (x *matMulNBits) Grow(c *opx.Context) error {
 		Scales: x.perBlock(c, ops.NBitsScales, &x.scales), Zeros: x.perBlock(c, ops.NBitsZeros, &x.zeros),
 	}
 	var out *tile.Tensor
-	if g.Target().IsHost() && !c.HasIn(ops.NBitsGroups) {
+	if !c.HasIn(ops.NBitsGroups) {
 		out = w.Multiply(g, a, bias)
 	} else {
+		noteOnTiles(c, "the whole matrix is expanded to float32, since g_idx takes its rows out of their blocks")
 		out = c.Apply(&forms.MatMul{Alpha: 1}, a, x.dequantize(c, w).Transpose(1, 0), bias)
 	}
 	c.SetOut(0, g.Reshape(elementwise.Cast(g, out, c.OutType(0)), c.OutShape(0)...))
 	return nil
+}
+
+func (x *matMulNBits) growOnTiles(f formula, a *tile.Tensor) {
+	byColumn := func(input int) *tile.Tensor {
+		if t := f.In(input); t != nil {
+			return f.Graph.Reshape(t, x.op.N, t.Len()/x.op.N)
+		}
+		return nil
+	}
+	w := quantized.Coded{
+		Coding: quantized.Coding{Bits: x.op.Bits, BlockSize: x.op.BlockSize},
+		Codes:  byColumn(1), Scales: byColumn(ops.NBitsScales), Zeros: byColumn(ops.NBitsZeros),
+	}
+	bias := byColumn(ops.NBitsBias)
+	if bias != nil {
+		bias = bias.Squeeze(1)
+	}
+	f.yield(0, w.Multiply(blockingDevice(f.Context, a.DType()), a, bias))
 }
 
 // perBlock returns the scales or zero points as float32[N, blocks], or the default

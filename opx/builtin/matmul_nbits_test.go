@@ -2,8 +2,14 @@ package builtin_test
 
 import (
 	"fmt"
+	"slices"
+	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay"
 	o "github.com/inlay/inlay/internal/tensortest"
+	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/opx/opxtest"
 	"github.com/inlay/inlay/tensor"
@@ -44,3 +50,53 @@ var _ = addFamily(func() (cases []opxtest.Case) {
 	}
 	return cases
 })
+
+// profileOnTiles runs a model of one input on the host and on a target. It returns both results, and the target's profile.
+func profileOnTiles(t *testing.T, b *onnx.Builder, x *tensor.Tensor, options ...inlay.Option) (want, got []float64, profile *inlay.Profile) {
+	data, err := b.Bytes()
+	require.NoError(t, err)
+	run := func(options ...inlay.Option) (*inlay.Session, []float64) {
+		s, err := inlay.OpenBytes(data, options...)
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, s.Close()) })
+		out, err := s.Run(t.Context(), inlay.Values{"x": x})
+		require.NoError(t, err)
+		return s, out[s.Outputs()[0].Name].(*tensor.Tensor).Float64s()
+	}
+	_, want = run()
+	s, got := run(options...)
+	profile, err = s.Profile(t.Context(), inlay.Values{"x": x})
+	require.NoError(t, err)
+	return want, got, profile
+}
+
+// The matrix would take 1 MiB as float32, which is twice what the tiles hold.
+func TestCodesAreExpandedAPieceAtATime(t *testing.T) {
+	const k, n, blockSize, blocks = 1056, 250, 32, 33
+	codes, scales := anyCodes(1, tensor.Uint8, n, blocks, blockSize/2), o.Random(2, tensor.Float32, n*blocks)
+	for name, add := range map[string]func(b *onnx.Builder, x string) string{
+		"MatMulNBits": func(b *onnx.Builder, x string) string {
+			zeros, bias := anyCodes(3, tensor.Uint8, n, (blocks+1)/2), o.Random(4, tensor.Float32, n)
+			return b.Node("com.microsoft.MatMulNBits", onnx.Attributes{"K": k, "N": n, "block_size": blockSize},
+				x, b.Initializer("codes", codes), b.Initializer("scales", scales), b.Initializer("zeros", zeros), "", b.Initializer("bias", bias))
+		},
+		"MatMulBnb4": func(b *onnx.Builder, x string) string {
+			return b.Node("com.microsoft.MatMulBnb4", onnx.Attributes{"K": k, "N": n, "block_size": blockSize, "quant_type": 1},
+				x, b.Initializer("codes", codes), b.Initializer("scales", scales))
+		},
+	} {
+		for _, rows := range []int{1, 7} {
+			x, b := o.Random(5, tensor.Float32, rows, k), onnx.NewBuilder()
+			b.OutputOf(add(b, b.InputOf("x", ir.InfoOf(x))), nil)
+			small := []inlay.Option{inlay.WithTiles(16), inlay.WithTileBytes(32 << 10), inlay.WithMemoryProportion(0.2)}
+			want, got, profile := profileOnTiles(t, b, x, small...)
+			largest := slices.Max(want)
+			require.InDeltaSlice(t, want, got, 1e-5*largest, name)
+			require.Contains(t, profile.Ops[0].Plan[0], "expanded at a time")
+
+			_, got, profile = profileOnTiles(t, b, x, append(small, inlay.WithFloat16(), inlay.WithPartials(tensor.Float16))...)
+			require.InDeltaSlice(t, want, got, 5e-3*largest, name)
+			require.Contains(t, profile.Ops[1].Plan[0], "float16 partials")
+		}
+	}
+}

@@ -163,10 +163,7 @@ func (t *tiling) attendToBlocks(p *blocking.Plan) *tile.Tensor {
 	atOnce := t.rowsAtOnce(p.Block)
 	vertices := map[[4]int]*blockVertex{}
 	t.Each(p, "attention", func(set *tile.ComputeSet, on int, b split.Box) {
-		var block [4]int
-		for dim := range block {
-			block[dim] = b.End[dim] - b.Begin[dim]
-		}
+		block := [4]int(b.Sizes())
 		if vertices[block] == nil {
 			vertices[block] = &blockVertex{job: t.job, partials: t.Partials, atOnce: atOnce, cycles: t.computeCycles(block[:], t.Product)}
 		}
