@@ -52,7 +52,7 @@ func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
 // their types, and what float16 cannot hold stays float32. The host keeps the weights in float16, and computes in float32.
 func WithFloat16() Option { return func(s *settings) { s.float16 = true } }
 
-// WithWarnings has warn told, as the model is compiled, of each option that has less effect than it asks for.
+// WithWarnings has warn told, as the model is compiled, of each option that has less effect than it asks for, or asks for a chip that does not exist.
 func WithWarnings(warn func(warning string)) Option { return func(s *settings) { s.warn = warn } }
 
 // WithPartials sets the type in which a simulated device sums float16 products:

@@ -65,6 +65,8 @@ type Profile struct {
 	Fullest []TileContents `json:"fullest"`
 	// Advice says what to try if the model does not fit.
 	Advice []string `json:"advice,omitempty"`
+	// FittingProportion is a lower memory proportion with which it was found to fit, or 0.
+	FittingProportion float64 `json:"fits_with_memory_proportion,omitempty"`
 
 	detail tileDetail
 }
@@ -183,20 +185,32 @@ type TileContents struct {
 	Contents []Allocation `json:"contents"`
 }
 
-// Profile profiles a run. A model that does not fit its target still gets a profile.
+// Profile profiles a run. A model that does not fit its target still gets a profile. It is then
+// compiled again with lower memory proportions, to see whether one of them would do.
 func (s *Session) Profile(ctx context.Context, inputs Values) (*Profile, error) {
-	measured := &devicex.Profile{}
-	if _, err := s.run(ctx, inputs, nil, devicex.RunOptions{Profile: measured}); err != nil {
-		return nil, err
-	}
-	return newProfile(s.target, measured), nil
+	return s.profile(ctx, func(options devicex.RunOptions) (Values, error) { return s.run(ctx, inputs, nil, options) })
 }
 
 // Profile profiles a run, and leaves the state as it was.
 func (st *State) Profile(ctx context.Context, inputs Values) (*Profile, error) {
-	measured := &devicex.Profile{}
-	if _, err := st.run(ctx, inputs, nil, measured); err != nil {
+	return st.session.profile(ctx, func(options devicex.RunOptions) (Values, error) { return st.run(ctx, inputs, nil, options) })
+}
+
+func (s *Session) profile(ctx context.Context, run func(devicex.RunOptions) (Values, error)) (*Profile, error) {
+	measure := func(proportion *float64) (*Profile, error) {
+		measured := &devicex.Profile{}
+		if _, err := run(devicex.RunOptions{Profile: measured, MemoryProportion: proportion}); err != nil {
+			return nil, err
+		}
+		return newProfile(s.target, measured), nil
+	}
+	p, err := measure(nil)
+	if err != nil || p.Fits {
+		return p, err
+	}
+	(&adviser{p, s, measure}).advise()
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return newProfile(st.session.target, measured), nil
+	return p, nil
 }

@@ -36,9 +36,7 @@ func newProfile(target tile.Target, measured *devicex.Profile) *Profile {
 	p.addChips(&target)
 	p.addStages(measured.Stages)
 	p.addRate()
-	if p.Fits = target.IsHost() || p.MaxTileBytes <= target.TileBytes; !p.Fits {
-		p.advise()
-	}
+	p.Fits = target.IsHost() || p.MaxTileBytes <= target.TileBytes
 	return p
 }
 

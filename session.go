@@ -44,6 +44,8 @@ type Session struct {
 	tieOfInput []int
 	// tiedValues has an entry for each tie.
 	tiedValues []tiedValue
+	// hasFloat32Products and isPlaced describe the compiled graph, for advice.
+	hasFloat32Products, isPlaced bool
 	// turns has an entry for each run under way. It is nil if they are not bounded.
 	turns chan struct{}
 
@@ -83,6 +85,8 @@ func open(settings settings, load func(onnx.Limits) (*onnx.Model, error)) (_ *Se
 		_ = s.model.Close() // The first error is the one to report.
 		return nil, err
 	}
+	s.describeGraph(s.usual.Graph())
+	s.warnOfUnrealChip()
 	s.settings.warnOfIdlePartials(s.usual.Graph())
 	s.describeTies(s.usual.Graph())
 	if s.settings.runs > 0 {

@@ -70,7 +70,7 @@ func (st *State) done() { <-st.turn }
 // Run is [Session.Run] with the tied inputs and outputs left out. A run that
 // fails or is cancelled leaves the state as it was.
 func (st *State) Run(ctx context.Context, inputs Values) (Values, error) {
-	return st.run(ctx, inputs, nil, nil)
+	return st.run(ctx, inputs, nil, devicex.RunOptions{})
 }
 
 // RunInto is to Run what [Session.RunInto] is to [Session.Run].
@@ -78,18 +78,19 @@ func (st *State) RunInto(ctx context.Context, inputs, outputs Values) error {
 	if outputs == nil {
 		return errNoOutputs
 	}
-	_, err := st.run(ctx, inputs, outputs, nil)
+	_, err := st.run(ctx, inputs, outputs, devicex.RunOptions{})
 	return err
 }
 
-func (st *State) run(ctx context.Context, inputs, outputs Values, profile *devicex.Profile) (Values, error) {
+func (st *State) run(ctx context.Context, inputs, outputs Values, options devicex.RunOptions) (Values, error) {
 	if err := st.take(ctx); err != nil {
 		return nil, err
 	}
 	defer st.done()
 	started := st.start(inputs)
-	outputs, err := st.session.run(ctx, inputs, outputs, devicex.RunOptions{State: st.values, Profile: profile})
-	if err != nil || profile != nil {
+	options.State = st.values
+	outputs, err := st.session.run(ctx, inputs, outputs, options)
+	if err != nil || options.Profile != nil {
 		for _, tie := range started {
 			st.values.Unset(tie)
 		}

@@ -24,6 +24,8 @@ type RunOptions struct {
 	// then goes only as far as it must to be counted, and may return no outputs.
 	// A run with a profile leaves the State as it was.
 	Profile *Profile
+	// MemoryProportion, if not nil, stands in for that of the options. The program is then compiled for this run alone.
+	MemoryProportion *float64
 	// Buffer, if not nil, is asked for the tensor to write each output to that is a tensor. It returns
 	// one of the type and shape given, which shares no memory with an input or another output, or nil for a new one.
 	Buffer func(output int, dtype tensor.DType, shape []int) (*tensor.Tensor, error)
@@ -34,6 +36,14 @@ type RunOptions struct {
 func (d *Devicex) Run(ctx context.Context, inputs []tensor.Value, options RunOptions) (outputs []tensor.Value, err error) {
 	if err := d.checkCall(inputs, options.State); err != nil {
 		return nil, err
+	}
+	if options.MemoryProportion != nil {
+		changed := d.options
+		changed.Opx.MemoryProportion = options.MemoryProportion
+		if d, err = start(d.graph, changed); err != nil {
+			return nil, err
+		}
+		defer d.Close()
 	}
 	// Weights may lie in a mapped file that has since been cut short.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))

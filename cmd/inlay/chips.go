@@ -49,18 +49,14 @@ func (f *chipFlags) chipOptions() ([]inlay.Option, error) {
 
 // fillPieces repeats a batch that would leave micro-batches or replicas with nothing to do, for a command that measures.
 func (f *chipFlags) fillPieces(cmd *cobra.Command, ports []inlay.Port, values inlay.Values) error {
-	declared := make([]*ir.Info, len(ports))
-	for i, p := range ports {
-		declared[i] = p.Type
-	}
 	rows := 0
-	for i, axis := range batch.Axes(declared) {
+	for i, axis := range batchAxes(ports) {
 		t, _ := values[ports[i].Name].(*tensor.Tensor)
 		if f.pieces() == 1 || axis < 0 || t == nil || len(t.Shape()) <= axis || t.DType() == tensor.String {
 			continue
 		}
 		size := t.Shape()[axis]
-		if fixed, isFixed := declared[i].Shape[axis].Int(); isFixed && size != fixed || !isFixed && size >= f.pieces() {
+		if fixed, isFixed := ports[i].Type.Shape[axis].Int(); isFixed && size != fixed || !isFixed && size >= f.pieces() {
 			continue
 		}
 		var err error
@@ -73,6 +69,15 @@ func (f *chipFlags) fillPieces(cmd *cobra.Command, ports []inlay.Port, values in
 		note(cmd, "a batch of %d is taken to be one of %d pieces, so a run has %d items", rows, f.pieces(), rows*f.pieces())
 	}
 	return nil
+}
+
+// batchAxes says along which axis each input has the batch, or -1.
+func batchAxes(ports []inlay.Port) []int {
+	declared := make([]*ir.Info, len(ports))
+	for i, p := range ports {
+		declared[i] = p.Type
+	}
+	return batch.Axes(declared)
 }
 
 func repeated(t *tensor.Tensor, axis, times int) (*tensor.Tensor, error) {

@@ -3,15 +3,20 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"runtime/debug"
 	"slices"
 
+	"github.com/dustin/go-humanize"
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/cmd/inlay/internal/report"
+	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
 )
 
 // A fitting is a configuration that fits.
@@ -23,188 +28,205 @@ type fitting struct {
 	MemoryProportion float64 `json:"memory_proportion"`
 	MaxTileBytes     int     `json:"max_tile_bytes"`
 	Cycles           int64   `json:"cycles"`
+	Chips            int     `json:"chips"`
+	Milliseconds     float64 `json:"ms"`
+	ItemsPerSecond   float64 `json:"items_per_s"`
 
 	profile *inlay.Profile
 }
 
 type fitter struct {
-	cmd         *cobra.Command
-	path        string
-	session     sessionFlags
-	inputs      inputFlags
-	caches      []inlay.Port
-	proportions []float64
-	dimension   string
-	most        int
-	bar         *progress
+	cmd       *cobra.Command
+	path      string
+	session   sessionFlags
+	inputs    inputFlags
+	find      string
+	dimension string
+	most      int
+
+	// These describe the model as the flags give it.
+	ports  []inlay.Port
+	values inlay.Values
+	caches []inlay.Port
+	target tile.Target
 }
+
+// mostChips is those of a rack.
+const mostChips = 64
 
 func fitCommand() *cobra.Command {
 	var f fitter
-	var find string
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "fit MODEL",
-		Short: "Find the largest batch, or the fewest tiles, with which a model fits",
-		Long: `Find the largest batch, or the fewest tiles, with which a model fits on a simulated
-device. Each size is tried with lower and lower memory proportions, unless one is
-given. The search bisects, so the answer fits and its neighbour does not.`,
-		Example: `  inlay fit resnet.onnx --target ipu2
-  inlay fit bert.onnx --find tiles --shape input_ids=1x128`,
+		Short: "Find the largest batch, or the fewest chips or tiles, with which a model fits",
+		Long: `Find the largest batch, or the fewest chips or tiles, with which a model fits on a
+simulated device. Memory proportions of 0.6, 0.3, 0.15 and 0.05 are tried, unless one
+is given. The answer fits and its neighbour does not. Each try is shown on standard error.`,
+		Example: `  inlay fit resnet.onnx --target ipu2 --float16
+  inlay fit bert.onnx --find chips --shape input_ids=1x128`,
 		Args: cobra.ExactArgs(1),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
-			search := map[string]func() (*fitting, error){"batch": f.largestBatch, "tiles": f.fewestTiles}[find]
-			if search == nil || f.session.target == "host" || f.most < 1 {
-				return wrongCallf("fit needs --find batch or tiles, a simulated target, and a --most of at least 1")
-			}
-			f.cmd, f.path, f.proportions = cmd, args[0], []float64{f.session.memoryProportion}
-			if !cmd.Flags().Changed("memory-proportion") {
-				f.proportions = append(f.proportions, 0.3, 0.15, 0.05)
-			}
-			f.bar = newProgress(cmd, "searching", unknownLength)
-			found, err := search()
-			f.bar.stop()
-			if err != nil {
+			f.cmd, f.path = cmd, args[0]
+			found, err := f.fit()
+			switch {
+			case err != nil:
 				return err
+			case asJSON:
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(found)
 			}
-			return found.print(cmd, asJSON)
+			found.print(cmd.OutOrStdout(), f.find)
+			return nil
 		}),
 	}
 	f.session.register(cmd, "ipu2")
 	f.inputs.registerMadeUp(cmd)
-	cmd.Flags().StringVar(&find, "find", "batch", "batch or tiles")
+	cmd.Flags().StringVar(&f.find, "find", "batch", "batch, chips or tiles")
 	cmd.Flags().StringVar(&f.dimension, "dimension", "", "`NAME` of the size to vary (default the first input's first)")
-	cmd.Flags().IntVar(&f.most, "most", 1<<14, "largest batch or number of tiles to try")
+	cmd.Flags().IntVar(&f.most, "most", 1<<14, "largest batch, or number of chips or tiles, to try")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
-	complete(cmd, "find", "batch", "tiles")
+	complete(cmd, "find", "batch", "chips", "tiles")
 	return cmd
 }
 
-func (found *fitting) print(cmd *cobra.Command, asJSON bool) error {
-	w := cmd.OutOrStdout()
-	if asJSON {
-		return json.NewEncoder(w).Encode(found)
-	}
-	if found.Batch > 0 {
+func (found *fitting) print(w io.Writer, find string) {
+	switch find {
+	case "batch":
 		fmt.Fprintf(w, "The largest %s that fits is %d", name(found.Dimension), found.Batch)
-	} else {
+	case "chips":
+		fmt.Fprintf(w, "The fewest chips that it fits on are %d", found.Chips)
+	default:
 		fmt.Fprintf(w, "The fewest tiles that it fits on are %d", found.Tiles)
 	}
 	fmt.Fprintf(w, ", with --memory-proportion %v.\n", found.MemoryProportion)
 	report.WriteTotals(w, found.profile)
-	return nil
 }
 
-// sample returns the model's inputs with a value for each, and the target's number of tiles.
-func (f *fitter) sample() (ports []inlay.Port, values inlay.Values, tiles int, err error) {
+func (f *fitter) fit() (*fitting, error) {
+	find := map[string]func() (*fitting, error){"batch": f.largestBatch, "chips": f.fewestChips, "tiles": f.fewestTiles}[f.find]
+	if find == nil || f.session.target == "host" || f.most < 1 {
+		return nil, wrongCallf("fit needs --find batch, chips or tiles, a simulated target, and a --most of at least 1")
+	}
 	s, folder, err := prepare(f.cmd, f.path, &f.session, &f.inputs)
-	if err != nil {
-		return nil, nil, 0, err
-	}
-	defer s.Close()
-	values, f.caches, err = f.inputs.read(f.cmd, s, folder, true)
-	return s.Inputs(), values, s.Target().Tiles, err
-}
-
-// try returns nil if nothing fits.
-func (f *fitter) try(values inlay.Values, tiles int) (*fitting, error) {
-	for _, proportion := range f.proportions {
-		w, err := f.session.openWorkload(f.cmd, f.path, values, f.caches, inlay.WithTiles(tiles), inlay.WithMemoryProportion(proportion))
-		if err != nil {
-			return nil, err
-		}
-		p, err := w.profile(f.cmd.Context())
-		w.Close()
-		f.bar.advance()
-		switch {
-		case err != nil:
-			return nil, err
-		case p.Fits:
-			return &fitting{Version: 1, Tiles: tiles, MemoryProportion: proportion, MaxTileBytes: p.MaxTileBytes, Cycles: p.Cycles, profile: p}, nil
-		case residentBytes(p) > p.Tiles*p.TileBytes:
-			return nil, nil
-		}
-	}
-	return nil, nil
-}
-
-// residentBytes is what no plan can do without.
-func residentBytes(p *inlay.Profile) int {
-	total := 0
-	for _, m := range p.Memory {
-		total += m.Weights + m.State
-	}
-	return total
-}
-
-// bisect narrows down between a size that fits, as best, and one that does not.
-func bisect(best *fitting, good, bad int, try func(size int) (*fitting, error)) (*fitting, error) {
-	for max(good-bad, bad-good) > 1 {
-		middle := (good + bad) / 2
-		found, err := try(middle)
-		switch {
-		case err != nil:
-			return nil, err
-		case found != nil:
-			best, good = found, middle
-		default:
-			bad = middle
-		}
-	}
-	return best, nil
-}
-
-func (f *fitter) fewestTiles() (*fitting, error) {
-	_, values, tiles, err := f.sample()
 	if err != nil {
 		return nil, err
 	}
-	try := func(tiles int) (*fitting, error) { return f.try(values, tiles) }
-	for bad := 0; bad < f.most; bad, tiles = tiles, 2*tiles {
-		tiles = min(tiles, f.most)
-		if found, err := try(tiles); err != nil {
-			return nil, err
-		} else if found != nil {
-			return bisect(found, tiles, bad, try)
-		}
+	f.ports, f.target = s.Inputs(), s.Target()
+	f.values, f.caches, err = f.inputs.read(f.cmd, s, folder, true)
+	s.Close()
+	if err != nil {
+		return nil, err
 	}
-	return nil, errors.Errorf("the model does not fit on %d tiles; see inlay profile", f.most)
+	return find()
 }
 
 func (f *fitter) largestBatch() (*fitting, error) {
-	ports, values, tiles, err := f.sample()
-	if err == nil {
-		err = f.chooseDimension(ports)
-	}
-	if err != nil {
+	if err := f.chooseDimension(f.ports); err != nil {
 		return nil, err
 	}
-	try := func(batch int) (*fitting, error) {
-		resized, err := f.resize(ports, values, batch)
+	// A batch that does not fill every micro-batch and replica takes as much memory as one that does.
+	unit := 1
+	if f.isBatch(f.dimension) {
+		unit = f.session.pieces()
+	}
+	q := f.newQuest(name(f.dimension), unit, func(batch int, proportion float64) (*inlay.Profile, error) {
+		resized, err := f.resize(f.ports, f.values, batch)
 		if err != nil {
 			return nil, err
 		}
-		found, err := f.try(resized, tiles)
-		if found != nil {
-			found.Dimension, found.Batch = f.dimension, batch
-		}
-		return found, err
+		return f.profile(resized, proportion)
+	})
+	most := max(f.most/unit, 1)
+	found, size, err := q.search(1, 1, most)
+	switch {
+	case err != nil:
+		return nil, err
+	case found == nil:
+		return nil, errors.Errorf("the model does not fit even with a %s of %d; see inlay profile, or try --find chips", f.dimension, unit)
+	case size == most:
+		note(f.cmd, "the search stopped at --most %d", f.most)
 	}
-	var best *fitting
-	for batch := 1; best == nil || best.Batch < f.most; batch = min(2*batch, f.most) {
-		found, err := try(batch)
-		switch {
-		case err != nil:
-			return nil, err
-		case found == nil && best == nil:
-			return nil, errors.Errorf("the model does not fit even with a %s of 1; see inlay profile, or try --find tiles", f.dimension)
-		case found == nil:
-			return bisect(best, best.Batch, batch, try)
+	found.Dimension, found.Batch = f.dimension, size*unit
+	return found, nil
+}
+
+func (f *fitter) isBatch(dimension string) bool {
+	for i, axis := range batchAxes(f.ports) {
+		if axis >= 0 {
+			symbol, _ := f.ports[i].Type.Shape[axis].Symbol()
+			return symbol == dimension
 		}
-		best = found
 	}
-	note(f.cmd, "the search stopped at --most %d", f.most)
-	return best, nil
+	return false
+}
+
+func (f *fitter) fewestTiles() (*fitting, error) {
+	q := f.newQuest("tiles", 1, func(tiles int, proportion float64) (*inlay.Profile, error) {
+		return f.profile(f.values, proportion, inlay.WithTiles(tiles))
+	})
+	found, _, err := q.search(min(f.target.Tiles, f.most), f.most, 1)
+	if err == nil && found == nil {
+		return nil, errors.Errorf("the model does not fit on %d tiles; see inlay profile", f.most)
+	}
+	if real, _ := tile.TargetNamed(f.target.Name); err == nil && found.Tiles > real.Tiles {
+		note(f.cmd, "no such chip exists: a real %s has %d tiles; try --find chips", real.Name, real.Tiles)
+	}
+	return found, err
+}
+
+func (f *fitter) fewestChips() (*fitting, error) {
+	if len(f.session.placements) > 0 {
+		return nil, wrongCallf("--find chips places the nodes itself, so it cannot take --place")
+	}
+	most := min(f.most, mostChips, 4*mostChips/f.session.replicas)
+	if f.session.microBatches > 1 {
+		most = min(most, f.session.microBatches)
+	}
+	q := f.newQuest("chips", 1, func(chips int, proportion float64) (*inlay.Profile, error) {
+		return f.profile(f.values, proportion, inlay.WithChips(chips), inlay.WithoutPasses("place"))
+	})
+	found, _, err := q.search(1, most, 1)
+	if err == nil && found == nil {
+		return nil, errors.Errorf("the model does not fit on %d chips; see inlay profile --chips %d", most, most)
+	}
+	return found, err
+}
+
+func (f *fitter) newQuest(noun string, unit int, profile func(size int, proportion float64) (*inlay.Profile, error)) *quest {
+	q := &quest{proportions: limit.MemoryProportions[:]}
+	if f.cmd.Flags().Changed("memory-proportion") {
+		q.proportions = []float64{f.session.memoryProportion}
+	}
+	log := f.cmd.ErrOrStderr()
+	q.profile = func(size int, proportion float64) (*inlay.Profile, error) {
+		fmt.Fprintf(log, "trying %s %d with memory proportion %v: ", noun, size*unit, proportion)
+		p, err := profile(size*unit, proportion)
+		if err != nil {
+			fmt.Fprintln(log, "failed")
+		}
+		return p, err
+	}
+	q.tried = func(p *inlay.Profile, best int) {
+		verdict := map[bool]string{true: "fits", false: "does not fit"}[p.Fits]
+		fmt.Fprintf(log, "%s, with %s on the fullest tile", verdict, humanize.IBytes(uint64(p.MaxTileBytes)))
+		if best > 0 {
+			fmt.Fprintf(log, "; best so far %d", best*unit)
+		}
+		fmt.Fprintln(log)
+	}
+	return q
+}
+
+func (f *fitter) profile(values inlay.Values, proportion float64, options ...inlay.Option) (*inlay.Profile, error) {
+	// A program for a simulated device is large, and the last is of no more use.
+	debug.FreeOSMemory()
+	options = append(options, inlay.WithMemoryProportion(proportion), inlay.WithWarnings(nil))
+	w, err := f.session.openWorkload(f.cmd, f.path, values, f.caches, options...)
+	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	return w.profile(f.cmd.Context())
 }
 
 func (f *fitter) chooseDimension(ports []inlay.Port) error {
@@ -224,7 +246,7 @@ func (f *fitter) chooseDimension(ports []inlay.Port) error {
 	case slices.Contains(symbols, f.dimension):
 		return nil
 	case f.dimension == "":
-		return errors.Errorf("no input's first size has a name, so there is no batch to vary; try --find tiles, or --dimension with one of %q", symbols)
+		return errors.Errorf("no input's first size has a name, so there is no batch to vary; try --find chips, or --dimension with one of %q", symbols)
 	}
 	return errors.Errorf("the model has no size named %q%s", f.dimension, suggest.Among(f.dimension, symbols))
 }

@@ -1,0 +1,170 @@
+package main
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/inlay/inlay"
+)
+
+// A quest looks for the boundary between the sizes that fit and those that do not. Each try compiles the
+// model, so it guesses where the fullest tile will be just full, and keeps to one memory proportion until the end.
+type quest struct {
+	// proportions are in falling order.
+	proportions []float64
+	profile     func(size int, proportion float64) (*inlay.Profile, error)
+	// tried is told of each profile, and of the best size so far, or 0.
+	tried func(p *inlay.Profile, best int)
+
+	// good fits and bad does not. Each starts just outside the sizes, and towards is 1 or -1, from good to bad.
+	good, bad, towards int
+	best               *fitting
+	// points are the tries at the present proportion.
+	points []point
+}
+
+// A point is how full the fullest tile is, where 1 is the most that fits.
+type point struct {
+	size     int
+	fullness float64
+}
+
+// search returns nil if not even the easiest size fits.
+func (q *quest) search(first, easiest, hardest int) (*fitting, int, error) {
+	q.towards = 1
+	if hardest < easiest {
+		q.towards = -1
+	}
+	q.good = easiest - q.towards
+	proportion := q.proportions[len(q.proportions)-1]
+	for {
+		q.bad, q.points = hardest+q.towards, nil
+		if err := q.narrow(first, proportion); err != nil {
+			return nil, 0, err
+		}
+		if q.good == hardest || len(q.proportions) == 1 {
+			break
+		}
+		// The lowest proportion does not always take the least memory.
+		reached := q.good
+		if err := q.tryHigher(q.bad, 0); err != nil {
+			return nil, 0, err
+		}
+		if q.good == reached {
+			break
+		}
+		first, proportion = q.good+q.towards, q.best.MemoryProportion
+	}
+	if q.best == nil {
+		return nil, 0, nil
+	}
+	err := q.tryHigher(q.good, q.best.MemoryProportion)
+	return q.best, q.good, err
+}
+
+func (q *quest) narrow(size int, proportion float64) error {
+	for width := q.width(); width > 1; width = q.width() {
+		p, err := q.try(size, proportion)
+		if err != nil {
+			return err
+		}
+		if !p.Fits {
+			q.bad = size
+		}
+		q.points = append(q.points, point{size, float64(p.MaxTileBytes) / float64(p.TileBytes)})
+		size = q.guess(2*q.width() > width)
+	}
+	return nil
+}
+
+func (q *quest) width() int { return (q.bad - q.good) * q.towards }
+
+func (q *quest) try(size int, proportion float64) (*inlay.Profile, error) {
+	p, err := q.profile(size, proportion)
+	if err != nil {
+		return nil, err
+	}
+	if p.Fits {
+		q.good = size
+		q.best = &fitting{
+			Version: 1, Tiles: p.Tiles, Chips: len(p.Chips) / p.Replicas, MemoryProportion: proportion, MaxTileBytes: p.MaxTileBytes,
+			Cycles: p.Cycles, Milliseconds: p.Milliseconds, ItemsPerSecond: p.ItemsPerSecond, profile: p,
+		}
+	}
+	if q.best == nil {
+		q.tried(p, 0)
+	} else {
+		q.tried(p, q.good)
+	}
+	return p, nil
+}
+
+// tryHigher takes a size with the highest proportion at which it fits, if that is above some other.
+func (q *quest) tryHigher(size int, than float64) error {
+	if q.proportions[0] == than {
+		return nil
+	}
+	// A profile that does not fit has tried the lower proportions itself.
+	p, err := q.try(size, q.proportions[0])
+	if err == nil && p.FittingProportion > than {
+		_, err = q.try(size, p.FittingProportion)
+	}
+	return err
+}
+
+// mostGrowth bounds a step into the unknown, since a try takes longer the larger it is.
+const mostGrowth = 8
+
+// guess returns the next size to try. isSlow says that the last try did not halve the sizes that are left.
+func (q *quest) guess(isSlow bool) int {
+	low, high := min(q.good, q.bad)+1, max(q.good, q.bad)-1
+	last := q.points[len(q.points)-1]
+	size := q.extrapolate()
+	if isSlow && q.isBracketed() {
+		size = float64(low+high) / 2
+	}
+	size = min(max(size, float64(last.size)/mostGrowth), float64(last.size)*mostGrowth)
+	nearest := min(max(int(math.Round(size)), low), high)
+	// A plan's loops must divide their dimension, so round sizes fit where their neighbours do not.
+	slack := min(nearest, high-low) / 8
+	return roundest(max(nearest-slack, low), min(nearest+slack, high))
+}
+
+// isBracketed reports whether there have been tries on both sides.
+func (q *quest) isBracketed() bool {
+	var fitted, failed bool
+	for _, p := range q.points {
+		fitted, failed = fitted || p.fullness <= 1, failed || p.fullness > 1
+	}
+	return fitted && failed
+}
+
+// extrapolate takes the fullness to be a line in the batch, or in one over the tiles or chips, through the last two tries.
+func (q *quest) extrapolate() float64 {
+	load := func(size float64) float64 { return math.Pow(size, float64(q.towards)) }
+	last := q.points[len(q.points)-1]
+	latest := load(float64(last.size))
+	if len(q.points) == 1 {
+		return load(latest / last.fullness)
+	}
+	before := q.points[len(q.points)-2]
+	slope := (last.fullness - before.fullness) / (latest - load(float64(before.size)))
+	full := latest + (1-last.fullness)/slope
+	// Where the line says nothing of use, doubling still ends the search soon.
+	switch {
+	case slope > 0 && full > 0 && (q.isBracketed() || len(q.points) < 4):
+		return load(full)
+	case last.fullness <= 1:
+		return load(2 * latest)
+	}
+	return load(latest / 2)
+}
+
+// roundest returns the number in [low, high] that two divides most often.
+func roundest(low, high int) int {
+	if low >= high {
+		return high
+	}
+	shift := bits.Len(uint(low-1)^uint(high)) - 1
+	return high >> shift << shift
+}
