@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"math"
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
@@ -122,7 +123,10 @@ func (s *Split) bytesOfAll(piece *ir.Info) int {
 	if piece.DType == tensor.String {
 		size = stringHeader
 	}
-	bytes, _ := piece.Shape.Len().Mul(ir.Int(size * s.pieces)).Int()
+	bytes, fits := piece.Shape.Len().Mul(ir.Int(size * s.pieces)).Int()
+	if !fits && piece.IsConcrete() {
+		return math.MaxInt
+	}
 	return bytes
 }
 
