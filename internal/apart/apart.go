@@ -55,6 +55,7 @@ type query struct {
 
 func (q query) omits(input int) bool { return input < 0 || input >= len(q.in) || q.in[input] == nil }
 
+//go:noinline
 func (q query) isScalar(input int) bool { return q.omits(input) || q.in[input].Shape.Len().Is(1) }
 
 // resolve counts an axis of the first input from the start.
@@ -69,6 +70,8 @@ func (q query) resolve(axis int) int {
 func (q query) fromEnd() int { return len(q.out) - q.axis }
 
 // taking lists the first inputs. The rest are whole.
+//
+//go:noinline
 func (q query) taking(first ...int) []int {
 	axes := slices.Repeat([]int{Whole}, max(len(q.in), len(first)))
 	copy(axes, first)
@@ -76,12 +79,18 @@ func (q query) taking(first ...int) []int {
 }
 
 // first cuts the first input like the output.
+//
+//go:noinline
 func (q query) first() []int { return q.taking(q.axis) }
 
 // all cuts every input like the output.
+//
+//go:noinline
 func (q query) all() []int { return slices.Repeat([]int{q.axis}, len(q.in)) }
 
 // unless is for an op that mixes some axes.
+//
+//go:noinline
 func (q query) unless(mixes bool, axes []int) []int {
 	if mixes {
 		return q.taking()
@@ -90,6 +99,8 @@ func (q query) unless(mixes bool, axes []int) []int {
 }
 
 // across is for an op that mixes one axis of its first input.
+//
+//go:noinline
 func (q query) across(mixed int, axes []int) []int { return q.unless(q.resolve(mixed) == q.axis, axes) }
 
 // knownIf is for an op of which the table has only some cases.
@@ -101,9 +112,13 @@ func knownIf(holds bool, axes []int) []int {
 }
 
 // bySample is for an op whose first axis counts samples.
+//
+//go:noinline
 func (q query) bySample(first ...int) []int { return knownIf(q.axis == 0, q.taking(first...)) }
 
 // aligned is for an input that broadcasts, and has the axis so far from its end.
+//
+//go:noinline
 func (q query) aligned(input, fromEnd int) int {
 	if q.omits(input) {
 		return Whole
@@ -115,8 +130,10 @@ func (q query) aligned(input, fromEnd int) int {
 	return axis
 }
 
+//go:noinline
 func (q query) broadcastOf(input int) int { return q.aligned(input, q.fromEnd()) }
 
+//go:noinline
 func (q query) broadcast() []int {
 	axes := make([]int, len(q.in))
 	for i := range axes {

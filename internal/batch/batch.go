@@ -37,6 +37,7 @@ func Items(g *ir.Graph, inputs []*ir.Info) int {
 	return openRows(declared, inputs)
 }
 
+//go:noinline
 func infosOf(values []*ir.Value) []*ir.Info {
 	infos := make([]*ir.Info, len(values))
 	for i, v := range values {
@@ -98,6 +99,8 @@ func startsOpen(info *ir.Info, declared []*ir.Info, batch ir.Dim) bool {
 }
 
 // sizeAt returns a size of an input, or -1 if it lacks the axis or leaves it open.
+//
+//go:noinline
 func sizeAt(inputs []*ir.Info, input, axis int) int {
 	if axis == none || input >= len(inputs) || inputs[input] == nil || axis >= inputs[input].Rank() {
 		return none

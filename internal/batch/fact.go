@@ -31,10 +31,12 @@ type fact struct {
 	integers *integers
 }
 
+//go:noinline
 func sharedFact(info *ir.Info) *fact { return &fact{whole: info, piece: info} }
 
 func (f *fact) isShared() bool { return f == nil || f.kind == shared }
 
+//go:noinline
 func (f *fact) isConcrete() bool { return f == nil || f.whole.IsConcrete() && f.piece.IsConcrete() }
 
 func (f *fact) size(axis int) int {
@@ -43,10 +45,13 @@ func (f *fact) size(axis int) int {
 }
 
 // with returns the fact of a value that is like f, but described otherwise.
+//
+//go:noinline
 func (f *fact) with(whole, piece *ir.Info) *fact {
 	return &fact{whole: whole, piece: piece, kind: f.kind, place: f.place, integers: f.integers}
 }
 
+//go:noinline
 func infosIn(facts []*fact) (whole, piece []*ir.Info) {
 	whole, piece = make([]*ir.Info, len(facts)), make([]*ir.Info, len(facts))
 	for i, f := range facts {
@@ -65,11 +70,15 @@ func commonOuter(a, b int) (outer int, exists bool) {
 const advice = "run the model without micro-batches and replicas, or export it with a fixed batch, whose runs are independent"
 
 // mixes is the error of a node whose pieces are sure not to add up to its result.
+//
+//go:noinline
 func mixes(how string) error {
 	return errors.New("mixes the rows of a batch, since " + how + ": " + advice)
 }
 
 // unproved is the error of a node that may be right in pieces.
+//
+//go:noinline
 func unproved(why string) error {
 	return errors.New("is not known to treat the rows of a batch apart, since " + why + ": " + advice)
 }

@@ -23,6 +23,8 @@ type integers struct {
 func (f *fact) countsRows() bool { return f != nil && f.integers != nil && f.integers.stride != 0 }
 
 // bounded returns nil for numbers that an int32 might not hold, so that neither the graph's arithmetic nor this file's can overflow.
+//
+//go:noinline
 func (s *step) bounded(stride, low, high int64) *integers {
 	if math.Abs(float64(stride))*float64(s.rows)+max(-float64(low), float64(high)) > math.MaxInt32 {
 		return nil
