@@ -19,6 +19,9 @@ type profileFlags struct {
 	asJSON, layouts bool
 	html, trace     string
 	top             uint
+	// tile is one whose contents are asked for, if listsTile.
+	tile, chip uint
+	listsTile  bool
 }
 
 func profileCommand() *cobra.Command {
@@ -32,9 +35,14 @@ func profileCommand() *cobra.Command {
 on the host where its time goes. A model that does not fit still gets a profile.
 Inputs that are not given are made up.`,
 		Example: `  inlay profile resnet.onnx --target ipu2 --html report.html
-  inlay profile bert.onnx --shape input_ids=1x128 --trace trace.json`,
+  inlay profile bert.onnx --shape input_ids=1x128 --trace trace.json
+  inlay profile bert.onnx --target ipu2 --chips 4 --chip 2 --tile 17`,
 		Args: cobra.ExactArgs(1),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
+			f.listsTile = cmd.Flags().Changed("tile")
+			if cmd.Flags().Changed("chip") && !f.listsTile {
+				return wrongCallf("--chip says which chip --tile is on; --chips sets their number")
+			}
 			w, err := soleWorkload(cmd, args[0], &session, &inputs)
 			if err != nil {
 				return err
@@ -54,6 +62,9 @@ Inputs that are not given are made up.`,
 	cmd.Flags().StringVar(&f.trace, "trace", "", "`FILE` to write a trace for Perfetto to")
 	cmd.Flags().BoolVar(&f.layouts, "layouts", false, "also list who laid out each input and weight")
 	cmd.Flags().UintVar(&f.top, "top", 10, "number of operators to list")
+	cmd.Flags().UintVar(&f.tile, "tile", 0, "also list what the tile of this `number` holds when it is fullest")
+	cmd.Flags().UintVar(&f.chip, "chip", 0, "`number` of the chip that --tile is on")
+	cmd.MarkFlagsMutuallyExclusive("tile", "json")
 	return cmd
 }
 
@@ -74,6 +85,9 @@ func warmProfile(cmd *cobra.Command, w *workload) (*inlay.Profile, error) {
 }
 
 func (f *profileFlags) present(w io.Writer, model string, p *inlay.Profile) error {
+	if err := f.checkTile(p); err != nil {
+		return err
+	}
 	if err := writeIfNamed(f.html, func(w io.Writer) error { return report.WriteHTML(w, title(model), p) }); err != nil {
 		return err
 	}
@@ -83,10 +97,32 @@ func (f *profileFlags) present(w io.Writer, model string, p *inlay.Profile) erro
 	if f.asJSON {
 		return json.NewEncoder(w).Encode(p)
 	}
-	if err := report.WriteSummary(w, p, int(f.top)); err != nil || !f.layouts {
+	if err := report.WriteSummary(w, p, int(f.top)); err != nil {
 		return err
 	}
-	return report.WriteLayouts(w, p)
+	if f.listsTile {
+		if err := report.WriteTile(w, p, int(f.chip)*p.Tiles+int(f.tile)); err != nil {
+			return err
+		}
+	}
+	if f.layouts {
+		return report.WriteLayouts(w, p)
+	}
+	return nil
+}
+
+func (f *profileFlags) checkTile(p *inlay.Profile) error {
+	switch {
+	case !f.listsTile:
+		return nil
+	case p.TileBytes == 0:
+		return wrongCallf("--tile needs a simulated target, such as --target ipu2")
+	case f.tile >= uint(p.Tiles):
+		return wrongCallf("--tile must be from 0 to %d, not %d", p.Tiles-1, f.tile)
+	case f.chip >= uint(len(p.Memory)/p.Tiles):
+		return wrongCallf("--chip must be from 0 to %d, not %d", len(p.Memory)/p.Tiles-1, f.chip)
+	}
+	return nil
 }
 
 // title names a model by its file or, as most files are called model.onnx, by its folder too.

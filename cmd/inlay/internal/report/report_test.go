@@ -1,43 +1,12 @@
 package report
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 	"testing"
-	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay"
-	o "github.com/inlay/inlay/internal/tensortest"
-	"github.com/inlay/inlay/onnx"
-	"github.com/inlay/inlay/tensor"
 )
-
-const hostileName = `</script><img src=x onerror="document.title='taken'">` + "\x1b[2J"
-
-func sampleProfile(t *testing.T, options ...inlay.Option) *inlay.Profile {
-	b := onnx.NewBuilder()
-	x := b.Node("Softmax", nil, b.Input("x", tensor.Float32, 64, 96))
-	b.NodeTo([]string{hostileName}, "MatMul", nil, x, b.Initializer("w", o.Random(1, tensor.Float32, 96, 128)))
-	b.OutputOf(b.Node("ReduceMax", nil, b.Node("Relu", nil, hostileName)), nil)
-	data, err := b.Bytes()
-	require.NoError(t, err)
-	s, err := inlay.OpenBytes(data, options...)
-	require.NoError(t, err)
-	defer s.Close()
-	p, err := s.Profile(t.Context(), inlay.Values{"x": o.Random(2, tensor.Float32, 64, 96)})
-	require.NoError(t, err)
-	return p
-}
 
 func TestTotalsAreTheSumsOfTheirParts(t *testing.T) {
 	p := sampleProfile(t, inlay.WithTiles(12))
@@ -68,89 +37,58 @@ func TestTotalsAreTheSumsOfTheirParts(t *testing.T) {
 	require.Len(t, p.Ops[1].Merged, 1, "the product carries the name of the Relu")
 }
 
-func TestTraceLastsAsLongAsTheEstimate(t *testing.T) {
+func TestContentsAddUpOnEveryTile(t *testing.T) {
+	for name, p := range simulatedSamples(t) {
+		for tile, m := range p.Memory {
+			listed := map[string]int{"code": m.Code, "gaps": m.Gaps}
+			for _, a := range p.Contents(tile) {
+				listed[a.Kind] += a.Bytes
+			}
+			for _, part := range memoryParts(m) {
+				require.Equal(t, part.bytes, listed[part.kind], "%s of tile %d of %s", part.kind, tile, name)
+			}
+		}
+		require.Empty(t, p.Contents(-1))
+		require.Empty(t, p.Contents(len(p.Memory)))
+	}
 	p := sampleProfile(t, inlay.WithTiles(12))
-	var data bytes.Buffer
-	require.NoError(t, WriteTrace(&data, p))
-	var trace struct{ TraceEvents []event }
-	require.NoError(t, json.Unmarshal(data.Bytes(), &trace))
-	var ops, steps float64
-	for _, e := range trace.TraceEvents {
-		if e.Thread == 1 {
-			ops += e.Duration
-		} else {
-			steps += e.Duration
+	require.Equal(t, p.Fullest[1].Contents, p.Contents(p.Fullest[1].Tile))
+}
+
+func TestStepsKnowTheirTiles(t *testing.T) {
+	for name, p := range simulatedSamples(t) {
+		for i, step := range p.Steps {
+			tiles := p.TilesOf(i)
+			if step.Kind != "compute" {
+				require.Empty(t, tiles, name)
+				continue
+			}
+			require.Len(t, tiles, step.Tiles, name)
+			require.Equal(t, step.Chip, tiles[0]/p.Tiles, name)
 		}
 	}
-	require.InEpsilon(t, 1e6*float64(p.Cycles)/p.ClockHz, ops, 1e-9)
-	require.InEpsilon(t, ops, steps, 1e-9)
 }
 
-func TestSummaryEscapesNames(t *testing.T) {
-	var text strings.Builder
-	p := sampleProfile(t, inlay.WithTiles(12), inlay.WithTileBytes(6000))
-	require.NoError(t, WriteSummary(&text, p, 10))
-	require.NoError(t, WriteLayouts(&text, p))
-	require.Contains(t, text.String(), `\x1b[2J`)
-	require.NotContains(t, text.String(), "\x1b")
+func TestResidentBytesFollowTheSegments(t *testing.T) {
+	p := segmentedProfile(t)
+	require.Equal(t, 4*firstWeights, p.Steps[0].ResidentBytes)
+	require.Equal(t, 4*(firstWeights+secondWeights), p.Steps[len(p.Steps)-1].ResidentBytes)
 }
 
-func browser(t *testing.T) context.Context {
-	path, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Skip("the report is not driven, as there is no chromium on PATH")
+func TestScheduleLastsAsLongAsTheEstimate(t *testing.T) {
+	for name, p := range simulatedSamples(t) {
+		require.Equal(t, p.Cycles, newSchedule(p).Length, name)
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stopClock := context.WithTimeout(context.Background(), 2*time.Minute)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
-	ctx, stopTab := chromedp.NewContext(ctx)
-	t.Cleanup(func() {
-		stopTab()
-		stopBrowser()
-		stopClock()
+}
+
+func TestStagesOfOneChipTakeTurns(t *testing.T) {
+	s := newSchedule(&inlay.Profile{
+		MicroBatches: 3,
+		Stages:       []inlay.StageProfile{{Chip: 0}, {Chip: 1}, {Chip: 0}},
+		Steps: []inlay.StepProfile{
+			{Stage: 0, Runs: 3, Cycles: 30}, {Stage: 1, Runs: 3, Cycles: 75, Chip: 1}, {Stage: 2, Runs: 3, Cycles: 60}, {Stage: none, Runs: 5, Cycles: 5},
+		},
 	})
-	return ctx
-}
-
-func TestReportInABrowser(t *testing.T) {
-	ctx := browser(t)
-	show := func(p *inlay.Profile) {
-		var page bytes.Buffer
-		require.NoError(t, WriteHTML(&page, hostileName, p))
-		path := filepath.Join(t.TempDir(), "report.html")
-		require.NoError(t, os.WriteFile(path, page.Bytes(), 0o666))
-		require.NoError(t, chromedp.Do(ctx, chromedp.Navigate("file://"+filepath.ToSlash(path))))
-	}
-	texts := func(selector string) []string {
-		found, err := chromedp.Run(ctx, chromedp.Evaluate[[]string](`[...document.querySelectorAll(`+strconv.Quote(selector)+`)].map(e => e.textContent)`))
-		require.NoError(t, err)
-		return found
-	}
-	const types = "#ops tbody tr:not([hidden]) td:nth-child(3)"
-
-	p := sampleProfile(t, inlay.WithTiles(12))
-	show(p)
-	require.Equal(t, []string{"Fits on ipu2"}, texts("#verdict"))
-	require.Len(t, texts("#chip rect"), 12)
-	require.Empty(t, texts("img"))
-	require.Contains(t, texts("#ops tbody td:nth-child(2)")[1], hostileName)
-	require.Contains(t, texts("#layouts tbody")[0], "(MatMul, input 1)")
-	require.Equal(t, []string{"Softmax", "MatMul", "ReduceMax"}, texts(types))
-
-	require.NoError(t, chromedp.Do(ctx, chromedp.Click(chromedp.CSS("#ops th:nth-child(4) button"))))
-	ops := slices.SortedFunc(slices.Values(p.Ops), func(a, b inlay.OpProfile) int { return int(b.Cycles - a.Cycles) })
-	require.Equal(t, []string{ops[0].Type, ops[1].Type, ops[2].Type}, texts(types))
-	require.NoError(t, chromedp.Do(ctx, chromedp.SendKeys(chromedp.CSS("#ops input"), "softm")))
-	require.Equal(t, []string{"Softmax"}, texts(types))
-
-	p = sampleProfile(t, inlay.WithTiles(12), inlay.WithTileBytes(6000))
-	show(p)
-	require.Equal(t, []string{"Does not fit on ipu2"}, texts("#verdict"))
-	require.Len(t, texts("#advice li"), len(p.Advice))
-	require.NotEmpty(t, texts(`#chip rect[style*="--bad"]`))
-
-	show(sampleProfile(t))
-	require.Contains(t, texts("#ops th"), "GFLOP/s")
-	require.NotEmpty(t, texts("#layouts td"), "the script ran to its end")
+	require.Equal(t, []pipelineCycle{{0, 11, "fill"}, {11, 26, "fill"}, {37, 31, "steady state"}, {68, 26, "flush"}, {94, 21, "flush"}}, s.Cycles)
+	require.Contains(t, s.Passes, pass{Sequence: 3, Start: 47, MicroBatch: 0})
 }
