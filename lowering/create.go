@@ -159,15 +159,20 @@ func (f *frame) weight(id int, by use) *tile.Tensor {
 	return w.tensor
 }
 
-// pack initializes t and releases the value. On the host a large one goes a
-// stretch of rows at a time, so that it is never in memory twice.
+// pack initializes t and releases the value. A simulated target puts that off until a run needs it.
+// On the host a large one goes a stretch of rows at a time, so that it is never in memory twice.
 func (f *frame) pack(t *tile.Tensor, value *tensor.Tensor) {
 	const stretchBytes, wholeRows = 16 << 20, 64
 	data := value.Bytes()
 	if t.WholeVariable() != nil {
 		f.budget.credit(len(data)) // it is shared, not copied
 	}
-	if len(data) <= stretchBytes || !f.options.Target.IsHost() || t.WholeVariable() != nil {
+	if !f.options.Target.IsHost() {
+		prepared := f.Prepared
+		f.graph.InitializeLater(t, value, func() { prepared.release(data) })
+		return
+	}
+	if len(data) <= stretchBytes || t.WholeVariable() != nil {
 		if !f.graph.Initialize(t, value) {
 			f.release(data)
 		}

@@ -46,6 +46,33 @@ func Blocks(views ...*Tensor) iter.Seq[Block] {
 	}
 }
 
+// RowMajorBlocks yields the blocks of t zipped with a row-major array of its shape, which
+// has no variable. Unlike those of [Blocks], each is valid only until the next.
+func (t *Tensor) RowMajorBlocks(yield func(Block) bool) {
+	room := &struct {
+		numbers [3 * inlineRank]int
+		views   [2]Strided
+	}{}
+	var loopRoom [3 * 2 * inlineRank]int
+	for i := range t.parts {
+		p, loops := &t.parts[i], loopRoom[:0]
+		offset, next := 0, len(p.factors)-1
+		for dim, dimStride := len(t.shape)-1, 1; dim >= 0; dim-- {
+			offset += p.start(dim) * dimStride
+			for stride := dimStride; next >= 0 && p.factors[next].dim == dim; next-- {
+				f := p.factors[next]
+				loops = append(loops, f.size, f.stride, stride)
+				stride *= f.size
+			}
+			dimStride *= t.shape[dim]
+		}
+		room.views = [2]Strided{{Variable: p.variable, Offset: p.offset}, {Offset: offset}}
+		if !yield(blockIn(room.numbers[:0], room.views[:], loops)) {
+			return
+		}
+	}
+}
+
 func checkShapes(views []*Tensor) {
 	for _, t := range views[1:] {
 		if !slices.Equal(t.shape, views[0].shape) {
@@ -160,8 +187,11 @@ func factorAt(factors []factor, span int) (left, stride int) {
 }
 
 // newBlock orders and merges loops in the form that refine gives them.
-func newBlock(loops []int, views int) Block {
-	width := views + 1
+func newBlock(loops []int, views int) Block { return blockIn(nil, make([]Strided, views), loops) }
+
+// blockIn is newBlock for given views, and uses numbers if they have room.
+func blockIn(numbers []int, views []Strided, loops []int) Block {
+	width := len(views) + 1
 	var room [2 * inlineRank]int
 	order := room[:0]
 	for at := 0; at < len(loops); at += width {
@@ -179,14 +209,17 @@ func newBlock(loops []int, views int) Block {
 		}
 	}
 	depth := max(len(kept), 1)
-	numbers := make([]int, depth*width)
+	if cap(numbers) < depth*width {
+		numbers = make([]int, depth*width)
+	}
+	numbers = numbers[:depth*width]
 	for column := range width {
 		numbers[column*depth] = 1
 		for level, at := range kept {
 			numbers[column*depth+level] = loops[at+column]
 		}
 	}
-	b := Block{numbers[:depth:depth], make([]Strided, views)}
+	b := Block{numbers[:depth:depth], views}
 	for i := range b.Views {
 		b.Views[i].Strides = numbers[(i+1)*depth : (i+2)*depth : (i+2)*depth]
 	}

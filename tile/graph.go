@@ -8,10 +8,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/intmath"
-	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/limit"
-	"github.com/inlay/inlay/internal/parallel"
-	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/tensor"
 )
@@ -27,6 +24,8 @@ type Graph struct {
 	strategy        strategy
 	budget          Budget
 	ticker          limit.Ticker
+	// unfinished has the compute sets whose vertices are yet to be made.
+	unfinished []*ComputeSet
 	// size is about the bytes that the steps, vertices and mappings take.
 	size int
 	tileAllocator
@@ -45,9 +44,6 @@ func NewGraph(target Target) *Graph {
 
 // Target returns the device that the graph is for. The caller must not change it.
 func (g *Graph) Target() *Target { return &g.target }
-
-// Program returns the steps added so far.
-func (g *Graph) Program() Sequence { return g.program }
 
 // Inputs returns the destination of each [Graph.Load], in order.
 func (g *Graph) Inputs() []*Tensor { return g.inputs }
@@ -118,75 +114,6 @@ func (g *Graph) Linear(name string, dtype tensor.DType, shape ...int) *Tensor {
 	t := g.Variable(name, dtype, shape...)
 	g.MapLinearly(t)
 	return t
-}
-
-// Constant returns a linearly mapped constant that shares the value's memory.
-func (g *Graph) Constant(name string, value *tensor.Tensor) *Tensor {
-	t := g.Linear(name, value.DType(), value.Shape()...)
-	g.Initialize(t, value)
-	return t
-}
-
-// Initialize makes constants of the variables under t, which no step may write,
-// and sets t's elements to the value's. Where t is a whole variable in row-major
-// order, it shares the value's memory, and Initialize returns true.
-func (g *Graph) Initialize(t *Tensor, value *tensor.Tensor) (shared bool) {
-	if t.dtype != value.DType() || !slices.Equal(t.shape, value.Shape()) {
-		panic(fmt.Sprintf("tile: cannot initialize %v with %v", t, value))
-	}
-	if v := t.WholeVariable(); v != nil {
-		must(g.budget.Charge(len(value.Bytes())))
-		v.storage, v.data = Constant, value.Bytes()
-		return true
-	}
-	for v := range t.Variables {
-		if v.storage != Constant {
-			must(g.budget.Charge(v.size * v.elemSize))
-			v.storage, v.data = Constant, raw.Aligned(v.size*v.elemSize)
-		}
-	}
-	const bytesWorthAThread, stepsPerBlock = 256 << 10, 256
-	look := func() { must(g.budget.Context().Err()) }
-	size := t.dtype.Size()
-	for b := range Blocks(t, RowMajor(t.dtype, t.shape...)) {
-		g.Tick(stepsPerBlock + b.Len())
-		shares := b.Shares(min(b.Len()*size/bytesWorthAThread, g.target.Threads))
-		parallel.For(len(shares), func(i int) {
-			dst, src := shares[i].Views[0], shares[i].Views[1]
-			to := dst.Variable.data[dst.Offset*size:]
-			if shares[i].isDense(0) {
-				raw.Populate(to[:shares[i].Len()*size])
-			}
-			kernel.CopyInPieces(to, value.Bytes()[src.Offset*size:], size, shares[i].Sizes, dst.Strides, src.Strides, look)
-		})
-	}
-	return false
-}
-
-// ConstantValue returns t's elements if they are all constant. The result may
-// share the constant's memory, and must not be changed.
-func (t *Tensor) ConstantValue() (*tensor.Tensor, bool) {
-	if !t.IsConstant() {
-		return nil, false
-	}
-	size := t.dtype.Size()
-	var data []byte
-	if len(t.parts) == 1 && t.IsContiguous() {
-		data = t.parts[0].variable.data[t.parts[0].offset*size:][:t.Len()*size]
-	} else {
-		data = make([]byte, t.Len()*size)
-		for b := range Blocks(RowMajor(t.dtype, t.shape...), t) {
-			dst, src := b.Views[0], b.Views[1]
-			kernel.CopyStrided(data[dst.Offset*size:], src.Variable.data[src.Offset*size:], size, b.Sizes, dst.Strides, src.Strides)
-		}
-	}
-	value, err := tensor.FromBytes(t.dtype, data, t.shape...)
-	return value, err == nil
-}
-
-// IsConstant reports whether all of t lies in constants.
-func (t *Tensor) IsConstant() bool {
-	return !slices.ContainsFunc(t.parts, func(p part) bool { return p.variable.storage != Constant })
 }
 
 // WholeVariable returns the variable that t is all of, in row-major order, or nil.

@@ -26,26 +26,6 @@ type Scope struct {
 // Sequence runs programs in turn.
 type Sequence []Program
 
-// ComputeSet runs vertices, in any order or at once. None may write what
-// another reads or writes.
-type ComputeSet struct {
-	Name     string
-	Scope    *Scope
-	Vertices []Vertex
-	// Chip has the vertices' tiles.
-	Chip int
-
-	graph *Graph
-}
-
-// Add adds a vertex on a tile.
-func (s *ComputeSet) Add(tile int, codelet Codelet, connections ...Connection) {
-	if s.graph != nil {
-		s.graph.grow((len(connections) + 1) * connectionBytes)
-	}
-	s.Vertices = append(s.Vertices, Vertex{tile, codelet, connections})
-}
-
 // Copy copies between views of one type and shape that share no element.
 type Copy struct {
 	Scope    *Scope
@@ -121,13 +101,6 @@ func (g *Graph) Record(build func()) Sequence {
 	g.program = nil
 	build()
 	return g.program
-}
-
-// Compute appends a compute set, to which the caller then adds vertices.
-func (g *Graph) Compute(name string) *ComputeSet {
-	s := &ComputeSet{Name: name, Scope: g.scope, graph: g}
-	g.Add(s)
-	return s
 }
 
 // Copy appends a copy of src to dst.

@@ -135,18 +135,41 @@ func (g *Graph) Spread(work Work, rank int, connections ...Connection) {
 		return
 	}
 	cycles := max(items*work.CyclesPerItem, bytes/float64(g.target.VectorBytes))
-	set, codelet := g.Compute(work.Name), newWorkCodelet(work, rank, cycles/items, connections)
-	for _, box := range (split.Grid{Shape: shape, Counts: g.strategy.counts(shape, g.shares(cycles))}).Boxes {
-		tile, share, origin := split.NextTile(g), slices.Clone(connections), slices.Clone(box.Begin)
+	grid := split.Grid{Shape: shape, Counts: g.strategy.counts(shape, g.shares(cycles))}
+	var tiles []int
+	for _, box := range grid.Boxes {
+		g.grow(rangeBytes)
+		tile := split.NextTile(g)
+		tiles = append(tiles, tile)
+		for i, c := range connections {
+			if unmapped[i] {
+				g.Map(c.Tensor.Box(box.Begin, box.End), tile)
+			}
+		}
+	}
+	s := spread{grid, tiles, newWorkCodelet(work, rank, cycles/items, connections), slices.Clone(connections)}
+	g.Compute(work.Name).AddLater(s.addTo)
+}
+
+// A spread is the vertices of [Graph.Spread]: one for each box of the grid.
+type spread struct {
+	grid        split.Grid
+	tiles       []int
+	codelet     *workCodelet
+	connections []Connection
+}
+
+func (s spread) addTo(set *ComputeSet) {
+	tiles := s.tiles
+	for _, box := range s.grid.Boxes {
+		share, origin := slices.Clone(s.connections), slices.Clone(box.Begin)
 		for i := range share {
 			if share[i].isCut() {
 				share[i].Tensor, share[i].Origin = share[i].Tensor.Box(box.Begin, box.End), origin
 			}
-			if unmapped[i] {
-				g.Map(share[i].Tensor, tile)
-			}
 		}
-		set.Add(tile, codelet, share...)
+		set.Add(tiles[0], s.codelet, share...)
+		tiles = tiles[1:]
 	}
 }
 
@@ -171,10 +194,13 @@ func (g *Graph) Pointwise(work Work, connections ...Connection) {
 	if views[0].Len() == 0 {
 		return
 	}
-	p := pointwise{g.Compute(work.Name), newWorkCodelet(work, maxLoops, work.CyclesPerItem, connections), connections}
-	for b := range Blocks(views...) {
-		g.strategy.addBlock(p, b)
-	}
+	checkShapes(views)
+	codelet, connections := newWorkCodelet(work, maxLoops, work.CyclesPerItem, connections), slices.Clone(connections)
+	g.Compute(work.Name).AddLater(func(set *ComputeSet) {
+		for b := range Blocks(views...) {
+			g.strategy.addBlock(pointwise{set, codelet, connections}, b)
+		}
+	})
 }
 
 // A pointwise is the compute set of [Graph.Pointwise], under construction.

@@ -29,7 +29,9 @@ type Variable struct {
 	chip           int
 	storage        Storage
 	partial        bool
-	data           []byte
+	// data is read through Data, since packing may be yet to fill it.
+	data    []byte
+	packing atomic.Pointer[packing]
 	// mapping is read through Mapping, since the layers may be yet to be applied to it.
 	mapping    []Range
 	wholeRange [1]Range
@@ -70,9 +72,6 @@ func (v *Variable) Storage() Storage { return v.storage }
 
 // IsPartial reports whether [Partial] has marked the variable.
 func (v *Variable) IsPartial() bool { return v.partial }
-
-// Data returns the contents of a constant. The caller must not change them.
-func (v *Variable) Data() []byte { return v.data }
 
 // Mapping returns ranges that cover the variable in order. Neighbours are on
 // different tiles. The caller must not change them.

@@ -49,14 +49,19 @@ func runTogether(g *tile.Graph, jobs ...*job) {
 	}
 	for _, phase := range [...]struct {
 		name string
-		add  func(*job, *tile.Graph, *tile.ComputeSet)
-	}{{"convolution", (*job).addBlocks}, {"first reduction", (*job).addClusters}, {"reduction", (*job).addReduction}} {
-		set := &tile.ComputeSet{Name: phase.name, Scope: g.Scope()}
+		// lay maps what the phase writes, and returns what adds its vertices, or nil.
+		lay func(*job, *tile.Graph) func(*tile.ComputeSet)
+	}{{"convolution", (*job).blocks}, {"first reduction", (*job).clusters}, {"reduction", (*job).reduction}} {
+		var set *tile.ComputeSet
 		for _, j := range jobs {
-			phase.add(j, g, set)
-		}
-		if len(set.Vertices) > 0 {
-			g.Add(set)
+			add := phase.lay(j, g)
+			if add == nil {
+				continue
+			}
+			if set == nil {
+				set = g.Compute(phase.name)
+			}
+			set.AddLater(add)
 		}
 	}
 }
@@ -131,28 +136,49 @@ func (t *tiling) createPartials(g *tile.Graph, terms int) *tile.Tensor {
 	return blocked(g, "partials", t.partials, append([]int{terms}, t.sizes[:rank]...), append([]int{1}, t.block[:rank]...))
 }
 
-// addBlocks adds a vertex for each combination of blocks.
-func (j *job) addBlocks(g *tile.Graph, set *tile.ComputeSet) {
-	o, terms := j.operands, j.counts.depth()
-	if terms > 1 {
-		o.Epilogue = epilogue.Identity
+// eachBlock visits each combination of blocks, with the term of the sum that it makes.
+func (t *tiling) eachBlock(visit func(at, begin, end *nest, term int)) {
+	term, terms := 0, t.counts.depth()
+	var at, begin, end nest
+	eachIndex(t.counts[:], func(index []int) {
+		at = nest(index)
+		for l, i := range at {
+			s := t.span(l, i)
+			begin[l], end[l] = s.begin, s.end
+		}
+		visit(&at, &begin, &end, term)
+		term = (term + 1) % terms
+	})
+}
+
+// blocks is the phase in which each tile convolves its blocks.
+func (j *job) blocks(g *tile.Graph) func(*tile.ComputeSet) {
+	if terms := j.counts.depth(); terms > 1 {
 		j.terms = j.createPartials(g, terms)
+		j.eachBlock(func(at, begin, end *nest, term int) {
+			g.Map(stackBox(j.terms, span{term, term + 1}, begin.output(), end.output()), j.tileOf(at))
+		})
+	}
+	return (*j).addBlocks
+}
+
+// addBlocks takes a copy of the job, which the later phases change.
+func (j job) addBlocks(set *tile.ComputeSet) {
+	o, isWhole := j.operands, j.counts.depth() <= 1
+	if !isWhole {
+		o.Epilogue = epilogue.Identity
 	}
 	input, weights, bias := newSlicer(o.in), newSlicer(o.weights), newSlicer(o.Bias)
-	term := 0
-	eachIndex(j.counts[:], func(index []int) {
-		at := nest(index)
-		var begin, end, sizes nest
-		for l, i := range at {
-			s := j.span(l, i)
-			begin[l], end[l], sizes[l] = s.begin, s.end, s.size()
+	j.eachBlock(func(at, begin, end *nest, term int) {
+		var sizes nest
+		for l := range sizes {
+			sizes[l] = end[l] - begin[l]
 		}
 		var out *tile.Tensor
-		if terms == 1 {
+		if isWhole {
 			out = j.output.Box(begin[:rank], end[:rank])
 		} else {
-			out, term = stackBox(j.terms, span{term, term + 1}, begin.output(), end.output()).Squeeze(0), (term+1)%terms
-			g.Map(out, j.tileOf(&at))
+			out = stackBox(j.terms, span{term, term + 1}, begin.output(), end.output()).Squeeze(0)
 		}
 		v, from, to := j.newVertex(&o, &sizes), begin.input(), end.input()
 		for d, a := range j.window {
@@ -162,7 +188,7 @@ func (j *job) addBlocks(g *tile.Graph, set *tile.ComputeSet) {
 		}
 		connections := o.connect(bias, out, begin.output(), end.output(),
 			tile.Scratch(v.scratchBytes(sizes[inLoop])), v.connectInput(input.box(from, to)), tile.In(weights.box(begin.weights(), end.weights())))
-		set.Add(j.tileOf(&at), v, o.withMetadata(connections)...)
+		set.Add(j.tileOf(at), v, o.withMetadata(connections)...)
 	})
 }
 

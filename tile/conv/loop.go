@@ -82,7 +82,7 @@ func (j *job) loopOverInputs(g *tile.Graph) {
 	} else if j.IsIdentity() {
 		return
 	}
-	j.addReduction(g, g.Compute("tail"))
+	g.Compute("tail").AddLater(j.reduction(g))
 }
 
 func (j *job) loopOverOutputs(g *tile.Graph) {

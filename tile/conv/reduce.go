@@ -7,30 +7,40 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// addClusters is the first of two stages, in which neighbouring tiles sum their partials.
-func (j *job) addClusters(g *tile.Graph, set *tile.ComputeSet) {
+// clusters is the first of two stages, in which neighbouring tiles sum their partials.
+func (j *job) clusters(g *tile.Graph) func(*tile.ComputeSet) {
 	if j.fan == 0 {
-		return
+		return nil
 	}
-	terms, l, vertex := j.terms.Dim(0), j.clusterLayout(j.fan), &reduceVertex{epilogue.Identity}
-	sums := j.createPartials(g, intmath.CeilDiv(terms, j.fan))
-	for i := range sums.Dim(0) {
-		l.firstReader = i * j.fan
-		l.each(func(begin, end box, on int) {
-			out := stackBox(sums, span{i, i + 1}, begin, end).Squeeze(0)
-			g.Map(out, on)
-			set.Add(on, vertex, vertex.epilogue.Connect(out, nil, nil,
-				tile.Scratch(reduceScratch(out.Len(), j.terms.DType())), tile.In(stackBox(j.terms, blockSpan(terms, j.fan, i), begin, end)))...)
+	t, terms := j.tiling, j.terms
+	sums := t.createPartials(g, intmath.CeilDiv(terms.Dim(0), t.fan))
+	each := func(visit func(cluster int, begin, end box, on int)) {
+		l := t.clusterLayout(t.fan)
+		for i := range sums.Dim(0) {
+			l.firstReader = i * t.fan
+			l.each(func(begin, end box, on int) { visit(i, begin, end, on) })
+		}
+	}
+	each(func(i int, begin, end box, on int) { g.Map(stackBox(sums, span{i, i + 1}, begin, end), on) })
+	j.terms = sums
+	return func(set *tile.ComputeSet) {
+		vertex := &reduceVertex{epilogue.Identity}
+		each(func(i int, begin, end box, on int) {
+			out, in := stackBox(sums, span{i, i + 1}, begin, end).Squeeze(0), stackBox(terms, blockSpan(terms.Dim(0), t.fan, i), begin, end)
+			set.Add(on, vertex, vertex.epilogue.Connect(out, nil, nil, tile.Scratch(reduceScratch(out.Len(), terms.DType())), tile.In(in))...)
 		})
 	}
-	j.terms = sums
 }
 
-// addReduction sums the partials, if there are any, and applies the epilogue.
-func (j *job) addReduction(_ *tile.Graph, set *tile.ComputeSet) {
+// reduction sums the partials, if there are any, and applies the epilogue.
+func (j *job) reduction(*tile.Graph) func(*tile.ComputeSet) {
 	if j.terms == nil {
-		return
+		return nil
 	}
+	return (*j).addReduction
+}
+
+func (j job) addReduction(set *tile.ComputeSet) {
 	l, bias, vertex := j.outputLayout(), newSlicer(j.Bias), &reduceVertex{j.Epilogue}
 	l.each(func(begin, end box, on int) {
 		out := j.output.Box(begin[:], end[:])

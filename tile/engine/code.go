@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -35,12 +36,14 @@ type kernelKey struct {
 type listing struct {
 	// bytes has an entry for each tile.
 	bytes []int
-	// holders says which tiles have each kernel.
-	holders map[kernelKey][]bool
+	// holders has, for each kernel, the most operands that it takes on each tile.
+	holders map[kernelKey][]int32
 }
 
 // A codeCounter adds a segment's steps to the listing of those before it, which it does not change.
+// Steps are counted on any thread, so no sum may depend on their order.
 type codeCounter struct {
+	mutex sync.Mutex
 	listing
 	// owned has the kernels whose holders are this segment's own copy.
 	owned map[kernelKey]bool
@@ -49,6 +52,7 @@ type codeCounter struct {
 }
 
 func (c *compiler) beginCode() {
+	c.counter = &codeCounter{}
 	if c.target.IsHost() {
 		return
 	}
@@ -58,54 +62,50 @@ func (c *compiler) beginCode() {
 		c.counter.listing = listing{slices.Clone(c.previous.code.bytes), maps.Clone(c.previous.code.holders)}
 		return
 	}
-	c.counter.listing = listing{make([]int, memories(&c.target)), map[kernelKey][]bool{}}
+	c.counter.listing = listing{make([]int, memories(&c.target)), map[kernelKey][]int32{}}
 	for t := range c.counter.bytes {
 		c.counter.bytes[t] = min(runtimeBytes, c.target.TileBytes/runtimeFraction)
 	}
 }
 
 // countControl charges a step to the tiles of its chip.
-func (c *compiler) countControl(chip int) {
-	if c.target.IsHost() {
-		return
-	}
-	for t := range c.target.Tiles {
-		c.counter.bytes[chip*c.target.Tiles+t] += controlBytes
+func (a *assembler) countControl(chip int) {
+	for t := range a.target.Tiles {
+		a.counter.bytes[chip*a.target.Tiles+t] += controlBytes
 	}
 }
 
 // countVertices charges each vertex's state, and its kernel unless the tile has that already.
-func (c *compiler) countVertices(set *tile.ComputeSet) {
-	if c.target.IsHost() {
-		return
-	}
-	c.countControl(set.Chip)
+func (a *assembler) countVertices(set *tile.ComputeSet, vertices []tile.Vertex) {
+	a.counter.mutex.Lock()
+	defer a.counter.mutex.Unlock()
+	a.countControl(set.Chip)
 	var last kernelKey
-	var holders []bool
-	for i := range set.Vertices {
-		v := &set.Vertices[i]
+	var holders []int32
+	for i := range vertices {
+		v := &vertices[i]
 		key := kernelKey{codelet: reflect.TypeOf(v.Codelet), step: set.Name}
 		if len(v.Connections) > 0 && v.Connections[0].Tensor != nil {
 			key.dtype = v.Connections[0].Tensor.DType()
 		}
 		if holders == nil || key != last {
-			last, holders = key, c.holdersOf(key)
+			last, holders = key, a.holdersOf(key)
 		}
-		on := set.Chip*c.target.Tiles + v.Tile
-		c.counter.bytes[on] += vertexBytes + operandBytes*len(v.Connections)
-		if !holders[on] {
-			holders[on] = true
-			c.counter.bytes[on] += kernelBytes * len(v.Connections)
+		on := set.Chip*a.target.Tiles + v.Tile
+		a.counter.bytes[on] += vertexBytes + operandBytes*len(v.Connections)
+		if more := len(v.Connections) - int(holders[on]); more > 0 {
+			holders[on] += int32(more)
+			a.counter.bytes[on] += kernelBytes * more
 		}
 	}
 }
 
 // holdersOf returns a list that may be written.
-func (c *compiler) holdersOf(key kernelKey) []bool {
-	counter := &c.counter
+func (a *assembler) holdersOf(key kernelKey) []int32 {
+	counter := a.counter
 	if !counter.owned[key] {
-		c.keep(len(counter.bytes))
-		own := make([]bool, len(counter.bytes))
+		a.keep(sizeOf[int32](len(counter.bytes)))
+		own := make([]int32, len(counter.bytes))
 		copy(own, counter.holders[key])
 		counter.holders[key], counter.owned[key] = own, true
 	}
@@ -115,6 +115,8 @@ func (c *compiler) holdersOf(key kernelKey) []bool {
 // countMessages charges the exchange that has just been built. One that repeats an
 // earlier one's pattern, as the layers of a network do, calls its code with other addresses.
 func (x *exchange) countMessages() {
+	x.counter.mutex.Lock()
+	defer x.counter.mutex.Unlock()
 	x.countControl(x.cost.Chip)
 	pattern := x.pattern()
 	isNew := !x.counter.patterns[pattern]

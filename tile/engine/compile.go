@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 
 	"github.com/pkg/errors"
 
@@ -15,16 +16,19 @@ import (
 // which operands must be staged, allocate gives them all addresses, and emit
 // writes the steps. Any of them fails by a panic with the error, which compile recovers.
 type compiler struct {
-	*Executable
+	assembler
 	strategy strategy
-	meter
 
-	homes map[*tile.Variable]*home
 	// homeList has the homes in order of first use, which keeps placement repeatable.
 	homeList []*home
-	stagings map[*tile.ComputeSet]*staging
-	// setList has the stagings whose temporaries lie in the arena.
-	setList []*staging
+	// bindings has those of each compute set on the host, and drafts what was measured of each on tiles.
+	bindings map[*tile.ComputeSet][]binding
+	drafts   map[*tile.ComputeSet]*draft
+	// setList has the temporaries that lie in the arena.
+	setList []*reservation
+	// unmeasured has the copies that have been emitted.
+	unmeasured []chore
+	leaves     []*leaf
 	// now counts the steps surveyed, with each call of a function counted anew.
 	now   int
 	depth int
@@ -41,27 +45,18 @@ type compiler struct {
 	// residentBytes is the part of each that is constants and state.
 	residentBytes int
 	emitted       map[*tile.Call]sequence
-	numbers       []int
-	// pieces are those of the transfer under construction.
-	pieces []piece
 	// counted has the scopes whose FLOPs are in the program's work.
 	counted map[*tile.Scope]bool
-	counter codeCounter
-
-	// These serve one step on a simulated target at a time.
-	blocks  perTile[int]
-	cycles  perTile[int64]
-	traffic perTile[traffic]
-	// own is what each listener to a gather holds of it.
-	own perTile[load]
 }
 
 // A strategy is what the compiler does differently on the host and on a simulated target.
 type strategy interface {
 	// divide finds a variable's shares and slots.
 	divide(h *home)
-	// stage binds a compute set's connections, and reserves its temporaries.
-	stage(set *tile.ComputeSet, s *staging)
+	// prepare comes before the survey.
+	prepare(program tile.Sequence)
+	// surveyCompute touches a compute set's variables, and reserves its temporaries.
+	surveyCompute(set *tile.ComputeSet)
 	// livesInStream reports whether a variable uses the caller's input or output as its memory.
 	livesInStream(h *home) bool
 	// constantMemory returns each memory's share of a constant.
@@ -95,24 +90,32 @@ func compile(ctx context.Context, g *tile.Graph, previous *Executable) (e *Execu
 		}
 	}()
 	c := &compiler{
-		Executable: &Executable{target: *target, previous: previous},
-		meter:      meter{ctx: ctx, graph: g},
-		loopAt:     []*loop{nil},
-		stage:      NoStage,
-		counted:    map[*tile.Scope]bool{},
-		homes:      map[*tile.Variable]*home{},
-		stagings:   map[*tile.ComputeSet]*staging{},
-		times:      map[tile.Program]int{},
-		emitted:    map[*tile.Call]sequence{},
+		assembler: assembler{
+			Executable: &Executable{target: *target, previous: previous},
+			meter:      meter{ctx: ctx, graph: g, mutex: new(sync.Mutex)},
+		},
+		loopAt:   []*loop{nil},
+		stage:    NoStage,
+		counted:  map[*tile.Scope]bool{},
+		bindings: map[*tile.ComputeSet][]binding{},
+		drafts:   map[*tile.ComputeSet]*draft{},
+		times:    map[tile.Program]int{},
+		emitted:  map[*tile.Call]sequence{},
 	}
 	c.strategy = strategyFor(c)
 	c.inputs, c.outputs = streamsOf(g.Inputs()), streamsOf(g.Outputs())
 	c.regions = make([]region, firstStreamRegion+len(c.inputs)+len(c.outputs))
+	c.beginCode()
+	c.strategy.prepare(g.Outline())
+	c.homes = map[*tile.Variable]*home{}
 	c.survey()
 	arena := c.allocate()
 	peaks := c.account(arena)
-	c.beginCode()
-	c.program = c.emit(g.Program())
+	c.program = c.emit(g.Outline())
+	c.mustShare(c.unmeasured, true)
+	for _, l := range c.leaves {
+		c.work += l.work
+	}
 	c.accountCode()
 	c.strategy.accountFullest(arena, peaks)
 	c.workspaceBytes = c.measureWorkspace()
@@ -146,20 +149,6 @@ func streamsOf(views []*tile.Tensor) []stream {
 	return streams
 }
 
-func (c *compiler) fail(format string, args ...any) { panic(errors.Errorf(format, args...)) }
-
-// keepInts copies numbers to shared chunks, so that an executable does not hold on to its graph's views.
-func (c *compiler) keepInts(numbers []int) []int {
-	const chunk = 128
-	if cap(c.numbers)-len(c.numbers) < len(numbers) {
-		c.keep(sizeOf[int](max(chunk, len(numbers))))
-		c.numbers = make([]int, 0, max(chunk, len(numbers)))
-	}
-	start := len(c.numbers)
-	c.numbers = append(c.numbers, numbers...)
-	return c.numbers[start:len(c.numbers):len(c.numbers)]
-}
-
 func (c *compiler) emit(programs tile.Sequence) sequence {
 	steps := make(sequence, 0, len(programs))
 	for _, p := range programs {
@@ -169,10 +158,7 @@ func (c *compiler) emit(programs tile.Sequence) sequence {
 		case tile.Sequence:
 			steps = append(steps, c.emit(p)...)
 		case *tile.ComputeSet:
-			if len(p.Vertices) > 0 {
-				steps = c.strategy.emitCompute(steps, p)
-				c.countVertices(p)
-			}
+			steps = c.strategy.emitCompute(steps, p)
 		case *tile.Copy:
 			steps = c.strategy.emitMoves(steps, c.newCost(p, p.Scope, "copy", Exchange), tile.Move{Dst: p.Dst, Src: p.Src})
 		case *tile.Exchange:

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"slices"
+
+	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -63,31 +66,76 @@ func (vs vertices) runTask(w *worker, i int) error {
 	return nil
 }
 
-// bindVertices gives a compute set's operands their addresses. It calls temporary
+// bindVertices gives the operands of a chip's vertices their addresses. It calls temporary
 // for each that is not used where it lies, to get its address and arrange its copies.
-func (c *compiler) bindVertices(set *tile.ComputeSet, temporary func(v *vertex, b *binding) address) vertices {
-	bindings := c.stagings[set].bindings
-	c.keep(sizeOf[vertex](len(set.Vertices)) + sizeOf[tile.Operand](len(bindings)) + sizeOf[span](len(bindings)))
-	bound := make(vertices, len(set.Vertices))
-	operands, spans := make([]tile.Operand, len(bindings)), make([]span, len(bindings))
-	for i, source := range set.Vertices {
+func (a *assembler) bindVertices(chip int, sources []tile.Vertex, bindings []binding, temporary func(v *vertex, b *binding) address) vertices {
+	a.keep(sizeOf[vertex](len(sources)) + sizeOf[span](len(bindings)))
+	bound, spans := make(vertices, len(sources)), make([]span, len(bindings))
+	var operands []tile.Operand
+	for i := range sources {
+		source := &sources[i]
+		a.describe(source, bindings)
+		if !sameOperands(a.operands, operands) {
+			operands = a.keepOperands()
+		}
 		n, v := len(source.Connections), &bound[i]
-		*v = vertex{tile: set.Chip*c.target.Tiles + source.Tile, codelet: source.Codelet, operands: operands[:n:n], spans: spans[:n:n]}
+		*v = vertex{tile: chip*a.target.Tiles + source.Tile, codelet: source.Codelet, operands: operands, spans: spans[:n:n]}
 		for k := range source.Connections {
-			connection, b := &source.Connections[k], &bindings[k]
-			if t := connection.Tensor; t != nil {
-				operands[k] = tile.Operand{DType: t.DType(), Shape: c.keepInts(t.Shape()), Strides: c.keepInts(b.view.Strides)}
-			}
-			operands[k].Origin = connection.Origin
-			if b.isTemporary() {
+			if b := &bindings[k]; b.isTemporary() {
 				spans[k] = span{at: temporary(v, b), bytes: b.bytes}
 			} else {
-				spans[k] = span{c.locateView(b.view), b.bytes, journalingOf(connection, b.view.Variable), b.bytes > 0 && b.view.Variable.IsPartial()}
+				spans[k] = span{a.locateView(b.view), b.bytes, journalingOf(&source.Connections[k], b.view.Variable), b.bytes > 0 && b.view.Variable.IsPartial()}
 			}
 		}
-		bindings, operands, spans = bindings[n:], operands[n:], spans[n:]
+		bindings, spans = bindings[n:], spans[n:]
 	}
 	return bound
+}
+
+// describe sets a.operands to those of a vertex, whose bindings come first in the list.
+func (a *assembler) describe(v *tile.Vertex, bindings []binding) {
+	a.operands = slices.Grow(a.operands[:0], len(v.Connections))[:len(v.Connections)]
+	for k := range v.Connections {
+		c, o := &v.Connections[k], &a.operands[k]
+		o.DType, o.Shape, o.Strides, o.Origin = tensor.Undefined, nil, nil, c.Origin
+		if c.Tensor != nil {
+			o.DType, o.Shape, o.Strides = c.Tensor.DType(), c.Tensor.Shape(), bindings[k].view.Strides
+		}
+	}
+}
+
+// sameOperands lets neighbouring vertices share their descriptions.
+func sameOperands(a, b []tile.Operand) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for k := range a {
+		p, q := &a[k], &b[k]
+		if p.DType != q.DType || !slices.Equal(p.Shape, q.Shape) || !slices.Equal(p.Strides, q.Strides) || !slices.Equal(p.Origin, q.Origin) {
+			return false
+		}
+	}
+	return true
+}
+
+func operandsBytes(operands []tile.Operand) int {
+	bytes := sizeOf[tile.Operand](len(operands))
+	for k := range operands {
+		bytes += sizeOf[int](2 * len(operands[k].Shape))
+	}
+	return bytes
+}
+
+// keepOperands returns a copy of a.operands.
+func (a *assembler) keepOperands() []tile.Operand {
+	a.keep(operandsBytes(a.operands))
+	kept := slices.Clone(a.operands)
+	for k := range kept {
+		if o := &kept[k]; o.DType != tensor.Undefined {
+			o.Shape, o.Strides = a.keepInts(o.Shape), a.keepInts(o.Strides)
+		}
+	}
+	return kept
 }
 
 func journalingOf(connection *tile.Connection, v *tile.Variable) journaling {

@@ -35,88 +35,128 @@ func (ds deliveries) runTask(w *worker, i int) error {
 }
 
 // newCopy copies a block's first view to its second, which lies in one memory from an address on.
-func (c *compiler) newCopy(b tile.Block, at address) delivery {
+func (a *assembler) newCopy(b tile.Block, at address) transfer {
 	dst := b.Views[1]
 	at.offset -= dst.Offset * dst.Variable.ElemSize()
-	t := c.newTransfer(b, at, inward)
+	t := a.newTransfer(b, at, inward)
 	t.journaled = dst.Variable.Storage() == tile.Persistent
-	return delivery{transfers: []transfer{t}}
+	return t
 }
 
 // An exchange is a step that moves data on a simulated target, under construction.
-// It counts in the compiler's traffic, so only one is built at a time.
+// It counts in the assembler's traffic, so only one is built at a time.
 type exchange struct {
-	*compiler
-	cost       Step
+	*assembler
+	cost Step
+	// deliveries stays empty while the step is only measured.
 	deliveries deliveries
-	moved      int
+	// current is the delivery under construction, and total is what it moves so far.
+	current      delivery
+	total        load
+	count, moved int
+	// senders counts the messages of a gather that has several listeners.
+	senders    int
+	lastSender int32
 	// shift is that of the move whose copies are being added.
 	shift int
 	// crossings has the bytes that leave a chip.
 	crossings map[crossing]int64
 }
 
-func (c tiled) newExchange(cost Step) *exchange {
-	c.traffic.reset()
-	return &exchange{compiler: c.compiler, cost: cost}
+func (a *assembler) newExchange(kind StepKind, chip int) *exchange {
+	a.traffic.reset()
+	return &exchange{assembler: a, cost: Step{Kind: kind, Chip: chip}}
+}
+
+func (x *exchange) addMoves(moves []tile.Move) {
+	for _, m := range moves {
+		x.shift = x.shiftOf(m)
+		for b := range tile.Blocks(m.Dst, m.Src) {
+			x.byMemory(x.homeOf(b.Views[0].Variable), b, x.addCopy)
+		}
+	}
 }
 
 // addCopy copies a block's second view to its first, which lies in one memory from an address on.
 func (x *exchange) addCopy(at address, b tile.Block) {
-	d := x.newCopy(b.Reversed(), at)
-	d.transfers[0].shift = int32(x.shift)
-	x.add(d, nil)
+	t := x.newCopy(b.Reversed(), at)
+	t.shift = int32(x.shift)
+	x.add(&t, false)
+	x.deliver(1)
 }
 
 func (x *exchange) addScatter(view *tile.Tensor, from address) {
-	x.add(delivery{transfers: x.stagingTransfers(view, from, outward, nil)}, nil)
+	x.addStaging(view, from, outward, false)
+	x.deliver(1)
 }
 
 // addGather takes the offset of each tile's block of temporaries.
 func (x *exchange) addGather(g *gather, offsets *perTile[int]) {
 	x.keep(sizeOf[address](len(g.receivers)))
-	d := delivery{bytes: g.source.Len() * g.source.DType().Size()}
-	for _, r := range g.receivers {
-		d.listeners = append(d.listeners, address{arenaRegion, int32(r.tile), *offsets.at(r.tile) + r.offset})
+	addressOf := func(r receiver) address { return address{arenaRegion, int32(r.tile), *offsets.at(r.tile) + r.offset} }
+	isShared := len(g.receivers) > 1
+	if isShared && x.measuring {
+		x.beginListening(g)
 	}
-	d.transfers = x.stagingTransfers(g.source, d.listeners[0], inward, nil)
-	x.add(d, g)
+	x.addStaging(g.source, addressOf(g.receivers[0]), inward, isShared)
+	switch {
+	case isShared && x.measuring:
+		x.countListeners(g, x.total)
+	case isShared:
+		x.current.bytes, x.current.listeners = g.source.Len()*g.source.DType().Size(), make([]address, len(g.receivers))
+		for i, r := range g.receivers {
+			x.current.listeners[i] = addressOf(r)
+		}
+	}
+	x.deliver(len(g.receivers))
 }
 
-// add appends a delivery and counts what it moves. g lists its listeners, if it has any.
-func (x *exchange) add(d delivery, g *gather) {
+func (x *exchange) addStaging(view *tile.Tensor, temporary address, d direction, isShared bool) {
+	for b := range view.RowMajorBlocks {
+		t := x.newTransfer(b, temporary, d)
+		x.add(&t, isShared)
+	}
+}
+
+// add counts a transfer of the current delivery, or keeps it. isShared says that several tiles listen to it.
+func (x *exchange) add(t *transfer, isShared bool) {
+	if !x.measuring {
+		x.current.transfers = append(x.current.transfers, x.keepTransfer(t))
+		return
+	}
+	counted, before := x.cost.Kind != HostTransfer, x.total.bytes
+	x.tick(stepsPerLookup * len(t.pieces))
+	// Most pieces have the shape of the one before.
+	var l load
+	var like piece
+	for _, p := range t.pieces {
+		if p.level != like.level || p.count != like.count {
+			l, like = x.loadOf(t, p), p
+		}
+		x.total = x.total.plus(l)
+		switch {
+		case !counted:
+			x.cost.Bytes += int64(l.bytes)
+		case isShared:
+			x.countShared(p, l)
+		default:
+			x.countDirect(p, l)
+		}
+	}
+	if counted && len(t.pieces) > 0 {
+		x.countCrossing(t.pieces[0], x.total.bytes-before)
+	}
+}
+
+// deliver ends the current delivery, which so many tiles receive.
+func (x *exchange) deliver(receivers int) {
 	x.keep(sizeOf[delivery](1))
-	x.deliveries = append(x.deliveries, d)
-	counted := x.cost.Kind != HostTransfer
-	var total load
-	x.own.reset()
-	for i := range d.transfers {
-		t, before := &d.transfers[i], total.bytes
-		for _, p := range t.pieces {
-			x.tick(stepsPerLookup)
-			l := x.loadOf(t, p)
-			total = total.plus(l)
-			switch {
-			case !counted:
-				x.cost.Bytes += int64(l.bytes)
-			case g == nil || len(g.receivers) == 1:
-				x.countDirect(p, l)
-			default:
-				x.traffic.at(int(p.srcTile)).sending += l.exchangeCycles
-				if _, listens := g.offsetFor(int(p.srcTile)); listens {
-					own := x.own.at(int(p.srcTile))
-					*own = own.plus(l)
-				}
-			}
-		}
-		if counted && len(t.pieces) > 0 {
-			x.countCrossing(t.pieces[0], total.bytes-before)
-		}
+	if !x.measuring {
+		x.deliveries = append(x.deliveries, x.current)
 	}
-	x.moved += total.bytes * max(len(d.listeners), 1)
-	if g != nil && len(g.receivers) > 1 {
-		x.countListeners(g, total)
-	}
+	x.count++
+	x.moved += x.total.bytes * receivers
+	x.current, x.total = delivery{}, load{}
 }
 
 // leastParallelBytes is the smallest copy that repays sharing among threads.
@@ -132,11 +172,11 @@ func copyWork(bytes int) float64 {
 	return float64(bytes) / bytesPerCycle
 }
 
-// appendTo finishes the step.
-func (x *exchange) appendTo(steps sequence) sequence {
-	if len(x.deliveries) == 0 {
-		return steps
+// measure finishes a step that is only measured. It returns nil if nothing moves.
+func (x *exchange) measure() *leaf {
+	if x.count == 0 {
+		return nil
 	}
 	x.estimate()
-	return append(steps, x.newLeaf(x.cost, x.deliveries, copyWork(x.moved)))
+	return &leaf{cost: x.cost, work: sharedWork(x.count, copyWork(x.moved))}
 }

@@ -10,12 +10,14 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-// Executable is a compiled graph. It is immutable, and may run on any number of
+// Executable is a compiled graph. It may run on any number of
 // goroutines at once.
 type Executable struct {
 	target   tile.Target
 	previous *Executable
 	program  sequence
+	// assembly is nil on the host, where the compiler leaves nothing undone.
+	assembly *assembly
 
 	inputs, outputs []stream
 	// windows counts those of the sweeps.
@@ -67,6 +69,8 @@ func (s stream) describes(t *tensor.Tensor) bool {
 
 // Compile inserts the exchanges of a graph and places its variables in memory.
 // A graph too large for its target compiles, so that it can be profiled: see [Executable.Fits].
+// On a simulated target, the steps' tables and the constants are not made until the first run,
+// so until then its compute sets and mappings must stay as they are.
 // The executable's tables are charged to the graph's budget, whose errors are returned as they are.
 func Compile(ctx context.Context, g *tile.Graph) (*Executable, error) { return compile(ctx, g, nil) }
 

@@ -105,6 +105,15 @@ func (s *TileSet) add(tile int) {
 	(*s)[tile/64] |= 1 << (tile % 64)
 }
 
+func (s *TileSet) addAll(other TileSet) {
+	for i, word := range other {
+		if i == len(*s) {
+			*s = append(*s, 0)
+		}
+		(*s)[i] |= word
+	}
+}
+
 // List returns the tiles in order.
 func (s TileSet) List() (tiles []int) {
 	for t := range 64 * len(s) {

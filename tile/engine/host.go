@@ -23,7 +23,26 @@ func (host) alignment() int                       { return raw.CacheLine }
 func (host) accountFullest([]*reservation, []int) {}
 func (host) broadcast(Step) *leaf                 { return nil }
 
-func (c host) stage(set *tile.ComputeSet, s *staging) {
+func (host) prepare(tile.Sequence) {}
+
+func (c host) surveyCompute(set *tile.ComputeSet) {
+	connections := 0
+	for i := range set.Vertices {
+		connections += len(set.Vertices[i].Connections)
+		for _, connection := range set.Vertices[i].Connections {
+			if connection.Tensor != nil {
+				c.touch(connection.Tensor, connection.Access)
+			}
+		}
+	}
+	if c.bindings[set] == nil {
+		c.borrow(sizeOf[binding](connections))
+		c.bindings[set] = c.stage(set, make([]binding, 0, connections))
+	}
+}
+
+// stage appends a binding for each connection of each vertex.
+func (c host) stage(set *tile.ComputeSet, bindings []binding) []binding {
 	for _, vertex := range set.Vertices {
 		scratch := 0
 		c.borrow(len(vertex.Connections) * bindingBytes)
@@ -33,14 +52,18 @@ func (c host) stage(set *tile.ComputeSet, s *staging) {
 				b.view.Offset = scratch
 				scratch += intmath.RoundUp(b.bytes, c.alignment())
 			}
-			s.bindings = append(s.bindings, b)
+			bindings = append(bindings, b)
 		}
 		c.scratchBytes = max(c.scratchBytes, scratch)
 	}
+	return bindings
 }
 
 func (c host) emitCompute(steps sequence, set *tile.ComputeSet) sequence {
-	bound := c.bindVertices(set, func(v *vertex, b *binding) address {
+	if len(set.Vertices) == 0 {
+		return steps
+	}
+	bound := c.bindVertices(set.Chip, set.Vertices, c.bindings[set], func(v *vertex, b *binding) address {
 		at := address{scratchRegion, 0, b.view.Offset}
 		if b.copyIn {
 			v.fetch = c.stagingTransfers(b.staged, at, inward, v.fetch)
@@ -52,7 +75,11 @@ func (c host) emitCompute(steps sequence, set *tile.ComputeSet) sequence {
 	})
 	cost := c.newCost(set, set.Scope, set.Name, Compute)
 	cost.Tiles = min(len(bound), c.target.Tiles)
-	return append(steps, c.newLeaf(cost, bound, c.estimateWork(set.Scope, bound)))
+	l := c.newLeaf(cost, bound, c.estimateWork(set.Scope, bound))
+	for i := range bound {
+		l.computing.add(bound[i].tile)
+	}
+	return append(steps, l)
 }
 
 // These are what a core does in a cycle, with operands that are small or not in its cache.
@@ -108,7 +135,9 @@ func (c host) emitCopy(steps sequence, cost Step, dst, src *tile.Tensor) sequenc
 		for _, share := range b.Shares(c.target.Shares(b.Len() * size / bytesPerCycle)) {
 			// The loops stay in the destination's order, which suits the write buffers.
 			slices.Reverse(share.Views)
-			copies = append(copies, c.newCopy(share, c.locateView(share.Views[1])))
+			t := c.newCopy(share, c.locateView(share.Views[1]))
+			c.keep(sizeOf[delivery](1))
+			copies = append(copies, delivery{transfers: []transfer{c.keepTransfer(&t)}})
 		}
 	}
 	if len(copies) == 0 {

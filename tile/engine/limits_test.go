@@ -68,6 +68,7 @@ func TestBuildingKeepsToTheBudgetAndTheContext(t *testing.T) {
 		"vertices": func(g *tile.Graph) {
 			dst, src := clashing(g, 1<<28)
 			g.Pointwise(tile.Work{}, tile.Out(dst), tile.In(src))
+			g.Program()
 		},
 		"packing": func(g *tile.Graph) {
 			g.Initialize(g.Linear("w", tensor.Int32, 4096, 4096).Transpose(1, 0), ramp(4096, 4096))

@@ -27,7 +27,7 @@ func (l *lifetime) stretch(loopAt []*loop) {
 }
 
 func (c *compiler) survey() {
-	c.walk(c.graph.Program())
+	c.walk(c.graph.Outline())
 	c.advance(nil)
 	for _, t := range c.graph.Kept() {
 		c.touch(t, tile.Read)
@@ -51,7 +51,7 @@ func (c *compiler) walk(programs tile.Sequence) {
 			c.walk(p)
 		case *tile.ComputeSet:
 			c.advance(p)
-			c.surveyCompute(p)
+			c.strategy.surveyCompute(p)
 		case *tile.Copy:
 			c.advance(p)
 			c.touch(p.Src, tile.Read)
@@ -125,23 +125,6 @@ func (c *compiler) advance(p tile.Program) {
 	if _, seen := c.times[p]; !seen {
 		c.times[p] = c.now
 	}
-}
-
-func (c *compiler) surveyCompute(set *tile.ComputeSet) {
-	for i := range set.Vertices {
-		for _, connection := range set.Vertices[i].Connections {
-			if connection.Tensor != nil {
-				c.touch(connection.Tensor, connection.Access)
-			}
-		}
-	}
-	s := c.stagings[set]
-	if s == nil {
-		s = c.newStaging(set)
-		c.strategy.stage(set, s)
-		c.stagings[set] = s
-	}
-	s.last = c.now
 }
 
 // stepsPerLookup is the work of finding something in a map or a tree.

@@ -104,23 +104,40 @@ func (e *Executable) lastingHome(v *tile.Variable) *home {
 	return e.allResidents.find(v)
 }
 
+// isWhole reports whether the variable is in one piece.
+func (h *home) isWhole() bool { return h.slots == nil && h.shares != nil }
+
+// homeOf returns a home without shares while variables have no addresses.
+func (a *assembler) homeOf(v *tile.Variable) *home {
+	if a.homes != nil {
+		return a.homes[v]
+	}
+	a.unplaced.variable = v
+	return &a.unplaced
+}
+
 // locate returns the address of an element, given the position of its range in the mapping.
-func (c *compiler) locate(h *home, position, element int) address {
-	size := h.variable.ElemSize()
-	if h.slots == nil {
-		return address{h.region, 0, h.shares[0].offset + element*size}
+// Of a home without shares it finds only the tile.
+func (a *assembler) locate(h *home, position, element int) address {
+	v := h.variable
+	if h.isWhole() {
+		return address{h.region, 0, h.shares[0].offset + element*v.ElemSize()}
+	}
+	r := &v.Mapping()[position]
+	if r.Tile == tile.Unmapped {
+		a.fail("element %d of variable %q is not mapped to a tile", element, v.Name())
+	}
+	if h.shares == nil {
+		return address{tile: int32(v.Chip()*a.target.Tiles + r.Tile)}
 	}
 	s := h.slots[position]
-	if s.share < 0 {
-		c.fail("element %d of variable %q is not mapped to a tile", element, h.variable.Name())
-	}
-	share := h.shares[s.share]
-	return address{h.region, int32(share.tile), share.offset + s.offset + (element-h.variable.Mapping()[position].Begin)*size}
+	share := &h.shares[s.share]
+	return address{h.region, int32(share.tile), share.offset + s.offset + (element-r.Begin)*v.ElemSize()}
 }
 
 // locateView returns the address of a view's first element.
-func (c *compiler) locateView(view tile.Strided) address {
-	return c.locate(c.homes[view.Variable], view.Variable.RangeOf(view.Offset), view.Offset)
+func (a *assembler) locateView(view tile.Strided) address {
+	return a.locate(a.homes[view.Variable], view.Variable.RangeOf(view.Offset), view.Offset)
 }
 
 // allocate gives every variable its region, and the temporary ones their addresses.
@@ -143,9 +160,7 @@ func (c *compiler) allocate() []*reservation {
 			arena = append(arena, &h.reservation)
 		}
 	}
-	for _, s := range c.setList {
-		arena = append(arena, &s.reservation)
-	}
+	arena = append(arena, c.setList...)
 	if c.previous != nil {
 		c.allResidents = c.previous.allResidents
 	}

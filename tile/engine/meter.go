@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"math"
+	"sync"
 	"unsafe"
 
 	"github.com/inlay/inlay/internal/intmath"
@@ -12,8 +13,10 @@ import (
 
 // A meter holds a compile to its context and its graph's budget, and panics with their errors.
 type meter struct {
-	ctx    context.Context
+	ctx context.Context
+	// graph is nil for work that has been paid for. Its budget is asked under the mutex.
 	graph  *tile.Graph
+	mutex  *sync.Mutex
 	ticker limit.Ticker
 	// uncharged is the latest bytes of the executable, and temporary all those of the compiler.
 	uncharged, temporary int
@@ -27,6 +30,11 @@ const bytesPerCheck = 64 << 10
 func sizeOf[T any](count int) int {
 	size := int(unsafe.Sizeof(*new(T)))
 	return min(count, math.MaxInt/2/size) * size
+}
+
+// fork returns a meter for another thread.
+func (m *meter) fork() meter {
+	return meter{ctx: m.ctx, graph: m.graph, mutex: m.mutex, temporary: m.temporary}
 }
 
 func (m *meter) look() {
@@ -59,9 +67,15 @@ func (m *meter) count(bytes int) {
 
 func (m *meter) settle() {
 	m.look()
-	if err := m.graph.Budget().Charge(m.uncharged); err != nil {
+	uncharged := m.uncharged
+	m.uncharged, m.unchecked = 0, 0
+	if m.graph == nil {
+		return
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if err := m.graph.Budget().Charge(uncharged); err != nil {
 		panic(err)
 	}
-	m.uncharged, m.unchecked = 0, 0
 	m.graph.CheckMemory(m.temporary)
 }

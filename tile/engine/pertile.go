@@ -11,14 +11,20 @@ type perTile[T any] struct {
 
 // at returns a tile's value, which stays in place until another tile is first used.
 func (p *perTile[T]) at(tile int) *T {
+	if !p.has(tile) {
+		p.add(tile)
+	}
+	return &p.values[p.placeOf(tile)]
+}
+
+func (p *perTile[T]) has(tile int) bool { return tile < len(p.position) && p.position[tile] != 0 }
+
+func (p *perTile[T]) add(tile int) {
 	if tile >= len(p.position) {
 		p.position = append(p.position, make([]int32, tile+1-len(p.position))...)
 	}
-	if p.position[tile] == 0 {
-		p.tiles, p.values = append(p.tiles, tile), append(p.values, *new(T))
-		p.position[tile] = int32(len(p.tiles))
-	}
-	return &p.values[p.placeOf(tile)]
+	p.tiles, p.values = append(p.tiles, tile), append(p.values, *new(T))
+	p.position[tile] = int32(len(p.tiles))
 }
 
 func (p *perTile[T]) placeOf(tile int) int { return int(p.position[tile]) - 1 }

@@ -17,7 +17,7 @@ type Profile struct {
 	Memory Memory
 
 	position map[*leaf]int
-	used     map[int]bool
+	used     TileSet
 	// peak and fullest are where Memory's lists come from, while those are incomplete.
 	peak, fullest *Executable
 	// sources has the executable that each of Memory.Tiles comes from.
@@ -66,7 +66,7 @@ type Step struct {
 }
 
 // TilesUsed returns the number of tiles that ran a vertex.
-func (p *Profile) TilesUsed() int { return len(p.used) }
+func (p *Profile) TilesUsed() int { return len(p.used.List()) }
 
 // Rehearse adds a run of e without making one. It returns false, and adds
 // nothing, if which steps run depends on the data.
@@ -102,19 +102,13 @@ func (p *Profile) add(l *leaf, times int, elapsed time.Duration) {
 
 func (p *Profile) introduce(l *leaf) int {
 	if p.position == nil {
-		p.position, p.used = map[*leaf]int{}, map[int]bool{}
+		p.position = map[*leaf]int{}
 	}
 	p.position[l] = len(p.Steps)
 	c := l.cost
 	p.Steps = append(p.Steps, Step{Scope: c.Scope, Name: c.Name, Kind: c.Kind, Chip: c.Chip, Stage: c.Stage, Tiles: c.Tiles, LiveBytes: c.LiveBytes, ResidentBytes: c.ResidentBytes})
-	var computing TileSet
-	if bound, ok := l.tasks.(vertices); ok {
-		for i := range bound {
-			p.used[bound[i].tile] = true
-			computing.add(bound[i].tile)
-		}
-	}
-	p.Computing = append(p.Computing, computing)
+	p.Computing = append(p.Computing, slices.Clone(l.computing))
+	p.used.addAll(l.computing)
 	return p.position[l]
 }
 

@@ -67,8 +67,8 @@ func (w *worker) sender(t *transfer, tile int32) []byte {
 }
 
 // shiftOf brings a move's shift into [0, replicas).
-func (c *compiler) shiftOf(m tile.Move) int {
-	replicas := c.target.ReplicaCount()
+func (a *assembler) shiftOf(m tile.Move) int {
+	replicas := a.target.ReplicaCount()
 	return (m.Shift%replicas + replicas) % replicas
 }
 

@@ -126,6 +126,9 @@ func (r *Run) ExecuteInto(e *Executable, inputs, outputs []*tensor.Tensor) error
 	if err := r.admit(e, inputs); err != nil {
 		return err
 	}
+	if err := e.assemble(r.ctx); err != nil {
+		return err
+	}
 	if err := r.bind(e, inputs, outputs); err != nil {
 		return err
 	}

@@ -15,18 +15,29 @@ type step interface {
 // A leaf is a step that does work: a compute set, an exchange, a load or a store.
 type leaf struct {
 	// cost describes one execution.
-	cost  Step
+	cost Step
+	// tasks is nil on a simulated target until the executable has been assembled.
 	tasks tasks
+	// computing has the tiles that run a vertex.
+	computing TileSet
 	// work is the estimated cycles of this machine that helpers could share. It is 0 if they should not.
 	work float64
 }
 
 func (c *compiler) newLeaf(cost Step, t tasks, work float64) *leaf {
-	if t.count() == 1 {
-		work = 0
+	return c.addLeaf(leaf{cost: cost, tasks: t, work: sharedWork(t.count(), work)})
+}
+
+func sharedWork(tasks int, work float64) float64 {
+	if tasks == 1 {
+		return 0
 	}
-	c.work += work
-	return &leaf{cost, t, work}
+	return work
+}
+
+func (c *compiler) addLeaf(l leaf) *leaf {
+	c.leaves = append(c.leaves, &l)
+	return &l
 }
 
 // leastSharedWork is the cycles of a run from which it repays waking a helper. They

@@ -53,36 +53,44 @@ func (x *exchange) countDirect(p piece, l load) {
 	x.cost.Bytes += int64(l.bytes)
 }
 
+// beginListening comes before the pieces of a gather that has several listeners.
+func (x *exchange) beginListening(g *gather) {
+	x.senders, x.lastSender = 0, -1
+	x.own.reset()
+	for _, r := range g.receivers {
+		x.own.at(r.tile)
+	}
+}
+
+// countShared counts a piece of such a gather, which is sent once to all its listeners.
+func (x *exchange) countShared(p piece, l load) {
+	t := x.traffic.at(int(p.srcTile))
+	t.sending += l.exchangeCycles
+	if p.srcTile != x.lastSender {
+		t.messages++
+		x.senders, x.lastSender = x.senders+1, p.srcTile
+	}
+	if x.own.has(int(p.srcTile)) {
+		own := x.own.at(int(p.srcTile))
+		*own = own.plus(l)
+	}
+}
+
 // countListeners charges each listener for all of a gather but what it holds itself.
 func (x *exchange) countListeners(g *gather, total load) {
-	senders := x.countSenders()
 	for _, r := range g.receivers {
 		held := *x.own.at(r.tile)
 		cycles := total.exchangeCycles - held.exchangeCycles
 		// Neighbours share a bus, and take the same data from it at twice the rate.
-		if _, paired := g.offsetFor(r.tile ^ 1); paired {
+		if x.own.has(r.tile ^ 1) {
 			cycles = intmath.CeilDiv(cycles, 2)
 		}
 		t := x.traffic.at(r.tile)
 		t.receiving += cycles
 		t.copying += held.copyCycles
-		t.messages += senders
+		t.messages += x.senders
 		x.cost.Bytes += int64(total.bytes - held.bytes)
 	}
-}
-
-// countSenders counts the messages of the last delivery, each of which is sent once to all its listeners.
-func (x *exchange) countSenders() (messages int) {
-	last := int32(-1)
-	for _, t := range x.deliveries[len(x.deliveries)-1].transfers {
-		for _, p := range t.pieces {
-			if p.srcTile != last {
-				x.traffic.at(int(p.srcTile)).messages++
-				messages, last = messages+1, p.srcTile
-			}
-		}
-	}
-	return messages
 }
 
 // countCrossing takes any piece of a transfer, since all of a variable is on one chip.

@@ -79,47 +79,56 @@ const (
 )
 
 // stagingTransfers appends the copy between a view and the row-major temporary at an address.
-func (c *compiler) stagingTransfers(view *tile.Tensor, temporary address, d direction, transfers []transfer) []transfer {
-	for b := range tile.Blocks(view, tile.RowMajor(view.DType(), view.Shape()...)) {
-		transfers = append(transfers, c.newTransfer(b, temporary, d))
+func (a *assembler) stagingTransfers(view *tile.Tensor, temporary address, d direction, transfers []transfer) []transfer {
+	for b := range view.RowMajorBlocks {
+		t := a.newTransfer(b, temporary, d)
+		transfers = append(transfers, a.keepTransfer(&t))
 	}
 	return transfers
 }
 
 // newTransfer copies between the two views of a block. The first may lie on any
 // tiles. The second lies in one memory, with its element 0 at the given
-// address, and is the destination if d is inward.
-func (c *compiler) newTransfer(b tile.Block, near address, d direction) transfer {
-	c.keep(sizeOf[transfer](1) + sizeOf[int](3*len(b.Sizes)))
-	far := c.homes[b.Views[0].Variable]
+// address, and is the destination if d is inward. The result lasts until the next call.
+func (a *assembler) newTransfer(b tile.Block, near address, d direction) transfer {
+	a.keep(sizeOf[transfer](1) + sizeOf[int](3*len(b.Sizes)))
+	far := a.homeOf(b.Views[0].Variable)
+	size := far.variable.ElemSize()
 	t := transfer{
-		elemSize: far.variable.ElemSize(), sizes: b.Sizes,
+		elemSize: size, sizes: b.Sizes,
 		dstStrides: b.Views[1].Strides, srcStrides: b.Views[0].Strides, dstRegion: near.region, srcRegion: far.region,
 	}
 	if d == outward {
 		t.dstStrides, t.srcStrides, t.dstRegion, t.srcRegion = t.srcStrides, t.dstStrides, t.srcRegion, t.dstRegion
 		t.journaled = far.variable.Storage() == tile.Persistent
 	}
-	c.pieces = c.pieces[:0]
-	c.byMemory(b, func(at address, part tile.Block) {
-		p := piece{near.tile, at.tile, near.offset + part.Views[1].Offset*t.elemSize, at.offset, len(b.Sizes) - len(part.Sizes), part.Sizes[0]}
+	a.pieces = a.pieces[:0]
+	a.byMemory(far, b, func(at address, part tile.Block) {
+		p := piece{near.tile, at.tile, near.offset + part.Views[1].Offset*size, at.offset, len(b.Sizes) - len(part.Sizes), part.Sizes[0]}
 		if d == outward {
 			p.dstTile, p.srcTile, p.dstOffset, p.srcOffset = p.srcTile, p.dstTile, p.srcOffset, p.dstOffset
 		}
-		c.keep(sizeOf[piece](1))
-		c.pieces = append(c.pieces, p)
+		a.keep(sizeOf[piece](1))
+		a.pieces = append(a.pieces, p)
 	})
-	t.pieces = slices.Clone(c.pieces)
+	t.pieces = a.pieces
 	return t
 }
 
-// byMemory cuts a block where its first view passes from one tile to another,
-// and gives the address at which that view starts in each part.
-func (c *compiler) byMemory(b tile.Block, visit func(at address, part tile.Block)) {
-	h := c.homes[b.Views[0].Variable]
-	if h.slots == nil {
-		visit(c.locate(h, 0, b.Views[0].Offset), b)
+// keepTransfer returns a lasting copy of what newTransfer made.
+func (a *assembler) keepTransfer(t *transfer) transfer {
+	kept := *t
+	kept.sizes, kept.dstStrides, kept.srcStrides = a.keepInts(t.sizes), a.keepInts(t.dstStrides), a.keepInts(t.srcStrides)
+	kept.pieces = slices.Clone(t.pieces)
+	return kept
+}
+
+// byMemory cuts a block where its first view, whose home is h, passes from one tile
+// to another, and gives the address at which that view starts in each part.
+func (a *assembler) byMemory(h *home, b tile.Block, visit func(at address, part tile.Block)) {
+	if h.isWhole() {
+		visit(a.locate(h, 0, b.Views[0].Offset), b)
 		return
 	}
-	b.ByRange(0, func(position int, part tile.Block) { visit(c.locate(h, position, part.Views[0].Offset), part) })
+	b.ByRange(0, func(position int, part tile.Block) { visit(a.locate(h, position, part.Views[0].Offset), part) })
 }
