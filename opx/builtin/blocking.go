@@ -1,7 +1,9 @@
 package builtin
 
 import (
+	"fmt"
 	"math"
+	"slices"
 
 	"github.com/inlay/inlay/internal/tilelib/blocking"
 	"github.com/inlay/inlay/opx"
@@ -42,9 +44,18 @@ func blockingDevice(c *opx.Context, operands tensor.DType) *blocking.Device {
 	return d
 }
 
+// noteNarrowCodes is for the first input of an operator that dequantises it.
+func noteNarrowCodes(c *opx.Context) {
+	if dtype := c.InType(0); dtype.Bits() < 8 {
+		noteOnTiles(c, "each "+dtype.String()+" takes a byte of a tile, where a real device would pack them")
+	}
+}
+
 // noteOnTiles has a simulated target's profile say where an operator is lowered otherwise than a real device would.
 func noteOnTiles(c *opx.Context, note string) {
-	if scope := c.Graph.Scope(); !c.Graph.Target().IsHost() {
+	scope := c.Graph.Scope()
+	isSame := func(other fmt.Stringer) bool { return other == blocking.Note(note) }
+	if !c.Graph.Target().IsHost() && !slices.ContainsFunc(scope.Notes, isSame) {
 		scope.Notes = append(scope.Notes, blocking.Note(note))
 	}
 }

@@ -55,6 +55,7 @@ func (f formula) as(dtype tensor.DType, x *tile.Tensor) *tile.Tensor {
 func (f formula) wide(input int) *tile.Tensor {
 	x := f.In(input)
 	if x != nil && x.DType().IsFloat() && x.DType().Size() < 4 {
+		noteOnTiles(f.Context, "works on a float32 copy of its "+x.DType().String()+" operand, which a real device would read as it is")
 		return f.as(tensor.Float32, x)
 	}
 	return x

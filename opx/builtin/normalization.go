@@ -51,9 +51,18 @@ func (f formula) mayOverwrite(x *tile.Tensor) bool {
 	return x.DType() != f.InType(0) && x.IsWritable() || f.InPlace(0) != nil
 }
 
+// rowsInput is wide for the first input, whose rows are the axes [first, end). It leaves 16 bits to a vertex that takes them.
+func (f formula) rowsInput(first, end int) *tile.Tensor {
+	if x := f.In(0); nn.RowsOf(f.Graph, x, first, end).CanFuse() {
+		return x
+	}
+	return f.wide(0)
+}
+
 func growSoftmax(f formula, op *ops.Softmax) {
-	x := f.wide(0)
-	f.yield(0, f.softmax(x, nonNegative(op.Axis, x.Rank()), f.mayOverwrite(x)))
+	axis := nonNegative(op.Axis, f.InInfo[0].Rank())
+	x := f.rowsInput(axis, axis+1)
+	f.yield(0, f.softmax(x, axis, f.mayOverwrite(x)))
 }
 
 func (f formula) softmax(x *tile.Tensor, axis int, overwrite bool) *tile.Tensor {
@@ -68,8 +77,9 @@ func (f formula) softmax(x *tile.Tensor, axis int, overwrite bool) *tile.Tensor 
 }
 
 func growLogSoftmax(f formula, op *ops.LogSoftmax) {
-	x := f.wide(0)
-	f.yield(0, f.logSoftmax(x, nonNegative(op.Axis, x.Rank()), f.mayOverwrite(x)))
+	axis := nonNegative(op.Axis, f.InInfo[0].Rank())
+	x := f.rowsInput(axis, axis+1)
+	f.yield(0, f.logSoftmax(x, axis, f.mayOverwrite(x)))
 }
 
 func (f formula) logSoftmax(x *tile.Tensor, axis int, overwrite bool) *tile.Tensor {
@@ -108,8 +118,17 @@ func (f formula) stashed(stash tensor.DType) *tile.Tensor {
 	return f.wide(0)
 }
 
+// normalized is stashed for a normalisation of the axes from one on.
+func (f formula) normalized(stash tensor.DType, axis int) *tile.Tensor {
+	rank := f.InInfo[0].Rank()
+	if stash == tensor.Float64 || f.InType(1) != f.InType(0) {
+		return f.stashed(stash)
+	}
+	return f.rowsInput(nonNegative(axis, rank), rank)
+}
+
 func growLayerNorm(f formula, op *ops.LayerNormalization) {
-	x := f.stashed(op.StashType)
+	x := f.normalized(op.StashType, op.Axis)
 	y, mean, invStd := f.layerNorm(x, nonNegative(op.Axis, x.Rank()), nn.Norm{
 		Scale: f.as(x.DType(), f.In(1)), Bias: f.as(x.DType(), f.In(2)), Epsilon: op.Epsilon,
 		Overwrite: f.mayOverwrite(x), Statistics: f.HasOut(1) || f.HasOut(2),
@@ -162,7 +181,7 @@ func (f formula) inverseRoot(variance *tile.Tensor, epsilon float32) *tile.Tenso
 }
 
 func growRMSNorm(f formula, op *ops.RMSNormalization) {
-	x := f.stashed(op.StashType)
+	x := f.normalized(op.StashType, op.Axis)
 	if f.InType(1) == tensor.Float64 {
 		x = f.as(tensor.Float64, x)
 	}

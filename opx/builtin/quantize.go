@@ -24,6 +24,10 @@ func init() {
 	})
 	register(func(op *ops.DequantizeLinear) opx.Opx {
 		return &linearCoding{Granularity: op.Granularity, formula: func(c *opx.Context, x, scale, zero *expr.Expr) *expr.Expr {
+			noteNarrowCodes(c)
+			if !c.IsApplied() && c.Node.Inputs[0].IsConstant() {
+				noteOnTiles(c, "the weights are expanded whole, where a real device would expand a piece at a time beside their reader")
+			}
 			return dequantizeExpr(x, scale, zero).Cast(c.OutType(0))
 		}}
 	})

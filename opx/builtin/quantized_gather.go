@@ -27,6 +27,7 @@ func (x quantizedGather) axes(c *opx.Context) (gathered, blocked int) {
 }
 
 func (x quantizedGather) Grow(c *opx.Context) error {
+	noteNarrowCodes(c)
 	gathered, blocked := x.axes(c)
 	if gathered == blocked {
 		x.growWithinBlocks(c, gathered)

@@ -81,6 +81,7 @@ func (x *byteProduct) multiplyWidened(c *opx.Context, left *tile.Tensor, t byteT
 	if isFloat || g.Target().IsHost() && x.isExactInFloat(right.Shape()) {
 		dtype = tensor.Float32
 	}
+	noteOnTiles(c, "both operands are expanded whole to "+dtype.String()+", where a real device would expand a piece at a time")
 	centred := func(codes, zero *tile.Tensor) *tile.Tensor {
 		var terms termList
 		return terms.compute(g, centredExpr(terms.arg(codes), terms.arg(zero), dtype))

@@ -1,6 +1,8 @@
 package blocking
 
 import (
+	"slices"
+
 	"github.com/inlay/inlay/internal/kernel"
 	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/tensor"
@@ -38,6 +40,23 @@ func Hold(x []float32, dtype tensor.DType, scratch []byte) {
 	held := tile.Operand{Data: scratch, DType: dtype}
 	Store(&held, 0, x)
 	Load(x, &held, 0)
+}
+
+// InFloat32 lets a vertex that is written for float32 take floats of 16 bits. Only its first operand, which is dense, may be written in those.
+func InFloat32(run func([]tile.Operand) error) func([]tile.Operand) error {
+	return func(operands []tile.Operand) error {
+		wide := slices.Clone(operands)
+		for i := range operands {
+			if o := &operands[i]; o.DType.Size() == 2 {
+				floats := make([]float32, len(o.Data)/2)
+				Load(floats, o, 0)
+				wide[i].Data, wide[i].DType = raw.Bytes(floats), tensor.Float32
+			}
+		}
+		err := run(wide)
+		Store(&operands[0], 0, raw.As[float32](wide[0].Data))
+		return err
+	}
 }
 
 // roundedDepth is how many products are summed between roundings of float16 partials, as in package conv.

@@ -1,4 +1,4 @@
-// Package nn holds the layers of neural networks that have a fused float32 vertex.
+// Package nn holds the layers of neural networks that have a fused vertex.
 package nn
 
 import (
@@ -6,6 +6,7 @@ import (
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/tilelib/blocking"
 	"github.com/inlay/inlay/internal/tilelib/dimorder"
 	"github.com/inlay/inlay/internal/tilelib/grid"
 	"github.com/inlay/inlay/tensor"
@@ -36,10 +37,12 @@ func RowsOf(g *tile.Graph, x *tile.Tensor, first, end int) *Rows {
 // longestRow keeps the work on a row, which cannot be interrupted, to some hundredths of a second.
 const longestRow = 1 << 24
 
-// CanFuse reports whether the methods apply: x is float32, and a vertex can take a whole row.
+// CanFuse reports whether the methods apply: a vertex can take a whole row, and x is float32 or, on a simulated target, has 16 bits.
 func (r *Rows) CanFuse() bool {
-	const operands, floatBytes = 4, 4
-	return r.x.DType() == tensor.Float32 && r.length > 0 && r.length <= longestRow && grid.Fits(r.graph.Target(), operands*floatBytes*r.length)
+	const operands = 4
+	dtype, target := r.x.DType(), r.graph.Target()
+	takesType := dtype == tensor.Float32 || dtype.IsFloat() && dtype.Size() == 2 && !target.IsHost()
+	return takesType && r.length > 0 && r.length <= longestRow && grid.Fits(target, operands*dtype.Size()*r.length)
 }
 
 // in connects a tensor that broadcasts to x, or nil.
@@ -55,7 +58,7 @@ func (r *Rows) in(t *tile.Tensor) tile.Connection {
 func (r *Rows) result(overwrite bool) (matrix, shaped *tile.Tensor) {
 	ordered := r.x.Transpose(r.order...)
 	if !overwrite || !r.graph.Target().IsHost() || !ordered.IsContiguous() {
-		ordered = r.graph.Variable("rows", tensor.Float32, ordered.Shape()...)
+		ordered = r.graph.Variable("rows", r.x.DType(), ordered.Shape()...)
 	}
 	return r.graph.Reshape(ordered, r.count, r.length), ordered.Transpose(dimorder.Inverse(r.order)...)
 }
@@ -73,7 +76,10 @@ func (r *Rows) statistic(name string) (vector, shaped *tile.Tensor) {
 // spread runs a vertex for which a vector of elements takes some cycles.
 func (r *Rows) spread(name string, vectorCycles int, run func([]tile.Operand) error, connections ...tile.Connection) {
 	const rowCycles = 30
-	cycles := rowCycles + float64(vectorCycles*r.length*4)/float64(r.graph.Target().VectorBytes)
+	cycles := rowCycles + float64(vectorCycles*r.length*r.x.DType().Size())/float64(r.graph.Target().VectorBytes)
+	if r.x.DType() != tensor.Float32 {
+		run = blocking.InFloat32(run)
+	}
 	r.graph.Spread(tile.Work{Name: name, CyclesPerItem: cycles, Run: run}, 1, connections...)
 }
 
