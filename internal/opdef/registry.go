@@ -57,14 +57,21 @@ var (
 
 // Define registers an operator. It panics if the type is taken. Where one struct
 // serves several operators, parse returns it by its own type, for [TypesOf].
+//
+//go:noinline
 func Define[Op ir.Op](t ir.OpType, n Arity, parse func(a *Attributes) Op) {
+	var none Op
+	define(t, reflect.TypeOf(none), definition{n, func(a *Attributes) ir.Op { return parse(a) }})
+}
+
+func define(t ir.OpType, goType reflect.Type, d definition) {
 	definitionsMutex.Lock()
 	defer definitionsMutex.Unlock()
 	if _, taken := definitions[t]; taken {
 		panic("opdef: " + t.String() + " is defined twice")
 	}
-	definitions[t] = definition{n, func(a *Attributes) ir.Op { return parse(a) }}
-	typesOf[reflect.TypeFor[Op]()] = append(typesOf[reflect.TypeFor[Op]()], t)
+	definitions[t] = d
+	typesOf[goType] = append(typesOf[goType], t)
 }
 
 func definitionOf(t ir.OpType) (definition, bool) {
@@ -93,11 +100,11 @@ func Types() []ir.OpType {
 	return slices.Collect(maps.Keys(definitions))
 }
 
-// TypesOf lists the operators that were defined to give an Op.
-func TypesOf[Op ir.Op]() []ir.OpType {
+// TypesOf lists the operators that were defined to give an op of a Go type.
+func TypesOf(goType reflect.Type) []ir.OpType {
 	definitionsMutex.RLock()
 	defer definitionsMutex.RUnlock()
-	return typesOf[reflect.TypeFor[Op]()]
+	return typesOf[goType]
 }
 
 // Parse makes the op of a node. It refuses any attribute that the op did not read.

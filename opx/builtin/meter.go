@@ -28,7 +28,9 @@ type meterRefusal struct{ err error }
 //
 //go:noinline
 func registerMetered[Op ir.Op](run func(m *meter, op Op) error) {
-	register(func(op Op) opx.Opx { return meteredFallback(func(m *meter) error { return run(m, op) }) })
+	registerLike(*new(Op), func(op ir.Op) opx.Opx {
+		return meteredFallback(func(m *meter) error { return run(m, op.(Op)) })
+	})
 }
 
 func meteredFallback(run func(m *meter) error) opx.Opx {

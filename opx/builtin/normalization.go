@@ -29,7 +29,7 @@ func init() {
 //
 //go:noinline
 func registerShapeKeeping[Op ir.Op](grow func(f formula, op Op)) {
-	register(func(op Op) opx.Opx { return shapeKeeping{grow: func(f formula) { grow(f, op) }} })
+	registerLike(*new(Op), func(op ir.Op) opx.Opx { return shapeKeeping{grow: func(f formula) { grow(f, op.(Op)) }} })
 }
 
 type shapeKeeping struct {

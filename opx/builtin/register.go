@@ -14,19 +14,26 @@ import (
 	"github.com/inlay/inlay/opx"
 )
 
-// register gives a creator to the operators whose op is an Op, which is a pointer. They
-// are those defined to give one, or else the one that a zero op reports.
+// register gives a creator to the operators whose op is an Op, which is a pointer.
 //
 // All pointer types share one copy of this function and of those like it, unless it is inlined.
+// Their work is left to registerLike, since each generic function on the way keeps a table of types for every Op.
 //
 //go:noinline
 func register[Op ir.Op](create func(op Op) opx.Opx) {
-	types := opdef.TypesOf[Op]()
+	registerLike(*new(Op), func(op ir.Op) opx.Opx { return create(op.(Op)) })
+}
+
+// registerLike gives a creator to the operators whose op has the Go type of a nil pointer. They
+// are those defined to give one, or else the one that a zero op reports.
+func registerLike(none ir.Op, create func(op ir.Op) opx.Opx) {
+	goType := reflect.TypeOf(none)
+	types := opdef.TypesOf(goType)
 	if len(types) == 0 {
-		types = []ir.OpType{reflect.New(reflect.TypeFor[Op]().Elem()).Interface().(ir.Op).Type()}
+		types = []ir.OpType{reflect.New(goType.Elem()).Interface().(ir.Op).Type()}
 	}
 	for _, t := range types {
-		opx.Register(t, func(op ir.Op) opx.Opx { return create(op.(Op)) })
+		opx.Register(t, create)
 	}
 }
 
@@ -34,7 +41,9 @@ func register[Op ir.Op](create func(op Op) opx.Opx) {
 //
 //go:noinline
 func registerGrow[Op ir.Op](grow func(c *opx.Context, op Op) error) {
-	register(func(op Op) opx.Opx { return growOnly{grow: func(c *opx.Context) error { return grow(c, op) }} })
+	registerLike(*new(Op), func(op ir.Op) opx.Opx {
+		return growOnly{grow: func(c *opx.Context) error { return grow(c, op.(Op)) }}
+	})
 }
 
 type growOnly struct {
@@ -48,7 +57,9 @@ func (x growOnly) Grow(c *opx.Context) error { return x.grow(c) }
 //
 //go:noinline
 func registerFallback[Op ir.Op](run func(call *opx.HostCall, op Op) error) {
-	register(func(op Op) opx.Opx { return fallbackOnly{run: func(call *opx.HostCall) error { return run(call, op) }} })
+	registerLike(*new(Op), func(op ir.Op) opx.Opx {
+		return fallbackOnly{run: func(call *opx.HostCall) error { return run(call, op.(Op)) }}
+	})
 }
 
 type fallbackOnly struct {
