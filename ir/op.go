@@ -85,6 +85,8 @@ func (c *Inference) Input(i int) *Info {
 }
 
 // Set describes output i. It does nothing if the node has no such output.
+//
+//go:noinline
 func (c *Inference) Set(i int, info *Info) {
 	if i < len(c.Out) {
 		c.Out[i] = info

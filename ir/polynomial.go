@@ -78,6 +78,8 @@ func (d Dim) atom() *atom {
 }
 
 // allTerms returns a fresh list of d's terms, its constant among them.
+//
+//go:noinline
 func (d Dim) allTerms() []term {
 	var terms []term
 	if d.terms != nil {

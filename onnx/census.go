@@ -41,6 +41,7 @@ func domain(name string) string {
 	return name
 }
 
+//go:noinline
 func opType(n *wire.NodeProto) ir.OpType {
 	return ir.OpType{Domain: domain(n.GetDomain()), Name: n.GetOpType()}
 }

@@ -89,9 +89,13 @@ func concrete(info *ir.Info) []int {
 }
 
 // InType returns the [DeviceType] of an input.
+//
+//go:noinline
 func (c *Context) InType(i int) tensor.DType { return DeviceType(c.InInfo[i].DType) }
 
 // OutType returns the [DeviceType] of an output.
+//
+//go:noinline
 func (c *Context) OutType(i int) tensor.DType { return DeviceType(c.OutInfo[i].DType) }
 
 // SetOut sets an output. It does nothing if the node does not list it.

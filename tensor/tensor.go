@@ -35,9 +35,13 @@ func New[T Element](data []T, shape ...int) (*Tensor, error) {
 }
 
 // Scalar returns a tensor of rank 0.
+//
+//go:noinline
 func Scalar[T Element](value T) *Tensor { return wrap([]T{value}) }
 
 // Vector wraps values, without copying them, as a tensor of rank 1.
+//
+//go:noinline
 func Vector[T Element](values ...T) *Tensor {
 	t := wrap(values)
 	t.shape = []int{len(values)}
@@ -143,6 +147,8 @@ func (t *Tensor) Reshape(shape ...int) (*Tensor, error) {
 }
 
 // Clone returns a copy that shares no memory with t.
+//
+//go:noinline
 func (t *Tensor) Clone() *Tensor {
 	return &Tensor{dtype: t.dtype, shape: t.shape, data: slices.Clone(t.data), strings: slices.Clone(t.strings)}
 }

@@ -70,6 +70,8 @@ type Conv struct {
 }
 
 // AsConv returns a copy of a convolution, plain or not, as one with an epilogue.
+//
+//go:noinline
 func AsConv(op ir.Op) (*Conv, bool) {
 	switch op := op.(type) {
 	case *ops.Conv:

@@ -6,6 +6,8 @@ import (
 )
 
 // IsProduct reports whether op sums products of floats, as a device does on its matrix unit.
+//
+//go:noinline
 func IsProduct(op ir.Op) bool {
 	switch op.(type) {
 	case *ops.MatMul, *MatMul, *ops.Gemm, *ops.Einsum, *ops.MatMulNBits, *ops.MatMulBnb4, *ops.Recurrent,

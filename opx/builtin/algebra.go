@@ -46,6 +46,8 @@ func newEinsumFactor(g *tile.Graph, t *tile.Tensor, labels []rune) einsumFactor 
 func (e einsumFactor) has(label rune) bool { return slices.Contains(e.labels, label) }
 
 // split returns the labels that pass a test, and the rest.
+//
+//go:noinline
 func (e einsumFactor) split(test func(rune) bool) (pass, fail []rune) {
 	for _, label := range e.labels {
 		if test(label) {
