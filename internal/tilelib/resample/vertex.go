@@ -21,30 +21,31 @@ const (
 )
 
 // lines is a vertex's box of the output and its patch of the input, as [count, positions, inner].
-type lines[T any] struct {
-	out, in, bundle               []T
+type lines struct {
+	out, in, bundle               []byte
 	count, outputs, inputs, inner int
+	size                          int // of an element
 }
 
-// linesOf takes the parts of a complex number for neighbours if T is real.
-func linesOf[T any](o []tile.Operand, axis int) lines[T] {
+// linesOf takes the parts of a complex number for neighbours if the size is that of one.
+func linesOf(o []tile.Operand, axis, size int) lines {
 	out, in := &o[outOperand], &o[patchOperand]
-	l := lines[T]{out: tile.Elements[T](out), in: tile.Elements[T](in), bundle: tile.Elements[T](&o[bundleOperand]),
+	l := lines{out: out.Data, in: in.Data, bundle: o[bundleOperand].Data, size: size,
 		count: intmath.Product(out.Shape[:axis]), outputs: out.Shape[axis], inputs: in.Shape[axis]}
-	l.inner = len(l.out) / l.count / l.outputs
+	l.inner = len(l.out) / size / l.count / l.outputs
 	return l
 }
 
 // line returns a line's outputs from a position on, and all its inputs.
-func (l *lines[T]) line(i, position int) (out, in []T) {
-	return l.out[(i*l.outputs+position)*l.inner:], l.in[i*l.inputs*l.inner:]
+func (l *lines) line(i, position int) (out, in []byte) {
+	return l.out[(i*l.outputs+position)*l.inner*l.size:], l.in[i*l.inputs*l.inner*l.size:]
 }
 
 // each has f set so many outputs of every line, from a position on. A position has a run of elements.
 // Where there is room for a bundle, it transposes lines into one whose runs are long enough for vectors.
-func (l *lines[T]) each(begin, positions int, f func(out, in []T, run int)) {
-	size, inWidth, outWidth := int(unsafe.Sizeof(l.in[0])), l.inputs*l.inner, positions*l.inner
-	most := len(l.bundle) / ((l.inputs + l.outputs) * l.inner)
+func (l *lines) each(begin, positions int, f func(out, in []byte, run int)) {
+	size, inWidth, outWidth := l.size, l.inputs*l.inner, positions*l.inner
+	most := len(l.bundle) / ((l.inputs + l.outputs) * l.inner * size)
 	for i := 0; i < l.count; {
 		out, in := l.line(i, begin)
 		count := min(most, l.count-i)
@@ -53,10 +54,10 @@ func (l *lines[T]) each(begin, positions int, f func(out, in []T, run int)) {
 			i++
 			continue
 		}
-		inputs, outputs := l.bundle[:count*inWidth], l.bundle[count*inWidth:]
-		kernel.CopyStrided(raw.Bytes(inputs), raw.Bytes(in), size, []int{inWidth, count}, []int{count, 1}, []int{1, inWidth})
+		inputs, outputs := l.bundle[:count*inWidth*size], l.bundle[count*inWidth*size:]
+		kernel.CopyStrided(inputs, in, size, []int{inWidth, count}, []int{count, 1}, []int{1, inWidth})
 		f(outputs, inputs, count*l.inner)
-		kernel.CopyStrided(raw.Bytes(out), raw.Bytes(outputs), size, []int{count, outWidth}, []int{l.outputs * l.inner, 1}, []int{1, count})
+		kernel.CopyStrided(out, outputs, size, []int{count, outWidth}, []int{l.outputs * l.inner, 1}, []int{1, count})
 		i += count
 	}
 }
@@ -84,9 +85,9 @@ var pickers = map[int]func(*pass, []tile.Operand) error{
 }
 
 func pick[T any](p *pass, o []tile.Operand) error {
-	l := linesOf[T](o, p.axis)
+	l := linesOf(o, p.axis, int(unsafe.Sizeof(*new(T))))
 	eachStretch[float32](p, o, nil, func(begin int, first []int32) {
-		l.each(begin, len(first), func(out, in []T, run int) { pickRuns(out, in, first, run) })
+		l.each(begin, len(first), func(out, in []byte, run int) { pickRuns(raw.As[T](out), raw.As[T](in), first, run) })
 	})
 	return nil
 }
@@ -107,9 +108,9 @@ func pickRuns[T any](out, in []T, first []int32, run int) {
 type blender[T float32 | float64] func(dst, src []T, first []int32, weights []T, taps, run int)
 
 func blend[T float32 | float64](p *pass, o []tile.Operand, runs blender[T]) error {
-	l, weights := linesOf[T](o, p.axis), tile.Elements[T](&o[weightsOperand])
+	l, weights := linesOf(o, p.axis, int(unsafe.Sizeof(*new(T)))), tile.Elements[T](&o[weightsOperand])
 	eachStretch(p, o, weights, func(begin int, first []int32) {
-		l.each(begin, len(first), func(out, in []T, run int) { runs(out, in, first, weights, p.taps, run) })
+		l.each(begin, len(first), func(out, in []byte, run int) { runs(raw.As[T](out), raw.As[T](in), first, weights, p.taps, run) })
 	})
 	return nil
 }
