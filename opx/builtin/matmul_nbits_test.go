@@ -70,7 +70,7 @@ func profileOnTiles(t *testing.T, b *onnx.Builder, x *tensor.Tensor, options ...
 	return want, got, profile
 }
 
-// The matrix would take 1 MiB as float32, which is twice what the tiles hold.
+// The matrix would take 1 MiB as float32, which is more than the tiles hold.
 func TestCodesAreExpandedAPieceAtATime(t *testing.T) {
 	const k, n, blockSize, blocks = 1056, 250, 32, 33
 	codes, scales := anyCodes(1, tensor.Uint8, n, blocks, blockSize/2), o.Random(2, tensor.Float32, n*blocks)
@@ -85,10 +85,10 @@ func TestCodesAreExpandedAPieceAtATime(t *testing.T) {
 				x, b.Initializer("codes", codes), b.Initializer("scales", scales))
 		},
 	} {
-		for _, rows := range []int{1, 7} {
+		for _, rows := range []int{1, 7, 24} {
 			x, b := o.Random(5, tensor.Float32, rows, k), onnx.NewBuilder()
 			b.OutputOf(add(b, b.InputOf("x", ir.InfoOf(x))), nil)
-			small := []inlay.Option{inlay.WithTiles(16), inlay.WithTileBytes(32 << 10), inlay.WithMemoryProportion(0.2)}
+			small := []inlay.Option{inlay.WithTiles(16), inlay.WithTileBytes(40 << 10), inlay.WithMemoryProportion(0.2)}
 			want, got, profile := profileOnTiles(t, b, x, small...)
 			largest := slices.Max(want)
 			require.InDeltaSlice(t, want, got, 1e-5*largest, name)

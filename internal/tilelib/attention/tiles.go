@@ -37,7 +37,7 @@ func OnTiles(d *blocking.Device, p Problem) *tile.Tensor {
 	for i, mask := range [...]*tile.Tensor{p.Keep, p.Bias} {
 		t.setMask(i, mask)
 	}
-	plan := d.Search([]int{t.batch, t.keyHeads, t.capacity, t.queries}, t.cost)
+	plan := d.Search([]int{t.batch, t.keyHeads, t.capacity, t.queries}, keyDim, t.cost)
 	what := fmt.Sprintf("attention of %v to %d keys", p.Q, t.capacity)
 	method := fmt.Sprintf("%v partials, scores of %d queries at a time", d.Partials, t.rowsAtOnce(plan.Block))
 	d.Describe(plan, what, method, "batch", "heads", "keys", "queries")
@@ -132,11 +132,11 @@ func (t *tiling) cost(p *blocking.Plan, product blocking.Product) blocking.Cost 
 	block, tiles := p.Block, split.TilesOf(t.Graph).Count
 	inputs, rows := t.inputBytes(block), block[batchDim]*block[headDim]*t.group*block[queryDim]
 	cost := blocking.Cost{
-		Cycles: p.Steps * (t.ExchangeCycles(inputs) + t.computeCycles(block, product)),
+		Cycles: p.Steps() * (t.ExchangeCycles(inputs) + t.computeCycles(block, product)),
 		Bytes:  inputs + t.rowsAtOnce(block)*t.rowBytes(block[keyDim]),
 	}
 	if p.Counts[keyDim] == 1 {
-		results := p.Steps * rows * t.valueWidth * t.Operands.Size()
+		results := p.Rounds * rows * t.valueWidth * t.Operands.Size()
 		// The result is no temporary, but what a tile has beyond an even share counts as one.
 		cost.Bytes += results - t.batch*t.keyHeads*t.rows()*t.valueWidth*t.Operands.Size()/tiles
 		if t.queries%block[queryDim] != 0 && t.batch > 1 {
@@ -145,46 +145,46 @@ func (t *tiling) cost(p *blocking.Plan, product blocking.Product) blocking.Cost 
 		return cost
 	}
 	partialBytes := (t.valueWidth + statistics) * floatBytes
-	kept, gathered := p.Steps*rows*partialBytes, intmath.CeilDiv(t.batch*t.keyHeads*t.rows(), tiles)*p.Counts[keyDim]*partialBytes
+	kept, gathered := p.Rounds*rows*partialBytes, intmath.CeilDiv(t.batch*t.keyHeads*t.rows(), tiles)*p.Terms()*partialBytes
 	cost.Cycles += t.ExchangeCycles(max(kept, gathered)) + t.Vectors(gathered, tensor.Uint8)*combineVectorCycles
 	cost.Bytes = kept + max(cost.Bytes, gathered)
 	return cost
 }
 
-// attendToBlocks returns [blocks of keys, batch, queries, heads of keys, the results of a group].
+// attendToBlocks returns [chains of blocks of keys, batch, queries, heads of keys, the results of a group].
 // Where the keys are cut, a result is float32 and is followed by its statistics.
 func (t *tiling) attendToBlocks(p *blocking.Plan) *tile.Tensor {
 	dtype, width := t.Operands, t.valueWidth
 	if p.Counts[keyDim] > 1 {
 		dtype, width = tensor.Float32, width+statistics
 	}
-	results := t.Variable("attention", dtype, []int{p.Counts[keyDim], t.batch, t.queries, t.keyHeads, t.group * width},
-		[]int{p.Counts[keyDim], p.Counts[batchDim], p.Counts[queryDim], p.Counts[headDim], 1})
-	atOnce := t.rowsAtOnce(p.Block)
-	vertices := map[[4]int]*blockVertex{}
-	t.Each(p, "attention", func(set *tile.ComputeSet, on int, b split.Box) {
+	results := t.Variable("attention", dtype, []int{p.Terms(), t.batch, t.queries, t.keyHeads, t.group * width},
+		[]int{p.Terms(), p.Counts[batchDim], p.Counts[queryDim], p.Counts[headDim], 1})
+	j, atOnce := t.job, t.rowsAtOnce(p.Block)
+	cycles := map[[4]int]int{}
+	t.Each(p, "attention", func(b *blocking.Block) {
 		block := [4]int(b.Sizes())
-		if vertices[block] == nil {
-			vertices[block] = &blockVertex{job: t.job, partials: t.Partials, atOnce: atOnce, cycles: t.computeCycles(block[:], t.Product)}
+		if cycles[block] == 0 {
+			cycles[block] = t.computeCycles(block[:], t.Product)
 		}
+		vertex := &blockVertex{job: &j, partials: t.Partials, atOnce: atOnce, cycles: cycles[block], continues: b.Continues}
 		out := results.Box([]int{b.Index[keyDim], b.Begin[batchDim], b.Begin[queryDim], b.Begin[headDim]},
 			[]int{b.Index[keyDim] + 1, b.End[batchDim], b.End[queryDim], b.End[headDim]})
-		t.Graph.Map(out, on)
-		set.Add(on, vertices[block], t.connect(b, out, atOnce*t.rowBytes(block[keyDim]))...)
+		b.Set.Add(b.Tile, vertex, t.connect(b, out, atOnce*t.rowBytes(block[keyDim]))...)
 	})
 	return results
 }
 
-func (t *tiling) connect(b split.Box, out *tile.Tensor, scratchBytes int) []tile.Connection {
+func (t *tiling) connect(b *blocking.Block, out *tile.Tensor, scratchBytes int) []tile.Connection {
 	of := func(x *tile.Tensor, group, tokenDim int) tile.Connection {
 		begin := []int{b.Begin[batchDim], b.Begin[headDim] * group, b.Begin[tokenDim]}
 		return tile.In(x.Box(begin, []int{b.End[batchDim], b.End[headDim] * group, b.End[tokenDim]})).Rows()
 	}
 	c := make([]tile.Connection, blockOperands)
-	c[blockOut] = tile.Out(out)
+	c[blockOut] = b.Result(t.Graph, out)
 	c[blockOut].Origin = []int{b.Begin[queryDim], b.Begin[keyDim]}
 	c[blockQueries], c[blockKeys], c[blockValues] = of(t.Q, t.group, queryDim), of(t.K, 1, keyDim), of(t.V, 1, keyDim)
-	c[blockKeep], c[blockBias] = tile.In(t.maskOf(0, b)).Rows(), tile.In(t.maskOf(1, b)).Rows()
+	c[blockKeep], c[blockBias] = tile.In(t.maskOf(0, b.Box)).Rows(), tile.In(t.maskOf(1, b.Box)).Rows()
 	c[blockLengths], c[blockScratch] = tile.In(t.Lengths), tile.Scratch(scratchBytes)
 	if t.Lengths != nil && t.Lengths.Len() > 1 {
 		c[blockLengths] = tile.In(t.Lengths.Slice(0, b.Begin[batchDim], b.End[batchDim]))

@@ -27,9 +27,11 @@ const statistics = 2
 
 // A blockVertex attends with a block of queries to a block of keys, on a simulated tile.
 type blockVertex struct {
-	job
+	*job
 	partials       tensor.DType
 	atOnce, cycles int
+	// continues says that the output holds the results for other keys.
+	continues bool
 }
 
 func (v *blockVertex) Cycles(*tile.Target, []tile.Operand) int { return v.cycles }
@@ -145,37 +147,47 @@ func (r *blockRun) store(row int, sums, statistics []float32) {
 	out, member, query := &r.o[blockOut], row%r.group, row/r.group
 	width := out.Shape[4] / r.group
 	offset := r.sample.index*out.Strides[1] + query*out.Strides[2] + r.head*out.Strides[3] + member*width
-	if total := statistics[1]; width > len(sums) {
+	switch total := statistics[1]; {
+	case r.continues:
+		merge(tile.Elements[float32](out)[offset:][:width], sums, statistics)
+		return
+	case width > len(sums):
 		blocking.Store(out, offset+len(sums), statistics)
-	} else if !(total > 0) {
+	case !(total > 0):
 		r.normalize(sums, total, r.whole, out.Origin[0]+query)
 	}
 	blocking.Store(out, offset, sums)
 }
 
-// combine runs on the output, the results for each block of keys, and the lengths.
+// merge takes the sums and statistics for more keys into a result, which ends in its own statistics.
+func merge(result, sums, statistics []float32) {
+	own := result[len(sums):]
+	largest := max(own[0], statistics[0])
+	weigh := func(s []float32) float32 { return s[1] * float32(math.Exp(float64(s[0]-largest))) }
+	old, added := weigh(own), weigh(statistics)
+	total := old + added
+	own[0], own[1] = largest, total
+	for i := 0; total > 0 && i < len(sums); i++ {
+		result[i] = (old*result[i] + added*sums[i]) / total
+	}
+}
+
+// combine runs on the output, the results for each chain of keys, and the lengths.
 func (j *job) combine(o []tile.Operand) error {
 	out, partials := &o[0], tile.Elements[float32](&o[1])
-	queries, heads, blocks, width := out.Shape[1], out.Shape[2], o[1].Shape[3], j.valueWidth
-	stride, sums := width+statistics, make([]float32, width)
+	queries, heads, width := out.Shape[1], out.Shape[2], j.valueWidth
+	result := make([]float32, width+statistics)
 	for row := range out.Len() / width {
-		results := partials[row*blocks*stride:][:blocks*stride]
-		largest, total := float32(lowest), float32(0)
-		for block := range blocks {
-			largest = max(largest, results[block*stride+width])
+		partials = partials[copy(result, partials):]
+		for range o[1].Shape[3] - 1 {
+			merge(result, partials[:width], partials[width:len(result)])
+			partials = partials[len(result):]
 		}
-		clear(sums)
-		for block := range blocks {
-			result := results[block*stride:][:stride]
-			weight := result[width+1] * float32(math.Exp(float64(result[width]-largest)))
-			total += weight
-			for i := range sums {
-				sums[i] += weight * result[i]
-			}
+		if total := result[width+1]; !(total > 0) {
+			s := j.sampleOf(out.Origin[0]+row/heads/queries, tile.Elements[int32](&o[2]))
+			j.normalize(result[:width], total, s, out.Origin[1]+row/heads%queries)
 		}
-		s := j.sampleOf(out.Origin[0]+row/heads/queries, tile.Elements[int32](&o[2]))
-		j.normalize(sums, total, s, out.Origin[1]+row/heads%queries)
-		blocking.Store(out, row*width, sums)
+		blocking.Store(out, row*width, result[:width])
 	}
 	return nil
 }

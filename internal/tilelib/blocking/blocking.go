@@ -29,23 +29,41 @@ type Device struct {
 // A Plan cuts dimension d of a shape Counts[d] ways, into blocks that are Block[d] long but for the last.
 type Plan struct {
 	Shape, Counts, Block []int
-	// Steps is how many blocks the busiest tile has, one after another.
-	Steps int
+	// Summed is the dimension along which the blocks' results are added up.
+	// One tile takes Serial neighbours along it in turn, which make a chain, and keeps one result for them.
+	Summed, Serial int
+	// Rounds is how many chains the busiest tile has.
+	Rounds int
 	Cost
 }
 
 // Cost is that of the busiest tile.
 type Cost struct{ Cycles, Bytes int }
 
-// Blocks counts the blocks.
-func (p *Plan) Blocks() int { return intmath.Product(p.Counts) }
+// Steps is how many blocks the busiest tile has, one after another.
+func (p *Plan) Steps() int { return p.Rounds * p.Serial }
+
+// Terms counts the results along the summed dimension.
+func (p *Plan) Terms() int { return intmath.CeilDiv(p.Counts[p.Summed], p.Serial) }
+
+func (p *Plan) blocks() int { return intmath.Product(p.Counts) }
+func (p *Plan) chains() int { return p.blocks() / p.Counts[p.Summed] * p.Terms() }
+func (p *Plan) tiles() int  { return intmath.CeilDiv(p.chains(), p.Rounds) }
+
+func (p *Plan) clone() *Plan {
+	copied := *p
+	copied.Counts, copied.Block = slices.Clone(p.Counts), slices.Clone(p.Block)
+	return &copied
+}
 
 // mostSteps bounds the size of a program, in which each step has its own vertices and exchange.
 const mostSteps = 32
 
 // Search returns the plan of fewest cycles within the budget, or else the one of fewest bytes. The shape has no size of 0.
-func (d *Device) Search(shape []int, cost func(p *Plan, product Product) Cost) *Plan {
-	best := &Plan{Cost: Cost{math.MaxInt, math.MaxInt}}
+// Plans of several steps are tried only where memory is short.
+func (d *Device) Search(shape []int, summed int, cost func(p *Plan, product Product) Cost) *Plan {
+	const roomy = 0.75
+	best := &Plan{Shape: shape, Summed: summed, Cost: Cost{math.MaxInt, math.MaxInt}}
 	// Asking for a product's cycles is slow, so it is done only for the plans that would win at the peak rate.
 	consider := func(p *Plan) {
 		if !d.beats(p, cost(p, d.atPeakRate), best) {
@@ -55,19 +73,20 @@ func (d *Device) Search(shape []int, cost func(p *Plan, product Product) Cost) *
 			best = p.clone()
 		}
 	}
-	likely := best
-	d.eachPlan(shape, func(p *Plan) {
-		if p.Cost = cost(p, d.atPeakRate); d.beats(p, p.Cost, likely) {
-			likely = p.clone()
+	for _, steps := range [...]int{1, mostSteps} {
+		likely := best
+		d.eachPlan(shape, summed, steps, func(p *Plan) {
+			if p.Cost = cost(p, d.atPeakRate); d.beats(p, p.Cost, likely) {
+				likely = p.clone()
+			}
+		})
+		consider(likely)
+		d.eachPlan(shape, summed, steps, consider)
+		if float64(best.Bytes) <= roomy*float64(d.Budget) {
+			break
 		}
-	})
-	consider(likely)
-	d.eachPlan(shape, consider)
+	}
 	return best
-}
-
-func (p *Plan) clone() *Plan {
-	return &Plan{Shape: p.Shape, Counts: slices.Clone(p.Counts), Block: slices.Clone(p.Block), Steps: p.Steps, Cost: p.Cost}
 }
 
 // beats charges a cycle for each block, so that work is not spread for a negligible gain.
@@ -75,7 +94,7 @@ func (d *Device) beats(p *Plan, cost Cost, best *Plan) bool {
 	if excess := max(cost.Bytes, d.Budget) - max(best.Bytes, d.Budget); excess != 0 {
 		return excess < 0
 	}
-	return cost.Cycles+p.Blocks() < best.Cycles+best.Blocks()
+	return cost.Cycles+p.blocks() < best.Cycles+best.blocks()
 }
 
 func (d *Device) atPeakRate(rows, depth, columns int) int {
@@ -90,23 +109,27 @@ func (d *Device) atPeakRate(rows, depth, columns int) int {
 }
 
 // eachPlan visits one Plan over and over, with other counts.
-func (d *Device) eachPlan(shape []int, visit func(*Plan)) {
+func (d *Device) eachPlan(shape []int, summed, steps int, visit func(*Plan)) {
 	tiles := split.TilesOf(d.Graph).Count
-	p := &Plan{Shape: shape, Counts: make([]int, len(shape)), Block: make([]int, len(shape))}
+	p := &Plan{Shape: shape, Summed: summed, Counts: make([]int, len(shape)), Block: make([]int, len(shape))}
 	choices := make([][]int, len(shape))
 	for dim, size := range shape {
-		choices[dim] = countsOf(size, tiles*mostSteps)
+		choices[dim] = countsOf(size, tiles*steps)
 	}
 	var choose func(dim, blocks int)
 	choose = func(dim, blocks int) {
 		if dim == len(shape) {
 			d.Graph.Tick(stepsPerPlan)
-			p.Steps = intmath.CeilDiv(blocks, tiles)
-			visit(p)
+			// A chain takes the steps that the blocks need anyway, or else is as long as it can be.
+			for _, p.Serial = range [...]int{min(intmath.CeilDiv(blocks, tiles), p.Counts[summed]), min(p.Counts[summed], steps)} {
+				if p.Rounds = intmath.CeilDiv(p.chains(), tiles); p.Steps() <= steps {
+					visit(p)
+				}
+			}
 			return
 		}
 		for _, count := range choices[dim] {
-			if blocks*count > tiles*mostSteps {
+			if blocks*count > tiles*steps {
 				break
 			}
 			p.Counts[dim], p.Block[dim] = count, intmath.CeilDiv(shape[dim], count)
@@ -130,17 +153,40 @@ func countsOf(size, most int) []int {
 	return counts
 }
 
-// Each appends a compute set for each step, and visits each block with its tile.
-// Blocks that differ only in the last dimension are on neighbours, which receive what they share faster.
-func (d *Device) Each(p *Plan, name string, visit func(set *tile.ComputeSet, on int, block split.Box)) {
-	tiles, perStep := split.TilesOf(d.Graph), intmath.CeilDiv(p.Blocks(), p.Steps)
-	var set *tile.ComputeSet
-	for i, block := range (split.Grid{Shape: p.Shape, Counts: p.Counts, Rule: split.RoundUp}).Boxes {
-		d.Graph.Tick(stepsPerPlan)
-		if i%perStep == 0 {
-			set = d.Graph.Compute(name)
+// A Block is the work of one vertex. Its index along the summed dimension is that of its term.
+type Block struct {
+	split.Box
+	Set  *tile.ComputeSet
+	Tile int
+	// Continues says that the block is not the first of its chain.
+	Continues bool
+}
+
+// Result connects the block's result, and maps it to its tile.
+func (b *Block) Result(g *tile.Graph, t *tile.Tensor) tile.Connection {
+	if b.Continues {
+		return tile.InOut(t)
+	}
+	g.Map(t, b.Tile)
+	return tile.Out(t)
+}
+
+// Each appends a compute set for each step, and visits the blocks.
+// Those that differ only in the last dimension are on neighbours, which receive what they share faster.
+func (d *Device) Each(p *Plan, name string, visit func(*Block)) {
+	sets := make([]*tile.ComputeSet, p.Steps())
+	for i := range sets {
+		sets[i] = d.Graph.Compute(name)
+	}
+	tiles, chains := split.TilesOf(d.Graph), split.Grid{Shape: p.Shape, Counts: slices.Clone(p.Counts), Rule: split.RoundUp}
+	chains.Counts[p.Summed] = p.Terms()
+	for i, box := range chains.Boxes {
+		first := box.Index[p.Summed] * p.Serial
+		for step := range min(p.Serial, p.Counts[p.Summed]-first) {
+			d.Graph.Tick(stepsPerPlan)
+			box.Begin[p.Summed], box.End[p.Summed] = split.RoundUp.Bounds(p.Shape[p.Summed], p.Counts[p.Summed], first+step)
+			visit(&Block{Box: box, Set: sets[i/p.tiles()*p.Serial+step], Tile: tiles.At(i % p.tiles()), Continues: step > 0})
 		}
-		visit(set, tiles.At(i%perStep), block)
 	}
 }
 
@@ -177,11 +223,11 @@ func (d *Device) Describe(p *Plan, what, method string, names ...string) {
 			parts = append(parts, fmt.Sprint(names[dim], " ", count))
 		}
 	}
-	if p.Steps > 1 {
-		parts = append(parts, fmt.Sprint("in ", p.Steps, " steps"))
+	if p.Steps() > 1 {
+		parts = append(parts, fmt.Sprint("in ", p.Steps(), " steps"))
 	}
 	scope := d.Graph.Scope()
-	scope.Notes = append(scope.Notes, Note(fmt.Sprintf("%s: %s; %d tiles", what, strings.Join(parts, ", "), intmath.CeilDiv(p.Blocks(), p.Steps))))
+	scope.Notes = append(scope.Notes, Note(fmt.Sprintf("%s: %s; %d tiles", what, strings.Join(parts, ", "), p.tiles())))
 	if p.Bytes > d.Budget {
 		scope.Notes = append(scope.Notes, Note(fmt.Sprintf("exceeds its memory proportion, since no plan keeps to %d temporary bytes a tile", d.Budget)))
 	}

@@ -47,7 +47,7 @@ func (w Coded) Multiply(d *blocking.Device, a, bias *tile.Tensor) *tile.Tensor {
 	c := &codedProduct{Device: d, Coded: w, a: a, bias: bias}
 	rows, depth, columns := a.Dim(0), a.Dim(1), w.Codes.Dim(0)
 	d.Graph.Scope().FLOPs += 2 * int64(rows) * int64(depth) * int64(columns)
-	plan := d.Search([]int{rows, w.Scales.Dim(1), columns}, c.cost)
+	plan := d.Search([]int{rows, w.Scales.Dim(1), columns}, depthDim, c.cost)
 	what := fmt.Sprintf("%v * %d-bit [%d %d]", a, w.Bits, depth, columns)
 	method := fmt.Sprintf("%v partials, %d columns expanded at a time", d.Partials, c.columnsAtOnce(plan.Block))
 	d.Describe(plan, what, method, "rows", "in", "out")
@@ -112,50 +112,50 @@ func (c *codedProduct) computeCycles(block []int, product blocking.Product) int 
 func (c *codedProduct) cost(p *blocking.Plan, product blocking.Product) blocking.Cost {
 	block, inputs := p.Block, c.inputBytes(p.Block)
 	cost := blocking.Cost{
-		Cycles: p.Steps * (c.ExchangeCycles(inputs) + c.computeCycles(block, product)),
+		Cycles: p.Steps() * (c.ExchangeCycles(inputs) + c.computeCycles(block, product)),
 		Bytes:  inputs + c.columnsAtOnce(block)*c.columnBytes(block),
 	}
-	results := p.Steps * block[rowDim] * block[columnDim]
+	results := p.Rounds * block[rowDim] * block[columnDim]
 	evenShare := intmath.CeilDiv(p.Shape[rowDim]*p.Shape[columnDim], split.TilesOf(c.Graph).Count)
 	if p.Counts[depthDim] == 1 {
 		cost.Bytes += max(results-evenShare, 0) * c.Operands.Size()
 		return cost
 	}
-	kept, gathered := results*c.Partials.Size(), evenShare*p.Counts[depthDim]*c.Partials.Size()
+	kept, gathered := results*c.Partials.Size(), evenShare*p.Terms()*c.Partials.Size()
 	cost.Cycles += c.ExchangeCycles(max(kept, gathered)) + c.Graph.Target().VertexCycles(c.Vectors(gathered, tensor.Uint8), 1)
 	cost.Bytes = kept + max(cost.Bytes, gathered)
 	return cost
 }
 
-// multiplyBlocks returns [blocks of the depth, rows, columns].
+// multiplyBlocks returns [chains of blocks of the depth, rows, columns].
 func (c *codedProduct) multiplyBlocks(p *blocking.Plan) *tile.Tensor {
 	dtype := c.Operands
 	if p.Counts[depthDim] > 1 {
 		dtype = c.Partials
 	}
-	sums := c.Variable("sums", dtype, []int{p.Counts[depthDim], p.Shape[rowDim], p.Shape[columnDim]},
-		[]int{p.Counts[depthDim], p.Counts[rowDim], p.Counts[columnDim]})
-	vertices := map[[3]int]*codedVertex{}
-	c.Each(p, "coded product", func(set *tile.ComputeSet, on int, b split.Box) {
+	sums := c.Variable("sums", dtype, []int{p.Terms(), p.Shape[rowDim], p.Shape[columnDim]},
+		[]int{p.Terms(), p.Counts[rowDim], p.Counts[columnDim]})
+	cycles := map[[3]int]int{}
+	c.Each(p, "coded product", func(b *blocking.Block) {
 		block := [3]int(b.Sizes())
-		if vertices[block] == nil {
-			vertices[block] = &codedVertex{Coding: c.Coding, partials: c.Partials, atOnce: c.columnsAtOnce(block[:]), cycles: c.computeCycles(block[:], c.Product)}
+		if cycles[block] == 0 {
+			cycles[block] = c.computeCycles(block[:], c.Product)
 		}
+		vertex := &codedVertex{Coding: c.Coding, partials: c.Partials, atOnce: c.columnsAtOnce(block[:]), cycles: cycles[block], continues: b.Continues}
 		out := sums.Box([]int{b.Index[depthDim], b.Begin[rowDim], b.Begin[columnDim]}, []int{b.Index[depthDim] + 1, b.End[rowDim], b.End[columnDim]})
-		c.Graph.Map(out, on)
-		set.Add(on, vertices[block], c.connect(b, out, vertices[block].atOnce*c.columnBytes(block[:]))...)
+		b.Set.Add(b.Tile, vertex, c.connect(b, out, vertex.atOnce*c.columnBytes(block[:]))...)
 	})
 	return sums
 }
 
-func (c *codedProduct) connect(b split.Box, out *tile.Tensor, scratchBytes int) []tile.Connection {
+func (c *codedProduct) connect(b *blocking.Block, out *tile.Tensor, scratchBytes int) []tile.Connection {
 	first, end := b.Begin[depthDim], b.End[depthDim]
 	columnsOf := func(t *tile.Tensor, from, to int) tile.Connection {
 		return tile.In(t.Box([]int{b.Begin[columnDim], from}, []int{b.End[columnDim], to})).Rows()
 	}
 	blockBytes, perByte := c.BlockSize*c.Bits/8, 8/c.Bits
 	operands := make([]tile.Connection, codedOperands)
-	operands[codedOut], operands[codedScratch] = tile.Out(out), tile.Scratch(scratchBytes)
+	operands[codedOut], operands[codedScratch] = b.Result(c.Graph, out), tile.Scratch(scratchBytes)
 	operands[codedLeft] = tile.In(c.a.Box([]int{b.Begin[rowDim], first * c.BlockSize}, []int{b.End[rowDim], min(end*c.BlockSize, c.a.Dim(1))}))
 	operands[codedCodes], operands[codedScales] = columnsOf(c.Codes, first*blockBytes, end*blockBytes), columnsOf(c.Scales, first, end)
 	operands[codedZeros], operands[codedBias] = tile.In(nil), tile.In(nil)

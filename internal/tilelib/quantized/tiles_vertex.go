@@ -24,6 +24,8 @@ type codedVertex struct {
 	Coding
 	partials       tensor.DType
 	atOnce, cycles int
+	// continues has the product added to the output. There is then no bias.
+	continues bool
 }
 
 func (v *codedVertex) Cycles(*tile.Target, []tile.Operand) int { return v.cycles }
@@ -32,7 +34,7 @@ func (v *codedVertex) Run(o []tile.Operand) error {
 	out, a, scratch := &o[codedOut], &o[codedLeft], o[codedScratch].Data
 	rows, depth, columns := a.Shape[0], a.Shape[1], out.Shape[2]
 	// These stand for the registers of the matrix unit.
-	left, weights, sums, bias := make([]float32, rows*depth), make([]float32, depth*v.atOnce), make([]float32, rows*v.atOnce), make([]float32, v.atOnce)
+	left, weights, sums, addend := make([]float32, rows*depth), make([]float32, depth*v.atOnce), make([]float32, rows*v.atOnce), make([]float32, v.atOnce)
 	blocking.Load(left, a, 0)
 	for first := 0; first < columns; first += v.atOnce {
 		width := min(v.atOnce, columns-first)
@@ -43,11 +45,14 @@ func (v *codedVertex) Run(o []tile.Operand) error {
 		blocking.Hold(weights[:depth*width], a.DType, scratch)
 		blocking.Multiply(kernel.GemmArgs{M: rows, N: width, K: depth, Alpha: 1, A: left, LDA: depth, B: weights, LDB: width, C: sums}, v.partials, scratch)
 		if o[codedBias].Data != nil {
-			blocking.Load(bias[:width], &o[codedBias], first)
+			blocking.Load(addend[:width], &o[codedBias], first)
 		}
 		for i := range rows {
 			row := sums[i*width:][:width]
-			kernel.Add(row, row, bias[:width])
+			if v.continues {
+				blocking.Load(addend[:width], out, i*columns+first)
+			}
+			kernel.Add(row, row, addend[:width])
 			blocking.Store(out, i*columns+first, row)
 		}
 	}
