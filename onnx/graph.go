@@ -29,6 +29,8 @@ type GraphOptions struct {
 	Overridden []string
 	// Constants has the values of some of [Model.Inputs], which the graph then lacks. Their types are not checked.
 	Constants map[string]*tensor.Tensor
+	// Variables names some of [Model.Initializers], which become inputs of the graph, after those of [Model.Inputs] and in the file's order.
+	Variables []string
 }
 
 // Graph imports the model. Each call gives a graph of its own; they share their tensors.
@@ -50,6 +52,8 @@ type importer struct {
 	*Model
 	ctx      context.Context
 	prefixes map[string]int
+	// variables has the initializers of the main graph that are to be inputs.
+	variables map[string]bool
 }
 
 func (m *Model) importGraph(ctx context.Context, options GraphOptions) (*ir.Graph, error) {
@@ -60,10 +64,13 @@ func (m *Model) importGraph(ctx context.Context, options GraphOptions) (*ir.Grap
 		return nil, &UnsupportedError{Operators: types, nodes: m.Operators}
 	}
 	s := &scope{
-		importer: &importer{Model: m, ctx: ctx, prefixes: map[string]int{}},
+		importer: &importer{Model: m, ctx: ctx, prefixes: map[string]int{}, variables: map[string]bool{}},
 		frame:    frame{opsets: m.versions},
 		target:   target{Graph: &ir.Graph{Name: m.graph.GetName()}},
 		values:   map[string]*ir.Value{},
+	}
+	for _, name := range options.Variables {
+		s.variables[name] = true
 	}
 	dim := declaredDim
 	if options.DistinctSymbols {
@@ -141,7 +148,7 @@ func (s *scope) addInitializers(g *wire.GraphProto) error {
 		if err != nil {
 			return errors.WithMessagef(err, "initializer %q", x.GetName())
 		}
-		s.values[x.GetName()] = s.newConstant(x.GetName(), t, false)
+		s.values[x.GetName()] = s.newInitializer(x.GetName(), t, false)
 	}
 	for _, x := range g.SparseInitializer {
 		name := x.GetValues().GetName()
@@ -149,7 +156,7 @@ func (s *scope) addInitializers(g *wire.GraphProto) error {
 		if err != nil {
 			return errors.WithMessagef(err, "sparse initializer %q", name)
 		}
-		s.values[name] = s.newConstant(name, t, true)
+		s.values[name] = s.newInitializer(name, t, true)
 	}
 	return nil
 }

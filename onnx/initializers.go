@@ -5,7 +5,9 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx/internal/wire"
+	"github.com/inlay/inlay/tensor"
 )
 
 func defaultedInputs(g *wire.GraphProto) []*wire.ValueInfoProto {
@@ -46,4 +48,23 @@ func dropRepeatedInitializers(g *wire.GraphProto) {
 		last[x.GetName()] = x
 	}
 	g.Initializer = slices.DeleteFunc(g.Initializer, func(x *wire.TensorProto) bool { return last[x.GetName()] != x })
+}
+
+// Initializers names those of the main graph, in the file's order with the sparse ones last.
+func (m *Model) Initializers() []string {
+	var names []string
+	for _, x := range m.graph.Initializer {
+		names = append(names, x.GetName())
+	}
+	for _, x := range m.graph.SparseInitializer {
+		names = append(names, x.GetValues().GetName())
+	}
+	return names
+}
+
+func (s *scope) newInitializer(name string, t *tensor.Tensor, isSparse bool) *ir.Value {
+	if s.target.bodyPrefix == "" && s.variables[name] {
+		return s.target.AddInput(name, ir.InfoOf(t))
+	}
+	return s.newConstant(name, t, isSparse)
 }

@@ -1,0 +1,66 @@
+package ops
+
+import (
+	"math"
+
+	"github.com/inlay/inlay/internal/backward"
+	"github.com/inlay/inlay/internal/pointwise"
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/tensor"
+)
+
+// A tape has what the Gradient methods of this package share.
+type tape struct{ *ir.Backward }
+
+// wants reports whether an input, which the node may not list, needs a gradient.
+func (t tape) wants(input int) bool { return input < len(t.Wanted) && t.Wanted[input] }
+
+// of applies a pointwise operator that has no attributes.
+//
+//go:noinline
+func (t tape) of(f *pointwise.Function, operands ...*ir.Value) *ir.Value {
+	return t.Apply(&Elementwise{Name: f.Name}, operands...)
+}
+
+// number returns a scalar of a value's type.
+//
+//go:noinline
+func (t tape) number(like *ir.Value, x float64) *ir.Value {
+	value, err := tensor.FromFloat64s(like.Info.DType, []float64{x})
+	if err != nil {
+		panic(err)
+	}
+	return t.Graph.Constant(t.Name+"/number", value)
+}
+
+// ints returns a constant vector, such as a list of axes.
+//
+//go:noinline
+func (t tape) ints(values ...int) *ir.Value {
+	wide := make([]int64, len(values))
+	for i, n := range values {
+		wide[i] = int64(n)
+	}
+	return t.Graph.Constant(t.Name+"/ints", tensor.Vector(wide...))
+}
+
+//go:noinline
+func (t tape) shapeOf(v *ir.Value) *ir.Value { return t.Apply(&Shape{End: math.MaxInt}, v) }
+
+// reshaped returns v in another value's shape.
+func (t tape) reshaped(v, like *ir.Value) *ir.Value {
+	return t.Apply(&Reshape{AllowZero: true}, v, t.shapeOf(like))
+}
+
+// zeros returns a broadcast of a value's type and shape.
+func (t tape) zeros(like *ir.Value) *ir.Value {
+	return t.Apply(&Expand{}, t.number(like, 0), t.shapeOf(like))
+}
+
+// summed takes the gradient of a broadcast of a value to that of the value.
+func (t tape) summed(gradient, like *ir.Value) *ir.Value {
+	if like.Info.Ranked && gradient.Info.Ranked && gradient.Info.Shape.Equal(like.Info.Shape) {
+		return gradient
+	}
+	return t.Apply(&backward.SumTo{}, gradient, t.shapeOf(like))
+}
