@@ -36,17 +36,23 @@ type placement struct {
 	chip    int
 }
 
-func (s *Session) placeNodes(g *ir.Graph) error {
-	if len(s.settings.placements) == 0 {
+// placer returns nil if no option places nodes. What it returns does not hold on to the Session, which must be collectable.
+func (s *Session) placer() func(*ir.Graph) error {
+	placements, chips := s.settings.placements, s.target.ChipCount()
+	if len(placements) == 0 {
 		return nil
 	}
+	return func(g *ir.Graph) error { return placeNodes(g, placements, chips) }
+}
+
+func placeNodes(g *ir.Graph, placements []placement, chips int) error {
 	names := make([]string, len(g.Nodes))
 	for i, n := range g.Nodes {
 		n.Place, names[i] = nil, n.Name
 	}
-	for _, p := range s.settings.placements {
+	for _, p := range placements {
 		fits := func(name string) bool { return glob.Match(p.pattern, name) }
-		if chips := s.target.ChipCount(); p.chip < 0 || p.chip >= chips {
+		if p.chip < 0 || p.chip >= chips {
 			return errors.Errorf("%q is placed on chip %d, but the chips are 0 to %d", p.pattern, p.chip, chips-1)
 		}
 		if !slices.ContainsFunc(names, fits) {

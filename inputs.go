@@ -45,7 +45,7 @@ func (s *Session) arrange(inputs Values, state *devicex.State) (call, error) {
 	if used == len(inputs) {
 		return c, nil
 	}
-	for _, p := range s.model.Defaulted {
+	for _, p := range s.defaulted {
 		if v, given := inputs[p.Name]; given {
 			used++
 			value, err := c.admit(Port{p.Name, p.Info}, v, symbols)

@@ -78,6 +78,9 @@ func (s *Session) runVariant(ctx context.Context, c call, options devicex.RunOpt
 	if v.isUsual() {
 		return s.usual.Run(ctx, c.inputs, options)
 	}
+	if s.model == nil {
+		return nil, c.clash
+	}
 	compiled, err := s.borrow(ctx, v)
 	if err != nil {
 		return nil, err

@@ -37,6 +37,7 @@ type Session struct {
 	settings        settings
 	target          tile.Target
 	inputs, outputs []Port
+	defaulted       []onnx.Port
 	// outputNamed finds the outputs. Of two with one name it has the last.
 	outputNamed map[string]int
 	ties        []devicex.Tie
@@ -88,43 +89,38 @@ func open(settings settings, load func(onnx.Limits) (*onnx.Model, error)) (_ *Se
 	s.describeGraph(s.usual.Graph())
 	s.warnOfUnrealChip()
 	s.settings.warnOfIdlePartials(s.usual.Graph())
+	return s.start(), nil
+}
+
+// start readies a Session that has been compiled.
+func (s *Session) start() *Session {
 	s.describeTies(s.usual.Graph())
 	if s.settings.runs > 0 {
 		s.turns = make(chan struct{}, s.settings.runs)
 	}
 	runtime.AddCleanup(s, func(r *resources) { _ = r.close() }, s.resources)
-	return s, nil
+	return s
 }
 
 func (s *Session) compile(ctx context.Context, v variant) (_ *devicex.Devicex, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer s.contain(&err)
-	if missing := s.model.Unsupported(); len(missing) > 0 {
-		return nil, &UnsupportedError{Source: s.model.Source, Operators: missing}
-	}
-	if err := s.checkConstants(); err != nil {
-		return nil, err
-	}
-	graph, err := s.model.Graph(ctx, onnx.GraphOptions{
-		DistinctSymbols: v.distinctSymbols, Outputs: s.settings.outputs, Overridden: v.overridden, Constants: s.settings.constants,
-	})
+	options := s.deviceOptions()
+	options.Release, options.Verify = s.model.Release, s.model.Check
+	graph, err := s.importGraph(ctx, v)
 	if err != nil {
 		return nil, err
 	}
-	passes := s.settings.passes
 	if !v.isUsual() {
-		passes.Dump = nil
+		options.Passes.Dump = nil
 	} else if err := s.describe(graph); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(s.placeNodes(graph), s.keepLastPositions(graph)); err != nil {
+	if err := s.keepLastPositions(graph); err != nil {
 		return nil, err
 	}
-	device, err := devicex.New(ctx, graph, devicex.Options{
-		Target: s.target, Opx: s.settings.opx, Passes: passes, Ties: s.ties, MicroBatches: s.settings.microBatches,
-		Float16: s.settings.float16, Warn: s.settings.warn,
-		MemoryLimit: s.settings.limits.Memory, RankLimit: s.settings.limits.Rank, Release: s.model.Release, Verify: s.model.Check,
-	})
+	options.Ties = s.ties
+	device, err := devicex.New(ctx, graph, options)
 	if err != nil {
 		return nil, errors.WithMessage(err, s.model.Source)
 	}
@@ -135,18 +131,39 @@ func (s *Session) compile(ctx context.Context, v variant) (_ *devicex.Devicex, e
 	return device, nil
 }
 
+func (s *Session) deviceOptions() devicex.Options {
+	o := &s.settings
+	return devicex.Options{
+		Target: s.target, Opx: o.opx, Passes: o.passes, MicroBatches: o.microBatches, Place: s.placer(),
+		Float16: o.float16, Warn: o.warn, MemoryLimit: o.limits.Memory, RankLimit: o.limits.Rank,
+	}
+}
+
+func (s *Session) importGraph(ctx context.Context, v variant) (*ir.Graph, error) {
+	if missing := s.model.Unsupported(); len(missing) > 0 {
+		return nil, &UnsupportedError{Source: s.model.Source, Operators: missing}
+	}
+	if err := s.checkConstants(); err != nil {
+		return nil, err
+	}
+	return s.model.Graph(ctx, onnx.GraphOptions{
+		DistinctSymbols: v.distinctSymbols, Outputs: s.settings.outputs, Overridden: v.overridden, Constants: s.settings.constants,
+	})
+}
+
 // contain turns a panic, which is a fault of ours or of a custom operator, into an error. It must be deferred.
 // Any failure may come of a mapped file that has changed, which is then the cause to give.
 func (s *Session) contain(err *error) {
 	if cause := recover(); cause != nil {
 		*err = errors.Errorf("internal error: %v", cause)
 	}
-	if *err != nil {
+	if *err != nil && s.model != nil {
 		*err = cmp.Or(s.model.Check(), *err)
 	}
 }
 
 func (s *Session) describe(graph *ir.Graph) error {
+	s.defaulted = s.model.Defaulted
 	for _, p := range s.model.Inputs {
 		if s.settings.constants[p.Name] == nil {
 			s.inputs = append(s.inputs, Port{p.Name, p.Info})
@@ -177,7 +194,7 @@ func positions(ports []Port) map[string]int {
 // they then serve as weights. The first run that gives some compiles the model again, with those as inputs.
 func (s *Session) DefaultedInputs() []Port {
 	var ports []Port
-	for _, p := range s.model.Defaulted {
+	for _, p := range s.defaulted {
 		ports = append(ports, Port{p.Name, p.Info})
 	}
 	return ports

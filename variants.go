@@ -28,6 +28,7 @@ const mostVariants = 4
 
 // resources is what a Session must give back.
 type resources struct {
+	// model is nil for a graph that a program built.
 	model *onnx.Model
 	usual *devicex.Devicex
 
@@ -134,5 +135,8 @@ func (r *resources) close() error {
 		return nil
 	}
 	r.usual, r.variants = nil, nil
+	if r.model == nil {
+		return nil
+	}
 	return r.model.Close()
 }

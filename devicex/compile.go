@@ -2,6 +2,7 @@ package devicex
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/ir"
@@ -28,7 +29,7 @@ func (r *run) first(inputs []tensor.Value, streams []stream) (*specialisation, e
 	return r.specialise(string(key), func() (*specialisation, error) {
 		infos := describe(inputs)
 		if r.split != nil {
-			infos = r.split.Inputs
+			infos = slices.Clone(r.split.Inputs)
 		}
 		states := r.describeStreams(streams, infos)
 		return r.compileFirst(infos, func(p *lowering.Prepared) (*lowering.Segment, error) {

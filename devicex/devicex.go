@@ -36,6 +36,11 @@ type Options struct {
 	// MicroBatches, if above 1, is how many go through a pipeline of the target's chips. A run's batch is
 	// cut among them and the target's replicas.
 	MicroBatches int
+	// PerReplica says that the graph is written for one replica, so that a run's batch is not cut.
+	// Each input and output that is not tied then has one more dimension in front, for the replicas.
+	PerReplica bool
+	// Place, if not nil, gives nodes their places before the passes.
+	Place func(g *ir.Graph) error
 	// Float16 and Warn are those of [passes.Options].
 	Float16 bool
 	Warn    func(warning string)

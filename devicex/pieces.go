@@ -6,6 +6,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/batch"
+	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -22,10 +23,23 @@ func (o *Options) checkPieces() error {
 		return errors.Errorf("the number of micro-batches must be from 1 to %d, not %d", mostMicroBatches, o.MicroBatches)
 	case o.MicroBatches > 1 && o.Target.IsHost():
 		return errors.New("the host has no pipeline for micro-batches: choose a simulated target")
-	case o.pieces() > 1 && len(o.Ties) > 0:
+	case o.PerReplica && o.MicroBatches > 1:
+		return errors.New("a graph for one replica cannot run in micro-batches")
+	case o.pieces() > 1 && len(o.Ties) > 0 && !o.PerReplica:
 		return errors.New("a model with state can be sharded over chips, but cannot run in micro-batches or replicas")
 	}
 	return nil
+}
+
+// asReplicas describes inputs that come with a piece for each replica.
+func asReplicas(inputs []*ir.Info) *batch.Split {
+	split := &batch.Split{Inputs: inputs, InPieces: make([]bool, len(inputs))}
+	for i, info := range inputs {
+		if split.InPieces[i] = info.Rank() > 0; split.InPieces[i] {
+			inputs[i] = ir.TensorInfo(info.DType, info.Shape[1:])
+		}
+	}
+	return split
 }
 
 func (r *run) inPieces() ([]tensor.Value, error) {

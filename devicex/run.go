@@ -89,7 +89,7 @@ func (d *Devicex) runUntilItFits(ctx context.Context, inputs []tensor.Value, opt
 }
 
 func (r *run) withoutState() ([]tensor.Value, error) {
-	if r.options.pieces() > 1 {
+	if r.options.pieces() > 1 && !r.options.PerReplica {
 		return r.inPieces()
 	}
 	first, err := r.begin(nil)
@@ -161,6 +161,10 @@ func (d *Devicex) newRun(ctx context.Context, inputs []tensor.Value, options Run
 
 // begin returns the first segment of the main graph.
 func (r *run) begin(streams []stream) (*specialisation, error) {
+	if r.options.PerReplica {
+		r.split = asReplicas(describe(r.inputs))
+		return r.first(r.inputs, streams)
+	}
 	if s, err := r.atCapacity(streams); s != nil || err != nil {
 		return s, err
 	}

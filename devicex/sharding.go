@@ -19,7 +19,15 @@ type lowerFunc func(p *lowering.Prepared) (*lowering.Segment, error)
 
 // settlePlaces readies those that a graph's nodes have been given. One chip ignores them.
 func settlePlaces(g *ir.Graph, options Options) error {
-	if options.Target.ChipCount() == 1 || slices.Contains(options.Passes.Disable, "place") {
+	if slices.Contains(options.Passes.Disable, "place") {
+		sharding.Forget(g)
+	}
+	if options.Place != nil {
+		if err := options.Place(g); err != nil {
+			return err
+		}
+	}
+	if options.Target.ChipCount() == 1 {
 		sharding.Forget(g)
 	}
 	return sharding.Complete(g, options.Target.ChipCount(), options.MicroBatches)

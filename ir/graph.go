@@ -36,7 +36,7 @@ type Node struct {
 	Overwrites *Value
 	// LayoutFrom hints that the input at a key is to be laid out like the input at its value.
 	LayoutFrom map[int]int
-	// Place is where the node is to run on several chips. Nil leaves that to the compiler. Nodes may share one.
+	// Place is where the node is to run on several chips. Nil leaves that to the compiler.
 	Place *Place
 }
 
@@ -45,7 +45,7 @@ type Place struct {
 	Chip, Stage int
 }
 
-// Unplaced is the chip or stage of a [Place] that gives only the other.
+// Unplaced is the chip or stage of a [Place] that does not give it. Nodes that point to one Place that gives neither are kept on one chip.
 const Unplaced = -1
 
 // Input returns input i, or nil if it is omitted.

@@ -117,8 +117,11 @@ func nodeText(n *Node) string {
 	if n.Overwrites != nil {
 		text += " over " + valueText(n.Overwrites)
 	}
-	if n.Place != nil {
-		text += fmt.Sprintf(" on chip %d, stage %d", n.Place.Chip, n.Place.Stage)
+	if n.Place != nil && n.Place.Chip != Unplaced {
+		text += fmt.Sprintf(" on chip %d", n.Place.Chip)
+	}
+	if n.Place != nil && n.Place.Stage != Unplaced {
+		text += fmt.Sprintf(" in stage %d", n.Place.Stage)
 	}
 	if n.Name != "" || len(n.Merged) > 0 {
 		text += "  # " + joined(append([]string{n.Name}, n.Merged...), symbolText)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/lengths"
 	"github.com/inlay/inlay/internal/tilelib/ragged"
@@ -133,7 +134,7 @@ func (t *task) Room(input, output int) (room *tile.Tensor, isState bool) {
 func (f *frame) hasOneReader(id int) bool {
 	readers := 0
 	for _, u := range f.values[id].uses {
-		if !lengths.ReadsOnlySizes(f.nodes[u.node].Node) {
+		if !forms.ReadsOnlySizes(f.nodes[u.node].Node) {
 			readers++
 		}
 	}

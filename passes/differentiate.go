@@ -8,7 +8,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/lengths"
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/ops"
@@ -90,7 +90,7 @@ func mayBeFloat(v *ir.Value) bool {
 }
 
 func (v *reversal) readsVarying(n *ir.Node) bool {
-	return !lengths.ReadsOnlySizes(n) && slices.ContainsFunc(n.Inputs, func(x *ir.Value) bool { return v.varying[x] })
+	return !forms.ReadsOnlySizes(n) && slices.ContainsFunc(n.Inputs, func(x *ir.Value) bool { return v.varying[x] })
 }
 
 func (v *reversal) seed(y, seed *ir.Value) error {

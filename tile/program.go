@@ -8,7 +8,7 @@ import (
 )
 
 // Program is a [Sequence], *[ComputeSet], *[Copy], *[Load], *[Store], *[Repeat],
-// *[While], *[If], *[Call], *[Sweep], *[Exchange], *[Pipeline] or *[ReplicaIndex].
+// *[While], *[If], *[Call], *[Sweep], *[Exchange], *[Pipeline], *[ReplicaIndex] or [Commit].
 // The methods of [Graph] add them.
 type Program interface{ isProgram() }
 
@@ -75,6 +75,11 @@ type Call struct {
 	Body Sequence
 }
 
+// Commit is the point of no return. What a run writes to persistent storage after it is not saved to be
+// undone, and the run no longer heeds its context. So no later step may fail. A run that is profiled ignores it.
+type Commit struct{}
+
+func (Commit) isProgram()      {}
 func (Sequence) isProgram()    {}
 func (*ComputeSet) isProgram() {}
 func (*Copy) isProgram()       {}

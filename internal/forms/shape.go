@@ -4,6 +4,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -38,4 +39,13 @@ func (op *Dims) Infer(c *ir.Inference) error {
 	}
 	c.Set(0, ir.WithElements(op.DType, ir.Dims(op.Shape...), elems))
 	return nil
+}
+
+// ReadsOnlySizes reports whether a node reads no element of its inputs.
+func ReadsOnlySizes(n *ir.Node) bool {
+	switch n.Op.(type) {
+	case *Dims, *ops.Shape, *ops.Size:
+		return true
+	}
+	return false
 }

@@ -117,7 +117,7 @@ func (d *Decoder) maskTest(cache ir.Shape) func(shape ir.Shape) bool {
 func firstAttention(g *ir.Graph, cache *ir.Value) *ir.Node {
 	reached := map[*ir.Value]bool{cache: true}
 	for _, n := range g.Nodes {
-		if ReadsOnlySizes(n) || !slices.ContainsFunc(n.Inputs, func(v *ir.Value) bool { return reached[v] }) {
+		if forms.ReadsOnlySizes(n) || !slices.ContainsFunc(n.Inputs, func(v *ir.Value) bool { return reached[v] }) {
 			continue
 		}
 		switch n.Op.(type) {
@@ -131,15 +131,6 @@ func firstAttention(g *ir.Graph, cache *ir.Value) *ir.Node {
 	return nil
 }
 
-// ReadsOnlySizes reports whether a node reads no element of its inputs.
-func ReadsOnlySizes(n *ir.Node) bool {
-	switch n.Op.(type) {
-	case *forms.Dims, *ops.Shape, *ops.Size:
-		return true
-	}
-	return false
-}
-
 // readFor finds the values whose elements some others depend on.
 func readFor(g *ir.Graph, wanted []*ir.Value) map[*ir.Value]bool {
 	read := map[*ir.Value]bool{}
@@ -147,7 +138,7 @@ func readFor(g *ir.Graph, wanted []*ir.Value) map[*ir.Value]bool {
 		read[v] = true
 	}
 	for _, n := range slices.Backward(g.Nodes) {
-		if !ReadsOnlySizes(n) && slices.ContainsFunc(n.Outputs, func(v *ir.Value) bool { return v != nil && read[v] }) {
+		if !forms.ReadsOnlySizes(n) && slices.ContainsFunc(n.Outputs, func(v *ir.Value) bool { return v != nil && read[v] }) {
 			for _, v := range n.Inputs {
 				read[v] = true
 			}

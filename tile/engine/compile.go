@@ -163,6 +163,8 @@ func (c *compiler) emit(programs tile.Sequence) sequence {
 			steps = c.strategy.emitMoves(steps, c.newCost(p, p.Scope, "copy", Exchange), tile.Move{Dst: p.Dst, Src: p.Src})
 		case *tile.Exchange:
 			steps = c.strategy.emitMoves(steps, c.newCost(p, p.Scope, "copy", Exchange), p.Moves...)
+		case tile.Commit:
+			steps = append(steps, commit{})
 		case *tile.Pipeline:
 			steps = append(steps, c.emitPipeline(p))
 		case *tile.ReplicaIndex:

@@ -23,11 +23,22 @@ type journalEntry struct {
 	elemSize, rank, numbers, saved int
 }
 
+// A commit ends the journal, and the run's heed of its context.
+type commit struct{}
+
+func (commit) execute(r *Run) error {
+	err := r.interrupted()
+	r.committed = err == nil && r.options.Profile == nil
+	return err
+}
+
+func (commit) rehearse(int, func(*leaf, int)) bool { return true }
+
 // Save implements [tile.Journal].
 func (w *worker) Save(data []byte) { w.saveStrided(data, 1, []int{len(data)}, []int{1}) }
 
 func (w *worker) saveStrided(data []byte, elemSize int, sizes, strides []int) {
-	if len(data) == 0 {
+	if len(data) == 0 || w.run.committed {
 		return
 	}
 	if len(sizes) == 0 {

@@ -40,6 +40,7 @@ type Run struct {
 	job                 job
 	failure             atomic.Pointer[error]
 	journal             journal
+	committed           bool
 
 	// needed is the most arena and scratch memory that an executable of this run has asked for.
 	needed int
@@ -70,7 +71,7 @@ func newRun(d *Device) *Run {
 // reset drops what belongs to the caller.
 func (r *Run) reset() {
 	r.ctx, r.done, r.options, r.root, r.last, r.job.tasks = nil, nil, RunOptions{}, nil, nil, nil
-	r.worked, r.needed = 0, 0
+	r.worked, r.needed, r.committed = 0, 0, false
 	r.unbind()
 	for i := range r.workers {
 		clear(r.workers[i].operands[:cap(r.workers[i].operands)])
@@ -97,7 +98,7 @@ func (r *Run) Nested() *Run {
 func (r *Run) End(commit bool) {
 	needed := r.needed + r.journal.usedBytes()
 	if state := r.options.State; state != nil {
-		r.journal.close(commit)
+		r.journal.close(commit || r.committed)
 		state.unlock()
 	}
 	if r.root == r {
@@ -344,6 +345,9 @@ func (r *Run) fail(err error) { r.failure.CompareAndSwap(nil, &err) }
 func (r *Run) interrupted() error {
 	if r.device.pool.closed.Load() {
 		return ErrClosed
+	}
+	if r.committed {
+		return nil
 	}
 	select {
 	case <-r.done:

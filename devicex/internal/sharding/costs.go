@@ -1,7 +1,7 @@
 package sharding
 
 import (
-	"github.com/inlay/inlay/internal/lengths"
+	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tile/engine"
 )
@@ -18,9 +18,9 @@ type Probe struct {
 	StateBytes map[*ir.Value]int
 }
 
-// A cost is that of a node, with the work on weights that it is the first to need.
+// A cost is that of a node, or of those that must stay together, with the work on weights that they are the first to need.
 type cost struct {
-	node   *ir.Node
+	nodes  []*ir.Node
 	cycles float64
 	// weights includes state.
 	weights []weight
@@ -40,18 +40,23 @@ func (p *Probe) costs() []cost {
 	var costs []cost
 	// owner has the position in costs that answers for each node, those of bodies included.
 	owner, onWeights := map[*ir.Node]int{}, weightNodes(p.Graph)
+	together := map[*ir.Place]int{}
 	for _, n := range p.Graph.Nodes {
 		if onWeights[n] {
 			continue
 		}
-		c := cost{node: n}
+		i, isKnown := together[n.Place]
+		if n.Place == nil || !isKnown {
+			i, costs = len(costs), append(costs, cost{})
+			together[n.Place] = i
+		}
+		costs[i].nodes = append(costs[i].nodes, n)
 		for pending := []*ir.Node{n}; len(pending) > 0; pending = pending[1:] {
 			if _, isOwned := owner[pending[0]]; !isOwned {
-				owner[pending[0]] = len(costs)
-				pending = append(pending, p.addWeights(&c, pending[0], onWeights)...)
+				owner[pending[0]] = i
+				pending = append(pending, p.addWeights(&costs[i], pending[0], onWeights)...)
 			}
 		}
-		costs = append(costs, c)
 	}
 	p.addSteps(costs, owner)
 	p.addCrossings(costs, owner)
@@ -65,7 +70,7 @@ func (p *Probe) addWeights(c *cost, n *ir.Node, onWeights map[*ir.Node]bool) (pa
 		case v == nil:
 		case v.IsConstant():
 			c.weights = append(c.weights, weight{v, float64(len(v.Info.Const.Bytes()))})
-		case p.StateBytes[v] > 0 && !lengths.ReadsOnlySizes(n):
+		case p.StateBytes[v] > 0 && !forms.ReadsOnlySizes(n):
 			c.weights = append(c.weights, weight{v, float64(p.StateBytes[v])})
 		case onWeights[v.Producer]:
 			parts = append(parts, v.Producer)
@@ -106,26 +111,30 @@ func (p *Probe) addSteps(costs []cost, owner map[*ir.Node]int) {
 }
 
 func (p *Probe) addCrossings(costs []cost, owner map[*ir.Node]int) {
-	// A value crosses every cut from the node that computes or first reads it to its last reader.
-	reached := map[*ir.Value]int{}
-	changes := make([]float64, len(costs)+1)
+	// A value crosses every cut between the first and the last of the nodes that compute or read it.
+	type reach struct{ first, last int }
+	reaches := map[*ir.Value]reach{}
 	for i, c := range costs {
-		for _, v := range c.node.Inputs {
-			if v == nil || v.IsConstant() || lengths.ReadsOnlySizes(c.node) {
-				continue
+		for _, n := range c.nodes {
+			for _, v := range n.Inputs {
+				if v == nil || v.IsConstant() || forms.ReadsOnlySizes(n) {
+					continue
+				}
+				r, isRead := reaches[v]
+				if !isRead {
+					r = reach{i, i}
+				}
+				if v.Producer != nil {
+					r = reach{min(r.first, owner[v.Producer]), max(r.last, owner[v.Producer])}
+				}
+				reaches[v] = reach{r.first, max(r.last, i)}
 			}
-			from, isRead := reached[v]
-			if !isRead {
-				from = i
-			}
-			if !isRead && v.Producer != nil {
-				from = owner[v.Producer]
-			}
-			bytes := bytesOf(p.Infos[v])
-			changes[from+1] += bytes
-			changes[i+1] -= bytes
-			reached[v] = i
 		}
+	}
+	changes := make([]float64, len(costs)+1)
+	for v, r := range reaches {
+		changes[r.first+1] += bytesOf(p.Infos[v])
+		changes[r.last+1] -= bytesOf(p.Infos[v])
 	}
 	crossing := 0.0
 	for i := range costs {

@@ -18,11 +18,15 @@ func Forget(g *ir.Graph) {
 	}
 }
 
+func isGiven(n *ir.Node) bool {
+	return n.Place != nil && (n.Place.Chip != ir.Unplaced || n.Place.Stage != ir.Unplaced)
+}
+
 // Given returns the places of a graph's nodes, or nil if none has one.
 func Given(g *ir.Graph) map[*ir.Node]ir.Place {
 	var places map[*ir.Node]ir.Place
 	for _, n := range g.Nodes {
-		if n.Place == nil {
+		if !isGiven(n) {
 			continue
 		}
 		if places == nil {
@@ -87,7 +91,8 @@ func settleStages(g *ir.Graph, chips int) (map[int]int, error) {
 		n.Place, chipOf[place.Stage] = &place, place.Chip
 	}
 	for _, n := range g.Nodes {
-		if n.Place == nil {
+		if !isGiven(n) {
+			n.Place = nil
 			continue
 		}
 		stage := n.Place.Stage
@@ -139,7 +144,7 @@ func followReaders(g *ir.Graph, onWeights map[*ir.Node]bool, start *ir.Place) {
 func orderStages(g *ir.Graph, microBatches int) error {
 	if microBatches <= 1 {
 		for _, n := range g.Nodes {
-			n.Place = &ir.Place{Chip: n.Place.Chip}
+			n.Place = &ir.Place{Chip: n.Place.Chip, Stage: ir.Unplaced}
 		}
 		return nil
 	}

@@ -110,7 +110,9 @@ func (p *Partitioner) Next(isPipelined bool) map[*ir.Node]ir.Place {
 			place.Stage = chip
 		}
 		for _, c := range p.costs[p.cuts[chosen[chip]]:p.cuts[chosen[chip+1]]] {
-			places[c.node] = place
+			for _, n := range c.nodes {
+				places[n] = place
+			}
 		}
 	}
 	return places

@@ -38,6 +38,20 @@ func Normal(g *tile.Graph, key *tile.Tensor, shape []int) *tile.Tensor {
 	})
 }
 
+// Keep returns bools of which about a ratio are false. They depend on a uint64 seed and on the number of a stream.
+func Keep(g *tile.Graph, seed *tile.Tensor, stream int, ratio float64, shape []int) *tile.Tensor {
+	kept, least := g.Variable("mask", tensor.Bool, intmath.Product(shape)), uint64(math.Ldexp(ratio, 64))
+	g.Spread(tile.Work{Name: "draw mask", CyclesPerItem: cyclesPerWord, Run: func(o []tile.Operand) error {
+		key := mix(mix(tile.Elements[uint64](&o[1])[0]+gamma) + uint64(stream)*gamma)
+		out := tile.Elements[bool](&o[0])
+		for i := range out {
+			out[i] = mix(key+uint64(o[0].Origin[0]+i)*gamma) >= least
+		}
+		return nil
+	}}, 1, tile.Out(kept), tile.In(seed).Whole())
+	return g.Reshape(kept, shape...)
+}
+
 func draw(g *tile.Graph, key *tile.Tensor, shape []int, cycles float64, at func(key, i uint64) float64) *tile.Tensor {
 	numbers := g.Variable("random", tensor.Float64, intmath.Product(shape))
 	g.Spread(tile.Work{Name: "draw", CyclesPerItem: cycles, Run: func(o []tile.Operand) error {

@@ -1,0 +1,133 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math/rand/v2"
+
+	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/batch"
+	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/tensor"
+)
+
+// The loss scale follows PyTorch's GradScaler.
+const (
+	firstLossScale = 1 << 16
+	stepsToDouble  = 2000
+	// mostLossScale keeps the squares of scaled gradients within float32.
+	mostLossScale = 1 << 32
+)
+
+// Step trains on one batch, and returns its loss from before the update. The labels are nil for [OwnLoss].
+// The first step at each set of shapes also compiles for them. A step that fails or is cancelled leaves the weights as they were.
+func (s *Session) Step(ctx context.Context, inputs inlay.Values, labels *tensor.Tensor) (loss float64, err error) {
+	if err := s.take(ctx); err != nil {
+		return 0, err
+	}
+	defer s.done()
+	p := s.programs[stepping]
+	runs, err := s.runsFor(ctx, p, inputs, labels)
+	if err != nil {
+		return 0, err
+	}
+	s.fetched = nil
+	var outputs inlay.Values
+	for _, run := range runs {
+		if outputs, err = s.state.Run(ctx, run); err != nil {
+			return 0, err
+		}
+		loss += number(outputs[p.loss])
+	}
+	s.progress.advance(p.isScaled && number(outputs[p.overflowed]) != 0)
+	return loss, nil
+}
+
+func (p *progress) advance(overflowed bool) {
+	p.Steps++
+	if overflowed {
+		p.LossScale, p.SteadySteps = p.LossScale/2, 0
+		return
+	}
+	p.Updates++
+	p.SteadySteps++
+	if p.SteadySteps == stepsToDouble {
+		p.LossScale, p.SteadySteps = min(2*p.LossScale, mostLossScale), 0
+	}
+}
+
+// number returns a scalar, or the first replica's.
+func number(v tensor.Value) float64 { return v.(*tensor.Tensor).Float64s()[0] }
+
+// runsFor returns the inputs of each run that a program takes for a batch.
+func (s *Session) runsFor(ctx context.Context, p *program, inputs inlay.Values, labels *tensor.Tensor) ([]inlay.Values, error) {
+	target := p.Target()
+	replicas := target.ReplicaCount()
+	pieces, err := s.batcher.cut(ctx, inputs, labels, replicas)
+	if err != nil {
+		return nil, err
+	}
+	// The masks depend only on the seed and the step, so a checkpoint needs nothing more.
+	seeds := rand.NewPCG(s.options.Seed, uint64(s.progress.Steps))
+	runs := make([]inlay.Values, len(pieces)/replicas)
+	for i := range runs {
+		each := make([]inlay.Values, replicas)
+		for k := range each {
+			piece := pieces[i*replicas+k]
+			scale, _ := tensor.FromFloat64s(piece.shares.DType(), []float64{cmp.Or(s.progress.LossScale, 1)}) // the type is a float
+			each[k] = piece.inputs
+			for name, value := range map[string]*tensor.Tensor{
+				p.labels: piece.labels, p.shares: piece.shares, p.seed: tensor.Scalar(seeds.Uint64()), p.scale: scale,
+				p.rates: s.options.Optimizer.ratesFor(s.progress.Updates+1, i == 0, i == len(runs)-1),
+			} {
+				if name != "" {
+					each[k][name] = value
+				}
+			}
+		}
+		runs[i] = stacked(each)
+	}
+	return runs, nil
+}
+
+// stacked joins the inputs of several replicas.
+func stacked(each []inlay.Values) inlay.Values {
+	if len(each) == 1 {
+		return each[0]
+	}
+	all := maps.Clone(each[0])
+	for name, v := range all {
+		if _, isTensor := v.(*tensor.Tensor); !isTensor {
+			continue
+		}
+		parts := make([]*tensor.Tensor, len(each))
+		for k := range each {
+			parts[k] = each[k][name].(*tensor.Tensor)
+		}
+		all[name] = batch.Stack(parts)
+	}
+	return all
+}
+
+// Profile profiles one run of a step, and changes nothing. Its items are the rows of that run.
+func (s *Session) Profile(ctx context.Context, inputs inlay.Values, labels *tensor.Tensor) (*inlay.Profile, error) {
+	if err := s.take(ctx); err != nil {
+		return nil, err
+	}
+	defer s.done()
+	runs, err := s.runsFor(ctx, s.programs[stepping], inputs, labels)
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.state.Profile(ctx, runs[0])
+	if err != nil {
+		return nil, err
+	}
+	rows, _ := s.batcher.count(inputs) // they have been cut
+	p.Items = intmath.CeilDiv(rows, len(runs))
+	if p.Milliseconds > 0 {
+		p.ItemsPerSecond = 1000 * float64(p.Items) / p.Milliseconds
+	}
+	return p, nil
+}
