@@ -110,9 +110,18 @@ func (b tab) column(section, title string) []string {
 // await is for the contents of a tile, which are unpacked in the background.
 func (b tab) await(selector, text string) {
 	b.Helper()
-	condition := fmt.Sprintf(`document.querySelector(%q).innerText.includes(%q)`, selector, text)
+	b.poll(fmt.Sprintf(`document.querySelector(%q).innerText.includes(%q)`, selector, text))
+}
+
+func (b tab) awaitChange(selector, text string) {
+	b.Helper()
+	b.poll(fmt.Sprintf(`document.querySelector(%q).innerText !== %q`, selector, text))
+}
+
+func (b tab) poll(condition string) {
+	b.Helper()
 	_, err := chromedp.Run(b.ctx, chromedp.Poll[bool](condition))
-	require.NoError(b, err, "%s lacks %q", selector, text)
+	require.NoError(b, err, condition)
 }
 
 // press gives an element the focus, and then types.
@@ -122,8 +131,8 @@ func (b tab) press(selector string, keys ...string) {
 	b.do(chromedp.KeyEvent(strings.Join(keys, "")))
 }
 
-// click clicks at a share of an element's width, and so many pixels from its top.
-func (b tab) click(selector string, share, y float64) {
+// point scrolls to an element, and returns the place at a share of its width and so many pixels from its top.
+func (b tab) point(selector string, share, down float64) (x, y float64) {
 	b.Helper()
 	box := evaluate[[]float64](b, `{
 		const e = document.querySelector(%q);
@@ -131,7 +140,12 @@ func (b tab) click(selector string, share, y float64) {
 		const box = e.getBoundingClientRect();
 		[box.left, box.top, box.width];
 	}`, selector)
-	b.do(chromedp.MouseClickXY(box[0]+share*box[2], box[1]+y))
+	return box[0] + share*box[2], box[1] + down
+}
+
+func (b tab) click(selector string, share, down float64) {
+	b.Helper()
+	b.do(chromedp.MouseClickXY(b.point(selector, share, down)))
 }
 
 // painted counts the pixels of one of the style sheet's colours in a section's chart, between two shares of its width.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/dustin/go-humanize"
 	"github.com/stretchr/testify/require"
@@ -27,6 +29,7 @@ func TestReportInABrowser(t *testing.T) {
 		{"selection", oneChip, checkSelection},
 		{"tiles", oneChip, checkTiles},
 		{"zoom", long, checkZoom},
+		{"pointer", oneChip, checkPointer},
 		{"pages", long, checkPages},
 		{"pipeline", pipelineProfile(t), checkPipeline},
 		{"shards", layersProfile(t, 6, 8, inlay.WithTiles(12), inlay.WithChips(3)), checkShards},
@@ -43,8 +46,9 @@ func TestReportInABrowser(t *testing.T) {
 }
 
 const (
-	timeline = "#timeline canvas"
-	current  = " tr[aria-current=true]"
+	timeline   = "#timeline canvas"
+	controlKey = 2
+	current    = " tr[aria-current=true]"
 )
 
 func (b tab) requireStep(index int) {
@@ -192,6 +196,22 @@ func checkZoom(b tab, p *inlay.Profile) {
 	require.Equal(b, whole, b.text("#in-view"))
 }
 
+func checkPointer(b tab, _ *inlay.Profile) {
+	whole := b.text("#in-view")
+	x, y := b.point(timeline, 0.5, 70)
+	b.do(chromedp.MouseEvent("mouseMoved", x, y))
+	require.Contains(b, b.text("#tip"), "compute")
+	b.do(chromedp.MouseEvent("mouseWheel", x, y, func(e *input.DispatchMouseEventParams) { e.DeltaX, e.DeltaY, e.Modifiers = 1, -100, controlKey }))
+	b.awaitChange("#in-view", whole)
+
+	zoomed := b.text("#in-view")
+	b.do(chromedp.MouseEvent("mousePressed", x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)),
+		chromedp.MouseEvent("mouseMoved", x-60, y, chromedp.ButtonLeft),
+		chromedp.MouseEvent("mouseReleased", x-60, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	b.awaitChange("#in-view", zoomed)
+	require.Empty(b, b.texts("#steps"+current), "a drag selects nothing")
+}
+
 func checkPages(b tab, p *inlay.Profile) {
 	require.Len(b, b.column("#steps", "#"), 200)
 	b.press("#steps tbody tr", kb.End)
@@ -210,7 +230,9 @@ func checkPipeline(b tab, p *inlay.Profile) {
 	require.Positive(b, b.painted("#timeline", "good", 0.45, 0.55), "the steady state")
 	require.Zero(b, b.painted("#timeline", "good", 0, 0.15), "the fill")
 
-	b.press(timeline, kb.ArrowRight)
+	b.press(timeline, kb.End)
+	require.Contains(b, b.text("#status"), "micro-batch 5")
+	b.press(timeline, kb.Home)
 	for stage := range p.Stages {
 		require.Equal(b, []string{fmt.Sprint(stage)}, b.column("#steps"+current, "Stage"))
 		require.Equal(b, []string{fmt.Sprint("Chip ", stage)}, b.column("#chips"+current, "Chip"))

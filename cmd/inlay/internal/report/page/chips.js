@@ -2,7 +2,7 @@
 const meter = (share, kind) => html("span", { class: "meter", style: `--paint:var(--${kind});--share:${percent(Math.min(share, 1))}` });
 
 function showChips() {
-  const fullest = (n, chip) => [meter(n / profile.tile_bytes, chip.fits ? "weights" : "bad"), bytes(n)];
+  const fullest = (n, chip) => [bytes(n), meter(n / profile.tile_bytes, chip.fits ? "weights" : "bad")];
   const table = new Table(chips, [
     { ...numberColumn("Chip", (chip) => chip.chip, (n) => `Chip ${n}`), main: true },
     numberColumn("Cycles", (chip) => chip.cycles),
@@ -12,7 +12,7 @@ function showChips() {
   ], { pick: (chip) => selectTile(fullestTileOf(chip.chip)) });
   onSelection(() => table.mark(chips[selection.chip]));
   const replicas = profile.replicas > 1 ? ` Each of the ${profile.replicas} replicas has the same.` : "";
-  section("chips", stages.length > 1 ? "" : "wide", "Chips", `Choose one to see its fullest tile.${replicas}`, table.node);
+  section("chips", stages.length > 1 ? "short" : "wide short", "Chips", `Choose one to see its fullest tile.${replicas}`, table.node);
 }
 
 function showStages() {
@@ -22,9 +22,9 @@ function showStages() {
     { ...numberColumn("Stage", (stage) => stage.index, (n) => `Stage ${n}`), main: true },
     numberColumn("Chip", (stage) => stage.chip),
     numberColumn("Steps", (stage) => stage.steps.length),
-    numberColumn("Cycles a micro-batch", (stage) => stage.cycles, (n) => [meter(n / slowest, "compute"), count(n)]),
+    numberColumn("Cycles a micro-batch", (stage) => stage.cycles, (n) => [count(n), meter(n / slowest, "compute")]),
   ], { pick: (stage) => stage.steps.length && selectStep(stage.steps[0]) });
   onSelection(() => table.mark(rows[selection.step?.stage] ?? null));
   const caption = `The slowest chip sets the pace. The handover adds ${costText(profile.handover_cycles ?? 0)} each time.`;
-  section("stages", severalChips ? "" : "wide", "Pipeline stages", caption, table.node);
+  section("stages", severalChips ? "short" : "wide short", "Pipeline stages", caption, table.node);
 }

@@ -8,6 +8,7 @@ function makeLanes() {
     for (const [title, own] of Map.groupBy(steps, (step) => laneTitle(sequence, step))) {
       if (!lanes.has(title)) lanes.set(title, { title, isStage: sequence.stage !== none, tracks: [] });
       const track = { lane: lanes.get(title), steps: own, spans: operatorSpans(own), length: sequence.length, passes: passes.get(position) };
+      track.computeShare = sum(own, (step) => (step.kind === "compute" ? step.slot.length : 0)) / (sequence.length || 1);
       track.lane.tracks.push(track);
       for (const step of own) step.track = track;
     }

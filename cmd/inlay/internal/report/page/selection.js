@@ -1,5 +1,6 @@
 // What is selected, which every part of the page shows. A step brings its operator, and either brings its chip.
-const selection = { step: null, op: null, tile: fullestTile, chip: Math.max(chipOf(fullestTile), 0) };
+// In a pipeline a step runs in many passes, and the timeline chooses one.
+const selection = { step: null, pass: null, op: null, tile: fullestTile, chip: Math.max(chipOf(fullestTile), 0) };
 const selectionListeners = [];
 const onSelection = (listener) => selectionListeners.push(listener);
 

@@ -10,7 +10,7 @@ function showStatus() {
     const { step, op } = selection;
     status.hidden = !step && !op;
     if (status.hidden) return;
-    [title.textContent, facts.textContent] = step ? stepSummary(step) : opSummary(op);
+    [title.textContent, facts.textContent] = step ? stepSummary(step, selection.pass) : opSummary(op);
     for (const link of links) link.disabled = link.dataset.to === "ops" ? !op : !step && !op.steps.length;
   });
   addEventListener("keydown", (event) => event.key === "Escape" && clearSelection());

@@ -61,7 +61,7 @@ function showTileMap() {
       [tileMemory[kind.value] ? kind.value : "weights", `up to ${bytes(largest(tileMemory[kind.value] ?? tileTotals))}`],
       ["fullest", `fullest: tile ${fullestTileOf(selection.chip) % profile.tiles}`],
       ...onlyIf(!chips[selection.chip].fits && !tileMemory[kind.value], ["bad", "over its size"]),
-      ...onlyIf(computing, ["gaps", `idle: the selection computes on ${plural(sum(computing ?? []), "tile")}`]),
+      ...onlyIf(computing, ["gaps", `unused by the selection, which computes on ${plural(sum(computing ?? []), "tile")}`]),
     ]));
   };
   onSelection(explain);

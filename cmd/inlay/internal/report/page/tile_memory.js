@@ -8,11 +8,13 @@ function showTileMemory() {
     for (const { chip } of chips.slice(1)) pen.box(Math.round(x(chip * profile.tiles)), 20, 1, pen.height, "faint");
     if (profile.tile_bytes <= scale()) {
       const line = Math.round(y(profile.tile_bytes));
-      pen.box(0, line - 3, pen.width, 6, "card");
-      pen.box(0, line - 2, pen.width, 4, "bad");
+      // It lies below the size, so that it hides nothing of what is over.
+      pen.box(0, line, pen.width, 6, "card");
+      pen.box(0, line, pen.width, 4, "bad");
     }
     markFullest(pen, clamp(x(fullestTile + 0.5), 5, pen.width - 5), y(profile.max_tile_bytes));
     pen.text(bytes(scale()), 0, 7);
+    if (profile.tile_bytes > scale()) pen.text("↑ the tile size is above the chart", pen.width, 7, "bad", "right");
   };
   const canvas = stackChart({
     label: "Memory of each tile", height: 250, totals: tileTotals, parts: tileParts, scale, annotate,

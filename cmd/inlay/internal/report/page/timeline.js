@@ -3,8 +3,6 @@ class Timeline {
   constructor() {
     this.lanes = makeLanes();
     this.view = { start: 0, length: schedule.length };
-    // The selected step runs in many passes of a pipeline. This is the one that is marked.
-    this.pass = null;
     this.caption = html("span", { id: "in-view" });
     onSelection((changes) => this.follow(changes));
     const height = stackLanes(this.lanes);
@@ -21,7 +19,7 @@ class Timeline {
   }
 
   get place() {
-    return selection.step && { step: selection.step, pass: this.pass };
+    return selection.step && { step: selection.step, pass: selection.pass };
   }
 
   draw(pen) {
@@ -49,7 +47,7 @@ class Timeline {
   }
 
   pick({ step, pass, isOp }) {
-    this.pass = pass;
+    selection.pass = pass;
     isOp ? selectOp(step.operator) : selectStep(step);
   }
 
@@ -65,10 +63,10 @@ class Timeline {
     const steps = selection.step ? [selection.step] : (selection.op?.steps ?? []);
     if (!steps.length) return null;
     const { track } = steps[0];
-    if (!track.passes.includes(this.pass)) this.pass = nearest(track.passes, (pass) => distanceTo(this.view.start, pass.start, track.length));
+    if (!track.passes.includes(selection.pass)) selection.pass = nearest(track.passes, (pass) => distanceTo(this.view.start, pass.start, track.length));
     const first = steps[0].slot;
     const last = steps.findLast((step) => step.track === track).slot;
-    return { start: this.pass.start + first.offset, length: last.offset + last.length - first.offset };
+    return { start: selection.pass.start + first.offset, length: last.offset + last.length - first.offset };
   }
 
   setView(start, length) {

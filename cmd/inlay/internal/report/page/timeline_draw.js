@@ -45,7 +45,8 @@ class TimelinePainter {
     const gap = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
     for (let time = Math.ceil(this.view.start / gap) * gap; time < this.view.start + this.view.length; time += gap) {
       this.pen.box(Math.round(this.x(time)), 0, 1, this.pen.height, "rule");
-      this.pen.text(hasCycles ? count(time) : `${time / 1000} µs`, this.x(time) + 4, 8);
+      const text = hasCycles ? count(time) : gap < 1e5 ? `${time / 1e3} µs` : `${time / 1e6} ms`;
+      if (this.x(time) + 7 * text.length < this.pen.width) this.pen.text(text, this.x(time) + 4, 8);
     }
   }
 
@@ -78,9 +79,10 @@ class TimelinePainter {
       const text = width > 120 ? `micro-batch ${pass.micro_batch}` : `${pass.micro_batch}`;
       this.band(pass.start, track.length, lane.batches, text, "state", pass.micro_batch % 2 ? 0.4 : 0.22);
     }
-    // The steps of a pass this narrow cannot be told apart, and there may be thousands of passes.
-    if (lane.isStage && width < 12) {
-      this.pen.box(this.x(pass.start), lane.compute.y, width, lane.compute.height - 1, "compute");
+    // The steps of a pass this narrow cannot be told apart, so each strip is shaded by its share of them.
+    if (lane.isStage && width < track.steps.length / 2) {
+      this.pen.box(this.x(pass.start), lane.compute.y, width, lane.compute.height - 1, "compute", track.computeShare);
+      this.pen.box(this.x(pass.start), lane.moves.y, width, lane.moves.height - 1, "exchange", 1 - track.computeShare);
       return;
     }
     for (const { op, offset, length } of track.spans) {

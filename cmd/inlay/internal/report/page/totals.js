@@ -34,7 +34,7 @@ function measuredFigures(flops) {
     [`${decimal(profile.time_ns / 1e6)} ms`, "measured on the host"],
     ...rateFigures(),
     ...onlyIf(flops > 0 && profile.time_ns > 0, [`${decimal(flops / profile.time_ns)} GFLOP/s`, "overall"]),
-    deviceIdle ? [count(fallbacks.length), "fallback operators, which do all the work"] : [bytes(profile.total_bytes), "memory at the peak"],
+    deviceIdle ? [plural(fallbacks.length, "fallback operator"), "and no other work"] : [bytes(profile.total_bytes), "memory at the peak"],
   ];
 }
 
@@ -47,8 +47,11 @@ function showTotals() {
   document.getElementById("report").append(html("section", { id: "totals", class: "wide" }, cells));
 }
 
+// withFlags sets a text's flags as code, which is not broken across lines.
+const withFlags = (text) => text.split(/(--[a-z][\w-]*)/).map((part, i) => (i % 2 ? html("code", {}, part) : part));
+
 function showAdvice() {
   const over = tileTotals.filter((total) => total > profile.tile_bytes).length;
   const caption = profile.fits ? "" : `Over their size: ${count(over)} of ${plural(tileTotals.length, "tile")}.`;
-  section("advice", "wide", "What to try", caption, html("ul", {}, (profile.advice ?? []).map((line) => html("li", {}, line))));
+  section("advice", "wide", "What to try", caption, html("ul", {}, (profile.advice ?? []).map((line) => html("li", {}, withFlags(line)))));
 }
