@@ -6,7 +6,7 @@ function showChips() {
   const table = new Table(chips, [
     { ...numberColumn("Chip", (chip) => chip.chip, (n) => `Chip ${n}`), main: true },
     numberColumn("Cycles", (chip) => chip.cycles),
-    numberColumn("Busy", (chip) => chip.cycles / profile.cycles, percent),
+    numberColumn("Busy", (chip) => chip.cycles / (profile.cycles || 1), percent),
     numberColumn("Fullest tile", (chip) => chip.max_tile_bytes, fullest),
     { title: "Fits", value: (chip) => (chip.fits ? "yes" : "no") },
   ], { pick: (chip) => selectTile(fullestTileOf(chip.chip)) });

@@ -24,6 +24,9 @@ const legend = (entries) => html("div", { class: "legend" }, entries.map(([kind,
 const kindLabel = (kind) => html("span", { class: "kind" }, swatch(kind), kind);
 const hint = (text) => html("p", { class: "hint" }, text);
 
+// withFlags sets a text's flags as code, which is not broken across lines.
+const withFlags = (text) => text.split(/(--[a-z][\w-]*)/).map((part, i) => (i % 2 ? html("code", {}, part) : part));
+
 function section(id, width, title, caption, ...content) {
   const node = html("section", { id, class: width, tabindex: -1 }, html("h2", {}, title), html("p", {}, caption), content);
   document.getElementById("report").append(node);

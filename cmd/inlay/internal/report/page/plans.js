@@ -86,7 +86,7 @@ function parsePlan(notes) {
 }
 
 function planTable({ title, rows }) {
-  const line = ({ term, value, meaning }) => html("tr", {}, html("th", { scope: "row" }, term), html("td", {}, value), html("td", {}, meaning));
+  const line = ({ term, value, meaning }) => html("tr", {}, html("th", { scope: "row" }, term), html("td", {}, value), html("td", {}, withFlags(meaning)));
   return html("table", {}, html("caption", {}, title), html("tbody", {}, rows.map(line)));
 }
 

@@ -47,9 +47,6 @@ function showTotals() {
   document.getElementById("report").append(html("section", { id: "totals", class: "wide" }, cells));
 }
 
-// withFlags sets a text's flags as code, which is not broken across lines.
-const withFlags = (text) => text.split(/(--[a-z][\w-]*)/).map((part, i) => (i % 2 ? html("code", {}, part) : part));
-
 function showAdvice() {
   const over = tileTotals.filter((total) => total > profile.tile_bytes).length;
   const caption = profile.fits ? "" : `Over their size: ${count(over)} of ${plural(tileTotals.length, "tile")}.`;
