@@ -80,6 +80,19 @@ func taperingProfile(t *testing.T) *inlay.Profile {
 	return profileOf(t, b, b.Node("Add", nil, x, b.Initializer("w", o.Random(1, tensor.Float32, 200))), 256, inlay.WithTiles(12))
 }
 
+// growingLoopProfile has a body that the host drives, since its tensor doubles each time.
+func growingLoopProfile(t *testing.T) *inlay.Profile {
+	b, x := newModel()
+	body := b.Subgraph()
+	body.Input("iteration", tensor.Int64)
+	body.OutputOf(body.Node("Identity", nil, body.Input("going", tensor.Bool)), nil)
+	rows := body.Input("rows", tensor.Float32, "n", 96)
+	doubled := body.Node("Concat", onnx.Attributes{"axis": 0}, rows, rows)
+	body.OutputOf(body.Node("MatMul", nil, doubled, b.Initializer("w", o.Random(1, tensor.Float32, 96, 96))), nil)
+	x = b.Node("Loop", onnx.Attributes{"body": body}, b.Initializer("trips", tensor.Scalar[int64](3)), "", b.Node("Softmax", nil, x))
+	return profileOf(t, b, b.Node("Softmax", nil, x), 4, inlay.WithTiles(12))
+}
+
 func fallbackProfile(t *testing.T) *inlay.Profile {
 	b, x := newModel()
 	return profileOf(t, b, toText(b, x), 4, inlay.WithTiles(12))
@@ -94,6 +107,7 @@ func simulatedSamples(t *testing.T) map[string]*inlay.Profile {
 		"replicated": layersProfile(t, 4, 16, inlay.WithTiles(12), inlay.WithChips(2), inlay.WithMicroBatches(4), inlay.WithReplicas(2)),
 		"segmented":  segmentedProfile(t),
 		"tapering":   taperingProfile(t),
+		"loop":       growingLoopProfile(t),
 		"fallback":   fallbackProfile(t),
 	}
 }
