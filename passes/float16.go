@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -39,6 +40,9 @@ type converter struct {
 }
 
 func (r *run) toFloat16(g *ir.Graph) {
+	if !r.Float16 {
+		return
+	}
 	c := &conversion{run: r, roundings: map[*tensor.Tensor]*rounding{}}
 	c.convert(g, false)
 	if len(c.outOfRange) > 0 && r.Warn != nil {
@@ -192,7 +196,7 @@ func (k *converter) hasFloat16Form(n *ir.Node) bool {
 func (k *converter) halve(n *ir.Node) {
 	if k.Float32Arithmetic && looksUp(n) && k.weightOf(n.Inputs[0]) != nil {
 		// Only the rows that are looked up are widened.
-		rows := k.add(n.Name, n.Outputs[0], tensor.Float16, n.Op, k.narrow(n.Inputs[0], n), n.Inputs[1])
+		rows := k.add(n, n.Outputs[0], tensor.Float16, n.Op, k.narrow(n.Inputs[0], n), n.Inputs[1])
 		n.Op, n.Inputs, k.halved[n.Outputs[0]] = castTo(tensor.Float32), []*ir.Value{rows}, true
 		return
 	}
@@ -229,7 +233,7 @@ func (k *converter) operand(v *ir.Value, reader *ir.Node) *ir.Value {
 	case k.weightOf(v) == nil:
 		return v
 	}
-	return k.castBack(k.narrow(v, reader), reader.Name)
+	return k.castBack(k.narrow(v, reader), reader)
 }
 
 // narrow returns a float32 value in float16. A weight is converted ahead of the nodes that move it.
@@ -241,9 +245,9 @@ func (k *converter) narrow(v *ir.Value, reader *ir.Node) *ir.Value {
 		k.narrowed[v].Sparse = v.Sparse
 	case k.moved[v] > 0:
 		source := k.narrow(view.Inputs[0], reader)
-		k.narrowed[v] = k.add(view.Name, v, tensor.Float16, view.Op, append([]*ir.Value{source}, view.Inputs[1:]...)...)
+		k.narrowed[v] = k.add(view, v, tensor.Float16, view.Op, append([]*ir.Value{source}, view.Inputs[1:]...)...)
 	default:
-		k.narrowed[v] = k.add(reader.Name, v, tensor.Float16, castTo(tensor.Float16), v)
+		k.narrowed[v] = k.add(cmp.Or(v.Producer, reader), v, tensor.Float16, castTo(tensor.Float16), v)
 	}
 	return k.narrowed[v]
 }
@@ -263,18 +267,20 @@ func (k *converter) wide(v *ir.Value) *ir.Value {
 	if !k.halved[v] || k.Float32Arithmetic {
 		return v
 	}
-	return k.castBack(v, v.Producer.Name)
+	return k.castBack(v, v.Producer)
 }
 
-func (k *converter) castBack(v *ir.Value, name string) *ir.Value {
+func (k *converter) castBack(v *ir.Value, beside *ir.Node) *ir.Value {
 	if k.widened[v] == nil {
-		k.widened[v] = k.add(name, v, tensor.Float32, castTo(tensor.Float32), v)
+		k.widened[v] = k.add(beside, v, tensor.Float32, castTo(tensor.Float32), v)
 	}
 	return k.widened[v]
 }
 
-func (k *converter) add(name string, like *ir.Value, dtype tensor.DType, op ir.Op, inputs ...*ir.Value) *ir.Value {
-	v := retyped(k.g, name, like, dtype, op, inputs)
+// add appends a node that has the name and the place of another.
+func (k *converter) add(beside *ir.Node, like *ir.Value, dtype tensor.DType, op ir.Op, inputs ...*ir.Value) *ir.Value {
+	v := retyped(k.g, beside.Name, like, dtype, op, inputs)
+	v.Producer.Place = beside.Place
 	k.nodes = append(k.nodes, v.Producer)
 	return v
 }

@@ -48,10 +48,10 @@ func Table(o Options) []ir.Pass {
 	fold := r.pass("fold", r.fold)
 	shapes := r.everywhere("shapes", r.simplifyShapes)
 	bodies := r.pass("bodies", r.specialiseBodies)
-	var conversion []ir.Pass
+	conversion := []ir.Pass{r.pass("float16", r.toFloat16)}
 	if o.Float16 {
 		// Fusions see the constants that the file has, and chains then take in the casts.
-		conversion = []ir.Pass{r.pass("float16", r.toFloat16), r.everywhere("fuse", r.fuseChains), fold}
+		conversion = append(conversion, r.everywhere("fuse", r.fuseChains), fold)
 	}
 	return slices.Concat([]ir.Pass{
 		r.everywhere("prune", r.prune),
@@ -84,7 +84,7 @@ func Table(o Options) []ir.Pass {
 // Names lists the passes in the order in which they first run.
 func Names() []string {
 	var names []string
-	for _, pass := range Table(Options{Float16: true}) {
+	for _, pass := range Table(Options{}) {
 		if !slices.Contains(names, pass.Name) {
 			names = append(names, pass.Name)
 		}
