@@ -242,7 +242,8 @@ func (b Block) Len() int { return intmath.Product(b.Sizes) }
 // Reversed returns the block with its views in the opposite order, and its
 // loops following the view that is now first.
 func (b Block) Reversed() Block {
-	var loops []int
+	var room [3 * inlineRank]int
+	loops := room[:0]
 	for level, size := range b.Sizes {
 		loops = append(loops, size)
 		for _, view := range slices.Backward(b.Views) {
@@ -261,10 +262,28 @@ func (b Block) Reversed() Block {
 // view's variable, and passes each with the range's position. A piece has b's
 // innermost loops, the first perhaps shortened, and is valid only during the visit.
 func (b Block) ByRange(view int, visit func(position int, piece Block)) {
-	w := rangeWalker{whole: b, piece: Block{make([]int, len(b.Sizes)), slices.Clone(b.Views)}, view: view, visit: visit}
-	w.mapping = b.Views[view].Variable.Mapping()
-	w.position = b.Views[view].Variable.RangeOf(b.Views[view].Offset)
+	first := &b.Views[view]
+	mapping, position := first.Variable.Mapping(), first.Variable.RangeOf(first.Offset)
+	if first.Offset+b.reach(view, 0) < mapping[position].End {
+		visit(position, b)
+		return
+	}
+	room := &struct {
+		sizes [inlineRank]int
+		views [2]Strided
+	}{}
+	piece := Block{append(room.sizes[:0], b.Sizes...), append(room.views[:0], b.Views...)}
+	w := rangeWalker{whole: b, piece: piece, view: view, visit: visit, mapping: mapping, position: position}
 	w.level(0)
+}
+
+// reach is the distance in a view from the first element of the loops from a level inwards to the last.
+func (b Block) reach(view, level int) (elements int) {
+	strides := b.Views[view].Strides
+	for ; level < len(b.Sizes); level++ {
+		elements += (b.Sizes[level] - 1) * strides[level]
+	}
+	return elements
 }
 
 type rangeWalker struct {
@@ -291,10 +310,7 @@ func (w *rangeWalker) seek(element int) {
 // level walks one loop. It leaves the offsets in w.piece as it found them.
 func (w *rangeWalker) level(level int) {
 	sizes, strides := w.whole.Sizes, w.whole.Views[w.view].Strides
-	inner := 0
-	for l := level + 1; l < len(sizes); l++ {
-		inner += (sizes[l] - 1) * strides[l]
-	}
+	inner := w.whole.reach(w.view, level+1)
 	for left := sizes[level]; left > 0; {
 		first := w.piece.Views[w.view].Offset
 		w.seek(first)
@@ -321,11 +337,13 @@ func (w *rangeWalker) advance(level, steps int) {
 }
 
 func (w *rangeWalker) emit(level, steps int) {
-	w.piece.Sizes = append(w.piece.Sizes[:0], w.whole.Sizes[level:]...)
-	w.piece.Sizes[0] = steps
-	for i := range w.piece.Views {
-		w.piece.Views[i].Strides = w.whole.Views[i].Strides[level:]
+	if len(w.piece.Sizes) != len(w.whole.Sizes)-level {
+		w.piece.Sizes = append(w.piece.Sizes[:0], w.whole.Sizes[level:]...)
+		for i := range w.piece.Views {
+			w.piece.Views[i].Strides = w.whole.Views[i].Strides[level:]
+		}
 	}
+	w.piece.Sizes[0] = steps
 	w.visit(w.position, w.piece)
 }
 
@@ -349,13 +367,7 @@ func (b Block) Shares(n int) []Block {
 }
 
 // isDense reports whether b spans as many elements of a view's variable as it has.
-func (b Block) isDense(view int) bool {
-	span := 1
-	for level, size := range b.Sizes {
-		span += (size - 1) * b.Views[view].Strides[level]
-	}
-	return span == b.Len()
-}
+func (b Block) isDense(view int) bool { return b.reach(view, 0)+1 == b.Len() }
 
 // eachRun visits the stretches of a view's variable that b covers.
 func (b Block) eachRun(view int, visit func(begin, end int)) {

@@ -41,8 +41,11 @@ func (s *ComputeSet) AddLater(add func(set *ComputeSet)) {
 		add(s)
 		return
 	}
+	s.graph.grow(connectionBytes)
+	if s.later == nil {
+		s.graph.unfinished = append(s.graph.unfinished, s)
+	}
 	s.later = append(s.later, add)
-	s.graph.unfinished = append(s.graph.unfinished, s)
 }
 
 // AllVertices returns Vertices and then those of [ComputeSet.AddLater], which the set does not keep.

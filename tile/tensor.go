@@ -44,7 +44,7 @@ const inlineRank = 6
 func newTensor(dtype tensor.DType, metadata *Tensor, shape []int) (*Tensor, []factor) {
 	room := &struct {
 		Tensor
-		sizes   [inlineRank]int
+		sizes   [inlineRank + 2]int
 		part    [1]part
 		factors [inlineRank]factor
 	}{}

@@ -35,112 +35,13 @@ func (t *Tensor) Box(begin, end []int) *Tensor {
 	if view.Len() == 0 {
 		return view
 	}
-	if len(t.parts) == 1 && t.parts[0].boxPlain(view, room, t.shape, begin) {
-		return view
-	}
+	b := boxer{view: view, begin: begin, end: end, spare: room}
 	if len(t.parts) > fewParts {
-		t.indexed().tree.search(begin, end, func(parts []part) { view.addBoxes(parts, begin, end) })
+		t.indexed().tree.search(begin, end, b.addParts)
 	} else {
-		view.addBoxes(t.parts, begin, end)
+		b.addParts(t.parts)
 	}
 	return view
-}
-
-// addBoxes gives a view under construction what some parts have of its box.
-func (t *Tensor) addBoxes(parts []part, begin, end []int) {
-	for i := range parts {
-		if p := &parts[i]; p.meets(begin, end) {
-			p.box(t, begin, 0, part{p.variable, p.offset, make([]int, len(t.shape)), nil})
-		}
-	}
-}
-
-// boxPlain is the common case of box: one part, cut only where it has one factor.
-func (p *part) boxPlain(view *Tensor, factors []factor, shape, begin []int) bool {
-	offset := p.offset
-	for _, f := range p.factors {
-		if view.shape[f.dim] != shape[f.dim] {
-			if f.size != shape[f.dim] {
-				return false
-			}
-			offset += begin[f.dim] * f.stride
-			f.size = view.shape[f.dim]
-		}
-		factors = appendFactor(factors, f)
-	}
-	view.parts = append(view.parts, part{variable: p.variable, offset: offset, factors: factors})
-	return true
-}
-
-func (p *part) meets(begin, end []int) bool {
-	for d := range begin {
-		if start := p.start(d); start >= end[d] || start+p.size(d) <= begin[d] {
-			return false
-		}
-	}
-	return true
-}
-
-// box adds to view the parts that p contributes. sofar covers the dimensions before dim.
-func (p *part) box(view *Tensor, begin []int, dim int, sofar part) {
-	if dim == len(view.shape) {
-		sofar.origin, sofar.factors = slices.Clone(sofar.origin), slices.Clone(sofar.factors)
-		view.parts = append(view.parts, sofar)
-		return
-	}
-	shift := -p.start(dim)
-	if dim < len(begin) {
-		shift += begin[dim]
-	}
-	factors := p.along(dim)
-	cut(factors, max(shift, 0), min(shift+view.shape[dim], volume(factors)), func(r run) {
-		next := sofar
-		next.origin[dim] = r.start - shift
-		next.offset += r.offset
-		next.factors = r.appendTo(next.factors, dim)
-		p.box(view, begin, dim+1, next)
-	})
-}
-
-// A run is a stretch of indexes that factors can still describe: a shortened
-// factor around whole inner ones.
-type run struct {
-	start, offset int
-	outer         factor
-	inner         []factor
-}
-
-func (r run) appendTo(factors []factor, dim int) []factor {
-	if r.outer.size > 1 {
-		factors = append(factors, factor{dim, r.outer.size, r.outer.stride})
-	}
-	for _, f := range r.inner {
-		factors = append(factors, factor{dim, f.size, f.stride})
-	}
-	return factors
-}
-
-// cut splits the indexes [low, high) of a list of factors into runs.
-func cut(factors []factor, low, high int, visit func(run)) { cutAt(factors, low, high, 0, 0, visit) }
-
-func cutAt(factors []factor, low, high, start, offset int, visit func(run)) {
-	if len(factors) == 0 {
-		visit(run{start: start, offset: offset, outer: factor{size: 1}})
-		return
-	}
-	stride, inner := factors[0].stride, factors[1:]
-	span := volume(inner)
-	for low < high {
-		i := low / span
-		if whole := (high - low) / span; low%span == 0 && whole > 0 {
-			visit(run{start + low, offset + i*stride, factor{size: whole, stride: stride}, inner})
-			low += whole * span
-			continue
-		}
-		end := min(high, (i+1)*span)
-		cutAt(inner, low-i*span, end-i*span, start+i*span, offset+i*stride, visit)
-		low = end
-	}
 }
 
 // Index returns position i of a dimension, without that dimension.

@@ -31,6 +31,7 @@ func (a access) add(g *tile.Graph, name string) error {
 		return err
 	}
 	a.index = g.Reshape(a.index, a.index.Len())
+	a.axes = slices.Clone(a.axes)
 	c := a.newCodelet()
 	strips, counts := a.plan(g)
 	rounds := split.Grid{Shape: a.shape, Counts: counts, Rule: split.RoundUp}
@@ -58,7 +59,7 @@ func (a access) check() error {
 }
 
 func (a access) newCodelet() *codelet {
-	c := &codelet{fold: a.fold, axes: slices.Clone(a.axes), shape: a.t.Shape(), loops: make([]loop, a.t.Rank())}
+	c := &codelet{fold: a.fold, axes: a.axes, shape: a.t.Shape(), loops: make([]loop, a.t.Rank())}
 	for d := range c.loops {
 		c.loops[d] = loop{dim: d, start: slices.Index(a.axes, d)}
 	}
@@ -90,6 +91,9 @@ func (a access) chooseStrips(g *tile.Graph) []strip {
 	present := stripsOf(blocks, a.axes)
 	// Partial results can be combined only where they have the same box.
 	usable := found && (a.fold != nil || disjoint(present, a.t.Shape(), a.axes))
+	if usable && a.traffic(present) <= 2*a.t.Len() {
+		return present
+	}
 	best := planLayout(g, a.t.DType(), a.t.Shape(), a.axes).strips(split.TilesOf(g))
 	if usable && a.traffic(present) <= a.traffic(best)+2*a.t.Len() {
 		return present
@@ -106,25 +110,33 @@ func (a access) window(s strip, round split.Box) split.Box {
 	return box
 }
 
-// loads returns how many elements of the slice each tile handles.
-func (a access) loads(strips []strip) map[int]int {
-	loads := map[int]int{}
+// load returns how many elements of the slice each block of a strip handles.
+func (a access) load(s strip) int {
 	if a.slice == nil {
-		return loads
+		return 0
 	}
-	whole := split.Box{Begin: make([]int, len(a.shape)), End: a.shape}
+	elements := s[0].across(a.axes)
+	for _, axis := range a.axes {
+		elements *= a.shape[axis]
+	}
+	return elements
+}
+
+// heaviestLoad returns the most elements of the slice that a tile handles.
+func (a access) heaviestLoad(g *tile.Graph, strips []strip) int {
+	loads := make([]int, g.Target().Tiles)
 	for _, s := range strips {
-		n := a.window(s, whole).Len()
+		n := a.load(s)
 		for _, b := range s {
 			loads[b.tile] += n
 		}
 	}
-	return loads
+	return slices.Max(loads)
 }
 
 func (a access) traffic(strips []strip) (elements int) {
-	for _, n := range a.loads(strips) {
-		elements += n
+	for _, s := range strips {
+		elements += len(s) * a.load(s)
 	}
 	return elements
 }
@@ -135,10 +147,7 @@ func (a access) rounds(g *tile.Graph, strips []strip) []int {
 	if grid.ExceedsTiles(g, intmath.Product(a.shape)*a.t.DType().Size()) {
 		return counts
 	}
-	wanted := 1
-	for _, n := range a.loads(strips) {
-		wanted = max(wanted, intmath.CeilDiv(n*a.t.DType().Size()*tileFraction, g.Target().TileBytes))
-	}
+	wanted := max(intmath.CeilDiv(a.heaviestLoad(g, strips)*a.t.DType().Size()*tileFraction, g.Target().TileBytes), 1)
 	for _, axis := range a.axes {
 		size := a.shape[axis]
 		counts[axis] = intmath.CeilDiv(size, max(size/wanted, 1))
@@ -148,29 +157,43 @@ func (a access) rounds(g *tile.Graph, strips []strip) []int {
 }
 
 func (a access) addRound(g *tile.Graph, name string, c *codelet, strips []strip, round split.Box) {
-	set := g.Compute(name)
+	set, round := g.Compute(name), round.Clone()
 	var merge *tile.ComputeSet
-	for _, s := range strips {
+	// partials has what each block writes, for the strips whose results are combined.
+	partials := map[int][]*tile.Tensor{}
+	for i, s := range strips {
+		if a.fold != nil || len(s) == 1 {
+			continue
+		}
+		if merge == nil {
+			merge = g.Compute("combine slices")
+		}
 		box := a.window(s, round)
-		var piece *tile.Tensor
-		if a.slice != nil {
-			piece = a.slice.Box(box.Begin, box.End)
+		partials[i] = combine.Partials(g, merge, a.slice.Box(box.Begin, box.End), s.tiles())
+	}
+	set.AddLater(func(set *tile.ComputeSet) {
+		for i, s := range strips {
+			a.addStrip(set, c, s, a.window(s, round), partials[i])
 		}
-		pieces := slices.Repeat([]*tile.Tensor{piece}, len(s))
-		if a.fold == nil && len(s) > 1 {
-			if merge == nil {
-				merge = g.Compute("combine slices")
-			}
-			pieces = combine.Partials(g, merge, piece, s.tiles())
+	})
+}
+
+func (a access) addStrip(set *tile.ComputeSet, c *codelet, s strip, box split.Box, partials []*tile.Tensor) {
+	var piece *tile.Tensor
+	if a.slice != nil && partials == nil {
+		piece = a.slice.Box(box.Begin, box.End)
+	}
+	vertex := &task{c, box, partials != nil}
+	for i, b := range s {
+		if partials != nil {
+			piece = partials[i]
 		}
-		for i, b := range s {
-			held := a.t.Box(b.Begin, b.End)
-			block, slice := tile.InOut(held).Journaled(), tile.In(pieces[i])
-			if a.fold == nil {
-				block, slice = tile.In(held), tile.Out(pieces[i])
-			}
-			block.Origin = b.Begin
-			set.Add(b.tile, &task{c, box, a.fold == nil && len(s) > 1}, block.AnyStrides(), slice.AnyStrides(), tile.In(a.index))
+		held := a.t.Box(b.Begin, b.End)
+		block, slice := tile.InOut(held).Journaled(), tile.In(piece)
+		if a.fold == nil {
+			block, slice = tile.In(held), tile.Out(piece)
 		}
+		block.Origin = b.Begin
+		set.Add(b.tile, vertex, block.AnyStrides(), slice.AnyStrides(), tile.In(a.index))
 	}
 }

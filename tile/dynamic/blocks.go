@@ -1,7 +1,7 @@
 package dynamic
 
 import (
-	"fmt"
+	"encoding/binary"
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
@@ -57,7 +57,8 @@ func blocksOf(g *tile.Graph, t *tile.Tensor) ([]block, bool) {
 
 // boundsOf reads the rulers that follow a piece's first view.
 func boundsOf(piece tile.Block, rank int) split.Box {
-	box := split.Box{Begin: make([]int, rank), End: make([]int, rank)}
+	bounds := make([]int, 2*rank)
+	box := split.Box{Begin: bounds[:rank:rank], End: bounds[rank:]}
 	for d, ruler := range piece.Views[1:] {
 		box.Begin[d], box.End[d] = ruler.Offset, ruler.Offset+1
 		for level, size := range piece.Sizes {
@@ -69,24 +70,34 @@ func boundsOf(piece tile.Block, rank int) split.Box {
 	return box
 }
 
-// across returns a block's box with one index along each sliced axis.
-func (b block) across(axes []int) split.Box {
-	box := b.Clone()
-	for _, axis := range axes {
-		box.Begin[axis], box.End[axis] = 0, 1
+// across returns the elements of a block that have one index along each sliced axis.
+func (b block) across(axes []int) int {
+	elements := 1
+	for d := range b.Begin {
+		if !slices.Contains(axes, d) {
+			elements *= b.End[d] - b.Begin[d]
+		}
 	}
-	return box
+	return elements
 }
 
 func stripsOf(blocks []block, axes []int) []strip {
 	var strips []strip
 	positions := map[string]int{}
+	var key []byte
 	for _, b := range blocks {
-		key := fmt.Sprint(b.across(axes))
-		if _, seen := positions[key]; !seen {
-			positions[key], strips = len(strips), append(strips, nil)
+		key = key[:0]
+		for d := range b.Begin {
+			if !slices.Contains(axes, d) {
+				key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(b.Begin[d])), uint64(b.End[d]))
+			}
 		}
-		strips[positions[key]] = append(strips[positions[key]], b)
+		position, seen := positions[string(key)]
+		if !seen {
+			position, strips = len(strips), append(strips, nil)
+			positions[string(key)] = position
+		}
+		strips[position] = append(strips[position], b)
 	}
 	return strips
 }
@@ -95,7 +106,7 @@ func stripsOf(blocks []block, axes []int) []strip {
 func disjoint(strips []strip, shape, axes []int) bool {
 	covered := 0
 	for _, s := range strips {
-		covered += s[0].across(axes).Len()
+		covered += s[0].across(axes)
 	}
 	return covered == intmath.Product(layerShape(shape, axes))
 }

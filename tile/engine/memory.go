@@ -187,23 +187,3 @@ func (c *compiler) recordLasting(h *home) {
 		c.keep(sizeOf[share](len(h.shares)) + sizeOf[slot](len(h.slots)) + sizeOf[tile.Range](len(h.slots)))
 	}
 }
-
-func (c *compiler) placeAll(arena []*reservation) {
-	buffers := make([][]buffer, memories(&c.target))
-	for _, r := range arena {
-		c.borrow(sizeOf[buffer](len(r.shares)))
-		for i := range r.shares {
-			s := &r.shares[i]
-			buffers[s.tile] = append(buffers[s.tile], buffer{lifetime: r.lifetime, size: s.size, offset: &s.offset, pinned: r.inherited})
-		}
-	}
-	p := placer{alignment: c.strategy.alignment(), tick: c.tick}
-	c.keep(sizeOf[int](len(buffers)))
-	c.arenaBytes = make([]int, len(buffers))
-	for tile := range buffers {
-		if len(buffers[tile]) > 0 {
-			c.look()
-			c.arenaBytes[tile] = p.place(buffers[tile])
-		}
-	}
-}

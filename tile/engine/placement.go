@@ -17,7 +17,7 @@ type buffer struct {
 	offset *int
 	// A pinned buffer is live from step 0.
 	pinned bool
-	// number is the buffer's place in the list that was given, which breaks ties.
+	// number breaks ties.
 	number int
 }
 
@@ -43,16 +43,9 @@ type extent struct {
 // mostRivals is the average number of buffers that each must avoid, up to which placement can afford to visit them.
 const mostRivals = 256
 
-// place returns the size of memory that the buffers need.
+// place takes buffers in order of first step, and returns the size of memory that they need.
 func (p *placer) place(buffers []buffer) (bytes int) {
-	for i := range buffers {
-		buffers[i].number = i
-	}
 	p.buffers = buffers
-	sort.Slice(buffers, func(i, j int) bool {
-		p.tick(1)
-		return cmp.Or(buffers[i].first-buffers[j].first, buffers[i].number-buffers[j].number) < 0
-	})
 	if p.isCrowded() {
 		p.placeInTurn()
 	} else {
@@ -89,7 +82,10 @@ func (p *placer) sorted(compare func(a, b *buffer) int) []int {
 	slices.SortFunc(p.order, func(i, j int) int {
 		p.tick(1)
 		a, b := &p.buffers[i], &p.buffers[j]
-		return cmp.Or(compare(a, b), a.number-b.number)
+		if order := compare(a, b); order != 0 {
+			return order
+		}
+		return a.number - b.number
 	})
 	return p.order
 }

@@ -12,13 +12,14 @@ import (
 func randomBuffers(r *rand.Rand, count, steps, longest int) []buffer {
 	buffers := make([]buffer, count)
 	for i := range buffers {
-		b := buffer{size: 1 + r.IntN(500), offset: new(i * 600), pinned: i < 3}
+		b := buffer{size: 1 + r.IntN(500), offset: new(i * 600), pinned: i < 3, number: i}
 		if !b.pinned {
 			b.first = r.IntN(steps)
 		}
 		b.last = min(b.first+r.IntN(longest), steps-1)
 		buffers[i] = b
 	}
+	slices.SortStableFunc(buffers, func(a, b buffer) int { return a.first - b.first })
 	return buffers
 }
 
