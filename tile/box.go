@@ -2,21 +2,20 @@ package tile
 
 import "slices"
 
-// A boxer gives a view under construction the parts of its box, which runs from begin to end in the leading dimensions.
+// A boxer gives a view under construction the parts of its box. The bounds are those of the leading dimensions.
 type boxer struct {
-	view       *Tensor
-	begin, end []int
+	view *Tensor
 	// spare and spareOrigins are room for the factors and origins of the next parts.
 	spare        []factor
 	spareOrigins []int
 }
 
-func (b *boxer) addParts(parts []part) {
+func (b *boxer) addParts(parts []part, begin, end []int) {
 	for i := range parts {
-		if p := &parts[i]; p.meets(b.begin, b.end) && !b.addWhole(p) {
+		if p := &parts[i]; p.meets(begin, end) && !b.addWhole(p, begin) {
 			var origin [2 * inlineRank]int
 			var factors [2 * inlineRank]factor
-			b.add(p, p.offset, origin[:0], factors[:0])
+			b.add(p, begin, p.offset, origin[:0], factors[:0])
 		}
 	}
 }
@@ -30,19 +29,19 @@ func (p *part) meets(begin, end []int) bool {
 	return true
 }
 
-// shift returns the index in a part at which the view starts along a dimension.
-func (b *boxer) shift(p *part, dim int) int {
-	if dim < len(b.begin) {
-		return b.begin[dim] - p.start(dim)
+// shift returns the index in p at which a box starts along a dimension.
+func (p *part) shift(begin []int, dim int) int {
+	if dim < len(begin) {
+		return begin[dim] - p.start(dim)
 	}
 	return -p.start(dim)
 }
 
 // addWhole is the common case, in which p has all of the box, in one run along each dimension.
-func (b *boxer) addWhole(p *part) bool {
+func (b *boxer) addWhole(p *part, begin []int) bool {
 	offset, factors, rest := p.offset, b.spare, p.factors
 	for dim, size := range b.view.shape {
-		low, span, count := b.shift(p, dim), 1, 0
+		low, span, count := p.shift(begin, dim), 1, 0
 		for ; count < len(rest) && rest[count].dim == dim; count++ {
 			span *= rest[count].size
 		}
@@ -68,17 +67,17 @@ func (b *boxer) addWhole(p *part) bool {
 }
 
 // add adds the parts that p contributes. origin and factors cover the dimensions so far.
-func (b *boxer) add(p *part, offset int, origin []int, factors []factor) {
+func (b *boxer) add(p *part, begin []int, offset int, origin []int, factors []factor) {
 	dim := len(origin)
 	if dim == len(b.view.shape) {
 		b.keep(p.variable, offset, origin, factors)
 		return
 	}
-	shift, own := b.shift(p, dim), p.along(dim)
+	shift, own := p.shift(begin, dim), p.along(dim)
 	low, high := max(shift, 0), min(shift+b.view.shape[dim], volume(own))
 	for low < high {
 		r := firstRun(own, low, high)
-		b.add(p, offset+r.offset, append(origin, low-shift), r.appendTo(factors, dim))
+		b.add(p, begin, offset+r.offset, append(origin, low-shift), r.appendTo(factors, dim))
 		low = r.end()
 	}
 }

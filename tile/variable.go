@@ -35,6 +35,8 @@ type Variable struct {
 	// mapping is read through Mapping, since the layers may be yet to be applied to it.
 	mapping    []Range
 	wholeRange [1]Range
+	// sharesMapping says that other variables have the same slice.
+	sharesMapping bool
 	// layers are the latest assignments, oldest first. Each is in order, and over twice
 	// as long as the next, so that a range is merged a logarithmic number of times.
 	layers  [][]Range
@@ -117,6 +119,9 @@ func (v *Variable) flatten() {
 		v.mergeTopLayers()
 	}
 	if len(v.layers) == 1 {
+		if v.sharesMapping {
+			v.mapping, v.sharesMapping = slices.Clone(v.mapping), false
+		}
 		v.mapping, v.layers = overlay(v.mapping, v.layers[0]), nil
 	}
 	v.layered.Store(false)

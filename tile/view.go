@@ -35,11 +35,11 @@ func (t *Tensor) Box(begin, end []int) *Tensor {
 	if view.Len() == 0 {
 		return view
 	}
-	b := boxer{view: view, begin: begin, end: end, spare: room}
+	b := boxer{view: view, spare: room}
 	if len(t.parts) > fewParts {
-		t.indexed().tree.search(begin, end, b.addParts)
+		t.indexed().tree.search(begin, end, func(parts []part) { b.addParts(parts, begin, end) })
 	} else {
-		b.addParts(t.parts)
+		b.addParts(t.parts, begin, end)
 	}
 	return view
 }

@@ -154,19 +154,28 @@ func (t *tiling) eachBlock(visit func(at, begin, end *nest, term int)) {
 // blocks is the phase in which each tile convolves its blocks.
 func (j *job) blocks(g *tile.Graph) func(*tile.ComputeSet) {
 	if terms := j.counts.depth(); terms > 1 {
-		j.terms = j.createPartials(g, terms)
-		j.eachBlock(func(at, begin, end *nest, term int) {
-			g.Map(stackBox(j.terms, span{term, term + 1}, begin.output(), end.output()), j.tileOf(at))
-		})
+		j.terms = g.Repeated("partials", j.tiling, func() *tile.Tensor { return j.layPartials(g, terms) })
 	}
 	return (*j).addBlocks
 }
 
+// layPartials maps each block of each term to the tile that computes it.
+func (t *tiling) layPartials(g *tile.Graph, terms int) *tile.Tensor {
+	partials := t.createPartials(g, terms)
+	t.eachBlock(func(at, begin, end *nest, term int) {
+		g.Map(stackBox(partials, span{term, term + 1}, begin.output(), end.output()), t.tileOf(at))
+	})
+	return partials
+}
+
 // addBlocks takes a copy of the job, which the later phases change.
 func (j job) addBlocks(set *tile.ComputeSet) {
-	o, isWhole := j.operands, j.counts.depth() <= 1
-	if !isWhole {
-		o.Epilogue = epilogue.Identity
+	o, outputs := j.operands, []*tile.Tensor{j.output}
+	if terms := j.counts.depth(); terms > 1 {
+		o.Epilogue, outputs = epilogue.Identity, nil
+		for term := range terms {
+			outputs = append(outputs, j.terms.Index(0, term))
+		}
 	}
 	input, weights, bias := newSlicer(o.in), newSlicer(o.weights), newSlicer(o.Bias)
 	j.eachBlock(func(at, begin, end *nest, term int) {
@@ -174,12 +183,7 @@ func (j job) addBlocks(set *tile.ComputeSet) {
 		for l := range sizes {
 			sizes[l] = end[l] - begin[l]
 		}
-		var out *tile.Tensor
-		if isWhole {
-			out = j.output.Box(begin[:rank], end[:rank])
-		} else {
-			out = stackBox(j.terms, span{term, term + 1}, begin.output(), end.output()).Squeeze(0)
-		}
+		out := outputs[term].Box(begin[:rank], end[:rank])
 		v, from, to := j.newVertex(&o, &sizes), begin.input(), end.input()
 		for d, a := range j.window {
 			var inputs span

@@ -157,6 +157,16 @@ func stackBox(stack *tile.Tensor, layers span, begin, end box) *tile.Tensor {
 
 // createStack returns so many operands, with the same piece of all of them together on its tile.
 func (l *layout) createStack(g *tile.Graph, name string, dtype tensor.DType, layers int) *tile.Tensor {
+	return g.Repeated(name, stackKey{*l, dtype, layers}, func() *tile.Tensor { return l.layStack(g, name, dtype, layers) })
+}
+
+type stackKey struct {
+	layout layout
+	dtype  tensor.DType
+	layers int
+}
+
+func (l *layout) layStack(g *tile.Graph, name string, dtype tensor.DType, layers int) *tile.Tensor {
 	contiguous := l.block
 	if l.tiling.steps > 1 {
 		contiguous = l.piece

@@ -14,6 +14,8 @@ type binding struct {
 	bytes int
 	// staged is what a temporary stands for: the connection without its repeats.
 	staged *tile.Tensor
+	// source describes it, if it is plain. The strides of dimensions of size 1 mean nothing.
+	source tile.Strided
 	// copyIn and copyOut say whether the temporary is filled from staged, and written back to it.
 	copyIn, copyOut bool
 }
@@ -49,7 +51,7 @@ func bind(connection *tile.Connection, reaches func(v *tile.Variable, first, las
 	}
 	return binding{
 		view: tile.Strided{Strides: denseStrides(staged.Shape(), t.Shape())}, bytes: staged.Len() * t.DType().Size(),
-		staged: staged, copyIn: connection.Access&tile.Read != 0, copyOut: connection.Access&tile.Write != 0,
+		staged: staged, source: view, copyIn: connection.Access&tile.Read != 0, copyOut: connection.Access&tile.Write != 0,
 	}
 }
 

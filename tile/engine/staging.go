@@ -56,7 +56,7 @@ func (a *assembler) stage(set *tile.ComputeSet, vertices []tile.Vertex) {
 		for i := range vertex.Connections {
 			b := bind(&vertex.Connections[i], onTile)
 			if b.copyIn {
-				b.view.Offset = a.receive(on, s.gatherOf(b.staged, vertex.Connections[i].Access), b.bytes)
+				b.view.Offset = a.receive(on, s.gatherOf(&b, vertex.Connections[i].Access), b.bytes)
 			} else if b.isTemporary() {
 				b.view.Offset = a.reserve(on, b.bytes)
 			}
@@ -83,12 +83,12 @@ func (a *assembler) reserve(on, bytes int) int {
 }
 
 // gatherOf finds the gather of a view that another vertex reads too, or starts one. It stays in place until the next call.
-func (s *stager) gatherOf(t *tile.Tensor, access tile.Access) *gather {
+func (s *stager) gatherOf(b *binding, access tile.Access) *gather {
+	t, view := b.staged, b.source
 	if access != tile.Read {
 		return s.newGather(t, nil, -1)
 	}
-	view, plain := t.Strided()
-	if !plain {
+	if view.Variable == nil {
 		if i, found := s.byView[t]; found {
 			return &s.gathers[i]
 		}
