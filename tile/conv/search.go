@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -212,8 +213,26 @@ func (s *search) hopeless(level, tiles int, macs float64) bool {
 	return slices.Compare(bound[:], s.score[:]) >= 0
 }
 
+// loses is hopeless for a whole trial. It takes a fraction of the time of an estimate.
+func (s *search) loses() bool {
+	t := &s.trial
+	if s.best == nil || s.joint || s.objective != fewestCycles || t.sizes.depth() == 0 {
+		return false
+	}
+	cycles, bytes := t.leastCost()
+	// A trial without a loop may still show that memory is short.
+	if t.steps == 1 && cycles <= s.unbounded[1] {
+		return false
+	}
+	overflow := t.overflowOf(bytes, 0)
+	return cmp.Or(overflow-s.best.overflow, cycles-s.best.estimate.Cycles) > 0
+}
+
 func (s *search) consider() {
 	t := &s.trial
+	if s.loses() {
+		return
+	}
 	if s.joint {
 		t.settleJointly()
 	} else {

@@ -62,7 +62,9 @@ func (a *assembler) place(arena []*reservation, claims [][]claim, alignment int,
 	for t := range claims {
 		buffers, earlier = earlier[:0], buffers
 		a.borrow(sizeOf[buffer](max(len(claims[t])-cap(buffers), 0)))
-		a.tick(len(claims[t]))
+		if len(claims[t]) > 0 {
+			a.look()
+		}
 		buffers = slices.Grow(buffers, len(claims[t]))
 		isSame := t > 0 && len(claims[t]) == len(earlier)
 		for i, claim := range claims[t] {

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/pkg/errors"
@@ -254,11 +255,11 @@ func TestExchangeIsCounted(t *testing.T) {
 // cancelledLater is a context that is cancelled once it has been asked some times.
 type cancelledLater struct {
 	context.Context
-	left int
+	left int32
 }
 
 func (c *cancelledLater) Err() error {
-	if c.left--; c.left < 0 {
+	if atomic.AddInt32(&c.left, -1) < 0 {
 		return context.Canceled
 	}
 	return nil
@@ -271,7 +272,7 @@ func TestCompileCanBeCancelledInEachPass(t *testing.T) {
 	g.Store(g.Contiguous(x.Transpose(1, 0)))
 	asked := 0
 	for ; ; asked++ {
-		_, err := engine.Compile(&cancelledLater{t.Context(), asked}, g)
+		_, err := engine.Compile(&cancelledLater{t.Context(), int32(asked)}, g)
 		if err == nil {
 			break
 		}

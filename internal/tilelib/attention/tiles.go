@@ -168,23 +168,32 @@ func (t *tiling) attendToBlocks(p *blocking.Plan) *tile.Tensor {
 			cycles[block] = t.computeCycles(block[:], t.Product)
 		}
 		vertex := &blockVertex{job: &j, partials: t.Partials, atOnce: atOnce, cycles: cycles[block], continues: b.Continues}
-		out := results.Box([]int{b.Index[keyDim], b.Begin[batchDim], b.Begin[queryDim], b.Begin[headDim]},
-			[]int{b.Index[keyDim] + 1, b.End[batchDim], b.End[queryDim], b.End[headDim]})
-		b.Set.Add(b.Tile, vertex, t.connect(b, out, atOnce*t.rowBytes(block[keyDim]))...)
+		box, term, on, scratch := b.Clone(), b.Index[keyDim], b.Tile, atOnce*t.rowBytes(block[keyDim])
+		access := b.Result(t.Graph, resultOf(results, term, box)).Access
+		b.Set.AddLater(func(set *tile.ComputeSet) {
+			out := tile.Connection{Tensor: resultOf(results, term, box), Access: access}
+			set.Add(on, vertex, t.connect(box, out, scratch)...)
+		})
 	})
 	return results
 }
 
-func (t *tiling) connect(b *blocking.Block, out *tile.Tensor, scratchBytes int) []tile.Connection {
+// resultOf returns what a block writes of a term of the results.
+func resultOf(results *tile.Tensor, term int, b split.Box) *tile.Tensor {
+	return results.Box([]int{term, b.Begin[batchDim], b.Begin[queryDim], b.Begin[headDim]},
+		[]int{term + 1, b.End[batchDim], b.End[queryDim], b.End[headDim]})
+}
+
+func (t *tiling) connect(b split.Box, out tile.Connection, scratchBytes int) []tile.Connection {
 	of := func(x *tile.Tensor, group, tokenDim int) tile.Connection {
 		begin := []int{b.Begin[batchDim], b.Begin[headDim] * group, b.Begin[tokenDim]}
 		return tile.In(x.Box(begin, []int{b.End[batchDim], b.End[headDim] * group, b.End[tokenDim]})).Rows()
 	}
 	c := make([]tile.Connection, blockOperands)
-	c[blockOut] = b.Result(t.Graph, out)
+	c[blockOut] = out
 	c[blockOut].Origin = []int{b.Begin[queryDim], b.Begin[keyDim]}
 	c[blockQueries], c[blockKeys], c[blockValues] = of(t.Q, t.group, queryDim), of(t.K, 1, keyDim), of(t.V, 1, keyDim)
-	c[blockKeep], c[blockBias] = tile.In(t.maskOf(0, b.Box)).Rows(), tile.In(t.maskOf(1, b.Box)).Rows()
+	c[blockKeep], c[blockBias] = tile.In(t.maskOf(0, b)).Rows(), tile.In(t.maskOf(1, b)).Rows()
 	c[blockLengths], c[blockScratch] = tile.In(t.Lengths), tile.Scratch(scratchBytes)
 	if t.Lengths != nil && t.Lengths.Len() > 1 {
 		c[blockLengths] = tile.In(t.Lengths.Slice(0, b.Begin[batchDim], b.End[batchDim]))

@@ -1,0 +1,100 @@
+package engine_test
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay/internal/tiletest"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
+	"github.com/inlay/inlay/tile/conv"
+	"github.com/inlay/inlay/tile/engine"
+)
+
+// layers is a chain of products with biases. copied counts the weights that have been packed.
+func layers(t testing.TB, target tile.Target, count, rows, width int, copied *atomic.Int32) (g *tile.Graph, input *tensor.Tensor) {
+	g = tile.NewGraph(target)
+	plan, err := conv.NewPlan(&target, conv.Params{InputType: tensor.Int32, Batch: rows, Groups: 1, InChannels: width, OutChannels: width}, conv.Options{})
+	require.NoError(t, err)
+	x := plan.CreateInput(g, "x")
+	g.Load(x)
+	input, value := ramp(x.Shape()...), ramp(plan.CreateWeights(g, "shape").Shape()...)
+	for range count {
+		weights := plan.CreateWeights(g, "weights")
+		g.InitializeLater(weights, value, func() { copied.Add(1) })
+		x, err = plan.Convolution(g, x, weights, conv.Tail{Bias: g.Constant("bias", ramp(width))})
+		require.NoError(t, err)
+	}
+	g.Store(g.Contiguous(x))
+	return g, input
+}
+
+func TestOnlyARunPacksWeightsAndItCountsAsTheRehearsalDid(t *testing.T) {
+	var copied atomic.Int32
+	target := tiletest.Device(13)
+	target.Threads = 4
+	g, input := layers(t, target, 3, 10, 48, &copied)
+	device, e := start(t, g)
+	var rehearsed engine.Profile
+	require.True(t, rehearsed.Rehearse(e))
+	require.Zero(t, copied.Load())
+
+	// This program is compiled on one thread, from vertices that were all made beforehand.
+	target.Threads = 1
+	whole, _ := layers(t, target, 3, 10, 48, new(atomic.Int32))
+	whole.Program()
+	_, other := start(t, whole)
+	for _, e := range []*engine.Executable{e, other} {
+		var ran engine.Profile
+		run := device.Begin(t.Context(), engine.RunOptions{Profile: &ran})
+		_, err := run.Execute(e, []*tensor.Tensor{input})
+		run.End(true)
+		require.NoError(t, err)
+		for i := range ran.Steps {
+			ran.Steps[i].Time = 0
+		}
+		require.Equal(t, rehearsed.Steps, ran.Steps)
+		require.Equal(t, rehearsed.Memory, ran.Memory)
+		require.Equal(t, rehearsed.Computing, ran.Computing)
+	}
+	require.EqualValues(t, 3, copied.Load())
+}
+
+func TestFirstRunsMayBeCancelledAndMayOverlap(t *testing.T) {
+	var copied atomic.Int32
+	onHost, input := layers(t, tile.Host(1), 3, 10, 48, new(atomic.Int32))
+	want := ints(tiletest.Run(t, onHost, input)[0])
+	g, _ := layers(t, tiletest.Device(13), 3, 10, 48, &copied)
+	device, e := start(t, g)
+	for asked := range int32(4) {
+		_, err := device.Run(&cancelledLater{t.Context(), asked}, e, nil, input)
+		require.ErrorIs(t, err, context.Canceled)
+	}
+	var runs sync.WaitGroup
+	for range 4 {
+		runs.Go(func() {
+			out, err := device.Run(t.Context(), e, nil, input)
+			if assert.NoError(t, err) {
+				assert.Equal(t, want, ints(out[0]))
+			}
+		})
+	}
+	runs.Wait()
+	require.EqualValues(t, 3, copied.Load())
+}
+
+// BenchmarkProfileOnTiles grows and counts 48 products of a transformer's size on an ipu2.
+func BenchmarkProfileOnTiles(b *testing.B) {
+	b.ReportAllocs()
+	for b.Loop() {
+		g, _ := layers(b, tile.IPU2(), 48, 2048, 768, new(atomic.Int32))
+		e, err := engine.Compile(b.Context(), g)
+		require.NoError(b, err)
+		require.True(b, new(engine.Profile).Rehearse(e))
+	}
+}
