@@ -101,11 +101,13 @@ func (o Operand) box(b split.Box) Operand {
 	return o
 }
 
+// An item of more than largeItemCycles is itself shared among the workers.
+const largeItemCycles = 40
+
 func (c *workCodelet) Cycles(target *Target, operands []Operand) int {
 	items := intmath.Product(c.items(operands))
-	if c.work.CyclesPerItem > vertexOverhead {
-		// An item this large is itself shared among the workers.
-		return vertexOverhead + int(float64(items)*c.work.CyclesPerItem)
+	if c.work.CyclesPerItem > largeItemCycles {
+		return target.VertexCycles(0, 0) + int(float64(items)*c.work.CyclesPerItem)
 	}
 	return target.VertexCycles(items, c.work.CyclesPerItem)
 }

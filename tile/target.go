@@ -41,8 +41,10 @@ type Target struct {
 	VectorBytes int
 	// ExchangeBytes is what a tile sends, and also what it receives, in a cycle.
 	ExchangeBytes int
-	// SyncCycles is the fixed cost of an exchange: the barrier and the shortest message.
+	// SyncCycles is the fixed cost of an exchange: the barrier and the shortest message, with all tiles sending.
 	SyncCycles int
+	// MessageCycles is what a tile loses each time that it turns to listen to another sender.
+	MessageCycles int
 	// Chips form a ladder. RungRate is the bytes a second, each way, between chips 2k and 2k+1,
 	// and RailRate between k and k+2. LinkSeconds is the fixed cost of an exchange between chips.
 	RungRate, RailRate, LinkSeconds float64
@@ -69,7 +71,7 @@ func IPU1() Target {
 	return Target{
 		Name: "ipu1", Tiles: 1216, TileBytes: 262_144, Threads: runtime.GOMAXPROCS(0),
 		ClockHz: 1.6e9, Workers: 6, Float32MACs: 8, MixedMACs: 32, Float16MACs: 32,
-		VectorBytes: 8, ExchangeBytes: 4, SyncCycles: 213,
+		VectorBytes: 8, ExchangeBytes: 4, SyncCycles: 264, MessageCycles: 8,
 		RungRate: 55e9, RailRate: 27e9, LinkSeconds: 2.5e-6,
 	}
 }
@@ -173,12 +175,12 @@ func (t *Target) Shares(cycles int) int {
 	return shares
 }
 
-// vertexOverhead is what a tile spends on starting its workers and waiting for them.
-const vertexOverhead = 40
+// A vertex starts with the supervisor's dispatch, and then each worker reads the vertex's state and finds its share.
+const dispatchCycles, workerStart = 10, 30
 
 // VertexCycles estimates a vertex whose items, at the given cycles each when
 // the tile is full, are dealt out to the workers. A worker issues once in each
 // rotation, so the vertex lasts as long as if all had the busiest one's share.
 func (t *Target) VertexCycles(items int, cyclesPerItem float64) int {
-	return vertexOverhead + int(float64(intmath.CeilDiv(items, t.Workers)*t.Workers)*cyclesPerItem+0.5)
+	return dispatchCycles + t.Workers*workerStart + int(float64(intmath.CeilDiv(items, t.Workers)*t.Workers)*cyclesPerItem+0.5)
 }

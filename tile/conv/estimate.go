@@ -153,6 +153,7 @@ func (t *tiling) deliver(l *layout, r reach, multicast, paired bool) (d delivery
 	if paired {
 		d.receive = intmath.CeilDiv(d.receive, 2)
 	}
+	d.receive += pieces * t.target.MessageCycles
 	return d
 }
 
@@ -241,7 +242,7 @@ func (t *tiling) estimateExchange(in, weights *layout) {
 func (t *tiling) stageCycles(l *layout, terms int) (exchange, compute int) {
 	piece, block := l.pieceLen(), intmath.Product(l.block[:])
 	words := func(elements int) int { return intmath.CeilDiv(elements*t.partials.Size(), t.target.ExchangeBytes) }
-	exchange = max((terms-1)*words(piece), words(block-piece)) + vectorsOf(t.target, piece, t.partials)
+	exchange = max((terms-1)*(words(piece)+t.target.MessageCycles), words(block-piece)) + vectorsOf(t.target, piece, t.partials)
 	if l.pieces() < terms {
 		exchange = max(exchange, words(block))
 	}

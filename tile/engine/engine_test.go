@@ -246,7 +246,7 @@ func TestExchangeIsCounted(t *testing.T) {
 	exchange := profile.Steps[1]
 	require.Equal(t, engine.Exchange, exchange.Kind)
 	require.EqualValues(t, 3*400, exchange.Bytes, "tile 0 holds x already")
-	require.EqualValues(t, 213+100, exchange.Cycles, "x is sent once, to all three")
+	require.EqualValues(t, 264+8+100, exchange.Cycles, "x is sent once, to all three")
 	require.Equal(t, 4, profile.TilesUsed())
 	require.Equal(t, engine.TileMemory{Variables: 4, Temporaries: 400, Code: profile.Memory.Tiles[1].Code}, profile.Memory.Tiles[1])
 	require.Equal(t, 400+16+3*400, profile.Memory.PeakBytes)

@@ -20,9 +20,10 @@ func (t *traffic) send(cycles int, to int32) {
 	}
 }
 
-func (t *traffic) receive(cycles int, from int32) {
+func (t *traffic) receive(cycles, messageCycles int, from int32) {
 	t.receiving += cycles
 	if t.from != from+1 {
+		t.receiving += messageCycles
 		t.messages, t.from = t.messages+1, from+1
 	}
 }
@@ -49,7 +50,7 @@ func (x *exchange) countDirect(p piece, l load) {
 		return
 	}
 	x.traffic.at(int(p.srcTile)).send(l.exchangeCycles, p.dstTile)
-	x.traffic.at(int(p.dstTile)).receive(l.exchangeCycles, p.srcTile)
+	x.traffic.at(int(p.dstTile)).receive(l.exchangeCycles, x.target.MessageCycles, p.srcTile)
 	x.cost.Bytes += int64(l.bytes)
 }
 
@@ -86,7 +87,7 @@ func (x *exchange) countListeners(g *gather, total load) {
 			cycles = intmath.CeilDiv(cycles, 2)
 		}
 		t := x.traffic.at(r.tile)
-		t.receiving += cycles
+		t.receiving += cycles + x.senders*x.target.MessageCycles
 		t.copying += held.copyCycles
 		t.messages += x.senders
 		x.cost.Bytes += int64(total.bytes - held.bytes)
