@@ -8,12 +8,14 @@ import (
 
 	"github.com/inlay/inlay/devicex"
 	o "github.com/inlay/inlay/internal/tensortest"
+	"github.com/inlay/inlay/internal/tiletest"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/opx/internal/modeltest"
 	"github.com/inlay/inlay/opx/opxtest"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
+	"github.com/inlay/inlay/tile/engine"
 )
 
 func TestImagesAndSignalsLargerThanATile(t *testing.T) {
@@ -43,5 +45,70 @@ func TestImagesAndSignalsLargerThanATile(t *testing.T) {
 			}
 			require.InDeltaSlice(t, run(tile.Host(2)), run(small), 1e-5)
 		})
+	}
+}
+
+// weightBytes is the size of the weight of productBy.
+const weightBytes = 256 * 256 * 4
+
+func productBy(seed uint64, b *onnx.Builder, x string) string {
+	return b.Node("MatMul", nil, x, b.Initializer(fmt.Sprint("w", seed), o.Random(seed, tensor.Float32, 256, 256)))
+}
+
+// tightProfile returns what one tile needs. It checks the lists of its contents, and that a run without room for all the weights fails.
+func tightProfile(t *testing.T, b *onnx.Builder, inputs ...tensor.Value) engine.TileMemory {
+	target := tiletest.Device(1)
+	target.TileBytes = 2 << 20
+	_, profile, _ := openAndProfile(t, b, devicex.Options{Target: target}, inputs...)
+	need, listed, held := profile.Memory.Tiles[0], 0, 0
+	for _, a := range profile.Memory.Fullest[0].Allocations {
+		listed += a.Bytes
+	}
+	for _, h := range profile.Holdings() {
+		held += h.On(0).Bytes
+	}
+	require.Equal(t, need.Total()-need.Gaps-need.Code, listed)
+	require.Equal(t, listed, held)
+
+	target.TileBytes = need.Constants
+	_, err := modeltest.Run(t, b, devicex.Options{Target: target}, inputs...)
+	require.ErrorContains(t, err, "does not fit")
+	return need
+}
+
+func TestABodyThatTheHostDrivesSharesTheTiles(t *testing.T) {
+	for _, weightComesFirst := range []bool{true, false} {
+		b := onnx.NewBuilder()
+		x := b.Input("x", tensor.Float32, 1, 256)
+		if weightComesFirst {
+			x = productBy(1, b, x)
+		}
+		body := b.Subgraph()
+		body.OutputOf(productBy(2, body, body.InputOf("item", nil)), nil)
+		mapped := b.Node("SequenceMap", onnx.Attributes{"body": body}, b.Node("SequenceConstruct", nil, x))
+		x = b.Node("ConcatFromSequence", onnx.Attributes{"axis": 0}, mapped)
+		if !weightComesFirst {
+			x = productBy(1, b, x)
+		}
+		b.OutputOf(x, nil)
+		require.Equal(t, 2*weightBytes, tightProfile(t, b, ramp(1, 256)).Constants)
+	}
+}
+
+func TestBothBranchesReadOneCopyOfAWeight(t *testing.T) {
+	b := onnx.NewBuilder()
+	x, w := b.Input("x", tensor.Float32, 1, 256), b.Initializer("w", o.Random(1, tensor.Float32, 256, 256))
+	branch := func(op string) func(*onnx.Builder) string {
+		return func(b *onnx.Builder) string { return b.Node("MatMul", nil, b.Node(op, nil, x), w) }
+	}
+	b.OutputOf(addIf(b, b.Input("c", tensor.Bool), branch("Neg"), branch("Abs")), nil)
+	for _, c := range []bool{true, false} {
+		inputs := o.Values(ramp(1, 256), tensor.Scalar(c))
+		require.Equal(t, weightBytes, tightProfile(t, b, inputs...).Constants)
+		want, err := modeltest.Run(t, b, devicex.Options{Target: tile.Host(1)}, inputs...)
+		require.NoError(t, err)
+		got, err := modeltest.Run(t, b, devicex.Options{Target: tiletest.Device(7)}, inputs...)
+		require.NoError(t, err)
+		require.InDeltaSlice(t, want[0].(*tensor.Tensor).Float64s(), got[0].(*tensor.Tensor).Float64s(), 1e-2)
 	}
 }

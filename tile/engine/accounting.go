@@ -100,20 +100,24 @@ func (c *compiler) accountEarlierSegments() {
 
 // accountResidents adds what is always live, and returns its total.
 func (c *compiler) accountResidents() (total int) {
-	for _, h := range c.residents {
-		c.tick(len(h.shares))
+	c.tick(len(c.residents))
+	addResidents(c.memory.Tiles, c.residents)
+	for _, m := range c.memory.Tiles {
+		total += m.Constants + m.State
+	}
+	return total
+}
+
+func addResidents(tiles []TileMemory, residents []*home) {
+	for _, h := range residents {
 		for _, s := range h.shares {
-			if m := &c.memory.Tiles[s.tile]; h.variable.Storage() == tile.Constant {
+			if m := &tiles[s.tile]; h.variable.Storage() == tile.Constant {
 				m.Constants += s.size
 			} else {
 				m.State += s.size
 			}
 		}
 	}
-	for _, m := range c.memory.Tiles {
-		total += m.Constants + m.State
-	}
-	return total
 }
 
 func (c *compiler) accountPeak(arena []*reservation, resident int) {

@@ -25,6 +25,10 @@ const (
 	exchangeBytes, messageBytes = 8, 4
 )
 
+func runtimeBytesOn(target *tile.Target) int {
+	return min(runtimeBytes, target.TileBytes/runtimeFraction)
+}
+
 // A kernelKey is equal for vertices that run the same code.
 type kernelKey struct {
 	codelet reflect.Type
@@ -64,7 +68,7 @@ func (c *compiler) beginCode() {
 	}
 	c.counter.listing = listing{make([]int, memories(&c.target)), map[kernelKey][]int32{}}
 	for t := range c.counter.bytes {
-		c.counter.bytes[t] = min(runtimeBytes, c.target.TileBytes/runtimeFraction)
+		c.counter.bytes[t] = runtimeBytesOn(&c.target)
 	}
 }
 

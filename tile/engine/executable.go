@@ -33,6 +33,8 @@ type Executable struct {
 
 	// kept has the temporary variables that outlive the program.
 	kept map[*tile.Variable]*home
+	// keptOutside has those of the runs around a nested one: see [body.over].
+	keptOutside []reservation
 	// residents are the constant and persistent variables that no earlier segment
 	// uses. allResidents has those of the earlier segments too.
 	residents    []*home

@@ -22,6 +22,8 @@ type Profile struct {
 	peak, fullest *Executable
 	// sources has the executable that each of Memory.Tiles comes from.
 	sources []*Executable
+	// largest is the nested body that has needed most.
+	largest body
 }
 
 // StepKind says what a step does.
@@ -81,6 +83,9 @@ func (p *Profile) Rehearse(e *Executable) bool {
 // Estimate is Rehearse for any executable. It counts both branches of an If, and one iteration of a While.
 func (p *Profile) Estimate(e *Executable) {
 	p.addMemory(e)
+	if p.largest.Executable != nil && len(e.residents) > 0 {
+		p.addMemory(p.largest.over(e))
+	}
 	p.completeMemory()
 	e.program.rehearse(1, func(l *leaf, times int) { p.add(l, times, 0) })
 }

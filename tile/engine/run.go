@@ -26,6 +26,7 @@ type Run struct {
 	// root is the run that this one is nested in, or else itself. Its worked is the work of both so far.
 	root   *Run
 	worked float64
+	nesting
 
 	// arena has the temporary memory of each tile of each replica, or the host's one.
 	arena       [][]byte
@@ -72,6 +73,7 @@ func newRun(d *Device) *Run {
 func (r *Run) reset() {
 	r.ctx, r.done, r.options, r.root, r.last, r.job.tasks = nil, nil, RunOptions{}, nil, nil, nil
 	r.worked, r.needed, r.committed = 0, 0, false
+	r.nesting = nesting{}
 	r.unbind()
 	for i := range r.workers {
 		clear(r.workers[i].operands[:cap(r.workers[i].operands)])
@@ -87,10 +89,10 @@ func (r *Run) unbind() {
 }
 
 // Nested begins a run with a workspace of its own, which r waits for. It shares
-// r's context and profile.
+// r's context and profile, and its programs must fit beside what r has left on the tiles.
 func (r *Run) Nested() *Run {
 	inner := r.device.borrow(r.ctx, RunOptions{Profile: r.options.Profile, Poison: r.options.Poison})
-	inner.root = r.root
+	inner.root, inner.outer = r.root, r
 	return inner
 }
 
@@ -134,9 +136,6 @@ func (r *Run) ExecuteInto(e *Executable, inputs, outputs []*tensor.Tensor) error
 		return err
 	}
 	r.last = e
-	if r.options.Profile != nil {
-		r.options.Profile.addMemory(e)
-	}
 	return e.program.execute(r)
 }
 
@@ -162,10 +161,7 @@ func (r *Run) admit(e *Executable, inputs []*tensor.Tensor) error {
 			return errors.Errorf("input %d is %v, but must be %v%v", i, got, want.dtype, want.shape)
 		}
 	}
-	if r.options.Profile == nil {
-		return e.Fits()
-	}
-	return nil
+	return r.account(e)
 }
 
 // bind gives every region of e its memory.
