@@ -19,6 +19,7 @@ import (
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/opx"
 	_ "github.com/inlay/inlay/opx/builtin" // registers the built-in Opxs
+	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
 )
 
@@ -54,13 +55,14 @@ type Prepared struct {
 	// turn is a lock that can be waited for under a context. It guards the rest.
 	turn      chan struct{}
 	schedules map[*ir.Graph]*schedule
+	weights   map[*tensor.Tensor]map[use]*weight
 	// bytes is what the Opxs and packed weights hold, less the weights as they are stored.
 	bytes int
 }
 
 // Prepare returns a Prepared that has settled nothing yet.
 func Prepare(options Options) *Prepared {
-	return &Prepared{options: options, turn: make(chan struct{}, 1), schedules: map[*ir.Graph]*schedule{}}
+	return &Prepared{options: options, turn: make(chan struct{}, 1), schedules: map[*ir.Graph]*schedule{}, weights: map[*tensor.Tensor]map[use]*weight{}}
 }
 
 // Lower builds the first segment of a graph, for inputs of concrete types and shapes.
@@ -89,13 +91,26 @@ func (g *growth) scheduleOf(graph *ir.Graph) *schedule {
 		s := newSchedule(graph)
 		s.place(g.options.Places)
 		for _, v := range s.values {
-			if v.IsConstant() {
+			if v.IsConstant() && !g.shareWeight(v) {
 				g.budget.shared -= len(v.Info.Const.Bytes())
 			}
 		}
 		g.schedules[graph] = s
 	}
 	return g.schedules[graph]
+}
+
+// shareWeight has the graphs that read one constant, as both branches of an If may, hold it
+// once on a simulated target. It reports whether another has it already.
+func (p *Prepared) shareWeight(v *value) (shared bool) {
+	if p.options.Target.IsHost() {
+		return false
+	}
+	if v.weights, shared = p.weights[v.Info.Const]; !shared {
+		v.weights = map[use]*weight{}
+		p.weights[v.Info.Const] = v.weights
+	}
+	return shared
 }
 
 func (p *Prepared) release(data []byte) {
