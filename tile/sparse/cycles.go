@@ -60,20 +60,23 @@ func (e *encoding) productCost(target *tile.Target, transposed bool, moves, visi
 	inBytes, outBytes := in*e.batch.each*e.dtype.Size(), out*e.batch.each*e.partials.Size()
 	bucketBytes := 2*e.bucketWords + e.bucketValues()*e.dtype.Size()
 	sync, rate := target.SyncCycles, target.ExchangeBytes
+	messages := func(senders int) int { return (senders - 1) * target.MessageCycles }
 
 	// A tile holds its share of what it reads. If all pair up, neighbours receive the same buckets at twice the rate.
-	fetch := sync + inBytes*(readers-1)/readers/rate
-	step := (e.batch.count-1)*bucketBytes/((2-e.batch.count%2)*rate) + e.stepCycles(target, e.batch.each)
-	reduce := outBytes*(terms-1)/terms/rate + streamCycles(target, outBytes+outBytes/terms)
+	fetch := sync + inBytes*(readers-1)/readers/rate + messages(readers)
+	step := (e.batch.count-1)*bucketBytes/((2-e.batch.count%2)*rate) + messages(e.batch.count) + e.stepCycles(target, e.batch.each)
+	reduce := outBytes*(terms-1)/terms/rate + messages(terms) + streamCycles(target, outBytes+outBytes/terms)
 	if terms > 1 {
 		reduce += sync
 	}
 	// A move takes three conditions, an exchange each for meta-info and values, and then a copy within the tile.
-	move := 5*sync + navigateCycles + bucketBytes/rate + bucketBytes/target.VectorBytes
+	move := 5*sync + 2*target.MessageCycles + navigateCycles + bucketBytes/rate + bucketBytes/target.VectorBytes
 	spills := min(visits, 1)*float64(fetch+streamCycles(target, inBytes)) + moves*float64(move) + visits*float64(sync+step)
 
 	stepping := inBytes + max(inBytes, e.batch.count*bucketBytes+e.stepScratch()) + 2*bucketBytes
-	return fetch + step + sync + reduce + int(spills), outBytes + max(stepping, outBytes+out*e.batch.each*floatBytes/terms)
+	// Before it can branch on whether there are spills, one tile fetches the header and reads it.
+	branch := 2*sync + target.VertexCycles(0, 0)
+	return fetch + step + branch + reduce + int(spills), outBytes + max(stepping, outBytes+out*e.batch.each*floatBytes/terms)
 }
 
 // The cycles of one of the host's cores, fitted to BenchmarkHost on an AMD Zen 3.
