@@ -26,6 +26,7 @@ type Graph struct {
 	ticker          limit.Ticker
 	// unfinished has the compute sets whose vertices are yet to be made.
 	unfinished []*ComputeSet
+	likenesses []likeness
 	// models has the tensors of [Graph.Repeated], which no step uses.
 	models map[any]*Tensor
 	// size is about the bytes that the steps, vertices and mappings take.

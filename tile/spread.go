@@ -198,11 +198,25 @@ func (g *Graph) Pointwise(work Work, connections ...Connection) {
 	}
 	checkShapes(views)
 	codelet, connections := newWorkCodelet(work, maxLoops, work.CyclesPerItem, connections), slices.Clone(connections)
-	g.Compute(work.Name).AddLater(func(set *ComputeSet) {
+	set := g.Compute(work.Name)
+	set.likePointwise(work, connections)
+	set.AddLater(func(set *ComputeSet) {
 		for b := range Blocks(views...) {
 			g.strategy.addBlock(pointwise{set, codelet, connections}, b)
 		}
 	})
+}
+
+func (s *ComputeSet) likePointwise(work Work, connections []Connection) {
+	if s.graph.target.IsHost() {
+		return
+	}
+	key, views := fmt.Sprint(work.CyclesPerItem), make([]*Tensor, len(connections))
+	for i, c := range connections {
+		views[i], c.Tensor = c.Tensor, nil
+		key += fmt.Sprint(c)
+	}
+	s.Like(key, views...)
 }
 
 // A pointwise is the compute set of [Graph.Pointwise], under construction.

@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tile"
 )
@@ -11,6 +12,8 @@ type job struct {
 	operands
 	// output is made by prepare unless it is set. terms is a stack of the partials that remain to be summed.
 	output, terms *tile.Tensor
+	// firstTerms is what terms was summed from, if that takes two stages.
+	firstTerms *tile.Tensor
 }
 
 func (t *tiling) newJob(o operands) *job {
@@ -51,7 +54,13 @@ func runTogether(g *tile.Graph, jobs ...*job) {
 		name string
 		// lay maps what the phase writes, and returns what adds its vertices, or nil.
 		lay func(*job, *tile.Graph) func(*tile.ComputeSet)
-	}{{"convolution", (*job).blocks}, {"first reduction", (*job).clusters}, {"reduction", (*job).reduction}} {
+		// views returns all that those use.
+		views func(*job) []*tile.Tensor
+	}{
+		{"convolution", (*job).blocks, (*job).blockViews},
+		{"first reduction", (*job).clusters, (*job).reductionViews},
+		{"reduction", (*job).reduction, (*job).reductionViews},
+	} {
 		var set *tile.ComputeSet
 		for _, j := range jobs {
 			add := phase.lay(j, g)
@@ -62,8 +71,33 @@ func runTogether(g *tile.Graph, jobs ...*job) {
 				set = g.Compute(phase.name)
 			}
 			set.AddLater(add)
+			if len(jobs) == 1 {
+				j.describeSet(set, phase.views(j))
+			}
 		}
 	}
+}
+
+// describeSet says what a set of the job's alone follows from.
+func (j *job) describeSet(set *tile.ComputeSet, views []*tile.Tensor) {
+	type key struct {
+		tiling                 *tiling
+		alpha                  float32
+		accumulates, biasByRow bool
+		activation             pointwise.Activation
+	}
+	set.Like(key{j.tiling, j.Alpha, j.Accumulates, j.BiasByRow, j.Activation}, views...)
+}
+
+func (j *job) blockViews() []*tile.Tensor {
+	if j.counts.depth() > 1 {
+		return []*tile.Tensor{j.operands.in, j.weights, j.terms}
+	}
+	return []*tile.Tensor{j.operands.in, j.weights, j.output, j.Bias, j.Residual}
+}
+
+func (j *job) reductionViews() []*tile.Tensor {
+	return []*tile.Tensor{j.firstTerms, j.terms, j.output, j.Bias, j.Residual}
 }
 
 func (j *job) prepare(g *tile.Graph) {

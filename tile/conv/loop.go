@@ -82,7 +82,9 @@ func (j *job) loopOverInputs(g *tile.Graph) {
 	} else if j.IsIdentity() {
 		return
 	}
-	g.Compute("tail").AddLater(j.reduction(g))
+	set := g.Compute("tail")
+	set.AddLater(j.reduction(g))
+	j.describeSet(set, j.reductionViews())
 }
 
 func (j *job) loopOverOutputs(g *tile.Graph) {

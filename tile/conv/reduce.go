@@ -22,7 +22,7 @@ func (j *job) clusters(g *tile.Graph) func(*tile.ComputeSet) {
 		}
 	}
 	each(func(i int, begin, end box, on int) { g.Map(stackBox(sums, span{i, i + 1}, begin, end), on) })
-	j.terms = sums
+	j.firstTerms, j.terms = terms, sums
 	return func(set *tile.ComputeSet) {
 		vertex := &reduceVertex{epilogue.Identity}
 		each(func(i int, begin, end box, on int) {

@@ -1,6 +1,7 @@
 package dynamic
 
 import (
+	"fmt"
 	"slices"
 	"sort"
 
@@ -170,6 +171,9 @@ func (a access) addRound(g *tile.Graph, name string, c *codelet, strips []strip,
 		}
 		box := a.window(s, round)
 		partials[i] = combine.Partials(g, merge, a.slice.Box(box.Begin, box.End), s.tiles())
+	}
+	if merge == nil && !g.Target().IsHost() {
+		set.Like(fmt.Sprint(a.fold == nil, a.shape, c.loops, round.Begin, round.End, hashOf(strips)), a.t, a.slice, a.index)
 	}
 	set.AddLater(func(set *tile.ComputeSet) {
 		for i, s := range strips {

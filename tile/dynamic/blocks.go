@@ -2,9 +2,11 @@ package dynamic
 
 import (
 	"encoding/binary"
+	"hash/maphash"
 	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -100,6 +102,21 @@ func stripsOf(blocks []block, axes []int) []strip {
 		strips[position] = append(strips[position], b)
 	}
 	return strips
+}
+
+var seed = maphash.MakeSeed()
+
+func hashOf(strips []strip) uint64 {
+	var h maphash.Hash
+	h.SetSeed(seed)
+	for _, s := range strips {
+		for _, b := range s {
+			for _, numbers := range [...][]int{{len(s), b.tile}, b.Begin, b.End} {
+				h.Write(raw.Bytes(numbers))
+			}
+		}
+	}
+	return h.Sum64()
 }
 
 // disjoint reports whether each element of a layer belongs to one strip alone.

@@ -75,7 +75,7 @@ func (c *compiler) beginCode() {
 // countControl charges a step to the tiles of its chip.
 func (a *assembler) countControl(chip int) {
 	for t := range a.target.Tiles {
-		a.counter.bytes[chip*a.target.Tiles+t] += controlBytes
+		a.counter.bytes[chip*a.target.Tiles+t] += (1 + a.twins) * controlBytes
 	}
 }
 
@@ -96,7 +96,7 @@ func (a *assembler) countVertices(set *tile.ComputeSet, vertices []tile.Vertex) 
 			last, holders = key, a.holdersOf(key)
 		}
 		on := set.Chip*a.target.Tiles + v.Tile
-		a.counter.bytes[on] += vertexBytes + operandBytes*len(v.Connections)
+		a.counter.bytes[on] += (1 + a.twins) * (vertexBytes + operandBytes*len(v.Connections))
 		if more := len(v.Connections) - int(holders[on]); more > 0 {
 			holders[on] += int32(more)
 			a.counter.bytes[on] += kernelBytes * more
@@ -126,7 +126,7 @@ func (x *exchange) countMessages() {
 	isNew := !x.counter.patterns[pattern]
 	x.counter.patterns[pattern] = true
 	for i, on := range x.traffic.tiles {
-		x.counter.bytes[on] += exchangeBytes
+		x.counter.bytes[on] += (1 + x.twins) * exchangeBytes
 		if isNew {
 			x.counter.bytes[on] += messageBytes * x.traffic.values[i].messages
 		}

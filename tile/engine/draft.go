@@ -26,18 +26,46 @@ type use struct {
 }
 
 func (c tiled) prepare(program tile.Sequence) {
-	var sets []*tile.ComputeSet
-	var chores []chore
+	twins, byKind := c.graph.Twins(), map[int]int{}
+	// A family is sets that differ only in their variables.
+	var families [][]*tile.ComputeSet
 	c.eachSet(program, map[*tile.Call]bool{}, func(set *tile.ComputeSet) {
-		if c.drafts[set] == nil {
-			c.borrow(sizeOf[draft](1) + sizeOf[leaf](3))
-			d := &draft{reservation: reservation{name: stepName(set), temporaries: true}}
-			c.drafts[set], sets = d, append(sets, set)
-			chores = append(chores, func(a *assembler) { a.measure(set, d) })
+		if c.drafts[set] != nil {
+			return
 		}
+		c.borrow(sizeOf[draft](1) + sizeOf[leaf](3))
+		c.drafts[set] = &draft{reservation: reservation{name: stepName(set), temporaries: true}}
+		kind := twins[set].Kind
+		if _, seen := byKind[kind]; !seen || kind == 0 {
+			byKind[kind], families = len(families), append(families, nil)
+		}
+		families[byKind[kind]] = append(families[byKind[kind]], set)
 	})
+	chores := make([]chore, len(families))
+	for i, sets := range families {
+		chores[i] = func(a *assembler) {
+			a.twins = len(sets) - 1
+			first := c.drafts[sets[0]]
+			a.measure(sets[0], first)
+			for _, set := range sets[1:] {
+				c.drafts[set].follow(first, twins[sets[0]].Variables, twins[set].Variables)
+			}
+		}
+	}
 	if failed, cause := c.share(chores, true); cause != nil {
-		c.drafts[sets[failed]].failure = cause
+		c.drafts[families[failed][0]].failure = cause
+	}
+}
+
+// follow makes d what was measured of a twin, with its own variables in the place of the twin's.
+func (d *draft) follow(twin *draft, theirs, own []*tile.Variable) {
+	d.shares, d.before, d.compute, d.after = slices.Clone(twin.shares), twin.before, twin.compute, twin.after
+	for _, u := range twin.uses {
+		i := slices.Index(theirs, u.variable)
+		if i < 0 {
+			panic(errors.Errorf("compute set %q uses variable %q, which was not passed to Like", twin.name, u.variable.Name()))
+		}
+		d.uses = append(d.uses, use{own[i], u.access})
 	}
 }
 
@@ -85,7 +113,7 @@ func (a *assembler) measure(set *tile.ComputeSet, d *draft) {
 	d.uses = a.usesOf(vertices)
 	a.stage(set, vertices)
 	a.countVertices(set, vertices)
-	d.shares = slices.DeleteFunc(a.blockShares(), func(s share) bool { return s.size == 0 })
+	d.shares = slices.DeleteFunc(a.blockShares(), isEmpty)
 	d.before = a.gatherInputs(set, d).measure()
 	after := a.newExchange(Exchange, set.Chip)
 	d.compute = a.measureVertices(set, vertices, after)
@@ -203,6 +231,7 @@ func (c tiled) emitCompute(steps sequence, set *tile.ComputeSet) sequence {
 	c.later(func(a *assembler) {
 		vertices := set.AllVertices(a.borrow)
 		a.stage(set, vertices)
+		a.checkTemporaries(d)
 		before.tasks = a.gatherInputs(set, d).deliveries
 		x := a.newExchange(Exchange, set.Chip)
 		compute.tasks = a.bindVertices(set.Chip, vertices, a.stager.bindings, func(v *vertex, b *binding) address { return x.temporary(v.tile, b) })
@@ -210,6 +239,16 @@ func (c tiled) emitCompute(steps sequence, set *tile.ComputeSet) sequence {
 	})
 	return steps
 }
+
+// checkTemporaries fails unless the set that has just been staged needs the memory that it was given.
+func (a *assembler) checkTemporaries(d *draft) {
+	needed := slices.DeleteFunc(a.blockShares(), isEmpty)
+	if !slices.EqualFunc(needed, d.shares, func(a, b share) bool { return a.tile == b.tile && a.size == b.size }) {
+		a.fail("the vertices of compute set %q are not those that were compiled", d.name)
+	}
+}
+
+func isEmpty(s share) bool { return s.size == 0 }
 
 // as returns a measured leaf with the name of a step and its place in the program.
 func (l leaf) as(step Step) leaf {

@@ -20,6 +20,8 @@ type meter struct {
 	ticker limit.Ticker
 	// uncharged is the latest bytes of the executable, and temporary all those of the compiler.
 	uncharged, temporary int
+	// twins is how many other steps the present one is measured for.
+	twins int
 	// unchecked is how much of both the budget has not been asked about.
 	unchecked int
 }
@@ -48,6 +50,7 @@ func (m *meter) tick(steps int) { m.ticker.Tick(m.ctx, steps) }
 
 // keep counts bytes that the executable is about to gain, and the work of making them.
 func (m *meter) keep(bytes int) {
+	bytes *= 1 + m.twins
 	m.uncharged += bytes
 	m.count(bytes)
 }

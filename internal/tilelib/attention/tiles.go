@@ -2,8 +2,10 @@ package attention
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/limit"
 	"github.com/inlay/inlay/internal/split"
 	"github.com/inlay/inlay/internal/tilelib/blocking"
 	"github.com/inlay/inlay/tensor"
@@ -37,7 +39,9 @@ func OnTiles(d *blocking.Device, p Problem) *tile.Tensor {
 	for i, mask := range [...]*tile.Tensor{p.Keep, p.Bias} {
 		t.setMask(i, mask)
 	}
-	plan := d.Search([]int{t.batch, t.keyHeads, t.capacity, t.queries}, keyDim, t.cost)
+	plan, _ := plans.Get(t.key(), func() (*blocking.Plan, error) {
+		return d.Search([]int{t.batch, t.keyHeads, t.capacity, t.queries}, keyDim, t.cost), nil
+	})
 	what := fmt.Sprintf("attention of %v to %d keys", p.Q, t.capacity)
 	method := fmt.Sprintf("%v partials, scores of %d queries at a time", d.Partials, t.rowsAtOnce(plan.Block))
 	d.Describe(plan, what, method, "batch", "heads", "keys", "queries")
@@ -47,6 +51,20 @@ func OnTiles(d *blocking.Device, p Problem) *tile.Tensor {
 		return t.combine(results).Transpose(0, 2, 1, 3)
 	}
 	return d.Graph.Reshape(results, t.batch, t.queries, t.keyHeads*t.group, t.valueWidth).Transpose(0, 2, 1, 3)
+}
+
+// plans has the results of recent searches.
+var plans = limit.Cache[string, *blocking.Plan]{Capacity: 256}
+
+// key is all that the plan, and the cycles of its vertices, depend on.
+func (t *tiling) key() string {
+	var masks [2]tensor.DType
+	for i, mask := range t.masks {
+		if mask != nil {
+			masks[i] = mask.DType()
+		}
+	}
+	return fmt.Sprintf("%#v %#v %#v %v", *t.Graph.Target(), split.TilesOf(t.Graph), t.job, []any{t.Operands, t.Partials, t.Budget, masks, t.varies})
 }
 
 func (t *tiling) setMask(i int, mask *tile.Tensor) {
@@ -162,7 +180,12 @@ func (t *tiling) attendToBlocks(p *blocking.Plan) *tile.Tensor {
 		[]int{p.Terms(), p.Counts[batchDim], p.Counts[queryDim], p.Counts[headDim], 1})
 	j, atOnce := t.job, t.rowsAtOnce(p.Block)
 	cycles := map[[4]int]int{}
+	var sets []*tile.ComputeSet
 	t.Each(p, "attention", func(b *blocking.Block) {
+		if !slices.Contains(sets, b.Set) {
+			b.Set.Like(fmt.Sprint(t.key(), len(sets)), results, t.Q, t.K, t.V, t.masks[0], t.masks[1], t.Lengths)
+			sets = append(sets, b.Set)
+		}
 		block := [4]int(b.Sizes())
 		if cycles[block] == 0 {
 			cycles[block] = t.computeCycles(block[:], t.Product)
