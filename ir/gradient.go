@@ -20,6 +20,9 @@ type Backward struct {
 	Wanted []bool
 	// In receives those gradients, each of its input's type and shape. Nil stands for zeros.
 	In []*Value
+	// Sum is what the other readers of the first input have contributed so far, or nil. A gradient
+	// that changes few elements can add to it, put the total in In, and set Sum to nil.
+	Sum *Value
 }
 
 // Apply appends a node, and returns its first output. It panics with the op's error, which becomes that of Gradient.

@@ -51,6 +51,11 @@ func (op *Cast) Infer(c *ir.Inference) error {
 	return nil
 }
 
+func (*Cast) Gradient(b *ir.Backward) error {
+	b.In[0] = tape{b}.converted(b.Out[0], b.Inputs[0].Info.DType)
+	return nil
+}
+
 // CastLike converts its first input to the element type of its second.
 type CastLike struct {
 	Saturate  bool
@@ -60,6 +65,8 @@ type CastLike struct {
 func (*CastLike) Type() ir.OpType                   { return opdef.Standard("CastLike") }
 func (*CastLike) InPlacePriority(input int) float64 { return float64(1 - input) }
 func (op *CastLike) Infer(c *ir.Inference) error    { return op.Cast(c.In[1].DType).Infer(c) }
+
+func (*CastLike) Gradient(b *ir.Backward) error { return new(Cast).Gradient(b) }
 
 // Cast returns the same conversion to a known type.
 func (op *CastLike) Cast(to tensor.DType) *Cast {

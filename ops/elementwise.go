@@ -1,6 +1,9 @@
 package ops
 
 import (
+	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
@@ -39,6 +42,31 @@ func (op *Elementwise) Infer(c *ir.Inference) error {
 		return err
 	}
 	c.Set(0, op.follow(c.In, out))
+	return nil
+}
+
+func (op *Elementwise) Gradient(b *ir.Backward) error {
+	if !op.function().HasGradient() {
+		return errors.New("it has no gradient but zero, and lies between a trained tensor and the loss")
+	}
+	t := tape{b}
+	values, args := []*ir.Value{b.Out[0], b.Outputs[0]}, make([]*expr.Expr, len(b.Inputs))
+	for i, x := range b.Inputs {
+		if x != nil {
+			args[i] = expr.Arg(len(values))
+		}
+		if x != nil && i > 0 && op.function() == pointwise.Clip {
+			x = b.Apply(&Reshape{}, x, t.ints())
+		}
+		values = append(values, x)
+	}
+	s, operands := t.spelling(values), values[2:]
+	for i, gradient := range pointwise.Op(*op).Gradients(arg0, arg1, args) {
+		if t.wants(i) {
+			x := operands[i]
+			b.In[i] = t.reshaped(t.summed(s.result(gradient, x.Info.DType), x), b.Inputs[i])
+		}
+	}
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -52,6 +53,11 @@ func (op *Gather) Infer(c *ir.Inference) error {
 	return nil
 }
 
+func (op *Gather) Gradient(b *ir.Backward) error {
+	b.In[0] = b.Apply(&backward.GatherAdd{Axis: op.Axis}, tape{b}.takeSum(), b.Out[0], b.Inputs[1])
+	return nil
+}
+
 // GatherElements takes one element for each of its indices along an axis, which may be negative.
 type GatherElements struct{ Axis int }
 
@@ -72,6 +78,11 @@ func (op *GatherElements) Infer(c *ir.Inference) error {
 		}
 	}
 	c.SetTensor(0, x.DType, indices.Shape)
+	return nil
+}
+
+func (op *GatherElements) Gradient(b *ir.Backward) error {
+	b.In[0] = b.Apply(&ScatterElements{Axis: op.Axis, Reduction: "add"}, tape{b}.takeSum(), b.Inputs[1], b.Out[0])
 	return nil
 }
 
@@ -101,5 +112,10 @@ func (op *GatherND) Infer(c *ir.Inference) error {
 		return errors.Errorf("indices has %d coordinates, but must have 1 to %d", depth, x.Rank()-batch)
 	}
 	c.SetTensor(0, x.DType, slices.Concat(indices.Shape[:last], x.Shape[batch+depth:]))
+	return nil
+}
+
+func (op *GatherND) Gradient(b *ir.Backward) error {
+	b.In[0] = b.Apply(&backward.GatherNDAdd{BatchDims: op.BatchDims}, tape{b}.takeSum(), b.Out[0], b.Inputs[1])
 	return nil
 }

@@ -3,6 +3,8 @@ package ops
 import (
 	"math"
 
+	"github.com/pkg/errors"
+
 	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
@@ -23,10 +25,11 @@ func (t tape) of(f *pointwise.Function, operands ...*ir.Value) *ir.Value {
 }
 
 // number returns a scalar of a value's type.
-//
+func (t tape) number(like *ir.Value, x float64) *ir.Value { return t.scalar(like.Info.DType, x) }
+
 //go:noinline
-func (t tape) number(like *ir.Value, x float64) *ir.Value {
-	value, err := tensor.FromFloat64s(like.Info.DType, []float64{x})
+func (t tape) scalar(dtype tensor.DType, x float64) *ir.Value {
+	value, err := tensor.FromFloat64s(dtype, []float64{x})
 	if err != nil {
 		panic(err)
 	}
@@ -48,19 +51,63 @@ func (t tape) ints(values ...int) *ir.Value {
 func (t tape) shapeOf(v *ir.Value) *ir.Value { return t.Apply(&Shape{End: math.MaxInt}, v) }
 
 // reshaped returns v in another value's shape.
+//
+//go:noinline
 func (t tape) reshaped(v, like *ir.Value) *ir.Value {
+	if haveOneShape(v, like) {
+		return v
+	}
 	return t.Apply(&Reshape{AllowZero: true}, v, t.shapeOf(like))
 }
 
 // zeros returns a broadcast of a value's type and shape.
+//
+//go:noinline
 func (t tape) zeros(like *ir.Value) *ir.Value {
 	return t.Apply(&Expand{}, t.number(like, 0), t.shapeOf(like))
 }
 
 // summed takes the gradient of a broadcast of a value to that of the value.
+//
+//go:noinline
 func (t tape) summed(gradient, like *ir.Value) *ir.Value {
-	if like.Info.Ranked && gradient.Info.Ranked && gradient.Info.Shape.Equal(like.Info.Shape) {
+	if haveOneShape(gradient, like) {
 		return gradient
 	}
 	return t.Apply(&backward.SumTo{}, gradient, t.shapeOf(like))
+}
+
+func haveOneShape(a, b *ir.Value) bool {
+	return a.Info.Ranked && b.Info.Ranked && a.Info.Shape.Equal(b.Info.Shape)
+}
+
+// converted returns v in a type.
+//
+//go:noinline
+func (t tape) converted(v *ir.Value, dtype tensor.DType) *ir.Value {
+	if v.Info.DType == dtype {
+		return v
+	}
+	return t.Apply(&Cast{To: dtype}, v)
+}
+
+// rankOf fails the gradient unless a value's rank is known.
+//
+//go:noinline
+func (t tape) rankOf(v *ir.Value) int {
+	if !v.Info.Ranked {
+		panic(errors.Errorf("its gradient needs the rank of %q, which is known only at run time", v.Name))
+	}
+	return v.Info.Rank()
+}
+
+// takeSum returns the gradient that the first input has so far, for the caller to add to.
+//
+//go:noinline
+func (t tape) takeSum() *ir.Value {
+	sum := t.Sum
+	if t.Sum = nil; sum == nil {
+		return t.zeros(t.Inputs[0])
+	}
+	return sum
 }

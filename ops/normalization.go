@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -60,12 +62,34 @@ func (op *Softmax) Infer(c *ir.Inference) error {
 	return err
 }
 
+func (op *Softmax) Gradient(b *ir.Backward) error {
+	t, g, y := tape{b}, b.Out[0], b.Outputs[0]
+	b.In[0] = t.spell(arg0.Sub(arg2).Mul(arg1), g, y, t.sumAlong(t.of(pointwise.Mul, g, y), op.Axis))
+	return nil
+}
+
+// sumAlong keeps the axis, with size 1.
+//
+//go:noinline
+func (t tape) sumAlong(x *ir.Value, axis int) *ir.Value {
+	return t.Apply(&Reduce{Name: "ReduceSum", KeepDims: true}, x, t.ints(axis))
+}
+
 // LogSoftmax is the logarithm of Softmax.
 type LogSoftmax Softmax
 
 func (*LogSoftmax) InPlacePriority(input int) float64 { return overwritesFirst(input) }
 func (*LogSoftmax) Type() ir.OpType                   { return opdef.Standard("LogSoftmax") }
 func (op *LogSoftmax) Infer(c *ir.Inference) error    { return (*Softmax)(op).Infer(c) }
+
+func (op *LogSoftmax) Gradient(b *ir.Backward) error {
+	b.In[0] = tape{b}.logSoftmaxGradient(b.Out[0], b.Outputs[0], op.Axis)
+	return nil
+}
+
+func (t tape) logSoftmaxGradient(g, y *ir.Value, axis int) *ir.Value {
+	return t.spell(arg0.Sub(arg1.Apply(expr.Exp).Mul(arg2)), g, y, t.sumAlong(g, axis))
+}
 
 // Hardmax is 1 at the first greatest element along one axis, and 0 elsewhere.
 type Hardmax Softmax

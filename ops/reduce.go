@@ -6,8 +6,10 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -96,6 +98,64 @@ func (op *Reduce) Infer(c *ir.Inference) error {
 		c.Set(0, reduced(x, axes, reducedShape(x.Shape, axes, op.KeepDims), reduction.combine))
 	}
 	return nil
+}
+
+func (op *Reduce) Gradient(b *ir.Backward) error {
+	t := tape{b}
+	x, axes := b.Inputs[0], b.Input(1)
+	g, y := b.Out[0], b.Outputs[0]
+	if !op.KeepDims && axes != nil && !(axes.Info.Ranked && axes.Info.Shape.Len().Is(0)) {
+		g, y = b.Apply(&Unsqueeze{}, g, axes), b.Apply(&Unsqueeze{}, y, axes)
+	}
+	over := func(name string, v *ir.Value) *ir.Value {
+		return b.Apply(&Reduce{Name: name, KeepDims: true, NoopWithEmptyAxes: op.NoopWithEmptyAxes}, v, axes)
+	}
+	switch op.Name {
+	case "ReduceMean":
+		results := t.of(pointwise.Max, b.Apply(&Size{}, y), t.scalar(tensor.Int64, 1))
+		g = t.spell(arg0.Div(arg1), g, t.of(pointwise.Div, b.Apply(&Size{}, x), results))
+	case "ReduceProd":
+		product, zeros := over(op.Name, t.withoutZeros(x)), over("ReduceSum", t.matches(x, t.number(x, 0)))
+		g = t.factorGradient(g, x, product, zeros)
+	case "ReduceMax", "ReduceMin":
+		hits := t.matches(x, y)
+		g = t.spell(arg0.Div(arg2).Mul(arg1), g, hits, over("ReduceSum", hits))
+	case "ReduceL1":
+		g = t.spell(arg0.Mul(arg1.Apply(expr.Sign)), g, x)
+	case "ReduceL2":
+		g = t.spell(expr.Where(arg2.Equal(number0), number0, arg0.Div(arg2)).Mul(arg1), g, x, y)
+	case "ReduceLogSum":
+		g = t.of(pointwise.Div, g, over("ReduceSum", x))
+	case "ReduceLogSumExp":
+		g = t.spell(arg0.Mul(arg1.Sub(arg2).Apply(expr.Exp)), g, x, y)
+	case "ReduceSumSquare":
+		g = t.spell(arg0.Add(arg0).Mul(arg1), g, x)
+	}
+	b.In[0] = b.Apply(&Expand{}, g, t.shapeOf(x))
+	return nil
+}
+
+// matches is 1 where two values are equal and else 0, in a type that can count them.
+//
+//go:noinline
+func (t tape) matches(x, y *ir.Value) *ir.Value {
+	return t.converted(t.of(pointwise.Equal, x, y), expr.WorkingType(x.Info.DType))
+}
+
+// withoutZeros has 1 for each 0.
+//
+//go:noinline
+func (t tape) withoutZeros(x *ir.Value) *ir.Value {
+	return t.spell(expr.Where(arg0.Equal(number0), number1, arg0), x)
+}
+
+// factorGradient is g times the other factors of a product, given the product of those that are not 0 and the count of the rest.
+//
+//go:noinline
+func (t tape) factorGradient(g, factor, product, zeros *ir.Value) *ir.Value {
+	isZero := arg1.Equal(number0)
+	isAlone := arg3.Equal(expr.Where(isZero, number1, number0))
+	return t.spell(expr.Where(isAlone, arg0.Mul(expr.Where(isZero, arg2, arg2.Div(arg1))), number0), g, factor, product, zeros)
 }
 
 func reducedShape(shape ir.Shape, axes []int, keep bool) ir.Shape {

@@ -26,6 +26,14 @@ type viewsFirst struct{}
 
 func (viewsFirst) Views(input int) bool { return input == 0 }
 
+// reshapeGradient is that of every op that keeps the elements and their order.
+//
+//go:noinline
+func reshapeGradient(b *ir.Backward) error {
+	b.In[0] = tape{b}.reshaped(b.Out[0], b.Inputs[0])
+	return nil
+}
+
 // Identity passes on a value of any kind.
 type Identity struct{ viewsFirst }
 
@@ -34,6 +42,11 @@ func (*Identity) TakesAnyValue()  {}
 
 func (*Identity) Infer(c *ir.Inference) error {
 	c.Set(0, c.In[0])
+	return nil
+}
+
+func (*Identity) Gradient(b *ir.Backward) error {
+	b.In[0] = b.Out[0]
 	return nil
 }
 
@@ -63,6 +76,8 @@ func (op *Reshape) Infer(c *ir.Inference) error {
 	c.Set(0, reshaped(x, shape))
 	return nil
 }
+
+func (*Reshape) Gradient(b *ir.Backward) error { return reshapeGradient(b) }
 
 // resolve replaces 0 and -1, which a symbolic size may also turn out to be.
 func (op *Reshape) resolve(from, asked ir.Shape) (ir.Shape, error) {
@@ -131,6 +146,8 @@ func (op *Flatten) Infer(c *ir.Inference) (err error) {
 	return nil
 }
 
+func (*Flatten) Gradient(b *ir.Backward) error { return reshapeGradient(b) }
+
 // needAxes reads input i as a list of axes of a tensor whose rank is rank(their
 // number). count is -1 if their number is not known, and axes nil if they are not.
 func needAxes(c *ir.Inference, i int, rank func(count int) int) (axes []int, count int, err error) {
@@ -182,6 +199,8 @@ func (*Squeeze) Infer(c *ir.Inference) error {
 	return nil
 }
 
+func (*Squeeze) Gradient(b *ir.Backward) error { return reshapeGradient(b) }
+
 // rankOnly describes a tensor of x's element type, of which at most the rank is known.
 func rankOnly(x *ir.Info, known bool, rank int) *ir.Info {
 	if !known || rank < 0 {
@@ -212,6 +231,8 @@ func (*Unsqueeze) Infer(c *ir.Inference) error {
 	c.Set(0, reshaped(x, append(shape, rest...)))
 	return nil
 }
+
+func (*Unsqueeze) Gradient(b *ir.Backward) error { return reshapeGradient(b) }
 
 // Transpose permutes axes.
 type Transpose struct {
@@ -263,6 +284,15 @@ func (op *Transpose) Infer(c *ir.Inference) error {
 	return nil
 }
 
+func (op *Transpose) Gradient(b *ir.Backward) error {
+	inverse := &Transpose{Perm: slices.Clone(op.Perm)}
+	for to, from := range op.Perm {
+		inverse.Perm[from] = to
+	}
+	b.In[0] = b.Apply(inverse, b.Out[0])
+	return nil
+}
+
 // Expand broadcasts its first input with the shape that its second lists.
 type Expand struct{ viewsFirst }
 
@@ -280,6 +310,11 @@ func (*Expand) Infer(c *ir.Inference) error {
 		return err
 	}
 	c.Set(0, rearranged(x, shape, func(index, from []int) { copy(from, index[len(index)-len(from):]) }))
+	return nil
+}
+
+func (*Expand) Gradient(b *ir.Backward) error {
+	b.In[0] = tape{b}.summed(b.Out[0], b.Inputs[0])
 	return nil
 }
 

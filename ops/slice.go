@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -95,6 +96,11 @@ func (*Slice) Infer(c *ir.Inference) error {
 			from[axis] = r.Start + index[axis]*r.Step
 		}
 	}))
+	return nil
+}
+
+func (*Slice) Gradient(b *ir.Backward) error {
+	b.In[0] = b.Apply(&backward.SliceAdd{}, append([]*ir.Value{tape{b}.takeSum(), b.Out[0]}, b.Inputs[1:]...)...)
 	return nil
 }
 
@@ -196,6 +202,24 @@ func (op *Concat) Infer(c *ir.Inference) error {
 	return nil
 }
 
+func (op *Concat) Gradient(b *ir.Backward) error {
+	t := tape{b}
+	rank := t.rankOf(b.Outputs[0])
+	axis, _ := infer.Axis(op.Axis, rank) // Infer has checked it
+	sizes := make([]*ir.Value, len(b.Inputs))
+	for i, x := range b.Inputs {
+		if sizes[i] = t.ints(0); t.rankOf(x) == rank {
+			sizes[i] = b.Apply(&Shape{Start: axis, End: axis + 1}, x)
+		}
+	}
+	for i, part := range b.ApplyN(&Split{Axis: axis}, len(sizes), b.Out[0], b.Apply(&Concat{}, sizes...)) {
+		if t.wants(i) {
+			b.In[i] = t.reshaped(part, b.Inputs[i])
+		}
+	}
+	return nil
+}
+
 // matchAcross checks a shape against that agreed so far, if any, on all axes but one, and refines that.
 func matchAcross(agreed, shape ir.Shape, axis int) (ir.Shape, error) {
 	if agreed == nil {
@@ -281,6 +305,16 @@ func (op *Split) Infer(c *ir.Inference) error {
 		n, _ := size.Int()
 		offset += n
 	}
+	return nil
+}
+
+func (op *Split) Gradient(b *ir.Backward) error {
+	t := tape{b}
+	parts := b.ApplyN(op, len(b.Out), t.zeros(b.Inputs[0]), b.Input(1))
+	for i, g := range b.Out {
+		parts[i] = cmp.Or(g, parts[i])
+	}
+	b.In[0] = t.reshaped(b.Apply(&Concat{Axis: op.Axis}, parts...), b.Inputs[0])
 	return nil
 }
 

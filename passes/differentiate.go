@@ -141,9 +141,11 @@ func (v *reversal) step(n *ir.Node, sources map[*ir.Value]bool) error {
 		return nil
 	}
 	return attempt(func() error {
+		b.Sum = v.gradients[n.Inputs[0]]
 		if err := op.Gradient(b); err != nil {
 			return err
 		}
+		v.gradients[n.Inputs[0]] = b.Sum
 		for i, gradient := range b.In {
 			if gradient == nil || !b.Wanted[i] {
 				continue

@@ -43,6 +43,8 @@ type Function struct {
 	// It must have one input, and no attributes but alpha and beta.
 	fusable bool
 	expr    formula
+	// gradient is nil if there is none of use.
+	gradient derivative
 }
 
 // A formula gives the expression of one use of a function.

@@ -17,6 +17,8 @@ var halfPower = unary(transcendentalCost, func(dst, base []float32) { floatPower
 func float32Power(dst, base []float32, exponent []float64) {
 	uniform := len(exponent) == 1
 	switch {
+	case uniform && exponent[0] == 1 && len(base) == len(dst):
+		copy(dst, base)
 	case uniform && exponent[0] == 2:
 		kernel.Mul(dst, base, base)
 	case uniform && exponent[0] == 3:
