@@ -114,7 +114,7 @@ func open(ctx context.Context, model *onnx.Model, options Options, device []inla
 
 func (s *Session) start(ctx context.Context) (err error) {
 	o := &s.options
-	if o.Optimizer.Algorithm == "" {
+	if o.Optimizer.Algorithm == "" && o.Optimizer.Rate == 0 {
 		o.Optimizer = AdamW(0.001)
 	}
 	if o.Loss == "" {
