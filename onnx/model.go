@@ -71,6 +71,8 @@ type Model struct {
 	graph     *wire.GraphProto
 	functions map[functionID]*function
 	store     *store
+	// file is what was parsed.
+	file []byte
 }
 
 // Open maps a model file, and later its external data. If a file is overwritten before Close,
@@ -106,7 +108,7 @@ func FromFS(fsys fs.FS, name string, limits Limits) (*Model, error) {
 
 func load(source string, data []byte, s *store, limits Limits) (*Model, error) {
 	s.limits = limits.orDefaults()
-	m := &Model{Source: source, limits: s.limits, store: s}
+	m := &Model{Source: source, limits: s.limits, store: s, file: data}
 	if err := m.guard(func() error { return m.parse(data) }); err != nil {
 		_ = m.Close() // the fault in the file is the one to report
 		return nil, errors.WithMessage(err, source)
