@@ -111,6 +111,15 @@ func (s *Session) SetOptimizer(o Optimizer) error {
 		return err
 	}
 	defer s.done()
+	if err := s.checkFits(&o); err != nil {
+		return err
+	}
+	s.options.Optimizer = o
+	return nil
+}
+
+// checkFits fails for an optimizer that the step was not compiled for.
+func (s *Session) checkFits(o *Optimizer) error {
 	first := &s.programs[stepping].optimizer
 	switch {
 	case o.Algorithm != first.Algorithm || o.Nesterov != first.Nesterov || !slices.Equal(o.NoDecay, first.NoDecay):
@@ -118,7 +127,6 @@ func (s *Session) SetOptimizer(o Optimizer) error {
 	case o.Momentum > 0 && first.Momentum == 0, o.ClipNorm > 0 && first.ClipNorm == 0:
 		return errors.New("momentum and clipping can be changed only if the Session was opened with some")
 	}
-	s.options.Optimizer = o
 	return nil
 }
 

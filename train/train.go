@@ -70,6 +70,8 @@ type Session struct {
 	programs [purposes]*program
 	state    *inlay.State
 	progress progress
+	// order is that of the last call of Fit.
+	order order
 	// fetched has the present values of the variables, if they have been read since the last step.
 	fetched map[string]*tensor.Tensor
 }
@@ -113,6 +115,17 @@ func open(ctx context.Context, model *onnx.Model, options Options, device []inla
 }
 
 func (s *Session) start(ctx context.Context) (err error) {
+	if err := s.study(ctx); err != nil {
+		return err
+	}
+	if s.batcher, err = newBatcher(s.original, &s.options); err != nil {
+		return err
+	}
+	return s.startState(ctx)
+}
+
+// study completes the options, and finds what is to be trained.
+func (s *Session) study(ctx context.Context) (err error) {
 	o := &s.options
 	if o.Optimizer.Algorithm == "" && o.Optimizer.Rate == 0 {
 		o.Optimizer = AdamW(0.001)
@@ -135,13 +148,8 @@ func (s *Session) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if s.weights, err = s.chooseWeights(); err != nil {
-		return err
-	}
-	if s.batcher, err = newBatcher(s.original, o); err != nil {
-		return err
-	}
-	return s.startState(ctx)
+	s.weights, err = s.chooseWeights()
+	return err
 }
 
 func (o *Options) check() error {

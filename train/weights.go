@@ -1,21 +1,37 @@
 package train
 
 import (
+	"context"
 	"slices"
 
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/glob"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx"
 )
 
 // Weight is an initializer of floats on which the loss depends.
 type Weight struct {
-	Name  string
-	Shape []int
+	Name  string `json:"name"`
+	Shape []int  `json:"shape"`
+	// Role is "weight" for one that is trained by default, or else says in a few words what it seems to be.
+	Role string `json:"role"`
 	// Nodes names those that read it.
-	Nodes   []string
-	Trained bool
+	Nodes   []string `json:"nodes"`
+	Trained bool     `json:"trained"`
+}
+
+// ListWeights returns what [Session.Weights] would, and warns likewise, but compiles nothing.
+func ListWeights(ctx context.Context, path string, options Options) ([]Weight, error) {
+	model, err := onnx.Open(path, onnx.Limits{})
+	if err != nil {
+		return nil, err
+	}
+	defer model.Close()
+	s := &Session{options: options, model: model}
+	err = s.study(ctx)
+	return s.weights, err
 }
 
 // Weights lists the tensors that could be trained, in the order in which the model reads them.
