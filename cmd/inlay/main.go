@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/pkg/errors"
@@ -23,17 +24,24 @@ const (
 	interruptGrace = 300 * time.Millisecond
 )
 
+// finishing is held by work that an interrupt must wait for, such as the writing of a checkpoint.
+var finishing sync.Mutex
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	context.AfterFunc(ctx, func() {
 		// Work that is slow to notice is abandoned. Files appear whole or not at all, so that is safe.
-		stop()
+		stopSoon(stop)
+		finishing.Lock()
 		time.Sleep(interruptGrace)
 		fmt.Fprintln(os.Stderr, "inlay: interrupted")
 		os.Exit(exitFailure)
 	})
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
+
+// stopSoon lets a further signal end the process. It waits, since timeout(1) sends its one signal twice.
+func stopSoon(stop context.CancelFunc) { time.AfterFunc(interruptGrace, stop) }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
@@ -53,7 +61,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 			cmd.SetContext(timed)
 		}
 	}
-	root.AddCommand(runCommand(), benchCommand(), profileCommand(), planCommand(), compareCommand(), fitCommand(), inspectCommand(), checkCommand(), generateCommand(), embedCommand(), tokenizeCommand(), demoCommand())
+	root.AddCommand(runCommand(), benchCommand(), profileCommand(), planCommand(), compareCommand(), fitCommand(), inspectCommand(), checkCommand(), trainCommand(), generateCommand(), embedCommand(), tokenizeCommand(), demoCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

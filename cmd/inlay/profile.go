@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"os"
@@ -14,6 +15,9 @@ import (
 	"github.com/inlay/inlay/cmd/inlay/internal/datafile"
 	"github.com/inlay/inlay/cmd/inlay/internal/report"
 )
+
+// topOperators is how many are listed by default.
+const topOperators = 10
 
 type profileFlags struct {
 	asJSON, layouts bool
@@ -48,7 +52,7 @@ Inputs that are not given are made up.`,
 				return err
 			}
 			defer w.Close()
-			p, err := warmProfile(cmd, w)
+			p, err := warmProfile(cmd, w.profile)
 			if err != nil {
 				return err
 			}
@@ -61,7 +65,7 @@ Inputs that are not given are made up.`,
 	cmd.Flags().StringVar(&f.html, "html", "", "`FILE` to write a self-contained report to")
 	cmd.Flags().StringVar(&f.trace, "trace", "", "`FILE` to write a trace for Perfetto to")
 	cmd.Flags().BoolVar(&f.layouts, "layouts", false, "also list who laid out each input and weight")
-	cmd.Flags().UintVar(&f.top, "top", 10, "number of operators to list")
+	cmd.Flags().UintVar(&f.top, "top", topOperators, "number of operators to list")
 	cmd.Flags().UintVar(&f.tile, "tile", 0, "also list what the tile of this `number` holds when it is fullest")
 	cmd.Flags().UintVar(&f.chip, "chip", 0, "`number` of the chip that --tile is on")
 	cmd.MarkFlagsMutuallyExclusive("tile", "json")
@@ -71,13 +75,13 @@ Inputs that are not given are made up.`,
 // hostProfiles is how many runs the host's profile is the fastest of. The first touches memory for the first time.
 const hostProfiles = 5
 
-func warmProfile(cmd *cobra.Command, w *workload) (*inlay.Profile, error) {
+func warmProfile(cmd *cobra.Command, profile func(context.Context) (*inlay.Profile, error)) (*inlay.Profile, error) {
 	bar := newProgress(cmd, "profiling", unknownLength)
 	defer bar.stop()
-	best, err := w.profile(cmd.Context())
+	best, err := profile(cmd.Context())
 	for i := 1; err == nil && best.TileBytes == 0 && i < hostProfiles; i++ {
 		var p *inlay.Profile
-		if p, err = w.profile(cmd.Context()); err == nil && p.Time < best.Time {
+		if p, err = profile(cmd.Context()); err == nil && p.Time < best.Time {
 			best = p
 		}
 	}
@@ -163,7 +167,7 @@ func compareCommand() *cobra.Command {
 			return report.WriteComparison(cmd.OutOrStdout(), &profiles[0], &profiles[1], int(top))
 		}),
 	}
-	cmd.Flags().UintVar(&top, "top", 10, "number of operators to list")
+	cmd.Flags().UintVar(&top, "top", topOperators, "number of operators to list")
 	return cmd
 }
 

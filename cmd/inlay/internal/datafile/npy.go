@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -41,14 +43,48 @@ func (r *reader) npy(data []byte, info *ir.Info) (*tensor.Tensor, error) {
 // deflateRatio is the most that the DEFLATE format can expand a byte to.
 const deflateRatio = 1032
 
-func (r *reader) npz(data []byte, info *ir.Info) (*tensor.Tensor, error) {
+// DecodeArchive reads the members of a .npz file that are named like the wants, each as [Decode] would.
+func DecodeArchive(name string, data []byte, wants []Want) (values []tensor.Value, notes []string, err error) {
+	_, members, err := openArchive(data)
+	if err != nil {
+		return nil, nil, errors.Wrap(err, name)
+	}
+	for _, want := range wants {
+		if !slices.Contains(members, want.Name) {
+			return nil, nil, errors.Errorf("%s has no member %q%s", name, want.Name, suggest.Among(want.Name, members))
+		}
+	}
+	for _, want := range wants {
+		r := newReader(want, ImageOptions{})
+		value, err := oneTensor((*reader).npz)(r, data)
+		if err != nil {
+			return nil, nil, errors.Wrap(err, name)
+		}
+		values = append(values, value)
+		for _, note := range r.notes {
+			notes = append(notes, fmt.Sprintf("%s: member %q: %s", name, want.Name, note))
+		}
+	}
+	return values, notes, nil
+}
+
+// openArchive also returns the names of its members.
+func openArchive(data []byte) (*zip.Reader, []string, error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
-		return nil, errors.Wrap(err, "not a NumPy archive")
+		return nil, nil, errors.Wrap(err, "not a NumPy archive")
 	}
 	names := make([]string, len(archive.File))
 	for i, file := range archive.File {
 		names[i] = strings.TrimSuffix(file.Name, ".npy")
+	}
+	return archive, names, nil
+}
+
+func (r *reader) npz(data []byte, info *ir.Info) (*tensor.Tensor, error) {
+	archive, names, err := openArchive(data)
+	if err != nil {
+		return nil, err
 	}
 	name, err := r.member(names)
 	if err != nil {
