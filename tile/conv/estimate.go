@@ -194,12 +194,15 @@ func (t *tiling) estimateWith(in, weights *layout) {
 // compared. Were they compared exactly, a few bytes would buy a far slower plan.
 const memoryGrades = 16
 
+// A plan leaves 1/codeFraction of a tile for code, which is about what a large network takes.
+const codeFraction = 10
+
 // overflowOf grades a breach of the limit on temporaries. Any that the tile itself has no room for is worse.
 func (t *tiling) overflowOf(temporaries, operands int) int {
 	grade := func(bytes int) int {
 		return intmath.CeilDiv(max(bytes, 0), intmath.CeilDiv(t.target.TileBytes, memoryGrades))
 	}
-	if lack := temporaries + operands - t.target.TileBytes; lack > 0 {
+	if lack := temporaries + operands + t.target.TileBytes/codeFraction - t.target.TileBytes; lack > 0 {
 		return memoryGrades + grade(lack)
 	}
 	return grade(temporaries - t.byteLimit)

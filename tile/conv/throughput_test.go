@@ -35,6 +35,12 @@ func TestBowThroughput(t *testing.T) {
 	}
 }
 
+// No constant was fitted to these.
+func TestHeldOutThroughput(t *testing.T) {
+	checkThroughput(t, tile.IPU1(), dense(2048, 2048, 2048), tensor.Float32, tensor.Float32, 18.9)
+	checkThroughput(t, tile.IPU1(), dense(2048, 2048, 2048), tensor.Float16, tensor.Float32, 58.9)
+}
+
 func TestMk1ConvolutionThroughput(t *testing.T) {
 	for _, c := range []struct {
 		layer     conv.Params
