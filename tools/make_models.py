@@ -138,6 +138,10 @@ MODELS: dict[str, Maker] = {
     "bert_base": bert(),
     "distilgpt2": distilgpt2,
 }
+# These are made only when they are named.
+LARGE_MODELS: dict[str, Maker] = {
+    "bert_large": bert(hidden_size=1024, num_hidden_layers=24, num_attention_heads=16, intermediate_size=4096),
+}
 
 
 def make(case: Path, models: dict[str, Maker] = MODELS) -> None:
@@ -149,5 +153,5 @@ def make(case: Path, models: dict[str, Maker] = MODELS) -> None:
 
 if __name__ == "__main__":
     for name in sys.argv[2:] or MODELS:
-        make(Path(sys.argv[1], name))
+        make(Path(sys.argv[1], name), MODELS | LARGE_MODELS)
         print(name, flush=True)
