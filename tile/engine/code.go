@@ -51,8 +51,8 @@ type codeCounter struct {
 	listing
 	// owned has the kernels whose holders are this segment's own copy.
 	owned map[kernelKey]bool
-	// patterns has those of the segment's exchanges.
-	patterns map[uint64]bool
+	// messages has how many each tile has code for, in each kind of the segment's exchanges.
+	messages map[[2]int][]int32
 }
 
 func (c *compiler) beginCode() {
@@ -61,7 +61,7 @@ func (c *compiler) beginCode() {
 		return
 	}
 	c.keep(sizeOf[int](memories(&c.target)))
-	c.counter.owned, c.counter.patterns = map[kernelKey]bool{}, map[uint64]bool{}
+	c.counter.owned, c.counter.messages = map[kernelKey]bool{}, map[[2]int][]int32{}
 	if c.previous != nil {
 		c.counter.listing = listing{slices.Clone(c.previous.code.bytes), maps.Clone(c.previous.code.holders)}
 		return
@@ -116,32 +116,23 @@ func (a *assembler) holdersOf(key kernelKey) []int32 {
 	return counter.holders[key]
 }
 
-// countMessages charges the exchange that has just been built. One that repeats an
-// earlier one's pattern, as the layers of a network do, calls its code with other addresses.
+// countMessages charges the exchange that has just been built. Those that move as many bytes in as
+// many deliveries, as the layers of a network do, call the same code with other addresses.
 func (x *exchange) countMessages() {
 	x.counter.mutex.Lock()
 	defer x.counter.mutex.Unlock()
 	x.countControl(x.cost.Chip)
-	pattern := x.pattern()
-	isNew := !x.counter.patterns[pattern]
-	x.counter.patterns[pattern] = true
+	key := [2]int{x.moved, x.count}
+	if x.counter.messages[key] == nil {
+		x.keep(sizeOf[int32](len(x.counter.bytes)))
+		x.counter.messages[key] = make([]int32, len(x.counter.bytes))
+	}
+	held := x.counter.messages[key]
 	for i, on := range x.traffic.tiles {
-		x.counter.bytes[on] += (1 + x.twins) * exchangeBytes
-		if isNew {
-			x.counter.bytes[on] += messageBytes * x.traffic.values[i].messages
-		}
+		more := max(x.traffic.values[i].messages-int(held[on]), 0)
+		held[on] += int32(more)
+		x.counter.bytes[on] += (1+x.twins)*exchangeBytes + messageBytes*more
 	}
-}
-
-// pattern hashes what each tile sends and receives.
-func (x *exchange) pattern() (hash uint64) {
-	const fnvPrime = 1099511628211
-	for i, t := range x.traffic.values {
-		for _, n := range [...]int{x.traffic.tiles[i] + 1, t.sending, t.receiving, t.copying, t.messages} {
-			hash = (hash ^ uint64(n)) * fnvPrime
-		}
-	}
-	return hash
 }
 
 // accountCode completes the memory of each tile, once all steps have been emitted.
