@@ -97,7 +97,12 @@ func (tiled) createTable(g *tile.Graph, name string, data, indices *tile.Tensor,
 	table := p.partitionable(name, data.Shape(), counts).WithMetadata(data.Metadata())
 	p.Lookup = Slices(table, indices, axis)
 	for i, block := range p.tableBlocks() {
-		g.Map(block, p.tile(0, i))
+		// The replicas that serve a block each keep some of its rows, or the first ones would hold all the table.
+		last := block.Rank() - 1
+		rows := block.Dim(last)
+		for replica := range p.replicas {
+			g.Map(block.Slice(last, rows*replica/p.replicas, rows*(replica+1)/p.replicas), p.tile(replica, i))
+		}
 	}
 	return table
 }
