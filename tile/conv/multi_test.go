@@ -165,7 +165,7 @@ func TestParallelBeatsSerialOnSmallConvolutions(t *testing.T) {
 }
 
 func TestSerialWhereParallelLoses(t *testing.T) {
-	small, large := square(4, 1, 4, 4), square(32, 3, 64, 64)
+	small, large := square(4, 1, 4, 4), square(28, 3, 64, 64)
 	require.Equal(t, conv.Serial, mustMulti(t, tiletest.Device(4), conv.Cheapest, small, large).Schedule())
 	require.Equal(t, conv.Parallel, mustMulti(t, tiletest.Device(4), conv.Parallel, small, large).Schedule())
 	require.Equal(t, conv.Serial, mustMulti(t, tiletest.Device(2), conv.Parallel, small, small, small).Schedule(), "there are too few tiles")
