@@ -297,6 +297,12 @@ type rangeWalker struct {
 
 // seek finds the range that holds an element, in a time that follows its distance from the last.
 func (w *rangeWalker) seek(element int) {
+	for _, near := range [...]int{w.position, min(w.position+1, len(w.mapping)-1)} {
+		if r := &w.mapping[near]; r.Begin <= element && element < r.End {
+			w.position = near
+			return
+		}
+	}
 	low, high := w.position, w.position
 	for step := 1; w.mapping[low].Begin > element; step *= 2 {
 		low, high = max(low-step, 0), low-1

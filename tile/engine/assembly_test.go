@@ -88,6 +88,47 @@ func TestFirstRunsMayBeCancelledAndMayOverlap(t *testing.T) {
 	require.EqualValues(t, 3, copied.Load())
 }
 
+func TestEqualLayersCountAsTheyWouldOneByOne(t *testing.T) {
+	profile := func(areAlike bool) (*engine.Profile, map[*tile.ComputeSet]tile.Twin) {
+		g, _ := layers(t, tiletest.Device(13), 5, 10, 48, new(atomic.Int32))
+		if !areAlike {
+			// A graph knows the likenesses only of the sets that it made itself.
+			program := g.Program()
+			copied := tile.NewGraph(*g.Target())
+			copied.Load(g.Inputs()[0])
+			copied.Add(program[1 : len(program)-1])
+			copied.Store(g.Outputs()[0])
+			g = copied
+		}
+		_, e := start(t, g)
+		p := new(engine.Profile)
+		require.True(t, p.Rehearse(e))
+		return p, g.Twins()
+	}
+	together, twins := profile(true)
+	apart, none := profile(false)
+	kinds := map[int]bool{}
+	for _, twin := range twins {
+		kinds[twin.Kind] = true
+	}
+	require.Less(t, len(kinds), len(twins))
+	require.Empty(t, none)
+	require.Equal(t, apart.Steps, together.Steps)
+	require.Equal(t, apart.Memory, together.Memory)
+}
+
+func TestARunRefusesSetsThatWereWronglyCalledAlike(t *testing.T) {
+	g := tile.NewGraph(tiletest.Device(2))
+	for _, scratch := range []int{8, 800} {
+		set := g.Compute("idle")
+		set.Add(0, idle{}, tile.Scratch(scratch))
+		set.Like("the same")
+	}
+	device, e := start(t, g)
+	_, err := device.Run(t.Context(), e, nil)
+	require.ErrorContains(t, err, `the vertices of compute set "idle" are not those that were compiled`)
+}
+
 // BenchmarkProfileOnTiles grows and counts 48 products of a transformer's size on an ipu2.
 func BenchmarkProfileOnTiles(b *testing.B) {
 	b.ReportAllocs()

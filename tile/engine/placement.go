@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"math"
 	"math/bits"
 	"slices"
 	"sort"
@@ -17,7 +18,7 @@ type buffer struct {
 	offset *int
 	// A pinned buffer is live from step 0.
 	pinned bool
-	// number breaks ties.
+	// number differs among the buffers of a memory, and breaks ties.
 	number int
 }
 
@@ -33,6 +34,9 @@ type placer struct {
 	latest []int
 	order  []int
 	rivals []extent
+	// keys and positions serve sorted. The latter is by number.
+	keys      []uint64
+	positions []int
 }
 
 // An extent is the bytes [begin, end).
@@ -73,31 +77,30 @@ func (p *placer) isCrowded() bool {
 	return pairs > mostRivals*int64(len(p.buffers))
 }
 
-// sorted returns the positions of the buffers in another order.
-func (p *placer) sorted(compare func(a, b *buffer) int) []int {
-	p.order = p.order[:0]
+// sorted returns the positions of the buffers in order of a rank. Sorting plain numbers is several times faster than comparing buffers.
+func (p *placer) sorted(rank func(b *buffer) uint32) []int {
+	p.keys = p.keys[:0]
 	for i := range p.buffers {
-		p.order = append(p.order, i)
-	}
-	slices.SortFunc(p.order, func(i, j int) int {
-		p.tick(1)
-		a, b := &p.buffers[i], &p.buffers[j]
-		if order := compare(a, b); order != 0 {
-			return order
+		b := &p.buffers[i]
+		if b.number >= len(p.positions) {
+			p.positions = append(p.positions, make([]int, b.number+1-len(p.positions))...)
 		}
-		return a.number - b.number
-	})
+		p.keys, p.positions[b.number] = append(p.keys, uint64(rank(b))<<32|uint64(b.number)), i
+	}
+	p.tick(stepsPerLookup * len(p.keys))
+	slices.Sort(p.keys)
+	p.order = p.order[:0]
+	for _, key := range p.keys {
+		p.order = append(p.order, p.positions[uint32(key)])
+	}
 	return p.order
 }
 
-func pinnedThenLargest(a, b *buffer) int {
-	switch {
-	case a.pinned == b.pinned:
-		return cmp.Compare(b.size, a.size)
-	case a.pinned:
-		return -1
+func pinnedThenLargest(b *buffer) uint32 {
+	if b.pinned {
+		return 0
 	}
-	return 1
+	return math.MaxUint32 - uint32(min(b.size, math.MaxInt32))
 }
 
 // placeLargestFirst puts each buffer into the tightest gap among those that are live at the same time.
@@ -167,7 +170,7 @@ func (p *placer) placeInTurn() {
 	}
 	sortExtents(p.rivals)
 	free := newFreeList(p.rivals)
-	dying := p.sorted(func(a, b *buffer) int { return a.last - b.last })
+	dying := p.sorted(func(b *buffer) uint32 { return uint32(b.last) })
 	for _, b := range p.buffers {
 		for ; p.buffers[dying[0]].last < b.first; dying = dying[1:] {
 			p.tick(stepsPerLookup)
