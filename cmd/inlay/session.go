@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -94,6 +96,7 @@ func (f *sessionFlags) options(cmd *cobra.Command) ([]inlay.Option, error) {
 			return nil, wrongCall{err}
 		}
 		options = append(options, inlay.WithTarget(f.target))
+		collectSooner(f.target)
 	}
 	if f.noMap {
 		options = append(options, inlay.WithoutMapping())
@@ -105,6 +108,15 @@ func (f *sessionFlags) options(cmd *cobra.Command) ([]inlay.Option, error) {
 		options = append(options, inlay.WithSparse())
 	}
 	return options, nil
+}
+
+// collectSooner serves simulated targets. Their heap is mostly weights, which cost
+// nothing to scan, so letting it double between collections would only waste memory.
+func collectSooner(target string) {
+	const percent = 60
+	if target != "host" && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }
 
 func (f *sessionFlags) open(cmd *cobra.Command, path string, more ...inlay.Option) (*inlay.Session, error) {
