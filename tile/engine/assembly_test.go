@@ -16,7 +16,7 @@ import (
 	"github.com/inlay/inlay/tile/engine"
 )
 
-// layers is a chain of products with biases. copied counts the weights that have been packed.
+// layers is a chain of products of which every three share a bias. copied counts the weights that have been packed.
 func layers(t testing.TB, target tile.Target, count, rows, width int, copied *atomic.Int32) (g *tile.Graph, input *tensor.Tensor) {
 	g = tile.NewGraph(target)
 	plan, err := conv.NewPlan(&target, conv.Params{InputType: tensor.Int32, Batch: rows, Groups: 1, InChannels: width, OutChannels: width}, conv.Options{})
@@ -24,10 +24,14 @@ func layers(t testing.TB, target tile.Target, count, rows, width int, copied *at
 	x := plan.CreateInput(g, "x")
 	g.Load(x)
 	input, value := ramp(x.Shape()...), ramp(plan.CreateWeights(g, "shape").Shape()...)
-	for range count {
+	var bias *tile.Tensor
+	for i := range count {
+		if i%3 == 0 {
+			bias = g.Constant("bias", ramp(width))
+		}
 		weights := plan.CreateWeights(g, "weights")
 		g.InitializeLater(weights, value, func() { copied.Add(1) })
-		x, err = plan.Convolution(g, x, weights, conv.Tail{Bias: g.Constant("bias", ramp(width))})
+		x, err = plan.Convolution(g, x, weights, conv.Tail{Bias: bias})
 		require.NoError(t, err)
 	}
 	g.Store(g.Contiguous(x))
