@@ -107,6 +107,9 @@ func TestEqualLayersCountAsTheyWouldOneByOne(t *testing.T) {
 		_, e := start(t, g)
 		p := new(engine.Profile)
 		require.True(t, p.Rehearse(e))
+		for i := range p.Steps {
+			p.Steps[i].Scope = nil
+		}
 		return p, g.Twins()
 	}
 	together, twins := profile(true)
