@@ -1,5 +1,7 @@
 package ir
 
+import "slices"
+
 // Differentiable is an Op with a gradient, which is made of other ops.
 type Differentiable interface {
 	Op
@@ -41,5 +43,5 @@ func (b *Backward) ApplyN(op Op, outputs int, inputs ...*Value) []*Value {
 	}
 	n.Place = b.Place
 	b.Graph.Nodes = append(b.Graph.Nodes, n)
-	return n.Outputs
+	return slices.Clone(n.Outputs)
 }

@@ -19,5 +19,5 @@ func growSumTo(f formula, _ *backward.SumTo) {
 		f.yield(0, f.In(0))
 		return
 	}
-	f.yield(0, f.over(reduce.Sum, f.In(0), axes...))
+	f.yield(0, f.over(reduce.Sum, f.wide(0), axes...))
 }

@@ -36,6 +36,8 @@ type Case struct {
 	Err string
 	// Tolerance is both the relative and the absolute one for floats. 0 is 1e-5.
 	Tolerance float64
+	// GradientErr, if set, is part of the error with which [RunGradients] must see the gradient refused.
+	GradientErr string
 }
 
 // Run runs each case on the host and on a simulated device of 7 tiles. The inputs
@@ -53,12 +55,16 @@ func Run(t *testing.T, cases ...Case) {
 	}
 }
 
-func (c Case) check(t *testing.T, target tile.Target, way modeltest.Feeding) {
+func (c Case) node() modeltest.Node {
 	node := modeltest.Node{Op: c.Op, Opset: c.Opset, Attrs: c.Attrs, Bodies: c.Bodies, In: c.In}
 	for i := range max(len(c.Want), 1) {
-		node.Outputs = append(node.Outputs, c.Err != "" || c.Want[i] != nil)
+		node.Outputs = append(node.Outputs, c.Err != "" || len(c.Want) == 0 || c.Want[i] != nil)
 	}
-	model, inputs := node.Model(t, way)
+	return node
+}
+
+func (c Case) check(t *testing.T, target tile.Target, way modeltest.Feeding) {
+	model, inputs := c.node().Model(t, way)
 	disabled := []string{"fold"}
 	switch way {
 	case modeltest.AsViews:

@@ -15,13 +15,7 @@ import (
 
 // Open loads a built model, with the verifier on and memory poisoned. The test closes it.
 func Open(t testing.TB, b *onnx.Builder, options devicex.Options) (*devicex.Devicex, error) {
-	data, err := b.Bytes()
-	require.NoError(t, err)
-	model, err := onnx.FromBytes(data, onnx.Limits{})
-	if err != nil {
-		return nil, err
-	}
-	graph, err := model.Graph(t.Context(), onnx.GraphOptions{})
+	graph, err := load(t, b)
 	if err != nil {
 		return nil, err
 	}
@@ -40,6 +34,10 @@ func Run(t testing.TB, b *onnx.Builder, options devicex.Options, inputs ...tenso
 		return nil, err
 	}
 	defer d.Close()
+	return runLeavingInputs(t, d, inputs)
+}
+
+func runLeavingInputs(t testing.TB, d *devicex.Devicex, inputs []tensor.Value) ([]tensor.Value, error) {
 	before := slices.Clone(inputs)
 	for i, v := range inputs {
 		if input, ok := v.(*tensor.Tensor); ok {

@@ -6,8 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay/devicex"
+	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile"
 )
 
 // Node is one node with its inputs. Its first fields are those of an opxtest.Case.
@@ -42,6 +47,18 @@ var Feedings = []Feeding{AsInputs, AsWeights, AsViews, AsTemporaries}
 
 // Model returns a model of the node, and the inputs to run it on.
 func (n Node) Model(t *testing.T, way Feeding) (*onnx.Builder, []tensor.Value) {
+	return n.model(t, func(f *feeder, i int) string { return f.feed(fedName(i), n.In[i], way, i == 0) })
+}
+
+// Nodes returns what the loader and the pass "decompose" make of the node.
+func (n Node) Nodes(t *testing.T) []*ir.Node {
+	g, _, err := n.graph(t, nil, nil)
+	require.NoError(t, err)
+	require.NoError(t, devicex.Rewrite(t.Context(), g, devicex.Options{Target: tile.Host(1), Passes: ir.PassOptions{Last: "decompose"}}))
+	return g.Nodes
+}
+
+func (n Node) model(t *testing.T, feed func(f *feeder, input int) string) (*onnx.Builder, []tensor.Value) {
 	m := &feeder{t: t, Builder: onnx.NewBuilder()}
 	if n.Opset != 0 {
 		m.Opset(n.Op[:max(strings.LastIndex(n.Op, "."), 0)], n.Opset)
@@ -49,7 +66,7 @@ func (n Node) Model(t *testing.T, way Feeding) (*onnx.Builder, []tensor.Value) {
 	inputs := make([]string, len(n.In))
 	for i, v := range n.In {
 		if v != nil {
-			inputs[i] = m.feed(fmt.Sprint("fed", i), v, way, i == 0)
+			inputs[i] = feed(m, i)
 		}
 		if shape := n.Expand[i]; v != nil && shape != nil {
 			inputs[i] = m.Node("Expand", nil, inputs[i], m.Initializer(fmt.Sprint("sizes", i), tensor.Vector(shape...)))

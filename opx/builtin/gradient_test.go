@@ -1,0 +1,106 @@
+package builtin_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/pkg/errors"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay/internal/pointwise"
+	o "github.com/inlay/inlay/internal/tensortest"
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/ops"
+	"github.com/inlay/inlay/opx/internal/modeltest"
+	"github.com/inlay/inlay/opx/opxtest"
+	"github.com/inlay/inlay/tensor"
+)
+
+// gradientFamilies make rows that serve only finite differences, and so need no Want for a single output.
+// Every row of the table serves them too, if its values allow.
+var gradientFamilies []func() []opxtest.Case
+
+func addGradientFamily(cases func() []opxtest.Case) bool {
+	gradientFamilies = append(gradientFamilies, cases)
+	return true
+}
+
+func gradientCase(op, name string, attrs onnx.Attributes, in ...tensor.Value) opxtest.Case {
+	return opxtest.Case{Op: op, Name: name, Attrs: attrs, In: in}
+}
+
+func gradientCases() (cases []opxtest.Case) {
+	for _, family := range gradientFamilies {
+		cases = append(cases, family()...)
+	}
+	return cases
+}
+
+func floats(seed uint64, shape ...int) *tensor.Tensor {
+	return o.Random(seed, tensor.Float32, shape...)
+}
+
+// hasGradient checks a row of the table, and reports whether that showed a gradient.
+func hasGradient(t *testing.T, c opxtest.Case) bool {
+	err := nodeOf(c).CheckGradient(t)
+	refusal, isRefused := err.(modeltest.Refusal)
+	switch {
+	case c.GradientErr != "":
+		require.ErrorContains(t, err, c.GradientErr)
+	case errors.Is(err, modeltest.ErrUnsuitable):
+	case isRefused && (!refusal.IsByRule || isFlat(&ops.Elementwise{Name: c.Op})):
+		require.ErrorContains(t, err, "no gradient")
+	default:
+		require.NoError(t, err)
+	}
+	return err == nil
+}
+
+// isFlat reports whether an op is one of the elementwise ones that have no gradient.
+func isFlat(op ir.Op) bool {
+	elementwise, ok := op.(*ops.Elementwise)
+	if !ok {
+		return false
+	}
+	f := pointwise.Op(*elementwise).Function()
+	return f != nil && !f.HasGradient()
+}
+
+func TestGradients(t *testing.T) {
+	rows := map[string][]opxtest.Case{}
+	for _, c := range allCases() {
+		if c.Err == "" {
+			rows[c.Op] = append(rows[c.Op], c)
+		}
+	}
+	own := map[string][]opxtest.Case{}
+	for _, c := range gradientCases() {
+		own[c.Op] = append(own[c.Op], c)
+	}
+	for _, op := range onnx.Operators() {
+		name := op.String()
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			opxtest.RunGradients(t, own[name]...)
+			isChecked := slices.ContainsFunc(own[name], func(c opxtest.Case) bool { return c.GradientErr == "" })
+			for _, c := range rows[name] {
+				t.Run(c.Name, func(t *testing.T) { isChecked = hasGradient(t, c) || isChecked })
+			}
+			if len(rows[name]) > 0 && !isChecked {
+				assert.False(t, isDifferentiable(t, rows[name][0]), "%v has a gradient, but no row that finite differences can check", op)
+			}
+		})
+	}
+}
+
+// isDifferentiable reports whether a row's operator has a gradient.
+func isDifferentiable(t *testing.T, c opxtest.Case) bool {
+	for _, n := range nodeOf(c).Nodes(t) {
+		if _, hasRule := n.Op.(ir.Differentiable); !hasRule || isFlat(n.Op) {
+			return false
+		}
+	}
+	return true
+}
