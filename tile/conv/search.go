@@ -198,7 +198,8 @@ func (s *search) grain(loop int) int {
 
 // hopeless reports whether the trial would lose even if all the remaining tiles ran at their peak.
 func (s *search) hopeless(level, tiles int, macs float64) bool {
-	if s.best == nil {
+	// A bound on cycles says nothing while the best plan lacks memory.
+	if s.best == nil || s.objective == fewestCycles && s.best.overflow > 0 {
 		return false
 	}
 	t, used, room := &s.trial, 1, 1
@@ -209,6 +210,9 @@ func (s *search) hopeless(level, tiles int, macs float64) bool {
 		room = min(room*max(t.sizes[loop], 1), tiles)
 	}
 	compute := int(macs / float64(room*t.peakMACs()))
+	if s.objective == fewestCycles {
+		return t.steps*compute > s.best.estimate.Cycles
+	}
 	bound := s.request.score(&Estimate{Tiles: used, Cycles: t.steps * compute, Step: StepCycles{Compute: compute}}, 0)
 	return slices.Compare(bound[:], s.score[:]) >= 0
 }
