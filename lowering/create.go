@@ -145,11 +145,11 @@ func (f *frame) weight(id int, by use) *tile.Tensor {
 	w := &weight{}
 	f.budget.keepWhile(true, func() {
 		w.tensor, w.creation = f.create(id, by)
-		if i := slices.IndexFunc(v.packed, w.tensor.SameLayout); i >= 0 {
-			w.tensor = v.packed[i]
+		if i := slices.IndexFunc(*v.packed, w.tensor.SameLayout); i >= 0 {
+			w.tensor = (*v.packed)[i]
 		} else {
 			f.pack(w.tensor, v.Info.Const)
-			v.packed = append(v.packed, w.tensor)
+			*v.packed = append(*v.packed, w.tensor)
 		}
 	})
 	if v.weights == nil {

@@ -55,14 +55,14 @@ type Prepared struct {
 	// turn is a lock that can be waited for under a context. It guards the rest.
 	turn      chan struct{}
 	schedules map[*ir.Graph]*schedule
-	weights   map[*tensor.Tensor]map[use]*weight
+	packed    map[*tensor.Tensor]*[]*tile.Tensor
 	// bytes is what the Opxs and packed weights hold, less the weights as they are stored.
 	bytes int
 }
 
 // Prepare returns a Prepared that has settled nothing yet.
 func Prepare(options Options) *Prepared {
-	return &Prepared{options: options, turn: make(chan struct{}, 1), schedules: map[*ir.Graph]*schedule{}, weights: map[*tensor.Tensor]map[use]*weight{}}
+	return &Prepared{options: options, turn: make(chan struct{}, 1), schedules: map[*ir.Graph]*schedule{}, packed: map[*tensor.Tensor]*[]*tile.Tensor{}}
 }
 
 // Lower builds the first segment of a graph, for inputs of concrete types and shapes.
@@ -100,15 +100,14 @@ func (g *growth) scheduleOf(graph *ir.Graph) *schedule {
 	return g.schedules[graph]
 }
 
-// shareWeight has the graphs that read one constant, as both branches of an If may, hold it
-// once on a simulated target. It reports whether another has it already.
+// shareWeight has the graphs that read one constant, as both branches of an If may, hold each
+// of its layouts once on a simulated target. It reports whether another has the constant already.
 func (p *Prepared) shareWeight(v *value) (shared bool) {
-	if p.options.Target.IsHost() {
-		return false
+	if v.packed, shared = p.packed[v.Info.Const]; !shared {
+		v.packed = new([]*tile.Tensor)
 	}
-	if v.weights, shared = p.weights[v.Info.Const]; !shared {
-		v.weights = map[use]*weight{}
-		p.weights[v.Info.Const] = v.weights
+	if !p.options.Target.IsHost() {
+		p.packed[v.Info.Const] = v.packed
 	}
 	return shared
 }

@@ -47,8 +47,8 @@ type value struct {
 	creators map[use][]*candidate
 	// weights has a constant's layouts, keyed likewise.
 	weights map[use]*weight
-	// packed has each distinct one of them once.
-	packed []*tile.Tensor
+	// packed has each distinct one of them once: see [Prepared.shareWeight].
+	packed *[]*tile.Tensor
 }
 
 type use struct {
