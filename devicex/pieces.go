@@ -47,7 +47,7 @@ func (r *run) inPieces() ([]tensor.Value, error) {
 	if r.split, err = batch.Plan(r.ctx, r.graph, describe(r.inputs), r.options.pieces()); err != nil {
 		return nil, err
 	}
-	if err := r.checkRoom(r.split.Bytes()); err != nil {
+	if err := r.checkMemory(r.split.Bytes()); err != nil {
 		return nil, err
 	}
 	r.inputs = slices.Clone(r.inputs)

@@ -288,3 +288,13 @@ func TestStateStaysOnItsChip(t *testing.T) {
 		requireAllClose(t, want, got, batch)
 	}
 }
+
+func TestPiecesThatPassTheMemoryLimitAreRefused(t *testing.T) {
+	const width, microBatches, replicas = 8, 1 << 16, 256
+	s := open(t, layers(1, width, nil), chips(1, inlay.WithMicroBatches(microBatches), inlay.WithReplicas(replicas), inlay.WithLimits(inlay.Limits{Memory: 1 << 20}))...)
+	_, err := s.Run(t.Context(), rows(3, width))
+	var tooLarge *inlay.LimitError
+	require.ErrorAs(t, err, &tooLarge)
+	// The input and the output each have a row in every piece.
+	require.Equal(t, 2*microBatches*replicas*width*4, tooLarge.Need)
+}
