@@ -298,3 +298,19 @@ func TestPiecesThatPassTheMemoryLimitAreRefused(t *testing.T) {
 	// The input and the output each have a row in every piece.
 	require.Equal(t, 2*microBatches*replicas*width*4, tooLarge.Need)
 }
+
+func TestPlacesInABodyChangeNothing(t *testing.T) {
+	cycles := func(count int, first, second onnx.Attributes) int64 {
+		b := onnx.NewBuilder()
+		x := b.Input("x", tensor.Float32, "batch", 8)
+		output(b, "y", eitherWay(b, b.Input("c", tensor.Bool, 1), func(body *onnx.Builder) string {
+			return body.Node("Relu", second, body.Node("Neg", first, x))
+		}))
+		inputs := rows(3, 8)
+		inputs["c"], _ = tensor.New([]bool{true}, 1)
+		return profile(t, open(t, b, chips(count)...), inputs).Cycles
+	}
+	for _, count := range []int{1, 2} {
+		require.Equal(t, cycles(count, nil, nil), cycles(count, onnx.Attributes{"__ipu_number": 7}, onnx.Attributes{"__ipu_number": 1}))
+	}
+}

@@ -18,6 +18,18 @@ func Forget(g *ir.Graph) {
 	}
 }
 
+// forgetInBodies leaves the nodes of bodies to run with the node that has them.
+func forgetInBodies(g *ir.Graph) {
+	for _, n := range g.Nodes {
+		if op, nests := n.Op.(ir.Nester); nests {
+			for _, body := range op.Bodies() {
+				Forget(body)
+				forgetInBodies(body)
+			}
+		}
+	}
+}
+
 func isGiven(n *ir.Node) bool {
 	return n.Place != nil && (n.Place.Chip != ir.Unplaced || n.Place.Stage != ir.Unplaced)
 }
@@ -40,6 +52,7 @@ func Given(g *ir.Graph) map[*ir.Node]ir.Place {
 // Complete checks the places that some nodes have been given, and gives the rest theirs: that of the
 // latest stage that they read. With several micro-batches it orders the nodes by stage, and otherwise leaves only the chips.
 func Complete(g *ir.Graph, chips, microBatches int) error {
+	forgetInBodies(g)
 	if Given(g) == nil {
 		return checkMicroBatches(microBatches, chips)
 	}
