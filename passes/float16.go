@@ -277,10 +277,16 @@ func (k *converter) castBack(v *ir.Value, beside *ir.Node) *ir.Value {
 	return k.widened[v]
 }
 
-// add appends a node that has the name and the place of another.
+// add appends a node that has the name and the place of another. The nodes of a pipeline are in the order of their stages, and stay so.
 func (k *converter) add(beside *ir.Node, like *ir.Value, dtype tensor.DType, op ir.Op, inputs ...*ir.Value) *ir.Value {
 	v := retyped(k.g, beside.Name, like, dtype, op, inputs)
 	v.Producer.Place = beside.Place
-	k.nodes = append(k.nodes, v.Producer)
+	at := len(k.nodes)
+	for at > 0 && isInLaterStage(k.nodes[at-1], beside) {
+		at--
+	}
+	k.nodes = slices.Insert(k.nodes, at, v.Producer)
 	return v
 }
+
+func isInLaterStage(a, b *ir.Node) bool { return areApart(a, b) && a.Place.Stage > b.Place.Stage }

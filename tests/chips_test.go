@@ -314,3 +314,11 @@ func TestPlacesInABodyChangeNothing(t *testing.T) {
 		require.Equal(t, cycles(count, nil, nil), cycles(count, onnx.Attributes{"__ipu_number": 7}, onnx.Attributes{"__ipu_number": 1}))
 	}
 }
+
+// The casts are found to be needed only at a later stage than the one that they belong to.
+func TestAPlacedPipelineIsConvertedToFloat16(t *testing.T) {
+	b := layers(3, 8, onChips(0, 1, 2))
+	output(b, "early", b.Node("Exp", onnx.Attributes{"__ipu_number": 2}, "layer0"))
+	want := run(t, open(t, b, chips(3, inlay.WithFloat16())...), rows(3, 8))
+	requireAllClose(t, want, run(t, open(t, b, chips(3, inlay.WithFloat16(), inlay.WithMicroBatches(3))...), rows(3, 8)), "pipelined")
+}
