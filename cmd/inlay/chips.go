@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/internal/batch"
-	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -49,35 +47,59 @@ func (f *chipFlags) chipOptions() ([]inlay.Option, error) {
 
 // fillPieces repeats a batch that would leave micro-batches or replicas with nothing to do, for a command that measures.
 func (f *chipFlags) fillPieces(cmd *cobra.Command, ports []inlay.Port, values inlay.Values) error {
-	rows := 0
-	for i, axis := range batchAxes(ports) {
-		t, _ := values[ports[i].Name].(*tensor.Tensor)
-		if f.pieces() == 1 || axis < 0 || t == nil || len(t.Shape()) <= axis || t.DType() == tensor.String {
-			continue
-		}
-		size := t.Shape()[axis]
-		if fixed, isFixed := ports[i].Type.Shape[axis].Int(); isFixed && size != fixed || !isFixed && size >= f.pieces() {
+	given := findBatch(ports, values)
+	isOnePiece := given.rows == given.fixed || given.fixed == 0 && given.rows < f.pieces()
+	if f.pieces() == 1 || given.rows == 0 || !isOnePiece {
+		return nil
+	}
+	for i, axis := range given.axes {
+		if axis < 0 {
 			continue
 		}
 		var err error
-		if values[ports[i].Name], err = repeated(t, axis, f.pieces()); err != nil {
+		if values[ports[i].Name], err = repeated(values[ports[i].Name].(*tensor.Tensor), axis, f.pieces()); err != nil {
 			return &inlay.InputError{Input: ports[i].Name, Err: err}
 		}
-		rows = size
 	}
-	if rows > 0 {
-		note(cmd, "a batch of %d is taken to be one of %d pieces, so a run has %d items", rows, f.pieces(), rows*f.pieces())
-	}
+	note(cmd, "a batch of %d is taken to be one of %d pieces, so a run has %d items", given.rows, f.pieces(), given.rows*f.pieces())
 	return nil
 }
 
-// batchAxes says along which axis each input has the batch, or -1.
-func batchAxes(ports []inlay.Port) []int {
-	declared := make([]*ir.Info, len(ports))
+// A givenBatch is the batch of some inputs. It has no rows if none of them has one.
+type givenBatch struct {
+	// fixed is the size that the model fixes, or 0.
+	rows, fixed int
+	// axes says along which each input has those rows, or -1. names is what the inputs call them.
+	axes  []int
+	names []string
+}
+
+func findBatch(ports []inlay.Port, values inlay.Values) givenBatch {
+	var g ir.Graph
+	declared, given := make([]*ir.Info, len(ports)), make([]*ir.Info, len(ports))
 	for i, p := range ports {
-		declared[i] = p.Type
+		g.Inputs, declared[i], given[i] = append(g.Inputs, &ir.Value{Info: p.Type}), p.Type, &ir.Info{}
+		if t, ok := values[p.Name].(*tensor.Tensor); ok {
+			given[i] = ir.InfoOf(t)
+		}
 	}
-	return batch.Axes(declared)
+	b, rows := givenBatch{axes: batch.Axes(declared)}, batch.Items(&g, given)
+	for i, axis := range b.axes {
+		if axis < 0 || axis >= given[i].Rank() || !given[i].Shape[axis].Is(rows) {
+			b.axes[i] = -1
+			continue
+		}
+		b.rows = rows
+		if !declared[i].Ranked {
+			continue
+		}
+		if fixed, isFixed := declared[i].Shape[axis].Int(); isFixed {
+			b.fixed = fixed
+		} else if name, isNamed := declared[i].Shape[axis].Symbol(); isNamed {
+			b.names = append(b.names, name)
+		}
+	}
+	return b
 }
 
 func repeated(t *tensor.Tensor, axis, times int) (*tensor.Tensor, error) {
@@ -86,9 +108,9 @@ func repeated(t *tensor.Tensor, axis, times int) (*tensor.Tensor, error) {
 	if err := checkMadeUp(shape); err != nil {
 		return nil, err
 	}
-	var data []byte
-	for rows := range slices.Chunk(t.Bytes(), max(intmath.Product(t.Shape()[axis:])*t.DType().Size(), 1)) {
-		data = append(data, bytes.Repeat(rows, times)...)
+	rows := make([]int, shape[axis])
+	for i := range rows {
+		rows[i] = i % t.Shape()[axis]
 	}
-	return tensor.FromBytes(t.DType(), data, shape...)
+	return batch.Take(t, axis, rows), nil
 }

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"runtime/debug"
 	"slices"
 
@@ -49,6 +51,8 @@ type fitter struct {
 	values inlay.Values
 	caches []inlay.Port
 	target tile.Target
+	// batchAxes is nil unless the dimension is the batch.
+	batchAxes []int
 }
 
 // mostChips is those of a rack.
@@ -82,7 +86,7 @@ is given. The answer fits and its neighbour does not. Each try is shown on stand
 	f.session.register(cmd, "ipu2")
 	f.inputs.registerMadeUp(cmd)
 	cmd.Flags().StringVar(&f.find, "find", "batch", "batch, chips or tiles")
-	cmd.Flags().StringVar(&f.dimension, "dimension", "", "`NAME` of the size to vary (default the first input's first)")
+	cmd.Flags().StringVar(&f.dimension, "dimension", "", "`NAME` of the size to vary (default the batch)")
 	cmd.Flags().IntVar(&f.most, "most", 1<<14, "largest batch, or number of chips or tiles, to try")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	complete(cmd, "find", "batch", "chips", "tiles")
@@ -121,22 +125,25 @@ func (f *fitter) fit() (*fitting, error) {
 }
 
 func (f *fitter) largestBatch() (*fitting, error) {
-	if err := f.chooseDimension(f.ports); err != nil {
+	if err := f.chooseDimension(); err != nil {
 		return nil, err
 	}
 	// A batch that does not fill every micro-batch and replica takes as much memory as one that does.
 	unit := 1
-	if f.isBatch(f.dimension) {
+	if f.batchAxes != nil {
 		unit = f.session.pieces()
 	}
-	q := f.newQuest(name(f.dimension), unit, func(batch int, proportion float64) (*inlay.Profile, error) {
-		resized, err := f.resize(f.ports, f.values, batch)
+	if f.most < unit {
+		return nil, wrongCallf("--most %d is less than a row for each of the %d pieces of a batch", f.most, unit)
+	}
+	q := f.newQuest(name(f.dimension), unit, func(size int, proportion float64) (*inlay.Profile, error) {
+		resized, err := f.resize(size)
 		if err != nil {
 			return nil, err
 		}
 		return f.profile(resized, proportion)
 	})
-	most := max(f.most/unit, 1)
+	most := f.most / unit
 	found, size, err := q.search(1, 1, most)
 	switch {
 	case err != nil:
@@ -148,16 +155,6 @@ func (f *fitter) largestBatch() (*fitting, error) {
 	}
 	found.Dimension, found.Batch = f.dimension, size*unit
 	return found, nil
-}
-
-func (f *fitter) isBatch(dimension string) bool {
-	for i, axis := range batchAxes(f.ports) {
-		if axis >= 0 {
-			symbol, _ := f.ports[i].Type.Shape[axis].Symbol()
-			return symbol == dimension
-		}
-	}
-	return false
 }
 
 func (f *fitter) fewestTiles() (*fitting, error) {
@@ -229,9 +226,15 @@ func (f *fitter) profile(values inlay.Values, proportion float64, options ...inl
 	return w.profile(f.cmd.Context())
 }
 
-func (f *fitter) chooseDimension(ports []inlay.Port) error {
+// chooseDimension takes the batch, unless a flag names another size or the model fixes it. It then takes the first named size that starts an input.
+func (f *fitter) chooseDimension() error {
+	given := findBatch(f.ports, f.values)
+	if given.rows > 0 && given.fixed == 0 && (f.dimension == "" || slices.Contains(given.names, f.dimension)) {
+		f.dimension, f.batchAxes = cmp.Or(f.dimension, cmp.Or(given.names...), "batch"), given.axes
+		return nil
+	}
 	var symbols []string
-	for _, p := range ports {
+	for _, p := range f.ports {
 		for axis, d := range p.Type.Shape {
 			symbol, named := d.Symbol()
 			if named && !slices.Contains(symbols, symbol) {
@@ -245,26 +248,30 @@ func (f *fitter) chooseDimension(ports []inlay.Port) error {
 	switch {
 	case slices.Contains(symbols, f.dimension):
 		return nil
-	case f.dimension == "":
-		return errors.Errorf("no input's first size has a name, so there is no batch to vary; try --find chips, or --dimension with one of %q", symbols)
+	case f.dimension != "":
+		return errors.Errorf("the model has no size named %q%s", f.dimension, suggest.Among(f.dimension, symbols))
+	case symbols == nil:
+		return errors.New("the model has no batch to vary; try --find chips")
 	}
-	return errors.Errorf("the model has no size named %q%s", f.dimension, suggest.Among(f.dimension, symbols))
+	return errors.Errorf("the model has no batch to vary; try --find chips, or --dimension with one of %q", symbols)
 }
 
 // resize makes up anew the inputs that have the dimension.
-func (f *fitter) resize(ports []inlay.Port, values inlay.Values, batch int) (inlay.Values, error) {
-	resized := inlay.Values{}
-	for k, p := range ports {
-		resized[p.Name] = values[p.Name]
-		t, ok := values[p.Name].(*tensor.Tensor)
-		if !ok || len(t.Shape()) != p.Type.Rank() {
+func (f *fitter) resize(size int) (inlay.Values, error) {
+	resized := maps.Clone(f.values)
+	for k, p := range f.ports {
+		t, ok := f.values[p.Name].(*tensor.Tensor)
+		if !ok {
 			continue
 		}
 		shape := slices.Clone(t.Shape())
 		for axis, d := range p.Type.Shape {
-			if symbol, _ := d.Symbol(); symbol == f.dimension {
-				shape[axis] = batch
+			if symbol, _ := d.Symbol(); symbol == f.dimension && axis < len(shape) {
+				shape[axis] = size
 			}
+		}
+		if f.batchAxes != nil && f.batchAxes[k] >= 0 {
+			shape[f.batchAxes[k]] = size
 		}
 		if slices.Equal(shape, t.Shape()) {
 			continue

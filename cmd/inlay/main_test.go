@@ -69,6 +69,12 @@ func fixtures(folder string) error {
 	difference.Initializer("right", o.F32(o.Dims(1), 100))
 	files["defaulted.onnx"] = keep(difference.Bytes())
 
+	for file, shapes := range map[string][2][]any{"steps.onnx": {{"time", "batch"}, {"time", "batch"}}, "names.onnx": {{"batch", 2}, {"n", 2}}, "unnamed.onnx": {{nil, 2}, {2}}} {
+		b := onnx.NewBuilder()
+		b.OutputOf(b.Node("Add", nil, b.Input("left", tensor.Float32, shapes[0]...), b.Input("right", tensor.Float32, shapes[1]...)), nil)
+		files[file] = keep(b.Bytes())
+	}
+
 	exotic := onnx.NewBuilder()
 	exotic.OutputOf(exotic.Node("com.example.Second", nil, exotic.Node("com.example.First", nil, exotic.Input("x", tensor.Float32, 1))), nil)
 	files["exotic.onnx"] = keep(exotic.Bytes())
