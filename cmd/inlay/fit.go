@@ -111,6 +111,9 @@ func (f *fitter) fit() (*fitting, error) {
 	if find == nil || f.session.target == "host" || f.most < 1 {
 		return nil, wrongCallf("fit needs --find batch, chips or tiles, a simulated target, and a --most of at least 1")
 	}
+	if f.find == "chips" && (len(f.session.placements) > 0 || f.cmd.Flags().Changed("chips")) {
+		return nil, wrongCallf("--find chips counts the chips and places the nodes itself, so it cannot take --place or --chips")
+	}
 	s, folder, err := prepare(f.cmd, f.path, &f.session, &f.inputs)
 	if err != nil {
 		return nil, err
@@ -172,19 +175,16 @@ func (f *fitter) fewestTiles() (*fitting, error) {
 }
 
 func (f *fitter) fewestChips() (*fitting, error) {
-	if len(f.session.placements) > 0 {
-		return nil, wrongCallf("--find chips places the nodes itself, so it cannot take --place")
-	}
-	most := min(f.most, mostChips, 4*mostChips/f.session.replicas)
-	if f.session.microBatches > 1 {
-		most = min(most, f.session.microBatches)
+	most, why := min(f.most, mostChips, 4*mostChips/f.session.replicas), ""
+	if stages := f.session.microBatches; stages > 1 && stages < most {
+		most, why = stages, ", and a longer pipeline needs more --micro-batches"
 	}
 	q := f.newQuest("chips", 1, func(chips int, proportion float64) (*inlay.Profile, error) {
 		return f.profile(f.values, proportion, inlay.WithChips(chips), inlay.WithoutPasses("place"))
 	})
 	found, _, err := q.search(1, most, 1)
 	if err == nil && found == nil {
-		return nil, errors.Errorf("the model does not fit on %d chips; see inlay profile --chips %d", most, most)
+		return nil, errors.Errorf("the model does not fit on %d chips%s; see inlay profile --chips %d --disable place", most, why, most)
 	}
 	return found, err
 }
