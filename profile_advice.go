@@ -28,11 +28,17 @@ func (a *adviser) advise() {
 	for _, m := range a.Memory {
 		resident += m.Weights + m.State
 	}
-	if least := intmath.CeilDiv(resident, a.TileBytes); least > len(a.Memory) {
+	least := intmath.CeilDiv(resident, a.TileBytes)
+	lacksRoom := least > len(a.Memory)
+	switch {
+	case lacksRoom && len(a.Memory) > a.Tiles:
+		// Another placement may hold fewer copies of a weight that several nodes read.
+		a.say("As they are placed, the weights and state alone need %d tiles of this size, and a run needs more, but --chips gives %d.", least, len(a.Memory))
+	case lacksRoom:
 		a.say("The weights and state alone need %d tiles of this size, and a run needs more, so nothing fits on these %d.", least, len(a.Memory))
-	} else if a.tryProportions() {
+	case a.tryProportions():
 		return
-	} else {
+	default:
 		a.adviseOnBatch()
 	}
 	if a.session.hasFloat32Products {
@@ -107,6 +113,8 @@ func (a *adviser) adviseOnDevice() {
 	switch {
 	case tooLarge >= 0:
 		a.say("%q alone is larger than a chip, and --chips does not split an operator.", a.Peak[tooLarge].Name)
+	case a.session.isPlaced && !slices.ContainsFunc(a.Chips, func(c ChipProfile) bool { return c.Fits }):
+		a.say("Every chip is too full. Leave the placement to Inlay: drop --place, and give --disable place. inlay fit --find chips finds how many chips it takes, if any number does.")
 	case a.session.isPlaced:
 		a.say("Chip %d is the fullest. Move nodes off it with --place, or leave the placement to Inlay: drop --place, and give --disable place.", a.Fullest[0].Tile/a.Tiles)
 	default:

@@ -56,3 +56,17 @@ func TestAProfileFindsTheProportionThatFits(t *testing.T) {
 	}
 	require.Positive(t, found)
 }
+
+func TestAdviceMovesNodesOnlyIfAChipHasRoom(t *testing.T) {
+	const width = 256
+	advice := func(numbers ...int) string {
+		b := layers(len(numbers), width, onChips(numbers...))
+		return strings.Join(profile(t, open(t, b, chips(2, inlay.WithTileBytes(100_000))...), rows(1, width)).Advice, "\n")
+	}
+	require.Contains(t, advice(0, 1, 1), "Chip 1 is the fullest. Move nodes off it")
+
+	allFull := advice(0, 0, 1, 1)
+	require.Contains(t, allFull, "As they are placed, the weights and state alone need 11 tiles")
+	require.Contains(t, allFull, "--find chips")
+	require.NotContains(t, allFull, "Move nodes")
+}
