@@ -94,8 +94,7 @@ func (a *adviser) hasOpenBatch() bool {
 	}
 	for i, axis := range batch.Axes(declared) {
 		if axis >= 0 {
-			_, isFixed := declared[i].Shape[axis].Int()
-			return !isFixed
+			return !declared[i].Ranked || !declared[i].Shape[axis:axis+1].IsConcrete()
 		}
 	}
 	return false

@@ -7,6 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/tensor"
 )
 
 func TestAdviceOffersOnlyWhatCanHelp(t *testing.T) {
@@ -69,4 +72,11 @@ func TestAdviceMovesNodesOnlyIfAChipHasRoom(t *testing.T) {
 	require.Contains(t, allFull, "As they are placed, the weights and state alone need 11 tiles")
 	require.Contains(t, allFull, "--find chips")
 	require.NotContains(t, allFull, "Move nodes")
+}
+
+func TestAdviceTakesAnInputWithoutARank(t *testing.T) {
+	b := onnx.NewBuilder()
+	output(b, "y", b.Node("Softmax", nil, b.InputOf("x", &ir.Info{Kind: ir.KindTensor, DType: tensor.Float32})))
+	p := profile(t, open(t, b, inlay.WithTiles(2), inlay.WithTileBytes(20_000)), rows(64, 256))
+	require.Contains(t, strings.Join(p.Advice, "\n"), "A chip works on 64 items")
 }
