@@ -76,30 +76,39 @@ type givenBatch struct {
 
 func findBatch(ports []inlay.Port, values inlay.Values) givenBatch {
 	var g ir.Graph
-	declared, given := make([]*ir.Info, len(ports)), make([]*ir.Info, len(ports))
+	given := make([]*ir.Info, len(ports))
 	for i, p := range ports {
-		g.Inputs, declared[i], given[i] = append(g.Inputs, &ir.Value{Info: p.Type}), p.Type, &ir.Info{}
+		g.Inputs, given[i] = append(g.Inputs, &ir.Value{Info: p.Type}), &ir.Info{}
 		if t, ok := values[p.Name].(*tensor.Tensor); ok {
 			given[i] = ir.InfoOf(t)
 		}
 	}
-	b, rows := givenBatch{axes: batch.Axes(declared)}, batch.Items(&g, given)
+	b, rows := givenBatch{axes: batchAxes(ports)}, batch.Items(&g, given)
 	for i, axis := range b.axes {
 		if axis < 0 || axis >= given[i].Rank() || !given[i].Shape[axis].Is(rows) {
 			b.axes[i] = -1
 			continue
 		}
 		b.rows = rows
-		if !declared[i].Ranked {
+		if !ports[i].Type.Ranked {
 			continue
 		}
-		if fixed, isFixed := declared[i].Shape[axis].Int(); isFixed {
+		if fixed, isFixed := ports[i].Type.Shape[axis].Int(); isFixed {
 			b.fixed = fixed
-		} else if name, isNamed := declared[i].Shape[axis].Symbol(); isNamed {
+		} else if name, isNamed := ports[i].Type.Shape[axis].Symbol(); isNamed {
 			b.names = append(b.names, name)
 		}
 	}
 	return b
+}
+
+// batchAxes says along which axis each input has the batch, or -1.
+func batchAxes(ports []inlay.Port) []int {
+	declared := make([]*ir.Info, len(ports))
+	for i, p := range ports {
+		declared[i] = p.Type
+	}
+	return batch.Axes(declared)
 }
 
 func repeated(t *tensor.Tensor, axis, times int) (*tensor.Tensor, error) {
