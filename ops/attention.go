@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -155,6 +156,8 @@ func (op *Attention) Infer(c *ir.Inference) error {
 	return cmp.Or(err, infer.Floats.CheckOperands(c.In[0], c.In[1], c.Input(4)), infer.Floats.CheckOperands(c.In[2], c.Input(5)), checkAttentionMask(c.Input(3), scores))
 }
 
+func (*Attention) Gradient(b *ir.Backward) error { return backward.Fuse(b) }
+
 // checkAttentionMask allows the mask to stop short of the last keys.
 func checkAttentionMask(mask *ir.Info, scores ir.Shape) error {
 	if mask == nil {
@@ -203,6 +206,8 @@ func (op *RotaryEmbedding) Infer(c *ir.Inference) error {
 	}
 	return cmp.Or(err, narrowFloatTypes.CheckOperands(c.In[:3]...), infer.CheckShape("sin_cache", c.In[2], cos.Shape...))
 }
+
+func (*RotaryEmbedding) Gradient(b *ir.Backward) error { return backward.Fuse(b) }
 
 // LinearAttention answers queries from a state that each token updates. Its inputs
 // are the query, key, value, past state, decay and beta.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -76,6 +77,8 @@ func (op *MultiHeadAttention) Infer(c *ir.Inference) error {
 		infer.CheckShape("the bias", c.Input(3), h.q[3].Add(h.k[3]).Add(h.v[3]).Mul(h.q[1])),
 		checkPaddingMask(c.Input(4), h.q[0], h.q[2], keys), infer.CheckBroadcastsTo("attention_bias", c.Input(5), infer.WithSize(h.q, 3, keys)))
 }
+
+func (*MultiHeadAttention) Gradient(b *ir.Backward) error { return backward.Fuse(b) }
 
 // describeCached describes the result, and the present key and value.
 func (h headShapes) describeCached(c *ir.Inference, keys ir.Dim) {
@@ -228,3 +231,5 @@ func (op *MicrosoftRotaryEmbedding) Infer(c *ir.Inference) error {
 	}
 	return standard.Infer(&ir.Inference{In: []*ir.Info{x, cos, c.In[3], positions}, Out: c.Out})
 }
+
+func (*MicrosoftRotaryEmbedding) Gradient(b *ir.Backward) error { return backward.Fuse(b) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
@@ -122,6 +123,8 @@ func (op *LayerNormalization) Infer(c *ir.Inference) error {
 		infer.CheckBroadcastsTo("the scale", c.In[1], shape), infer.CheckBroadcastsTo("the bias", c.Input(2), shape))
 }
 
+func (*LayerNormalization) Gradient(b *ir.Backward) error { return backward.Fuse(b) }
+
 // RMSNormalization divides by the root mean square over the axes from Axis on,
 // which may be negative. Its scale broadcasts to the input, and gives the output its type.
 type RMSNormalization LayerNormalization
@@ -135,6 +138,8 @@ func (op *RMSNormalization) Infer(c *ir.Inference) error {
 	c.SetTensor(0, scale.DType, shape)
 	return cmp.Or(err, infer.Floats.Check("the scale", scale.DType), infer.CheckBroadcastsTo("the scale", scale, shape))
 }
+
+func (*RMSNormalization) Gradient(b *ir.Backward) error { return backward.Fuse(b) }
 
 // BatchNormalization standardises each channel. Its inputs are X, scale, bias,
 // mean and variance; an X of rank 1 has one channel. In training it uses the

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -57,6 +58,8 @@ type InstanceNormalization struct{ Epsilon float32 }
 func (*InstanceNormalization) Type() ir.OpType             { return opdef.Standard("InstanceNormalization") }
 func (*InstanceNormalization) Infer(c *ir.Inference) error { return inferPerChannel(c) }
 
+func (*InstanceNormalization) Gradient(b *ir.Backward) error { return backward.Fuse(b) }
+
 // GroupNormalization is InstanceNormalization with statistics over groups of adjacent channels.
 type GroupNormalization struct {
 	Groups    int
@@ -76,6 +79,8 @@ func (op *GroupNormalization) Infer(c *ir.Inference) error {
 	return nil
 }
 
+func (*GroupNormalization) Gradient(b *ir.Backward) error { return backward.Fuse(b) }
+
 // LpNormalization divides by the P-norm along an axis, which may be negative. Zeros stay zeros.
 type LpNormalization struct{ Axis, P int }
 
@@ -89,6 +94,8 @@ func (op *LpNormalization) Infer(c *ir.Inference) error {
 	return err
 }
 
+func (*LpNormalization) Gradient(b *ir.Backward) error { return backward.Fuse(b) }
+
 // MeanVarianceNormalization standardises over some axes, which may be negative. An empty list means all.
 type MeanVarianceNormalization struct{ Axes []int }
 
@@ -101,6 +108,8 @@ func (op *MeanVarianceNormalization) Infer(c *ir.Inference) error {
 	_, err := infer.Axes(op.Axes, c.In[0].Rank())
 	return cmp.Or(err, infer.Floats.CheckOperands(c.In[0]))
 }
+
+func (*MeanVarianceNormalization) Gradient(b *ir.Backward) error { return backward.Fuse(b) }
 
 // LRN divides by (Bias + Alpha/Size * s)^Beta, where s sums the squares of Size channels around each.
 type LRN struct {

@@ -32,7 +32,7 @@ func Differentiate(ctx context.Context, g *ir.Graph, d Derivative) (gradients []
 	r := newRun(Options{Context: ctx})
 	stopped := r.pass("differentiate", func(g *ir.Graph) {
 		// These have gradients that are cheaper, and more exact, than those of their parts.
-		r.sweep(g, unfusable, recogniseGatedActivation, recogniseNormalization, fuseNormalizationAffine)
+		r.sweep(g, unfusable, recogniseAttention, recogniseGatedActivation, recogniseNormalization, fuseNormalizationAffine)
 		gradients, err = r.differentiate(g, g.Nodes, []*ir.Value{g.Outputs[d.Of]}, []*ir.Value{d.Seed}, d.For)
 	}).Run(g)
 	if stopped != nil {

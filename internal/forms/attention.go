@@ -1,6 +1,7 @@
 package forms
 
 import (
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/ir"
 )
@@ -30,3 +31,5 @@ func (*Attention) Infer(c *ir.Inference) error {
 	c.SetTensor(0, c.In[0].DType, shape)
 	return err
 }
+
+func (*Attention) Gradient(b *ir.Backward) error { return backward.Fuse(b) }

@@ -12,6 +12,12 @@ func Softmax(dst, src []float32) {
 	binary(opMul, dst, dst, []float32{float32(1 / total)})
 }
 
+// SoftmaxGradient turns the gradient g of the result y of a Softmax into that of its input.
+func SoftmaxGradient(g, y []float32) {
+	binary(opSub, g, g, []float32{Dot(g, y)})
+	binary(opMul, g, g, y)
+}
+
 // LogSoftmax computes the logarithm of Softmax, without its underflow.
 func LogSoftmax(dst, src []float32) {
 	mustMatch("dst", len(dst), len(src))
@@ -36,11 +42,29 @@ func LayerNorm(dst, src, scale, bias []float32, epsilon float32) (mean, invStd f
 	if len(src) == 0 {
 		return float32(math.NaN()), float32(math.NaN())
 	}
-	// Summing differences from an element makes the mean of a constant row exact.
-	mean = float32(float64(src[0]) + sum(src, src[0])/float64(len(src)))
+	mean = meanOf(src)
 	invStd = inverseDeviation(src, mean, epsilon)
 	normalize(dst, src, scale, bias, mean, invStd)
 	return mean, invStd
+}
+
+// meanOf sums differences from an element, which makes the mean of a constant row exact.
+func meanOf(x []float32) float32 { return float32(float64(x[0]) + sum(x, x[0])/float64(len(x))) }
+
+// NormGradient takes the gradient g of the result of a LayerNorm, or if it is not centered of an RMSNorm, back to x.
+// It sets dx to the gradient of x, and dscale to that of the scale. The row is not empty, and no slices overlap.
+func NormGradient(dx, dscale, g, x, scale []float32, epsilon float32, centered bool) {
+	unclipped, zero := Clip{float32(math.Inf(-1)), float32(math.Inf(1))}, []float32{0}
+	var mean, meanGradient float32
+	Mul(dx, g, scale)
+	if centered {
+		mean, meanGradient = meanOf(x), Sum(dx)/float32(len(x))
+	}
+	standard, invStd := dscale, []float32{inverseDeviation(x, mean, epsilon)}
+	Standardize(standard, x, []float32{mean}, invStd, zero, unclipped)
+	Axpy(dx, standard, -Dot(dx, standard)/float32(len(x)))
+	Standardize(dx, dx, []float32{meanGradient}, invStd, zero, unclipped)
+	Mul(dscale, standard, g)
 }
 
 // Deviations adds up the differences of x from center, and their squares.

@@ -45,7 +45,7 @@ func afterPast(past, t *tile.Tensor) *tile.Tensor {
 	return tile.Concat(2, past, t)
 }
 
-// keysAndValues sets those of a problem, and yields them. They are some tokens after the past, which is the inputs from one on.
+// keysAndValues sets those of a problem. They are some tokens after the past, which is the inputs from one on.
 func (f formula) keysAndValues(p *attention.Problem, past int, k, v *tile.Tensor) {
 	n := lengths.NodeOf(f.Context)
 	keys := n.TrueIn[1].Shape[n.TrueIn[1].Rank()-2]
@@ -62,6 +62,9 @@ func (f formula) keysAndValues(p *attention.Problem, past int, k, v *tile.Tensor
 		return present
 	}
 	p.K, p.V = join(0, k), join(1, v)
+}
+
+func (f formula) yieldPresent(p attention.Problem) {
 	f.yield(1, p.K)
 	f.yield(2, p.V)
 }
@@ -112,12 +115,17 @@ func (f formula) unify(p *attention.Problem) {
 
 // attendInStages is attend by products that the planner spreads over the tiles. It also returns the scores at a stage.
 func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile.Tensor) {
-	f.unify(&p)
+	stages := f.scoresInStages(&p)
+	return f.groupedProduct(stages[ops.SoftmaxScores], p.V, 1), stages[stage]
+}
+
+// scoresInStages also unifies the problem, and clears the values that do not count.
+func (f formula) scoresInStages(p *attention.Problem) (stages [ops.SoftmaxScores + 1]*tile.Tensor) {
+	f.unify(p)
 	noteOnTiles(f.Context, "attention in "+p.Q.DType().String()+", with all its scores in memory at once")
 	// All the scores are held at once, so too many are refused before their products are planned.
 	bytes := float64(p.Q.Dim(0)*p.Q.Dim(1)*p.Q.Dim(2)) * float64(p.K.Dim(2)) * float64(p.Q.DType().Size())
 	f.Graph.CheckMemory(int(min(bytes, math.MaxInt/2)))
-	var stages [ops.SoftmaxScores + 1]*tile.Tensor
 	s := f.groupedProduct(p.Q, p.K.Transpose(0, 1, 3, 2), p.Scale)
 	stages[ops.ScaledScores] = s
 	if limit := float64(p.Softcap); limit > 0 {
@@ -126,7 +134,7 @@ func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile
 	stages[ops.CappedScores] = s
 	s = f.masked(s, p.Keep, float64(p.Fill))
 	s = f.plus(s, p.Bias)
-	seen, counted := f.visibleKeys(p)
+	seen, counted := f.visibleKeys(*p)
 	s = f.masked(s, seen, math.Inf(-1))
 	stages[ops.MaskedScores] = s
 	s = f.softmax(s, 3, false)
@@ -146,7 +154,7 @@ func (f formula) attendInStages(p attention.Problem, stage int) (y, scores *tile
 		// A weight of 0 would not hide a NaN.
 		p.V = f.masked(p.V, counted.Transpose(0, 1, 3, 2), 0)
 	}
-	return f.groupedProduct(s, p.V, 1), stages[stage]
+	return stages
 }
 
 // visibleKeys returns which keys each query sees, and which are within their sample's length.
@@ -197,20 +205,37 @@ func (f formula) groupedProduct(a, b *tile.Tensor, alpha float32) *tile.Tensor {
 }
 
 func growFusedAttention(f formula, op *forms.Attention) {
-	out := slices.Concat([]int{1, 1}, f.OutShape(0))
+	f.yield(0, f.attend(f.fusedProblem(op, f.OutShape(0))))
+}
+
+func (f formula) fusedProblem(op *forms.Attention, resultShape []int) attention.Problem {
+	out := slices.Concat([]int{1, 1}, resultShape)
 	batch, heads, queries := out[len(out)-4], out[len(out)-3], out[len(out)-2]
 	q, k, v := f.In(0), f.In(1), f.In(2)
 	n := lengths.NodeOf(f.Context)
-	f.yield(0, f.attend(attention.Problem{
+	return attention.Problem{
 		Q:    q.Broadcast(batch, heads, queries, q.Dim(-1)),
 		K:    k.Broadcast(batch, heads, k.Dim(-2), v.Dim(-2)).Transpose(0, 1, 3, 2),
 		V:    v.Broadcast(batch, heads, v.Dim(-2), v.Dim(-1)),
 		Keep: f.In(3), Bias: f.In(4), Lengths: n.Length(n.TrueIn[2].Shape[v.Rank()-2]),
 		Rules: attention.Rules{Scale: op.Scale, Fill: op.Fill, ZeroNaN: op.ZeroNaN},
-	}))
+	}
 }
 
 func growAttention(f formula, op *ops.Attention) {
+	p := f.standardProblem(op)
+	f.yieldPresent(p)
+	switch {
+	case f.HasOut(3):
+		y, scores := f.attendInStages(p, op.ScoresStage)
+		f.yieldHeads(y)
+		f.yield(3, scores)
+	case f.HasOut(0):
+		f.yieldHeads(f.attend(p))
+	}
+}
+
+func (f formula) standardProblem(op *ops.Attention) attention.Problem {
 	q, k, v := f.splitHeads(f.In(0), op.Heads), f.splitHeads(f.In(1), op.KeyHeads), f.splitHeads(f.In(2), op.KeyHeads)
 	p := attention.Problem{Q: q}
 	f.keysAndValues(&p, 4, k, v)
@@ -231,14 +256,7 @@ func growAttention(f formula, op *ops.Attention) {
 	}
 	// A query that is padding may see no key. PyTorch gives it zeros, where NaN would reach every token in the next layer.
 	p.ZeroHidden = p.Keep != nil
-	switch {
-	case f.HasOut(3):
-		y, scores := f.attendInStages(p, op.ScoresStage)
-		f.yieldHeads(y)
-		f.yield(3, scores)
-	case f.HasOut(0):
-		f.yieldHeads(f.attend(p))
-	}
+	return p
 }
 
 // padKeys extends a mask that stops short of the last keys.
@@ -256,13 +274,28 @@ func (f formula) keepOnly(p *attention.Problem, condition *tile.Tensor) {
 	p.Keep = f.both(p.Keep, condition)
 }
 
-func growRotaryEmbedding(f formula, op *ops.RotaryEmbedding) {
-	cos, sin := f.In(1), f.In(2)
-	if f.HasIn(3) {
-		cos, sin = f.angles(cos, sin, f.In(3))
-	}
-	f.yieldHeads(f.rotate(f.splitHeads(f.In(0), op.Heads), cos, sin, op.Interleaved))
+// A rotation is either kind of RotaryEmbedding, with its input split into heads.
+type rotation struct {
+	x, cos, sin *tile.Tensor
+	// positions is nil if the cosines, which are the input cosInput, are not a table. The sines follow them.
+	positions   *tile.Tensor
+	cosInput    int
+	interleaved bool
 }
+
+func (f formula) rotationOf(op *ops.RotaryEmbedding, cosInput int, positions *tile.Tensor) rotation {
+	r := rotation{f.splitHeads(f.In(0), op.Heads), f.In(cosInput), f.In(cosInput + 1), positions, cosInput, op.Interleaved}
+	if positions != nil {
+		r.cos, r.sin = f.angles(r.cos, r.sin, positions)
+	}
+	return r
+}
+
+func growRotaryEmbedding(f formula, op *ops.RotaryEmbedding) {
+	f.yieldRotated(f.rotationOf(op, 1, f.In(3)))
+}
+
+func (f formula) yieldRotated(r rotation) { f.yieldHeads(f.rotate(r.x, r.cos, r.sin, r.interleaved)) }
 
 // angles looks up positions in tables of cosines and sines.
 func (f formula) angles(cosines, sines, positions *tile.Tensor) (cos, sin *tile.Tensor) {

@@ -2,13 +2,24 @@ package builtin
 
 import (
 	"github.com/inlay/inlay/internal/backward"
+	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/tilelib/reduce"
+	"github.com/inlay/inlay/tile"
 )
 
 func init() { registerFormula(growSumTo) }
 
 func growSumTo(f formula, _ *backward.SumTo) {
-	from, to := f.InShape(0), f.OutShape(0)
+	x, to := f.In(0), f.OutShape(0)
+	if x.Len() != intmath.Product(to) {
+		x = f.wide(0)
+	}
+	f.yield(0, f.sumTo(x, to))
+}
+
+// sumTo undoes the broadcast of a shape, and leaves x its rank.
+func (f formula) sumTo(x *tile.Tensor, to []int) *tile.Tensor {
+	from := x.Shape()
 	var axes []int
 	for axis, size := range from {
 		if kept := axis - (len(from) - len(to)); size != 1 && (kept < 0 || to[kept] == 1) {
@@ -16,8 +27,7 @@ func growSumTo(f formula, _ *backward.SumTo) {
 		}
 	}
 	if len(axes) == 0 {
-		f.yield(0, f.In(0))
-		return
+		return x
 	}
-	f.yield(0, f.over(reduce.Sum, f.wide(0), axes...))
+	return f.over(reduce.Sum, x, axes...)
 }

@@ -14,6 +14,12 @@ func init() {
 }
 
 func growMultiHeadAttention(f formula, op *ops.MultiHeadAttention) {
+	p := f.multiHeadProblem(op)
+	f.yieldPresent(p)
+	f.yieldHeads(f.attend(p))
+}
+
+func (f formula) multiHeadProblem(op *ops.MultiHeadAttention) attention.Problem {
 	var qkv [3]*tile.Tensor
 	for i, first := 0, 0; i < len(qkv); i++ {
 		t := f.In(i)
@@ -31,7 +37,7 @@ func growMultiHeadAttention(f formula, op *ops.MultiHeadAttention) {
 		seen := f.seenKeys(f.as(tensor.Int64, f.In(4)), q.Dim(0), p.K.Dim(2))
 		p.Bias = f.plus(f.of(pointwise.Where, seen, f.Scalar(tensor.Float32, 0), f.Scalar(tensor.Float32, float64(op.Hidden))), p.Bias)
 	}
-	f.yieldHeads(f.attend(p))
+	return p
 }
 
 // seenKeys turns any form of MultiHeadAttention's mask into booleans that broadcast to the scores.
@@ -51,14 +57,16 @@ func (f formula) seenKeys(mask *tile.Tensor, batch, keys int) *tile.Tensor {
 }
 
 func growMicrosoftRotaryEmbedding(f formula, op *ops.MicrosoftRotaryEmbedding) {
-	x, positions, heads := f.In(0), f.In(1), op.Heads
-	if heads == 0 && x.Rank() == 3 {
-		heads = x.Dim(2) / (2 * f.InShape(2)[1])
+	f.yieldRotated(f.microsoftRotation(op))
+}
+
+func (f formula) microsoftRotation(op *ops.MicrosoftRotaryEmbedding) rotation {
+	x, positions, standard := f.In(0), f.In(1), ops.RotaryEmbedding(*op)
+	if op.Heads == 0 && x.Rank() == 3 {
+		standard.Heads = x.Dim(2) / (2 * f.InShape(2)[1])
 	}
-	x = f.splitHeads(x, heads)
 	if positions.Rank() < 2 {
-		positions = f.of(pointwise.Add, f.counting(x.Dim(2)), f.as(tensor.Int64, positions))
+		positions = f.of(pointwise.Add, f.counting(x.Dim(-2)), f.as(tensor.Int64, positions))
 	}
-	cos, sin := f.angles(f.In(2), f.In(3), positions)
-	f.yieldHeads(f.rotate(x, cos, sin, op.Interleaved))
+	return f.rotationOf(&standard, 2, positions)
 }

@@ -37,11 +37,8 @@ func (f formula) groupNorm(x *tile.Tensor, op *forms.GroupNorm) *tile.Tensor {
 			Scale: f.as(x.DType(), f.In(1)), Bias: f.as(x.DType(), f.In(2)), Epsilon: op.Epsilon, Overwrite: f.mayOverwrite(x),
 		})
 	}
-	grouped := func(t *tile.Tensor) *tile.Tensor {
-		return f.Graph.Reshape(t, slices.Concat([]int{t.Dim(0), groups, t.Dim(1) / groups}, t.Shape()[2:])...)
-	}
-	scale, bias := grouped(f.perChannel(1, x)), grouped(f.perChannel(2, x))
-	x = grouped(x)
+	scale, bias := f.inGroups(f.perChannel(1, x), groups), f.inGroups(f.perChannel(2, x), groups)
+	x = f.inGroups(x, groups)
 	mean, variance := f.moments(x, axisRange(2, x.Rank()))
 	y := f.standardized(x, mean, f.of(pointwise.Mul, scale, f.inverseRoot(variance, op.Epsilon)), bias)
 	if op.Activation.Name != "" {
@@ -50,24 +47,41 @@ func (f formula) groupNorm(x *tile.Tensor, op *forms.GroupNorm) *tile.Tensor {
 	return y
 }
 
+// inGroups splits the axis of channels in two.
+func (f formula) inGroups(t *tile.Tensor, groups int) *tile.Tensor {
+	return f.Graph.Reshape(t, slices.Concat([]int{t.Dim(0), groups, t.Dim(1) / groups}, t.Shape()[2:])...)
+}
+
 func growLpNormalization(f formula, op *ops.LpNormalization) {
-	x, order := f.wide(0), reduce.L2
+	x := f.wide(0)
+	f.yield(0, f.of(pointwise.Div, x, f.lpDivisor(x, op)))
+}
+
+// lpDivisor is the norm, or 1 where that is 0.
+func (f formula) lpDivisor(x *tile.Tensor, op *ops.LpNormalization) *tile.Tensor {
+	order := reduce.L2
 	if op.P == 1 {
 		order = reduce.L1
 	}
 	norm := f.over(order, x, nonNegative(op.Axis, x.Rank()))
-	f.yield(0, f.of(pointwise.Div, x, f.of(pointwise.Where, f.with(pointwise.Equal, norm, 0), f.Scalar(x.DType(), 1), norm)))
+	return f.of(pointwise.Where, f.with(pointwise.Equal, norm, 0), f.Scalar(x.DType(), 1), norm)
 }
 
+// deviationEpsilon is what MeanVarianceNormalization adds to the standard deviation.
+const deviationEpsilon = 1e-9
+
 func growMeanVarianceNormalization(f formula, op *ops.MeanVarianceNormalization) {
-	const epsilon = 1e-9
 	x := f.wide(0)
-	axes, _ := infer.Axes(op.Axes, x.Rank()) // Infer has checked them
-	if len(axes) == 0 {
-		axes = axisRange(0, x.Rank())
+	mean, variance := f.moments(x, standardizedAxes(op, x.Rank()))
+	f.yield(0, f.standardized(x, mean, f.of(pointwise.Reciprocal, f.with(pointwise.Add, f.of(pointwise.Sqrt, variance), deviationEpsilon)), nil))
+}
+
+func standardizedAxes(op *ops.MeanVarianceNormalization, rank int) []int {
+	if len(op.Axes) == 0 {
+		return axisRange(0, rank)
 	}
-	mean, variance := f.moments(x, axes)
-	f.yield(0, f.standardized(x, mean, f.of(pointwise.Reciprocal, f.with(pointwise.Add, f.of(pointwise.Sqrt, variance), epsilon)), nil))
+	axes, _ := infer.Axes(op.Axes, rank) // Infer has checked them
+	return axes
 }
 
 // growLRN pools along the channels, with the positions of an image in their place.

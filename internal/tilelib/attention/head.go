@@ -120,13 +120,18 @@ func (h *head) mask(scores []float32, member, query int, keys span, biased bool)
 	if scores = h.capSeen(scores, span{seen.begin - keys.begin, seen.end - keys.begin}); len(scores) == 0 {
 		return
 	}
-	if keep := &h.operands[keepOperand]; h.has(keepOperand) {
-		row := keep.Data[offsetOf(keep, h.sample.index, h.index*h.group+member, query):]
-		fillWhereFalse(scores, row[seen.begin:seen.end], h.Fill)
+	if h.has(keepOperand) {
+		fillWhereFalse(scores, h.kept(member, query)[seen.begin:seen.end], h.Fill)
 	}
 	if !biased && h.has(biasOperand) {
 		kernel.Add(scores, scores, h.of(biasOperand, member, query).data[seen.begin:seen.end])
 	}
+}
+
+// kept returns Keep from a query's first key on.
+func (h *head) kept(member, query int) []byte {
+	keep := &h.operands[keepOperand]
+	return keep.Data[offsetOf(keep, h.sample.index, h.index*h.group+member, query):]
 }
 
 // capSeen hides all but some of a query's scores, and returns those after the soft cap.

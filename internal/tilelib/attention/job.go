@@ -54,8 +54,8 @@ func (j *job) repaysPacking() bool {
 	return j.queries > fewQueries && (j.rows() > fewRows || j.capacity < manyKeysPerQuery*j.queries)
 }
 
-// add appends the compute set, whose items of work are the heads of keys.
-func (j *job) add(g *tile.Graph, p Problem, out *tile.Tensor, work tile.Work, scratchFloats int) {
+// add appends the compute set, whose items of work are the heads of keys. Further operands follow the scratch memory.
+func (j *job) add(g *tile.Graph, p Problem, out *tile.Tensor, work tile.Work, scratchFloats int, further ...tile.Connection) {
 	in := func(t *tile.Tensor) tile.Connection { return tile.In(withRows(g, t)).Rows() }
 	mask := func(t *tile.Tensor) tile.Connection {
 		return in(broadcastMask(withRows(g, t), j.batch, j.keyHeads*j.group, j.queries, j.capacity))
@@ -67,7 +67,7 @@ func (j *job) add(g *tile.Graph, p Problem, out *tile.Tensor, work tile.Work, sc
 	}
 	work.CyclesPerItem *= float64(j.batch*j.keyHeads) / float64(j.shares)
 	grid.Each(g, "attention", []int{j.shares}, []int{j.shares}, func(b *grid.Box) {
-		share := slices.Clone(connections)
+		share := slices.Concat(connections, further)
 		share[outOperand].Origin = []int{b.Begin[0]}
 		b.Add(work, 1, share...)
 	})

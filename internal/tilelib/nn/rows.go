@@ -171,6 +171,21 @@ func (r *Rows) RMSNorm(n Norm) *tile.Tensor {
 	return y
 }
 
+// NormGradient takes the gradient of the result of LayerNorm, or if it is not centered of RMSNorm, back to x and to
+// the scale. The scale's is in x's shape, for the caller to sum. The tensors are float32.
+func (r *Rows) NormGradient(gradient *tile.Tensor, n Norm, centered bool) (dx, dscale *tile.Tensor) {
+	dxRows, dx := r.result(false)
+	dscaleRows, dscale := r.result(false)
+	epsilon := n.Epsilon
+	r.spread("norm gradient", 12, func(o []tile.Operand) error {
+		for i := range o[0].Shape[0] {
+			kernel.NormGradient(row(&o[0], i), row(&o[1], i), row(&o[2], i), row(&o[3], i), row(&o[4], i), epsilon, centered)
+		}
+		return nil
+	}, tile.Out(dxRows), tile.Out(dscaleRows), r.in(gradient), r.in(r.x), r.in(n.Scale))
+	return dx, dscale
+}
+
 // isSharedShortRow reports whether a scale or bias is absent, or short and the same for every row.
 func isSharedShortRow(o *tile.Operand) bool {
 	return o.DType == tensor.Undefined || o.Shape[1] <= kernel.LongestShortRow && (o.Shape[0] == 1 || o.Strides[0] == 0)
