@@ -11,6 +11,7 @@ import (
 
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 )
 
@@ -117,4 +118,75 @@ func (op *Einsum) Infer(c *ir.Inference) error {
 	}
 	c.SetTensor(0, c.In[0].DType, shape)
 	return nil
+}
+
+func (op *Einsum) Gradient(b *ir.Backward) error {
+	t := tape{b}
+	infos := make([]*ir.Info, len(b.Inputs))
+	for i, x := range b.Inputs {
+		t.rankOf(x)
+		infos[i] = x.Info
+	}
+	inputs, output, err := op.Labels(infos)
+	if err != nil {
+		return err
+	}
+	terms, err := op.spelled(append(inputs, output))
+	if err != nil {
+		return err
+	}
+	for i, x := range b.Inputs {
+		if t.wants(i) {
+			others, operands := slices.Clone(terms[:len(inputs)]), slices.Clone(b.Inputs)
+			others[i], operands[i] = terms[len(inputs)], b.Out[0]
+			b.In[i] = t.einsumGradient(x, terms[i], strings.Join(others, ","), operands)
+		}
+	}
+	return nil
+}
+
+// spelled writes terms with a letter for each axis, that of an ellipsis included.
+func (op *Einsum) spelled(terms [][]rune) ([]string, error) {
+	spare := []rune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
+	spare = slices.DeleteFunc(spare, func(letter rune) bool { return strings.ContainsRune(op.Equation, letter) })
+	texts := make([]string, len(terms))
+	for i, labels := range terms {
+		for _, label := range labels {
+			if -int(label) > len(spare) {
+				return nil, errors.Errorf("its gradient needs a letter for each axis of the ellipsis, and %q leaves too few", op.Equation)
+			} else if label < 0 {
+				label = spare[-label-1]
+			}
+			texts[i] += string(label)
+		}
+	}
+	return texts, nil
+}
+
+// einsumGradient sums the other operands down to the labels of x that they have. It is the same
+// along the rest, and is zero off the diagonal of a label that x repeats.
+func (t tape) einsumGradient(x *ir.Value, term, others string, operands []*ir.Value) *ir.Value {
+	var shared string
+	var missing []int
+	for axis, label := range term {
+		if strings.ContainsRune(others, label) && !strings.ContainsRune(shared, label) {
+			shared += string(label)
+		} else {
+			missing = append(missing, axis)
+		}
+	}
+	g := t.Apply(&Einsum{Equation: others + "->" + shared}, operands...)
+	if missing != nil {
+		g = t.Apply(&Unsqueeze{}, g, t.ints(missing...))
+	}
+	along := func(axis int) *ir.Value {
+		shape := append([]int{-1}, slices.Repeat([]int{1}, len(term)-axis-1)...)
+		return t.Apply(&Reshape{}, t.positions(t.sizeOf(x, axis)), t.ints(shape...))
+	}
+	for _, axis := range missing {
+		if first := strings.IndexByte(term, term[axis]); first != axis {
+			g = t.of(pointwise.Where, t.of(pointwise.Equal, along(first), along(axis)), g, t.number(g, 0))
+		}
+	}
+	return t.summed(t.Apply(&Expand{}, g, t.shapeOf(x)), x)
 }

@@ -111,6 +111,27 @@ func (op *Dynamic) Infer(c *ir.Inference) error {
 	return nil
 }
 
+// Gradient is exact whatever NoOverlap says. The slices of one tensor add up in one buffer.
+func (op *Dynamic) Gradient(b *ir.Backward) error {
+	t, g, index := tape{b}, b.Out[0], b.Inputs[1]
+	like := func(kind DynamicKind) *Dynamic { return &Dynamic{Kind: kind, Axes: op.Axes, Sizes: op.Sizes} }
+	switch op.Kind {
+	case DynamicSlice:
+		if t.wants(0) {
+			b.In[0] = b.Apply(like(DynamicAdd), t.takeSum(), index, g)
+		}
+		return nil
+	case DynamicAdd:
+		b.In[0] = g
+	default:
+		b.In[0] = b.Apply(like(DynamicZero), g, index)
+	}
+	if t.wants(2) {
+		b.In[2] = t.reshaped(b.Apply(like(DynamicSlice), g, index), b.Inputs[2])
+	}
+	return nil
+}
+
 func (op *Dynamic) window(shape ir.Shape) (ir.Shape, error) {
 	if _, err := infer.Axes(op.Axes, len(shape)); err != nil {
 		return nil, err

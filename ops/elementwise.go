@@ -56,7 +56,7 @@ func (op *Elementwise) Gradient(b *ir.Backward) error {
 			args[i] = expr.Arg(len(values))
 		}
 		if x != nil && i > 0 && op.function() == pointwise.Clip {
-			x = b.Apply(&Reshape{}, x, t.ints())
+			x = t.asScalar(x)
 		}
 		values = append(values, x)
 	}

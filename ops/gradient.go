@@ -60,6 +60,11 @@ func (t tape) reshaped(v, like *ir.Value) *ir.Value {
 	return t.Apply(&Reshape{AllowZero: true}, v, t.shapeOf(like))
 }
 
+// asScalar takes away the rank of a value of one element.
+//
+//go:noinline
+func (t tape) asScalar(v *ir.Value) *ir.Value { return t.Apply(&Reshape{}, v, t.ints()) }
+
 // zeros returns a broadcast of a value's type and shape.
 //
 //go:noinline
@@ -99,6 +104,37 @@ func (t tape) rankOf(v *ir.Value) int {
 		panic(errors.Errorf("its gradient needs the rank of %q, which is known only at run time", v.Name))
 	}
 	return v.Info.Rank()
+}
+
+// output returns one of the node's outputs, which the node is made to give if it omits it.
+//
+//go:noinline
+func (t tape) output(i int) *ir.Value {
+	for len(t.Outputs) <= i {
+		t.Outputs = append(t.Outputs, nil)
+	}
+	if t.Outputs[i] == nil {
+		t.Outputs[i] = t.Graph.NewValue(t.Name+"/kept", &ir.Info{})
+		t.Outputs[i].Producer = t.Node
+		if err := t.Infer(); err != nil {
+			panic(err)
+		}
+	}
+	return t.Outputs[i]
+}
+
+// positions counts from 0 up to a size, which has one element.
+//
+//go:noinline
+func (t tape) positions(size *ir.Value) *ir.Value {
+	return t.Apply(&Range{}, t.scalar(tensor.Int64, 0), size, t.scalar(tensor.Int64, 1))
+}
+
+// sizeOf returns that of an axis, which is not negative, as a list of one.
+//
+//go:noinline
+func (t tape) sizeOf(v *ir.Value, axis int) *ir.Value {
+	return t.Apply(&Shape{Start: axis, End: axis + 1}, v)
 }
 
 // takeSum returns the gradient that the first input has so far, for the caller to add to.

@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/inlay/inlay/internal/backward"
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/tensor"
 )
 
 var lossReductions = opdef.OneOf("reduction", "mean", "sum", "none")
@@ -54,4 +58,50 @@ func (op *Loss) Infer(c *ir.Inference) error {
 	c.Set(1, x.Type())
 	return cmp.Or(infer.Floats.CheckOperands(x, c.Input(2)), infer.Indexes.Check("the target", c.In[1].DType),
 		infer.CheckShape("the target", c.In[1], targets...), infer.CheckShape("the weight", c.Input(2), x.Shape[1]))
+}
+
+func (op *Loss) Gradient(b *ir.Backward) error {
+	t, x := tape{b}, b.Inputs[0]
+	logarithms := x
+	if op.FromScores {
+		logarithms = t.output(1)
+	}
+	if len(b.Out) > 1 {
+		b.In[0] = b.Out[1]
+	}
+	if b.Out[0] != nil {
+		op.addTargetGradients(t, logarithms)
+	}
+	if op.FromScores {
+		b.In[0] = t.logSoftmaxGradient(b.In[0], logarithms, 1)
+	}
+	return nil
+}
+
+// addTargetGradients takes the gradient of the loss to those of the logarithms and the weights.
+func (op *Loss) addTargetGradients(t tape, logarithms *ir.Value) {
+	targets, classWeights, axis := t.converted(t.Inputs[1], tensor.Int64), t.Input(2), t.ints(1)
+	wide := expr.WorkingType(logarithms.Info.DType)
+	g, weights := t.converted(t.Out[0], wide), t.Apply(&Expand{}, t.scalar(wide, 1), t.shapeOf(targets))
+	unlessIgnored := func(v *ir.Value) *ir.Value { return v }
+	if op.Ignores {
+		isIgnored := t.of(pointwise.Equal, targets, t.asScalar(t.ints(op.Ignored)))
+		unlessIgnored = func(v *ir.Value) *ir.Value { return t.of(pointwise.Where, isIgnored, t.number(v, 0), v) }
+	}
+	targets = unlessIgnored(targets)
+	if classWeights != nil {
+		weights = t.converted(t.Apply(&Gather{}, classWeights, targets), wide)
+	}
+	mean := t.scalar(wide, 0)
+	if op.Reduction == "mean" {
+		g, mean = t.of(pointwise.Div, g, t.Apply(&Reduce{Name: "ReduceSum"}, unlessIgnored(weights))), t.Outputs[0]
+	}
+	classes := t.Apply(&Unsqueeze{}, targets, axis)
+	pulls := t.converted(unlessIgnored(t.spell(arg0.Apply(expr.Neg).Mul(arg1), g, weights)), logarithms.Info.DType)
+	t.In[0] = t.Apply(&ScatterElements{Axis: 1, Reduction: "add"}, cmp.Or(t.In[0], t.zeros(logarithms)), classes, t.Apply(&Unsqueeze{}, pulls, axis))
+	if t.wants(2) {
+		chosen := t.Apply(&Squeeze{}, t.Apply(&GatherElements{Axis: 1}, logarithms, classes), axis)
+		terms := unlessIgnored(t.spell(arg0.Apply(expr.Neg).Mul(arg1.Add(arg2)), g, chosen, mean))
+		t.In[2] = t.Apply(&backward.GatherAdd{}, t.zeros(classWeights), t.converted(terms, classWeights.Info.DType), targets)
+	}
 }

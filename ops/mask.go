@@ -36,6 +36,11 @@ func (*Trilu) Infer(c *ir.Inference) error {
 	return infer.CheckLeastRank("the input", c.In[0], 2)
 }
 
+func (op *Trilu) Gradient(b *ir.Backward) error {
+	b.In[0] = b.Apply(op, b.Out[0], b.Input(1))
+	return nil
+}
+
 // EyeLike gives a matrix of its input's shape with ones on diagonal K. An undefined type is the input's.
 type EyeLike struct {
 	DType tensor.DType
@@ -50,6 +55,9 @@ func (op *EyeLike) Infer(c *ir.Inference) error {
 	}
 	return inferLike(c, op.DType, infer.Numbers|infer.Bool)
 }
+
+// Gradient is zero, since only the input's shape counts.
+func (*EyeLike) Gradient(*ir.Backward) error { return nil }
 
 // inferLike gives the output the input's shape, and its type too unless another is defined.
 func inferLike(c *ir.Inference, dtype tensor.DType, allowed infer.Types) error {

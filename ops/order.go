@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -44,6 +45,23 @@ func (*Cumulative) Infer(c *ir.Inference) error {
 	return cmp.Or(err, infer.WideNumbers.CheckOperands(x))
 }
 
+func (op *Cumulative) Gradient(b *ir.Backward) error {
+	t, x, axis := tape{b}, b.Inputs[0], b.Inputs[1]
+	backwards := &Cumulative{Exclusive: op.Exclusive, Reverse: !op.Reverse}
+	if !op.Product {
+		b.In[0] = b.Apply(backwards, b.Out[0], axis)
+		return nil
+	}
+	// A factor bears on the products that have no 0 but itself.
+	isZero, factors := t.matches(x, t.number(x, 0)), t.withoutZeros(x)
+	products, zeros := b.Apply(op, factors, axis), b.Apply(&Cumulative{Exclusive: op.Exclusive, Reverse: op.Reverse}, isZero, axis)
+	laterWith := func(count *expr.Expr) *ir.Value {
+		return b.Apply(backwards, t.spell(expr.Where(arg2.Equal(count), arg0.Mul(arg1), number0), b.Out[0], products, zeros), axis)
+	}
+	b.In[0] = t.spell(expr.Where(arg0.Equal(number0), arg2, arg1.Div(arg0)), x, laterWith(number0), laterWith(number1))
+	return nil
+}
+
 // TopK gives the values and positions, in order, of as many extreme elements
 // along an axis, which may be negative, as its second input says.
 type TopK struct {
@@ -66,5 +84,11 @@ func (op *TopK) Infer(c *ir.Inference) error {
 	shape := infer.WithSize(x.Shape, axis, k)
 	c.SetTensor(0, x.DType, shape)
 	c.SetTensor(1, tensor.Int64, shape)
+	return nil
+}
+
+func (op *TopK) Gradient(b *ir.Backward) error {
+	t := tape{b}
+	b.In[0] = b.Apply(&ScatterElements{Axis: op.Axis, Reduction: "add"}, t.takeSum(), t.output(1), b.Out[0])
 	return nil
 }

@@ -7,8 +7,10 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 )
 
@@ -59,6 +61,43 @@ func (op *Pad) Infer(c *ir.Inference) error {
 		}
 	}
 	c.SetTensor(0, x.DType, shape)
+	return nil
+}
+
+func (op *Pad) Gradient(b *ir.Backward) error {
+	t, x, g := tape{b}, b.Inputs[0], b.Out[0]
+	if op.Mode != "constant" {
+		return op.copiedBorderGradient(t)
+	}
+	pads, axes := b.Inputs[1], b.Input(3)
+	b.In[0] = t.reshaped(b.Apply(op, g, t.of(pointwise.Neg, pads), nil, axes), x)
+	if t.wants(2) {
+		isBorder := b.Apply(op, t.zeros(x), pads, t.number(x, 1), axes)
+		b.In[2] = t.reshaped(b.Apply(&Reduce{Name: "ReduceSum"}, t.of(pointwise.Mul, g, isBorder)), b.Inputs[2])
+	}
+	return nil
+}
+
+// copiedBorderGradient takes each axis as a Gather, whose indices are its positions padded in the same way.
+func (op *Pad) copiedBorderGradient(t tape) error {
+	x, pads, g := t.Inputs[0], t.Inputs[1], t.Out[0]
+	rank := t.rankOf(x)
+	axes := firstAxes(rank)
+	if listed := t.Input(3); listed != nil {
+		if axes, _, _ = needAxes(&ir.Inference{In: []*ir.Info{listed.Info}}, 0, func(int) int { return rank }); axes == nil {
+			return errors.Errorf("its gradient in mode %q needs constant axes", op.Mode)
+		}
+	}
+	for i, axis := range axes {
+		amounts := t.Apply(&Gather{}, pads, t.ints(i, len(axes)+i))
+		if known, _ := amounts.Info.Elements(); ir.Shape(known).Equal(ir.Dims(0, 0)) {
+			continue
+		}
+		size := t.sizeOf(x, axis)
+		shape := t.Apply(&Concat{}, t.Apply(&Shape{End: axis}, g), size, t.Apply(&Shape{Start: axis + 1, End: rank}, g))
+		g = t.Apply(&backward.GatherAdd{Axis: axis}, t.Apply(&Expand{}, t.number(g, 0), shape), g, t.Apply(op, t.positions(size), amounts))
+	}
+	t.In[0] = g
 	return nil
 }
 
@@ -123,6 +162,11 @@ func (op *CenterCropPad) Infer(c *ir.Inference) error {
 		shape[axis] = sizes[i]
 	}
 	c.SetTensor(0, x.DType, shape)
+	return nil
+}
+
+func (*CenterCropPad) Gradient(b *ir.Backward) error {
+	b.In[0] = b.Apply(&CenterCropPad{}, b.Out[0], tape{b}.shapeOf(b.Inputs[0]))
 	return nil
 }
 

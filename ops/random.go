@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -89,6 +90,9 @@ func (op *Random) Infer(c *ir.Inference) error {
 	return infer.Floats.Check("the output", op.DType)
 }
 
+// Gradient is zero, since only the input's shape counts.
+func (*Random) Gradient(*ir.Backward) error { return nil }
+
 // Bernoulli gives 1 with the probabilities that its input has. An undefined type is the input's.
 type Bernoulli struct {
 	Seeded
@@ -168,5 +172,17 @@ func (*Dropout) Infer(c *ir.Inference) error {
 	}
 	c.Set(0, x.Type())
 	c.SetTensor(1, tensor.Bool, x.Shape)
+	return nil
+}
+
+// Gradient keeps the mask, which could not be drawn again. The ratio has no gradient.
+func (op *Dropout) Gradient(b *ir.Backward) error {
+	t, training := tape{b}, b.Input(2)
+	if b.In[0] = b.Out[0]; training == nil {
+		return nil
+	}
+	ratio := cmp.Or(b.Input(1), t.scalar(tensor.Float32, 0.5))
+	scale := expr.Where(arg3, number1.Div(number1.Sub(arg2)), number1)
+	b.In[0] = t.spell(expr.Where(arg1, arg0.Mul(scale), number0), b.Out[0], t.output(1), t.asScalar(ratio), t.asScalar(training))
 	return nil
 }

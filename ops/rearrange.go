@@ -69,6 +69,21 @@ func (*Tile) Infer(c *ir.Inference) error {
 	return nil
 }
 
+func (*Tile) Gradient(b *ir.Backward) error {
+	t, x := tape{b}, b.Inputs[0]
+	copyAxes := firstAxes(t.rankOf(x))
+	for i := range copyAxes {
+		copyAxes[i] *= 2
+	}
+	column := func(list *ir.Value) *ir.Value {
+		return b.Apply(&Unsqueeze{}, t.converted(list, tensor.Int64), t.ints(1))
+	}
+	pairs := b.Apply(&Concat{Axis: 1}, column(b.Inputs[1]), column(t.shapeOf(x)))
+	copies := b.Apply(&Reshape{AllowZero: true}, b.Out[0], b.Apply(&Reshape{}, pairs, t.ints(-1)))
+	b.In[0] = t.reshaped(b.Apply(&Reduce{Name: "ReduceSum"}, copies, t.ints(copyAxes...)), x)
+	return nil
+}
+
 // scaledSize multiplies two numbers that are not negative, unless that would overflow.
 func scaledSize(size, factor ir.Dim) (ir.Dim, error) {
 	if n, known := (ir.Shape{size, factor}).Ints(); known && n[0] > 0 && n[1] > math.MaxInt/n[0] {
@@ -94,6 +109,18 @@ func (op *DepthToSpace) Infer(c *ir.Inference) error {
 	return inferBlocks(c, [4]int{1, 1, op.Block, op.Block}, [4]int{1, op.Block * op.Block, 1, 1})
 }
 
+func (op *DepthToSpace) Gradient(b *ir.Backward) error {
+	t, x := tape{b}, b.Inputs[0]
+	g := b.Apply(&SpaceToDepth{Block: op.Block}, b.Out[0])
+	if op.ChannelsFirst {
+		y := b.Outputs[0]
+		digits := b.Apply(&Concat{}, t.sizeOf(y, 0), t.ints(op.Block*op.Block), t.sizeOf(y, 1), b.Apply(&Shape{Start: 2, End: 4}, x))
+		g = b.Apply(&Transpose{Perm: []int{0, 2, 1, 3, 4}}, b.Apply(&Reshape{AllowZero: true}, g, digits))
+	}
+	b.In[0] = t.reshaped(g, x)
+	return nil
+}
+
 // SpaceToDepth turns square blocks of pixels into channels.
 type SpaceToDepth struct {
 	viewsFirst
@@ -107,6 +134,11 @@ func (op *SpaceToDepth) Infer(c *ir.Inference) error {
 		return err
 	}
 	return inferBlocks(c, [4]int{1, op.Block * op.Block, 1, 1}, [4]int{1, 1, op.Block, op.Block})
+}
+
+func (op *SpaceToDepth) Gradient(b *ir.Backward) error {
+	b.In[0] = b.Apply(&DepthToSpace{Block: op.Block}, b.Out[0])
+	return nil
 }
 
 // inferBlocks scales the sizes of an image.
@@ -142,6 +174,11 @@ func (op *ReverseSequence) Infer(c *ir.Inference) error {
 	}
 	c.Set(0, x.Type())
 	return cmp.Or(infer.Int64.Check("sequence_lens", lengths.DType), infer.CheckShape("sequence_lens", lengths, x.Shape[op.BatchAxis]))
+}
+
+func (op *ReverseSequence) Gradient(b *ir.Backward) error {
+	b.In[0] = b.Apply(op, b.Out[0], b.Inputs[1])
+	return nil
 }
 
 // BitCast reads each element's bits as another type of the same width.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
 )
 
@@ -36,6 +37,13 @@ func (op *ScatterElements) Infer(c *ir.Inference) error {
 	return inferScatter(c, &GatherElements{Axis: op.Axis}, op.Reduction)
 }
 
+func (op *ScatterElements) Gradient(b *ir.Backward) error {
+	scatterGradient(tape{b}, op.Reduction, &GatherElements{Axis: op.Axis}, func(reduction string) ir.Op {
+		return &ScatterElements{Axis: op.Axis, Reduction: reduction}
+	})
+	return nil
+}
+
 // ScatterND folds its third input into the slices that [GatherND] would take.
 type ScatterND struct {
 	updatesFirst
@@ -46,6 +54,11 @@ func (*ScatterND) Type() ir.OpType { return opdef.Standard("ScatterND") }
 
 func (op *ScatterND) Infer(c *ir.Inference) error {
 	return cmp.Or(scatterReductions.Check(op.Reduction), inferScatter(c, &GatherND{}, op.Reduction))
+}
+
+func (op *ScatterND) Gradient(b *ir.Backward) error {
+	scatterGradient(tape{b}, op.Reduction, &GatherND{}, func(reduction string) ir.Op { return &ScatterND{Reduction: reduction} })
+	return nil
 }
 
 func inferScatter(c *ir.Inference, gather ir.Op, reduction string) error {
@@ -71,4 +84,31 @@ func inferScatter(c *ir.Inference, gather ir.Op, reduction string) error {
 		return nil
 	}
 	return infer.CheckShape("updates", updates, taken.Shape...)
+}
+
+func scatterGradient(t tape, reduction string, gather ir.Op, scatter func(reduction string) ir.Op) {
+	x, indices, updates, g := t.Inputs[0], t.Inputs[1], t.Inputs[2], t.Out[0]
+	take := func(from *ir.Value) *ir.Value { return t.Apply(gather, from, indices) }
+	put := func(reduction string, into, values *ir.Value) *ir.Value {
+		return t.Apply(scatter(reduction), into, indices, values)
+	}
+	switch reduction {
+	case "add":
+		t.In[0], t.In[2] = g, take(g)
+	case "none":
+		// Of several updates to one element, only the last counts.
+		order := t.reshaped(t.positions(t.Apply(&Size{}, updates)), updates)
+		last := take(put(reduction, t.Apply(&Expand{}, t.number(order, 0), t.shapeOf(x)), order))
+		t.In[0] = put(reduction, g, t.zeros(updates))
+		t.In[2] = t.of(pointwise.Where, t.of(pointwise.Equal, order, last), take(g), t.number(g, 0))
+	case "mul":
+		zero := t.number(x, 0)
+		product := put(reduction, t.withoutZeros(x), t.withoutZeros(updates))
+		zeros := put("add", t.matches(x, zero), t.matches(updates, zero))
+		t.In[0], t.In[2] = t.factorGradient(g, x, product, zeros), t.factorGradient(take(g), updates, take(product), take(zeros))
+	default:
+		kept, won := t.matches(x, t.Outputs[0]), t.matches(updates, take(t.Outputs[0]))
+		share := t.spell(arg0.Div(arg1), g, put("add", kept, won))
+		t.In[0], t.In[2] = t.spell(arg0.Mul(arg1), share, kept), t.spell(arg0.Mul(arg1), take(share), won)
+	}
 }

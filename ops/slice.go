@@ -209,7 +209,7 @@ func (op *Concat) Gradient(b *ir.Backward) error {
 	sizes := make([]*ir.Value, len(b.Inputs))
 	for i, x := range b.Inputs {
 		if sizes[i] = t.ints(0); t.rankOf(x) == rank {
-			sizes[i] = b.Apply(&Shape{Start: axis, End: axis + 1}, x)
+			sizes[i] = t.sizeOf(x, axis)
 		}
 	}
 	for i, part := range b.ApplyN(&Split{Axis: axis}, len(sizes), b.Out[0], b.Apply(&Concat{}, sizes...)) {

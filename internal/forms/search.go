@@ -31,6 +31,9 @@ func (op *Positions) Infer(c *ir.Inference) error {
 	return infer.Comparable.CheckOperands(x)
 }
 
+// Gradient is zero, so that a tensor may be indexed by where it is not zero.
+func (*Positions) Gradient(*ir.Backward) error { return nil }
+
 // setCountedLists describes a count, and after it lists of one length.
 func setCountedLists(c *ir.Inference, length ir.Dim) {
 	for i := range c.Out {

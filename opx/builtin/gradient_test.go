@@ -79,8 +79,10 @@ func TestGradients(t *testing.T) {
 	for _, c := range gradientCases() {
 		own[c.Op] = append(own[c.Op], c)
 	}
-	for _, op := range onnx.Operators() {
-		name := op.String()
+	for name := range own {
+		require.Contains(t, rows, name, "it has gradient rows, but none in the table")
+	}
+	for name := range rows {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			opxtest.RunGradients(t, own[name]...)
@@ -88,8 +90,8 @@ func TestGradients(t *testing.T) {
 			for _, c := range rows[name] {
 				t.Run(c.Name, func(t *testing.T) { isChecked = hasGradient(t, c) || isChecked })
 			}
-			if len(rows[name]) > 0 && !isChecked {
-				assert.False(t, isDifferentiable(t, rows[name][0]), "%v has a gradient, but no row that finite differences can check", op)
+			if !isChecked {
+				assert.False(t, isDifferentiable(t, rows[name][0]), "%v has a gradient, but no row that finite differences can check", name)
 			}
 		})
 	}
@@ -98,7 +100,7 @@ func TestGradients(t *testing.T) {
 // isDifferentiable reports whether a row's operator has a gradient.
 func isDifferentiable(t *testing.T, c opxtest.Case) bool {
 	for _, n := range nodeOf(c).Nodes(t) {
-		if _, hasRule := n.Op.(ir.Differentiable); !hasRule || isFlat(n.Op) {
+		if _, hasRule := n.Op.(ir.Differentiable); !hasRule || isFlat(n.Op) || len(n.Inputs) == 0 {
 			return false
 		}
 	}
