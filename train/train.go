@@ -118,6 +118,9 @@ func (s *Session) start(ctx context.Context) (err error) {
 	if err := s.study(ctx); err != nil {
 		return err
 	}
+	if err := s.checkSomeTrained(); err != nil {
+		return err
+	}
 	if s.batcher, err = newBatcher(s.original, &s.options); err != nil {
 		return err
 	}

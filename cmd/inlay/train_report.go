@@ -133,6 +133,9 @@ func (f *trainFlags) listWeights(cmd *cobra.Command, model string) error {
 		if len(w.Nodes) > 1 {
 			readers += fmt.Sprintf(" and %d more", len(w.Nodes)-1)
 		}
+		if w.Alias != "" {
+			w.Name += " (" + w.Alias + ")"
+		}
 		fmt.Fprintf(table, "%s\t%s\t%v\t%s\t%s\n", trained, name(w.Name), w.Shape, w.Role, name(readers))
 	}
 	fmt.Fprintf(table, "%d of %d tensors are trained, with %s elements\n", tensors, len(weights), humanize.Comma(elements))
