@@ -7,11 +7,8 @@ import "math"
 // The _simd files block and tile the work for assembly, which amd64 and arm64 each supply under
 // the same names.
 
-const (
-	floatBytes = 4
-	// burst bounds the elements in one call of assembly, which the scheduler cannot interrupt.
-	burst = 1 << 15
-)
+// burst bounds the elements in one call of assembly, which the scheduler cannot interrupt.
+const burst = 1 << 15
 
 // storeArgs tells assembly how to finish and store results. Its strides are in bytes, like
 // those of all argument blocks, and it must come first in a block that embeds it.

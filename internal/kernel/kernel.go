@@ -21,6 +21,8 @@ import (
 	"github.com/inlay/inlay/internal/intmath"
 )
 
+const floatBytes = 4
+
 // extent is the offset of the last element of a strided block. It saturates, so that a size or
 // stride that is negative or overflows fits no slice.
 type extent uint64

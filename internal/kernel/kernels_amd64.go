@@ -86,6 +86,9 @@ func depthwiseStripAVX512(p *stripArgs)
 func evaluatePatchAVX2(p *patchArgs)
 
 //go:noescape
+func evaluateSquareAVX2(p *patchArgs)
+
+//go:noescape
 func evaluateFiltersAVX2(p *filterArgs)
 
 //go:noescape
@@ -93,6 +96,9 @@ func interpolateSquareAVX2(p *squareArgs)
 
 //go:noescape
 func evaluatePatchAVX512(p *patchArgs)
+
+//go:noescape
+func evaluateSquareAVX512(p *patchArgs)
 
 //go:noescape
 func evaluateFiltersAVX512(p *filterArgs)
@@ -282,6 +288,9 @@ func searchColumnsSIMD(found *float32, best *float32, x *float32, n int, rows in
 
 //go:noescape
 func blendSIMD(dst *float32, src *float32, first *int32, weights *float32, count int, taps int, width int, stride int)
+
+//go:noescape
+func addAtMaxSIMD(sums *float32, gradient *float32, values *float32, taps *int, count int, bytes int)
 
 //go:noescape
 func sumRowsSIMD(totals *float32, centers *float32, x *float32, n int, rows int, stride int)
@@ -928,6 +937,15 @@ func evaluatePatchSIMD(p *patchArgs) {
 		evaluatePatchAVX512(p)
 	default:
 		evaluatePatchAVX2(p)
+	}
+}
+
+func evaluateSquareSIMD(p *patchArgs) {
+	switch {
+	case useAVX512:
+		evaluateSquareAVX512(p)
+	default:
+		evaluateSquareAVX2(p)
 	}
 }
 

@@ -31,6 +31,9 @@ func (host) convolve(plan *Plan, g *tile.Graph, o operands) *tile.Tensor {
 	if o.weights.DType() != p.in && !p.readsHalves(o.Alpha) {
 		o.weights = elementwise.Cast(g, o.weights, p.in)
 	}
+	if p.phasedOnHost() && o.Alpha == 1 && o.Bias == nil && o.Residual == nil && o.Activation.Name == "" {
+		return p.convolvePhases(g, o)
+	}
 	if p.narrowOnHost() && o.Alpha == 1 {
 		return p.convolveNarrowGroups(g, o)
 	}
@@ -55,12 +58,17 @@ func (p *problem) convolveNarrowGroups(g *tile.Graph, o operands) *tile.Tensor {
 	return g.Reshape(flat.convolveInShares(g, o, p.sizes[inLoop]), p.sizes[:rank]...)
 }
 
+// channelDim is the dimension of activations along which the kernels need neighbours side by side.
+func (p *problem) channelDim() int {
+	if p.depthwise() {
+		return groupLoop
+	}
+	return outLoop
+}
+
 // convolveInShares takes the size of the groups that a depthwise problem stands for.
 func (p *problem) convolveInShares(g *tile.Graph, o operands, group int) *tile.Tensor {
-	shape, channelDim := p.sizes[:rank], outLoop
-	if p.depthwise() {
-		channelDim = groupLoop
-	}
+	shape, channelDim := p.sizes[:rank], p.channelDim()
 	o.in, o.Residual, o.Bias = withRuns(g, o.in, channelDim), withRuns(g, o.Residual, channelDim), withRuns(g, o.Bias, channelDim-groupLoop)
 	out := o.hostOutput(g, p.out, shape, channelDim)
 	vertex := blockVertex{epilogue: o.Epilogue, window: p.window, partials: p.partials, depthwise: p.depthwise(), group: group}

@@ -13,6 +13,8 @@ func (p *problem) directOnHost() bool { return p.direct() && p.out == tensor.Flo
 
 func (host) describe(plan *Plan) string {
 	switch p := &plan.problem; {
+	case p.phasedOnHost():
+		return "in phases"
 	case !p.directOnHost():
 		return "gathered in chunks"
 	case p.depthwise():

@@ -64,8 +64,11 @@ func overBatch(t *tile.Tensor, batch []int) *tile.Tensor {
 	return t.Broadcast(slices.Concat(batch, t.Shape()[len(batch):])...)
 }
 
-// hostOutput returns the residual if the result can be written over it as it lies, and else a new variable.
+// hostOutput returns the place that is given, or the residual if the result can be written over it as it lies, and else a new variable.
 func (o *operands) hostOutput(g *tile.Graph, dtype tensor.DType, shape []int, channelDim int) *tile.Tensor {
+	if o.into != nil {
+		return o.into
+	}
 	if o.mayOverwrite && hasRuns(o.Residual, channelDim) {
 		return o.OverwriteResidual()
 	}

@@ -34,6 +34,8 @@ type operands struct {
 	in, weights *tile.Tensor
 	epilogue.Epilogue
 	mayOverwrite bool
+	// into is where the host is to put the result, or nil.
+	into *tile.Tensor
 }
 
 // operands checks the tail against an output.
@@ -41,7 +43,7 @@ func (t Tail) operands(in, weights *tile.Tensor, dtype tensor.DType, shape []int
 	e, err := epilogue.New(dtype, shape, channels, t.Alpha, t.Bias, t.Residual, pointwise.Activation(t.Activation))
 	mayOverwrite := t.MayOverwrite && t.Residual != nil && t.Residual.IsWritable() && !t.Residual.SharesStorage(in) &&
 		!t.Residual.SharesStorage(weights) && (t.Bias == nil || !t.Residual.SharesStorage(t.Bias))
-	return operands{in, weights, e, mayOverwrite}, err
+	return operands{in: in, weights: weights, Epilogue: e, mayOverwrite: mayOverwrite}, err
 }
 
 // The operands of this package's vertices. Each has only as many as it needs.

@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"slices"
+
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/expr"
@@ -21,12 +23,21 @@ func (m *Multi) deltas(g *tile.Graph, gradients, inputs []*tile.Tensor, typeFor 
 	if len(gradients) != len(m.members) || len(inputs) != len(m.members) {
 		return nil, errors.Errorf("there are %d gradients and %d inputs for %d convolutions", len(gradients), len(inputs), len(m.members))
 	}
+	for i, member := range m.members {
+		if err := member.Params.checkDeltaOperands(gradients[i], inputs[i]); err != nil {
+			return nil, blameMember(i, err)
+		}
+	}
+	if !slices.ContainsFunc(m.plans, func(p *Plan) bool { return !p.hasDeltaKernels() }) {
+		deltas := make([]*tile.Tensor, len(m.plans))
+		for i, p := range m.plans {
+			deltas[i] = p.deltasOnHost(g, gradients[i], inputs[i])
+		}
+		return deltas, nil
+	}
 	members, operands := make([]Member, len(m.members)), make([]Operands, len(m.members))
 	for i, member := range m.members {
 		forward := member.Params
-		if err := forward.checkDeltaOperands(gradients[i], inputs[i]); err != nil {
-			return nil, blameMember(i, err)
-		}
 		p := forward.weightsGradient()
 		p.OutputType = typeFor(forward.InputType)
 		if forward.outputType() != forward.InputType {

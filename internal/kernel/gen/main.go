@@ -31,6 +31,7 @@ func main() {
 	conversions()
 	columnKernels()
 	blend()
+	addAtMax()
 	shortRows()
 	attention()
 	elementLoops()

@@ -16,7 +16,8 @@ const (
 )
 
 func winograd() {
-	evaluatePatch()
+	evaluatePixels("evaluatePatch", patchSide, evaluateInputs)
+	evaluatePixels("evaluateSquare", squareSide, evaluateOutputs)
 	evaluateFilters()
 	interpolateSquare()
 }
@@ -28,8 +29,9 @@ func plusAndMinus(point, even, odd, temp Register) {
 	VFMADD231PS(temp, point, even)
 }
 
-func evaluatePatch() {
-	framedFunction("evaluatePatch", "func(p *patchArgs)")
+// evaluatePixels transforms the first so many rows and columns of a patch.
+func evaluatePixels(name string, side int, transform func() []Register) {
+	framedFunction(name, "func(p *patchArgs)")
 	Load(Param("p"), block)
 	field, half := fieldOf("patchArgs"), AllocLocal(patchSide*patchSide*vectorBytes+vectorBytes)
 	pixels, channel, out, point, stride, halves := RSI, RCX, RDI, RDX, R8, R9
@@ -42,21 +44,21 @@ func evaluatePatch() {
 		VMOVUPS(splat(x), inputConstants()[i])
 	}
 	evaluate := func(mask Register) {
-		for x := range patchSide {
-			for y := range patchSide {
+		for x := range side {
+			for y := range side {
 				MOVQ(at(pixels).Offset(8*(y*patchSide+x)), RBX)
 				load(at(RBX).Idx(channel, 1), mask, vec(y))
 			}
-			for y, value := range evaluateInputs() {
+			for y, value := range transform() {
 				VMOVUPS(value, at(halves).Offset((y*patchSide+x)*vectorBytes))
 			}
 		}
 		MOVQ(out, point)
 		for y := range patchSide {
-			for x := range patchSide {
+			for x := range side {
 				VMOVUPS(at(halves).Offset((y*patchSide+x)*vectorBytes), vec(x))
 			}
-			for _, value := range evaluateInputs() {
+			for _, value := range transform() {
 				store(value, mask, at(point))
 				ADDQ(stride, point)
 			}
@@ -71,7 +73,7 @@ func evaluatePatch() {
 		ADDQ(U8(vectorBytes), channel)
 		ADDQ(U8(vectorBytes), out)
 	})
-	if wide() { // The channels fill whole vectors only on AVX2.
+	if wide() && side == patchSide { // The input channels fill whole vectors only on AVX2.
 		SHRQ(U8(2), RBX)
 		unless(JE, func() {
 			loadMask(tileMask(), RBX, point)
@@ -106,6 +108,19 @@ func evaluateInputs() []Register {
 	plusAndMinus(near, x[6], x[7], x[8])
 	plusAndMinus(far, x[4], x[3], x[8])
 	return []Register{x[0], x[6], x[7], x[4], x[3], x[5]}
+}
+
+// evaluateOutputs is evaluateInputs for the first four registers, which hold a line of a square.
+func evaluateOutputs() []Register {
+	y, c := vecs(0, 9), inputConstants()
+	for i, pair := range [][2]Register{{y[4], y[5]}, {y[6], y[7]}} {
+		for parity, sum := range pair {
+			VMOVAPS(y[parity], sum)
+			VFMADD231PS(y[2+parity], c[2+i], sum)
+		}
+		plusAndMinus(c[i], pair[0], pair[1], y[8])
+	}
+	return []Register{y[0], y[4], y[5], y[6], y[7], y[3]}
 }
 
 func evaluateFilters() {
