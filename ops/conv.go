@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -34,6 +35,28 @@ func (op *Conv) Infer(c *ir.Inference) error {
 	}
 	c.SetTensor(0, c.In[0].DType, shape)
 	return infer.CheckShape("the bias", c.Input(2), shape[1])
+}
+
+// Gradient implements [ir.Differentiable].
+func (op *Conv) Gradient(b *ir.Backward) error {
+	tape{b}.convolution(op, 0, 0)
+	return nil
+}
+
+// convolution sets the gradients of the data, weights and bias that are the inputs from one on.
+//
+//go:noinline
+func (t tape) convolution(op ir.Op, first, output int) {
+	gradient, x, weights := t.Out[output], t.Inputs[first], t.Inputs[first+1]
+	if t.wants(first + 2) {
+		t.In[first+2] = t.Apply(&backward.ConvBias{}, gradient)
+	}
+	if t.wants(first + 1) {
+		t.In[first+1] = t.Apply(&backward.ConvWeights{Of: op}, gradient, x, t.shapeOf(weights))
+	}
+	if t.wants(first) {
+		t.In[first] = t.Apply(&backward.ConvInput{Of: op}, gradient, weights, t.shapeOf(x))
+	}
 }
 
 // checkMostInputs guards an op whose Opx would take further inputs for those of a fused form.

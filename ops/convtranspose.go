@@ -97,6 +97,12 @@ func (op *ConvTranspose) Infer(c *ir.Inference) error {
 	return nil
 }
 
+// Gradient implements [ir.Differentiable].
+func (op *ConvTranspose) Gradient(b *ir.Backward) error {
+	tape{b}.convolution(op, 0, 0)
+	return nil
+}
+
 // fullSize is the output's size before the padding is cut off.
 func (op *ConvTranspose) fullSize(axis int, input, kernel ir.Dim) ir.Dim {
 	one := ir.Int(1)

@@ -123,6 +123,23 @@ func (op *MultiConv) Infer(c *ir.Inference) error {
 	return err
 }
 
+// Gradient implements [ir.Differentiable].
+func (op *MultiConv) Gradient(b *ir.Backward) error {
+	in := make([]*ir.Info, len(b.Inputs))
+	for i, v := range b.Inputs {
+		if v != nil {
+			in[i] = v.Info
+		}
+	}
+	convs, err := op.Convs(in)
+	for i := range convs {
+		if i < len(b.Out) && b.Out[i] != nil {
+			tape{b}.convolution(&convs[i], i*MemberInputs, i)
+		}
+	}
+	return err
+}
+
 // unknownGroup is the Group of a member whose channels are symbolic.
 const unknownGroup = -1
 

@@ -167,3 +167,24 @@ func (*BatchNormalization) Infer(c *ir.Inference) error {
 	return cmp.Or(infer.CheckLeastRank("the input", x, 1), infer.Floats.CheckOperands(x),
 		infer.Floats.CheckOperands(c.In[1:3]...), infer.Floats.CheckOperands(c.In[3:]...))
 }
+
+// Gradient implements [ir.Differentiable].
+func (op *BatchNormalization) Gradient(b *ir.Backward) error {
+	inputs := slices.Concat(b.Inputs, b.Out[1:])
+	inputs[backward.NormBias] = b.Out[0]
+	if b.Out[0] == nil {
+		inputs[backward.NormBias] = tape{b}.zeros(b.Outputs[0])
+	}
+	if !op.Training && !b.Wanted[backward.NormScale] && !b.Wanted[backward.NormVariance] {
+		inputs[backward.NormX] = nil
+	}
+	gradients := b.ApplyN((*backward.BatchNorm)(op), backward.NormInputs, inputs...)[0].Producer.Outputs
+	for i := range gradients {
+		// The batch's own statistics leave the stored ones no way to the loss but through the running ones.
+		if running := i - backward.NormMean + 1; !b.Wanted[i] || op.Training && running > 0 && (running >= len(b.Out) || b.Out[running] == nil) {
+			gradients[i] = nil
+		}
+	}
+	copy(b.In, gradients)
+	return nil
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -68,6 +69,19 @@ func (w Window) inferPool(c *ir.Inference, types infer.Types) error {
 	return nil
 }
 
+// pooling sets the gradient of an op's one input. That input is read if the op is not linear.
+//
+//go:noinline
+func (t tape) pooling(op ir.Op, isLinear bool) error {
+	x := t.Inputs[0]
+	shape := t.shapeOf(x)
+	if isLinear {
+		x = nil
+	}
+	t.In[0] = t.Apply(&backward.Pool{Of: op}, t.Out[0], x, shape)
+	return nil
+}
+
 // MaxPool takes the greatest element of each window. Its second output is where they were found.
 type MaxPool struct {
 	Window
@@ -78,6 +92,9 @@ type MaxPool struct {
 func (*MaxPool) Type() ir.OpType                { return opdef.Standard("MaxPool") }
 func (op *MaxPool) Infer(c *ir.Inference) error { return op.inferPool(c, infer.Floats|infer.Bytes) }
 
+// Gradient implements [ir.Differentiable]. The first of a window's greatest elements takes all.
+func (op *MaxPool) Gradient(b *ir.Backward) error { return tape{b}.pooling(op, false) }
+
 // AveragePool takes the mean of each window.
 type AveragePool struct {
 	Window
@@ -86,6 +103,9 @@ type AveragePool struct {
 
 func (*AveragePool) Type() ir.OpType                { return opdef.Standard("AveragePool") }
 func (op *AveragePool) Infer(c *ir.Inference) error { return op.inferPool(c, infer.Floats) }
+
+// Gradient implements [ir.Differentiable].
+func (op *AveragePool) Gradient(b *ir.Backward) error { return tape{b}.pooling(op, true) }
 
 // LpPool takes the P-norm of each window.
 type LpPool struct {
@@ -97,6 +117,9 @@ func (*LpPool) Type() ir.OpType { return opdef.Standard("LpPool") }
 func (op *LpPool) Infer(c *ir.Inference) error {
 	return cmp.Or(checkPositive("p", op.P), op.inferPool(c, infer.Floats))
 }
+
+// Gradient implements [ir.Differentiable].
+func (op *LpPool) Gradient(b *ir.Backward) error { return tape{b}.pooling(op, false) }
 
 // GlobalPool pools over all the spatial axes.
 type GlobalPool struct {
@@ -123,6 +146,11 @@ func (op *GlobalPool) Infer(c *ir.Inference) error {
 	}
 	c.SetTensor(0, x.DType, collapsedFrom(x.Shape, 2))
 	return nil
+}
+
+// Gradient implements [ir.Differentiable].
+func (op *GlobalPool) Gradient(b *ir.Backward) error {
+	return tape{b}.pooling(op, op.Name == "GlobalAveragePool")
 }
 
 // collapsedFrom returns shape with size 1 from an axis on.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -112,6 +113,22 @@ func (op *Resize) Infer(c *ir.Inference) error {
 		shape[axis] = to[i]
 	}
 	c.SetTensor(0, x.DType, shape)
+	return nil
+}
+
+// Gradient implements [ir.Differentiable]. Scales get none, as sizes do not.
+func (op *Resize) Gradient(b *ir.Backward) error {
+	if op.Crops() && (tape{b}).wants(resizeRegion) {
+		return errors.New("its region has no gradient")
+	}
+	inputs := []*ir.Value{b.Out[0], nil, b.Input(resizeScales), nil, tape{b}.shapeOf(b.Inputs[0])}
+	if op.Crops() {
+		inputs[resizeRegion] = b.Input(resizeRegion)
+	}
+	if op.AspectPolicy != "stretch" {
+		inputs[resizeSizes] = b.Input(resizeSizes)
+	}
+	b.In[0] = b.Apply(&backward.Resize{Of: op}, inputs...)
 	return nil
 }
 

@@ -121,3 +121,6 @@ func (*LRN) Type() ir.OpType { return opdef.Standard("LRN") }
 func (op *LRN) Infer(c *ir.Inference) error {
 	return cmp.Or(checkPositive("size", op.Size), inferPerChannel(c))
 }
+
+// Gradient implements [ir.Differentiable].
+func (op *LRN) Gradient(b *ir.Backward) error { return tape{b}.pooling(op, false) }

@@ -80,11 +80,14 @@ func growMaxUnpool(f formula, op *ops.MaxUnpool) {
 }
 
 func growAveragePool(f formula, op *ops.AveragePool) {
-	kind := pool.Mean
+	f.yield(0, f.pooled(meanKind(op), reduce.Mean, f.wide(0), op.Window))
+}
+
+func meanKind(op *ops.AveragePool) pool.Kind {
 	if op.CountIncludePad {
-		kind = pool.PaddedMean
+		return pool.PaddedMean
 	}
-	f.yield(0, f.pooled(kind, reduce.Mean, f.wide(0), op.Window))
+	return pool.Mean
 }
 
 // pNorm takes a norm of order p, given the way to add up its terms.

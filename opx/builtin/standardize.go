@@ -84,19 +84,26 @@ func standardizedAxes(op *ops.MeanVarianceNormalization, rank int) []int {
 	return axes
 }
 
-// growLRN pools along the channels, with the positions of an image in their place.
 func growLRN(f formula, op *ops.LRN) {
 	x := f.wide(0)
-	batch, channels := x.Dim(0), x.Dim(1)
-	squares := f.Graph.Reshape(f.of(pointwise.Mul, x, x), batch, channels, x.Len()/batch/channels).MoveDim(1, 2)
-	window := pool.Axis{Kernel: op.Size, Stride: 1, Dilation: 1, PadBefore: (op.Size - 1) / 2, PadAfter: op.Size / 2, Output: channels}
-	sums := f.Graph.Reshape(pool.Apply(f.Graph, pool.Sum, squares, []pool.Axis{window}).MoveDim(2, 1), x.Shape()...)
+	_, power := lrnTerms(op)
+	f.yield(0, elementwise.Map(f.Graph, expr.Arg(0).Div(power), x, f.channelSums(f.of(pointwise.Mul, x, x), (op.Size-1)/2, op.Size/2)))
+}
 
-	base := expr.Arg(1).Mul(expr.Const(float64(op.Alpha) / float64(op.Size))).Add(expr.Const(float64(op.Bias)))
-	power := base.Apply(expr.Pow, expr.Const(float64(op.Beta)))
+// channelSums adds to each channel some before it and some after. It pools them, with the positions of an image in their place.
+func (f formula) channelSums(x *tile.Tensor, before, after int) *tile.Tensor {
+	batch, channels := x.Dim(0), x.Dim(1)
+	lines := f.Graph.Reshape(x, batch, channels, x.Len()/batch/channels).MoveDim(1, 2)
+	window := pool.Axis{Kernel: before + 1 + after, Stride: 1, Dilation: 1, PadBefore: before, PadAfter: after, Output: channels}
+	return f.Graph.Reshape(pool.Apply(f.Graph, pool.Sum, lines, []pool.Axis{window}).MoveDim(2, 1), x.Shape()...)
+}
+
+// lrnTerms returns what an LRN divides by, and the base of that power. Their second argument is the sums of squares.
+func lrnTerms(op *ops.LRN) (base, power *expr.Expr) {
+	base = expr.Arg(1).Mul(expr.Const(float64(op.Alpha) / float64(op.Size))).Add(expr.Const(float64(op.Bias)))
 	if op.Alpha >= 0 && op.Bias > 0 {
 		// A positive base can take the vectorised functions.
-		power = base.Apply(expr.Log).Mul(expr.Const(float64(op.Beta))).Apply(expr.Exp)
+		return base, base.Apply(expr.Log).Mul(expr.Const(float64(op.Beta))).Apply(expr.Exp)
 	}
-	f.yield(0, elementwise.Map(f.Graph, expr.Arg(0).Div(power), x, sums))
+	return base, base.Apply(expr.Pow, expr.Const(float64(op.Beta)))
 }

@@ -71,11 +71,16 @@ func (f *Filter) place(at float64, taps, size int, weights []float64) int {
 	return int(first)
 }
 
-// Interpolate filters x, which is float32, float64 or complex, at count coordinates that rise or fall.
-func Interpolate(g *tile.Graph, x *tile.Tensor, axis, count int, coordinate func(i int) float64, f Filter) *tile.Tensor {
-	size := x.Dim(axis)
+// pass filters an axis of some size.
+func (f Filter) pass(size, count int, coordinate func(i int) float64) *pass {
 	p := &pass{count: count, taps: int(min(math.Ceil(2*f.Radius), float64(size)))}
 	p.place = func(i int, weights []float64) int { return f.place(coordinate(i), p.taps, size, weights) }
+	return p
+}
+
+// Interpolate filters x, which is float32, float64 or complex, at count coordinates that rise or fall.
+func Interpolate(g *tile.Graph, x *tile.Tensor, axis, count int, coordinate func(i int) float64, f Filter) *tile.Tensor {
+	p := f.pass(x.Dim(axis), count, coordinate)
 	if x.DType() == tensor.Float32 || x.DType() == tensor.Complex64 {
 		p.weightBytes = tensor.Float32.Size()
 		return p.add(g, x, axis, func(o []tile.Operand) error { return blend(p, o, kernel.Blend) })
