@@ -60,6 +60,8 @@ type search struct {
 	origin  *frame
 	found   []*candidate
 	visited map[visit]bool
+	// followsTies is set for the layout of state.
+	followsTies bool
 }
 
 type visit struct {
@@ -73,7 +75,7 @@ func (f *frame) candidates(id int, by use) []*candidate {
 	if found, searched := v.creators[by.onChip(f.graph.Chip())]; searched || f.options.LinearLayouts {
 		return found
 	}
-	s := search{origin: f, visited: map[visit]bool{}}
+	s := search{origin: f, visited: map[visit]bool{}, followsTies: f == f.root && f.isState(id)}
 	if by == allUses {
 		s.value(f, nil, id, nil)
 	} else {
@@ -101,6 +103,14 @@ func (s site) when() []int {
 func (s *search) value(f *frame, route []call, id int, path []hop) {
 	for _, u := range f.values[id].uses {
 		s.use(f, site{route, u}, path)
+	}
+	if s.followsTies && len(route) == 0 && len(path) > 0 {
+		// An output is the next run's input. So an optimiser's moments, which lead to a new weight, lie as the weight does.
+		for _, state := range f.segment.States {
+			if f.outputs[state.Output] == id {
+				s.value(f, nil, f.inputs[state.Input], path)
+			}
+		}
 	}
 	if len(route) == 0 || !f.values[id].isOutput {
 		return
