@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -153,4 +154,29 @@ func (op *Recurrent) Infer(c *ir.Inference) error {
 		infer.CheckShape("initial_c", c.Input(RecurrentCell), state...),
 		infer.CheckShape("P", c.Input(RecurrentPeepholes), directions, hidden.Mul(ir.Int(3))),
 	)
+}
+
+// Gradient also has the forward node keep a trace of its steps.
+func (op *Recurrent) Gradient(b *ir.Backward) error {
+	inputs := make([]*ir.Value, backward.LayerInputs+backward.TracedOutputs)
+	copy(inputs, b.Inputs)
+	copy(inputs[backward.LayerInputs:], b.Out)
+	b.Op = &backward.Traced{Layer: op, BatchFirst: op.BatchFirst}
+	b.Outputs = append(b.Outputs, make([]*ir.Value, backward.TracedOutputs-len(b.Outputs))...)
+	for i := backward.TracedHidden; i < backward.TracedOutputs; i++ {
+		if i != backward.TracedExtra || op.Name == "LSTM" || op.LinearBeforeReset {
+			b.Outputs[i] = b.Graph.NewValue(b.Name+"/trace", &ir.Info{})
+			b.Outputs[i].Producer, inputs[backward.LayerInputs+i] = b.Node, b.Outputs[i]
+		}
+	}
+	if err := b.Infer(); err != nil {
+		return errors.Unwrap(err) // the node is blamed once
+	}
+	b.In = b.ApplyN(&backward.Recurrent{Layer: op}, len(b.Inputs), inputs...)
+	for i, isWanted := range b.Wanted {
+		if !isWanted {
+			b.In[i].Producer.Outputs[i] = nil
+		}
+	}
+	return nil
 }

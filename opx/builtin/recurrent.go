@@ -3,6 +3,7 @@ package builtin
 import (
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/tilelib/elementwise"
 	"github.com/inlay/inlay/internal/tilelib/steps"
@@ -23,6 +24,8 @@ type recurrent struct {
 	opx.Base
 	op             *ops.Recurrent
 	roundsOperands bool
+	// isTraced says that the layer is in training, where its weights change from run to run.
+	isTraced bool
 	// cells has an entry for each direction.
 	cells []cellFormulas
 }
@@ -30,15 +33,15 @@ type recurrent struct {
 // A recurrence is a node at concrete sizes.
 type recurrence struct {
 	formula
-	op                    *ops.Recurrent
-	dtype                 tensor.DType
-	length, batch, hidden int
-	roundsOperands        bool
+	op                       *ops.Recurrent
+	dtype                    tensor.DType
+	length, batch, hidden    int
+	roundsOperands, isTraced bool
 }
 
 func (x *recurrent) at(c *opx.Context) *recurrence {
 	shape := c.InShape(ops.RecurrentX)
-	r := &recurrence{formula{c}, x.op, expr.WorkingType(c.InType(0)), shape[0], shape[1], c.InShape(ops.RecurrentR)[2], x.roundsOperands}
+	r := &recurrence{formula{c}, x.op, expr.WorkingType(c.InType(0)), shape[0], shape[1], c.InShape(ops.RecurrentR)[2], x.roundsOperands, x.isTraced}
 	if x.op.BatchFirst {
 		r.length, r.batch = r.batch, r.length
 	}
@@ -56,17 +59,22 @@ func (r *recurrence) products(input int) []*conv.MatMul {
 	}
 	plans, depth := make([]*conv.MatMul, len(gates)), r.InShape(input)[2]
 	for i, count := range gates {
-		var err error
-		params := conv.MatMulParams{InputType: r.dtype, Left: []int{rows, depth}, Right: []int{depth, count * r.hidden}}
-		if plans[i], err = conv.NewMatMul(r.Graph.Target(), params, planOptions(r.Context)); err != nil {
-			panic(err)
-		}
+		plans[i] = r.plan(rows, depth, count*r.hidden)
 	}
 	return plans
 }
 
-func (*recurrent) CreatorType(_ *opx.Context, input int) opx.CreatorType {
-	if input == ops.RecurrentW || input == ops.RecurrentR {
+func (r *recurrence) plan(rows, depth, columns int) *conv.MatMul {
+	params := conv.MatMulParams{InputType: r.dtype, Left: []int{rows, depth}, Right: []int{depth, columns}}
+	plan, err := conv.NewMatMul(r.Graph.Target(), params, planOptions(r.Context))
+	if err != nil {
+		panic(err)
+	}
+	return plan
+}
+
+func (x *recurrent) CreatorType(_ *opx.Context, input int) opx.CreatorType {
+	if !x.isTraced && (input == ops.RecurrentW || input == ops.RecurrentR) {
 		return opx.CanCreate
 	}
 	return opx.Deadend
@@ -88,10 +96,10 @@ func (r *recurrence) createWeights(input int) *tile.Tensor {
 	return tile.Concat(0, directions...)
 }
 
-// weights returns W or R in the working type, so that no step has to convert it.
+// weights returns W or R in the working type and its product's layout, so that no step has to convert it.
 func (r *recurrence) weights(input int) *tile.Tensor {
 	t := r.In(input)
-	if t.DType() == r.dtype {
+	if t.DType() == r.dtype && (!r.isTraced || input == ops.RecurrentW) {
 		return t
 	}
 	widened := r.createWeights(input)
@@ -126,6 +134,14 @@ func (r *recurrence) multiply(p gateProduct, left *tile.Tensor) *tile.Tensor {
 	return r.Must(p.plan.Multiply(r.Graph, left, p.right, conv.Tail{Bias: p.bias}))
 }
 
+// states counts those that a step hands on.
+func (r *recurrence) states() int {
+	if r.op.Name == "LSTM" {
+		return 2
+	}
+	return 1
+}
+
 // timeFirst views X or an initial state with the batch second.
 func (r *recurrence) timeFirst(t *tile.Tensor) *tile.Tensor {
 	if !r.op.BatchFirst {
@@ -140,7 +156,7 @@ func (x *recurrent) Grow(c *opx.Context) error {
 		x.cells = append(x.cells, newCellFormulas(x.op, r.dtype, d, c.HasIn(ops.RecurrentPeepholes), c.HasIn(ops.RecurrentLengths)))
 	}
 	r.checkLengths()
-	var outputs [3][]*tile.Tensor
+	var outputs [backward.TracedOutputs][]*tile.Tensor
 	for d, s := range r.sweeps() {
 		s.cellFormulas = x.cells[d]
 		s.run(x.op.Reversed[d])
@@ -149,9 +165,16 @@ func (x *recurrent) Grow(c *opx.Context) error {
 				outputs[i] = append(outputs[i], t.Unsqueeze(t.Rank()-2))
 			}
 		}
+		for i, t := range s.trace {
+			if t != nil {
+				outputs[i] = append(outputs[i], t.Unsqueeze(0))
+			}
+		}
 	}
 	for i, directions := range outputs {
-		if c.HasOut(i) {
+		if c.HasOut(i) && i >= backward.TracedHidden {
+			c.SetOut(i, tile.Concat(0, directions...))
+		} else if c.HasOut(i) {
 			t := tile.Concat(directions[0].Rank()-3, directions...)
 			if x.op.BatchFirst {
 				t = t.MoveDim(t.Rank()-2, 0)
@@ -187,6 +210,8 @@ type recurrentSweep struct {
 	state              [2]*tile.Tensor
 	peepholes, lengths *tile.Tensor
 	recurring          []gateProduct
+	// trace has a stack for each output that a traced layer adds.
+	trace [backward.TracedOutputs]*tile.Tensor
 }
 
 // sweeps adds the steps that come before the loop of each direction.
@@ -210,6 +235,7 @@ func (r *recurrence) sweeps() []*recurrentSweep {
 		s.inputs = steps.Readable(g, g.Reshape(inputs, r.length, r.batch, rows))
 		s.recurring = r.gateProducts(ops.RecurrentR, recurring.Index(0, d), recurringBias)
 		s.start(d)
+		s.startTrace()
 		sweeps[d] = s
 	}
 	return sweeps
@@ -220,14 +246,10 @@ func (s *recurrentSweep) start(direction int) {
 	initial := expr.Arg(0).Cast(s.dtype)
 	if s.HasIn(ops.RecurrentLengths) {
 		s.lengths = s.In(ops.RecurrentLengths).Unsqueeze(1)
-		initial = expr.Where(expr.Arg(1).Greater(expr.Const(0)), initial, expr.Const(0))
+		initial = unlessEmpty(initial)
 	}
-	inputs := []int{ops.RecurrentHidden}
-	if s.op.Name == "LSTM" {
-		inputs = append(inputs, ops.RecurrentCell)
-	}
-	for i, input := range inputs {
-		value := s.Scalar(s.dtype, 0)
+	for i := range s.states() {
+		input, value := ops.RecurrentHidden+i, s.Scalar(s.dtype, 0)
 		if s.HasIn(input) {
 			value = s.timeFirst(s.In(input)).Index(0, direction)
 		}
@@ -272,9 +294,9 @@ func (s *recurrentSweep) operands(position *tile.Tensor) []*tile.Tensor {
 }
 
 // gatesOf cuts the last dimension into a view for each gate.
-func (s *recurrentSweep) gatesOf(t *tile.Tensor) (gates []*tile.Tensor) {
-	for begin := 0; begin < t.Dim(-1); begin += s.hidden {
-		gates = append(gates, t.Slice(t.Rank()-1, begin, begin+s.hidden))
+func (r *recurrence) gatesOf(t *tile.Tensor) (gates []*tile.Tensor) {
+	for begin := 0; begin < t.Dim(-1); begin += r.hidden {
+		gates = append(gates, t.Slice(t.Rank()-1, begin, begin+r.hidden))
 	}
 	return gates
 }
@@ -285,6 +307,9 @@ func (s *recurrentSweep) step(operands []*tile.Tensor) {
 	copy(operands[recurringOperands:], gates)
 	if s.reset != nil {
 		operands[recurringOperands+len(gates)] = s.multiply(s.recurring[1], elementwise.Map(g, s.reset, operands...))
+	}
+	if s.isTraced {
+		s.record(operands)
 	}
 	if s.nextCell != nil {
 		elementwise.MapInto(g, s.state[1], s.nextCell, operands...)

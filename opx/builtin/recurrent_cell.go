@@ -21,6 +21,12 @@ const (
 	mostGates = 4
 )
 
+// The gates of a GRU, and of an LSTM.
+const (
+	updateGate, resetGate, hiddenGate           = 0, 1, 2
+	inputGate, outputGate, forgetGate, cellGate = 0, 1, 2, 3
+)
+
 // cellFormulas is the pointwise part of a step, in the order of evaluation.
 // Each is one pass, and all but nextHidden may be nil.
 type cellFormulas struct {
@@ -51,7 +57,7 @@ func newCellFormulas(op *ops.Recurrent, dtype tensor.DType, direction int, peeph
 		f = b.lstm()
 	}
 	if lengths {
-		active := expr.Arg(positionOperand).Less(expr.Arg(lengthOperand).Cast(tensor.Int64))
+		active := isWithinLength()
 		f.nextHidden = expr.Where(active, f.nextHidden, expr.Arg(hiddenOperand))
 		f.output = expr.Where(active, expr.Arg(hiddenOperand), expr.Const(0))
 		if f.nextCell != nil {
@@ -61,48 +67,67 @@ func newCellFormulas(op *ops.Recurrent, dtype tensor.DType, direction int, peeph
 	return f
 }
 
+func isWithinLength() *expr.Expr {
+	return expr.Arg(positionOperand).Less(expr.Arg(lengthOperand).Cast(tensor.Int64))
+}
+
+// unlessEmpty is x for a sample whose length, argument 1, is not 0.
+func unlessEmpty(x *expr.Expr) *expr.Expr {
+	return expr.Where(expr.Arg(1).Greater(expr.Const(0)), x, expr.Const(0))
+}
+
+//go:noinline
 func gateSum(gate int) *expr.Expr {
 	return expr.Arg(inputOperands + gate).Add(expr.Arg(recurringOperands + gate))
 }
 
 // activate clips the sum of a gate, and applies f, g or h.
 func (b cellBuilder) activate(function int, sum *expr.Expr) *expr.Expr {
+	return b.apply(b.activations[function], b.clipped(sum))
+}
+
+func (b cellBuilder) clipped(sum *expr.Expr) *expr.Expr {
 	if clip := float64(b.op.Clip); clip > 0 {
-		sum = sum.Clamp(-clip, clip)
+		return sum.Clamp(-clip, clip)
 	}
-	return b.apply(b.activations[function], sum)
+	return sum
 }
 
 func (b cellBuilder) gru() (f cellFormulas) {
-	const update, reset, hidden = 0, 1, 2
-	z, r, previous := b.activate(0, gateSum(update)), b.activate(0, gateSum(reset)), expr.Arg(hiddenOperand)
-	candidate := gateSum(hidden)
-	if b.op.LinearBeforeReset {
-		candidate = expr.Arg(inputOperands + hidden).Add(r.Mul(expr.Arg(recurringOperands + hidden)))
-	} else {
+	z, r, previous := b.activate(0, gateSum(updateGate)), b.activate(0, gateSum(resetGate)), expr.Arg(hiddenOperand)
+	if !b.op.LinearBeforeReset {
 		f.reset = r.Mul(previous)
 	}
-	f.nextHidden = expr.Const(1).Sub(z).Mul(b.activate(1, candidate)).Add(z.Mul(previous))
+	f.nextHidden = expr.Const(1).Sub(z).Mul(b.activate(1, b.hiddenGateSum(r))).Add(z.Mul(previous))
 	return f
 }
 
-func (b cellBuilder) lstm() (f cellFormulas) {
-	const input, output, forget, candidate = 0, 1, 2, 3
-	cell := expr.Arg(cellOperand)
-	gate := func(gate int) *expr.Expr {
-		sum := gateSum(gate)
-		if b.peepholes {
-			sum = sum.Add(expr.Arg(peepholeOperands + gate).Mul(cell))
-		}
-		return b.activate(0, sum)
+// hiddenGateSum is that of a GRU's third gate, given its second.
+func (b cellBuilder) hiddenGateSum(reset *expr.Expr) *expr.Expr {
+	if !b.op.LinearBeforeReset {
+		return gateSum(hiddenGate)
 	}
-	admitted, kept := gate(input), gate(forget)
+	return expr.Arg(inputOperands + hiddenGate).Add(reset.Mul(expr.Arg(recurringOperands + hiddenGate)))
+}
+
+func (b cellBuilder) lstm() (f cellFormulas) {
+	cell := expr.Arg(cellOperand)
+	gate := func(gate int) *expr.Expr { return b.activate(0, b.peepingSum(gate, cell)) }
+	admitted, kept := gate(inputGate), gate(forgetGate)
 	if b.op.InputForget {
 		kept = expr.Const(1).Sub(admitted)
 	}
-	f.nextCell = kept.Mul(cell).Add(admitted.Mul(b.activate(1, gateSum(candidate))))
-	f.nextHidden = gate(output).Mul(b.apply(b.activations[2], cell))
+	f.nextCell = kept.Mul(cell).Add(admitted.Mul(b.activate(1, gateSum(cellGate))))
+	f.nextHidden = gate(outputGate).Mul(b.apply(b.activations[2], cell))
 	return f
+}
+
+// peepingSum is that of an LSTM's gate, which may also look at a cell.
+func (b cellBuilder) peepingSum(gate int, cell *expr.Expr) *expr.Expr {
+	if !b.peepholes {
+		return gateSum(gate)
+	}
+	return gateSum(gate).Add(expr.Arg(peepholeOperands + gate).Mul(cell))
 }
 
 func (b cellBuilder) apply(a ops.GateActivation, x *expr.Expr) *expr.Expr {
