@@ -3,6 +3,7 @@ package train
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -57,6 +58,17 @@ type order struct {
 	Batch    int  `json:"batch"`
 	InOrder  bool `json:"in_order"`
 	DropLast bool `json:"drop_last"`
+}
+
+func (o order) String() string {
+	text := fmt.Sprintf("batches of %d from %d rows", o.Batch, o.Rows)
+	if o.InOrder {
+		text += " in order"
+	}
+	if o.DropLast {
+		text += " without the last"
+	}
+	return text
 }
 
 func (o order) stepsPerEpoch() int {
@@ -159,14 +171,31 @@ func (f *fitting) begin(ctx context.Context) error {
 		return err
 	}
 	defer f.done()
+	if err := f.checkShortBatch(ctx); err != nil {
+		return err
+	}
 	if before := f.Session.order; f.progress.Steps > 0 && before != f.order && before != (order{}) {
-		f.warn("the first %d steps went through the data as %+v, and the rest go through it as %+v", f.progress.Steps, before, f.order)
+		f.warn("the first %d steps had %v, but the rest have %v", f.progress.Steps, before, f.order)
 	}
 	if f.progress.Steps >= f.lastStep {
 		f.warn("%d steps have been taken, and training ends at %d, so there is none to take", f.progress.Steps, f.lastStep)
 	}
 	f.Session.order, f.seed = f.order, f.options.Seed
 	return nil
+}
+
+// checkShortBatch finds at the start what would fail only at the end of an epoch: rows that would need padding, where that is not possible.
+func (f *fitting) checkShortBatch(ctx context.Context) error {
+	short := f.order.Rows % f.order.Batch
+	mayPad := f.options.Loss != OwnLoss && !f.options.BatchStatistics
+	if mayPad || short == 0 || f.order.DropLast || f.lastStep < f.order.stepsPerEpoch() {
+		return nil
+	}
+	picked, err := f.data.pick(rowsFrom(0, short, short, false))
+	if err == nil {
+		_, err = f.runsFor(ctx, f.programs[stepping], picked.Inputs, picked.Labels)
+	}
+	return errors.WithMessage(err, "an epoch's last batch is short, and should be dropped")
 }
 
 func (f *fitting) advance(ctx context.Context, taken int) error {

@@ -51,11 +51,8 @@ func (s *Session) restore(ctx context.Context, file *os.File) error {
 		return err
 	}
 	s.fetched = nil
-	for input, value := range state {
-		if err := s.state.Set(context.WithoutCancel(ctx), input, value); err != nil {
-			return err
-		}
-		delete(state, input) // Set has made a copy.
+	if err := s.setState(ctx, state); err != nil {
+		return err
 	}
 	if s.options.Seed != 0 && s.options.Seed != m.Seed {
 		s.warn("the checkpoint's seed, %d, is used in the place of %d", m.Seed, s.options.Seed)

@@ -33,15 +33,45 @@ func (s *Session) Step(ctx context.Context, inputs inlay.Values, labels *tensor.
 		return 0, err
 	}
 	s.fetched = nil
+	statistics, err := s.statisticsBefore(ctx, len(runs))
+	if err != nil {
+		return 0, err
+	}
 	var outputs inlay.Values
 	for _, run := range runs {
 		if outputs, err = s.state.Run(ctx, run); err != nil {
-			return 0, err
+			return 0, cmp.Or(s.setState(ctx, statistics), err)
 		}
 		loss += number(outputs[p.loss])
 	}
 	s.progress.advance(p.isScaled && number(outputs[p.overflowed]) != 0)
 	return loss, nil
+}
+
+// statisticsBefore copies the batch norms' statistics for a step of several runs, since each run updates them and a later one may fail.
+func (s *Session) statisticsBefore(ctx context.Context, runs int) (_ map[string]*tensor.Tensor, err error) {
+	if runs == 1 {
+		return nil, nil
+	}
+	values := map[string]*tensor.Tensor{}
+	for _, name := range s.statistics {
+		input := s.programs[stepping].variables[name]
+		if values[input], err = s.state.Get(ctx, input); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// setState empties a map into the state, so that no value is held twice for long. Cancelling does not leave it half done.
+func (s *Session) setState(ctx context.Context, values map[string]*tensor.Tensor) error {
+	for input, value := range values {
+		if err := s.state.Set(context.WithoutCancel(ctx), input, value); err != nil {
+			return err
+		}
+		delete(values, input)
+	}
+	return nil
 }
 
 func (p *progress) advance(overflowed bool) {
