@@ -1,0 +1,140 @@
+package train_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay"
+	o "github.com/inlay/inlay/internal/tensortest"
+	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/train"
+)
+
+func dataOf(rows int) train.Data {
+	inputs, labels := examples(1, rows)
+	return train.Data{Inputs: inputs, Labels: labels}
+}
+
+func saved(t *testing.T, write func(context.Context, string) error) (path string, data []byte) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "file")
+	require.NoError(t, write(t.Context(), path))
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return path, data
+}
+
+func TestResumingGivesTheSameBitsAsNotStopping(t *testing.T) {
+	busy := network{middle: func(b *onnx.Builder, x string) string {
+		return b.Node("Dropout", nil, normed.middle(b, x), b.Initializer("ratio", tensor.Scalar[float32](0.25)), b.Initializer("mode", tensor.Scalar(true)))
+	}}
+	halves := dataOf(22)
+	halves.Inputs["x"] = o.Random(1, tensor.Float16, 22, features)
+	momentum := train.SGD(0.05)
+	momentum.Momentum, momentum.Dampening = 0.9, 0.1
+	for name, c := range map[string]struct {
+		network
+		options train.Options
+		data    train.Data
+		device  []inlay.Option
+	}{
+		"everything": {busy, train.Options{Accumulate: 2, LossScale: 64, BatchStatistics: true}, dataOf(22), nil},
+		"replicas":   {busy, train.Options{Optimizer: momentum}, dataOf(22), []inlay.Option{inlay.WithTiles(5), inlay.WithReplicas(2)}},
+		// Its first steps overflow, before the checkpoint and after it.
+		"float16":         {busy, train.Options{Accumulate: 2, LossScale: 1 << 25, BatchStatistics: true}, dataOf(22), []inlay.Option{inlay.WithTiles(7), inlay.WithFloat16()}},
+		"16 bits in file": {network{dtype: tensor.Float16}, train.Options{Optimizer: train.LAMB(0.01), LossScale: 8}, halves, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.options.Seed = 5
+			plan := train.Plan{Batch: 8, Epochs: 5, WarmUp: 2, Schedule: train.Cosine}
+			whole := c.open(t, c.options, c.device...)
+			before := valuesOf(t, whole)
+			require.NoError(t, whole.Fit(t.Context(), c.data, plan))
+			require.NotEqual(t, before["first.weight"], valuesOf(t, whole)["first.weight"])
+
+			stopped, stopping, errStop := c.open(t, c.options, c.device...), plan, errors.New("stop")
+			stopping.AfterStep = func(r train.Report) error { return map[bool]error{true: errStop}[r.Step == 4] }
+			require.ErrorIs(t, stopped.Fit(t.Context(), c.data, stopping), errStop)
+			path, _ := saved(t, stopped.Checkpoint)
+
+			c.options.Seed = 0
+			resumed := c.open(t, c.options, c.device...)
+			require.NoError(t, resumed.Restore(t.Context(), path))
+			require.Equal(t, 4, resumed.Steps())
+			require.NoError(t, resumed.Fit(t.Context(), c.data, plan))
+			require.Equal(t, valuesOf(t, whole), valuesOf(t, resumed))
+			_, want := saved(t, whole.Checkpoint)
+			_, got := saved(t, resumed.Checkpoint)
+			require.True(t, bytes.Equal(want, got))
+		})
+	}
+}
+
+func TestALossScaleIsDroppedWhereNothingUndoesIt(t *testing.T) {
+	scaled, plain := network{}.open(t, train.Options{Optimizer: train.SGD(0.1), LossScale: 1024}), network{}.open(t, train.Options{Optimizer: train.SGD(0.5)})
+	losses(t, scaled, 2, 8)
+	path, _ := saved(t, scaled.Checkpoint)
+	require.NoError(t, plain.Restore(t.Context(), path))
+	require.InDeltaSlice(t, losses(t, scaled, 3, 8), losses(t, plain, 3, 8), 1e-6)
+}
+
+func TestABadCheckpointIsRefusedAndChangesNothing(t *testing.T) {
+	source := network{}.open(t, train.Options{Freeze: []string{"first.bias"}})
+	losses(t, source, 2, 8)
+	_, good := saved(t, source.Checkpoint)
+	_, model := saved(t, source.Save)
+	spoilt := bytes.Clone(good)
+	spoilt[bytes.LastIndex(spoilt, []byte("second.weight/square"))+40] ^= 1
+	var newer bytes.Buffer
+	archive := zip.NewWriter(&newer)
+	member, err := archive.Create("checkpoint.json")
+	require.NoError(t, err)
+	_, err = member.Write([]byte(`{"steps": [], "version": 2}`))
+	require.NoError(t, errors.Join(err, archive.Close()))
+
+	alike := train.Options{Freeze: []string{"first.bias"}}
+	for _, c := range []struct {
+		network
+		options train.Options
+		file    []byte
+		want    string
+	}{
+		{network{}, alike, good[:len(good)-1], "truncated"},
+		{network{}, alike, good[:len(good)/2], "truncated"},
+		{network{}, alike, nil, "truncated"},
+		{network{}, alike, spoilt, "checksum"},
+		{network{}, alike, model, "it is no checkpoint"},
+		{network{}, alike, newer.Bytes(), "version 2"},
+		{network{}, train.Options{}, good, `it does not train "first.bias"`},
+		{network{}, train.Options{Freeze: []string{"first.*"}}, good, `it trains "first.weight", which is frozen here`},
+		{network{}, train.Options{Freeze: alike.Freeze, Optimizer: train.SGD(1)}, good, "its optimizer is adamw, but here it is sgd"},
+		{network{middle: then("Relu")}, alike, good, "another model"},
+		{network{dtype: tensor.Float64}, alike, good, "another model"},
+	} {
+		s, path := c.open(t, c.options), filepath.Join(t.TempDir(), "checkpoint")
+		require.NoError(t, os.WriteFile(path, c.file, 0o666))
+		before := valuesOf(t, s)
+		require.ErrorContains(t, s.Restore(t.Context(), path), c.want)
+		require.Equal(t, before, valuesOf(t, s))
+		require.Zero(t, s.Steps())
+	}
+}
+
+func TestAStepThatFailsInALaterRunLeavesTheStatistics(t *testing.T) {
+	s := normed.open(t, train.Options{Accumulate: 2, BatchStatistics: true})
+	before, spoilt := valuesOf(t, s), dataOf(8)
+	values, _ := tensor.Data[float32](spoilt.Inputs["x"])
+	values[len(values)-1] = float32(math.NaN())
+	_, err := s.Step(t.Context(), spoilt.Inputs, spoilt.Labels)
+	require.ErrorIs(t, err, train.ErrNotFinite)
+	require.Equal(t, before, valuesOf(t, s))
+}
