@@ -201,16 +201,20 @@ func whereGradients(p *point) []*expr.Expr {
 	return []*expr.Expr{nil, onlyIf(p.x, p.g), unless(p.x, p.g)}
 }
 
-// clipGradients give the bound the gradient of an input that equals it, as PyTorch's ReLU6 and Hardtanh do.
+// clipGradients follow PyTorch's clamp, which passes the gradient on at a bound. With both bounds they
+// follow its ReLU6 and Hardtanh, which do not, and so need only y.
 func clipGradients(p *point) []*expr.Expr {
-	gradients := []*expr.Expr{p.g, nil, nil}
-	if len(p.args) > 2 && p.args[2] != nil {
-		isHigh := atMost(p.args[2], p.y)
-		gradients[0], gradients[2] = unless(isHigh, p.g), onlyIf(isHigh, p.g)
+	args := append(p.args[:len(p.args):len(p.args)], nil, nil)
+	low, high := args[1], args[2]
+	switch {
+	case low != nil && high != nil:
+		isLow, isHigh := atMost(p.y, low), atMost(high, p.y)
+		below := unless(isHigh, p.g)
+		return []*expr.Expr{unless(isLow, below), onlyIf(isLow, below), onlyIf(isHigh, p.g)}
+	case low != nil:
+		return []*expr.Expr{unless(p.x.Less(low), p.g), onlyIf(p.x.Less(low), p.g)}
+	case high != nil:
+		return []*expr.Expr{unless(high.Less(p.x), p.g), nil, onlyIf(high.Less(p.x), p.g)}
 	}
-	if len(p.args) > 1 && p.args[1] != nil {
-		isLow := atMost(p.y, p.args[1])
-		gradients[0], gradients[1] = unless(isLow, gradients[0]), onlyIf(isLow, gradients[0])
-	}
-	return gradients
+	return []*expr.Expr{p.g}
 }
