@@ -8,6 +8,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/internal/pointwise"
 	"github.com/inlay/inlay/ir"
@@ -29,6 +30,7 @@ type Derivative struct {
 // inputs, or nil where none reaches it. g must not have been fused. A node with no gradient gives
 // an *[ir.NodeError], if it lies between one of the inputs and the output.
 func Differentiate(ctx context.Context, g *ir.Graph, d Derivative) (gradients []*ir.Value, err error) {
+	backward.RegisterOpxs()
 	r := newRun(Options{Context: ctx})
 	stopped := r.pass("differentiate", func(g *ir.Graph) {
 		// These have gradients that are cheaper, and more exact, than those of their parts.

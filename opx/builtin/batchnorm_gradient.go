@@ -9,8 +9,6 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-func init() { registerFormula(growBatchNormGradient) }
-
 func growBatchNormGradient(f formula, op *backward.BatchNorm) {
 	gradient, x := f.wide(backward.NormBias), f.wide(backward.NormX)
 	axes := besideChannels(gradient.Rank())

@@ -11,12 +11,6 @@ import (
 	"github.com/inlay/inlay/tile/conv"
 )
 
-func init() {
-	registerGrow(growConvInputGradient)
-	registerGrow(growConvWeightsGradient)
-	registerFormula(growConvBiasGradient)
-}
-
 // forwardParams describes a Conv, or the convolution that a ConvTranspose is the transpose of.
 func forwardParams(op ir.Op, dtype tensor.DType, in, weights []int) (p conv.Params, isTransposed bool) {
 	transposed, isTransposed := op.(*ops.ConvTranspose)

@@ -10,8 +10,6 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-func init() { registerFormula(growFusedGradient) }
-
 // A fusedGradient is a formula whose first inputs are those of a forward op.
 type fusedGradient struct {
 	formula

@@ -13,7 +13,7 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-func init() {
+func registerGatherGradients() {
 	registerGrow(func(c *opx.Context, op *backward.GatherAdd) error {
 		return gather.Slices(updatedOutput(c), c.In(2), nonNegative(op.Axis, c.InInfo[0].Rank())).Fold(c.Graph, c.In(1), combine.Add)
 	})

@@ -7,7 +7,22 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-func init() { registerFormula(growSumTo) }
+func init() { backward.Opxs = gradientOpxs{} }
+
+type gradientOpxs struct{}
+
+func (gradientOpxs) RegisterGradients() {
+	registerFormula(growSumTo)
+	registerFormula(growBatchNormGradient)
+	registerFormula(growFusedGradient)
+	registerFormula(growPoolGradient)
+	registerFormula(growResizeGradient)
+	registerGrow(growConvInputGradient)
+	registerGrow(growConvWeightsGradient)
+	registerFormula(growConvBiasGradient)
+	registerGatherGradients()
+	registerRecurrentGradients()
+}
 
 func growSumTo(f formula, _ *backward.SumTo) {
 	x, to := f.In(0), f.OutShape(0)

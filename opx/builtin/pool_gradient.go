@@ -14,8 +14,6 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-func init() { registerFormula(growPoolGradient) }
-
 func growPoolGradient(f formula, op *backward.Pool) {
 	gradient, x, shape := f.wide(0), f.wide(1), f.OutShape(0)
 	switch of := op.Of.(type) {

@@ -15,7 +15,7 @@ import (
 	"github.com/inlay/inlay/tile"
 )
 
-func init() {
+func registerRecurrentGradients() {
 	register(func(op *backward.Traced) opx.Opx { return &recurrent{op: op.Layer.(*ops.Recurrent), isTraced: true} })
 	registerFormula(growRecurrentGradient)
 }

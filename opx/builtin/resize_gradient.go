@@ -8,8 +8,6 @@ import (
 	"github.com/inlay/inlay/ops"
 )
 
-func init() { registerFormula(growResizeGradient) }
-
 func growResizeGradient(f formula, op *backward.Resize) {
 	resize, gradient := op.Of.(*ops.Resize), f.wide(0)
 	forward := slices.Clone(f.InInfo[:backward.ResizeShape])
