@@ -22,6 +22,25 @@ type nested struct{ bodies []*ir.Graph }
 func (n nested) Bodies() []*ir.Graph { return n.bodies }
 func (nested) TakesAnyValue()        {}
 
+// WithBodies returns a copy of an If, a Call, a Loop or a Scan that has other bodies. It returns nil for any other op.
+func WithBodies(op Caller, bodies ...*ir.Graph) Caller {
+	switch op := op.(type) {
+	case *If:
+		return &If{nested{bodies}}
+	case *Call:
+		return &Call{nested{bodies}}
+	case *Loop:
+		copied := *op
+		copied.bodies = bodies
+		return &copied
+	case *Scan:
+		copied := *op
+		copied.bodies = bodies
+		return &copied
+	}
+	return nil
+}
+
 // parseBodies reads graphs that take so many inputs besides the captured ones,
 // and that give the node's outputs after skipping some of their own.
 func parseBodies(a *opdef.Attributes, inputs, skipped int, names ...string) nested {
@@ -75,10 +94,10 @@ func inferBody(body *ir.Graph, inputs []*ir.Info) []*ir.Info {
 	return describe(body.Outputs)
 }
 
-// inferInner takes a loop within a body as it is already described. To search
-// for its invariants again would take time exponential in the depth of nesting.
+// inferInner takes a loop that holds another as it is already described. To search for
+// the invariants of all again would take time exponential in the depth of nesting.
 func inferInner(n *ir.Node, in []*ir.Info) []*ir.Info {
-	if _, loops := n.Op.(Iterator); !loops {
+	if _, loops := n.Op.(Iterator); !loops || !holdsLoop(n.Op) {
 		out, _, _ := ir.Infer(n.Op, in, len(n.Outputs))
 		return out
 	}
@@ -89,6 +108,21 @@ func inferInner(n *ir.Node, in []*ir.Info) []*ir.Info {
 		}
 	}
 	return out
+}
+
+func holdsLoop(op ir.Op) bool {
+	nester, nests := op.(ir.Nester)
+	if !nests {
+		return false
+	}
+	for _, body := range nester.Bodies() {
+		for _, n := range body.Nodes {
+			if _, loops := n.Op.(Iterator); loops || holdsLoop(n.Op) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // withoutSymbols keeps only the sizes that are plain numbers.

@@ -92,8 +92,7 @@ func (e *editor) inline(current *ir.Node, body *ir.Graph, arguments []*ir.Value)
 	}
 	first := len(e.nodes)
 	for _, n := range body.Nodes {
-		copied := &ir.Node{Name: n.Name, Op: n.Op, Merged: n.Merged, LayoutFrom: n.LayoutFrom, Inputs: copyValues(e.g, copies, n.Inputs, nil)}
-		copied.Outputs = copyValues(e.g, copies, n.Outputs, copied)
+		copied := copyNode(e.g, copies, n)
 		e.retain(copied.Inputs)
 		e.nodes = append(e.nodes, copied)
 	}
@@ -102,6 +101,13 @@ func (e *editor) inline(current *ir.Node, body *ir.Graph, arguments []*ir.Value)
 		e.removeIfUnread(n, nil)
 	}
 	return true
+}
+
+// copyNode returns a node like n for another graph, with new outputs.
+func copyNode(to *ir.Graph, copies map[*ir.Value]*ir.Value, n *ir.Node) *ir.Node {
+	copied := &ir.Node{Name: n.Name, Op: n.Op, Merged: n.Merged, LayoutFrom: n.LayoutFrom, Inputs: copyValues(to, copies, n.Inputs, nil)}
+	copied.Outputs = copyValues(to, copies, n.Outputs, copied)
+	return copied
 }
 
 // copyValues returns what stands for each value in another graph, making those that copies lacks.

@@ -33,6 +33,7 @@ func Differentiate(ctx context.Context, g *ir.Graph, d Derivative) (gradients []
 	backward.RegisterOpxs()
 	r := newRun(Options{Context: ctx})
 	stopped := r.pass("differentiate", func(g *ir.Graph) {
+		r.inlineCalls(g)
 		// These have gradients that are cheaper, and more exact, than those of their parts.
 		r.sweep(g, unfusable, recogniseAttention, recogniseGatedActivation, recogniseNormalization, fuseNormalizationAffine)
 		gradients, err = r.differentiate(g, g.Nodes, []*ir.Value{g.Outputs[d.Of]}, []*ir.Value{d.Seed}, d.For)
@@ -61,13 +62,7 @@ func (r *run) differentiate(g *ir.Graph, forward []*ir.Node, ys, seeds, xs []*ir
 	for _, x := range xs {
 		v.varying[x], sources[x] = true, true
 	}
-	for _, n := range forward {
-		for _, y := range n.Outputs {
-			if y != nil && mayBeFloat(y) && v.readsVarying(n) {
-				v.varying[y] = true
-			}
-		}
-	}
+	markVarying(forward, v.varying)
 	for i, y := range ys {
 		if err := v.seed(y, seeds[i]); err != nil {
 			return nil, err
@@ -91,8 +86,21 @@ func mayBeFloat(v *ir.Value) bool {
 	return v.Info.Kind != ir.KindTensor || v.Info.DType == tensor.Undefined || v.Info.DType.IsFloat()
 }
 
-func (v *reversal) readsVarying(n *ir.Node) bool {
-	return !forms.ReadsOnlySizes(n) && slices.ContainsFunc(n.Inputs, func(x *ir.Value) bool { return v.varying[x] })
+func markVarying(nodes []*ir.Node, varying map[*ir.Value]bool) {
+	for _, n := range nodes {
+		if !readsVarying(n, varying) {
+			continue
+		}
+		for _, y := range n.Outputs {
+			if y != nil && mayBeFloat(y) {
+				varying[y] = true
+			}
+		}
+	}
+}
+
+func readsVarying(n *ir.Node, varying map[*ir.Value]bool) bool {
+	return !forms.ReadsOnlySizes(n) && slices.ContainsFunc(n.Inputs, func(x *ir.Value) bool { return varying[x] })
 }
 
 func (v *reversal) seed(y, seed *ir.Value) error {
@@ -106,15 +114,43 @@ func (v *reversal) seed(y, seed *ir.Value) error {
 	}
 	return attempt(func() error {
 		if seed == nil {
-			one, err := tensor.FromFloat64s(y.Info.DType, []float64{1})
-			if err != nil {
-				return errors.Errorf("%q is %v, which cannot be differentiated", y.Name, y.Info)
-			}
-			seed = b.Apply(&ops.Expand{}, v.g.Constant(y.Name+"/seed", one), b.Apply(&ops.Shape{End: math.MaxInt}, y))
+			seed = filledLike(b, y, 1)
 		}
 		v.contribute(b, y, seed)
 		return nil
 	})
+}
+
+// filledLike returns a broadcast of a number in a value's type and shape. It fails as [ir.Backward.Apply] does.
+func filledLike(b *ir.Backward, like *ir.Value, x float64) *ir.Value {
+	if !like.Info.DType.IsFloat() || like.Info.Kind != ir.KindTensor {
+		panic(errors.Errorf("%q is %v, which cannot be differentiated", like.Name, like.Info))
+	}
+	number, _ := tensor.FromFloat64s(like.Info.DType, []float64{x}) // it is a float
+	return expandedLike(b, b.Graph.Constant(like.Name+"/number", number), like)
+}
+
+func expandedLike(b *ir.Backward, x, like *ir.Value) *ir.Value {
+	return b.Apply(&ops.Expand{}, x, b.Apply(&ops.Shape{End: math.MaxInt}, like))
+}
+
+// ruleFor returns what adds the gradient of an op, or nil if it has none.
+func (r *run) ruleFor(op ir.Op) func(*ir.Backward) error {
+	switch op := op.(type) {
+	case ir.Differentiable:
+		return op.Gradient
+	case *ops.If:
+		return func(b *ir.Backward) error { return r.ifGradient(b, op) }
+	case ops.Iterator:
+		return func(b *ir.Backward) error { return r.loopGradient(b, op) }
+	case *backward.SumTo:
+		// It is met in a second derivative, and its package lies below that of Expand.
+		return func(b *ir.Backward) error {
+			b.In[0] = expandedLike(b, b.Out[0], b.Inputs[0])
+			return nil
+		}
+	}
+	return nil
 }
 
 // step passes the gradients of a node's outputs on to its inputs.
@@ -127,7 +163,7 @@ func (v *reversal) step(n *ir.Node, sources map[*ir.Value]bool) error {
 			isNeeded, hasGradient = true, hasGradient || b.Out[i] != nil
 		}
 	}
-	if !isNeeded || !v.readsVarying(n) {
+	if !isNeeded || !readsVarying(n, v.varying) {
 		return nil
 	}
 	for i, x := range n.Inputs {
@@ -135,8 +171,8 @@ func (v *reversal) step(n *ir.Node, sources map[*ir.Value]bool) error {
 			v.needed[x], b.Wanted[i] = true, v.varying[x]
 		}
 	}
-	op, isDifferentiable := n.Op.(ir.Differentiable)
-	if !isDifferentiable {
+	rule := v.ruleFor(n.Op)
+	if rule == nil {
 		return errors.New("it has no gradient, and lies between a trained tensor and the loss")
 	}
 	if !hasGradient {
@@ -144,7 +180,7 @@ func (v *reversal) step(n *ir.Node, sources map[*ir.Value]bool) error {
 	}
 	return attempt(func() error {
 		b.Sum = v.gradients[n.Inputs[0]]
-		if err := op.Gradient(b); err != nil {
+		if err := rule(b); err != nil {
 			return err
 		}
 		v.gradients[n.Inputs[0]] = b.Sum
