@@ -24,6 +24,8 @@ type Derivative struct {
 	Seed *ir.Value
 	// For lists inputs of the graph.
 	For []*ir.Value
+	// Recompute keeps only checkpoints of the forward pass, and computes the rest again when it is needed.
+	Recompute bool
 }
 
 // Differentiate appends the nodes of a backward pass to g, and returns a gradient for each of the
@@ -36,7 +38,11 @@ func Differentiate(ctx context.Context, g *ir.Graph, d Derivative) (gradients []
 		r.inlineCalls(g)
 		// These have gradients that are cheaper, and more exact, than those of their parts.
 		r.sweep(g, unfusable, recogniseAttention, recogniseGatedActivation, recogniseNormalization, fuseNormalizationAffine)
+		forward := len(g.Nodes)
 		gradients, err = r.differentiate(g, g.Nodes, []*ir.Value{g.Outputs[d.Of]}, []*ir.Value{d.Seed}, d.For)
+		if err == nil && d.Recompute {
+			r.recompute(g, forward, d.For)
+		}
 	}).Run(g)
 	if stopped != nil {
 		return nil, stopped

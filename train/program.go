@@ -185,7 +185,7 @@ func (c *construction) simplify() error {
 // addBackward takes a graph whose outputs are the new statistics and then the loss.
 func (c *construction) addBackward() error {
 	var trained []Weight
-	derivative := passes.Derivative{Of: len(c.updated)}
+	derivative := passes.Derivative{Of: len(c.updated), Recompute: c.options.Recompute}
 	for _, w := range c.weights {
 		if w.Trained {
 			trained, derivative.For = append(trained, w), append(derivative.For, c.inputs[w.Name])

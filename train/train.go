@@ -36,6 +36,9 @@ type Options struct {
 	// Accumulate cuts each batch into so many runs and adds up their gradients, which takes less memory.
 	// A model that fixes its batch is run as often as it takes.
 	Accumulate int
+	// Recompute keeps only checkpoints of the forward pass, and computes the rest again during the backward pass.
+	// The gradients are the same, for less memory and about one more forward pass.
+	Recompute bool
 	// LossScale multiplies the loss, so that small gradients survive float16. A step whose gradients overflow is skipped and
 	// halves the scale, and 2,000 steps that do not double it. 0 stands for 65,536 if the model computes in float16, and else for none.
 	LossScale float64

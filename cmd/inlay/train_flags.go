@@ -61,6 +61,7 @@ func (f *trainFlags) register(cmd *cobra.Command) {
 	flags.Float64Var(&given.WeightDecay, "weight-decay", 0, "weight decay (default 0.01 for adamw and lamb, and else 0)")
 	flags.StringArrayVar(&given.NoDecay, "no-decay", nil, "`PATTERN` of tensors that do not decay")
 	flags.Float64Var(&given.ClipNorm, "clip", 0, "scale the gradients down to this joint `norm`")
+	flags.BoolVar(&o.Recompute, "recompute", false, "compute most of the forward pass again in the backward pass, which takes less memory")
 	flags.IntVar(&o.Accumulate, "accumulate", 1, "cut each batch into so many `runs`, which takes less memory")
 	flags.Float64Var(&o.LossScale, "loss-scale", 0, "first loss `scale` (default 65536 in float16, and else none)")
 	flags.BoolVar(&o.BatchStatistics, "batch-statistics", false, "have batch norms use each batch's statistics, and update those that are stored")

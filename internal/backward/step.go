@@ -54,3 +54,17 @@ func (*Mask) Infer(c *ir.Inference) error {
 	}
 	return nil
 }
+
+// Recall is its input, kept from the forward pass. No pass sees through it, so what
+// is computed from it again is not merged with what was computed the first time.
+type Recall struct{}
+
+func (*Recall) Type() ir.OpType { return private("Recall") }
+
+// Views implements [ir.Viewer].
+func (*Recall) Views(int) bool { return true }
+
+func (*Recall) Infer(c *ir.Inference) error {
+	c.Set(0, c.In[0].Type())
+	return nil
+}

@@ -14,6 +14,7 @@ func init() {
 	registerGrow(growCommit)
 	registerGrow(growAllReduce)
 	registerGrow(growMask)
+	registerFormula(func(f formula, _ *backward.Recall) { f.SetOut(0, f.In(0)) })
 }
 
 func growCommit(c *opx.Context, _ *backward.Commit) error {
