@@ -54,6 +54,9 @@ type importer struct {
 	prefixes map[string]int
 	// variables has the initializers of the main graph that are to be inputs.
 	variables map[string]bool
+	// gradients has the Gradient nodes whose bodies are being imported, and repeated counts the nodes of all such bodies.
+	gradients []origin
+	repeated  int
 }
 
 func (m *Model) importGraph(ctx context.Context, options GraphOptions) (*ir.Graph, error) {
@@ -162,6 +165,13 @@ func (s *scope) addInitializers(g *wire.GraphProto) error {
 }
 
 func (s *scope) addNodes(g *wire.GraphProto) error {
+	if len(s.gradients) > 0 {
+		s.repeated += len(g.Node)
+	}
+	if s.repeated > s.limits.Nodes {
+		return tooManyNodes(s.limits)
+	}
+	s.source = cmp.Or(s.source, g)
 	for i, n := range g.Node {
 		if err := s.ctx.Err(); err != nil {
 			return err
@@ -222,6 +232,11 @@ func (s *scope) expand(n *wire.NodeProto, name string, inputs []*ir.Value, attri
 	}
 	if err := s.setAttributes(node, attributes); err != nil {
 		return nil, err
+	}
+	if node.Type == new(ops.Gradient).Type() {
+		if err := s.bindGradient(n, node); err != nil {
+			return nil, err
+		}
 	}
 	into := s.target
 	into.opset = s.opsets[node.Type.Domain]

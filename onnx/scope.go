@@ -23,6 +23,8 @@ type scope struct {
 	// values has nil for an omitted input of a function.
 	values      map[string]*ir.Value
 	valuePrefix string
+	// source is the graph in the file whose values a Gradient names.
+	source *wire.GraphProto
 
 	// Only a body has these.
 	outer   *scope
@@ -81,11 +83,11 @@ func (s *scope) copyOf(outer *ir.Value) *ir.Value {
 	return s.copies[outer]
 }
 
-// body imports a subgraph. It lacks its captured inputs until c is closed.
-func (s *scope) body(g *wire.GraphProto, name string, c *closure) (*ir.Graph, error) {
+// newBody returns the scope of an empty subgraph.
+func (s *scope) newBody(graphName, name string, c *closure) *scope {
 	prefix := s.newPrefix(name)
 	inner := &scope{
-		importer: s.importer, frame: s.frame, target: target{Graph: &ir.Graph{Name: g.GetName()}, bodyPrefix: prefix},
+		importer: s.importer, frame: s.frame, target: target{Graph: &ir.Graph{Name: graphName}, bodyPrefix: prefix},
 		values: map[string]*ir.Value{}, valuePrefix: prefix,
 		outer: s, closure: c, copies: map[*ir.Value]*ir.Value{},
 	}
@@ -93,6 +95,12 @@ func (s *scope) body(g *wire.GraphProto, name string, c *closure) (*ir.Graph, er
 		c.seen = map[*ir.Value]bool{}
 	}
 	c.bodies = append(c.bodies, inner)
+	return inner
+}
+
+// body imports a subgraph. It lacks its captured inputs until c is closed.
+func (s *scope) body(g *wire.GraphProto, name string, c *closure) (*ir.Graph, error) {
+	inner := s.newBody(g.GetName(), name, c)
 	if err := inner.fill(g, nil, valueNames(g.Output)); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"slices"
+
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/infer"
@@ -15,6 +17,7 @@ func init() {
 	opdef.Define(new(Call).Type(), opdef.Arity{Inputs: opdef.Many, Outputs: opdef.Many}, func(a *opdef.Attributes) ir.Op {
 		return &Call{parseBodies(a, len(a.Inputs), 0, "callee")}
 	})
+	opdef.Define(new(Gradient).Type(), opdef.Arity{Required: 1, Inputs: opdef.Many, Outputs: opdef.Many}, parseGradient)
 }
 
 // If runs its first body if its first input holds, and else its second.
@@ -73,5 +76,39 @@ func (*Call) BodyInputs(in []*ir.Info) ([]*ir.Info, error) { return in, nil }
 
 func (op *Call) Infer(c *ir.Inference) error {
 	setTypes(c, inferBody(op.bodies[0], c.In))
+	return nil
+}
+
+// Gradient gives the derivatives of the sum of its body's output by the first of its inputs. The body is the part of the
+// graph that the node's attributes name. It has no Opx: the pass "decompose" replaces it.
+type Gradient struct {
+	nested
+	// xs counts the inputs that may be differentiated for.
+	xs int
+}
+
+// parseGradient finds the body under "y", where the loader has put it.
+func parseGradient(a *opdef.Attributes) ir.Op {
+	op := &Gradient{nested{[]*ir.Graph{a.Graph("y")}}, len(a.Texts("xs"))}
+	a.Texts("zs")
+	if len(a.Outputs) > op.xs {
+		a.Fail("it has %d outputs, but xs names only %d tensors", len(a.Outputs), op.xs)
+	}
+	return op
+}
+
+func (*Gradient) Type() ir.OpType { return ir.OpType{Domain: opdef.Training, Name: "Gradient"} }
+
+// BodyInputs hides the contents of the xs, which would be folded away.
+func (op *Gradient) BodyInputs(in []*ir.Info) ([]*ir.Info, error) {
+	inputs := slices.Clone(in)
+	for i, x := range in[:op.xs] {
+		inputs[i] = x.Type()
+	}
+	return inputs, nil
+}
+
+func (*Gradient) Infer(c *ir.Inference) error {
+	setTypes(c, c.In)
 	return nil
 }

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/inlay/inlay/internal/forms"
@@ -11,6 +12,7 @@ import (
 
 // decompose replaces the ops whose shapes depend on data. Each becomes a search that counts
 // on the device, and a Slice to that count, so the program is cut for the count alone.
+// It also replaces a Gradient by its backward pass.
 func (r *run) decompose(g *ir.Graph) {
 	r.sweep(g, func(e *editor, n *ir.Node) bool {
 		var outputs []*ir.Value
@@ -25,6 +27,9 @@ func (r *run) decompose(g *ir.Graph) {
 			outputs = append(outputs, e.add(n, &ops.Gather{Axis: axis}, x, positions))
 		case *ops.Unique:
 			outputs = e.unique(n, op)
+		case *ops.Gradient:
+			r.failure = cmp.Or(r.failure, n.Blame(attempt(func() error { return e.expandGradient(n, op.Bodies()[0]) })))
+			return true
 		default:
 			return false
 		}

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/inlay/inlay/internal/limit"
@@ -16,6 +17,8 @@ type run struct {
 	fillable int
 	// declared has the type of 16 bits that the file gives to each value that was widened.
 	declared map[*ir.Value]tensor.DType
+	// failure is the first fault that a rewrite has found in the model.
+	failure error
 }
 
 // maxFilled is far more elements than the biases and scales of a real model have.
@@ -37,6 +40,7 @@ func (r *run) pass(name string, rewrite func(*ir.Graph)) ir.Pass {
 			if cause != nil && cause != err {
 				panic(cause)
 			}
+			err, r.failure = cmp.Or(err, r.failure), nil
 		}()
 		r.fillable = maxFilled
 		rewrite(g)

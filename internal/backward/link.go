@@ -1,7 +1,10 @@
 package backward
 
 import (
+	"context"
 	"sync"
+
+	"github.com/inlay/inlay/ir"
 )
 
 // This file keeps gradients out of a program that only infers.
@@ -17,3 +20,7 @@ func RegisterOpxs() {
 		registration.Do(Opxs.RegisterGradients)
 	}
 }
+
+// Differentiate serves ONNX's Gradient operator, and is set by package train. It appends to g
+// the gradients of the sum of its first output for some of its inputs, and gives nil for zeros.
+var Differentiate func(ctx context.Context, g *ir.Graph, inputs []*ir.Value) ([]*ir.Value, error)

@@ -20,6 +20,7 @@ const (
 	ML        = "ai.onnx.ml"
 	Graphcore = "ai.graphcore"
 	Microsoft = "com.microsoft"
+	Training  = "ai.onnx.preview.training"
 	// Internal holds the ops that only the compiler makes.
 	Internal = "inlay"
 )

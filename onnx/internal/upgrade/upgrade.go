@@ -35,7 +35,7 @@ type Graph interface {
 
 // Newest returns the last opset known, for the domains whose operators have versions.
 func Newest(domain string) (opset int, versioned bool) {
-	opset, versioned = map[string]int{"": 27, opdef.ML: 5}[domain]
+	opset, versioned = map[string]int{"": 27, opdef.ML: 5, opdef.Training: 1}[domain]
 	return opset, versioned
 }
 
