@@ -7,6 +7,7 @@ import (
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/opx"
 	"github.com/inlay/inlay/opx/opxtest"
 	"github.com/inlay/inlay/tensor"
@@ -80,6 +81,16 @@ func (x differenceOpx) Unwind(c *opx.Context, _ int, layout *tile.Tensor, _ int)
 	return tile.Concat(last, layout, rest), true
 }
 
+func (op Difference) Gradient(b *ir.Backward) error {
+	lastAxis := b.Graph.Constant("axes", tensor.Vector[int64](-1))
+	padded := func(before, after int) *ir.Value {
+		pads := b.Graph.Constant("pads", tensor.Vector(int64(before), int64(after)))
+		return b.Apply(&ops.Pad{Mode: "constant"}, b.Out[0], pads, nil, lastAxis)
+	}
+	b.In[0] = b.Apply(&ops.Elementwise{Name: "Sub"}, padded(op.Lag, 0), padded(0, op.Lag))
+	return nil
+}
+
 func init() {
 	err := inlay.Register(inlay.Operator{
 		Type: Difference{}.Type(), MinInputs: 1, MaxInputs: 1, MaxOutputs: 1,
@@ -108,4 +119,5 @@ func TestDifference(t *testing.T) {
 		opxtest.Case{Op: op, Name: "short", Attrs: onnx.Attributes{"lag": 5}, In: x, Err: "at least 5 elements"},
 		opxtest.Case{Op: op, Name: "unread", Attrs: onnx.Attributes{"axis": 0}, In: x, Err: `attribute "axis" is not supported`},
 	)
+	opxtest.RunGradients(t, opxtest.Case{Op: op, Attrs: onnx.Attributes{"lag": 2}, In: x})
 }

@@ -1,7 +1,10 @@
 package builtin_test
 
 import (
+	"os"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/pkg/errors"
@@ -77,10 +80,18 @@ func TestGradients(t *testing.T) {
 	}
 	own := map[string][]opxtest.Case{}
 	for _, c := range gradientCases() {
-		own[c.Op] = append(own[c.Op], c)
+		subject := c.Op
+		if subject == callOp {
+			subject, _, _ = strings.Cut(c.Name, " ") // as calling names it
+		}
+		own[subject] = append(own[subject], c)
 	}
 	for name := range own {
 		require.Contains(t, rows, name, "it has gradient rows, but none in the table")
+	}
+	documented := documentedGradients(t)
+	for _, name := range documented {
+		require.Contains(t, rows, name, "%s lists a gradient for it", operatorsDoc)
 	}
 	for name := range rows {
 		t.Run(name, func(t *testing.T) {
@@ -93,6 +104,7 @@ func TestGradients(t *testing.T) {
 			if !isChecked {
 				assert.False(t, isDifferentiable(t, rows[name][0]), "%v has a gradient, but no row that finite differences can check", name)
 			}
+			assert.Equal(t, isChecked, slices.Contains(documented, name), "whether %s lists a gradient for %v", operatorsDoc, name)
 		})
 	}
 }
@@ -100,9 +112,30 @@ func TestGradients(t *testing.T) {
 // isDifferentiable reports whether a row's operator has a gradient.
 func isDifferentiable(t *testing.T, c opxtest.Case) bool {
 	for _, n := range nodeOf(c).Nodes(t) {
-		if _, hasRule := n.Op.(ir.Differentiable); !hasRule || isFlat(n.Op) || len(n.Inputs) == 0 {
+		_, hasRule := n.Op.(ir.Differentiable)
+		if caller, nests := n.Op.(ops.Caller); nests {
+			hasRule = ops.WithBodies(caller) != nil
+		}
+		if !hasRule || isFlat(n.Op) || len(n.Inputs) == 0 {
 			return false
 		}
 	}
 	return true
+}
+
+// documentedGradients reads the table under "Gradients", and spells each operator as a row does.
+func documentedGradients(t *testing.T) (names []string) {
+	doc, err := os.ReadFile(operatorsDoc)
+	require.NoError(t, err)
+	_, table, _ := strings.Cut(string(doc), "| Domain | Operators with a gradient |")
+	table, _, _ = strings.Cut(table, "\n\n")
+	for _, row := range regexp.MustCompile(`\| (\S+) \| (.+) \|`).FindAllStringSubmatch(table, -1) {
+		for name := range strings.SplitSeq(row[2], ", ") {
+			if row[1] != "ai.onnx" {
+				name = row[1] + "." + name
+			}
+			names = append(names, name)
+		}
+	}
+	return names
 }
