@@ -181,26 +181,45 @@ func (c attendCase) run(t *testing.T, target tile.Target) *tensor.Tensor {
 	return tiletest.Run(t, g, inputs...)[0]
 }
 
-// roundingError bounds what a simulated tile loses by storing 16 bits. The values are at most 1, and the weights add up to 1.
-func (c attendCase) roundingError(target tile.Target) float64 {
+// roundingErrors bounds what each result loses where a simulated tile stores 16 bits. It is nil if nothing is so stored.
+func (c attendCase) roundingErrors(want []float64) []float64 {
 	unit := map[tensor.DType]float64{tensor.Float16: 0x1p-11, tensor.BFloat16: 0x1p-8}[c.q.DType()]
-	roundings := 2.0 // the weights and the result
-	switch {
-	case target.IsHost():
-		return 0
-	case c.options.Partials == tensor.Float16:
-		// An error in a score, which is at most its width, goes into its weight and into their total.
-		roundings += 2 * float64(c.q.Shape()[3])
+	if unit == 0 {
+		return nil
 	}
-	return roundings * unit
+	roundings := 1.0 // of each weight, for the matrix unit
+	if c.q.DType() == tensor.Float16 && c.options.Partials == tensor.Float16 {
+		// A score's error goes into its weight and into their total. The sum of the values is rounded after every 64 keys.
+		largestScore := math.Abs(float64(c.Scale)) * float64(c.q.Shape()[3])
+		roundings += 2*largestScore + math.Ceil(float64(c.k.Shape()[2])/64)
+	}
+	sizes := c.v.Float64s()
+	for i, x := range sizes {
+		sizes[i] = math.Abs(x)
+	}
+	c.v = tensortest.Of(tensor.Float64, c.v.Shape(), sizes...)
+	bounds := c.want().Float64s()
+	for i, sumOfSizes := range bounds {
+		bounds[i] = unit * (roundings*sumOfSizes + math.Abs(want[i]))
+	}
+	return bounds
 }
 
 // check runs on some targets and on the host, where the number of threads must not change a bit of Fused's result.
 func (c attendCase) check(t *testing.T, targets ...tile.Target) {
 	want := c.want()
 	requireNear := func(got *tensor.Tensor, target tile.Target) {
-		got = tensortest.Of(tensor.Float64, got.Shape(), got.Float64s()...)
-		require.NoError(t, compare.Values(got, want, compare.Tolerance{Relative: 1e-5, Absolute: 1e-5 + c.roundingError(target)}), "%v on %d tiles", c, target.Tiles)
+		values := got.Float64s()
+		if exact := want.Float64s(); !target.IsHost() {
+			// What rounding explains is taken out of each result.
+			for i, bound := range c.roundingErrors(exact) {
+				if !math.IsNaN(bound) {
+					values[i] -= min(max(values[i]-exact[i], -bound), bound)
+				}
+			}
+		}
+		got = tensortest.Of(tensor.Float64, got.Shape(), values...)
+		require.NoError(t, compare.Values(got, want, compare.Tolerance{Relative: 1e-5, Absolute: 1e-5}), "%v on %d tiles", c, target.Tiles)
 	}
 	for _, target := range targets {
 		requireNear(c.run(t, target), target)
