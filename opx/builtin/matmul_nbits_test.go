@@ -2,6 +2,7 @@ package builtin_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -98,5 +99,33 @@ func TestCodesAreExpandedAPieceAtATime(t *testing.T) {
 			require.InDeltaSlice(t, want, got, 5e-3*largest, name)
 			require.Contains(t, profile.Ops[1].Plan[0], "float16 partials")
 		}
+	}
+}
+
+func TestCodedProductsOnTilesMatchTheHost(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	for range 60 {
+		k, n, rows := 1+r.IntN(oneOf(r, 40, 700)), 1+r.IntN(oneOf(r, 5, 150)), oneOf(r, 0, 1, 1, 2, 7, 33)
+		bits, blockSize := oneOf(r, 2, 4, 8), oneOf(r, 16, 32, 128)
+		blocks := (k + blockSize - 1) / blockSize
+		x, b := o.Random(r.Uint64(), tensor.Float32, rows, k), onnx.NewBuilder()
+		zeros, bias := "", ""
+		if given := oneOf(r, nil, anyCodes(1, tensor.Uint8, n, (blocks*bits+7)/8), o.Random(2, tensor.Float32, n, blocks)); given != nil {
+			zeros = b.Initializer("zeros", given)
+		}
+		if r.IntN(2) == 0 {
+			bias = b.Initializer("bias", o.Random(3, tensor.Float32, n))
+		}
+		codes := b.Initializer("codes", anyCodes(4, tensor.Uint8, n, blocks, blockSize*bits/8))
+		scales := b.Initializer("scales", o.Random(5, tensor.Float32, n*blocks))
+		attributes := onnx.Attributes{"K": k, "N": n, "bits": bits, "block_size": blockSize}
+		b.OutputOf(b.Node("com.microsoft.MatMulNBits", attributes, b.InputOf("x", ir.InfoOf(x)), codes, scales, zeros, "", bias), nil)
+
+		tiles := oneOf(r, 1, 3, 7, 64, 1472)
+		tileBytes := max(512<<10/tiles, 32<<10)
+		want, got, _ := profileOnTiles(t, b, x, inlay.WithTiles(tiles), inlay.WithTileBytes(tileBytes), inlay.WithMemoryProportion(oneOf(r, 0, 0.1, 0.6)))
+		require.Len(t, got, rows*n)
+		// A term is at most 2^bits, and float32 keeps 24 bits of each sum.
+		require.InDeltaSlice(t, want, got, float64(k<<bits)*0x1p-22, "%v, %d rows on %d tiles", attributes, rows, tiles)
 	}
 }
