@@ -26,6 +26,7 @@ func TestReportInABrowser(t *testing.T) {
 		{"tables", oneChip, checkTables},
 		{"plan", oneChip, checkPlan},
 		{"plan with a loop", layersProfile(t, 1, 512, inlay.WithTiles(4), inlay.WithMemoryProportion(0.01)), checkPlanWithALoop},
+		{"plans of blocks", blocksProfile(t), checkPlansOfBlocks},
 		{"selection", oneChip, checkSelection},
 		{"tiles", oneChip, checkTiles},
 		{"zoom", long, checkZoom},
@@ -99,6 +100,13 @@ func checkPlan(b tab, _ *inlay.Profile) {
 func checkPlanWithALoop(b tab, _ *inlay.Profile) {
 	b.press("#ops .fold", kb.Enter)
 	require.Subset(b, b.texts(".plan th"), []string{"steps", "outside the loop", "slice"})
+	require.NotContains(b, b.texts(".plan td:last-child"), "", "every term is explained")
+}
+
+func checkPlansOfBlocks(b tab, _ *inlay.Profile) {
+	b.press("#ops tbody tr", kb.ArrowRight, kb.ArrowDown, kb.ArrowRight)
+	require.Equal(b, []string{"Method and split", "Method and split"}, b.texts(".plan caption"))
+	require.Subset(b, b.texts(".plan th"), []string{"partials", "queries at a time", "queries", "columns at a time", "rows", "steps", "tiles"})
 	require.NotContains(b, b.texts(".plan td:last-child"), "", "every term is explained")
 }
 

@@ -51,6 +51,18 @@ func layersProfile(t *testing.T, layers, rows int, options ...inlay.Option) *inl
 	return profileOf(t, b, x, rows, options...)
 }
 
+// blocksProfile has attention and then a product with packed weights, on tiles that take them in steps.
+func blocksProfile(t *testing.T) *inlay.Profile {
+	const columns, blocks = 32, 3
+	b, x := newModel()
+	scores := b.Node("MatMul", nil, x, b.Initializer("keys", o.Random(1, tensor.Float32, 96, 128)))
+	x = b.Node("MatMul", nil, b.Node("Softmax", nil, scores), b.Initializer("values", o.Random(2, tensor.Float32, 128, 96)))
+	codes, scales := o.Random(3, tensor.Uint8, columns, blocks, 16), o.Random(4, tensor.Float32, columns*blocks)
+	attributes := onnx.Attributes{"K": 96, "N": columns, "block_size": 32}
+	x = b.Node("com.microsoft.MatMulNBits", attributes, x, b.Initializer("codes", codes), b.Initializer("scales", scales))
+	return profileOf(t, b, x, 256, inlay.WithTiles(4), inlay.WithMemoryProportion(0.1))
+}
+
 func pipelineProfile(t *testing.T) *inlay.Profile {
 	return layersProfile(t, 8, 24, inlay.WithTiles(12), inlay.WithChips(4), inlay.WithMicroBatches(6))
 }

@@ -1,4 +1,4 @@
-// A plan as a table. The notes of tile/conv are taken apart, and any other note is shown as it is.
+// A plan as a table. The notes of tile/conv and of package blocking are taken apart, and any other note is shown as it is.
 const planTerms = {
   method: {
     matrix: "The matrix unit takes 16 output channels at a time.",
@@ -17,6 +17,20 @@ const planTerms = {
     "serial in": "Steps of a loop over the input channels, which saves memory.",
     "serial out": "Steps of a loop over the output channels, which saves memory.",
     tiles: "Each combination of blocks has one.",
+  },
+  blocks: {
+    partials: "The type in which products are summed.",
+    "queries at a time": "A tile holds the scores of only so many.",
+    "columns at a time": "A tile expands only so many from their codes.",
+    batch: "Blocks of the batch.",
+    heads: "Blocks of the heads of keys, each with its heads of queries.",
+    keys: "Blocks of the keys. Their results must be merged.",
+    queries: "Blocks of the queries.",
+    rows: "Blocks of the rows.",
+    in: "Blocks of the depth. Their partial sums must be added up.",
+    out: "Blocks of the columns.",
+    steps: "A tile takes so many blocks in turn, which saves memory.",
+    tiles: "They share the blocks.",
   },
   cycles: {
     total: "The planner's estimate, for operands in the plan's own layout.",
@@ -63,6 +77,21 @@ function parsePartition(note) {
   return { text: operation, groups: [{ title: "Method and split", rows }] };
 }
 
+// parseBlocks reads the plan of attention, or of a product with packed weights.
+function parseBlocks(note) {
+  const [, operation, partials, atOnce, unit, cuts, steps, tiles] =
+    note.match(/^(.+): (\w+) partials, (?:scores of )?(\d+) (queries|columns)(?: expanded)? at a time(.*?)(?:, in (\d+) steps)?; (\d+) tiles$/) ?? [];
+  if (!operation) return null;
+  const rows = [
+    planRow("blocks", "partials", partials),
+    planRow("blocks", `${unit} at a time`, count(atOnce)),
+    ...planItems("blocks", cuts, count),
+    ...onlyIf(steps, planRow("blocks", "steps", count(steps))),
+    planRow("blocks", "tiles", count(tiles)),
+  ];
+  return { text: operation, groups: [{ title: "Method and split", rows }] };
+}
+
 function parseEstimate(note) {
   const [, cycles, cycleItems, total, byteItems] = note.match(/^about (\d+) cycles \((.*)\) and (\d+) temporary bytes a tile \((.*)\)$/) ?? [];
   if (!cycles) return null;
@@ -80,7 +109,7 @@ function parsePlan(notes) {
   for (const note of notes) {
     const estimate = parts.length > 0 && parseEstimate(note);
     if (estimate) parts.at(-1).groups.push(...estimate);
-    else parts.push(parsePartition(note) ?? { text: note, groups: [] });
+    else parts.push(parsePartition(note) ?? parseBlocks(note) ?? { text: note, groups: [] });
   }
   return parts;
 }
