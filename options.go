@@ -53,6 +53,7 @@ func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
 func WithFloat16() Option { return func(s *settings) { s.float16 = true } }
 
 // WithWarnings has warn told, as the model is compiled, of each option that has less effect than it asks for, or asks for a chip that does not exist.
+// The first run that goes ahead although a profile would say that it does not fit tells it too.
 func WithWarnings(warn func(warning string)) Option { return func(s *settings) { s.warn = warn } }
 
 // WithPartials sets the type in which a simulated device sums float16 products:

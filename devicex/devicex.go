@@ -41,7 +41,7 @@ type Options struct {
 	PerReplica bool
 	// Place, if not nil, gives nodes their places before the passes.
 	Place func(g *ir.Graph) error
-	// Float16 and Warn are those of [passes.Options].
+	// Float16 and Warn are those of [passes.Options]. Warn is also told of the first run that goes ahead without fitting.
 	Float16 bool
 	Warn    func(warning string)
 	// MemoryLimit bounds the bytes of each run, of each state, and of the compiled programs
@@ -83,7 +83,8 @@ type Devicex struct {
 	// prepared serves every shape on the host. A simulated target prepares again for each.
 	prepared *lowering.Prepared
 	// fixedPlaces is nil while the chip of each node is chosen for each set of shapes.
-	fixedPlaces atomic.Pointer[places]
+	fixedPlaces    atomic.Pointer[places]
+	warnedOfMisfit atomic.Bool
 
 	storagesMutex sync.Mutex
 	storages      map[string]*tile.Tensor

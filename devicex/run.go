@@ -251,12 +251,13 @@ func (r *run) execute(s *specialisation, into []*tensor.Tensor) error {
 		}
 	}
 	need, stored := s.executable.WorkspaceBytes(), r.storedBytes(s)
-	// A program too large for its tiles has a better error coming.
-	if r.profile != nil || s.executable.Fits() == nil {
-		r.workspace = max(r.workspace, need-s.storedBytes)
-		if err := r.checkRoom(stored); err != nil {
-			return err
+	r.workspace = max(r.workspace, need-s.storedBytes)
+	if err := r.checkRoom(stored); err != nil {
+		// A program too large for its tiles has a better error.
+		if misfit := s.executable.Fits(); misfit != nil && r.profile == nil {
+			return misfit
 		}
+		return err
 	}
 	if s.padded != nil {
 		if err := r.makeStores(s, stores); err != nil {
@@ -266,6 +267,7 @@ func (r *run) execute(s *specialisation, into []*tensor.Tensor) error {
 	if err := r.engine.ExecuteInto(s.executable, loads, stores); err != nil {
 		return blameNode(err)
 	}
+	r.warnOfMisfit(r.engine.Fits())
 	r.values = slices.Grow(r.values, len(stores))
 	r.bytes += stored + len(stores)*tensorBytes
 	for i, t := range stores {
@@ -278,4 +280,11 @@ func (r *run) execute(s *specialisation, into []*tensor.Tensor) error {
 		r.values = append(r.values, t)
 	}
 	return nil
+}
+
+// warnOfMisfit tells of the first program that ran although it does not fit.
+func (d *Devicex) warnOfMisfit(misfit error) {
+	if misfit != nil && d.options.Warn != nil && !d.warnedOfMisfit.Swap(true) {
+		d.options.Warn(misfit.Error() + "; it is simulated all the same, since its own data has room")
+	}
 }

@@ -322,3 +322,26 @@ func TestAPlacedPipelineIsConvertedToFloat16(t *testing.T) {
 	want := run(t, open(t, b, chips(3, inlay.WithFloat16())...), rows(3, 8))
 	requireAllClose(t, want, run(t, open(t, b, chips(3, inlay.WithFloat16(), inlay.WithMicroBatches(3))...), rows(3, 8)), "pipelined")
 }
+
+func TestOnlyOneChipRunsWithoutRoomForCode(t *testing.T) {
+	for _, count := range []int{1, 2} {
+		var warnings []string
+		warn := inlay.WithWarnings(func(warning string) { warnings = append(warnings, warning) })
+		s := open(t, layers(2, 8, onChips(0, count-1)), chips(count, inlay.WithTileBytes(1000), warn)...)
+		p := profile(t, s, rows(1, 8))
+		require.False(t, p.Fits)
+		for _, m := range p.Memory {
+			require.Less(t, m.Total()-m.Code, p.TileBytes)
+		}
+		_, err := s.Run(t.Context(), rows(1, 8))
+		if count > 1 {
+			require.ErrorAs(t, err, new(*engine.OutOfMemoryError))
+			continue
+		}
+		require.NoError(t, err)
+		_, err = s.Run(t.Context(), rows(1, 8))
+		require.NoError(t, err)
+		require.Len(t, warnings, 1)
+		require.Contains(t, warnings[0], "does not fit")
+	}
+}

@@ -55,7 +55,7 @@ func productBy(seed uint64, b *onnx.Builder, x string) string {
 	return b.Node("MatMul", nil, x, b.Initializer(fmt.Sprint("w", seed), o.Random(seed, tensor.Float32, 256, 256)))
 }
 
-// tightProfile returns what one tile needs. It checks the lists of its contents, and that a run without room for all the weights fails.
+// tightProfile returns what one tile needs. It checks the lists of its contents, and that a run without room for all the weights says so.
 func tightProfile(t *testing.T, b *onnx.Builder, inputs ...tensor.Value) engine.TileMemory {
 	target := tiletest.Device(1)
 	target.TileBytes = 2 << 20
@@ -71,8 +71,11 @@ func tightProfile(t *testing.T, b *onnx.Builder, inputs ...tensor.Value) engine.
 	require.Equal(t, listed, held)
 
 	target.TileBytes = need.Constants
-	_, err := modeltest.Run(t, b, devicex.Options{Target: target}, inputs...)
-	require.ErrorContains(t, err, "does not fit")
+	var told string
+	if _, err := modeltest.Run(t, b, devicex.Options{Target: target, Warn: func(warning string) { told = warning }}, inputs...); err != nil {
+		told = err.Error()
+	}
+	require.Contains(t, told, "does not fit")
 	return need
 }
 

@@ -161,6 +161,8 @@ func (c tiled) accountFullest(arena []*reservation, peaks []int) {
 	c.keepPeaks(arena, peaks)
 	fullest := fullestTiles(tiles)
 	c.misfit = checkFit(&c.target, fullest[0], tiles[fullest[0]].Total())
+	lacksRoom := func(m TileMemory) bool { return m.Total()-m.Code > c.target.TileBytes }
+	c.runsAnyway = c.target.ChipCount() == 1 && !slices.ContainsFunc(tiles, lacksRoom)
 	for _, t := range fullest {
 		list, earlier := c.contents(arena, peaks[t], t), tiles[t].Variables+tiles[t].Temporaries
 		for _, a := range list {

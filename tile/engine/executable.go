@@ -43,6 +43,8 @@ type Executable struct {
 	memory Memory
 	code   listing
 	misfit error
+	// runsAnyway says that the program is on one chip, and fits but for its code.
+	runsAnyway bool
 	// atPeaks has the shares of the arena that are live when their tile is fullest.
 	atPeaks []reservation
 }

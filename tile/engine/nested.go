@@ -24,6 +24,8 @@ type nesting struct {
 	// largest is the body that has needed most of a tile, which was largestBytes.
 	largest      body
 	largestBytes int
+	// misfit is the root's: see [Run.Fits].
+	misfit error
 }
 
 // mostFootprints bounds what a body whose shapes keep changing holds on to.
@@ -43,11 +45,25 @@ func (r *Run) account(e *Executable) error {
 
 func (r *Run) accountFor(footprint *Executable) error {
 	if r.options.Profile == nil {
-		return footprint.misfit
+		return r.admitMisfit(footprint)
 	}
 	r.options.Profile.addMemory(footprint)
 	return nil
 }
+
+func (r *Run) admitMisfit(footprint *Executable) error {
+	if !footprint.runsAnyway {
+		return footprint.misfit
+	}
+	if r.root.misfit == nil {
+		r.root.misfit = footprint.misfit
+	}
+	return nil
+}
+
+// Fits returns an *[OutOfMemoryError] if something has run that a real chip would have had no room for. On one chip,
+// [Run.Execute] refuses only a program whose own data does not fit, and leaves aside code and the runs around it.
+func (r *Run) Fits() error { return r.root.misfit }
 
 // footprint returns an executable that has the memory of e and of the runs around it.
 func (r *Run) footprint(e *Executable) *Executable {
@@ -85,7 +101,7 @@ func (e *Executable) keptVariables() []reservation {
 // The result serves only for its memory.
 func (b body) over(outer *Executable) *Executable {
 	f := &Executable{
-		target: b.target, previous: outer, kept: b.kept, keptOutside: b.beside,
+		target: b.target, previous: outer, kept: b.kept, keptOutside: b.beside, runsAnyway: b.runsAnyway,
 		atPeaks: append(slices.Clone(b.atPeaks), b.beside...),
 	}
 	for segment := b.Executable; segment != nil; segment = segment.previous {

@@ -89,7 +89,7 @@ func (r *Run) unbind() {
 }
 
 // Nested begins a run with a workspace of its own, which r waits for. It shares
-// r's context and profile, and its programs must fit beside what r has left on the tiles.
+// r's context and profile, and its programs are counted beside what r has left on the tiles.
 func (r *Run) Nested() *Run {
 	inner := r.device.borrow(r.ctx, RunOptions{Profile: r.options.Profile, Poison: r.options.Poison})
 	inner.root, inner.outer = r.root, r
