@@ -154,6 +154,7 @@ func appendType(key []byte, v tensor.Value) []byte {
 	return appendInts(append(key, byte(ir.KindTensor), byte(t.DType())), t.Shape())
 }
 
+//go:noinline
 func appendInts(key []byte, numbers []int) []byte {
 	key = binary.AppendUvarint(key, uint64(len(numbers)))
 	for _, n := range numbers {

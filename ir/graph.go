@@ -68,6 +68,8 @@ func (e *NodeError) Error() string { return fmt.Sprintf("node %q (%v): %v", e.No
 func (e *NodeError) Unwrap() error { return e.Err }
 
 // Blame attributes err to n. It returns nil for nil.
+//
+//go:noinline
 func (n *Node) Blame(err error) error {
 	if err == nil {
 		return nil

@@ -244,6 +244,8 @@ type Transpose struct {
 func (*Transpose) Type() ir.OpType { return opdef.Standard("Transpose") }
 
 // Permutation returns, for each axis of the output, the input's axis. The caller must not change it.
+//
+//go:noinline
 func (op *Transpose) Permutation(rank int) []int {
 	if op.Perm != nil {
 		return op.Perm

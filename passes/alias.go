@@ -74,6 +74,7 @@ func (r *run) analyseAliases(g *ir.Graph) aliases {
 	return a
 }
 
+//go:noinline
 func (a aliases) create(v *ir.Value, pinned string) *storage {
 	s := &storage{value: v, pinned: pinned, place: &place{tied: -1}}
 	a[v] = append(slices.Clip(a[v]), s)

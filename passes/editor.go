@@ -214,6 +214,8 @@ func (e *editor) become(n, main *ir.Node, op ir.Op, inputs ...*ir.Value) bool {
 
 // add places a node before the current one, for which it is named, and returns
 // its output. The rule must have made sure that the op accepts the inputs.
+//
+//go:noinline
 func (e *editor) add(current *ir.Node, op ir.Op, inputs ...*ir.Value) *ir.Value {
 	return e.addN(current, op, 1, inputs...)[0]
 }
@@ -280,6 +282,8 @@ func (e *editor) vector(constant *ir.Value) *ir.Value {
 }
 
 // sole returns v's producer if v has one reader, and the producer no other output and the current node's place.
+//
+//go:noinline
 func (e *editor) sole(v *ir.Value) *ir.Node {
 	if v == nil || v.Producer == nil || e.readers[v] != 1 || len(v.Producer.Outputs) != 1 || areApart(v.Producer, e.current) {
 		return nil

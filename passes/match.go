@@ -18,6 +18,8 @@ func opOf[T ir.Op](n *ir.Node) (op T, ok bool) {
 }
 
 // is reports whether n, which may be nil, is the elementwise operator.
+//
+//go:noinline
 func is(n *ir.Node, f *pointwise.Function) bool {
 	op, ok := opOf[*ops.Elementwise](n)
 	return ok && op.Name == f.Name

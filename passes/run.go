@@ -49,6 +49,8 @@ func (r *run) pass(name string, rewrite func(*ir.Graph)) ir.Pass {
 }
 
 // everywhere is pass for a rewrite that also applies to the bodies of nodes.
+//
+//go:noinline
 func (r *run) everywhere(name string, rewrite func(*ir.Graph)) ir.Pass {
 	return r.pass(name, func(g *ir.Graph) {
 		forBodies(g, rewrite)

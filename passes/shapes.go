@@ -148,6 +148,8 @@ func changesNothing(n *ir.Node) bool {
 }
 
 // reshapes reports whether n, which may be nil, only gives its first input another shape.
+//
+//go:noinline
 func reshapes(n *ir.Node) bool {
 	if n == nil {
 		return false

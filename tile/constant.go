@@ -148,6 +148,8 @@ func (t *Tensor) ConstantValue() (*tensor.Tensor, bool) {
 }
 
 // IsConstant reports whether all of t lies in constants.
+//
+//go:noinline
 func (t *Tensor) IsConstant() bool {
 	return !slices.ContainsFunc(t.parts, func(p part) bool { return p.variable.storage != Constant })
 }

@@ -91,6 +91,8 @@ func (*If) isProgram()         {}
 func (*Call) isProgram()       {}
 
 // Add appends a program. A compute set that names no chip gets the present one.
+//
+//go:noinline
 func (g *Graph) Add(p Program) {
 	if s, ok := p.(*ComputeSet); ok && s.Chip == 0 {
 		s.Chip = g.chip

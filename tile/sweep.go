@@ -92,6 +92,8 @@ func withRows(rows, stride int, withinRow []factor) []factor {
 }
 
 // likeRows returns a view without parts, of t's shape but for the first dimension.
+//
+//go:noinline
 func (t *Tensor) likeRows(rows int) *Tensor {
 	view, _ := t.derive(t.shape)
 	view.shape[0] = rows

@@ -164,6 +164,8 @@ const (
 
 // Shares returns how many tiles it pays to spread some cycles of work over. On
 // the host, where a vertex's tile means nothing, that may be more than there are.
+//
+//go:noinline
 func (t *Target) Shares(cycles int) int {
 	if !t.IsHost() {
 		return min(max(cycles/leastDeviceShare, 1), t.Tiles)

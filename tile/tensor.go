@@ -41,6 +41,8 @@ type factor struct {
 const inlineRank = 6
 
 // newTensor returns a tensor without parts, and room for the factors of the first.
+//
+//go:noinline
 func newTensor(dtype tensor.DType, metadata *Tensor, shape []int) (*Tensor, []factor) {
 	room := &struct {
 		Tensor
@@ -53,6 +55,8 @@ func newTensor(dtype tensor.DType, metadata *Tensor, shape []int) (*Tensor, []fa
 }
 
 // derive is newTensor for a view of t.
+//
+//go:noinline
 func (t *Tensor) derive(shape []int) (*Tensor, []factor) {
 	return newTensor(t.dtype, t.metadata, shape)
 }
@@ -145,6 +149,8 @@ func (t *Tensor) Len() int { return intmath.Product(t.shape) }
 func (t *Tensor) String() string { return fmt.Sprintf("%v%v", t.dtype, t.shape) }
 
 // Variables yields the variables under t, some perhaps more than once.
+//
+//go:noinline
 func (t *Tensor) Variables(yield func(*Variable) bool) {
 	for i := range t.parts {
 		if (i == 0 || t.parts[i].variable != t.parts[i-1].variable) && !yield(t.parts[i].variable) {
@@ -243,6 +249,8 @@ func (p *part) overlaps(q *part) bool {
 }
 
 // SharesStorage reports whether t and u may have an element in common.
+//
+//go:noinline
 func (t *Tensor) SharesStorage(u *Tensor) bool {
 	if len(t.parts) > len(u.parts) {
 		t, u = u, t

@@ -10,6 +10,8 @@ import (
 // Like lets equal layers be counted once. It promises that the set's vertices use only the views, which may be nil,
 // and their metadata, and that the vertices' tiles, connections and cycles follow from the layouts of
 // those and from the key, which must be comparable. Sets with different names are never alike.
+//
+//go:noinline
 func (s *ComputeSet) Like(key any, views ...*Tensor) {
 	if s.graph == nil || s.graph.target.IsHost() {
 		return
@@ -75,6 +77,7 @@ type describer struct {
 	mappings map[any]int
 }
 
+//go:noinline
 func (d *describer) add(numbers ...int) {
 	d.text = binary.AppendUvarint(d.text, uint64(len(numbers)))
 	for _, n := range numbers {

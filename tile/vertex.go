@@ -56,6 +56,8 @@ type Journal interface {
 func (o *Operand) Len() int { return intmath.Product(o.Shape) }
 
 // Elements returns an operand's Data as elements of a type of the right size.
+//
+//go:noinline
 func Elements[T any](o *Operand) []T { return raw.As[T](o.Data) }
 
 // Access says what a vertex does with a connection.

@@ -195,6 +195,8 @@ func (x *Expr) Saturate(to tensor.DType) *Expr {
 }
 
 // WorkingType returns the type in which functions of a type are computed.
+//
+//go:noinline
 func WorkingType(dtype tensor.DType) tensor.DType {
 	switch {
 	case dtype.IsFloat() && dtype.Bits() < 32:

@@ -173,6 +173,7 @@ func (c *compiler[T]) fork(n node[T], ifFalse, ifTrue subtree[T]) subtree[T] {
 	return subtree[T]{node: n, depth: max(ifFalse.depth, ifTrue.depth) + 1, paths: ifFalse.paths + ifTrue.paths}
 }
 
+//go:noinline
 func (c *compiler[T]) place(at uint32, s subtree[T]) {
 	c.nodes[at] = s.node
 	if s.depth > 0 {

@@ -107,6 +107,8 @@ func (op Op) Describe(in []*ir.Info) (*ir.Info, error) {
 }
 
 // Expr returns what the op computes from its arguments, for an output of the given type.
+//
+//go:noinline
 func (op Op) Expr(dtype tensor.DType, args ...*expr.Expr) *expr.Expr {
 	return op.Function().expr(call{op, dtype, args})
 }

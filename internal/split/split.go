@@ -43,6 +43,8 @@ func (r Rule) Count(size, n int) int {
 }
 
 // Counts cuts a shape, outermost dimension first, into at most n boxes that are each contiguous in row-major order.
+//
+//go:noinline
 func (r Rule) Counts(shape []int, n int) []int {
 	counts := make([]int, len(shape))
 	for d, size := range shape {
@@ -135,4 +137,6 @@ func (b Box) Sizes() []int {
 }
 
 // Clone returns a copy of the box's bounds.
+//
+//go:noinline
 func (b Box) Clone() Box { return Box{Begin: slices.Clone(b.Begin), End: slices.Clone(b.End)} }

@@ -74,6 +74,8 @@ func (f formula) yield(output int, t *tile.Tensor) {
 }
 
 // axisRange lists the axes [first, end).
+//
+//go:noinline
 func axisRange(first, end int) []int {
 	axes := make([]int, 0, max(end-first, 0))
 	for axis := first; axis < end; axis++ {

@@ -113,6 +113,8 @@ func (m *MatMul) roleOf(dim int) int {
 }
 
 // order returns the permutation that brings an operand's dimensions into the order of the convolution's.
+//
+//go:noinline
 func (m *MatMul) order() []int {
 	n := len(m.out)
 	order := make([]int, 0, n)

@@ -89,6 +89,7 @@ func (d Dim) output() int {
 	return intmath.CeilDiv(d.correlated()-both(t.Truncation), max(t.Stride, 1)) + both(t.Padding)
 }
 
+//go:noinline
 func (p Params) shape(outer, channels int, size func(Dim) int) []int {
 	shape := append(make([]int, 0, 2+len(p.Dims)), outer, channels)
 	for _, d := range p.Dims {
@@ -98,16 +99,22 @@ func (p Params) shape(outer, channels int, size func(Dim) int) []int {
 }
 
 // InputShape returns [batch, groups × input channels, field...].
+//
+//go:noinline
 func (p Params) InputShape() []int {
 	return p.shape(p.Batch, p.Groups*p.InChannels, func(d Dim) int { return d.Input })
 }
 
 // WeightsShape returns [groups × output channels, input channels, kernel...].
+//
+//go:noinline
 func (p Params) WeightsShape() []int {
 	return p.shape(p.Groups*p.OutChannels, p.InChannels, func(d Dim) int { return d.Kernel })
 }
 
 // OutputShape returns [batch, groups × output channels, field...].
+//
+//go:noinline
 func (p Params) OutputShape() []int { return p.shape(p.Batch, p.Groups*p.OutChannels, Dim.output) }
 
 // String gives the types and shapes.

@@ -66,6 +66,8 @@ func floatsFrom(o *tile.Operand, offset int) []float32 {
 }
 
 // imageOf returns one group of an input or output.
+//
+//go:noinline
 func imageOf(o *tile.Operand, group int) kernel.Image {
 	if len(o.Data) == 0 {
 		return kernel.Image{}

@@ -103,6 +103,8 @@ func (a access) chooseStrips(g *tile.Graph) []strip {
 }
 
 // window returns the box of the window that a strip holds, within a box along the axes.
+//
+//go:noinline
 func (a access) window(s strip, round split.Box) split.Box {
 	box := s[0].Clone()
 	for _, axis := range a.axes {

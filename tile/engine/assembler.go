@@ -40,6 +40,8 @@ type assembler struct {
 func (a *assembler) fail(format string, args ...any) { panic(errors.Errorf(format, args...)) }
 
 // keepInts copies numbers to shared chunks, so that an executable does not hold on to its graph's views.
+//
+//go:noinline
 func (a *assembler) keepInts(numbers []int) []int {
 	const chunk = 128
 	if cap(a.numbers)-len(a.numbers) < len(numbers) {

@@ -36,6 +36,7 @@ func (c *compiler) contents(arena []*reservation, step, on int) []Allocation {
 	return list
 }
 
+//go:noinline
 func (e *Executable) listResidents(list []Allocation, on int) []Allocation {
 	for _, h := range e.residents {
 		list = h.list(list, h.variable.Storage(), on)
@@ -44,6 +45,8 @@ func (e *Executable) listResidents(list []Allocation, on int) []Allocation {
 }
 
 // list appends what a tile holds of r, if anything.
+//
+//go:noinline
 func (r *reservation) list(list []Allocation, storage tile.Storage, on int) []Allocation {
 	a, held := Allocation{Name: r.name, Storage: storage, Temporaries: r.temporaries}, on == allTiles
 	for _, s := range r.shares {

@@ -20,6 +20,8 @@ type matrix struct {
 func (m matrix) row(i, columns int) []float32 { return m.data[i*m.stride:][:columns] }
 
 // rowsOf returns an operand's matrix for one head, from a row on.
+//
+//go:noinline
 func rowsOf(o *tile.Operand, batch, head, row int) matrix {
 	if len(o.Data) == 0 {
 		return matrix{}

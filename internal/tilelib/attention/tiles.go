@@ -117,6 +117,8 @@ func (t *tiling) inputBytes(block []int) int {
 func (t *tiling) rowBytes(keys int) int { return (keys + t.valueWidth) * t.Partials.Size() }
 
 // rowsAtOnce is how many of the queries that share a head of keys have their scores in memory together.
+//
+//go:noinline
 func (t *tiling) rowsAtOnce(block []int) int {
 	const scoresShare = 4
 	rows := t.group * block[queryDim]

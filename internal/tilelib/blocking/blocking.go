@@ -50,6 +50,7 @@ func (p *Plan) blocks() int { return intmath.Product(p.Counts) }
 func (p *Plan) chains() int { return p.blocks() / p.Counts[p.Summed] * p.Terms() }
 func (p *Plan) tiles() int  { return intmath.CeilDiv(p.chains(), p.Rounds) }
 
+//go:noinline
 func (p *Plan) clone() *Plan {
 	copied := *p
 	copied.Counts, copied.Block = slices.Clone(p.Counts), slices.Clone(p.Block)

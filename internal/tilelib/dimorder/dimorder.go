@@ -32,6 +32,8 @@ func Of(t *tile.Tensor) []int {
 }
 
 // Inverse returns the permutation that undoes another.
+//
+//go:noinline
 func Inverse(perm []int) []int {
 	inverse := make([]int, len(perm))
 	for to, from := range perm {

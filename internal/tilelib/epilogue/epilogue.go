@@ -105,6 +105,8 @@ const (
 )
 
 // Connect returns a vertex's connections: its dense parts of the output, the bias and the residual, and then its own.
+//
+//go:noinline
 func (e *Epilogue) Connect(out, bias, residual *tile.Tensor, own ...tile.Connection) []tile.Connection {
 	result := tile.Out(out)
 	if e.Accumulates {

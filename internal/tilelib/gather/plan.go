@@ -147,6 +147,8 @@ func (p *plan) trafficBytes() int {
 }
 
 // split cuts the dimensions of some roles, outermost first, into at most n partitions, none empty.
+//
+//go:noinline
 func (p *plan) split(roles role, n int) {
 	for d, size := range p.sizes {
 		if p.roles[d]&roles != 0 && size > 0 {
@@ -168,6 +170,8 @@ func (p *plan) parts(roles role) int {
 }
 
 // extent returns the size of the largest partition along the dimensions of some roles.
+//
+//go:noinline
 func (p *plan) extent(roles role) int {
 	n := 1
 	for d, count := range p.counts {

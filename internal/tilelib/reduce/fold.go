@@ -19,6 +19,7 @@ type folder[T number] struct {
 	*vectors[T]
 }
 
+//go:noinline
 func folding[T number](s stage, v *vectors[T]) func([]tile.Operand) error {
 	return (&folder[T]{s, v}).run
 }

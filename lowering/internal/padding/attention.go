@@ -51,6 +51,8 @@ func (n *node) variesOnly(keys ir.Dim, axes map[int]int) bool {
 }
 
 // suits reports whether some masks, which may be omitted, broadcast over the keys.
+//
+//go:noinline
 func (n *node) suits(keys ir.Dim, masks ...int) bool {
 	return !slices.ContainsFunc(masks, func(i int) bool {
 		return n.input(i) != nil && n.in[i].Rank() > 0 && !n.size(i, -1).Is(1) && !n.size(i, -1).Equal(keys)
