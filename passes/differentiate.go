@@ -36,6 +36,7 @@ func Differentiate(ctx context.Context, g *ir.Graph, d Derivative) (gradients []
 	r := newRun(Options{Context: ctx})
 	stopped := r.pass("differentiate", func(g *ir.Graph) {
 		r.inlineCalls(g)
+		r.stackLists(g, d.For)
 		// These have gradients that are cheaper, and more exact, than those of their parts.
 		r.sweep(g, unfusable, recogniseAttention, recogniseGatedActivation, recogniseNormalization, fuseNormalizationAffine)
 		forward := len(g.Nodes)

@@ -205,14 +205,22 @@ func (l *loopReversal) passForwardValues(forward []*ir.Value) {
 
 // record gives the forward node one more output, which stacks an input of its body.
 func (l *loopReversal) record(input int) *ir.Value {
-	body := l.op.Bodies()[0]
-	unlisted := len(body.Outputs) - l.it.Result(len(l.Outputs))
-	stack := l.Graph.NewValue(body.Inputs[input].Name+"/recorded", &ir.Info{})
-	stack.Producer = l.Node
-	body.Outputs, l.it.Stacked = append(body.Outputs, body.Inputs[input]), append(slices.Clip(l.it.Stacked), ops.ScanAxis{})
-	l.Outputs = append(append(l.Outputs, make([]*ir.Value, unlisted)...), stack)
+	stack := addScanOutput(l.Graph, l.Node, l.op.Bodies()[0].Inputs[input], ops.ScanAxis{})
 	if err := l.Infer(); err != nil {
 		panic(errors.Unwrap(err)) // the node is blamed once
 	}
+	return stack
+}
+
+// addScanOutput has a loop stack a value of its body. The loop must then be inferred again.
+func addScanOutput(g *ir.Graph, loop *ir.Node, inner *ir.Value, along ops.ScanAxis) *ir.Value {
+	it := loop.Op.(ops.Iterator).Ports()
+	body := it.Bodies()[0]
+	unlisted := len(body.Outputs) - it.Result(len(loop.Outputs))
+	stack := g.NewValue(inner.Name+"/stacked", &ir.Info{})
+	stack.Producer = loop
+	body.Outputs = append(body.Outputs, inner)
+	it.Stacked = append(slices.Clip(it.Stacked), along)
+	loop.Outputs = slices.Concat(loop.Outputs, make([]*ir.Value, unlisted), []*ir.Value{stack})
 	return stack
 }

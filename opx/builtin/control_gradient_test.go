@@ -27,6 +27,20 @@ func repeated(b *onnx.Builder, trips, start string, next func(b *onnx.Builder, i
 	return b.Node("Loop", onnx.Attributes{"body": body}, trips, "", start)
 }
 
+// listed adds a Loop that appends each of its states to a list, and joins that.
+func listed(join onnx.Attributes) func(b *onnx.Builder, in []string) string {
+	return func(b *onnx.Builder, in []string) string {
+		w := b.Node("Identity", nil, in[1]) // the body's inputs hide those names
+		body := subgraphOf(b, 4, false, func(b *onnx.Builder, carried []string) []string {
+			next := layerOf(b, carried[3], w)
+			return []string{carried[1], b.Node("SequenceInsert", nil, carried[2], next), next}
+		})
+		trips := b.Initializer("trips", tensor.Scalar[int64](4))
+		b.NodeTo([]string{"list", "last"}, "Loop", onnx.Attributes{"body": body}, trips, "", b.Node("SequenceEmpty", nil), in[0])
+		return b.Node("Mul", nil, b.Node("ConcatFromSequence", join, "list"), b.Node("ReduceSum", nil, "last"))
+	}
+}
+
 func layerOf(b *onnx.Builder, x, w string) string {
 	return b.Node("Tanh", nil, b.Node("MatMul", nil, x, w))
 }
@@ -65,6 +79,8 @@ var _ = addGradientFamily(func() []opxtest.Case {
 				return addIf(b, b.Node("Greater", nil, i, count(b, 0)), twice, unaryOf("Sin", x))
 			})
 		}, x, w),
+		calling("Loop", "a list that is stacked", "", listed(onnx.Attributes{"axis": -2, "new_axis": 1}), x, w),
+		calling("Loop", "a list that is joined", "", listed(onnx.Attributes{"axis": -1}), x, w),
 		calling("Loop", "no trips", "", func(b *onnx.Builder, in []string) string {
 			return repeated(b, count(b, 0), in[0], func(b *onnx.Builder, _, x string) string { return layerOf(b, x, in[1]) })
 		}, x, w),
