@@ -1,0 +1,150 @@
+package repository
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay/internal/exported"
+	"github.com/inlay/inlay/internal/textfile"
+	pb "github.com/inlay/inlay/serve/internal/inferencepb"
+)
+
+// A Kind says what opens a model.
+type Kind int
+
+const (
+	// Tensors is any ONNX file.
+	Tensors Kind = iota
+	// Embedding is for package embedding.
+	Embedding
+	// Language is for package generate.
+	Language
+)
+
+// A Version is one set of a model's files.
+type Version struct {
+	Number int64
+	Kind   Kind
+	// Path is a file, or for a model of text it may be a folder.
+	Path string
+	// Err says why the files cannot be opened.
+	Err error
+
+	// The files are those in folder whose names have the prefix.
+	folder, prefix string
+	config         *pb.ModelConfig
+}
+
+// fileVersion takes the files that are named after a model for its external data.
+func fileVersion(path string) Version {
+	v := Version{Number: soleVersion, Path: path, folder: filepath.Dir(path), prefix: filepath.Base(path)}
+	described := v.folder
+	if filepath.Base(described) == exported.HubFolder && !isDescribed(described) {
+		described = filepath.Dir(described)
+	}
+	v.Kind, v.Err = kindOf(described)
+	return v
+}
+
+func folderVersion(folder string, number int64, config *pb.ModelConfig) Version {
+	v := Version{Number: number, Path: folder, folder: folder, config: config}
+	v.Kind, v.Err = kindOf(folder)
+	if config.DefaultModelFilename != "" {
+		v.Path = filepath.Join(folder, config.DefaultModelFilename)
+	} else if v.Kind == Tensors && v.Err == nil {
+		v.Path, v.Err = soleFile(folder)
+	}
+	// Triton keeps a model with external data in a folder that is named like the file.
+	if v.Kind == Tensors && v.Err == nil && exists(v.Path, usualFile) {
+		v.Path = filepath.Join(v.Path, usualFile)
+	}
+	return v
+}
+
+func soleFile(folder string) (string, error) {
+	paths := modelFilesIn(folder)
+	if i := slices.IndexFunc(paths, func(path string) bool { return filepath.Base(path) == usualFile }); i >= 0 {
+		return paths[i], nil
+	}
+	switch len(paths) {
+	case 0:
+		return "", errors.Errorf("%s has no %s", folder, usualFile)
+	case 1:
+		return paths[0], nil
+	}
+	return "", errors.Errorf("%s has several models and no %s: name one with default_model_filename in %s", folder, usualFile, configFile)
+}
+
+// kindOf tells a folder's kind by the files that its exporter left.
+func kindOf(folder string) (Kind, error) {
+	switch {
+	case exists(folder, "modules.json"):
+		return Embedding, nil
+	case exists(folder, "genai_config.json"):
+		return Language, nil
+	case !exists(folder, "tokenizer.json"):
+		return Tensors, nil
+	case exists(folder, "generation_config.json"):
+		return Language, nil
+	}
+	var config struct{ Architectures []string }
+	if err := textfile.OptionalJSON(filepath.Join(folder, "config.json"), &config); err != nil || len(config.Architectures) == 0 {
+		return Tensors, err
+	}
+	endsIn := func(suffix string) bool { return strings.HasSuffix(config.Architectures[0], suffix) }
+	switch {
+	case endsIn("ForCausalLM"), endsIn("LMHeadModel"), endsIn("ForConditionalGeneration"):
+		return Language, nil
+	case endsIn("Model"):
+		return Embedding, nil
+	}
+	return Tensors, nil
+}
+
+// A Stamp changes when a version's files or settings do.
+type Stamp [sha256.Size]byte
+
+// Stamp looks at the files' names, sizes and times.
+func (v *Version) Stamp() Stamp {
+	hash := sha256.New()
+	fmt.Fprintln(hash, v.Kind, v.Path, v.config)
+	// That reaches a folder of external data, or of one of an embedding's modules.
+	const depth = 2
+	v.describeFiles(hash, v.folder, depth)
+	return Stamp(hash.Sum(nil))
+}
+
+func (v *Version) describeFiles(w io.Writer, folder string, depth int) {
+	entries, _ := os.ReadDir(folder) // What is missing changes the stamp by its absence.
+	for _, entry := range entries {
+		if isHidden(entry.Name()) || !strings.HasPrefix(entry.Name(), v.prefix) {
+			continue
+		}
+		path := filepath.Join(folder, entry.Name())
+		switch info, err := os.Stat(path); {
+		case err != nil:
+		case info.IsDir() && depth > 1:
+			v.describeFiles(w, path, depth-1)
+		case path == v.Path && !info.IsDir(), v.mayRead(entry.Name()) && !info.IsDir():
+			fmt.Fprintln(w, path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+}
+
+// mayRead passes over such files as the server's own log, each line of which would load the model again.
+func (v *Version) mayRead(name string) bool {
+	switch filepath.Ext(name) {
+	case ".data", ".bin":
+		return true
+	case ".json", ".jinja", ".safetensors":
+		return v.Kind != Tensors
+	}
+	return strings.Contains(name, extension)
+}
