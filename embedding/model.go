@@ -74,6 +74,9 @@ func Open(path string, options ...inlay.Option) (*Model, error) {
 // MaxTokens returns the length to which texts are cut, or 0 if the model declares none.
 func (m *Model) MaxTokens() int { return m.encoder.maxTokens }
 
+// Session returns the transformer, for runs on token ids. It is closed with the Model.
+func (m *Model) Session() *inlay.Session { return m.encoder.session }
+
 // Embed returns an embedding for each text, in order. It runs texts of like length together, in
 // batches of a bounded size, so one call with many texts is faster than a call for each.
 func (m *Model) Embed(ctx context.Context, texts []string, options Options) ([]Embedding, error) {

@@ -1,0 +1,137 @@
+package serve
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/suggest"
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/serve/internal/protocol"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/tile/engine"
+)
+
+// A tensorModel answers the Open Inference Protocol. All its values are tensors.
+type tensorModel struct {
+	session         *inlay.Session
+	inputs, outputs []port
+	recent          recentShapes
+}
+
+// infer answers a request for the version that the visit has found.
+func (c *visit) infer(ctx context.Context, r *protocol.Request) (*protocol.Response, error) {
+	v := c.version
+	wanted, err := v.tensors.wanted(r.Outputs)
+	if err != nil {
+		return nil, err
+	}
+	inputs := inlay.Values{}
+	for name, t := range r.Inputs {
+		inputs[name[:min(len(name), longestName)]] = t
+	}
+	outputs, times, err := v.requests.Do(ctx, v.jobFor(inputs))
+	if err != nil {
+		return nil, blame(err, inputs)
+	}
+	c.times = times
+	response := &protocol.Response{Model: v.name, Version: v.label()}
+	for _, name := range wanted {
+		if t, isPresent := outputs[name].(*tensor.Tensor); isPresent {
+			response.Outputs = append(response.Outputs, protocol.Output{Name: name, Tensor: t})
+		}
+	}
+	return response, nil
+}
+
+// findTensors is find for a call of the Open Inference Protocol.
+func (c *visit) findTensors(name, number string) error {
+	if err := c.find(name, number); err != nil {
+		return err
+	}
+	if c.version.tensors == nil {
+		return protocol.Invalid("model %q is a language model, which takes no tensors: use /v1/chat/completions", name)
+	}
+	return nil
+}
+
+func (m *tensorModel) wanted(asked []string) ([]string, error) {
+	all := namesOf(m.outputs)
+	for i, name := range asked {
+		if !slices.Contains(all, name) {
+			name = name[:min(len(name), longestEcho)]
+			return nil, protocol.Invalid("output %q: the model has no such output%s", name, suggest.Among(name, all))
+		}
+		if slices.Contains(asked[:i], name) {
+			return nil, protocol.Invalid("output %q is asked for twice", name)
+		}
+	}
+	if len(asked) == 0 {
+		return all, nil
+	}
+	return asked, nil
+}
+
+// describe gives the names and types of tensors, and their sizes from an axis on.
+func describe(values inlay.Values, axis int) string {
+	var descriptions []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		t := values[name].(*tensor.Tensor)
+		descriptions = append(descriptions, fmt.Sprintf("%q %v%v", name, t.DType(), t.Shape()[axis:]))
+	}
+	return strings.Join(descriptions, ", ")
+}
+
+// blame says which errors of a run are the request's.
+func blame(err error, inputs inlay.Values) error {
+	switch {
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded), errors.Is(err, inlay.ErrClosed):
+		return err
+	case errors.As(err, new(*inlay.InputError)):
+		return protocol.Invalid("%v", err)
+	case errors.As(err, new(*inlay.LimitError)), errors.As(err, new(*engine.OutOfMemoryError)):
+		return status.Errorf(codes.ResourceExhausted, "the inputs %s are too large: %v", describe(inputs, 0), err)
+	case errors.As(err, new(*ir.NodeError)):
+		return protocol.Invalid("the model cannot run on the inputs %s: %v", describe(inputs, 0), err)
+	}
+	return err
+}
+
+// runBatch joins requests of one kind, runs them, and parts the outputs again.
+func (m *tensorModel) runBatch(ctx context.Context, requests []inlay.Values) ([]inlay.Values, error) {
+	inputs := join(requests)
+	outputs, err := m.run(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	m.recent.add(inputs)
+	if len(requests) == 1 {
+		return []inlay.Values{outputs}, nil
+	}
+	return part(outputs, requests)
+}
+
+func (m *tensorModel) run(ctx context.Context, inputs inlay.Values) (inlay.Values, error) {
+	values, err := m.session.Run(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	outputs := inlay.Values{}
+	for _, p := range m.outputs {
+		t, err := p.tensorOf(values[p.name])
+		if err != nil {
+			return nil, err
+		}
+		if t != nil {
+			outputs[p.name] = t
+		}
+	}
+	return outputs, nil
+}
