@@ -61,7 +61,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 			cmd.SetContext(timed)
 		}
 	}
-	root.AddCommand(runCommand(), benchCommand(), profileCommand(), planCommand(), compareCommand(), fitCommand(), inspectCommand(), checkCommand(), trainCommand(), generateCommand(), embedCommand(), tokenizeCommand(), demoCommand())
+	root.AddCommand(runCommand(), benchCommand(), profileCommand(), planCommand(), compareCommand(), fitCommand(), inspectCommand(), checkCommand(), trainCommand(), generateCommand(), embedCommand(), tokenizeCommand(), serveCommand(), demoCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
