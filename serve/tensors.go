@@ -35,7 +35,7 @@ func (c *visit) infer(ctx context.Context, r *protocol.Request) (*protocol.Respo
 	}
 	inputs := inlay.Values{}
 	for name, t := range r.Inputs {
-		inputs[name[:min(len(name), longestName)]] = t
+		inputs[name] = t
 	}
 	outputs, times, err := v.requests.Do(ctx, v.jobFor(inputs))
 	if err != nil {

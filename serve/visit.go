@@ -17,8 +17,8 @@ import (
 	"github.com/inlay/inlay/serve/internal/queue"
 )
 
-// longestEcho bounds a name of the client's that an error repeats or suggests another for. longestName is far above any input's.
-const longestEcho, longestName = 200, 4096
+// longestEcho bounds a name of the client's that an error repeats or suggests another for.
+const longestEcho = 200
 
 var (
 	errClosed  = status.Error(codes.Unavailable, "the server is shutting down")

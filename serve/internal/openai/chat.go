@@ -44,11 +44,8 @@ type chatRequest struct {
 	StreamOptions       struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
-	unsupported
-}
 
-// unsupported has the settings that would change an answer, and are refused unless they have their defaults.
-type unsupported struct {
+	// These would change an answer, and are refused unless they have their defaults.
 	N                int                `json:"n"`
 	FrequencyPenalty float64            `json:"frequency_penalty"`
 	PresencePenalty  float64            `json:"presence_penalty"`
@@ -62,11 +59,11 @@ type unsupported struct {
 	} `json:"response_format"`
 }
 
-func (u *unsupported) check() error {
+func (r *chatRequest) checkSupported() error {
 	asked := map[string]bool{
-		"n": u.N != 1, "frequency_penalty": u.FrequencyPenalty != 0, "presence_penalty": u.PresencePenalty != 0,
-		"logit_bias": len(u.LogitBias) > 0, "logprobs": u.Logprobs, "tools": len(u.Tools) > 0, "functions": len(u.Functions) > 0,
-		"audio": u.Audio != nil, "response_format": cmp.Or(u.ResponseFormat.Type, "text") != "text",
+		"n": r.N != 1, "frequency_penalty": r.FrequencyPenalty != 0, "presence_penalty": r.PresencePenalty != 0,
+		"logit_bias": len(r.LogitBias) > 0, "logprobs": r.Logprobs, "tools": len(r.Tools) > 0, "functions": len(r.Functions) > 0,
+		"audio": r.Audio != nil, "response_format": cmp.Or(r.ResponseFormat.Type, "text") != "text",
 	}
 	for _, name := range slices.Sorted(maps.Keys(asked)) {
 		if asked[name] {
@@ -78,12 +75,12 @@ func (u *unsupported) check() error {
 
 // DecodeChat reads a body, with OpenAI's defaults.
 func DecodeChat(body []byte) (*Chat, error) {
-	r := chatRequest{Temperature: 1, TopP: 1, Seed: rand.Int64(), unsupported: unsupported{N: 1}}
+	r := chatRequest{Temperature: 1, TopP: 1, Seed: rand.Int64(), N: 1}
 	if err := protocol.DecodeJSON(body, &r); err != nil {
 		return nil, err
 	}
 	chat := &Chat{Model: r.Model, Streams: r.Stream, StreamsUsage: r.StreamOptions.IncludeUsage}
-	err := cmp.Or(r.check(), r.addMessages(&chat.Request), r.addSettings(&chat.Request))
+	err := cmp.Or(r.checkSupported(), r.addMessages(&chat.Request), r.addSettings(&chat.Request))
 	if err = cmp.Or(err, chat.Request.Validate()); err != nil {
 		return nil, protocol.Invalid("%v", err)
 	}

@@ -34,6 +34,8 @@ func TestRefusesWhatItWouldNotHonour(t *testing.T) {
 		_, err := DecodeChat([]byte(`{"messages":[{"role":"user","content":"a"}],` + fields + "}"))
 		require.ErrorContains(t, err, want)
 	}
+	_, err := DecodeChat([]byte(`{"n":"2"}`))
+	require.Equal(t, "n cannot be a JSON string", status.Convert(err).Message())
 	for text, want := range map[string]string{
 		`{"input":[[1,2]]}`: "a list of strings", `{"input":["a",null]}`: "a list of strings", `{}`: "at least one text", `{"input":"a","encoding_format":"hex"}`: "float or base64",
 	} {

@@ -148,17 +148,13 @@ var truths = map[string]uint64{"false": 0, "true": 1, "0": 0, "1": 1}
 // unquoted serves numbers that are written as strings, as JavaScript must write large integers and NaN.
 func unquoted(token []byte) []byte { return bytes.Trim(token, `"`) }
 
-// parseFloat takes null for NaN, since that is how JavaScript and orjson write it. Only a number beyond float64 is infinite.
+// parseFloat takes null for NaN, since that is how JavaScript and orjson write it.
 func parseFloat(token []byte, bits int) (float64, bool) {
 	if string(token) == "null" {
 		return math.NaN(), true
 	}
 	x, err := strconv.ParseFloat(string(unquoted(token)), bits)
-	if errors.Is(err, strconv.ErrRange) {
-		x, _ = strconv.ParseFloat(string(unquoted(token)), 64)
-		return x, math.IsInf(x, 0)
-	}
-	return x, err == nil
+	return x, err == nil || string(bytes.TrimPrefix(token, []byte("-"))) == infinity
 }
 
 func parseInteger(token []byte, dtype tensor.DType) (uint64, bool) {

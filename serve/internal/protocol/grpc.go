@@ -13,11 +13,19 @@ import (
 	"github.com/inlay/inlay/tensor"
 )
 
-// UnmarshalGRPC reads a request's message, within the limit on its parts.
+// mostStrings bounds the elements of bytes_contents, each of which may take 20 times its bytes once it is decoded.
+const mostStrings = 1 << 20
+
+// UnmarshalGRPC reads a request's message, within the limits on its parts.
 func UnmarshalGRPC(data []byte) (*pb.InferRequest, error) {
 	message := new(pb.InferRequest)
-	if countParts(data, message.ProtoReflect().Descriptor()) > mostParts {
-		return nil, Invalid("the request has more than %d tensors, parameters and fields", mostParts)
+	var counted census
+	counted.add(data, message.ProtoReflect().Descriptor())
+	if counted.parts > mostParts {
+		return nil, Invalid("the request has more than %d tensors, sizes, parameters and fields", mostParts)
+	}
+	if counted.strings > mostStrings {
+		return nil, Invalid("the request has more than %d elements in bytes_contents: send them in raw_input_contents", mostStrings)
 	}
 	if err := proto.Unmarshal(data, message); err != nil {
 		return nil, Invalid("the request is not a ModelInferRequest: %v", err)
@@ -27,22 +35,34 @@ func UnmarshalGRPC(data []byte) (*pb.InferRequest, error) {
 
 var contentsName = new(pb.Contents).ProtoReflect().Descriptor().FullName()
 
-// countParts counts the fields of a message and of those in it, but for the elements of tensors. It leaves faults for the decoder to find.
-func countParts(data []byte, descriptor protoreflect.MessageDescriptor) (count int) {
-	for descriptor.FullName() != contentsName && count <= mostParts {
+// A census counts the strings of a message's tensors, and its parts, which are all but those tensors' elements.
+type census struct{ parts, strings int }
+
+// add leaves faults for the decoder to find.
+func (c *census) add(data []byte, descriptor protoreflect.MessageDescriptor) {
+	for c.parts <= mostParts && c.strings <= mostStrings {
 		number, kind, length := protowire.ConsumeField(data)
 		if length < 0 {
-			break
+			return
 		}
-		count++
-		if field := descriptor.Fields().ByNumber(number); kind == protowire.BytesType && field != nil && field.Message() != nil {
+		field := descriptor.Fields().ByNumber(number)
+		switch {
+		case descriptor.FullName() == contentsName:
+			if field != nil && field.Kind() == protoreflect.BytesKind {
+				c.strings++
+			}
+		case field != nil && field.IsPacked():
+			c.parts += length
+		case field != nil && field.Message() != nil && kind == protowire.BytesType:
+			c.parts++
 			_, _, tagLength := protowire.ConsumeTag(data)
 			inner, _ := protowire.ConsumeBytes(data[tagLength:])
-			count += countParts(inner, field.Message())
+			c.add(inner, field.Message())
+		default:
+			c.parts++
 		}
 		data = data[length:]
 	}
-	return count
 }
 
 // DecodeGRPC reads the tensors of a message.
@@ -54,8 +74,7 @@ func DecodeGRPC(message *pb.InferRequest) (*Request, error) {
 	r := &Request{ID: message.Id, Inputs: map[string]*tensor.Tensor{}}
 	err := checkParameters(message.Parameters)
 	for _, output := range message.Outputs {
-		r.Outputs = append(r.Outputs, output.Name)
-		err = cmp.Or(err, checkParameters(output.Parameters))
+		err = cmp.Or(err, r.addOutput(output.Name), checkParameters(output.Parameters))
 	}
 	for i, input := range message.Inputs {
 		if err = cmp.Or(err, checkParameters(input.Parameters)); err != nil {

@@ -4,19 +4,21 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"math"
 	"unicode/utf8"
-
-	"github.com/pkg/errors"
 )
 
 // mostNesting leaves room for the data of a tensor of any rank.
 const mostNesting = 64
 
+// infinity is how JSON is made to hold one. Any other number that is too large is refused.
+const infinity = "1e999"
+
 // Python writes these words for floats, although they are not JSON. Each is replaced by JSON that reads as the same float.
 var floatWords = map[byte]struct{ word, json string }{
 	'N': {"NaN", "null"},
-	'I': {"Infinity", "1e999"},
+	'I': {"Infinity", infinity},
 }
 
 // DecodeJSON reads a request's JSON into a struct, within the limits on its nesting and its parts.
@@ -30,10 +32,10 @@ func DecodeJSON(text []byte, value any) error {
 		return err
 	}
 	err = json.Unmarshal(text, value)
-	if wrong, is := errors.Cause(err).(*json.UnmarshalTypeError); is {
+	if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is {
 		return Invalid("%s cannot be a JSON %.40s", cmp.Or(wrong.Field, "the request"), wrong.Value)
 	}
-	if syntax, is := errors.Cause(err).(*json.SyntaxError); is {
+	if syntax, is := errors.AsType[*json.SyntaxError](err); is {
 		return Invalid("the request is not JSON at byte %d: %v", syntax.Offset, err)
 	}
 	if err != nil {

@@ -16,8 +16,12 @@ import (
 	"github.com/inlay/inlay/tensor"
 )
 
-// mostParts bounds the values of a request, besides its tensors' elements, since each takes far more memory than bytes.
-const mostParts = 1 << 14
+const (
+	// mostParts bounds the values of a request, besides its tensors' elements, since each takes far more memory than bytes.
+	mostParts = 1 << 14
+	// longestName is far above any tensor's. It bounds the work of suggesting another.
+	longestName = 4096
+)
 
 // A Request is a call for inference.
 type Request struct {
@@ -97,8 +101,8 @@ func newLayout(datatype string, sizes []int64) (layout, error) {
 
 // addInput has read make the tensor, and names the input in any error.
 func (r *Request) addInput(name, datatype string, sizes []int64, read func(layout) (*tensor.Tensor, error)) error {
-	if name == "" {
-		return Invalid("input %d has no name", len(r.Inputs))
+	if err := checkName("input", len(r.Inputs), name); err != nil {
+		return err
 	}
 	if r.Inputs[name] != nil {
 		return Invalid("input %.200q is given twice", name)
@@ -109,6 +113,21 @@ func (r *Request) addInput(name, datatype string, sizes []int64, read func(layou
 	}
 	if err != nil {
 		return Invalid("input %.200q: %v", name, err)
+	}
+	return nil
+}
+
+func (r *Request) addOutput(name string) error {
+	r.Outputs = append(r.Outputs, name)
+	return checkName("output", len(r.Outputs)-1, name)
+}
+
+func checkName(role string, index int, name string) error {
+	switch {
+	case name == "":
+		return Invalid("%s %d has no name", role, index)
+	case len(name) > longestName:
+		return Invalid("%s %.200q has a name of more than %d bytes", role, name, longestName)
 	}
 	return nil
 }

@@ -68,6 +68,9 @@ func TestRefusesJSON(t *testing.T) {
 		{string(body("FP32", "[3,2]", "[[1,2,3],[4,5,6]]")), "", "neither flat nor nested"},
 		{string(body("FP32", "[2,2]", "[[1,2],3,4]")), "", "neither flat nor nested"},
 		{string(body("FP32", "[1]", "[1e39]")), "", "element 0, 1e39, is not a value of FP32"},
+		{string(body("FP64", "[1]", "[-1e400]")), "", "-1e400, is not a value of FP64"},
+		{`{"inputs":[{"name":"` + strings.Repeat("n", longestName+1) + `"}]}`, "", "a name of more than 4096 bytes"},
+		{`{"inputs":[],"outputs":[{}]}`, "", "output 0 has no name"},
 		{string(body("FP32", "[1]", `[{"a":[1]}]`)), "", "is not a value of FP32"},
 		{string(body("FP16", "[1]", "[70000]")), "", "is not a value of FP16"},
 		{string(body("INT8", "[2]", "[1,128]")), "", "element 1, 128, is not"},
@@ -171,8 +174,19 @@ func TestTypedContents(t *testing.T) {
 		_, err := DecodeGRPC(message)
 		require.ErrorContains(t, err, want)
 	}
-	_, err = UnmarshalGRPC(bytes.Repeat([]byte{5<<3 | 2, 0}, mostParts+1))
-	require.ErrorContains(t, err, "more than 16384")
+}
+
+func TestAMessageIsCountedBeforeItIsDecoded(t *testing.T) {
+	unmarshal := func(inputs ...*pb.Tensor) error {
+		data, err := proto.Marshal(&pb.InferRequest{Inputs: inputs})
+		require.NoError(t, err)
+		_, err = UnmarshalGRPC(data)
+		return err
+	}
+	require.NoError(t, unmarshal(&pb.Tensor{Contents: &pb.Contents{IntContents: make([]int32, 2*mostStrings), BytesContents: make([][]byte, 2*mostParts)}}))
+	require.ErrorContains(t, unmarshal(make([]*pb.Tensor, mostParts+1)...), "more than 16384")
+	require.ErrorContains(t, unmarshal(&pb.Tensor{Shape: make([]int64, mostParts+1)}), "more than 16384")
+	require.ErrorContains(t, unmarshal(&pb.Tensor{Contents: &pb.Contents{BytesContents: make([][]byte, mostStrings+1)}}), "send them in raw_input_contents")
 }
 
 // requireSound holds a decoder to a status for what it refuses, and to tensors that can be written again.

@@ -80,9 +80,8 @@ func (r *Request) addOutputs(header *restRequest) (err error) {
 		return err
 	}
 	for _, output := range header.Outputs {
-		r.Outputs = append(r.Outputs, output.Name)
 		r.binary[output.Name], err = output.Parameters.flag("binary_data", r.binaryByDefault)
-		if err := cmp.Or(err, checkParameters(output.Parameters)); err != nil {
+		if err := cmp.Or(err, r.addOutput(output.Name), checkParameters(output.Parameters)); err != nil {
 			return err
 		}
 	}
