@@ -13,8 +13,12 @@ import (
 	"github.com/inlay/inlay/serve/internal/protocol"
 )
 
-// mostTexts is OpenAI's own limit.
-const mostTexts = 2048
+const (
+	// mostTexts is OpenAI's own limit.
+	mostTexts = 2048
+	// longestText is in bytes. A text is encoded whole before it is cut, and nothing can stop that.
+	longestText = 1 << 20
+)
 
 // Embeddings is a request for vectors.
 type Embeddings struct {
@@ -42,11 +46,15 @@ func DecodeEmbeddings(body []byte) (*Embeddings, error) {
 		return nil, protocol.Invalid("%v", err)
 	case len(texts) == 0:
 		return nil, protocol.Invalid("input must have at least one text")
+	case slices.ContainsFunc(texts, isTooLong):
+		return nil, protocol.Invalid("input[%d] has more than %d bytes, which is the limit", slices.IndexFunc(texts, isTooLong), longestText)
 	case !slices.Contains([]string{"", "float", "base64"}, r.EncodingFormat):
 		return nil, protocol.Invalid("encoding_format must be float or base64, not %.40q", r.EncodingFormat)
 	}
 	return &Embeddings{Model: r.Model, Texts: texts, asBase64: r.EncodingFormat == "base64", dimensions: r.Dimensions}, nil
 }
+
+func isTooLong(text string) bool { return len(text) > longestText }
 
 // Answer holds an embedding for each text.
 func (e *Embeddings) Answer(model string, embeddings []embedding.Embedding) (any, error) {

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -38,6 +39,7 @@ func TestRefusesWhatItWouldNotHonour(t *testing.T) {
 	require.Equal(t, "n cannot be a JSON string", status.Convert(err).Message())
 	for text, want := range map[string]string{
 		`{"input":[[1,2]]}`: "a list of strings", `{"input":["a",null]}`: "a list of strings", `{}`: "at least one text", `{"input":"a","encoding_format":"hex"}`: "float or base64",
+		`{"input":["a","` + strings.Repeat("a", longestText+1) + `"]}`: "input[1] has more than",
 	} {
 		_, err := DecodeEmbeddings([]byte(text))
 		require.ErrorContains(t, err, want)
