@@ -2,7 +2,6 @@ package serve
 
 import (
 	"context"
-	"reflect"
 	"slices"
 	"time"
 
@@ -22,15 +21,15 @@ func (v *version) chooseBatching(ctx context.Context, chosen map[string]Batching
 	case v.tensors == nil:
 		return
 	case isNamed:
+	case config == nil:
+		batching = chosen[""]
 	case config.DynamicBatching != nil:
 		const longest = uint64(time.Hour / time.Microsecond)
 		batching = Batching{int(config.MaxBatchSize), time.Duration(min(config.DynamicBatching.MaxQueueDelayMicroseconds, longest)) * time.Microsecond}
-	case config.MaxBatchSize == 0:
-		batching = chosen[""]
 	}
 	err := v.tensors.checkHasBatch()
 	if err == nil {
-		v.maxBatch = int(config.MaxBatchSize)
+		v.maxBatch = int(config.GetMaxBatchSize())
 	}
 	if batching.Rows < 2 {
 		return
@@ -38,59 +37,13 @@ func (v *version) chooseBatching(ctx context.Context, chosen map[string]Batching
 	if err == nil {
 		err = v.tensors.checkRowsApart(ctx)
 	}
-	if err != nil {
+	if err == errUntested {
+		v.log.Warn("requests will be batched as was asked, but " + err.Error())
+	} else if err != nil {
 		v.log.Warn("requests will not be batched", "reason", err.Error())
 		return
 	}
 	v.batching, v.maxBatch = batching, batching.Rows
-}
-
-// checkHasBatch reports a model whose requests cannot be joined.
-func (m *tensorModel) checkHasBatch() error {
-	for _, p := range slices.Concat(m.inputs, m.outputs) {
-		if !p.hasBatch() {
-			return errors.Errorf("%q has the shape %v, whose first size is not open", p.name, p.shape)
-		}
-	}
-	if len(m.inputs) == 0 {
-		return errors.New("the model has no inputs")
-	}
-	return nil
-}
-
-// checkRowsApart runs a row between two others, and then between two different ones. Its answers must have the same bits.
-// A model that the made-up inputs do not suit gets the benefit of the doubt, since its user chose to batch it.
-func (m *tensorModel) checkRowsApart(ctx context.Context) error {
-	for _, size := range trialSizes {
-		row, _ := m.madeUp(m.shapesFor(1, size), 0)
-		other, err := m.madeUp(m.shapesFor(1, size), 1)
-		if err != nil {
-			continue
-		}
-		batches := [2][]inlay.Values{{row, row, row}, {other, row, other}}
-		var answers [2]inlay.Values
-		for i, requests := range batches {
-			outputs, err := m.run(ctx, join(requests))
-			if err != nil {
-				break
-			}
-			parts, err := part(outputs, requests)
-			if err != nil {
-				return err
-			}
-			answers[i] = parts[1]
-		}
-		if answers[1] == nil {
-			continue
-		}
-		for _, p := range m.outputs {
-			if !reflect.DeepEqual(answers[0][p.name], answers[1][p.name]) {
-				return errors.Errorf("a row of output %q depends on the other rows of its batch", p.name)
-			}
-		}
-		return nil
-	}
-	return nil
 }
 
 // jobFor lets a request share a batch with those whose tensors differ only in their first size.
@@ -138,7 +91,8 @@ func join(requests []inlay.Values) inlay.Values {
 	return joined
 }
 
-func part(outputs inlay.Values, requests []inlay.Values) ([]inlay.Values, error) {
+// split gives each request its rows of the outputs.
+func split(outputs inlay.Values, requests []inlay.Values) ([]inlay.Values, error) {
 	total, isEven := rowsOf(outputs)
 	parts, first := make([]inlay.Values, len(requests)), 0
 	for i, request := range requests {

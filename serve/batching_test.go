@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -54,10 +55,29 @@ func TestBatchingIsLeftOffWhereItWouldChangeAnswers(t *testing.T) {
 			b.NodeTo([]string{"q", "scale", "zero"}, "DynamicQuantizeLinear", nil, x)
 			return b.Node("DequantizeLinear", nil, "q", "scale", "zero")
 		}),
+		"reverses.onnx": model("n", func(b *onnx.Builder, x string) string {
+			last := b.Initializer("last", tensor.Vector[int64](-1))
+			return b.Node("Slice", nil, x, last, b.Initializer("end", tensor.Vector[int64](math.MinInt32)), b.Initializer("axis", tensor.Vector[int64](0)), last)
+		}),
+		"squeezes.onnx": model("n", func(b *onnx.Builder, x string) string {
+			axis := b.Initializer("axis", tensor.Vector[int64](0))
+			return b.Node("Unsqueeze", nil, b.Node("Squeeze", nil, x, axis), axis)
+		}),
+		"counts.onnx": model("n", func(b *onnx.Builder, x string) string {
+			return b.Node("Div", nil, x, b.Node("CastLike", nil, b.Node("Shape", onnx.Attributes{"end": 1}, x), x))
+		}),
 		"unjoined/model.onnx": model("n", softmax(1)), "unjoined/config.pbtxt": []byte("max_batch_size: 4"),
+		"unbatched/model.onnx": model("n", softmax(1)), "unbatched/config.pbtxt": []byte("max_batch_size: 0"),
 	}, Options{Batching: batchAll})
 	for _, v := range f.serving() {
 		require.Equal(t, v.name == "apart", v.batching.Rows > 0, v.name)
 	}
 	require.Regexp(t, "not be batched. model=mixes .*depends on the other rows", f.log.String())
+	require.Regexp(t, "model=counts .*depends on the size", f.log.String())
+}
+
+func TestAModelThatCannotBeTestedIsBatchedWithAWarning(t *testing.T) {
+	f := start(t, lmtest.Folder{"a.onnx": lookup(t, 10)}, Options{Batching: batchAll})
+	require.Equal(t, 8, f.serving()[0].batching.Rows)
+	require.Contains(t, f.log.String(), errUntested.Error())
 }

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"context"
 	"math"
 	"os"
 	"path/filepath"
@@ -100,4 +101,34 @@ func TestOpenNeedsAVersionOfEachModel(t *testing.T) {
 	require.ErrorContains(t, err, `model "c"`)
 	_, err = Open(t.Context(), t.TempDir(), Options{})
 	require.ErrorContains(t, err, "has no models")
+}
+
+func TestAModelThatTakesTheGivenNameDoesNotDisplaceTheRenamed(t *testing.T) {
+	f := start(t, lmtest.Folder{"a.onnx": lookup(t, 1)}, Options{Name: "b"})
+	f.write(lmtest.Folder{"b.onnx": lookup(t, 2)})
+	require.NoError(t, f.Reload(t.Context()))
+	require.Contains(t, f.look("b", 0), `"data":[1]`)
+	require.Equal(t, 1, strings.Count(f.log.String(), "was loaded"))
+}
+
+func TestAChatModelIsNotReplacedByItsBareFile(t *testing.T) {
+	files := lmtest.Alphabet()
+	f := start(t, under("abc/1", files), Options{})
+	f.write(lmtest.Folder{"abc/2/model.onnx": lookup(t, 1)})
+	require.ErrorContains(t, f.Reload(t.Context()), "version 1 serves chat")
+	require.Contains(t, f.call(chatRoute, chatRequest("a", "")), "xyz")
+	f.write(under("abc/2", files))
+	require.NoError(t, f.Reload(t.Context()))
+	require.EqualValues(t, 2, f.serving()[0].number)
+}
+
+func TestALoadThatIsCancelledIsNoFault(t *testing.T) {
+	f := start(t, lmtest.Folder{"a/1/model.onnx": lookup(t, 1)}, Options{})
+	f.write(lmtest.Folder{"a/2/model.onnx": lookup(t, 2)})
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.ErrorIs(t, f.Reload(ctx), context.Canceled)
+	require.NotContains(t, f.log.String(), "did not load")
+	require.NoError(t, f.Reload(t.Context()))
+	require.Contains(t, f.look("a", 0), `"data":[2]`)
 }

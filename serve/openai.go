@@ -21,7 +21,7 @@ func (x *exchange) listModels() error {
 	newest := slices.CompactFunc(x.serving(), func(a, b *version) bool { return a.name == b.name })
 	var models []any
 	for _, v := range newest {
-		if v.language != nil || v.embedder != nil {
+		if v.servesText() {
 			models = append(models, openai.Model(v.name, v.loaded))
 		}
 	}

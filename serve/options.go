@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pkg/errors"
 
@@ -76,6 +77,9 @@ type Batching struct {
 func (o *Options) resolve() error {
 	if min(o.Queue, o.Runs, o.Streams, o.Memory, o.BodyBytes, o.Limits.Memory) < 0 || min(o.Poll, o.ClientTimeout, o.DrainDelay, o.DrainTimeout) < 0 {
 		return errors.New("no count, size or time among the server's options may be negative")
+	}
+	if !utf8.ValidString(o.Name) {
+		return errors.Errorf("the name %q is not UTF-8", o.Name)
 	}
 	for name, b := range o.Batching {
 		if b.Rows < 0 || b.Delay < 0 {

@@ -55,8 +55,7 @@ func portOf(declared inlay.Port) (port, bool) {
 
 func (p port) hasBatch() bool { return len(p.shape) > 0 && p.shape[0] == open }
 
-// describe finds the model's ports.
-func (m *tensorModel) describe(log *slog.Logger) error {
+func (m *tensorModel) findPorts(log *slog.Logger) error {
 	for _, declared := range m.session.Inputs() {
 		p, hasForm := portOf(declared)
 		if hasForm && declared.Type.Kind != ir.KindSequence {

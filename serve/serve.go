@@ -37,7 +37,7 @@ type Server struct {
 
 	// life ends at Close, which waits for the background's polling and closing of old versions.
 	life       context.Context
-	end        context.CancelFunc
+	endLife    context.CancelFunc
 	background sync.WaitGroup
 }
 
@@ -48,7 +48,7 @@ func Open(ctx context.Context, path string, options Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{options: options, runs: queue.NewTurns(options.Runs), streams: queue.NewTurns(options.Streams), models: map[string]*model{}}
-	s.life, s.end = context.WithCancel(context.Background())
+	s.life, s.endLife = context.WithCancel(context.Background())
 	s.metrics = newMetrics(s)
 	s.routes = s.newRoutes()
 	if err := s.loadFirst(ctx, path); err != nil {
@@ -64,7 +64,7 @@ func Open(ctx context.Context, path string, options Options) (*Server, error) {
 // Close frees the models. Requests that are still under way are answered as unavailable.
 func (s *Server) Close() {
 	s.draining.Store(true)
-	s.end()
+	s.endLife()
 	s.reloading.Lock()
 	for _, name := range s.names() {
 		s.swap(name, nil)

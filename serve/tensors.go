@@ -115,7 +115,7 @@ func (m *tensorModel) runBatch(ctx context.Context, requests []inlay.Values) ([]
 	if len(requests) == 1 {
 		return []inlay.Values{outputs}, nil
 	}
-	return part(outputs, requests)
+	return split(outputs, requests)
 }
 
 func (m *tensorModel) run(ctx context.Context, inputs inlay.Values) (inlay.Values, error) {

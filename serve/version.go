@@ -47,6 +47,9 @@ func (v *version) label() string { return strconv.FormatInt(v.number, 10) }
 
 // load opens and warms a version that is to replace another, which may be nil.
 func (s *Server) load(ctx context.Context, files repository.Model, source repository.Version, stamp repository.Stamp, replaced *version) (*version, error) {
+	if source.Err == nil && source.Kind == repository.Tensors && replaced != nil && replaced.servesText() {
+		return nil, errors.Errorf("%s lacks the tokeniser or settings with which version %d serves %s", source.Path, replaced.number, replaced.serves())
+	}
 	began := time.Now()
 	v := &version{name: files.Name, number: source.Number, stamp: stamp, log: s.options.Logger.With("model", files.Name, "version", source.Number)}
 	err := v.open(source, append(slices.Clone(s.options.Session), inlay.WithContext(ctx)))
@@ -88,7 +91,7 @@ func (v *version) open(source repository.Version, options []inlay.Option) (err e
 		}
 	}
 	v.tensors = &tensorModel{session: session}
-	return v.tensors.describe(v.log)
+	return v.tensors.findPorts(v.log)
 }
 
 // close ignores errors, which come only from mapped files.
@@ -102,6 +105,8 @@ func (v *version) close() {
 		_ = v.tensors.session.Close()
 	}
 }
+
+func (v *version) servesText() bool { return v.language != nil || v.embedder != nil }
 
 func (v *version) serves() string {
 	switch {

@@ -18,19 +18,21 @@ const configFile = "config.pbtxt"
 // ErrForeign is wrapped by the error for a model of Triton's that is not ONNX.
 var ErrForeign = errors.New("only ONNX models can be served")
 
-func readConfig(folder string, config *pb.ModelConfig) error {
+// readConfig returns nil if the folder has none.
+func readConfig(folder string) (*pb.ModelConfig, error) {
 	path := filepath.Join(folder, configFile)
 	text, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	} else if err != nil {
-		return err
+		return nil, err
 	}
+	config := new(pb.ModelConfig)
 	// Most of Triton's settings tune its backends and devices.
 	if err := (prototext.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(text, config); err != nil {
-		return errors.WithMessage(err, path)
+		return nil, errors.WithMessage(err, path)
 	}
-	return errors.WithMessage(checkConfig(config), path)
+	return config, errors.WithMessage(checkConfig(config), path)
 }
 
 // checkConfig refuses the settings that would change what a client sends or gets.

@@ -25,7 +25,7 @@ const (
 // A Model is what the files say of one model. If Err is set, only its name can be relied on.
 type Model struct {
 	Name string
-	// Config is empty if there is no config.pbtxt.
+	// Config is nil if there is no config.pbtxt.
 	Config *pb.ModelConfig
 	// Versions has those that may be served, newest first. The first Wanted that load should be.
 	Versions []Version
@@ -51,12 +51,12 @@ func Open(path string) (*Repository, error) {
 		return nil, err
 	}
 	r := &Repository{path: path}
-	if !info.IsDir() || isDescribed(path) || len(versionsIn(path)) > 0 {
+	if !info.IsDir() || isDescribed(path) || hasFilledVersion(path) {
 		r.isModel = true
 		return r, nil
 	}
 	models, err := r.Scan()
-	r.isModel = len(models) == 1 && (exists(path, usualFile) || models[0].Name == exported.HubFolder)
+	r.isModel = len(models) == 1 && (exists(path, usualFile) || len(modelFilesIn(filepath.Join(path, exported.HubFolder))) > 0)
 	return r, err
 }
 
@@ -111,14 +111,24 @@ func isDescribed(folder string) bool {
 	return exists(folder, configFile) || kind != Tensors || err != nil
 }
 
+// hasFilledVersion tells a folder of versions from one with something else that is named by a number, such as a model.
+func hasFilledVersion(folder string) bool {
+	return slices.ContainsFunc(versionsIn(folder), func(n int64) bool { return len(modelFilesIn(versionFolder(folder, n))) > 0 })
+}
+
+func versionFolder(folder string, n int64) string {
+	return filepath.Join(folder, strconv.FormatInt(n, 10))
+}
+
 func read(path string, isFolder bool) Model {
-	m := Model{Name: filepath.Base(path), Config: new(pb.ModelConfig), Wanted: 1}
+	// Protobuf's strings and Prometheus's labels must be UTF-8.
+	m := Model{Name: strings.ToValidUTF8(filepath.Base(path), "_"), Wanted: 1}
 	if !isFolder {
 		m.Name = strings.TrimSuffix(m.Name, filepath.Ext(path))
 		m.Versions = []Version{fileVersion(path)}
 		return m
 	}
-	if m.Err = readConfig(path, m.Config); m.Err != nil {
+	if m.Config, m.Err = readConfig(path); m.Err != nil {
 		return m
 	}
 	numbers := versionsIn(path)
@@ -126,9 +136,11 @@ func read(path string, isFolder bool) Model {
 		m.Versions = []Version{folderVersion(path, soleVersion, m.Config)}
 		return m
 	}
-	numbers, m.Wanted = applyPolicy(m.Config.VersionPolicy, numbers)
+	numbers, m.Wanted = applyPolicy(m.Config.GetVersionPolicy(), numbers)
 	for _, n := range numbers {
-		m.Versions = append(m.Versions, folderVersion(filepath.Join(path, strconv.FormatInt(n, 10)), n, m.Config))
+		v := folderVersion(versionFolder(path, n), n, m.Config)
+		v.ownsFolder = true
+		m.Versions = append(m.Versions, v)
 	}
 	if len(numbers) == 0 {
 		m.Err = errors.Errorf("%s has none of the versions that its version_policy lists", path)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -47,6 +48,8 @@ func TestLayouts(t *testing.T) {
 	require.Equal(t, "a/1:/a/x.onnx, model/1:/model.onnx", scan(t, "", "model.onnx", "a/x.onnx", ".b.onnx", "..data/c.onnx", "notes/read.txt"))
 	require.Equal(t, "root/10:/10/model.onnx", scan(t, "", "9/model.onnx", "10/model.onnx", "011/model.onnx", "12"))
 	require.Equal(t, "a/2:/a/2/model.onnx/model.onnx", scan(t, "", "a/1/model.onnx", "a/2/model.onnx/model.onnx"))
+	require.Equal(t, "2024/1:/2024/1/model.onnx, a/1:/a.onnx", scan(t, "", "2024/1/model.onnx", "a.onnx"))
+	require.Equal(t, "onnx/1:/onnx/1/model.onnx", scan(t, "", "onnx/1/model.onnx"))
 
 	require.Equal(t, "root/1: embeds", scan(t, "", "onnx/model.onnx", "modules.json"))
 	require.Equal(t, "q4/1:/onnx/q4.onnx chats", scan(t, "onnx/q4.onnx", "onnx/q4.onnx", "tokenizer.json", "generation_config.json"))
@@ -78,12 +81,49 @@ func TestConfig(t *testing.T) {
 }
 
 func TestStampFollowsOnlyTheModelsFiles(t *testing.T) {
-	folder := t.TempDir()
-	require.NoError(t, lmtest.Folder{usualFile: {}}.Write(folder))
-	v := read(folder, true).Versions[0]
-	for file, changes := range map[string]bool{"serve.log": false, "log.json": false, ".model.onnx.tmp": false, usualFile: true, "model.onnx_data": true, "weights.bin": true} {
-		before := v.Stamp()
-		require.NoError(t, os.WriteFile(filepath.Join(folder, file), []byte("new"), 0o600))
-		require.Equal(t, changes, v.Stamp() != before, file)
+	for _, c := range []struct {
+		files, path, watched, ignored string
+	}{
+		{"model.onnx", "", "model.onnx model.onnx_data model.onnx_data_1 weights.bin", "serve.log config.json .model.onnx model.onnx.part"},
+		{"a.onnx", "a.onnx", "a.onnx a.onnx.data", "a.onnx.log b.onnx"},
+		{"1/model.onnx", "", "1/onnx__MatMul_7", "serve.log 1/.part"},
+		{"model.onnx modules.json", "", "tokenizer.json 1_Pooling/config.json", "log.json"},
+		{"onnx/q4.onnx genai_config.json", "onnx/q4.onnx", "tokenizer.json chat_template.jinja onnx/q4.onnx", "log.json"},
+	} {
+		root := t.TempDir()
+		changes := func(file, text string) bool {
+			v := read(filepath.Join(root, c.path), c.path == "").Versions[0]
+			before := v.Stamp()
+			require.NoError(t, lmtest.Folder{file: []byte(text)}.Write(root))
+			return v.Stamp() != before
+		}
+		for file := range strings.FieldsSeq(c.files) {
+			changes(file, "")
+		}
+		for file := range strings.FieldsSeq(c.watched) {
+			require.True(t, changes(file, "new"), file)
+		}
+		for file := range strings.FieldsSeq(c.ignored) {
+			require.False(t, changes(file, "new"), file)
+		}
 	}
+}
+
+func TestStampFollowsALinkBetweenLikeFiles(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, lmtest.Folder{"old/model.onnx": {1}, "new/model.onnx": {2}}.Write(root))
+	link, stamps := filepath.Join(root, "current"), map[Stamp]bool{}
+	for _, release := range []string{"old", "new"} {
+		require.NoError(t, os.Chtimes(filepath.Join(root, release, usualFile), time.Time{}, time.Unix(1, 0)))
+		if err := os.Symlink(release, link); err != nil {
+			t.Skip(err)
+		}
+		stamps[read(link, true).Versions[0].Stamp()] = true
+		require.NoError(t, os.Remove(link))
+	}
+	require.Len(t, stamps, 2)
+}
+
+func TestNamesAreUTF8(t *testing.T) {
+	require.Equal(t, "caf_", read("caf\xe9.onnx", false).Name)
 }

@@ -1,10 +1,6 @@
 package repository
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,8 +33,9 @@ type Version struct {
 	// Err says why the files cannot be opened.
 	Err error
 
-	// The files are those in folder whose names have the prefix.
+	// The files are among those in folder whose names have the prefix. A numbered folder has nothing else, so the version owns it.
 	folder, prefix string
+	ownsFolder     bool
 	config         *pb.ModelConfig
 }
 
@@ -50,14 +47,17 @@ func fileVersion(path string) Version {
 		described = filepath.Dir(described)
 	}
 	v.Kind, v.Err = kindOf(described)
+	if v.Kind != Tensors {
+		v.folder, v.prefix = described, ""
+	}
 	return v
 }
 
 func folderVersion(folder string, number int64, config *pb.ModelConfig) Version {
 	v := Version{Number: number, Path: folder, folder: folder, config: config}
 	v.Kind, v.Err = kindOf(folder)
-	if config.DefaultModelFilename != "" {
-		v.Path = filepath.Join(folder, config.DefaultModelFilename)
+	if file := config.GetDefaultModelFilename(); file != "" {
+		v.Path = filepath.Join(folder, file)
 	} else if v.Kind == Tensors && v.Err == nil {
 		v.Path, v.Err = soleFile(folder)
 	}
@@ -106,45 +106,4 @@ func kindOf(folder string) (Kind, error) {
 		return Embedding, nil
 	}
 	return Tensors, nil
-}
-
-// A Stamp changes when a version's files or settings do.
-type Stamp [sha256.Size]byte
-
-// Stamp looks at the files' names, sizes and times.
-func (v *Version) Stamp() Stamp {
-	hash := sha256.New()
-	fmt.Fprintln(hash, v.Kind, v.Path, v.config)
-	// That reaches a folder of external data, or of one of an embedding's modules.
-	const depth = 2
-	v.describeFiles(hash, v.folder, depth)
-	return Stamp(hash.Sum(nil))
-}
-
-func (v *Version) describeFiles(w io.Writer, folder string, depth int) {
-	entries, _ := os.ReadDir(folder) // What is missing changes the stamp by its absence.
-	for _, entry := range entries {
-		if isHidden(entry.Name()) || !strings.HasPrefix(entry.Name(), v.prefix) {
-			continue
-		}
-		path := filepath.Join(folder, entry.Name())
-		switch info, err := os.Stat(path); {
-		case err != nil:
-		case info.IsDir() && depth > 1:
-			v.describeFiles(w, path, depth-1)
-		case path == v.Path && !info.IsDir(), v.mayRead(entry.Name()) && !info.IsDir():
-			fmt.Fprintln(w, path, info.Size(), info.ModTime().UnixNano())
-		}
-	}
-}
-
-// mayRead passes over such files as the server's own log, each line of which would load the model again.
-func (v *Version) mayRead(name string) bool {
-	switch filepath.Ext(name) {
-	case ".data", ".bin":
-		return true
-	case ".json", ".jinja", ".safetensors":
-		return v.Kind != Tensors
-	}
-	return strings.Contains(name, extension)
 }
