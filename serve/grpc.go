@@ -108,6 +108,12 @@ func method[Request, Answer any](s *Server, name string, unmarshal func([]byte) 
 
 // receive returns a message's bytes, so that they can be checked before they are decoded.
 func (c *visit) receive(ctx context.Context, decode func(any) error) ([]byte, error) {
+	if isCompressed(ctx) {
+		if err := c.inflating.Take(ctx); err != nil {
+			return nil, err
+		}
+		defer c.inflating.Give()
+	}
 	// All the fields of any message are unknown to Empty, which keeps them as they are.
 	var message pb.Empty
 	if err := decode(&message); err != nil {
@@ -123,7 +129,12 @@ func (c *visit) receive(ctx context.Context, decode func(any) error) ([]byte, er
 	if !c.isWork {
 		return data, nil
 	}
-	return data, c.hold(len(data))
+	return data, c.hold(int64(len(data)))
+}
+
+func isCompressed(ctx context.Context) bool {
+	stream, is := grpc.ServerTransportStreamFromContext(ctx).(interface{ RecvCompress() string })
+	return is && stream.RecvCompress() != "" && stream.RecvCompress() != encoding.Identity
 }
 
 func parse[Message any, Pointer interface {

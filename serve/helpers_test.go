@@ -57,7 +57,7 @@ func start(t *testing.T, files lmtest.Folder, options Options) *fixture {
 	t.Cleanup(func() {
 		web.Close()
 		f.Close()
-		require.Zero(t, f.held.Load())
+		f.await(func() bool { return f.held.Load() == 0 })
 	})
 	return f
 }

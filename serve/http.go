@@ -52,6 +52,8 @@ func (s *Server) handler(isPublic bool, route func(*exchange) error) http.Handle
 		if err != nil && !x.hasAnswered {
 			x.fail(statusOf(err))
 		}
+		// net/http has yet to write the end of a stream.
+		_ = x.control.SetWriteDeadline(x.deadline())
 	}
 }
 
@@ -71,6 +73,11 @@ func (x *exchange) admit(isPublic bool) error {
 }
 
 func (x *exchange) fail(s *status.Status) {
+	// A client that is still writing would see a broken connection, and not the status. One that waits to be asked for its body reads as it writes.
+	x.release()
+	if x.r.Header.Get("Expect") == "" && x.r.Body != nil {
+		_, _ = io.Copy(io.Discard, x.r.Body)
+	}
 	switch s.Code() {
 	case codes.Unavailable:
 		x.w.Header().Set("Retry-After", "1")
@@ -98,11 +105,12 @@ func (x *exchange) body() ([]byte, error) {
 	if err == nil {
 		body, err = io.ReadAll(holdingReader{io.LimitReader(reader, limit+1), x.visit})
 	}
+	if err == nil {
+		// net/http watches for the client to go only once the body has been read to its end.
+		_, err = io.Copy(io.Discard, sent)
+	}
 	switch {
 	case err == errNoRoom:
-		// A client that is still writing would see a broken connection, and not the status.
-		x.release()
-		_, _ = io.Copy(io.Discard, sent)
 		return nil, err
 	case int64(len(body)) > limit, errors.As(err, new(*http.MaxBytesError)):
 		return nil, tooLarge
@@ -111,8 +119,7 @@ func (x *exchange) body() ([]byte, error) {
 	case err != nil:
 		return nil, protocol.Invalid("the body cannot be read: %v", err)
 	}
-	// net/http watches for the client to go only once the body has been read to its end, and would take the deadline for that.
-	_, _ = io.Copy(io.Discard, sent)
+	// net/http would take the deadline for the client's going.
 	_ = x.control.SetReadDeadline(time.Time{})
 	return body, nil
 }
@@ -137,7 +144,7 @@ type holdingReader struct {
 
 func (r holdingReader) Read(buffer []byte) (int, error) {
 	n, err := r.Reader.Read(buffer)
-	return n, cmp.Or(r.visit.hold(n), err)
+	return n, cmp.Or(r.visit.hold(int64(n)), err)
 }
 
 func (x *exchange) answer(value any) error { return x.answerWith(http.StatusOK, value) }
@@ -157,7 +164,7 @@ func (x *exchange) send(code int, contentType string, parts ...[]byte) error {
 		length += len(part)
 	}
 	// The work is done, so this answer goes out. It is later requests that give way to slow readers.
-	_ = x.hold(length)
+	_ = x.holdAtLeast(int64(length))
 	x.w.Header().Set("Content-Length", strconv.Itoa(length))
 	x.start(code, contentType)
 	return x.write(parts...)

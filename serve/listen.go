@@ -25,6 +25,8 @@ func (s *Server) Serve(ctx context.Context, httpListener, grpcListener net.Liste
 	web := &http.Server{
 		Handler: s, TLSConfig: s.options.TLS.Clone(), ErrorLog: slog.NewLogLogger(s.options.Logger.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: s.options.ClientTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: headerBytes,
+		// A stream's own deadline needs a frame to be written, which a client that reads nothing prevents.
+		HTTP2: &http.HTTP2Config{WriteByteTimeout: s.options.ClientTimeout},
 	}
 	options := []grpc.ServerOption{grpc.MaxHeaderListSize(headerBytes)}
 	serveHTTP := web.Serve

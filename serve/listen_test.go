@@ -60,7 +60,7 @@ func (l *listening) lookGRPC(ctx context.Context, indices ...int64) ([]float64, 
 }
 
 func TestGRPC(t *testing.T) {
-	options := Options{Token: "open", BodyBytes: 1000, ClientTimeout: 500 * time.Millisecond}
+	options := Options{Token: "open", BodyBytes: 1000}
 	l := start(t, lmtest.Folder{"a.onnx": lookup(t, 10, 20)}, options).listen(insecure.NewCredentials())
 	ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer open")
 	entries, err := l.lookGRPC(ctx, 1, 0)
@@ -77,8 +77,25 @@ func TestGRPC(t *testing.T) {
 	var health pb.Health
 	require.NoError(t, l.client.Invoke(t.Context(), methodPrefix+"ServerReady", new(pb.Empty), &health))
 	require.True(t, health.Yes)
+}
 
-	silent, err := l.client.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, methodPrefix+"ModelInfer")
+func TestCompressedMessagesAreReadAFewAtATime(t *testing.T) {
+	l := start(t, lmtest.Folder{"a.onnx": lookup(t, 10)}, Options{}).listen(insecure.NewCredentials())
+	ctx, leave := context.WithCancel(t.Context())
+	for range heldBodies + 1 {
+		_, err := l.client.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, methodPrefix+"ModelInfer", grpc.UseCompressor("gzip"))
+		require.NoError(t, err)
+	}
+	l.await(func() bool { return l.inflating.Taken() == heldBodies })
+	require.NoError(t, l.client.Invoke(ctx, methodPrefix+"ServerReady", new(pb.Empty), new(pb.Health)))
+	leave()
+	_, err := l.lookGRPC(t.Context(), 0)
+	require.NoError(t, err)
+}
+
+func TestACallWithoutAMessageIsDropped(t *testing.T) {
+	l := start(t, lmtest.Folder{"a.onnx": lookup(t, 10)}, Options{ClientTimeout: 500 * time.Millisecond}).listen(insecure.NewCredentials())
+	silent, err := l.client.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, methodPrefix+"ModelInfer", grpc.WaitForReady(true))
 	require.NoError(t, err)
 	require.Equal(t, codes.Canceled, status.Code(silent.RecvMsg(new(pb.InferResponse))))
 }

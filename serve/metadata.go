@@ -92,7 +92,7 @@ func (s *Server) index(r *pb.IndexRequest) *pb.Index {
 			continue
 		}
 		for _, f := range models[name].failures {
-			entry := &pb.Index_Model{Name: name, State: "UNAVAILABLE", Reason: f.err.Error()}
+			entry := &pb.Index_Model{Name: name, State: "UNAVAILABLE", Reason: printable(f.err.Error())}
 			if f.number > 0 {
 				entry.Version = strconv.FormatInt(f.number, 10)
 			}

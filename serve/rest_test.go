@@ -9,7 +9,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
+	"github.com/pkg/errors"
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay"
@@ -85,10 +87,50 @@ func TestLimitsOnABody(t *testing.T) {
 	require.Contains(t, f.call(path, fits, "Sec-Fetch-Site", "cross-site"), "403 ")
 
 	others := f.begin("")
-	require.NoError(t, others.hold(int(f.options.mostHeld())-999))
+	require.NoError(t, others.hold(f.options.mostHeld()-999))
 	require.Contains(t, f.call(path, fits), "503 ")
 	others.release()
 	require.Contains(t, f.call(path, fits), "200 ")
+}
+
+// post writes all of a request before it reads, as Python's clients do.
+func (f *fixture) post(headers, body string) string {
+	connection, err := net.Dial("tcp", strings.TrimPrefix(f.url, "http://"))
+	require.NoError(f.t, err)
+	defer connection.Close()
+	_, err = fmt.Fprintf(connection, "POST /v2/models/a/infer HTTP/1.1\r\nHost: a\r\nConnection: close\r\n%s\r\n\r\n%s", headers, body)
+	require.NoError(f.t, err)
+	answer, _ := io.ReadAll(connection)
+	return string(answer)
+}
+
+func TestAClientThatIsStillWritingGetsItsStatus(t *testing.T) {
+	f := start(t, lmtest.Folder{"a.onnx": lookup(t, 10)}, Options{BodyBytes: 1000, Token: "open"})
+	body := strings.Repeat(" ", 16<<20)
+	length := fmt.Sprint("Content-Length: ", len(body))
+	require.Contains(t, f.post(length, body), "HTTP/1.1 401 ")
+	require.Contains(t, f.post(length+"\r\nAuthorization: Bearer open", body), "HTTP/1.1 413 ")
+	require.Contains(t, f.post(length+"\r\nExpect: 100-continue", ""), "HTTP/1.1 401 ")
+}
+
+func TestTensorsCountAsHeld(t *testing.T) {
+	b := onnx.NewBuilder()
+	b.Output(b.Node("ConstantOfShape", nil, b.Input("index", tensor.Int64, 1)), tensor.Float32, nil)
+	f := start(t, lmtest.Folder{"a.onnx": fileOf(t, b), "b.onnx": lookup(t, 10)}, Options{})
+	require.Regexp(t, "^413 .*the outputs .* have 268435460 bytes", f.look("a", int(f.options.mostHeld()/4+1)))
+
+	others := f.begin("")
+	defer others.release()
+	require.NoError(t, others.hold(f.options.mostHeld()-1000))
+	require.Contains(t, f.look("a", 10), "200 ")
+	require.Contains(t, f.look("a", 300), "503 ")
+	require.Contains(t, f.look("b", make([]int, 200)...), "503 ")
+}
+
+func TestAnErrorIsShortWhateverItQuotes(t *testing.T) {
+	message := statusOf(errors.New("\xff" + strings.Repeat("é", 1<<20))).Message()
+	require.Less(t, len(message), longestMessage+10)
+	require.True(t, utf8.ValidString(message))
 }
 
 func TestSlowClientsAreDroppedButSlowRunsAreNot(t *testing.T) {
@@ -98,12 +140,9 @@ func TestSlowClientsAreDroppedButSlowRunsAreNot(t *testing.T) {
 	patient := later(func() string { return f.look("a", 0) })
 	f.awaitQueued(1)
 
-	connection, err := net.Dial("tcp", strings.TrimPrefix(f.url, "http://"))
-	require.NoError(t, err)
-	defer connection.Close()
-	fmt.Fprint(connection, "POST /v2/models/a/infer HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{")
-	answer, _ := io.ReadAll(connection)
-	require.Contains(t, string(answer), "408 Request Timeout")
+	require.Contains(t, f.post("Content-Length: 9", "{"), "408 Request Timeout")
+	// This is a whole zlib stream of no bytes, but not the whole body.
+	require.Contains(t, f.post("Content-Length: 9\r\nContent-Encoding: deflate", "\x78\x9c\x03\x00\x00\x00\x00\x01"), "408 Request Timeout")
 
 	resume()
 	require.Contains(t, <-patient, "200 ")

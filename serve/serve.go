@@ -23,6 +23,8 @@ type Server struct {
 
 	// runs has a turn for each run under way, and streams for each chat that holds a cache.
 	runs, streams *queue.Turns
+	// inflating has one for each compressed gRPC message that is being read, which cannot be counted until it is whole.
+	inflating *queue.Turns
 	// held is the bytes of the requests that are being read or are waiting, and of the answers being written.
 	held     atomic.Int64
 	draining atomic.Bool
@@ -47,7 +49,8 @@ func Open(ctx context.Context, path string, options Options) (*Server, error) {
 	if err := options.resolve(); err != nil {
 		return nil, err
 	}
-	s := &Server{options: options, runs: queue.NewTurns(options.Runs), streams: queue.NewTurns(options.Streams), models: map[string]*model{}}
+	s := &Server{options: options, models: map[string]*model{}}
+	s.runs, s.streams, s.inflating = queue.NewTurns(options.Runs), queue.NewTurns(options.Streams), queue.NewTurns(heldBodies)
 	s.life, s.endLife = context.WithCancel(context.Background())
 	s.metrics = newMetrics(s)
 	s.routes = s.newRoutes()

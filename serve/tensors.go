@@ -37,11 +37,18 @@ func (c *visit) infer(ctx context.Context, r *protocol.Request) (*protocol.Respo
 	for name, t := range r.Inputs {
 		inputs[name] = t
 	}
+	if err := c.holdTensors("inputs", inputs); err != nil {
+		return nil, err
+	}
 	outputs, times, err := v.requests.Do(ctx, v.jobFor(inputs))
 	if err != nil {
 		return nil, blame(err, inputs)
 	}
 	c.times = times
+	maps.DeleteFunc(outputs, func(name string, _ tensor.Value) bool { return !slices.Contains(wanted, name) })
+	if err := c.holdTensors("outputs", outputs); err != nil {
+		return nil, err
+	}
 	response := &protocol.Response{Model: v.name, Version: v.label()}
 	for _, name := range wanted {
 		if t, isPresent := outputs[name].(*tensor.Tensor); isPresent {
@@ -49,6 +56,30 @@ func (c *visit) infer(ctx context.Context, r *protocol.Request) (*protocol.Respo
 		}
 	}
 	return response, nil
+}
+
+// holdTensors counts what a request has grown to, which may be far more than its body.
+func (c *visit) holdTensors(role string, values inlay.Values) error {
+	var bytes int64
+	for _, value := range values {
+		bytes += bytesOf(value.(*tensor.Tensor))
+	}
+	if most := c.options.mostHeld(); bytes > most {
+		return status.Errorf(codes.ResourceExhausted, "the %s %s have %d bytes, and the limit is %d", role, describe(values, 0), bytes, most)
+	}
+	return c.holdAtLeast(bytes)
+}
+
+func bytesOf(t *tensor.Tensor) (bytes int64) {
+	if t.DType() != tensor.String {
+		return int64(len(t.Bytes()))
+	}
+	const stringHeader = 16
+	texts, _ := tensor.Data[string](t)
+	for _, text := range texts {
+		bytes += stringHeader + int64(len(text))
+	}
+	return bytes
 }
 
 // findTensors is find for a call of the Open Inference Protocol.
@@ -104,7 +135,7 @@ func blame(err error, inputs inlay.Values) error {
 	return err
 }
 
-// runBatch joins requests of one kind, runs them, and parts the outputs again.
+// runBatch joins requests of one kind, runs them, and splits the outputs again.
 func (m *tensorModel) runBatch(ctx context.Context, requests []inlay.Values) ([]inlay.Values, error) {
 	inputs := join(requests)
 	outputs, err := m.run(ctx, inputs)

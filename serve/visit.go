@@ -5,20 +5,14 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"log/slog"
-	"net/http"
 	"strings"
 	"time"
 
-	"github.com/pkg/errors"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/serve/internal/queue"
 )
-
-// longestEcho bounds a name of the client's that an error repeats or suggests another for.
-const longestEcho = 200
 
 var (
 	errClosed  = status.Error(codes.Unavailable, "the server is shutting down")
@@ -51,12 +45,20 @@ func (c *visit) find(name, number string) (err error) {
 }
 
 // hold counts bytes against the server's bound. They are counted even if it fails.
-func (c *visit) hold(bytes int) error {
-	c.bytes += int64(bytes)
-	if c.held.Add(int64(bytes)) > c.options.mostHeld() {
+func (c *visit) hold(bytes int64) error {
+	c.bytes += bytes
+	if c.held.Add(bytes) > c.options.mostHeld() {
 		return errNoRoom
 	}
 	return nil
+}
+
+// holdAtLeast is for a later form of what the visit holds, such as the tensors of its body.
+func (c *visit) holdAtLeast(bytes int64) error {
+	if bytes <= c.bytes {
+		return nil
+	}
+	return c.hold(bytes - c.bytes)
 }
 
 func (c *visit) release() {
@@ -97,37 +99,4 @@ func (s *Server) authorize(header string) error {
 		return errNoToken
 	}
 	return nil
-}
-
-// statusOf takes an error that nothing has classed to be the server's own fault.
-func statusOf(err error) *status.Status {
-	if classed, is := status.FromError(err); is {
-		return classed
-	}
-	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
-		return status.FromContextError(err)
-	case errors.Is(err, inlay.ErrClosed):
-		return status.Convert(errClosed)
-	case errors.Is(err, queue.ErrFull):
-		return status.New(codes.Unavailable, "the model's queue is full: try again later")
-	}
-	return status.New(codes.Internal, err.Error())
-}
-
-// statusClientGone is nginx's, for a request that was abandoned.
-const statusClientGone = 499
-
-var httpStatuses = map[codes.Code]int{
-	codes.OK:                http.StatusOK,
-	codes.InvalidArgument:   http.StatusBadRequest,
-	codes.Unauthenticated:   http.StatusUnauthorized,
-	codes.PermissionDenied:  http.StatusForbidden,
-	codes.NotFound:          http.StatusNotFound,
-	codes.DeadlineExceeded:  http.StatusRequestTimeout,
-	codes.ResourceExhausted: http.StatusRequestEntityTooLarge,
-	codes.Canceled:          statusClientGone,
-	codes.Internal:          http.StatusInternalServerError,
-	codes.Unimplemented:     http.StatusNotImplemented,
-	codes.Unavailable:       http.StatusServiceUnavailable,
 }

@@ -1,0 +1,68 @@
+package serve
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/pkg/errors"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/serve/internal/queue"
+)
+
+const (
+	// longestEcho bounds a name of the client's that an error repeats or suggests another for.
+	longestEcho = 200
+	// longestMessage fits gRPC's usual 8 KiB of trailers, even if each byte is escaped.
+	longestMessage = 2000
+)
+
+// statusOf returns what a client is told of an error.
+func statusOf(err error) *status.Status {
+	s := classify(err)
+	return status.New(s.Code(), printable(s.Message()))
+}
+
+// printable makes an error's text fit to send. It may quote a string of any length, or a path of any bytes.
+func printable(message string) string {
+	if len(message) > longestMessage {
+		message = message[:longestMessage] + "..."
+	}
+	return strings.ToValidUTF8(message, "?")
+}
+
+// classify takes an error that nothing has classed to be the server's own fault.
+func classify(err error) *status.Status {
+	if classed, is := status.FromError(err); is {
+		return classed
+	}
+	switch {
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return status.FromContextError(err)
+	case errors.Is(err, inlay.ErrClosed):
+		return status.Convert(errClosed)
+	case errors.Is(err, queue.ErrFull):
+		return status.New(codes.Unavailable, "the model's queue is full: try again later")
+	}
+	return status.New(codes.Internal, err.Error())
+}
+
+// statusClientGone is nginx's, for a request that was abandoned.
+const statusClientGone = 499
+
+var httpStatuses = map[codes.Code]int{
+	codes.OK:                http.StatusOK,
+	codes.InvalidArgument:   http.StatusBadRequest,
+	codes.Unauthenticated:   http.StatusUnauthorized,
+	codes.PermissionDenied:  http.StatusForbidden,
+	codes.NotFound:          http.StatusNotFound,
+	codes.DeadlineExceeded:  http.StatusRequestTimeout,
+	codes.ResourceExhausted: http.StatusRequestEntityTooLarge,
+	codes.Canceled:          statusClientGone,
+	codes.Internal:          http.StatusInternalServerError,
+	codes.Unimplemented:     http.StatusNotImplemented,
+	codes.Unavailable:       http.StatusServiceUnavailable,
+}
