@@ -39,7 +39,8 @@ func multiplyBatches(g *tile.Graph, o operands, shape []int) *tile.Tensor {
 	shares.balance(span{rows, last}, shares.deal(span{0, rows}, ways), 1)
 
 	weights, inPlace := panelsOf(o.weights)
-	if shared := shares.counts[rows] > 1 || !slices.Equal(o.weights.Shape()[:rows], batch); !inPlace && shared {
+	shared := shares.counts[rows] > 1 || !slices.Equal(o.weights.Shape()[:rows], batch)
+	if !inPlace && shared || shape[rows] >= rowsToRepayPacking && hasFarRows(o.weights) {
 		weights = packed(g, o.weights)
 	}
 	weights.whole, weights.rest = overBatch(weights.whole, batch), overBatch(weights.rest, batch)
@@ -54,6 +55,18 @@ func multiplyBatches(g *tile.Graph, o operands, shape []int) *tile.Tensor {
 		})
 	})
 	return out
+}
+
+const (
+	// The kernel copies far rows together again for each block of the left operand. From so many rows on, one copy of them all is cheaper.
+	rowsToRepayPacking = 256
+	// cachedMatrix is the most elements that stay in L2 on Zen 3, where the kernel's own copies cost less than a step.
+	cachedMatrix = 1 << 17
+)
+
+// hasFarRows reports whether matrices are row-major, too wide to be read as one panel, and too large for the cache.
+func hasFarRows(t *tile.Tensor) bool {
+	return t.Dim(-1) > narrowMatrix && t.Dim(-2)*t.Dim(-1) > cachedMatrix && hasRuns(t, t.Rank()-1)
 }
 
 // overBatch broadcasts the leading dimensions of t, which may be nil.

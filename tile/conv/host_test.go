@@ -84,3 +84,11 @@ func TestNarrowGroupsInShares(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeRightOperandIsPackedWhateverItsLayout(t *testing.T) {
+	r := rand.New(rand.NewPCG(9, 10))
+	// The layouts are drawn at random.
+	for range 6 {
+		newBench(t, r, tile.Host(2)).checkProduct(tensor.Float32, []int{257, 130}, []int{130, 1013}, conv.Options{})
+	}
+}
