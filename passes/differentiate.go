@@ -39,6 +39,7 @@ func Differentiate(ctx context.Context, g *ir.Graph, d Derivative) (gradients []
 		r.stackLists(g, d.For)
 		// These have gradients that are cheaper, and more exact, than those of their parts.
 		r.sweep(g, unfusable, recogniseAttention, recogniseGatedActivation, recogniseNormalization, fuseNormalizationAffine)
+		r.computeOnlyTakenRows(g)
 		forward := len(g.Nodes)
 		gradients, err = r.differentiate(g, g.Nodes, []*ir.Value{g.Outputs[d.Of]}, []*ir.Value{d.Seed}, d.For)
 		if err == nil && d.Recompute {

@@ -64,8 +64,8 @@ func pointwiseOutput(c *opx.Context, inputs []*tile.Tensor) *tile.Tensor {
 	dtype := c.OutType(0)
 	for i := range c.InInfo {
 		t := c.InPlace(i)
-		// A destination in several pieces would pass them on to every later reader.
-		if t != nil && hasOutputShape(c, i) && t.DType().Size() == dtype.Size() && (!c.Graph.Target().IsHost() || isPlainArray(t)) {
+		// A destination in several pieces would pass them on to every later reader. But the next value of state must go there anyway.
+		if t != nil && hasOutputShape(c, i) && t.DType().Size() == dtype.Size() && (!c.Graph.Target().IsHost() || isPlainArray(t) || isState(t)) {
 			return t.Reinterpret(dtype)
 		}
 	}
@@ -75,6 +75,15 @@ func pointwiseOutput(c *opx.Context, inputs []*tile.Tensor) *tile.Tensor {
 func isPlainArray(t *tile.Tensor) bool {
 	_, plain := t.Strided()
 	return plain
+}
+
+func isState(t *tile.Tensor) bool {
+	for v := range t.Variables {
+		if v.Storage() != tile.Persistent {
+			return false
+		}
+	}
+	return true
 }
 
 // pointwiseInputs returns all the inputs, with those of one element as scalars, whose rank then has no bearing.

@@ -1,0 +1,79 @@
+package train_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/inlay/inlay"
+	o "github.com/inlay/inlay/internal/tensortest"
+	"github.com/inlay/inlay/onnx"
+	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/train"
+)
+
+func openBuilt(t *testing.T, b *onnx.Builder, output string, options train.Options, device ...inlay.Option) *train.Session {
+	t.Helper()
+	b.OutputOf(output, nil)
+	data, err := b.Bytes()
+	require.NoError(t, err)
+	s, err := train.OpenBytes(t.Context(), data, options, device...)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	return s
+}
+
+func TestOnlyTheTokenThatAClassifierReadsIsComputed(t *testing.T) {
+	const rows, tokens = 4, 7
+	inputs := inlay.Values{"x": o.Random(1, tensor.Float32, rows, tokens, features)}
+	_, labels := examples(1, rows)
+	// A vector of one index takes the same token, and is not moved.
+	step := func(index *tensor.Tensor, hasOtherReader bool, device ...inlay.Option) (gradients map[string]*tensor.Tensor, flops int64) {
+		b := onnx.NewBuilder()
+		weight := func(name string, shape ...int) string {
+			return b.Initializer(name, o.Random(uint64(len(name)), tensor.Float32, shape...))
+		}
+		embedded := b.Node("MatMul", nil, b.Input("x", tensor.Float32, "batch", tokens, features), weight("embedding", features, classes))
+		mixed := b.Node("Add", nil, b.Node("Softmax", onnx.Attributes{"axis": 1}, embedded), weight("position", tokens, classes))
+		wide := b.Node("Tanh", nil, b.Node("MatMul", nil, mixed, weight("up", classes, hidden)))
+		sum := b.Node("Add", nil, b.Node("MatMul", nil, b.Node("Mul", nil, wide, wide), weight("down", hidden, classes)), mixed)
+		normal := b.Node("LayerNormalization", nil, sum, weight("scale", classes))
+		y := b.Node("Flatten", nil, b.Node("Gather", onnx.Attributes{"axis": 1}, normal, b.Initializer("token", index)))
+		if hasOtherReader {
+			y = b.Node("Add", nil, y, b.Node("ReduceSum", onnx.Attributes{"keepdims": 0}, sum, b.Initializer("axis", tensor.Vector[int64](1))))
+		}
+		s := openBuilt(t, b, y, train.Options{}, device...)
+		gradients, err := s.Gradients(t.Context(), inputs, labels)
+		require.NoError(t, err)
+		p, err := s.Profile(t.Context(), inputs, labels)
+		require.NoError(t, err)
+		for _, op := range p.Ops {
+			flops += op.FLOPs
+		}
+		return gradients, flops
+	}
+	for _, token := range []int64{0, 3, -1} {
+		for hasOtherReader, saved := range map[bool]int64{false: 2 * 3 * 2 * rows * (tokens - 1) * classes * hidden, true: 0} {
+			want, all := step(tensor.Vector(token), hasOtherReader)
+			got, some := step(tensor.Scalar(token), hasOtherReader)
+			requireAllClose(t, want, got, 1e-5)
+			require.Equal(t, all-saved, some)
+			got, _ = step(tensor.Scalar(token), hasOtherReader, inlay.WithTiles(5), inlay.WithChips(2))
+			requireAllClose(t, want, got, 1e-5)
+		}
+	}
+}
+
+func TestPackedWeightsAreUpdatedInPlace(t *testing.T) {
+	// These lie in panels, and the second has a narrow one too.
+	for _, channels := range []int{32, 200} {
+		b := onnx.NewBuilder()
+		y := b.Node("Conv", nil, b.Input("x", tensor.Float32, 2, 4, 3, 3), b.Initializer("filters", o.Random(1, tensor.Float32, channels, 4, 3, 3)))
+		s := openBuilt(t, b, b.Node("Flatten", nil, y), train.Options{})
+		p, err := s.Profile(t.Context(), inlay.Values{"x": o.Random(2, tensor.Float32, 2, 4, 3, 3)}, tensor.Vector[int64](0, 1))
+		require.NoError(t, err)
+		for _, op := range p.Ops {
+			require.NotEqual(t, "State", op.Type, "%d filters are copied to their state", channels)
+		}
+	}
+}
