@@ -13,7 +13,7 @@ import (
 // simplifyShapes takes shape arithmetic out of the graph, and views that change nothing.
 func (r *run) simplifyShapes(g *ir.Graph) {
 	s := sizesOf(g)
-	r.sweep(g, s.replaceKnown, settleCastLike, dropNoOp, undescribed, mergeTransposes, s.unflattenSoftmax, s.mergeReshapes, hoistLastPosition)
+	r.sweep(g, s.replaceKnown, settleCastLike, dropNoOp, sliceSplitItem, undescribed, mergeTransposes, s.unflattenSoftmax, s.mergeReshapes, hoistLastPosition)
 }
 
 func sizesOf(g *ir.Graph) *sizes {
