@@ -147,16 +147,15 @@ const (
 	take1
 	keep2
 	take2
-	// unbias1 and unbias2 correct the first moment, and the root of the second, for having started at zero.
-	unbias1
-	unbias2
+	// unbias corrects the ratio of the moments for their having started at zero. Adam's stepSize includes it, and epsilon allows for it.
+	unbias
 	epsilon
 	rates
 )
 
 // ratesFor works in float64, as PyTorch does. Updates are numbered from 1.
 func (o *Optimizer) ratesFor(update int, first, last bool) *tensor.Tensor {
-	r := [rates]float64{clipNorm: o.ClipNorm, decay: o.WeightDecay, shrink: 1 - o.Rate*o.WeightDecay, stepSize: o.Rate, epsilon: o.Epsilon}
+	r := [rates]float64{clipNorm: o.ClipNorm, decay: o.WeightDecay, shrink: 1 - o.Rate*o.WeightDecay, stepSize: o.Rate}
 	if first {
 		r[isFirst] = 1
 	}
@@ -167,8 +166,12 @@ func (o *Optimizer) ratesFor(update int, first, last bool) *tensor.Tensor {
 		r[clipNorm] = math.Inf(1)
 	}
 	if o.Algorithm != sgd {
-		r[keep1], r[take1], r[unbias1] = o.Beta1, 1-o.Beta1, 1/(1-math.Pow(o.Beta1, float64(update)))
-		r[keep2], r[take2], r[unbias2] = o.Beta2, 1-o.Beta2, 1/math.Sqrt(1-math.Pow(o.Beta2, float64(update)))
+		root := math.Sqrt(1 - math.Pow(o.Beta2, float64(update)))
+		r[keep1], r[take1], r[keep2], r[take2] = o.Beta1, 1-o.Beta1, o.Beta2, 1-o.Beta2
+		r[unbias], r[epsilon] = root/(1-math.Pow(o.Beta1, float64(update))), o.Epsilon*root
+		if o.Algorithm != lamb {
+			r[stepSize] *= r[unbias]
+		}
 	} else if r[keep1], r[take1] = o.Momentum, 1; update > 1 && o.Momentum > 0 {
 		r[take1] = 1 - o.Dampening
 	}

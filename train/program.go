@@ -212,6 +212,7 @@ func (c *construction) addBackward() error {
 			c.tie(c.inputs[w.Name], c.inputs[w.Name])
 		} else if gradients[i] != nil {
 			p := &parameter{Weight: w, builder: c.at(w.Name+"/update", places[i]), value: c.inputs[w.Name], gradient: gradients[i]}
+			p.keepCopiesEqual(c.repeats[w.Name])
 			p.keepPattern(c.stored[w.Name], c.device.Opx.Sparse)
 			parameters = append(parameters, p)
 		}

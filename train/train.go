@@ -64,6 +64,8 @@ type Session struct {
 	original *ir.Graph
 	// stored has the file's value of each initializer that original reads.
 	stored map[string]*ir.Value
+	// repeats has the axes along which the export has made copies of a weight, which must stay equal.
+	repeats map[string][]int
 	// statistics names the means and variances that batch norms update.
 	statistics []string
 	batcher    *batcher

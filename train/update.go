@@ -18,6 +18,27 @@ type parameter struct {
 	Weight
 	builder
 	value, gradient *ir.Value
+	// copies is how often the export has repeated it.
+	copies int
+}
+
+// keepCopiesEqual gives the sum of their gradients to all the copies that lie along some axes.
+func (p *parameter) keepCopiesEqual(axes []int) {
+	p.copies = 1
+	for _, axis := range axes {
+		p.copies *= p.Shape[axis]
+		sum := p.apply(&ops.Reduce{Name: "ReduceSum", KeepDims: true}, p.gradient, p.g.Constant(p.Name+"/axis", tensor.Vector(int64(axis))))
+		p.gradient = p.apply(&ops.Expand{}, sum, p.shapeOf(p.value))
+	}
+}
+
+// squaredNorm is that of the gradient of one copy.
+func (p *parameter) squaredNorm() *ir.Value {
+	squares := p.cast(p.sumOfSquares(p.gradient), tensor.Float32)
+	if p.copies == 1 {
+		return squares
+	}
+	return p.div(squares, p.number(squares, float64(p.copies)))
 }
 
 // leastPruned is the share of zeros from which a dense weight is taken to be pruned, if that is asked for.
@@ -87,7 +108,7 @@ func (u *update) measure(parameters []*parameter, loss, scale *ir.Value) (factor
 	}
 	squares := u.number(loss, 0)
 	for _, p := range parameters {
-		squares = p.add(squares, p.cast(p.sumOfSquares(p.gradient), tensor.Float32))
+		squares = p.add(squares, p.squaredNorm())
 	}
 	one := u.number(loss, 1)
 	factor, checked = u.div(one, scale), loss
@@ -174,11 +195,11 @@ func (u *update) adapt(p *parameter) {
 	}
 	mean := u.moment(p, "mean", keep1, take1, gradient)
 	square := u.moment(p, "square", keep2, take2, p.mul(gradient, gradient))
-	spread := p.add(u.times(p, p.of(pointwise.Sqrt, square), unbias2), u.rate(p.builder, epsilon, weight.Info.DType))
-	direction := p.div(u.times(p, mean, unbias1), spread)
+	spread := p.add(p.of(pointwise.Sqrt, square), u.rate(p.builder, epsilon, weight.Info.DType))
+	direction := p.div(mean, spread)
 	switch {
 	case u.optimizer.Algorithm == lamb:
-		direction = u.decayed(p, direction)
+		direction = u.decayed(p, u.times(p, direction, unbias))
 		direction = p.mul(direction, p.trust(direction))
 	case u.optimizer.Algorithm == adamW && u.decays(p):
 		weight = u.times(p, weight, shrink)

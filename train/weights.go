@@ -71,7 +71,9 @@ func storedValues(g *ir.Graph, initializers []string) map[string]*ir.Value {
 func (s *Session) chooseWeights() ([]Weight, error) {
 	found := survey.Of(s.original, s.model.Initializers())
 	weights := make([]Weight, len(found.Tensors))
+	s.repeats = map[string][]int{}
 	for i, t := range found.Tensors {
+		s.repeats[t.Name] = t.Repeats
 		weights[i] = Weight{Name: t.Name, Alias: t.Alias, Shape: slices.Clone(t.Value.Shape()), Role: string(t.Role), Nodes: t.Readers()}
 		weights[i].Trained = t.Role == survey.Weight && len(s.options.Train) == 0
 	}

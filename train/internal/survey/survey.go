@@ -30,6 +30,8 @@ type Tensor struct {
 	Name, Alias string
 	Value       *tensor.Tensor
 	Role        Role
+	// Repeats lists the axes along which folding has repeated it for each row of a fixed batch, as it does a class token.
+	Repeats []int
 
 	use use
 	// readers compute with it, and views only pass it on. Both are in reverse order.
@@ -117,7 +119,7 @@ func Of(g *ir.Graph, initializers []string) *Survey {
 	for _, v := range stored {
 		t := s.tensors[v.Name]
 		if t.Role = t.guessRole(); t.Role != "" {
-			s.Tensors = append(s.Tensors, t)
+			s.Tensors, t.Repeats = append(s.Tensors, t), t.axesOfCopies(fixedBatch(g))
 		}
 	}
 	s.settleBareModel()

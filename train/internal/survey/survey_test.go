@@ -71,6 +71,11 @@ func TestRoles(t *testing.T) {
 		"an input's mean and scale": func(m *model, x string) string {
 			return m.layer(m.op("Mul", m.op("Sub", x, m.random(Normalisation, width)), m.random(Normalisation, width)))
 		},
+		"a norm with no scale or shift of its own": func(m *model, x string) string {
+			x = m.op("InstanceNormalization", m.layer(x), m.stored(Constant, filled(1, tokens)), m.stored(Constant, filled(0, tokens)))
+			m.want["norm.weight"] = Weight
+			return m.op("LayerNormalization", x, m.Initializer("norm.weight", filled(1, width)), m.stored(Weight, filled(1, width)))
+		},
 		"batch norms, whole and decomposed": func(m *model, x string) string {
 			x = m.op("BatchNormalization", x, m.random(Weight, tokens), m.random(Weight, tokens), m.random(Statistic, tokens), m.random(Statistic, tokens))
 			spread := m.op("Sqrt", m.op("Add", m.random(Normalisation, width), m.random(Scalar)))

@@ -161,6 +161,8 @@ func (s *surveyor) useOf(n *ir.Node, input int, result use) use {
 		return asSetting
 	case isOneOf(n, "Gemm") && input == 2 && !hasOwnFeatures(v, n):
 		return asOperand
+	case isMadeUpAffine(n, input):
+		return asSetting
 	case isWeightInput(n, input):
 		return asWeight
 	case isLookup(n) && input == 0 && (from != fixed || result == asMask):
@@ -169,6 +171,20 @@ func (s *surveyor) useOf(n *ir.Node, input int, result use) use {
 		return useWithinConstant(n, input, result)
 	}
 	return s.useBesideData(n, input)
+}
+
+// isMadeUpAffine finds the ones and zeros that an exporter gives to a norm which has no scale or shift, as inside PyTorch's GroupNorm.
+func isMadeUpAffine(n *ir.Node, input int) bool {
+	const scale, shift = 1, 2
+	v := n.Inputs[input]
+	if !strings.HasSuffix(nameOf(n), "Normalization") || input != scale && input != shift || !v.IsConstant() || !anonymous.MatchString(v.Name) {
+		return false
+	}
+	neutral := 0.0
+	if input == scale {
+		neutral = 1
+	}
+	return !slices.ContainsFunc(v.Info.Const.Float64s(), func(x float64) bool { return x != neutral })
 }
 
 // useWithinConstant is for a node that computes a weight or a table, as in weight norm or 1 + w.
