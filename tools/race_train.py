@@ -1,94 +1,57 @@
 """Time a step of `inlay train` and of PyTorch in turn, from the same weights and batches, and print both times and peak memories.
 
-usage: tools/python tools/race_train.py [--inlay PATH] [--threads N] [--optimizer sgd|adamw] [--steps N] [--rounds N] [--at-most RATIO] CASE...
+usage: tools/python tools/race_train.py [--inlay PATH] [--threads N] [--optimizer sgd|adamw] [--steps N] [--rounds N] [--at-most RATIO] FOLDER/NAME...
 
-A case is a folder that make_models.py wrote, and its name chooses the network. Each engine runs in a fresh process,
-and its fastest step counts, since shared machines flip between speeds. PyTorch runs in each of the network's variants,
-such as memory formats: its best time and its least memory count. "imports" is what it holds before it has a network.
+NAME is one of RACED in training_networks.py, such as resnet18 or minilm, and its folder is written if it is not there.
+Each engine runs in a fresh process, and its fastest step counts, since shared machines flip between speeds.
+PyTorch runs as it comes, and tuned: with the fused optimiser, and images and filters channels-last.
+Its better time and its lesser memory count. "imports" is what it holds before it has a network.
 """
 
 import argparse
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-Arrays = dict[str, np.ndarray[Any, Any]]
 Command = list[str | Path]
 
-BATCH = 16
-RATES = {"sgd": 1e-4, "adamw": 1e-5}
-MOMENTUM = 0.9
+VARIANTS = ("default", "tuned")
 
 
-@dataclass
-class Network:
-    # The model's inputs, in order, and the labels, for so many rows.
-    data: Callable[[np.random.Generator, int], Arrays]
-    # A module with the weights of a model file, in one of the variants.
-    module: Callable[[Path, str], Any]
-    variants: tuple[str, ...] = ("contiguous",)
-    # The file to train, given the case and a folder in which to write one.
-    model: Callable[[Path, Path], Path] = lambda case, _: case / "model.onnx"
+# A child's peak memory starts from its parent's, so only children import PyTorch.
+def prepare(case: Path) -> None:
+    from training_networks import RACED
+    if case.name not in RACED:
+        sys.exit(f"there is no network {case.name}: the choices are {', '.join(RACED)}")
+    network = RACED[case.name]
+    data = network.rows(network.batch)
+    case.mkdir(parents=True, exist_ok=True)
+    network.export(network.build(), data, case / "train.onnx")
+    np.savez(case / "train.npz", allow_pickle=False, **data)
+    (case / "flags.json").write_text(json.dumps({optimizer: network.flags(optimizer) for optimizer in ("sgd", "adamw")}))
 
 
-def images(random: np.random.Generator, rows: int) -> Arrays:
-    return {"image": random.standard_normal((rows, 3, 224, 224), np.float32), "labels": random.integers(1000, size=rows)}
-
-
-def vision(name: str) -> Network:
-    def module(model: Path, variant: str) -> Any:
-        import onnx
-        import torch
-        import torchvision
-        network = torchvision.models.get_model(name).eval()
-        # The export has folded each batch norm into the convolution before it.
-        for parent in list(network.modules()):
-            for child, layer in parent.named_children():
-                if isinstance(layer, torch.nn.BatchNorm2d):
-                    setattr(parent, child, torch.nn.Identity())
-        graph = onnx.load(model).graph
-        stored = {t.name: t for t in graph.initializer}
-        layers = [m for m in network.modules() if isinstance(m, torch.nn.Conv2d | torch.nn.Linear)]
-        for layer, node in zip(layers, [n for n in graph.node if n.op_type in ("Conv", "Gemm")], strict=True):
-            layer.weight, layer.bias = (torch.nn.Parameter(torch.tensor(onnx.numpy_helper.to_array(stored[x]))) for x in node.input[1:])
-        return network.to(memory_format=torch.channels_last) if variant == "channels_last" else network
-    return Network(images, module, ("contiguous", "channels_last"))
-
-
-NETWORKS = {name: vision(name) for name in ("resnet18", "resnet50", "mobilenet_v2")}
-
-
-def train_in_torch(network: Network, args: argparse.Namespace) -> None:
+def train_in_torch(case: Path, args: argparse.Namespace) -> None:
     """Print what `inlay train --json` does."""
-    import resource
-
     import torch
+
+    from training_networks import RACED
     torch.set_num_threads(args.threads)
     imports = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    variant, model, data = args.torch
-    module = network.module(Path(model), variant)
-    inputs = {name: torch.from_numpy(value) for name, value in np.load(data).items()}
-    labels = inputs.pop("labels")
-    if variant == "channels_last":
-        inputs = {name: x.contiguous(memory_format=torch.channels_last) for name, x in inputs.items()}
-    rate = RATES[args.optimizer]
-    optimizer = torch.optim.SGD(module.parameters(), rate, MOMENTUM) if args.optimizer == "sgd" else torch.optim.AdamW(module.parameters(), rate)
-    for _ in range(args.steps):
-        start = time.perf_counter()
-        optimizer.zero_grad()
-        loss = torch.nn.functional.cross_entropy(module(*inputs.values()), labels)
-        loss.backward()
-        optimizer.step()
-        print(json.dumps({"loss": loss.item(), "ms": 1000 * (time.perf_counter() - start), "imports_kb": imports}))
+    network = RACED[case.name]
+    module, data = network.build(), network.rows(network.batch)
+    if args.child == "tuned":
+        module = module.to(memory_format=torch.channels_last)
+        data = {name: x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x for name, x in data.items()}
+    for step in network.train(module, data, args.optimizer, args.steps, fused=args.child == "tuned" or None):
+        print(json.dumps(step | {"imports_kb": imports}))
 
 
 @dataclass
@@ -113,20 +76,19 @@ def run(command: Command) -> Result:
 
 def race(case: Path, args: argparse.Namespace, folder: Path) -> float:
     """Print a case's figures, and return the ratio of the times."""
-    network, data = NETWORKS[case.name], folder / "data.npz"
-    model = network.model(case, folder)
-    np.savez(data, allow_pickle=False, **network.data(np.random.default_rng(0), BATCH))
-    shared: Command = ["--threads", str(args.threads), "--optimizer", args.optimizer, "--steps", str(args.steps)]
-    inlay: Command = [args.inlay, "train", model, "--data", data, "--out", folder / "trained.onnx", "--batch", str(BATCH), "--no-shuffle", "--json",
-                      "--lr", str(RATES[args.optimizer]), *(["--momentum", str(MOMENTUM)] if args.optimizer == "sgd" else []), *shared]
-    commands = {"inlay": inlay} | {v: [sys.executable, __file__, case, *shared, "--torch", v, model, data] for v in network.variants}
+    if not (case / "flags.json").exists():
+        run([sys.executable, __file__, case, "--child", "prepare"])
+    shared: Command = ["--threads", str(args.threads), "--steps", str(args.steps)]
+    flags = json.loads((case / "flags.json").read_text())[args.optimizer]
+    commands = {"inlay": [args.inlay, "train", case / "train.onnx", "--data", case / "train.npz", "--out", folder / "trained.onnx", *flags, *shared]}
+    commands |= {v: [sys.executable, __file__, case, *shared, "--optimizer", args.optimizer, "--child", v] for v in VARIANTS}
     results: dict[str, list[Result]] = {name: [] for name in commands}
     for _ in range(args.rounds):
         for name, command in commands.items():
             results[name].append(run(command))
     ms = {name: min(r.ms for r in runs) for name, runs in results.items()}
     megabytes = {name: min(r.megabytes for r in runs) for name, runs in results.items()}
-    reference = results[network.variants[0]][0].steps
+    reference = results["default"][0].steps
     print(f"{case.name}, {args.optimizer}: PyTorch's imports take {reference[0]['imports_kb'] / 1024:.0f} MB")
     for name, runs in results.items():
         apart = max(abs(ours["loss"] - theirs["loss"]) for ours, theirs in zip(runs[0].steps, reference, strict=True))
@@ -141,16 +103,17 @@ def main() -> None:
     parser.add_argument("cases", nargs="+", type=Path)
     parser.add_argument("--inlay", default="inlay")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--optimizer", choices=list(RATES), default="sgd")
+    parser.add_argument("--optimizer", choices=["sgd", "adamw"], default="sgd")
     parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--at-most", type=float, help="fail if inlay's time over PyTorch's is more")
-    parser.add_argument("--torch", nargs=3, help=argparse.SUPPRESS)
+    parser.add_argument("--child", choices=["prepare", *VARIANTS], help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if unknown := [case.name for case in args.cases if case.name not in NETWORKS]:
-        parser.error(f"there is no network {unknown[0]}: the choices are {', '.join(NETWORKS)}")
-    if args.torch:
-        train_in_torch(NETWORKS[args.cases[0].name], args)
+    if args.child == "prepare":
+        prepare(args.cases[0])
+        return
+    if args.child:
+        train_in_torch(args.cases[0], args)
         return
     with tempfile.TemporaryDirectory() as folder:
         worst = max(race(case, args, Path(folder)) for case in args.cases)
