@@ -138,7 +138,7 @@ const (
 	isFirst rate = iota
 	isLast
 	clipNorm
-	decay
+	minusDecay
 	// shrink is what decoupled decay leaves of a weight.
 	shrink
 	stepSize
@@ -155,7 +155,7 @@ const (
 
 // ratesFor works in float64, as PyTorch does. Updates are numbered from 1.
 func (o *Optimizer) ratesFor(update int, first, last bool) *tensor.Tensor {
-	r := [rates]float64{clipNorm: o.ClipNorm, decay: o.WeightDecay, shrink: 1 - o.Rate*o.WeightDecay, stepSize: o.Rate}
+	r := [rates]float64{clipNorm: o.ClipNorm, minusDecay: -o.WeightDecay, shrink: 1 - o.Rate*o.WeightDecay, stepSize: o.Rate}
 	if first {
 		r[isFirst] = 1
 	}

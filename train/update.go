@@ -171,7 +171,8 @@ func (u *update) decayed(p *parameter, x *ir.Value) *ir.Value {
 	if !u.decays(p) {
 		return x
 	}
-	return p.add(x, u.times(p, p.value, decay))
+	// A sum would be fused into the product that gives the gradient, and the decay would then need a pass and a buffer of its own.
+	return p.sub(x, u.times(p, p.value, minusDecay))
 }
 
 // descend is SGD.
