@@ -60,5 +60,15 @@ func appendFloat(text []byte, x float64, bits int) []byte {
 		// Python would read -0 as an integer.
 		return append(text, "-0.0"...)
 	}
-	return strconv.AppendFloat(text, x, 'g', -1, bits)
+	shortest := strconv.AppendFloat(text, x, 'g', -1, bits)
+	if bits == 32 && !survivesFloat64(shortest[len(text):], float32(x)) {
+		return strconv.AppendFloat(text, x, 'g', -1, 64)
+	}
+	return shortest
+}
+
+// survivesFloat64 reports whether digits give x to a client that rounds twice, as Python and JavaScript do.
+func survivesFloat64(digits []byte, x float32) bool {
+	wide, _ := strconv.ParseFloat(string(digits), 64)
+	return float32(wide) == x
 }

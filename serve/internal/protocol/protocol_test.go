@@ -153,6 +153,14 @@ func typed(datatype string, size int64, contents *pb.Contents) *pb.InferRequest 
 	return &pb.InferRequest{Inputs: []*pb.Tensor{{Name: "x", Datatype: datatype, Shape: []int64{size}, Contents: contents}}}
 }
 
+func TestFloat32IsExactToAReaderOfFloat64(t *testing.T) {
+	// Its shortest digits, 7.038531e-26, round twice to its neighbour.
+	awkward := math.Float32frombits(0x15ae43fd)
+	text, err := jsonOf(tensor.Vector(0.1, awkward, -awkward))
+	require.NoError(t, err)
+	require.Equal(t, "[0.1,7.038530691851209e-26,-7.038530691851209e-26]", string(text))
+}
+
 func TestTypedContents(t *testing.T) {
 	r, err := DecodeGRPC(typed("INT16", 2, &pb.Contents{IntContents: []int32{-32768, 5}}))
 	require.NoError(t, err)
