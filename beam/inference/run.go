@@ -1,0 +1,93 @@
+package inference
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/pkg/errors"
+
+	"github.com/inlay/inlay"
+)
+
+func init() {
+	beam.RegisterType(reflect.TypeFor[runFn]())
+	registerEmitter[inlay.Values]()
+}
+
+// RunOptions adjusts [Run]. The zero value runs each record alone, and returns all of the model's outputs.
+type RunOptions struct {
+	// BatchSize, if it is above 1, is the most records that are joined into one run, along the first dimension
+	// of each input. Set it only if each row of every output depends on just the same row of the inputs.
+	// That is not checked, and an open first dimension does not prove it.
+	BatchSize int
+	// Outputs names the values to return, as [inlay.WithOutputs] does.
+	Outputs []string
+	// Threads is how many of a worker's cores a run may use. The default is all.
+	Threads int
+}
+
+// Run turns a PCollection<KV<K, inlay.Values>> of inputs into one of outputs, by the ONNX file at a path on each worker.
+// A record is what [inlay.Session.Run] takes, so it has any batch dimension that the model has, usually of size 1.
+//
+// The failures are a PCollection<KV<K, string>> of the errors of the records that the model refuses.
+func Run(s beam.Scope, path string, inputs beam.PCollection, options RunOptions) (outputs, failures beam.PCollection) {
+	const name = "inference.Run"
+	mustBeValid(name, path, options.BatchSize, options.Threads)
+	return beam.ParDo2(s.Scope(name), &runFn{Path: path, Options: options}, inputs)
+}
+
+type runFn struct {
+	Path    string
+	Options RunOptions
+	batcher[inlay.Values, inlay.Values]
+}
+
+func (f *runFn) Setup(ctx context.Context) error {
+	settings := fmt.Sprintf("run %q %d %q", f.Path, f.Options.Threads, f.Options.Outputs)
+	session, held, err := acquire(ctx, settings, f.open)
+	if err != nil {
+		return errors.WithMessage(err, "opening the model on a worker")
+	}
+	if f.Options.BatchSize > 1 {
+		if err := checkJoinable(session.Inputs()); err != nil {
+			_ = held.release() // The first error is the one to report.
+			return errors.WithMessagef(err, "%s cannot take a BatchSize of %d", f.Path, f.Options.BatchSize)
+		}
+	}
+	f.task = runTask{session}
+	f.size = f.Options.BatchSize
+	f.lease = held
+	return nil
+}
+
+func (f *runFn) open() (*inlay.Session, error) {
+	options := sessionOptions(f.Options.Threads)
+	if len(f.Options.Outputs) > 0 {
+		options = append(options, inlay.WithOutputs(f.Options.Outputs...))
+	}
+	return inlay.Open(f.Path, options...)
+}
+
+type runTask struct {
+	session *inlay.Session
+}
+
+func (runTask) inspect(inputs inlay.Values) (traits, error) { return traitsOf(inputs), nil }
+
+func (t runTask) run(ctx context.Context, records []inlay.Values) ([]inlay.Values, error) {
+	if len(records) == 1 {
+		outputs, err := t.session.Run(ctx, records[0])
+		return []inlay.Values{outputs}, err
+	}
+	inputs, rows, err := join(records)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := t.session.Run(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	return split(outputs, rows)
+}
