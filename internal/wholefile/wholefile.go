@@ -33,8 +33,17 @@ func Write(path string, fill func(io.Writer) error) error {
 	}
 	if err != nil {
 		_ = os.Remove(file.Name()) // The first error is the one to report.
+		return describe(path, err)
 	}
-	return describe(path, err)
+	syncFolder(filepath.Dir(path))
+	return nil
+}
+
+// syncFolder has a rename outlast a loss of power before the next is made. Not every system can.
+func syncFolder(path string) {
+	if folder, err := os.Open(path); err == nil {
+		_ = cmp.Or(folder.Sync(), folder.Close())
+	}
 }
 
 // Check fails if Write would, for a reason that can be known beforehand. It leaves nothing behind.

@@ -8,17 +8,19 @@ import (
 	"unicode/utf8"
 
 	"codeberg.org/sbinet/npyio/npy"
-	"github.com/google/renameio/v2/maybe"
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/raw"
+	"github.com/inlay/inlay/internal/wholefile"
 	"github.com/inlay/inlay/tensor"
 )
 
-// WriteFile makes a file appear whole or not at all. Windows cannot promise
-// that, and there it is a plain write.
+// WriteFile makes a file appear whole or not at all.
 func WriteFile(path string, data []byte) error {
-	return errors.Wrapf(maybe.WriteFile(path, data, 0o666), "writing %s", path)
+	return wholefile.Write(path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
 }
 
 // WriteNPY writes t in NumPy's format. Types that NumPy lacks are widened to
