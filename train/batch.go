@@ -13,6 +13,7 @@ import (
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/ops"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -29,6 +30,10 @@ type batcher struct {
 	// rowAxis and classAxis are those of the output.
 	rowAxis, classAxis int
 	labelType          tensor.DType
+	// flatNorm is a batch norm that uses batch statistics, and has one value of a channel in each row. It may be nil.
+	flatNorm *ir.Node
+	// timeReader is a recurrent layer whose steps of time seem to be the rows. It may be nil.
+	timeReader *ir.Node
 	// outputShapes remembers the output's shape for those of the inputs.
 	outputShapes map[string][]int
 }
@@ -43,26 +48,41 @@ func newBatcher(g *ir.Graph, o *Options) (*batcher, error) {
 	for _, v := range g.Inputs {
 		b.ports, declared = append(b.ports, inlay.Port{Name: v.Name, Type: v.Info}), append(declared, v.Info)
 	}
+	b.classAxis = -1
+	if o.Loss == CrossEntropy {
+		var err error
+		if b.classAxis, err = o.classAxisOf(g.Outputs[0]); err != nil {
+			return nil, err
+		}
+	}
 	b.axes = batch.Axes(declared)
 	if i := slices.IndexFunc(b.axes, func(axis int) bool { return axis >= 0 }); i >= 0 && declared[i].Ranked {
-		size := declared[i].Shape[b.axes[i]]
-		b.fixedRows, _ = size.Int()
-		b.rowAxis = max(slices.IndexFunc(output.Shape, size.Equal), 0)
+		b.followRows(declared[i].Shape[b.axes[i]])
 	}
 	b.accumulates = o.Accumulate > 1 || b.fixedRows > 0
-	if o.Loss != CrossEntropy {
-		return b, nil
-	}
-	b.classAxis = o.ClassAxis
-	if o.ClassAxis == 0 {
-		const leastImageRank = 4
-		b.classAxis = map[bool]int{true: 1, false: -1}[output.Rank() >= leastImageRank]
-	}
-	var err error
-	if b.classAxis, err = infer.Axis(b.classAxis, output.Rank()); err != nil || output.Shape[b.classAxis].Is(1) {
-		return nil, errors.Errorf("%q is %v, which has no axis of classes for cross-entropy; a single score takes %s", o.Output, output, BinaryCrossEntropy)
-	}
 	return b, nil
+}
+
+// followRows finds where the batch, which has a size, lies in the model.
+func (b *batcher) followRows(size ir.Dim) {
+	b.fixedRows, _ = size.Int()
+	for axis, other := range slices.Backward(b.model.Outputs[0].Info.Shape) {
+		if axis != b.classAxis && other.Equal(size) {
+			b.rowAxis = axis
+		}
+	}
+	for _, n := range ancestors(b.model) {
+		switch op := n.Op.(type) {
+		case *ops.BatchNormalization:
+			if x := n.Inputs[0].Info.Shape; b.options.BatchStatistics && len(x) > 1 && x[0].Equal(size) && len(longDims(x[2:])) == 0 {
+				b.flatNorm = n
+			}
+		case *ops.Recurrent:
+			if x := n.Inputs[0].Info.Shape; !op.BatchFirst && len(x) > 1 && x[0].Equal(size) && !x[1].Equal(size) && !size.Is(1) {
+				b.timeReader = n
+			}
+		}
+	}
 }
 
 // A piece is what one replica works on in one run.
@@ -72,8 +92,8 @@ type piece struct {
 	labels, shares *tensor.Tensor
 }
 
-// cut returns the pieces of each run in turn.
-func (b *batcher) cut(ctx context.Context, inputs inlay.Values, labels *tensor.Tensor, replicas int) ([]piece, error) {
+// cut returns the pieces of each run in turn. Only a program that trains can use batch statistics.
+func (b *batcher) cut(ctx context.Context, inputs inlay.Values, labels *tensor.Tensor, replicas int, trains bool) ([]piece, error) {
 	rows, err := b.count(inputs)
 	if err != nil {
 		return nil, err
@@ -84,12 +104,15 @@ func (b *batcher) cut(ctx context.Context, inputs inlay.Values, labels *tensor.T
 	}
 	pieces := make([]piece, intmath.RoundUp(intmath.CeilDiv(rows, size), replicas))
 	isPadded := len(pieces)*size > rows && (replicas > 1 || b.fixedRows > 0)
-	if isPadded && (b.options.Loss == OwnLoss || b.options.BatchStatistics) {
+	if isPadded && (b.options.Loss == OwnLoss || trains && b.options.BatchStatistics) {
 		return nil, errors.Errorf("a batch of %d does not make %d pieces of %d rows, and padding would change the loss or the batch statistics", rows, len(pieces), size)
 	}
 	var t *targets
 	for i := range pieces {
 		taken := rowsFrom(i*size, size, rows, isPadded)
+		if trains && b.flatNorm != nil && len(taken) == 1 {
+			return nil, b.flatNorm.Blame(errors.Errorf("a batch of %d leaves it a run of one row, and batch statistics need at least two", rows))
+		}
 		pieces[i].inputs = b.take(inputs, taken, rows)
 		if i == 0 {
 			if t, err = b.readLabels(ctx, labels, pieces[0].inputs, len(taken), rows); err != nil {
@@ -137,7 +160,7 @@ func (b *batcher) count(inputs inlay.Values) (int, error) {
 
 func (b *batcher) take(inputs inlay.Values, taken []int, rows int) inlay.Values {
 	piece := maps.Clone(inputs)
-	if len(taken) == rows && taken[0] == 0 {
+	if len(taken) == rows && slices.Equal(taken, rowsFrom(0, rows, rows, false)) {
 		return piece
 	}
 	for i, p := range b.ports {

@@ -82,7 +82,7 @@ func (s *Session) eachRun(ctx context.Context, purpose purpose, inputs inlay.Val
 	return nil
 }
 
-// Run computes the model's outputs with the weights as they are now, as a saved file would.
+// Run computes the model's outputs with the weights as they are now, without Dropout and with stored statistics.
 func (s *Session) Run(ctx context.Context, inputs inlay.Values) (inlay.Values, error) {
 	if err := s.take(ctx); err != nil {
 		return nil, err

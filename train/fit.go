@@ -44,9 +44,11 @@ const (
 // Report describes a step of [Session.Fit]. Step and Epoch count from 1.
 type Report struct {
 	Step, LastStep, Epoch int
-	// Loss is from before the update.
+	// Loss is from before the update. It is NaN if every label of the batch is [Ignored].
 	Loss, Rate float64
 	Time       time.Duration
+	// Skipped says that there was no update, for that reason or since the scaled gradients overflowed.
+	Skipped bool
 	// EndsEpoch also holds for the last step. Validation is nil unless it does.
 	EndsEpoch  bool
 	Validation *Evaluation
@@ -135,6 +137,9 @@ func (s *Session) Fit(ctx context.Context, data Data, plan Plan) error {
 		if f.validation, err = s.check(ctx, *plan.Validation, plan.Batch); err != nil {
 			return errors.WithMessage(err, "validation")
 		}
+		if fixed := s.batcher.fixedRows; s.options.Loss == OwnLoss && fixed > 0 && f.validation.rows%fixed != 0 {
+			return errors.Errorf("validation: %d rows make no whole batches of %d, and padding would change the model's own loss", f.validation.rows, fixed)
+		}
 	}
 	f.order = order{Rows: f.data.rows, Batch: plan.Batch, InOrder: plan.InOrder, DropLast: plan.DropLast}
 	if f.order.stepsPerEpoch() == 0 {
@@ -184,7 +189,7 @@ func (f *fitting) begin(ctx context.Context) error {
 	return nil
 }
 
-// checkShortBatch finds at the start what would fail only at the end of an epoch: rows that would need padding, where that is not possible.
+// checkShortBatch finds at the start what would fail only at the end of an epoch: rows that cannot be padded, or are too few for batch statistics.
 func (f *fitting) checkShortBatch(ctx context.Context) error {
 	short := f.order.Rows % f.order.Batch
 	mayPad := f.options.Loss != OwnLoss && !f.options.BatchStatistics
@@ -194,6 +199,9 @@ func (f *fitting) checkShortBatch(ctx context.Context) error {
 	picked, err := f.data.pick(rowsFrom(0, short, short, false))
 	if err == nil {
 		_, err = f.runsFor(ctx, f.programs[stepping], picked.Inputs, picked.Labels)
+	}
+	if errors.Is(err, errNoLabels) {
+		return nil
 	}
 	return errors.WithMessage(err, "an epoch's last batch is short, and should be dropped")
 }
@@ -221,20 +229,25 @@ func (f *fitting) advance(ctx context.Context, taken int) error {
 	return f.plan.AfterStep(r)
 }
 
-// stepOn puts the optimizer's own rate back afterwards, which is then the one that a checkpoint has.
+// stepOn has the scheduled rate only during its turn, so other calls and checkpoints see the optimizer's own.
 func (f *fitting) stepOn(ctx context.Context, rows []int, r *Report) error {
 	picked, err := f.data.pick(rows)
 	if err != nil {
 		return err
 	}
-	own := f.Optimizer()
-	scheduled := own
-	scheduled.Rate *= f.plan.factor(r.Step-1, f.lastStep)
-	if err := f.SetOptimizer(scheduled); err != nil {
+	if err := f.take(ctx); err != nil {
 		return err
 	}
-	start := time.Now()
-	r.Loss, err = f.Step(ctx, picked.Inputs, picked.Labels)
-	r.Rate, r.Time = scheduled.Rate, time.Since(start)
-	return cmp.Or(err, f.SetOptimizer(own))
+	defer f.done()
+	own, updates, start := f.options.Optimizer.Rate, f.progress.Updates, time.Now()
+	defer func() { f.options.Optimizer.Rate = own }()
+	r.Rate = own * f.plan.factor(r.Step-1, f.lastStep)
+	f.options.Optimizer.Rate = r.Rate
+	r.Loss, err = f.step(ctx, picked.Inputs, picked.Labels)
+	if errors.Is(err, errNoLabels) {
+		r.Loss, err = math.NaN(), nil
+		f.progress.Steps++
+	}
+	r.Time, r.Skipped = time.Since(start), f.progress.Updates == updates
+	return err
 }

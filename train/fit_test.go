@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay/tensor"
@@ -91,4 +92,63 @@ func TestFitFindsAShortBatchThatCannotBePadded(t *testing.T) {
 	require.ErrorContains(t, s.Fit(t.Context(), dataOf(10), train.Plan{}), "last batch")
 	require.Zero(t, s.Steps())
 	require.NoError(t, s.Fit(t.Context(), dataOf(10), train.Plan{DropLast: true}))
+}
+
+func TestShufflingABatchOfAllTheRowsKeepsThemWithTheirLabels(t *testing.T) {
+	// Some of the orders start with the first row, and yet are not the archive's.
+	s, data := network{}.open(t, train.Options{Optimizer: train.SGD(0)}), dataOf(3)
+	data.Labels = tensor.Vector[int64](0, 1, 2)
+	want, err := s.Evaluate(t.Context(), data.Inputs, data.Labels)
+	require.NoError(t, err)
+	for _, r := range reportsOf(t, s, data, train.Plan{Batch: 3, Epochs: 40}) {
+		require.InDelta(t, want.Loss, r.Loss, 1e-6, "step %d", r.Step)
+	}
+}
+
+func TestFitSkipsABatchWhoseLabelsAreAllIgnored(t *testing.T) {
+	s, data := network{}.open(t, train.Options{}), dataOf(6)
+	data.Labels = tensor.Vector[int64](0, 1, train.Ignored, train.Ignored, 2, train.Ignored)
+	var weights []map[string]*tensor.Tensor
+	require.NoError(t, s.Fit(t.Context(), data, train.Plan{Batch: 2, InOrder: true, AfterStep: func(r train.Report) error {
+		require.Equal(t, r.Step == 2, r.Skipped)
+		require.Equal(t, r.Step == 2, math.IsNaN(r.Loss))
+		weights = append(weights, valuesOf(t, s))
+		return nil
+	}}))
+	require.Equal(t, weights[0], weights[1])
+	require.NotEqual(t, weights[1], weights[2])
+}
+
+func TestOtherCallersNeverSeeTheScheduledRate(t *testing.T) {
+	s, ended := network{}.open(t, train.Options{Optimizer: train.SGD(0.1)}), make(chan error)
+	go func() { ended <- s.Fit(t.Context(), dataOf(200), train.Plan{Schedule: train.Linear}) }()
+	for {
+		assert.Equal(t, 0.1, s.Optimizer().Rate)
+		select {
+		case err := <-ended:
+			require.NoError(t, err)
+			return
+		default:
+		}
+	}
+}
+
+func TestValidationIsPaddedUnlessThatChangesItsLoss(t *testing.T) {
+	held := dataOf(7)
+	s := network{batch: 4, middle: normed.middle}.open(t, train.Options{BatchStatistics: true})
+	require.NotNil(t, reportsOf(t, s, dataOf(4), train.Plan{Validation: &held})[0].Validation)
+
+	s = network{batch: 4, end: then("ReduceMean")}.open(t, train.Options{Loss: train.OwnLoss})
+	plan := train.Plan{Validation: &train.Data{Inputs: held.Inputs}}
+	require.ErrorContains(t, s.Fit(t.Context(), train.Data{Inputs: dataOf(4).Inputs}, plan), "validation: 7 rows")
+	require.Zero(t, s.Steps())
+}
+
+func TestBatchStatisticsOfOneValueAreRefused(t *testing.T) {
+	s, held := normed.open(t, train.Options{BatchStatistics: true}), dataOf(5)
+	for _, batch := range []int{1, 4} {
+		require.ErrorContains(t, s.Fit(t.Context(), dataOf(9), train.Plan{Batch: batch}), "batch statistics need at least two")
+	}
+	require.Zero(t, s.Steps())
+	require.NoError(t, s.Fit(t.Context(), dataOf(9), train.Plan{Batch: 4, DropLast: true, Validation: &held}))
 }

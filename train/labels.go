@@ -80,10 +80,17 @@ func (t *targets) checkShape(labels *tensor.Tensor, output []int) error {
 	t.inner = intmath.Product(want) / max(t.outer*t.rows, 1)
 	got, squeezed := withoutOnes(labels.Shape()), withoutOnes(want)
 	isMerged := len(got) > 1 && slices.Equal(append([]int{got[0] * got[1]}, got[2:]...), squeezed) && got[0] == t.rows
-	if !slices.Equal(got, squeezed) && !isMerged {
-		return errors.Errorf("they have shape %v, but %s of %q needs %v", labels.Shape(), t.options.Loss, t.options.Output, squeezed)
+	if slices.Equal(got, squeezed) || isMerged {
+		return nil
 	}
-	return nil
+	advice := ""
+	if t.options.Loss == CrossEntropy {
+		want[t.classAxis] = output[t.classAxis]
+		if slices.Equal(got, withoutOnes(want)) {
+			advice = ": give the number of each class, and not a one-hot row"
+		}
+	}
+	return errors.Errorf("they have shape %v, but %s of %q needs %v%s", labels.Shape(), t.options.Loss, t.options.Output, squeezed, advice)
 }
 
 func withoutOnes(shape []int) []int {
@@ -97,27 +104,30 @@ func (t *targets) checkValues(output []int) error {
 		case loss == CrossEntropy && x == Ignored:
 			continue
 		case loss == CrossEntropy && !(x >= 0 && x < float64(output[t.classAxis]) && x == math.Trunc(x)):
-			return &LabelError{row, errors.Errorf("is %v, but the classes are 0 to %d", x, output[t.classAxis]-1)}
+			return &LabelError{row, fmt.Sprintf("is %v, but the classes are 0 to %d", x, output[t.classAxis]-1)}
 		case loss == BinaryCrossEntropy && !(x >= 0 && x <= 1):
-			return &LabelError{row, errors.Errorf("is %v, but must be from 0 to 1", x)}
+			return &LabelError{row, fmt.Sprintf("is %v, but must be from 0 to 1", x)}
 		case math.IsNaN(x) || math.IsInf(x, 0):
-			return &LabelError{row, errors.Errorf("is %v", x)}
+			return &LabelError{row, fmt.Sprintf("is %v", x)}
 		}
 		t.counted++
 	}
 	if t.counted == 0 {
-		return errors.New("there are none, or all are ignored, so there is no mean")
+		return errNoLabels
 	}
 	return nil
 }
 
-// LabelError says that a label is out of range. Rows are numbered from 0 within the batch.
+var errNoLabels = errors.New("there are none, or all are ignored, so there is no mean")
+
+// LabelError says that a label is out of range.
 type LabelError struct {
-	Row int
-	Err error
+	// Row counts from 0: within the [Data] for [Session.Fit], and else within the batch.
+	Row    int
+	reason string
 }
 
-func (e *LabelError) Error() string { return fmt.Sprintf("the label of row %d %v", e.Row, e.Err) }
+func (e *LabelError) Error() string { return fmt.Sprintf("the label of row %d %s", e.Row, e.reason) }
 
 // take returns the labels of some rows, and their shares of the loss. Only the first so many are real, and the rest padding.
 func (t *targets) take(rows []int, real int) (labels, shares *tensor.Tensor) {

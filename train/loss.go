@@ -25,27 +25,6 @@ const (
 // Ignored is the label that cross-entropy leaves out, such as that of padding.
 const Ignored = -100
 
-// scoresOf goes back past the operator that makes probabilities, whose logarithm would underflow.
-func (l Loss) scoresOf(output *ir.Value, classAxis int) *ir.Value {
-	for v := output; v.Producer != nil; v = v.Producer.Inputs[0] {
-		x := v.Producer.Input(0)
-		switch op := v.Producer.Op.(type) {
-		case *ops.Identity, *ops.Cast:
-			continue
-		case *ops.Softmax:
-			if l == CrossEntropy && (op.Axis == classAxis || op.Axis+x.Info.Rank() == classAxis) {
-				return x
-			}
-		case *ops.Elementwise:
-			if l == BinaryCrossEntropy && op.Name == pointwise.Sigmoid.Name {
-				return x
-			}
-		}
-		break
-	}
-	return output
-}
-
 // addLoss takes away the graph's first output, and appends its loss. Each element counts by its share, which is 0 for padding.
 func (c *construction) addLoss() {
 	y := c.g.Outputs[0]

@@ -118,6 +118,7 @@ func TestBadBatchesNameTheirCause(t *testing.T) {
 		{train.CrossEntropy, inputs, o.F32(o.Dims(4), 0, 1, 1, 0.5), "the label of row 3 is 0.5"},
 		{train.CrossEntropy, inputs, o.I64(0, 1, 0), "they have shape [3]"},
 		{train.CrossEntropy, inputs, o.I64(-100, -100, -100, -100), "all are ignored"},
+		{train.CrossEntropy, inputs, o.Ramp(tensor.Float32, 4, classes), "not a one-hot row"},
 		{train.CrossEntropy, inputs, nil, "needs a tensor of numbers"},
 		{train.SquaredError, inputs, labels, "needs [4 3]"},
 		{train.SquaredError, inputs, o.Ramp(tensor.Float32, 3, 4), "needs [4 3]"},

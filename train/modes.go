@@ -63,18 +63,26 @@ func (c *construction) setInferenceMode() {
 				n.Op, n.Outputs = &ops.BatchNormalization{Epsilon: op.Epsilon, Momentum: op.Momentum}, n.Outputs[:1]
 			}
 		case *ops.Dropout:
-			isUnknown := func(v *ir.Value) bool { return v != nil && v.Info.Const == nil }
-			if !op.MayTrain || slices.ContainsFunc(n.Inputs[1:], isUnknown) {
-				continue
+			if ratio, isKnown := dropoutRatio(n); isKnown {
+				c.ratios[n] = ratio
+				n.Op, n.Inputs = &ops.Dropout{}, n.Inputs[:1]
 			}
-			infos := []*ir.Info{n.Inputs[0].Info, nil, n.Inputs[2].Info}
-			if ratio := n.Inputs[1]; ratio != nil {
-				infos[1] = ratio.Info
-			}
-			c.ratios[n] = op.Ratio(infos)
-			n.Op, n.Inputs = &ops.Dropout{}, n.Inputs[:1]
 		}
 	}
+}
+
+// dropoutRatio is known for a Dropout whose ratio and training_mode are constants. It is 0 if that mode is off.
+func dropoutRatio(n *ir.Node) (ratio float64, isKnown bool) {
+	op, isDropout := n.Op.(*ops.Dropout)
+	isUnknown := func(v *ir.Value) bool { return v != nil && v.Info.Const == nil }
+	if !isDropout || !op.MayTrain || slices.ContainsFunc(n.Inputs[1:], isUnknown) {
+		return 0, false
+	}
+	infos := []*ir.Info{n.Inputs[0].Info, nil, n.Inputs[2].Info}
+	if given := n.Inputs[1]; given != nil {
+		infos[1] = given.Info
+	}
+	return op.Ratio(infos), true
 }
 
 // readsRunningStatistics reports whether the graph needs the further outputs of a batch norm.

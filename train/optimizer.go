@@ -114,6 +114,7 @@ func (s *Session) SetOptimizer(o Optimizer) error {
 	if err := s.checkFits(&o); err != nil {
 		return err
 	}
+	o.NoDecay = slices.Clone(o.NoDecay)
 	s.options.Optimizer = o
 	return nil
 }

@@ -41,7 +41,7 @@ type program struct {
 
 	labels, shares, seed, scale, rates string
 	loss, accuracy, overflowed         string
-	isScaled                           bool
+	trains, isScaled                   bool
 	// optimizer is the one that settled the form of the update.
 	optimizer Optimizer
 }
@@ -95,8 +95,9 @@ func (c *construction) build(device *devicex.Options) (*ir.Graph, error) {
 		}
 		return c.g, *c.err
 	}
-	c.g.Outputs[0] = c.options.Loss.scoresOf(c.g.Outputs[0], c.batcher.classAxis)
-	if c.purpose != evaluating {
+	c.g.Outputs[0] = c.scoresOf(c.g.Outputs[0])
+	c.program.trains = c.purpose != evaluating
+	if c.program.trains {
 		c.setTrainingMode()
 	}
 	if err := c.simplify(); err != nil {

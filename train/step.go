@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math/rand/v2"
 
+	"github.com/pkg/errors"
+
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/internal/batch"
 	"github.com/inlay/inlay/internal/intmath"
@@ -18,6 +20,8 @@ const (
 	stepsToDouble  = 2000
 	// mostLossScale keeps the squares of scaled gradients within float32.
 	mostLossScale = 1 << 32
+	// leastLossScale is float16's least normal number. Gradients that overflow even then will do so at any scale.
+	leastLossScale = 0x1p-14
 )
 
 // Step trains on one batch, and returns its loss from before the update. The labels are nil for [OwnLoss].
@@ -27,30 +31,43 @@ func (s *Session) Step(ctx context.Context, inputs inlay.Values, labels *tensor.
 		return 0, err
 	}
 	defer s.done()
+	return s.step(ctx, inputs, labels)
+}
+
+func (s *Session) step(ctx context.Context, inputs inlay.Values, labels *tensor.Tensor) (loss float64, err error) {
 	p := s.programs[stepping]
 	runs, err := s.runsFor(ctx, p, inputs, labels)
 	if err != nil {
 		return 0, err
 	}
 	s.fetched = nil
-	statistics, err := s.statisticsBefore(ctx, len(runs))
+	isLastTry := p.isScaled && s.progress.LossScale <= leastLossScale
+	statistics, err := s.statisticsBefore(ctx, len(runs) > 1 || isLastTry)
 	if err != nil {
 		return 0, err
 	}
 	var outputs inlay.Values
 	for _, run := range runs {
-		if outputs, err = s.state.Run(ctx, run); err != nil {
+		outputs, err = s.state.Run(ctx, run)
+		if errors.Is(err, ErrNotFinite) {
+			err = ErrNotFinite // The node that found it is none of the model's.
+		}
+		if err != nil {
 			return 0, cmp.Or(s.setState(ctx, statistics), err)
 		}
 		loss += number(outputs[p.loss])
 	}
-	s.progress.advance(p.isScaled && number(outputs[p.overflowed]) != 0)
+	overflowed := p.isScaled && number(outputs[p.overflowed]) != 0
+	if overflowed && isLastTry {
+		return 0, cmp.Or(s.setState(ctx, statistics), errors.WithMessagef(ErrNotFinite, "even at a loss scale of %.2g", s.progress.LossScale))
+	}
+	s.progress.advance(overflowed)
 	return loss, nil
 }
 
-// statisticsBefore copies the batch norms' statistics for a step of several runs, since each run updates them and a later one may fail.
-func (s *Session) statisticsBefore(ctx context.Context, runs int) (_ map[string]*tensor.Tensor, err error) {
-	if runs == 1 {
+// statisticsBefore copies the batch norms' statistics for a step that may fail after one of its runs has updated them.
+func (s *Session) statisticsBefore(ctx context.Context, mayFailLate bool) (_ map[string]*tensor.Tensor, err error) {
+	if !mayFailLate {
 		return nil, nil
 	}
 	values := map[string]*tensor.Tensor{}
@@ -82,7 +99,7 @@ func (p *progress) advance(overflowed bool) {
 	}
 	p.Updates++
 	p.SteadySteps++
-	if p.SteadySteps == stepsToDouble {
+	if p.SteadySteps >= stepsToDouble {
 		p.LossScale, p.SteadySteps = min(2*p.LossScale, mostLossScale), 0
 	}
 }
@@ -94,7 +111,7 @@ func number(v tensor.Value) float64 { return v.(*tensor.Tensor).Float64s()[0] }
 func (s *Session) runsFor(ctx context.Context, p *program, inputs inlay.Values, labels *tensor.Tensor) ([]inlay.Values, error) {
 	target := p.Target()
 	replicas := target.ReplicaCount()
-	pieces, err := s.batcher.cut(ctx, inputs, labels, replicas)
+	pieces, err := s.batcher.cut(ctx, inputs, labels, replicas, p.trains)
 	if err != nil {
 		return nil, err
 	}

@@ -226,3 +226,25 @@ func TestASparseLayerKeepsItsPattern(t *testing.T) {
 		}
 	}
 }
+
+// steep has a finite value, and a gradient that is not.
+var steep = network{middle: func(b *onnx.Builder, x string) string {
+	return b.Node("Add", nil, x, b.Node("Sqrt", nil, b.Node("Sub", nil, x, x)))
+}}
+
+func TestGradientsThatOverflowAtEveryScaleStopTraining(t *testing.T) {
+	s := steep.open(t, train.Options{LossScale: 1})
+	before := valuesOf(t, s)
+	err := s.Fit(t.Context(), dataOf(100), train.Plan{AfterStep: func(r train.Report) error {
+		require.True(t, r.Skipped)
+		return nil
+	}})
+	require.ErrorIs(t, err, train.ErrNotFinite)
+	require.Equal(t, 14, s.Steps())
+	require.Equal(t, before, valuesOf(t, s))
+}
+
+func TestAnOptimizerWithoutItsAlgorithmIsNotReplaced(t *testing.T) {
+	_, err := train.OpenBytes(t.Context(), network{}.bytes(t), train.Options{Optimizer: train.Optimizer{ClipNorm: 1}})
+	require.ErrorContains(t, err, `there is no optimizer ""`)
+}

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -24,7 +25,8 @@ type Options struct {
 	Loss Loss
 	// Output names the value that the loss reads, which may be an inner one. The default is the first output.
 	Output string
-	// ClassAxis is the axis of that value's classes, for cross-entropy. 0 stands for the last, or for axis 1 from rank 4 on.
+	// ClassAxis is the axis of that value's classes, for cross-entropy. 0 stands for that of a final Softmax,
+	// or else for the last, or for axis 1 from rank 4 on.
 	ClassAxis int
 	// Optimizer is that of [AdamW] at a rate of 0.001, if it is left zero.
 	Optimizer Optimizer
@@ -51,7 +53,7 @@ type Options struct {
 }
 
 // ErrNotFinite is the cause of a step that stops before its update, since the loss is NaN or infinite.
-// With [Optimizer.ClipNorm] and no loss scale, so is a gradient that is.
+// With [Optimizer.ClipNorm] and no loss scale, so is a gradient that is, and with a loss scale one that overflows even at the least.
 var ErrNotFinite = backward.ErrNotFinite
 
 // Session is a model in training. It is safe for concurrent use: calls take turns.
@@ -129,15 +131,17 @@ func (s *Session) start(ctx context.Context) (err error) {
 	if s.batcher, err = newBatcher(s.original, &s.options); err != nil {
 		return err
 	}
+	s.warnOfGraph()
 	return s.startState(ctx)
 }
 
 // study completes the options, and finds what is to be trained.
 func (s *Session) study(ctx context.Context) (err error) {
 	o := &s.options
-	if o.Optimizer.Algorithm == "" && o.Optimizer.Rate == 0 {
+	if reflect.ValueOf(o.Optimizer).IsZero() {
 		o.Optimizer = AdamW(0.001)
 	}
+	o.Optimizer.NoDecay = slices.Clone(o.Optimizer.NoDecay)
 	if o.Loss == "" {
 		o.Loss = CrossEntropy
 	}
@@ -270,6 +274,9 @@ func (s *Session) Close() (err error) {
 		}
 	}
 	err = cmp.Or(err, s.model.Close())
+	if s.batcher != nil {
+		s.batcher.model, s.batcher.flatNorm, s.batcher.timeReader = nil, nil, nil
+	}
 	s.model, s.original, s.stored, s.fetched, s.programs = nil, nil, nil, nil, [purposes]*program{}
 	return err
 }

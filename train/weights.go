@@ -31,7 +31,13 @@ type Weight struct {
 }
 
 // Weights lists the tensors and which are trained, in the order in which the model reads them.
-func (s *Session) Weights() []Weight { return slices.Clone(s.weights) }
+func (s *Session) Weights() []Weight {
+	weights := slices.Clone(s.weights)
+	for i, w := range weights {
+		weights[i].Shape, weights[i].Nodes = slices.Clone(w.Shape), slices.Clone(w.Nodes)
+	}
+	return weights
+}
 
 // ListWeights returns what [Session.Weights] would, and warns likewise. It compiles nothing, and so also serves for a model that [Open] refuses.
 func ListWeights(ctx context.Context, path string, options Options) ([]Weight, error) {
