@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"math"
+	"os"
 	"slices"
 	"strconv"
 
@@ -20,6 +21,19 @@ import (
 // large ones if the file would pass protobuf's limit of 2 GB. Both come in pieces, which share the memory of the model and the values.
 func (m *Model) Rewrite(values map[string]*tensor.Tensor, location string) (file, data [][]byte, err error) {
 	return m.rewrite(values, location, math.MaxInt32)
+}
+
+// HasDataIn reports whether path is a file from which the model has read external data.
+func (m *Model) HasDataIn(path string) bool {
+	m.store.filesMutex.RLock()
+	defer m.store.filesMutex.RUnlock()
+	asked, _ := os.Stat(path)
+	for read := range m.store.mappings {
+		if file, err := os.Stat(read); err == nil && os.SameFile(file, asked) {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *Model) rewrite(values map[string]*tensor.Tensor, location string, largestFile int) (file, data [][]byte, err error) {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/pkg/errors"
 
@@ -20,7 +22,8 @@ import (
 const dataSuffix = ".data"
 
 // Save writes the model's file with the present weights, in their stored types, and nothing else changed. External data
-// goes to path + ".data". The model appears whole or not at all, and may replace the one that the Session was opened from.
+// goes to path + ".data", unless a source that stays has its own there. The model appears whole or not at all, and may replace
+// its source. Weights that training has made NaN or infinite are refused with [ErrNotFinite], as they are by [Session.Checkpoint].
 func (s *Session) Save(ctx context.Context, path string) error {
 	if err := s.take(ctx); err != nil {
 		return err
@@ -33,7 +36,7 @@ func (s *Session) Save(ctx context.Context, path string) error {
 	if values, err = s.inStoredTypes(values); err != nil {
 		return err
 	}
-	dataPath := path + dataSuffix
+	dataPath := s.dataPathFor(path)
 	file, data, err := s.model.Rewrite(values, filepath.Base(dataPath))
 	switch {
 	case err != nil:
@@ -65,7 +68,19 @@ func (s *Session) Save(ctx context.Context, path string) error {
 	return os.Remove(interimPath)
 }
 
-// inStoredTypes rounds the master weights that the file has in 16 bits.
+// dataPathFor spares the data of the source, which may have been copied or renamed, unless the source itself is replaced.
+func (s *Session) dataPathFor(path string) string {
+	source, _ := os.Lstat(s.model.Source)
+	replaced, _ := os.Lstat(path)
+	dataPath := path + dataSuffix
+	for k := 1; !os.SameFile(source, replaced) && s.model.HasDataIn(dataPath); k++ {
+		dataPath = fmt.Sprintf("%s.%d%s", path, k, dataSuffix)
+	}
+	return dataPath
+}
+
+// inStoredTypes rounds the master weights that the file has in 16 bits. It refuses
+// those that an update has spoilt, which would take the place of a good model or checkpoint.
 func (s *Session) inStoredTypes(masters map[string]*tensor.Tensor) (_ map[string]*tensor.Tensor, err error) {
 	values := map[string]*tensor.Tensor{}
 	for name, value := range masters {
@@ -74,9 +89,25 @@ func (s *Session) inStoredTypes(masters map[string]*tensor.Tensor) (_ map[string
 				return nil, err
 			}
 		}
+		if !isFinite(value) && isFinite(s.stored[name].Info.Const) {
+			return nil, errors.WithMessagef(ErrNotFinite, "an update has made %q NaN or infinite", name)
+		}
 		values[name] = value
 	}
 	return values, nil
+}
+
+// isFinite converts a part at a time, since a weight may be large.
+func isFinite(t *tensor.Tensor) bool {
+	const partLength = 1 << 12
+	size := t.DType().Size()
+	for data := range slices.Chunk(t.Bytes(), partLength*size) {
+		part, _ := tensor.FromBytes(t.DType(), data, len(data)/size) // it holds whole elements
+		if slices.ContainsFunc(part.Float64s(), func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }) {
+			return false
+		}
+	}
+	return true
 }
 
 // writeWithNewData writes the data first, and takes it away again if the model cannot follow.

@@ -63,7 +63,19 @@ func TestASaveThatFailsLeavesWhatWasThere(t *testing.T) {
 	require.Equal(t, before, after)
 }
 
-func TestAModelWithExternalDataMayReplaceItsSource(t *testing.T) {
+func TestSpoiltWeightsReplaceNoFile(t *testing.T) {
+	s := steep.open(t, train.Options{})
+	path, before := saved(t, s.Checkpoint)
+	losses(t, s, 1, 4)
+	require.ErrorIs(t, s.Save(t.Context(), path), train.ErrNotFinite)
+	require.ErrorIs(t, s.Checkpoint(t.Context(), path), train.ErrNotFinite)
+	after, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Equal(t, before, after)
+}
+
+// writeWithExternalData writes a model whose last bias is in model.onnx.data.
+func writeWithExternalData(t *testing.T, path string) {
 	// Protobuf merges a second graph into the first, and the last initializer of a name counts.
 	field := func(number protowire.Number, parts ...[]byte) []byte {
 		return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), slices.Concat(parts...))
@@ -72,24 +84,40 @@ func TestAModelWithExternalDataMayReplaceItsSource(t *testing.T) {
 	dimsTypeAndLocation := []byte{1 << 3, classes, 2 << 3, byte(tensor.Float32), 14 << 3, 1}
 	outside := field(graph, field(initializer, dimsTypeAndLocation, field(name, []byte("second.bias")),
 		field(externalData, field(key, []byte("location")), field(value, []byte("model.onnx.data")))))
+	require.NoError(t, os.WriteFile(path, append(network{}.bytes(t), outside...), 0o666))
+	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), "model.onnx.data"), o.F32(o.Dims(classes), 1, 2, 3).Bytes(), 0o666))
+}
+
+func openFile(t *testing.T, path string) *train.Session {
+	s, err := train.Open(t.Context(), path, train.Options{})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	return s
+}
+
+func TestSavingSparesTheDataOfARenamedSource(t *testing.T) {
+	folder := t.TempDir()
+	source, out := filepath.Join(folder, "original.onnx"), filepath.Join(folder, "model.onnx")
+	writeWithExternalData(t, source)
+	s := openFile(t, source)
+	before := valuesOf(t, s)
+	losses(t, s, 2, 4)
+	require.NoError(t, s.Save(t.Context(), out))
+	require.Equal(t, before, valuesOf(t, openFile(t, source)))
+	require.Equal(t, valuesOf(t, s), valuesOf(t, openFile(t, out)))
+}
+
+func TestAModelWithExternalDataMayReplaceItsSource(t *testing.T) {
 	folder := t.TempDir()
 	path := filepath.Join(folder, "model.onnx")
-	require.NoError(t, os.WriteFile(path, append(network{}.bytes(t), outside...), 0o666))
-	require.NoError(t, os.WriteFile(path+".data", o.F32(o.Dims(classes), 1, 2, 3).Bytes(), 0o666))
-	open := func() *train.Session {
-		s, err := train.Open(t.Context(), path, train.Options{})
-		require.NoError(t, err)
-		t.Cleanup(func() { require.NoError(t, s.Close()) })
-		return s
-	}
-
-	s := open()
+	writeWithExternalData(t, path)
+	s := openFile(t, path)
 	losses(t, s, 2, 4)
 	require.NoError(t, s.Save(t.Context(), path))
 	entries, err := os.ReadDir(folder)
 	require.NoError(t, err)
 	require.Len(t, entries, 2)
-	again := open()
+	again := openFile(t, path)
 	require.Equal(t, valuesOf(t, s), valuesOf(t, again))
 
 	losses(t, s, 1, 4)
