@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -137,4 +138,32 @@ func TestAStepThatFailsInALaterRunLeavesTheStatistics(t *testing.T) {
 	_, err := s.Step(t.Context(), spoilt.Inputs, spoilt.Labels)
 	require.ErrorIs(t, err, train.ErrNotFinite)
 	require.Equal(t, before, valuesOf(t, s))
+}
+
+func storedData() train.Data {
+	x := o.Tabulate(tensor.Float16, o.Dims(6, features), func(i []int) float64 { return float64((3*i[0]+i[1])%7-3) / 4 })
+	return train.Data{Inputs: inlay.Values{"x": x}, Labels: o.I64(0, 1, 2, 2, 0, 1)}
+}
+
+// Users keep their checkpoints, so the stored one must never be written again: a new version gets a file of its own.
+// It is from step 4 of 9, and the losses are those with which the run that wrote it went on.
+func TestACheckpointOfVersion1IsStillRead(t *testing.T) {
+	const path = "testdata/version1.checkpoint"
+	archive, err := zip.OpenReader(path)
+	require.NoError(t, err)
+	defer archive.Close()
+	model, err := fs.ReadFile(archive, "model.onnx")
+	require.NoError(t, err)
+	s, err := train.OpenBytes(t.Context(), model, train.Options{Warn: func(text string) { t.Error(text) }})
+	require.NoError(t, err)
+	defer s.Close()
+
+	require.NoError(t, s.Restore(t.Context(), path))
+	require.Equal(t, 4, s.Steps())
+	require.Equal(t, train.Optimizer{Algorithm: "adamw", Rate: 0.05, WeightDecay: 0.25, Beta1: 0.8, Beta2: 0.999, Epsilon: 1e-8}, s.Optimizer())
+	var got []float64
+	for _, r := range reportsOf(t, s, storedData(), train.Plan{Batch: 2, Epochs: 3}) {
+		got = append(got, r.Loss)
+	}
+	require.InDeltaSlice(t, []float64{1.0273, 1.1855, 1.1220, 0.6081, 0.7555}, got, 2e-3)
 }
