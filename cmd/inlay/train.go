@@ -96,8 +96,13 @@ func (f *trainFlags) checkFiles(model string) error {
 			return wrongCallf("--out or --checkpoint would overwrite the archive %s", path)
 		}
 	}
-	if isSameFile(f.checkpointPath(), f.out) || isSameFile(f.checkpointPath(), model) {
-		return wrongCallf("--checkpoint needs a file of its own, since a checkpoint is not an ONNX file")
+	for _, path := range []string{f.out, f.out + ".data", model, model + ".data"} {
+		if isSameFile(f.checkpointPath(), path) {
+			return wrongCallf("--checkpoint needs a file of its own, since a checkpoint is not an ONNX file")
+		}
+	}
+	if isSameFile(f.out, f.resume) {
+		return wrongCallf("--out would overwrite the checkpoint %s with an ONNX file", f.resume)
 	}
 	return cmp.Or(wholefile.Check(f.out), wholefile.Check(f.checkpointPath()))
 }
@@ -106,31 +111,37 @@ func (f *trainFlags) checkFiles(model string) error {
 func isSameFile(a, b string) bool {
 	first, _ := os.Stat(a)
 	second, _ := os.Stat(b)
-	return !wholefile.IsDevice(a) && (filepath.Clean(a) == filepath.Clean(b) || os.SameFile(first, second))
+	firstFolder, _ := os.Stat(filepath.Dir(a))
+	secondFolder, _ := os.Stat(filepath.Dir(b))
+	isSamePlace := os.SameFile(firstFolder, secondFolder) && filepath.Base(a) == filepath.Base(b)
+	return b != "" && !wholefile.IsDevice(a) && (isSamePlace || os.SameFile(first, second))
 }
 
-func (f *trainFlags) checkpointPath() string {
-	if f.checkpoint == "" && wholefile.IsDevice(f.out) {
-		return os.DevNull
+// stopSignals end training as an interrupt does: a request to end, a terminal that closes, and a reader of the log that has gone.
+func stopSignals() []os.Signal {
+	signals := []os.Signal{syscall.SIGTERM, syscall.SIGPIPE}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
 	}
-	return cmp.Or(f.checkpoint, f.out+".checkpoint")
+	return signals
 }
 
 func (f *trainFlags) fit(cmd *cobra.Command, s *train.Session, data train.Data) error {
 	finishing.Lock()
 	defer finishing.Unlock()
-	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(cmd.Context(), stopSignals()...)
 	defer stopSoon(stop)
 	context.AfterFunc(ctx, func() { stopSoon(stop) })
 	// What has been trained is written even if a signal comes meanwhile.
 	writing := context.WithoutCancel(ctx)
 
 	log, first := newTrainingLog(cmd, f.asJSON, f.options.Loss), s.Steps()
+	checkpoints := &checkpointFile{cmd: cmd, session: s, path: f.checkpointPath(), isOwn: isSameFile(f.checkpointPath(), f.resume)}
 	f.plan.AfterStep = func(r train.Report) error {
 		if err := log.add(r); err != nil || f.checkpointEvery == 0 || r.Step%f.checkpointEvery != 0 || r.Step == r.LastStep {
 			return err
 		}
-		return s.Checkpoint(writing, f.checkpointPath())
+		return checkpoints.write(writing)
 	}
 	err := s.Fit(ctx, data, f.plan)
 	log.clear()
@@ -139,12 +150,12 @@ func (f *trainFlags) fit(cmd *cobra.Command, s *train.Session, data train.Data) 
 	}
 	if err != nil {
 		if s.Steps() > first || ctx.Err() != nil || errors.Is(err, train.ErrNotFinite) {
-			f.leaveCheckpoint(writing, cmd, s)
+			checkpoints.leave(writing)
 		}
 		return err
 	}
 	if f.checkpoint != "" || f.checkpointEvery > 0 {
-		if err := s.Checkpoint(writing, f.checkpointPath()); err != nil {
+		if err := checkpoints.write(writing); err != nil {
 			return err
 		}
 	}
@@ -152,17 +163,4 @@ func (f *trainFlags) fit(cmd *cobra.Command, s *train.Session, data train.Data) 
 		fmt.Fprintf(cmd.OutOrStdout(), "wrote %s after step %d\n", f.out, s.Steps())
 	}
 	return nil
-}
-
-// leaveCheckpoint only notes its own failure, since what stopped training is the error to report.
-func (f *trainFlags) leaveCheckpoint(ctx context.Context, cmd *cobra.Command, s *train.Session) {
-	path := f.checkpointPath()
-	if path == os.DevNull {
-		return
-	}
-	if err := s.Checkpoint(ctx, path); err != nil {
-		note(cmd, "no checkpoint was left: %v", err)
-		return
-	}
-	note(cmd, "stopped after step %d; to go on, give the same command with --resume %s", s.Steps(), path)
 }

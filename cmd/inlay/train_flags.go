@@ -39,7 +39,7 @@ func (f *trainFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.validation, "validation", "", "`FILE.npz` to evaluate after each epoch")
 	flags.StringVar((*string)(&o.Loss), "loss", string(train.CrossEntropy), "cross-entropy, mse, bce, or own for an output that is the loss")
 	flags.StringVar(&o.Output, "output", "", "`NAME` of the value that the loss reads, which may be an inner one (default the first output)")
-	flags.IntVar(&o.ClassAxis, "class-axis", 0, "`axis` of that value's classes (default the last, or 1 from rank 4 on)")
+	flags.IntVar(&o.ClassAxis, "class-axis", 0, "`axis` of that value's classes (default that of a final Softmax, else the last, or 1 from rank 4 on)")
 
 	flags.IntVar(&p.Batch, "batch", 0, "`rows` of a step (default 1, or the batch that the model fixes)")
 	flags.IntVar(&p.Epochs, "epochs", 0, "passes over the data (default 1, or as many as --steps takes)")

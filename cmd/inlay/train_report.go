@@ -28,10 +28,10 @@ const (
 type trainingLog struct {
 	cmd                             *cobra.Command
 	asJSON, hasAccuracy, isTerminal bool
-	// losses and steps are sums over the epoch so far.
-	losses            float64
-	steps             int
-	epochStart, shown time.Time
+	// These are sums over the epoch so far. A batch whose labels are all ignored has no loss, and is not counted.
+	losses                  float64
+	steps, counted, skipped int
+	epochStart, shown       time.Time
 }
 
 func newTrainingLog(cmd *cobra.Command, asJSON bool, loss train.Loss) *trainingLog {
@@ -46,22 +46,32 @@ func (l *trainingLog) add(r train.Report) error {
 	if l.asJSON {
 		return l.printJSON(r)
 	}
-	l.losses += r.Loss
 	l.steps++
+	if !math.IsNaN(r.Loss) {
+		l.losses += r.Loss
+		l.counted++
+	}
+	if r.Skipped {
+		l.skipped++
+	}
 	if !r.EndsEpoch {
 		l.showProgress(r)
 		return nil
 	}
-	line := fmt.Sprintf("epoch %d, step %d of %d: loss %.4g", r.Epoch, r.Step, r.LastStep, l.losses/float64(l.steps))
+	line := fmt.Sprintf("epoch %d, step %d of %d: loss %.4g", r.Epoch, r.Step, r.LastStep, l.losses/float64(l.counted))
 	if r.Validation != nil {
 		line += fmt.Sprintf(", validation loss %.4g", r.Validation.Loss)
 	}
 	if r.Validation != nil && l.hasAccuracy {
 		line += fmt.Sprintf(", accuracy %.2f%%", 100*r.Validation.Accuracy)
 	}
+	if l.skipped > 0 {
+		line += fmt.Sprintf(", %d of %d steps skipped", l.skipped, l.steps)
+	}
 	l.clear()
 	_, err := fmt.Fprintf(l.cmd.OutOrStdout(), "%s (%.1f s)\n", line, time.Since(l.epochStart).Seconds())
-	l.losses, l.steps, l.epochStart, l.shown = 0, 0, time.Now(), time.Now()
+	l.losses, l.steps, l.counted, l.skipped = 0, 0, 0, 0
+	l.epochStart, l.shown = time.Now(), time.Now()
 	return err
 }
 
@@ -76,7 +86,7 @@ func (l *trainingLog) showProgress(r train.Report) {
 	l.shown = time.Now()
 	left := time.Since(l.epochStart) / time.Duration(l.steps) * time.Duration(r.LastStep-r.Step)
 	l.clear()
-	l.cmd.PrintErrf("step %d of %d: loss %.4g, %v left%s", r.Step, r.LastStep, l.losses/float64(l.steps), left.Round(time.Second), end)
+	l.cmd.PrintErrf("step %d of %d: loss %.4g, %v left%s", r.Step, r.LastStep, l.losses/float64(l.counted), left.Round(time.Second), end)
 }
 
 // clear takes the progress off a terminal.
@@ -89,21 +99,29 @@ func (l *trainingLog) clear() {
 func (l *trainingLog) printJSON(r train.Report) error {
 	line := struct {
 		Step           int      `json:"step"`
-		Loss           float64  `json:"loss"`
+		Loss           *float64 `json:"loss"`
 		Milliseconds   float64  `json:"ms"`
 		Epoch          int      `json:"epoch"`
 		Rate           float64  `json:"lr"`
+		Skipped        bool     `json:"skipped,omitempty"`
 		ValidationLoss *float64 `json:"validation_loss,omitempty"`
 		Accuracy       *float64 `json:"validation_accuracy,omitempty"`
-	}{Step: r.Step, Loss: r.Loss, Milliseconds: float64(r.Time) / float64(time.Millisecond), Epoch: r.Epoch, Rate: r.Rate}
-	// JSON has no number for a loss that is not finite.
-	if v := r.Validation; v != nil && math.Abs(v.Loss) <= math.MaxFloat64 {
-		line.ValidationLoss = &v.Loss
+	}{Step: r.Step, Loss: ifFinite(r.Loss), Milliseconds: float64(r.Time) / float64(time.Millisecond), Epoch: r.Epoch, Rate: r.Rate, Skipped: r.Skipped}
+	if r.Validation != nil {
+		line.ValidationLoss = ifFinite(r.Validation.Loss)
 	}
 	if r.Validation != nil && l.hasAccuracy {
 		line.Accuracy = &r.Validation.Accuracy
 	}
 	return json.NewEncoder(l.cmd.OutOrStdout()).Encode(line)
+}
+
+// ifFinite returns nil for a number that JSON cannot hold.
+func ifFinite(x float64) *float64 {
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		return nil
+	}
+	return &x
 }
 
 func (f *trainFlags) listWeights(cmd *cobra.Command, model string) error {

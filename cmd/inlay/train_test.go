@@ -18,6 +18,7 @@ import (
 	o "github.com/inlay/inlay/internal/tensortest"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
+	"github.com/inlay/inlay/train"
 )
 
 func archiveOf(members map[string]*tensor.Tensor) ([]byte, error) {
@@ -56,9 +57,11 @@ func trainingFixtures(folder string) (err error) {
 	wrongLabels, _ := tensor.Data[int32](wrong)
 	infinitePoints, _ := tensor.Data[float64](infinite)
 	wrongLabels[37], infinitePoints[20*features] = 2, math.NaN()
+	ignored := o.Tabulate(tensor.Int64, o.Dims(rows), func(i []int) float64 { return float64(i[0] / (rows / 2) * train.Ignored) })
 	for name, members := range map[string]map[string]*tensor.Tensor{
 		"points.npz": {"x": x, "labels": labels}, "wrong.npz": {"x": x, "labels": wrong}, "nan.npz": {"x": infinite, "labels": labels},
 		"unlabelled.npz": {"x": x, "label": labels}, "targets.npz": {"x": x, "labels": o.Random(5, tensor.Float32, rows, 2)},
+		"ignored.npz": {"x": x, "labels": ignored},
 	} {
 		var failure error
 		files[name], failure = archiveOf(members)
