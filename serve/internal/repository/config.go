@@ -35,9 +35,13 @@ func readConfig(folder string) (*pb.ModelConfig, error) {
 	return config, errors.WithMessage(checkConfig(config), path)
 }
 
+func backendOf(config *pb.ModelConfig) string {
+	return cmp.Or(config.GetBackend(), config.GetPlatform())
+}
+
 // checkConfig refuses the settings that would change what a client sends or gets.
 func checkConfig(config *pb.ModelConfig) error {
-	if backend := cmp.Or(config.Backend, config.Platform); !slices.Contains([]string{"", "onnxruntime", "onnxruntime_onnx"}, backend) {
+	if backend := backendOf(config); !slices.Contains([]string{"", "onnxruntime", "onnxruntime_onnx"}, backend) {
 		return errors.WithMessagef(ErrForeign, "the model is for %q", backend)
 	}
 	for _, input := range config.Input {

@@ -56,6 +56,9 @@ func TestLayouts(t *testing.T) {
 	for architecture, want := range map[string]string{"BertModel": " embeds", "GPT2LMHeadModel": " chats", "BertForSequenceClassification": "/model.onnx"} {
 		require.Equal(t, "root/1:"+want, scan(t, "", "model.onnx", "tokenizer.json", `config.json={"architectures":["`+architecture+`"]}`))
 	}
+	for config, want := range map[string]string{"max_batch_size: 8": " chats", `backend: "onnxruntime"`: "/model.onnx"} {
+		require.Equal(t, "a/1:/a/1"+want, scan(t, "", "a/1/model.onnx", "a/1/genai_config.json", "a/config.pbtxt="+config))
+	}
 	require.Contains(t, scan(t, "", "a.onnx", "a/model.onnx"), `both a file and a folder for the model "a"`)
 	require.Contains(t, scan(t, "", "a/x.onnx", "a/y.onnx"), "several models and no model.onnx")
 }

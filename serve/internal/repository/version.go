@@ -55,7 +55,10 @@ func fileVersion(path string) Version {
 
 func folderVersion(folder string, number int64, config *pb.ModelConfig) Version {
 	v := Version{Number: number, Path: folder, folder: folder, config: config}
-	v.Kind, v.Err = kindOf(folder)
+	// A model that was set up for Triton has clients that send tensors, whatever its exporter left beside it.
+	if backendOf(config) == "" {
+		v.Kind, v.Err = kindOf(folder)
+	}
 	if file := config.GetDefaultModelFilename(); file != "" {
 		v.Path = filepath.Join(folder, file)
 	} else if v.Kind == Tensors && v.Err == nil {
