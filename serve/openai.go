@@ -4,13 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/pkg/errors"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
-	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/embedding"
-	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/serve/internal/openai"
 	"github.com/inlay/inlay/serve/internal/protocol"
 	"github.com/inlay/inlay/serve/internal/queue"
@@ -77,17 +71,4 @@ func (v *version) embedBatch(ctx context.Context, requests [][]string) ([][]embe
 		parts[i], all = all[:len(texts)], all[len(texts):]
 	}
 	return parts, nil
-}
-
-// blameText says which errors of a model of text are the request's. Those of its tensors are not, since the server made them.
-func blameText(err error) error {
-	switch {
-	case statusOf(err).Code() != codes.Internal, errors.As(err, new(*inlay.InputError)):
-		return err
-	case errors.As(err, new(*inlay.LimitError)):
-		return status.Errorf(codes.ResourceExhausted, "the text is too long for the server's memory: %v", err)
-	case errors.As(err, new(*ir.NodeError)):
-		return err
-	}
-	return protocol.Invalid("%v", err)
 }

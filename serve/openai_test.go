@@ -8,8 +8,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/pkg/errors"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
 
 	"github.com/inlay/inlay/embedding"
 	"github.com/inlay/inlay/generate"
@@ -103,4 +105,9 @@ func TestEmbeddingsOfJoinedRequestsAreThoseOfEachAlone(t *testing.T) {
 	require.Contains(t, f.call("/v2/models/e/stats", ""), `"execution_count":1,"inference_count":3`)
 	require.Contains(t, f.call("/v2/models/e", ""), `"name":"input_ids"`)
 	require.Contains(t, f.call("/v1/embeddings", `{"model":"e","input":"a","dimensions":1}`), "400 ")
+}
+
+func TestAPanicIsNotTheFaultOfAText(t *testing.T) {
+	require.Equal(t, codes.InvalidArgument, statusOf(blameText(errors.New("text 1 has no tokens to embed"))).Code())
+	require.Equal(t, codes.Internal, statusOf(blameText(errors.WithMessage(errors.New("internal error: nil map"), "the decoder"))).Code())
 }

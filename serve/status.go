@@ -10,7 +10,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/serve/internal/protocol"
 	"github.com/inlay/inlay/serve/internal/queue"
+	"github.com/inlay/inlay/tile/engine"
 )
 
 const (
@@ -66,3 +69,38 @@ var httpStatuses = map[codes.Code]int{
 	codes.Unimplemented:     http.StatusNotImplemented,
 	codes.Unavailable:       http.StatusServiceUnavailable,
 }
+
+// blameTensors says which errors of a run are the request's.
+func blameTensors(err error, inputs inlay.Values) error {
+	switch {
+	case classify(err).Code() != codes.Internal:
+		return err
+	case errors.As(err, new(*inlay.InputError)):
+		return protocol.Invalid("%v", err)
+	case isTooLarge(err):
+		return status.Errorf(codes.ResourceExhausted, "the inputs %s are too large: %v", describe(inputs, 0), err)
+	case errors.As(err, new(*ir.NodeError)):
+		return protocol.Invalid("the model cannot run on the inputs %s: %v", describe(inputs, 0), err)
+	}
+	return err
+}
+
+// blameText says which errors of a model of text are the request's. Those of its tensors are not, since the server made them.
+func blameText(err error) error {
+	switch {
+	case classify(err).Code() != codes.Internal:
+		return err
+	case isTooLarge(err):
+		return status.Errorf(codes.ResourceExhausted, "the text is too long for the server's memory: %v", err)
+	case errors.As(err, new(*inlay.InputError)), errors.As(err, new(*ir.NodeError)), isPanic(err):
+		return err
+	}
+	return protocol.Invalid("%v", err)
+}
+
+func isTooLarge(err error) bool {
+	return errors.As(err, new(*inlay.LimitError)) || errors.As(err, new(*engine.OutOfMemoryError))
+}
+
+// isPanic knows the words of a Session, or a queue, that has recovered from one.
+func isPanic(err error) bool { return strings.HasPrefix(errors.Cause(err).Error(), "internal error:") }

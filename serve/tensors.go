@@ -7,16 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pkg/errors"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/internal/suggest"
-	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/serve/internal/protocol"
 	"github.com/inlay/inlay/tensor"
-	"github.com/inlay/inlay/tile/engine"
 )
 
 // A tensorModel answers the Open Inference Protocol. All its values are tensors.
@@ -42,7 +39,7 @@ func (c *visit) infer(ctx context.Context, r *protocol.Request) (*protocol.Respo
 	}
 	outputs, times, err := v.requests.Do(ctx, v.jobFor(inputs))
 	if err != nil {
-		return nil, blame(err, inputs)
+		return nil, blameTensors(err, inputs)
 	}
 	c.times = times
 	maps.DeleteFunc(outputs, func(name string, _ tensor.Value) bool { return !slices.Contains(wanted, name) })
@@ -118,21 +115,6 @@ func describe(values inlay.Values, axis int) string {
 		descriptions = append(descriptions, fmt.Sprintf("%q %v%v", name, t.DType(), t.Shape()[axis:]))
 	}
 	return strings.Join(descriptions, ", ")
-}
-
-// blame says which errors of a run are the request's.
-func blame(err error, inputs inlay.Values) error {
-	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded), errors.Is(err, inlay.ErrClosed):
-		return err
-	case errors.As(err, new(*inlay.InputError)):
-		return protocol.Invalid("%v", err)
-	case errors.As(err, new(*inlay.LimitError)), errors.As(err, new(*engine.OutOfMemoryError)):
-		return status.Errorf(codes.ResourceExhausted, "the inputs %s are too large: %v", describe(inputs, 0), err)
-	case errors.As(err, new(*ir.NodeError)):
-		return protocol.Invalid("the model cannot run on the inputs %s: %v", describe(inputs, 0), err)
-	}
-	return err
 }
 
 // runBatch joins requests of one kind, runs them, and splits the outputs again.
