@@ -102,6 +102,15 @@ func TestABadCheckpointIsRefusedAndChangesNothing(t *testing.T) {
 	_, err = member.Write([]byte(`{"steps": [], "version": 2}`))
 	require.NoError(t, errors.Join(err, archive.Close()))
 
+	// Each of these members would fit in the file, but not all.
+	var inflated bytes.Buffer
+	archive = zip.NewWriter(&inflated)
+	for _, name := range []string{"a", "b", "c"} {
+		_, err = archive.CreateRaw(&zip.FileHeader{Name: name, UncompressedSize64: 200})
+		require.NoError(t, err)
+	}
+	require.NoError(t, archive.Close())
+
 	alike := train.Options{Freeze: []string{"first.bias"}}
 	for _, c := range []struct {
 		network
@@ -115,6 +124,7 @@ func TestABadCheckpointIsRefusedAndChangesNothing(t *testing.T) {
 		{network{}, alike, spoilt, "checksum"},
 		{network{}, alike, model, "it is no checkpoint"},
 		{network{}, alike, newer.Bytes(), "version 2"},
+		{network{}, alike, inflated.Bytes(), "larger than the file"},
 		{network{}, train.Options{}, good, `it does not train "first.bias"`},
 		{network{}, train.Options{Freeze: []string{"first.*"}}, good, `it trains "first.weight", which is frozen here`},
 		{network{}, train.Options{Freeze: alike.Freeze, Optimizer: train.SGD(1)}, good, "its optimizer is adamw, but here it is sgd"},

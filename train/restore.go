@@ -171,10 +171,7 @@ func digest(ctx context.Context, seed maphash.Seed, model *onnx.Model, values ma
 }
 
 // An archiveReader is a checkpoint's members.
-type archiveReader struct {
-	*zip.Reader
-	size int64
-}
+type archiveReader struct{ *zip.Reader }
 
 func openArchive(file *os.File) (archiveReader, error) {
 	stat, err := file.Stat()
@@ -182,8 +179,11 @@ func openArchive(file *os.File) (archiveReader, error) {
 		return archiveReader{}, err
 	}
 	archive, err := zip.NewReader(file, stat.Size())
+	if err == nil {
+		return archiveReader{archive}, checkSizes(archive, uint64(stat.Size()))
+	}
 	if !errors.Is(err, zip.ErrFormat) {
-		return archiveReader{archive, stat.Size()}, err
+		return archiveReader{}, err
 	}
 	const signature = "PK\x03\x04"
 	start := make([]byte, len(signature))
@@ -193,7 +193,18 @@ func openArchive(file *os.File) (archiveReader, error) {
 	return archiveReader{}, errors.New("it is no checkpoint; a saved model is opened, not restored")
 }
 
-// ReadFile implements [fs.ReadFileFS]. It allocates no more than the archive's size, and checks the member's sum.
+// checkSizes bounds the memory of all members together by the file's size, since they could overlap.
+func checkSizes(archive *zip.Reader, left uint64) error {
+	for _, member := range archive.File {
+		if member.UncompressedSize64 > left {
+			return errors.New("it is damaged, compressed, or no checkpoint: its members are larger than the file")
+		}
+		left -= member.UncompressedSize64
+	}
+	return nil
+}
+
+// ReadFile implements [fs.ReadFileFS], and checks the member's sum.
 func (a archiveReader) ReadFile(member string) ([]byte, error) {
 	file, err := a.Open(member)
 	if err != nil {
@@ -201,8 +212,8 @@ func (a archiveReader) ReadFile(member string) ([]byte, error) {
 	}
 	defer file.Close()
 	stat, err := file.Stat()
-	if err != nil || stat.Size() < 0 || stat.Size() > a.size {
-		return nil, errors.Errorf("it is damaged, or has been compressed: member %s is larger than the file", member)
+	if err != nil {
+		return nil, err
 	}
 	data := make([]byte, stat.Size())
 	if _, err = io.ReadFull(file, data); err == nil {
