@@ -108,11 +108,11 @@ func (d DType) IsInteger() bool { return d.IsSigned() || dtypes[d].class == unsi
 // IsSigned reports whether d is a signed integer type.
 func (d DType) IsSigned() bool { return dtypes[d].class == signedClass }
 
-// Element is a Go type that is an element type as it stands. Tensors of the
-// other types are made with [FromBytes] or [FromFloat64s].
+// Element is a Go type that is an element type as it stands, or int, which stands
+// for Int64. Tensors of the other types are made with [FromBytes] or [FromFloat64s].
 type Element interface {
 	float32 | float64 | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 |
-		bool | string | complex64 | complex128
+		bool | string | complex64 | complex128 | int
 }
 
 // DTypeOf returns the element type that T stands for.
@@ -130,7 +130,7 @@ func DTypeOf[T Element]() DType {
 		return Int16
 	case *int32:
 		return Int32
-	case *int64:
+	case *int64, *int:
 		return Int64
 	case *uint8:
 		return Uint8

@@ -20,7 +20,7 @@ type Tensor struct {
 }
 
 // New wraps data, without copying it, as a tensor of the given shape. An empty
-// shape means a scalar.
+// shape means a scalar. Go's int is copied, as Int64.
 func New[T Element](data []T, shape ...int) (*Tensor, error) {
 	n, err := count(shape)
 	if err != nil {
@@ -39,7 +39,7 @@ func New[T Element](data []T, shape ...int) (*Tensor, error) {
 //go:noinline
 func Scalar[T Element](value T) *Tensor { return wrap([]T{value}) }
 
-// Vector wraps values, without copying them, as a tensor of rank 1.
+// Vector wraps values, without copying them, as a tensor of rank 1. Go's int is copied, as Int64.
 //
 //go:noinline
 func Vector[T Element](values ...T) *Tensor {
@@ -49,8 +49,11 @@ func Vector[T Element](values ...T) *Tensor {
 }
 
 func wrap[T Element](data []T) *Tensor {
-	if strings, ok := any(data).([]string); ok {
-		return &Tensor{dtype: String, strings: strings}
+	switch data := any(data).(type) {
+	case []string:
+		return &Tensor{dtype: String, strings: data}
+	case []int:
+		return &Tensor{dtype: Int64, data: raw.Bytes(widen(data))}
 	}
 	return &Tensor{dtype: DTypeOf[T](), data: raw.Bytes(data)}
 }
@@ -106,11 +109,15 @@ func count(shape []int) (int, error) {
 }
 
 // Data returns the elements of v, which must be a tensor of type T. The slice
-// shares the tensor's memory.
+// shares the tensor's memory. For Go's int it is a copy, of integers of any type.
 func Data[T Element](v Value) ([]T, error) {
 	t, ok := v.(*Tensor)
 	if !ok || t == nil {
 		return nil, errors.Errorf("the value is not a tensor but %v", v)
+	}
+	if _, wantsInts := any([]T(nil)).([]int); wantsInts {
+		ints, err := t.ints()
+		return any(ints).([]T), err
 	}
 	if want := DTypeOf[T](); t.dtype != want {
 		return nil, errors.Errorf("the tensor holds %v, not %v", t.dtype, want)
