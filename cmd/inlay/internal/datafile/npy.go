@@ -3,7 +3,6 @@ package datafile
 import (
 	"archive/zip"
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"regexp"
@@ -11,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"codeberg.org/sbinet/npyio/npy"
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/raw"
@@ -116,35 +114,13 @@ func (r *reader) member(names []string) (string, error) {
 		return r.name, nil
 	}
 	if len(names) != 1 {
-		return "", errors.Errorf("no member is named %q; the members are %.60q", r.name, names[:min(len(names), 20)])
+		return "", errors.Errorf("no member is named %q%s", r.name, suggest.Among(r.name, names))
 	}
 	r.notef("used the only member, %q", names[0])
 	return names[0], nil
 }
 
-// readHeader returns a .npy file's header and the bytes after it. It guards npyio,
-// which allocates whatever length a header claims and panics on a malformed one.
-func readHeader(data []byte) (header npy.Header, body []byte, err error) {
-	if len(data) < 12 || !bytes.HasPrefix(data, npy.Magic[:]) {
-		return header, nil, errors.New("not a NumPy file")
-	}
-	if major := data[6]; major == 2 && uint64(binary.LittleEndian.Uint32(data[8:])) > uint64(len(data)) {
-		return header, nil, errors.New("the NumPy header is longer than the file")
-	}
-	defer func() {
-		if recover() != nil {
-			err = errors.New("the NumPy header is malformed or cut short")
-		}
-	}()
-	rest := bytes.NewBuffer(data)
-	file, err := npy.NewReader(rest)
-	if err != nil {
-		return header, nil, errors.Wrap(err, "bad NumPy header")
-	}
-	return file.Header, rest.Bytes(), nil
-}
-
-var typeDescription = regexp.MustCompile(`^'?([<>|=]?)([a-zA-Z])([1-9]\d{0,7})'?$`)
+var typeDescription = regexp.MustCompile(`^([<>|=]?)([a-zA-Z])([1-9]\d{0,7})$`)
 
 // decodeNPY takes the elements as bytes, which serves every type alike.
 func decodeNPY(data []byte) (*tensor.Tensor, error) {
@@ -152,11 +128,11 @@ func decodeNPY(data []byte) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts := typeDescription.FindStringSubmatch(header.Descr.Type)
+	parts := typeDescription.FindStringSubmatch(header.descr)
 	if parts == nil || numpyTypes[parts[2]+parts[3]] == tensor.Undefined && parts[2] != "U" && parts[2] != "S" {
-		return nil, errors.Errorf("NumPy type %.60q is unsupported; save plain numbers or strings, with astype(float) or astype(str)", header.Descr.Type)
+		return nil, errors.Errorf("NumPy type %.60q is unsupported; save plain numbers or strings, with astype(float) or astype(str)", header.descr)
 	}
-	bigEndian, kind, shape := parts[1] == ">", parts[2], header.Descr.Shape
+	bigEndian, kind, shape := parts[1] == ">", parts[2], header.shape
 	size, _ := strconv.Atoi(parts[3])
 	word := size // the unit that has a byte order
 	switch kind {
@@ -171,7 +147,7 @@ func decodeNPY(data []byte) (*tensor.Tensor, error) {
 		return nil, err
 	}
 	elements := raw.Aligned(len(body))
-	if header.Descr.Fortran {
+	if header.isFortran {
 		transpose(elements, body, shape, size)
 	} else {
 		copy(elements, body)
@@ -193,7 +169,7 @@ func decodeNPY(data []byte) (*tensor.Tensor, error) {
 }
 
 func checkLength(shape []int, size, length int) error {
-	if len(shape) > maxRank || slices.ContainsFunc(shape, func(n int) bool { return n < 0 }) {
+	if len(shape) > maxRank {
 		return errors.New("the NumPy header has an impossible shape")
 	}
 	// A float cannot wrap around, and is exact for the length of any file.

@@ -24,7 +24,24 @@ func saved(t *tensor.Tensor) string {
 	return must(&file, WriteNPY(&file, t)).String()
 }
 
+// versioned has the bytes "ab" under a header of a version.
+func versioned(major byte, dictionary string) string {
+	length := string([]byte{byte(len(dictionary)), 0, 0, 0})
+	return npyMagic + string([]byte{major, 0}) + length[:2*min(major, 2)] + dictionary + "ab"
+}
+
+var column = shaped([]uint8("ab"), 2, 1)
+
 var npyCases = []readCase{
+	{"no last comma", versioned(1, "{'descr': '|u1', 'fortran_order': False, 'shape': (2, 1)}\n"), nil, column, ""},
+	{"any order and quotes", versioned(2, `{"shape":(2,1,),"fortran_order":False,"descr":"u1"}`), nil, column, ""},
+	{"version 3", versioned(3, "{ 'descr' : '|u1' ,\n'fortran_order': False, 'shape': ( 2 , 1 ), }  \n"), nil, column, ""},
+	{"Python 2", versioned(1, "{'descr': '|u1', 'fortran_order': False, 'shape': (2L, 1L), }"), nil, column, ""},
+	{"later version", versioned(4, "{}"), nil, nil, "version 4.0"},
+	{"key twice", versioned(1, "{'descr': '|u1', 'shape': (2,), 'shape': (2,)}"), nil, nil, "malformed"},
+	{"further key", versioned(1, "{'descr': '|u1', 'fortran_order': False, 'shape': (2,), 'a': True}"), nil, nil, "malformed"},
+	{"negative size", versioned(1, "{'descr': '|u1', 'fortran_order': False, 'shape': (-2, -1)}"), nil, nil, "impossible shape"},
+	{"records", versioned(3, "{'descr': [('é', '|u1')], 'fortran_order': False, 'shape': (2,)}"), nil, nil, "named fields"},
 	{"Fortran order", npyFile("|u1", "True", "2, 3, 2", "agciekbhdjfl"), nil, shaped([]uint8("abcdefghijkl"), 2, 3, 2), ""},
 	{"big-endian", npyFile(">i2", "False", "2,", "\x01\x02\xff\xfe"), nil, tensor.Vector[int16](258, -2), ""},
 	{"big-endian complex", npyFile(">c8", "False", "", "\x3f\x80\x00\x00\x40\x00\x00\x00"), nil, tensor.Scalar[complex64](1 + 2i), ""},
@@ -70,7 +87,7 @@ func boastfulArchive() string {
 var npzCases = []readCase{
 	{"by name", archive("other", "x"), nil, tensor.Scalar[int64](1), ""},
 	{"only member", archive("arr_0"), nil, tensor.Scalar[int64](5), `the only member, "arr_0"`},
-	{"ambiguous", archive("a", "b"), nil, nil, `the members are ["a" "b"]`},
+	{"ambiguous", archive("one", "two"), nil, nil, `it has ["one" "two"]`},
 	{"claims much data", boastfulArchive(), nil, nil, "more than the file can hold"},
 }
 

@@ -35,7 +35,7 @@ var jsonCases = []readCase{
 	{"overflow", "[1e39]", floats("n"), nil, "does not fit in float32"},
 	{"syntax", "[1,\n2,\n]", matrix, nil, "line 3"},
 	{"two values", "[1]\n[2]", matrix, nil, "more follows"},
-	{"wrong names", `{"a":1,"b":2}`, matrix, nil, `no member is named "x"; the members are ["a" "b"]`},
+	{"wrong names", `{"one":1,"two":2}`, matrix, nil, `no member is named "x"; it has ["one" "two"]`},
 }
 
 var tableCases = []readCase{

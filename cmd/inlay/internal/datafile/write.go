@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"codeberg.org/sbinet/npyio/npy"
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/raw"
@@ -24,7 +23,7 @@ func WriteFile(path string, data []byte) error {
 }
 
 // WriteNPY writes t in NumPy's format. Types that NumPy lacks are widened to
-// float32, int8 or uint8. (npyio's writer takes a shape only from nested Go slices.)
+// float32, int8 or uint8.
 func WriteNPY(w io.Writer, t *tensor.Tensor) error {
 	if len(t.Shape()) > maxRank {
 		return errors.Errorf("NumPy allows %d dimensions, not %d", maxRank, len(t.Shape()))
@@ -47,9 +46,9 @@ func WriteNPY(w io.Writer, t *tensor.Tensor) error {
 
 // numpyHeader frames a dictionary as version 1.0, padded so that the data is aligned.
 func numpyHeader(dictionary string) []byte {
-	const prefix, alignment = len(npy.Magic) + 4, 64
+	const prefix, alignment = len(npyMagic) + 4, 64
 	dictionary += strings.Repeat(" ", alignment-1-(prefix+len(dictionary))%alignment) + "\n"
-	header := binary.LittleEndian.AppendUint16(append(npy.Magic[:], 1, 0), uint16(len(dictionary)))
+	header := binary.LittleEndian.AppendUint16(append([]byte(npyMagic), 1, 0), uint16(len(dictionary)))
 	return append(header, dictionary...)
 }
 
