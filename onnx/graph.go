@@ -10,6 +10,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/opdef"
+	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx/internal/upgrade"
 	"github.com/inlay/inlay/onnx/internal/wire"
@@ -137,12 +138,21 @@ func (s *scope) fill(g *wire.GraphProto, dim func(*wire.Dimension) ir.Dim, outpu
 		return err
 	}
 	if s.target.Outputs, err = s.lookupAll(outputs); err != nil {
-		return err
+		return withOutputs(err, g, outputs)
 	}
 	if i := slices.Index(s.target.Outputs, nil); i >= 0 {
 		return errors.Errorf("output %q has no value", outputs[i])
 	}
 	return nil
+}
+
+// withOutputs adds what the graph has to the error for an output that it lacks.
+func withOutputs(err error, g *wire.GraphProto, asked []string) error {
+	declared := valueNames(g.Output)
+	if slices.Equal(declared, asked) {
+		return err
+	}
+	return errors.Errorf("%v; the model's outputs are %s, and inner values may be named too", err, suggest.List(declared))
 }
 
 func (s *scope) addInitializers(g *wire.GraphProto) error {

@@ -19,11 +19,16 @@ func Among(name string, known []string) string {
 			closest, distance = candidate, d
 		}
 	}
-	switch {
-	case closest != "":
+	if closest != "" {
 		return fmt.Sprintf("; did you mean %q?", closest)
-	case len(known) > mostListed:
-		return fmt.Sprintf("; it has %q and %d more", known[:mostListed], len(known)-mostListed)
 	}
-	return fmt.Sprintf("; it has %q", known)
+	return "; it has " + List(known)
+}
+
+// List quotes names, and counts those that it leaves out.
+func List(names []string) string {
+	if len(names) > mostListed {
+		return fmt.Sprintf("%q and %d more", names[:mostListed], len(names)-mostListed)
+	}
+	return fmt.Sprintf("%q", names)
 }
