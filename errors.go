@@ -35,7 +35,7 @@ func (e *UnsupportedError) Error() string {
 // LimitError says that a run would take Need bytes, which is more than the Limit set by [Limits.Memory].
 type LimitError = devicex.LimitError
 
-// InputError says that an input is missing, unknown or not of the type that the model declares.
+// InputError says that an input is missing, unknown, not of the type that the model declares, or too long for it.
 type InputError struct {
 	Input string
 	Err   error

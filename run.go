@@ -76,7 +76,11 @@ func (s *Session) run(ctx context.Context, inputs, outputs Values, options devic
 func (s *Session) runVariant(ctx context.Context, c call, options devicex.RunOptions) ([]tensor.Value, error) {
 	v := variant{distinctSymbols: c.clash != nil, overridden: c.overridden}
 	if v.isUsual() {
-		return s.usual.Run(ctx, c.inputs, options)
+		outputs, err := s.usual.Run(ctx, c.inputs, options)
+		if err != nil {
+			return nil, blame(ctx, s.usual.Graph(), c.inputs, err)
+		}
+		return outputs, nil
 	}
 	if s.model == nil {
 		return nil, c.clash
