@@ -2,6 +2,7 @@
 //
 // It reads integers of 8 to 32 bits, floats of 32 and 64, A-law and µ-law, with any number of channels, which it averages.
 // It streams, so a recording of any length takes little memory, and may come from a pipe.
+// A [Preprocessor] makes a whole recording into a tensor.
 package audio
 
 import (

@@ -10,7 +10,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay"
-	"github.com/inlay/inlay/generate/internal/mel"
+	"github.com/inlay/inlay/internal/mel"
 	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/tensor"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/audio"
-	"github.com/inlay/inlay/generate/internal/mel"
+	"github.com/inlay/inlay/internal/mel"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -25,6 +25,9 @@ func (a *answer) transcribe(ctx context.Context) error {
 	}
 	recording, err := audio.NewReader(a.request.Audio)
 	if err != nil {
+		return err
+	}
+	if recording, err = recording.Resample(s.extractor.Rate()); err != nil {
 		return err
 	}
 	features, err := s.extractor.Read(ctx, recording)

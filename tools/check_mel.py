@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from transformers import WhisperFeatureExtractor
 
-PACKAGE = Path(__file__).parent.parent / "generate/internal/mel"
+PACKAGE = Path(__file__).parent.parent / "internal/mel"
 # Settings, samples, and the frame at which the window starts. The last has enough values to need a temporary file.
 CASES: list[tuple[dict[str, int], int, int]] = [
     ({}, 0, 0), ({}, 50001, 0), ({"feature_size": 128}, 480000, 0), ({}, 480170, 0), ({"feature_size": 128}, 1000003, 3333),

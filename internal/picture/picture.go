@@ -24,10 +24,12 @@ var ErrCorrupt = errors.New("not a valid image")
 type Picture struct {
 	Height, Width int
 	RGB           []byte
+	// Source has the transparency and the 16-bit samples that RGB lacks. It is nil for PNM.
+	Source image.Image
 }
 
 func newPicture(height, width int) Picture {
-	return Picture{height, width, make([]byte, 3*height*width)}
+	return Picture{Height: height, Width: width, RGB: make([]byte, 3*height*width)}
 }
 
 // Gray returns each pixel's luma, as ITU-R BT.601 defines it.
@@ -106,13 +108,17 @@ func (f format) read(data []byte, budget Budget) (Picture, error) {
 		if err != nil {
 			return Picture{}, f.classify(err)
 		}
+		var p Picture
 		switch m := decoded.(type) {
 		case *image.YCbCr:
-			return fromYCbCr(ctx, m, f.levels), nil
+			p = fromYCbCr(ctx, m, f.levels)
 		case *image.NYCbCrA:
-			return fromYCbCr(ctx, &m.YCbCr, f.levels), nil
+			p = fromYCbCr(ctx, &m.YCbCr, f.levels)
+		default:
+			p = fromImage(ctx, decoded)
 		}
-		return fromImage(ctx, decoded), nil
+		p.Source = decoded
+		return p, nil
 	})
 }
 

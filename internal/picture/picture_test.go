@@ -38,7 +38,7 @@ func TestLosslessFormatsKeepColoursUnderTransparency(t *testing.T) {
 		file := encoded(t, encode, m)
 		p, err := Decode(file, unlimited)
 		require.NoError(t, err)
-		require.Equal(t, Picture{2, 1, []byte{1, 2, 3, 200, 100, 50}}, p)
+		require.Equal(t, Picture{2, 1, []byte{1, 2, 3, 200, 100, 50}, p.Source}, p)
 		_, err = Decode(file[:len(file)/2], unlimited)
 		require.ErrorIs(t, err, ErrCorrupt)
 	}
@@ -69,7 +69,7 @@ func TestChromaIsInterpolatedWithAlternateRounding(t *testing.T) {
 }
 
 func TestPNM(t *testing.T) {
-	blackThenWhite := Picture{2, 1, []byte{0, 0, 0, 255, 255, 255}}
+	blackThenWhite := Picture{2, 1, []byte{0, 0, 0, 255, 255, 255}, nil}
 	for _, file := range []string{
 		"P1 1 2 10", "P2\n# a remark\n1 2 15\n0\n15\n", "P3 1 2 1 0 0 0 1 1 1", "P4 1 2\n\x80\x7f",
 		"P5 1 2 10\n\x00\n", "P5 1 2 1000\n\x00\x01\x03\xe8", "P6 1 2 255\n\x00\x00\x00\xff\xff\xff",
@@ -176,6 +176,6 @@ func TestFaxFollowsItsPhotometricInterpretation(t *testing.T) {
 		}
 		p, err := Decode(append(file, 0, 0, 0, 0), unlimited)
 		require.NoError(t, err)
-		require.Equal(t, Picture{1, 1, []byte{want, want, want}}, p)
+		require.Equal(t, Picture{1, 1, []byte{want, want, want}, p.Source}, p)
 	}
 }

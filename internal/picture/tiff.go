@@ -8,8 +8,8 @@ import (
 	"golang.org/x/image/tiff"
 )
 
-// tiffField returns a field of the first image that is one 16-bit number, or 0 if there is none.
-func tiffField(file io.ReaderAt, tag uint16) uint16 {
+// TIFFField returns a field of the first image that is one number of up to 16 bits, or 0 if there is none.
+func TIFFField(file io.ReaderAt, tag uint16) uint16 {
 	var entry [12]byte
 	read := func(offset int64, bytes int) bool {
 		n, _ := file.ReadAt(entry[:bytes], offset)
@@ -28,6 +28,10 @@ func tiffField(file io.ReaderAt, tag uint16) uint16 {
 	}
 	for i := range int64(order.Uint16(entry[:])) {
 		if read(directory+2+i*int64(len(entry)), len(entry)) && order.Uint16(entry[:]) == tag {
+			const long = 4
+			if order.Uint16(entry[2:]) == long {
+				return uint16(order.Uint32(entry[8:]))
+			}
 			return order.Uint16(entry[8:])
 		}
 	}
@@ -42,13 +46,13 @@ func decodeTIFF(r io.Reader) (image.Image, error) {
 		fillOrderTag, lowBitFirst      = 266, 2
 	)
 	file := r.(io.ReaderAt)
-	compression := tiffField(file, compressionTag)
+	compression := TIFFField(file, compressionTag)
 	fax := compression == group3 || compression == group4
-	if !fax && tiffField(file, fillOrderTag) == lowBitFirst {
+	if !fax && TIFFField(file, fillOrderTag) == lowBitFirst {
 		return nil, tiff.UnsupportedError("reversed fill order")
 	}
 	m, err := tiff.Decode(r)
-	if gray, ok := m.(*image.Gray); ok && fax && tiffField(file, photometricTag) == blackIsZero {
+	if gray, ok := m.(*image.Gray); ok && fax && TIFFField(file, photometricTag) == blackIsZero {
 		// A fax's "white" runs are zeros, which the package shows as white even here.
 		for i, level := range gray.Pix {
 			gray.Pix[i] = ^level

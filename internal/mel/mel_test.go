@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay/audio"
-	"github.com/inlay/inlay/generate/internal/mel"
+	"github.com/inlay/inlay/internal/mel"
 	"github.com/inlay/inlay/internal/textfile"
 )
 

@@ -2,12 +2,9 @@
 package mel
 
 import (
-	"encoding/json"
-	"path/filepath"
-
 	"github.com/pkg/errors"
 
-	"github.com/inlay/inlay/internal/textfile"
+	"github.com/inlay/inlay/internal/processor"
 )
 
 // An Extractor is immutable, and safe to share.
@@ -31,28 +28,18 @@ type config struct {
 
 var defaults = config{Type: "WhisperFeatureExtractor", Bins: 80, Rate: 16000, Hop: 160, Seconds: 30, FrameLength: 400, PaddingSide: "right"}
 
-// Open reads a folder's preprocessor_config.json, or the part of processor_config.json where transformers 5 saves the same.
+// Open reads the settings of a folder's feature extractor.
 func Open(folder string) (*Extractor, error) {
-	path := filepath.Join(folder, "processor_config.json")
-	var processor struct {
-		Extractor json.RawMessage `json:"feature_extractor"`
-	}
-	err := textfile.OptionalJSON(path, &processor)
+	settings, err := processor.Read(folder, "feature_extractor")
 	if err != nil {
 		return nil, err
 	}
 	c := defaults
-	if processor.Extractor != nil {
-		err = errors.WithMessage(json.Unmarshal(processor.Extractor, &c), path)
-	} else {
-		path = filepath.Join(folder, "preprocessor_config.json")
-		err = textfile.JSON(path, &c)
-	}
-	if err != nil {
+	if err := settings.Decode(&c); err != nil {
 		return nil, err
 	}
 	if err := c.check(); err != nil {
-		return nil, errors.WithMessage(err, path)
+		return nil, errors.WithMessage(err, settings.Path)
 	}
 	return &Extractor{c, hannWindow(c.FrameLength), melFilters(c)}, nil
 }

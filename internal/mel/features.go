@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
-
-	"github.com/inlay/inlay/audio"
 )
 
 // dynamicRange is how far below the loudest a level may lie, in powers of ten.
@@ -24,13 +22,14 @@ type Features struct {
 	samples int64
 }
 
-// Read takes a recording at any rate, to its end. One that is shorter than a window is padded to that with silence.
+// A Recording gives samples as an audio.Reader does.
+type Recording interface {
+	Read(samples []float32) (int, error)
+}
+
+// Read takes a recording at the Extractor's rate, to its end. One that is shorter than a window is padded to that with silence.
 // Close the Features when you have done with them.
-func (e *Extractor) Read(ctx context.Context, recording *audio.Reader) (*Features, error) {
-	recording, err := recording.Resample(e.Rate())
-	if err != nil {
-		return nil, err
-	}
+func (e *Extractor) Read(ctx context.Context, recording Recording) (*Features, error) {
 	f := &Features{extractor: e, loudest: -math.MaxFloat32}
 	if err := f.read(ctx, recording); err != nil {
 		f.Close()
@@ -40,7 +39,7 @@ func (e *Extractor) Read(ctx context.Context, recording *audio.Reader) (*Feature
 }
 
 // read centres each frame on its sample, so the recording is mirrored for half a frame at both ends.
-func (f *Features) read(ctx context.Context, recording *audio.Reader) error {
+func (f *Features) read(ctx context.Context, recording Recording) error {
 	e := f.extractor
 	hop, length, half := e.config.Hop, e.config.FrameLength, e.config.FrameLength/2
 	analyser := e.newAnalyser()
