@@ -2,9 +2,12 @@
 
 usage: make_fault_cases.py FOLDER
 
-The folder is for conformance.py.
+FOLDER/cases is for conformance.py. Each folder in FOLDER/files has a model that returns its input, a file to give
+to `inlay run`, and in want.npy what that should read.
 """
 
+import io
+import struct
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,6 +18,7 @@ import onnx
 import onnx.parser
 from numpy.typing import ArrayLike, NDArray
 from onnx import numpy_helper
+from PIL import Image, ImageOps
 
 from make_small_cases import f32, noise
 
@@ -207,6 +211,38 @@ def refused(root: Path) -> None:
     )
 
 
+def npy(header: str, version: int = 1) -> bytes:
+    length = "<H" if version == 1 else "<I"
+    text = header + " " * (-(len(header) + 9 + struct.calcsize(length)) % 64) + "\n"
+    return b"\x93NUMPY" + bytes([version, 0]) + struct.pack(length, len(text)) + text.encode() + f32(range(6)).tobytes()
+
+
+def put(case: Path, declared: str, suffix: str, data: bytes, want: ArrayLike) -> None:
+    save(case, 18, f"({declared} x) => ({declared} y) {{ y = Identity(x) }}")
+    (case / f"x.{suffix}").write_bytes(data)
+    np.save(case / "want.npy", np.asarray(want))
+
+
+def put_jpeg(case: Path, orientation: int, subsampling: int) -> None:
+    """Values may differ from Pillow's by a few levels."""
+    pixels, encoded, exif = np.zeros((32, 48, 3), np.uint8), io.BytesIO(), Image.Exif()
+    pixels[:, :16, 0], pixels[:, 16:, 2], pixels[:8, :, 1], exif[274] = 255, 255, 200, orientation
+    Image.fromarray(pixels).save(encoded, "JPEG", quality=95, exif=exif, subsampling=subsampling)
+    put(case, "uint8[1,h,w,3]", "jpg", encoded.getvalue(), np.asarray(ImageOps.exif_transpose(Image.open(encoded)))[None])
+
+
+def files(root: Path) -> None:
+    start = "{'descr': '<f4', 'fortran_order': False, 'shape': "
+    put(root / "npy_without_a_last_comma", "float[a,b]", "npy", npy(start + "(6, 1)}"), f32(range(6), 6, 1))
+    put(root / "npy_version_3", "float[a,b]", "npy", npy(start + "(2, 3), }", 3), f32(range(6), 2, 3))
+    put(root / "csv_strings_hold_a_bar", "string[a,b]", "csv", b"red,a|b\nblue,c|d\n", [["red", "a|b"], ["blue", "c|d"]])
+    put(root / "csv_empty_string_is_a_row", "string[a,b]", "csv", b'good\n""\nbad\n', [["good"], [""], ["bad"]])
+    put(root / "text_has_a_comma", "string[n]", "txt", b"Hello, world\n", ["Hello, world"])
+    put_jpeg(root / "jpeg_from_a_phone_held_upright", 6, subsampling=0)
+    put_jpeg(root / "jpeg_chroma_is_interpolated", 1, subsampling=2)
+
+
 if __name__ == "__main__":
-    wrong(Path(sys.argv[1]))
-    refused(Path(sys.argv[1]))
+    wrong(Path(sys.argv[1], "cases"))
+    refused(Path(sys.argv[1], "cases"))
+    files(Path(sys.argv[1], "files"))

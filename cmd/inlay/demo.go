@@ -44,9 +44,9 @@ func demoCommand() *cobra.Command {
 
 func demoPicture(want datafile.Want, args []string) (picture tensor.Value, err error) {
 	if len(args) == 0 {
-		picture, _, err = datafile.Decode("digit.png", models.DigitPNG, want, datafile.ImageOptions{})
+		picture, _, err = datafile.Decode("digit.png", models.DigitPNG, want, datafile.Media{})
 	} else {
-		picture, _, err = datafile.Read(args[0], want, datafile.ImageOptions{})
+		picture, _, err = datafile.Read(args[0], want, datafile.Media{})
 	}
 	return picture, err
 }

@@ -21,20 +21,16 @@ import (
 // inputFlags are the flags that say what to feed a model.
 type inputFlags struct {
 	named, folders, shapes []string
-	resize                 string
 	past                   uint
-	image                  datafile.ImageOptions
+	media                  mediaFlags
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.named, "input", nil, "`NAME=FILE`: .npy, .npz, .pb, .json, .csv, .png, .jpg, or a literal such as 16000")
+	flags.StringArrayVar(&f.named, "input", nil, "`NAME=FILE`: .npy, .npz, .pb, .json, .csv, .png, .jpg, .wav, or a literal such as 16000")
 	flags.StringArrayVar(&f.folders, "inputs", nil, "`DIR` of input_K.pb, each for the input that it names, or else for the Kth")
 	flags.StringArrayVar(&f.shapes, "shape", nil, "`NAME=1x3x224x224`: make up a seeded input of this shape")
-	flags.StringVar(&f.resize, "resize", "", "`WIDTHxHEIGHT` for pictures, where the model fixes no size")
-	flags.StringVar(&f.image.Layout, "layout", "", "NCHW or NHWC for pictures, where the model's shape does not tell")
-	flags.Float64SliceVar(&f.image.Mean, "mean", nil, "subtracted from pictures' values in [0, 1]: one number, or one for each channel")
-	flags.Float64SliceVar(&f.image.Std, "std", nil, "what pictures' values are then divided by")
+	f.media.register(cmd)
 }
 
 // registerMadeUp is register for a command that makes up what is missing.
@@ -59,7 +55,7 @@ func (p inputPorts) all() []inlay.Port { return slices.Concat(p.required, p.defa
 // read gathers the inputs that the flags give. With makeUp, it invents the rest, and lists the caches if it invented any.
 func (f *inputFlags) read(cmd *cobra.Command, s openModel, folder string, makeUp bool) (_ inlay.Values, caches []inlay.Port, err error) {
 	ports := inputPorts{s.Inputs(), s.DefaultedInputs()}
-	values, err := f.readNamed(cmd, ports)
+	values, err := f.readNamed(cmd, ports, s.path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -89,15 +85,12 @@ func (f *inputFlags) read(cmd *cobra.Command, s openModel, folder string, makeUp
 	return values, caches, s.flags.fillPieces(cmd, ports.required, values)
 }
 
-func (f *inputFlags) readNamed(cmd *cobra.Command, ports inputPorts) (inlay.Values, error) {
-	image, values := f.image, inlay.Values{}
-	if f.resize != "" {
-		size, err := parseShape("--resize", f.resize)
-		if err != nil || len(size) != 2 {
-			return nil, wrongCallf("--resize must be WIDTHxHEIGHT, not %q", f.resize)
-		}
-		image.Width, image.Height = size[0], size[1]
+func (f *inputFlags) readNamed(cmd *cobra.Command, ports inputPorts, model string) (inlay.Values, error) {
+	media, err := f.media.options(model)
+	if err != nil {
+		return nil, err
 	}
+	values := inlay.Values{}
 	for _, argument := range f.named {
 		p, source, err := assignment("--input", argument, ports)
 		if err != nil {
@@ -106,7 +99,7 @@ func (f *inputFlags) readNamed(cmd *cobra.Command, ports inputPorts) (inlay.Valu
 		if values[p.Name] != nil {
 			return nil, wrongCallf("--input gives %q twice", p.Name)
 		}
-		value, notes, err := datafile.Read(source, datafile.Want{Name: p.Name, Info: p.Type}, image)
+		value, notes, err := datafile.Read(source, datafile.Want{Name: p.Name, Info: p.Type}, media)
 		if err != nil {
 			return nil, &inlay.InputError{Input: p.Name, Err: err}
 		}

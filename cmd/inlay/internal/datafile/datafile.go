@@ -26,9 +26,9 @@ type Want struct {
 // Read reads a command-line argument: a literal such as 16000, true or [1,2,3],
 // or the name of a file for [Decode]. The notes tell the user what was changed
 // to make the value fit.
-func Read(argument string, want Want, image ImageOptions) (value tensor.Value, notes []string, err error) {
+func Read(argument string, want Want, media Media) (value tensor.Value, notes []string, err error) {
 	if isLiteral(argument) {
-		return newReader(want, image).run((*reader).literal, "literal", []byte(argument))
+		return newReader(want, media).run((*reader).literal, "literal", []byte(argument))
 	}
 	data, err := os.ReadFile(argument)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -40,17 +40,20 @@ func Read(argument string, want Want, image ImageOptions) (value tensor.Value, n
 	if err != nil {
 		return nil, nil, errors.WithStack(err)
 	}
-	return Decode(argument, data, want, image)
+	return Decode(argument, data, want, media)
 }
 
 // Decode reads the contents of a file, whose name's extension gives the format.
 // The value shares no memory with data.
-func Decode(name string, data []byte, want Want, image ImageOptions) (value tensor.Value, notes []string, err error) {
+func Decode(name string, data []byte, want Want, media Media) (value tensor.Value, notes []string, err error) {
 	format := formats[strings.ToLower(filepath.Ext(name))]
-	if format == nil {
-		return nil, nil, errors.Errorf("%s: the name must end in .npy, .npz, .pb, .json, .csv, .tsv, .txt, .png, .jpg or .jpeg", name)
+	if IsPicture(name) {
+		format = oneTensor((*reader).picture)
 	}
-	return newReader(want, image).run(format, name, data)
+	if format == nil {
+		return nil, nil, errors.Errorf("%s: the name must end in one of .npy, .npz, .pb, .json, .csv, .tsv, .txt, .wav, %s", name, strings.Join(pictureExtensions, ", "))
+	}
+	return newReader(want, media).run(format, name, data)
 }
 
 type format func(r *reader, data []byte) (tensor.Value, error)
@@ -63,21 +66,19 @@ var formats = map[string]format{
 	".csv":  oneTensor((*reader).table),
 	".tsv":  oneTensor((*reader).table),
 	".txt":  oneTensor((*reader).table),
-	".png":  oneTensor((*reader).picture),
-	".jpg":  oneTensor((*reader).picture),
-	".jpeg": oneTensor((*reader).picture),
+	".wav":  oneTensor((*reader).sound),
 }
 
 // reader holds what one call wants, and the notes that it gathers.
 type reader struct {
 	name  string
 	info  *ir.Info
-	image ImageOptions
+	media Media
 	notes []string
 }
 
-func newReader(want Want, image ImageOptions) *reader {
-	return &reader{name: want.Name, info: orUnknown(want.Info), image: image}
+func newReader(want Want, media Media) *reader {
+	return &reader{name: want.Name, info: orUnknown(want.Info), media: media}
 }
 
 func orUnknown(info *ir.Info) *ir.Info {

@@ -63,7 +63,7 @@ func (c readCase) check(t *testing.T, got tensor.Value, notes []string, err erro
 	assert.Contains(t, strings.Join(notes, "\n"), c.says)
 }
 
-func checkFiles(t *testing.T, file string, options ImageOptions, cases []readCase) {
+func checkFiles(t *testing.T, file string, options Media, cases []readCase) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			got, notes, err := Decode(file, []byte(c.data), Want{"x", c.info}, options)
@@ -80,7 +80,7 @@ func fuzz(f *testing.F, file string, cases []readCase) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, info := range infos {
-			if v, _, err := Decode(file, data, Want{"x", info}, ImageOptions{}); err == nil {
+			if v, _, err := Decode(file, data, Want{"x", info}, Media{}); err == nil {
 				require.Equal(t, info.DType, v.(*tensor.Tensor).DType())
 				require.True(t, fits(v.(*tensor.Tensor).Shape(), info.Shape), "%v for %v", v, info)
 			}
@@ -107,7 +107,7 @@ func TestArguments(t *testing.T) {
 		{"unknown format", "x.xlsx", floats("2"), nil, "x.xlsx: the name must end in"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			got, notes, err := Read(c.data, Want{"x", c.info}, ImageOptions{})
+			got, notes, err := Read(c.data, Want{"x", c.info}, Media{})
 			c.check(t, got, notes, err)
 		})
 	}
@@ -115,7 +115,7 @@ func TestArguments(t *testing.T) {
 
 func TestProtobuf(t *testing.T) {
 	sequence := tensor.Sequence{tensor.Vector[int32](1, 2)}
-	checkFiles(t, "a.pb", ImageOptions{}, []readCase{
+	checkFiles(t, "a.pb", Media{}, []readCase{
 		{"sequence", string(must(onnx.MarshalValue("x", sequence))), &ir.Info{Kind: ir.KindSequence}, sequence, ""},
 		{"damaged", "\xff", floats("1"), nil, "a.pb: "},
 	})

@@ -53,7 +53,7 @@ func DecodeArchive(name string, data []byte, wants []Want) (values []tensor.Valu
 		}
 	}
 	for _, want := range wants {
-		r := newReader(want, ImageOptions{})
+		r := newReader(want, Media{})
 		value, err := oneTensor((*reader).npz)(r, data)
 		if err != nil {
 			return nil, nil, errors.Wrap(err, name)

@@ -91,8 +91,8 @@ var npzCases = []readCase{
 	{"claims much data", boastfulArchive(), nil, nil, "more than the file can hold"},
 }
 
-func TestNPY(t *testing.T) { checkFiles(t, "a.npy", ImageOptions{}, npyCases) }
-func TestNPZ(t *testing.T) { checkFiles(t, "a.npz", ImageOptions{}, npzCases) }
+func TestNPY(t *testing.T) { checkFiles(t, "a.npy", Media{}, npyCases) }
+func TestNPZ(t *testing.T) { checkFiles(t, "a.npz", Media{}, npzCases) }
 func FuzzNPY(f *testing.F) { fuzz(f, "a.npy", npyCases) }
 func FuzzNPZ(f *testing.F) { fuzz(f, "a.npz", npzCases) }
 

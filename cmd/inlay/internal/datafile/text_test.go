@@ -65,7 +65,7 @@ var tableCases = []readCase{
 	{"sequence", "1", &ir.Info{Kind: ir.KindSequence}, nil, "holds one tensor"},
 }
 
-func TestJSON(t *testing.T)  { checkFiles(t, "a.json", ImageOptions{}, jsonCases) }
-func TestTable(t *testing.T) { checkFiles(t, "a.csv", ImageOptions{}, tableCases) }
+func TestJSON(t *testing.T)  { checkFiles(t, "a.json", Media{}, jsonCases) }
+func TestTable(t *testing.T) { checkFiles(t, "a.csv", Media{}, tableCases) }
 func FuzzJSON(f *testing.F)  { fuzz(f, "a.json", jsonCases) }
 func FuzzTable(f *testing.F) { fuzz(f, "a.csv", tableCases) }

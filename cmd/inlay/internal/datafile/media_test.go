@@ -8,6 +8,8 @@ import (
 	"image/color"
 	"image/jpeg"
 	"image/png"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/inlay/inlay/ir"
+	"github.com/inlay/inlay/picture"
 	"github.com/inlay/inlay/tensor"
 )
 
@@ -65,19 +68,43 @@ var pictureCases = []readCase{
 	{"cut short", grey[:50], floats("h w"), nil, "damaged"},
 }
 
-func TestPictures(t *testing.T) { checkFiles(t, "a.png", ImageOptions{}, pictureCases) }
+func TestPictures(t *testing.T) { checkFiles(t, "a.png", Media{}, pictureCases) }
 
-func TestImageOptions(t *testing.T) {
-	checkFiles(t, "a.png", ImageOptions{Mean: []float64{0.5, 0, 0.2}, Std: []float64{0.5}}, []readCase{
+func TestPictureOptions(t *testing.T) {
+	checkFiles(t, "a.png", Media{Picture: picture.Preprocessor{Mean: []float64{0.5, 0, 0.2}, Std: []float64{0.5}}}, []readCase{
 		{"normalised", colour, floats("3 h w"), shaped([]float32{1, -1, 0, 2, 0, 0.4}, 3, 1, 2), ""},
 		{"too many means", colour, floats("1 h w"), nil, "mean has 3 numbers"},
 		{"raw", colour, octets("3 h w"), nil, "mean and std apply to floats"},
 	})
-	checkFiles(t, "a.png", ImageOptions{Width: 1, Height: 2, Layout: "nhwc"}, []readCase{
+	checkFiles(t, "a.png", Media{Picture: picture.Preprocessor{Width: 1, Height: 2, Layout: "nhwc"}}, []readCase{
 		{"free shape", grey, octets("a b c d"), shaped([]uint8{102, 102}, 1, 2, 1, 1), "resized"},
 		{"fixed shape", grey, octets("n 8 8 1"), nil, "cannot resize to 1x2"},
 		{"wrong layout", grey, octets("n 3 8 8"), nil, "has 8 channels"},
 	})
+}
+
+func TestConfig(t *testing.T) {
+	folder := t.TempDir()
+	path := filepath.Join(folder, "preprocessor_config.json")
+	require.NoError(t, os.WriteFile(path, []byte(`{"size": 1, "image_mean": 0.5, "image_std": 0.25}`), 0o600))
+	config := ConfigBeside(filepath.Join(folder, "onnx", "model.onnx"))
+	checkFiles(t, "a.PNG", Media{Config: config}, []readCase{
+		{"followed", grey, floats("n 1 h w"), shaped([]float32{-0.4}, 1, 1, 1, 1), "followed " + path},
+		{"open shape", grey, floats("n c h w"), shaped([]float32{-0.4, -0.4, -0.4}, 1, 3, 1, 1), "resized 2x1 to 1x1"},
+		{"another size", grey, floats("n 1 1 2"), nil, "give a fit"},
+	})
+	require.NoError(t, os.Remove(path))
+	checkFiles(t, "a.png", Media{Config: config, Picture: picture.Preprocessor{Fit: "stretch", Mean: []float64{0}}}, []readCase{
+		{"read once, and overridden", grey, floats("n 1 h 2"), shaped([]float32{0.8, 2.4}, 1, 1, 1, 2), "followed"},
+	})
+	checkFiles(t, "a.png", Media{Config: ConfigIn(folder)}, []readCase{{"required", grey, floats("h w"), nil, "preprocessor_config.json"}})
+	checkFiles(t, "a.png", Media{Config: ConfigBeside(path)}, []readCase{{"optional", grey, floats("h w"), shaped([]float32{0.2, 0.6}, 1, 2), ""}})
+}
+
+func TestSound(t *testing.T) {
+	const wav = "RIFF\x00\x00\x00\x00WAVEfmt \x10\x00\x00\x00\x01\x00\x01\x00\x40\x1f\x00\x00\x40\x1f\x00\x00\x01\x00\x08\x00data\x02\x00\x00\x00\xc0\x60"
+	checkFiles(t, "a.wav", Media{}, []readCase{{"own rate", wav, floats("n t"), shaped([]float32{0.5, -0.25}, 1, 2), "kept the recording's 8000 Hz"}})
+	checkFiles(t, "a.wav", Media{Rate: 16000}, []readCase{{"resampled", wav, floats("3"), nil, "4 samples at 16000 Hz"}})
 }
 
 func orangeJPEG() []byte {
@@ -87,7 +114,7 @@ func orangeJPEG() []byte {
 }
 
 func TestJPEG(t *testing.T) {
-	v, _, err := Decode("a.jpg", orangeJPEG(), Want{"x", octets("n 3 2 2")}, ImageOptions{})
+	v, _, err := Decode("a.jpg", orangeJPEG(), Want{"x", octets("n 3 2 2")}, Media{})
 	require.NoError(t, err)
 	assert.InDeltaSlice(t, []float64{240, 240, 240, 240, 120, 120, 120, 120, 20, 20, 20, 20}, v.(*tensor.Tensor).Float64s(), 2)
 }
