@@ -53,6 +53,8 @@ func TestLayouts(t *testing.T) {
 
 	require.Equal(t, "root/1: embeds", scan(t, "", "onnx/model.onnx", "modules.json"))
 	require.Equal(t, "q4/1:/onnx/q4.onnx chats", scan(t, "onnx/q4.onnx", "onnx/q4.onnx", "tokenizer.json", "generation_config.json"))
+	require.Equal(t, "encoder_model/1:/encoder_model.onnx", scan(t, "encoder_model.onnx", "encoder_model.onnx", "tokenizer.json", "generation_config.json"))
+	require.Equal(t, "root/1:/model.onnx", scan(t, "", "model.onnx", "tokenizer.json", "generation_config.json", "preprocessor_config.json"))
 	for architecture, want := range map[string]string{"BertModel": " embeds", "GPT2LMHeadModel": " chats", "BertForSequenceClassification": "/model.onnx"} {
 		require.Equal(t, "root/1:"+want, scan(t, "", "model.onnx", "tokenizer.json", `config.json={"architectures":["`+architecture+`"]}`))
 	}

@@ -46,7 +46,10 @@ func fileVersion(path string) Version {
 	if filepath.Base(described) == exported.HubFolder && !isDescribed(described) {
 		described = filepath.Dir(described)
 	}
-	v.Kind, v.Err = kindOf(described)
+	// The encoder of a translator is not itself a model of text.
+	if !strings.HasPrefix(v.prefix, "encoder_model") {
+		v.Kind, v.Err = kindOf(described)
+	}
 	if v.Kind != Tensors {
 		v.folder, v.prefix = described, ""
 	}
@@ -92,7 +95,8 @@ func kindOf(folder string) (Kind, error) {
 		return Embedding, nil
 	case exists(folder, "genai_config.json"):
 		return Language, nil
-	case !exists(folder, "tokenizer.json"):
+	case !exists(folder, "tokenizer.json"), exists(folder, "preprocessor_config.json"):
+		// The second is for sound or pictures, which no route for text can bring.
 		return Tensors, nil
 	case exists(folder, "generation_config.json"):
 		return Language, nil
