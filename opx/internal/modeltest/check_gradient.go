@@ -17,7 +17,7 @@ import (
 )
 
 // ErrUnsuitable says that finite differences can tell nothing from a node's inputs.
-var ErrUnsuitable = errors.New("finite differences need floats of 16 bits or more, in and out, outputs that are finite, repeatable and not empty, and gradients within range")
+var ErrUnsuitable = errors.New("finite differences need floats of 16 bits or more, in and out, outputs that are finite, repeatable and not all empty, and gradients within range")
 
 // tolerances has one for each type in which a gradient is checked.
 var tolerances = map[tensor.DType]float64{tensor.Float64: 1e-4, tensor.Float32: 2e-4, tensor.Float16: 1e-2, tensor.BFloat16: 8e-2}
@@ -63,7 +63,13 @@ func (n Node) CheckGradient(t *testing.T) error {
 			return err
 		}
 	}
-	return cmp.Or(c.compareParts(host, tiles), c.compareUnknown(host))
+	if err := cmp.Or(c.compareParts(host, tiles), c.compareUnknown(host)); err != nil {
+		return err
+	}
+	if len(slices.Concat(c.seeds...)) == 0 {
+		return ErrUnsuitable // the gradients are zeros, as they must be, but that shows too little
+	}
+	return nil
 }
 
 func (c *gradientCheck) chooseInputs(r *rand.Rand) error {
@@ -130,14 +136,14 @@ func (c *gradientCheck) chooseSeeds() error {
 	}
 	c.seeds = make([][]float64, len(outputs))
 	for k, y := range outputs {
-		if y == nil || y.Len() == 0 {
+		if y == nil {
 			continue
 		}
 		if tolerances[y.DType()] == 0 || !allFinite(y.Float64s()) || !slices.Equal(y.Bytes(), again[k].Bytes()) {
 			return ErrUnsuitable
 		}
-		// Every type holds these exactly.
-		c.seeds[k] = tensortest.Random(uint64(k), tensor.BFloat16, y.Len()).Float64s()
+		// Every type holds these exactly. An empty output has a seed too, which is not nil.
+		c.seeds[k] = append([]float64{}, tensortest.Random(uint64(k), tensor.BFloat16, y.Len()).Float64s()...)
 		c.tolerance = max(c.tolerance, tolerances[y.DType()])
 	}
 	if len(seeded(c.seeds)) == 0 {
