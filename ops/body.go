@@ -22,13 +22,15 @@ type nested struct{ bodies []*ir.Graph }
 func (n nested) Bodies() []*ir.Graph { return n.bodies }
 func (nested) TakesAnyValue()        {}
 
-// WithBodies returns a copy of an If, a Call, a Loop or a Scan that has other bodies. It returns nil for any other op.
+// WithBodies returns a copy of an If, a Call, a Loop, a Scan or a SequenceMap that has other bodies. It returns nil for any other op.
 func WithBodies(op Caller, bodies ...*ir.Graph) Caller {
 	switch op := op.(type) {
 	case *If:
 		return &If{nested{bodies}}
 	case *Call:
 		return &Call{nested{bodies}}
+	case *SequenceMap:
+		return &SequenceMap{nested{bodies}, op.Listed}
 	case *Loop:
 		copied := *op
 		copied.bodies = bodies

@@ -61,6 +61,16 @@ var _ = addGradientFamily(func() []opxtest.Case {
 		calling("If", "a condition on data", "", func(b *onnx.Builder, in []string) string {
 			return chooses(b, []string{b.Node("Less", nil, b.Node("ReduceSum", nil, in[0]), b.Node("ReduceSum", nil, in[1])), in[0], in[1]})
 		}, x, w),
+		calling("If", "branches of two shapes", "", func(b *onnx.Builder, in []string) string {
+			return addIf(b, in[0], func(b *onnx.Builder) string { return layerOf(b, in[1], in[2]) }, unaryOf("Sin", in[2]))
+		}, tensor.Scalar(true), x, w),
+		calling("Loop", "a map of a constant list within", "", func(b *onnx.Builder, in []string) string {
+			return repeated(b, count(b, 2), in[0], func(b *onnx.Builder, i, x string) string {
+				negate := subgraphOf(b, 1, false, func(b *onnx.Builder, in []string) []string { return []string{b.Node("Neg", nil, in[0])} })
+				list := b.Node("SequenceMap", onnx.Attributes{"body": negate}, b.Node("SplitToSequence", nil, b.Initializer("factors", vector(2, 3))))
+				return b.Node("Mul", nil, x, b.Node("CastLike", nil, b.Node("SequenceAt", nil, list, i), x))
+			})
+		}, x),
 		calling("Loop", "a loop along a tensor", "", func(b *onnx.Builder, in []string) string {
 			return repeated(b, length(b, in[2]), in[0], func(b *onnx.Builder, i, x string) string {
 				return layerOf(b, b.Node("Add", nil, x, b.Node("Gather", nil, in[2], i)), in[1])

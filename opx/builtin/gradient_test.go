@@ -113,8 +113,9 @@ func TestGradients(t *testing.T) {
 func isDifferentiable(t *testing.T, c opxtest.Case) bool {
 	for _, n := range nodeOf(c).Nodes(t) {
 		_, hasRule := n.Op.(ir.Differentiable)
-		if caller, nests := n.Op.(ops.Caller); nests {
-			hasRule = ops.WithBodies(caller) != nil
+		switch n.Op.(type) {
+		case *ops.Call, *ops.If, ops.Iterator:
+			hasRule = true
 		}
 		if !hasRule || isFlat(n.Op) || len(n.Inputs) == 0 {
 			return false
