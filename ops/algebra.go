@@ -122,12 +122,10 @@ func (op *Einsum) Infer(c *ir.Inference) error {
 
 func (op *Einsum) Gradient(b *ir.Backward) error {
 	t := tape{b}
-	infos := make([]*ir.Info, len(b.Inputs))
-	for i, x := range b.Inputs {
+	for _, x := range b.Inputs {
 		t.rankOf(x)
-		infos[i] = x.Info
 	}
-	inputs, output, err := op.Labels(infos)
+	inputs, output, err := op.Labels(t.infos())
 	if err != nil {
 		return err
 	}

@@ -117,10 +117,21 @@ func (t tape) output(i int) *ir.Value {
 		t.Outputs[i] = t.Graph.NewValue(t.Name+"/kept", &ir.Info{})
 		t.Outputs[i].Producer = t.Node
 		if err := t.Infer(); err != nil {
-			panic(err)
+			panic(errors.Unwrap(err)) // the node is blamed once
 		}
 	}
 	return t.Outputs[i]
+}
+
+// infos describes the node's inputs, with nil for those that it omits.
+func (t tape) infos() []*ir.Info {
+	infos := make([]*ir.Info, len(t.Inputs))
+	for i, x := range t.Inputs {
+		if x != nil {
+			infos[i] = x.Info
+		}
+	}
+	return infos
 }
 
 // positions counts from 0 up to a size, which has one element.

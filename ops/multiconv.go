@@ -125,13 +125,7 @@ func (op *MultiConv) Infer(c *ir.Inference) error {
 
 // Gradient implements [ir.Differentiable].
 func (op *MultiConv) Gradient(b *ir.Backward) error {
-	in := make([]*ir.Info, len(b.Inputs))
-	for i, v := range b.Inputs {
-		if v != nil {
-			in[i] = v.Info
-		}
-	}
-	convs, err := op.Convs(in)
+	convs, err := op.Convs(tape{b}.infos())
 	for i := range convs {
 		if i < len(b.Out) && b.Out[i] != nil {
 			tape{b}.convolution(&convs[i], i*MemberInputs, i)

@@ -162,15 +162,10 @@ func (op *Recurrent) Gradient(b *ir.Backward) error {
 	copy(inputs, b.Inputs)
 	copy(inputs[backward.LayerInputs:], b.Out)
 	b.Op = &backward.Traced{Layer: op, BatchFirst: op.BatchFirst}
-	b.Outputs = append(b.Outputs, make([]*ir.Value, backward.TracedOutputs-len(b.Outputs))...)
 	for i := backward.TracedHidden; i < backward.TracedOutputs; i++ {
 		if i != backward.TracedExtra || op.Name == "LSTM" || op.LinearBeforeReset {
-			b.Outputs[i] = b.Graph.NewValue(b.Name+"/trace", &ir.Info{})
-			b.Outputs[i].Producer, inputs[backward.LayerInputs+i] = b.Node, b.Outputs[i]
+			inputs[backward.LayerInputs+i] = tape{b}.output(i)
 		}
-	}
-	if err := b.Infer(); err != nil {
-		return errors.Unwrap(err) // the node is blamed once
 	}
 	b.In = b.ApplyN(&backward.Recurrent{Layer: op}, len(b.Inputs), inputs...)
 	for i, isWanted := range b.Wanted {

@@ -3,6 +3,8 @@ package builtin
 import (
 	"slices"
 
+	"github.com/pkg/errors"
+
 	"github.com/inlay/inlay/internal/backward"
 	"github.com/inlay/inlay/internal/forms"
 	"github.com/inlay/inlay/ops"
@@ -45,6 +47,8 @@ func growFusedGradient(f formula, op *backward.Fused) {
 		d.rotationGradient(d.rotationOf(of, 1, d.In(3)))
 	case *ops.MicrosoftRotaryEmbedding:
 		d.rotationGradient(d.microsoftRotation(of))
+	default:
+		panic(errors.Errorf("%v has no fused gradient", of.Type())) // it would pass for zeros
 	}
 	d.giveZeros()
 }
