@@ -7,6 +7,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/internal/backward"
+	"github.com/inlay/inlay/internal/expr"
 	"github.com/inlay/inlay/internal/infer"
 	"github.com/inlay/inlay/internal/opdef"
 	"github.com/inlay/inlay/ir"
@@ -54,7 +55,20 @@ func (op *Gather) Infer(c *ir.Inference) error {
 }
 
 func (op *Gather) Gradient(b *ir.Backward) error {
-	b.In[0] = b.Apply(&backward.GatherAdd{Axis: op.Axis}, tape{b}.takeSum(), b.Out[0], b.Inputs[1])
+	return tape{b}.addAtIndices(func(sum, g, indices *ir.Value) *ir.Value {
+		return b.Apply(&backward.GatherAdd{Axis: op.Axis}, sum, g, indices)
+	})
+}
+
+// addAtIndices sets the gradient of a gather. An index may come thousands of times, and a sum of 16 bits would stop growing.
+func (t tape) addAtIndices(add func(sum, g, indices *ir.Value) *ir.Value) error {
+	x, indices := t.Inputs[0], t.Inputs[1]
+	dtype := expr.WorkingType(x.Info.DType)
+	if indices.Info.Ranked && indices.Info.Shape.Len().Is(1) {
+		dtype = x.Info.DType
+	}
+	sum := add(t.converted(t.takeSum(), dtype), t.converted(t.Out[0], dtype), indices)
+	t.In[0] = t.converted(sum, x.Info.DType)
 	return nil
 }
 
@@ -82,8 +96,9 @@ func (op *GatherElements) Infer(c *ir.Inference) error {
 }
 
 func (op *GatherElements) Gradient(b *ir.Backward) error {
-	b.In[0] = b.Apply(&ScatterElements{Axis: op.Axis, Reduction: "add"}, tape{b}.takeSum(), b.Inputs[1], b.Out[0])
-	return nil
+	return tape{b}.addAtIndices(func(sum, g, indices *ir.Value) *ir.Value {
+		return b.Apply(&ScatterElements{Axis: op.Axis, Reduction: "add"}, sum, indices, g)
+	})
 }
 
 // GatherND takes the slices whose coordinates lie along the last axis of its second input.
@@ -116,6 +131,7 @@ func (op *GatherND) Infer(c *ir.Inference) error {
 }
 
 func (op *GatherND) Gradient(b *ir.Backward) error {
-	b.In[0] = b.Apply(&backward.GatherNDAdd{BatchDims: op.BatchDims}, tape{b}.takeSum(), b.Out[0], b.Inputs[1])
-	return nil
+	return tape{b}.addAtIndices(func(sum, g, indices *ir.Value) *ir.Value {
+		return b.Apply(&backward.GatherNDAdd{BatchDims: op.BatchDims}, sum, g, indices)
+	})
 }

@@ -27,14 +27,14 @@ func (t tape) spelling(args []*ir.Value) *spelling {
 	return &spelling{t, expr.WorkingType(args[0].Info.DType), args, map[*expr.Expr]*ir.Value{}}
 }
 
-// result rounds to 16 bits only once. A single function of arguments does that without casts.
+// result rounds to 16 bits only once. A single function of arguments of that type does so without casts.
 func (s *spelling) result(e *expr.Expr, dtype tensor.DType) *ir.Value {
 	if e.Func == expr.Argument {
 		return s.converted(s.args[e.Index], dtype)
 	}
 	isSingle := true
 	for _, operand := range e.Operands {
-		isSingle = isSingle && operand.Func == expr.Argument
+		isSingle = isSingle && operand.Func == expr.Argument && s.args[operand.Index].Info.DType == dtype
 	}
 	if isSingle && dtype != s.dtype {
 		return (&spelling{s.tape, dtype, s.args, map[*expr.Expr]*ir.Value{}}).value(e)

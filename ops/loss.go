@@ -102,6 +102,7 @@ func (op *Loss) addTargetGradients(t tape, logarithms *ir.Value) {
 	if t.wants(2) {
 		chosen := t.Apply(&Squeeze{}, t.Apply(&GatherElements{Axis: 1}, logarithms, classes), axis)
 		terms := unlessIgnored(t.spell(arg0.Apply(expr.Neg).Mul(arg1.Add(arg2)), g, chosen, mean))
-		t.In[2] = t.Apply(&backward.GatherAdd{}, t.zeros(classWeights), t.converted(terms, classWeights.Info.DType), targets)
+		sums := t.Apply(&backward.GatherAdd{}, t.converted(t.zeros(classWeights), wide), terms, targets)
+		t.In[2] = t.converted(sums, classWeights.Info.DType)
 	}
 }

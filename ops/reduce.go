@@ -118,14 +118,14 @@ func (op *Reduce) Gradient(b *ir.Backward) error {
 		product, zeros := over(op.Name, t.withoutZeros(x)), over("ReduceSum", t.matches(x, t.number(x, 0)))
 		g = t.factorGradient(g, x, product, zeros)
 	case "ReduceMax", "ReduceMin":
-		hits := t.matches(x, y)
+		hits := t.matches(x, over(op.Name, x)) // not y, which an x that is computed again may miss by a rounding
 		g = t.spell(arg0.Div(arg2).Mul(arg1), g, hits, over("ReduceSum", hits))
 	case "ReduceL1":
 		g = t.spell(arg0.Mul(arg1.Apply(expr.Sign)), g, x)
 	case "ReduceL2":
 		g = t.spell(expr.Where(arg2.Equal(number0), number0, arg0.Div(arg2)).Mul(arg1), g, x, y)
 	case "ReduceLogSum":
-		g = t.of(pointwise.Div, g, over("ReduceSum", x))
+		g = t.spell(arg0.Div(arg1), g, over("ReduceSum", t.converted(x, expr.WorkingType(x.Info.DType))))
 	case "ReduceLogSumExp":
 		g = t.spell(arg0.Mul(arg1.Sub(arg2).Apply(expr.Exp)), g, x, y)
 	case "ReduceSumSquare":

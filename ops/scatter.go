@@ -107,7 +107,9 @@ func scatterGradient(t tape, reduction string, gather ir.Op, scatter func(reduct
 		zeros := put("add", t.matches(x, zero), t.matches(updates, zero))
 		t.In[0], t.In[2] = t.factorGradient(g, x, product, zeros), t.factorGradient(take(g), updates, take(product), take(zeros))
 	default:
-		kept, won := t.matches(x, t.Outputs[0]), t.matches(updates, take(t.Outputs[0]))
+		// Inputs that are computed again may miss the node's own output by a rounding.
+		y := put(reduction, x, updates)
+		kept, won := t.matches(x, y), t.matches(updates, take(y))
 		share := t.spell(arg0.Div(arg1), g, put("add", kept, won))
 		t.In[0], t.In[2] = t.spell(arg0.Mul(arg1), share, kept), t.spell(arg0.Mul(arg1), take(share), won)
 	}

@@ -184,15 +184,23 @@ func preluGradients(p *point) []*expr.Expr {
 	return []*expr.Expr{expr.Where(p.x.Greater(zero), p.g, p.g.Mul(p.args[1])), p.g.Mul(p.x.Min(zero))}
 }
 
+func maxGradients(p *point) []*expr.Expr { return extremeGradients(p, expr.Max) }
+func minGradients(p *point) []*expr.Expr { return extremeGradients(p, expr.Min) }
+
 // extremeGradients shares the gradient evenly among the inputs that tie.
-func extremeGradients(p *point) []*expr.Expr {
+// It does not read y, which inputs that are computed again may miss by a rounding.
+func extremeGradients(p *point, choose expr.Func) []*expr.Expr {
+	extreme := p.x
+	for _, x := range p.args[1:] {
+		extreme = extreme.Apply(choose, x)
+	}
 	gradients, ties := make([]*expr.Expr, len(p.args)), zero
 	for _, x := range p.args {
-		ties = ties.Add(onlyIf(x.Equal(p.y), one))
+		ties = ties.Add(onlyIf(x.Equal(extreme), one))
 	}
 	share := p.g.Div(ties)
 	for i, x := range p.args {
-		gradients[i] = onlyIf(x.Equal(p.y), share)
+		gradients[i] = onlyIf(x.Equal(extreme), share)
 	}
 	return gradients
 }

@@ -105,8 +105,8 @@ var (
 
 	Sum   = define(Function{Name: "Sum", inputs: opdef.Many, types: infer.Floats, expr: sum, gradient: sumGradients})
 	Mean  = define(Function{Name: "Mean", inputs: opdef.Many, types: infer.Floats, expr: mean, gradient: meanGradients})
-	Min   = define(Function{Name: "Min", inputs: opdef.Many, types: infer.Numbers, expr: folded(expr.Min), gradient: extremeGradients})
-	Max   = define(Function{Name: "Max", inputs: opdef.Many, types: infer.Numbers, expr: folded(expr.Max), gradient: extremeGradients})
+	Min   = define(Function{Name: "Min", inputs: opdef.Many, types: infer.Numbers, expr: folded(expr.Min), gradient: minGradients})
+	Max   = define(Function{Name: "Max", inputs: opdef.Many, types: infer.Numbers, expr: folded(expr.Max), gradient: maxGradients})
 	Where = define(Function{Name: "Where", inputs: 3, types: infer.AllTypes, rule: whereRule, expr: where, gradient: whereGradients})
 	Clip  = define(Function{Name: "Clip", inputs: 3, optional: 2, types: infer.Numbers, rule: clipRule, expr: clip, gradient: clipGradients})
 )

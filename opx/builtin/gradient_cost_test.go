@@ -20,14 +20,23 @@ import (
 
 // backwardOf compiles a model whose one output is replaced by the gradient of its first input. The seed is a last input.
 func backwardOf(t *testing.T, b *onnx.Builder, target tile.Target) *devicex.Devicex {
+	return compileBackward(t, graphOf(t, b), target, false)
+}
+
+func graphOf(t *testing.T, b *onnx.Builder) *ir.Graph {
 	data, err := b.Bytes()
 	require.NoError(t, err)
 	model, err := onnx.FromBytes(data, onnx.Limits{})
 	require.NoError(t, err)
 	g, err := model.Graph(t.Context(), onnx.GraphOptions{})
 	require.NoError(t, err)
+	return g
+}
+
+func compileBackward(t *testing.T, g *ir.Graph, target tile.Target, recompute bool) *devicex.Devicex {
 	seed := g.AddInput("seed", g.Outputs[0].Info)
-	g.Outputs, err = passes.Differentiate(t.Context(), g, passes.Derivative{Seed: seed, For: g.Inputs[:1]})
+	var err error
+	g.Outputs, err = passes.Differentiate(t.Context(), g, passes.Derivative{Seed: seed, For: g.Inputs[:1], Recompute: recompute})
 	require.NoError(t, err)
 	d, err := devicex.New(t.Context(), g, devicex.Options{Target: target, Poison: true, Passes: ir.PassOptions{Verify: true}})
 	require.NoError(t, err)
@@ -125,5 +134,16 @@ func TestTheGradientOfAnEmbeddingHasTheSameBitsEverywhere(t *testing.T) {
 		got, err := backwardOf(t, b, target).Run(t.Context(), o.Values(ramp(rows, width), ids, seed), devicex.RunOptions{})
 		require.NoError(t, err)
 		require.NoError(t, compare.Values(got[0], o.Shaped(o.Dims(rows, width), sums...), compare.Tolerance{}))
+	}
+}
+
+func TestAFrozenConvolutionCostsNoWeightGradient(t *testing.T) {
+	for _, op := range []string{"Conv", "ConvTranspose"} {
+		b := onnx.NewBuilder()
+		b.OutputOf(b.Node(op, nil, b.Input("x", tensor.Float32, 1, 2, 5), b.Input("w", tensor.Float32, 2, 2, 3), b.Input("bias", tensor.Float32, 2)), nil)
+		g := graphOf(t, b)
+		_, err := passes.Differentiate(t.Context(), g, passes.Derivative{For: g.Inputs[:1]})
+		require.NoError(t, err)
+		require.Len(t, nodesNamed(g, "ConvInputGradient", "ConvWeightsGradient", "ConvBiasGradient"), 1, "%v", g)
 	}
 }
