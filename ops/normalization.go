@@ -65,7 +65,28 @@ func (op *Softmax) Infer(c *ir.Inference) error {
 
 func (op *Softmax) Gradient(b *ir.Backward) error {
 	t, g, y := tape{b}, b.Out[0], b.Outputs[0]
+	if isNaN := guardOf(g, y); isNaN != nil {
+		y = t.of(pointwise.Where, isNaN, t.number(y, 0), y)
+	}
 	b.In[0] = t.spell(arg0.Sub(arg2).Mul(arg1), g, y, t.sumAlong(t.of(pointwise.Mul, g, y), op.Axis))
+	return nil
+}
+
+// guardOf returns IsNaN(y), if y's gradient has come through a Where on that. PyTorch exports
+// its attention so, for a row that is masked whole, and gives that row the gradient 0.
+func guardOf(g, y *ir.Value) *ir.Value {
+	isFrom := func(v *ir.Value, name string) bool {
+		return v.Producer != nil && v.Producer.Op.Type() == opdef.Standard(name)
+	}
+	if isFrom(g, "Cast") {
+		g = g.Producer.Inputs[0]
+	}
+	if !isFrom(g, pointwise.Where.Name) {
+		return nil
+	}
+	if condition := g.Producer.Inputs[0]; isFrom(condition, pointwise.IsNaN.Name) && condition.Producer.Inputs[0] == y {
+		return condition
+	}
 	return nil
 }
 
