@@ -24,7 +24,7 @@ func (r *run) inlineCalls(g *ir.Graph) {
 
 // reverseBody makes a copy of some forward nodes give the gradients of the xs instead.
 func (r *run) reverseBody(body *ir.Graph, ys, seeds, xs []*ir.Value) error {
-	gradients, err := r.differentiate(body, body.Nodes, ys, seeds, xs)
+	gradients, err := r.newReversal(body, xs).reverse(ys, seeds)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,9 @@ func copyBody(body *ir.Graph, prefix string) *ir.Graph {
 			for i, inner := range bodies {
 				bodies[i] = copyBody(inner, "")
 			}
-			copied.Op = ops.WithBodies(op, bodies...)
+			if copied.Op = ops.WithBodies(op, bodies...); copied.Op == nil {
+				panic(n.Blame(errors.New("the backward pass cannot compute it again")))
+			}
 		}
 		g.Nodes = append(g.Nodes, copied)
 	}

@@ -14,11 +14,7 @@ import (
 // PyTorch exports torch.stack and torch.cat after a loop so. Lists that do not depend on the xs may
 // have items of many shapes, and are left alone.
 func (r *run) stackLists(g *ir.Graph, xs []*ir.Value) {
-	varying, hasChanged := map[*ir.Value]bool{}, false
-	for _, x := range xs {
-		varying[x] = true
-	}
-	markVarying(g.Nodes, varying)
+	varying, hasChanged := varyingWith(g, xs), false
 	r.sweep(g, func(e *editor, n *ir.Node) bool {
 		join, joins := n.Op.(*ops.ConcatFromSequence)
 		isStacked := joins && varying[n.Inputs[0]] && e.stackList(n, join)

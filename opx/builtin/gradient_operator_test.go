@@ -57,6 +57,10 @@ func TestGradientOperator(t *testing.T) {
 			})
 			gradient(b, names("out"), y, names("a"), nil, "a")
 		}},
+		"integers": {err: "cannot be differentiated", add: func(b *onnx.Builder) {
+			y := b.Node("Mul", nil, "a", b.Node("Cast", attrs{"to": int(tensor.Float32)}, b.Initializer("n", o.I64(2))))
+			gradient(b, names("out"), y, names("n"), names("a"), "n", "a")
+		}},
 		"no gradient":     {err: "(Floor): it has no gradient", add: func(b *onnx.Builder) { gradient(b, names("out"), b.Node("Floor", nil, "a"), names("a"), nil, "a") }},
 		"an unknown name": {err: `none is named "e"`, add: func(b *onnx.Builder) { gradient(b, names("out"), "d", names("e"), nil, "a") }},
 		"too few values":  {err: "name 2 tensors", add: func(b *onnx.Builder) { gradient(b, names("out"), "d", names("a"), names("b"), "a") }},
