@@ -23,6 +23,7 @@ type inputFlags struct {
 	named, folders, shapes []string
 	past                   uint
 	media                  mediaFlags
+	table                  tableFlags
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -31,6 +32,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.folders, "inputs", nil, "`DIR` of input_K.pb, each for the input that it names, or else for the Kth")
 	flags.StringArrayVar(&f.shapes, "shape", nil, "`NAME=1x3x224x224`: make up a seeded input of this shape")
 	f.media.register(cmd)
+	f.table.register(cmd)
 }
 
 // registerMadeUp is register for a command that makes up what is missing.
@@ -88,6 +90,9 @@ func (f *inputFlags) read(cmd *cobra.Command, s openModel, folder string, makeUp
 func (f *inputFlags) readNamed(cmd *cobra.Command, ports inputPorts, model string) (inlay.Values, error) {
 	media, err := f.media.options(model)
 	if err != nil {
+		return nil, err
+	}
+	if media.Table, err = f.table.options(); err != nil {
 		return nil, err
 	}
 	values := inlay.Values{}

@@ -63,9 +63,9 @@ var formats = map[string]format{
 	".npz":  oneTensor((*reader).npz),
 	".pb":   (*reader).protobuf,
 	".json": (*reader).json,
-	".csv":  oneTensor((*reader).table),
-	".tsv":  oneTensor((*reader).table),
-	".txt":  oneTensor((*reader).table),
+	".csv":  delimited(".csv"),
+	".tsv":  delimited(".tsv"),
+	".txt":  delimited(".txt"),
 	".wav":  oneTensor((*reader).sound),
 }
 

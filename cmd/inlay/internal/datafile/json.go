@@ -12,6 +12,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/inlay/inlay/cmd/inlay/internal/table"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
 )
@@ -24,7 +25,9 @@ func isLiteral(argument string) bool {
 	return argument == "null" || strings.IndexAny(argument, `[{"`) == 0 || isNumberList(argument)
 }
 
-func isNumberList(text string) bool { return all(strings.Split(text, ","), isNumber) }
+func isNumberList(text string) bool {
+	return !slices.ContainsFunc(strings.Split(text, ","), func(cell string) bool { return !table.IsNumber(cell) })
+}
 
 // literal reads JSON, or numbers as people type them: .5, nan, True or 1,2,3.
 func (r *reader) literal(data []byte) (tensor.Value, error) {

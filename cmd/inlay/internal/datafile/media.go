@@ -13,18 +13,20 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/audio"
+	"github.com/inlay/inlay/cmd/inlay/internal/table"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/picture"
 	"github.com/inlay/inlay/tensor"
 )
 
-// Media says how pictures and sound become tensors. The zero value follows the model. It is safe to share.
+// Media says how pictures, sound and tables become tensors. The zero value follows the model. It is safe to share.
 type Media struct {
 	// Picture and Rate override Config where they are not zero.
 	Picture picture.Preprocessor
 	Rate    int
 	// Config may be nil.
 	Config *Config
+	Table  table.Options
 }
 
 // A Config is a model's preprocessor_config.json. It is read once, when a picture or a recording first needs it.

@@ -65,7 +65,7 @@ func parseHeader(text string) (header npyHeader, err error) {
 		values[entry[1]], text = entry[2], text[len(entry[0]):]
 	}
 	order := values["fortran_order"]
-	if !opens || !closes || !isBlank(text) || values["descr"] == "" || order != "True" && order != "False" {
+	if !opens || !closes || strings.TrimSpace(text) != "" || values["descr"] == "" || order != "True" && order != "False" {
 		return header, errHeader
 	}
 	header.descr, header.isFortran = strings.Trim(values["descr"], `'"`), order == "True"

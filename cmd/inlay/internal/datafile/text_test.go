@@ -11,6 +11,7 @@ import (
 var (
 	square = shaped([]float32{1.5, 2, -3, 4}, 2, 2)
 	matrix = floats("n m")
+	texts  = declared(tensor.String, "n m")
 )
 
 var jsonCases = []readCase{
@@ -50,9 +51,18 @@ var tableCases = []readCase{
 	{"column", "v\n1\n2\n", floats("n"), tensor.Vector[float32](1, 2), "reshaped"},
 	{"optional", "1.5,2\n-3,4", &ir.Info{Kind: ir.KindOptional, Item: matrix}, tensor.Optional{Value: square}, ""},
 	{"strings", "x\nhello there\n\"a, b\"\n", declared(tensor.String, "n"), tensor.Vector("hello there", "a, b"), "header"},
+	{"a bar in a string", "red,a|b\nblue,c|d\n", texts, shaped([]string{"red", "a|b", "blue", "c|d"}, 2, 2), "--header"},
+	{"an empty string", "good\n\"\"\nbad\n\"\"\n\n", texts, shaped([]string{"good", "", "bad", ""}, 4, 1), "--header"},
+	{"a blank line among strings", "good\n\nbad\n", texts, shaped([]string{"good", "", "bad"}, 3, 1), "line 2 is empty"},
+	{"a mark in one string", "good\nbad; very\n", texts, shaped([]string{"good", "bad; very"}, 2, 1), "--header"},
+	{"the input's name as data", "x,o\no,x\n", texts, shaped([]string{"x", "o", "o", "x"}, 2, 2), "--header"},
+	{"bars", "1.5|2\n-3|4\n", matrix, square, ""},
+	{"two delimiters", "a,b;c\nd,e;f\n", texts, nil, "--delimiter"},
+	{"a blank line among numbers", "1\n\n2\n", matrix, nil, "line 2, column 1: the value is missing"},
+	{"column numbers above integers", "0,1,2\n3,4,5\n", matrix, nil, "give --header or --no-header"},
 	{"thousands", "1,234;2\n", matrix, nil, `line 1, column 1: the comma in "1,234"`},
 	{"both marks", "1.234;2,5\n", matrix, nil, "line 1, column 2: the comma"},
-	{"decimal commas in one column", "v\n1,5\n2,5\n", matrix, nil, "line 2 has 2 columns, but line 1 has 1"},
+	{"decimal commas in one column", "v\n1,5\n2,5\n", matrix, nil, "line 2 has 2 columns, but the header has 1"},
 	{"ragged", "1,2\n\n3\n", matrix, nil, "line 3 has 1 columns"},
 	{"missing", "1\t\t3\n", matrix, nil, "line 1, column 2: the value is missing"},
 	{"missing last", "1,2\n3,\n", matrix, nil, "line 2, column 2: the value is missing"},
@@ -69,3 +79,14 @@ func TestJSON(t *testing.T)  { checkFiles(t, "a.json", Media{}, jsonCases) }
 func TestTable(t *testing.T) { checkFiles(t, "a.csv", Media{}, tableCases) }
 func FuzzJSON(f *testing.F)  { fuzz(f, "a.json", jsonCases) }
 func FuzzTable(f *testing.F) { fuzz(f, "a.csv", tableCases) }
+
+func TestText(t *testing.T) {
+	documents := declared(tensor.String, "n")
+	checkFiles(t, "a.txt", Media{}, []readCase{
+		{"a comma", "Hello, world\n", documents, tensor.Vector("Hello, world"), ""},
+		{"every line as it is", "x\r\n\r\n\"a\" b\r\n# c;d\r\n\r\n", documents, tensor.Vector("x", "", `"a" b`, "# c;d"), "line 2 is empty"},
+		{"savetxt", "# 2 2\n1.5e+00 2.0e+00\n-3.0e+00 4.0e+00\n# the end\n", matrix, square, ""},
+		{"savetxt of integers", "0 1\n2 3\n", matrix, shaped([]float32{0, 1, 2, 3}, 2, 2), ""},
+		{"savetxt with commas", "1.5,2\n-3,4\n", matrix, square, ""},
+	})
+}
