@@ -85,6 +85,6 @@ func fixtures(folder string) error {
 
 	files["tone.wav"] = lmtest.Recording(1, 0, 1)
 	listener := lmtest.Listener(nil, []int64{lmtest.French, 0, 0, lmtest.A + 1})
-	return cmp.Or(err, lmtest.Folder(files).Write(folder), trainingFixtures(folder), lmtest.Alphabet().Write(filepath.Join(folder, "alphabet")), listener.Write(filepath.Join(folder, "listener")),
+	return cmp.Or(err, lmtest.Folder(files).Write(folder), trainingFixtures(folder), tableFixtures(folder), lmtest.Alphabet().Write(filepath.Join(folder, "alphabet")), listener.Write(filepath.Join(folder, "listener")),
 		lmtest.Sentences().Write(filepath.Join(folder, "sentences")))
 }

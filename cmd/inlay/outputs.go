@@ -26,7 +26,10 @@ func summarise(v tensor.Value) string {
 		return v.String()
 	}
 	if texts, err := tensor.Data[string](t); err == nil {
-		return fmt.Sprintf("%v %q", t, texts[:min(len(texts), mostShown)])
+		if len(texts) > mostShown {
+			return fmt.Sprintf("%v %q and %d more", t, texts[:mostShown], len(texts)-mostShown)
+		}
+		return fmt.Sprintf("%v %q", t, texts)
 	}
 	values := t.Float64s()
 	switch {

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 )
 
 const unknownLength = -1
@@ -19,14 +17,15 @@ type progress struct {
 	stop func()
 }
 
-func newProgress(cmd *cobra.Command, description string, length int) *progress {
+func newProgress(cmd *cobra.Command, description string, length int, options ...progressbar.Option) *progress {
 	p := &progress{stop: func() {}}
-	terminal, ok := cmd.ErrOrStderr().(*os.File)
-	if !ok || !term.IsTerminal(int(terminal.Fd())) {
+	terminal := cmd.ErrOrStderr()
+	if !isTerminal(terminal) {
 		return p
 	}
-	bar := progressbar.NewOptions(length, progressbar.OptionSetWriter(terminal), progressbar.OptionSetDescription(description),
+	options = append(options, progressbar.OptionSetWriter(terminal), progressbar.OptionSetDescription(description),
 		progressbar.OptionSetSpinnerChangeInterval(0))
+	bar := progressbar.NewOptions(length, options...)
 	stopped := make(chan struct{})
 	var drawing sync.WaitGroup
 	drawing.Go(func() { p.draw(bar, stopped) })
@@ -35,6 +34,11 @@ func newProgress(cmd *cobra.Command, description string, length int) *progress {
 		drawing.Wait()
 	})
 	return p
+}
+
+// newCounter is a progress that shows how many things are done, and how fast.
+func newCounter(cmd *cobra.Command, things string, length int) *progress {
+	return newProgress(cmd, "running", length, progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString(things))
 }
 
 func (p *progress) advance() { p.done.Add(1) }
