@@ -5,13 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pkg/errors"
-
 	"github.com/inlay/inlay"
 	"github.com/inlay/inlay/internal/batch"
 	pb "github.com/inlay/inlay/serve/internal/inferencepb"
 	"github.com/inlay/inlay/serve/internal/queue"
-	"github.com/inlay/inlay/tensor"
 )
 
 // chooseBatching leaves batching off, with a warning, where it would change answers.
@@ -52,63 +49,10 @@ func (v *version) jobFor(inputs inlay.Values) queue.Job[inlay.Values] {
 	if v.maxBatch == 0 {
 		return job
 	}
-	rows, isEven := rowsOf(inputs)
-	if !isEven {
-		return job
-	}
-	job.Rows = rows
+	job.Rows = max(batch.RowsOf(inputs), 1)
 	// An input that the model has a default for was not seen to have a batch.
-	if rows > 0 && len(inputs) == len(v.tensors.inputs) && !slices.ContainsFunc(v.tensors.inputs, func(p port) bool { return inputs[p.name] == nil }) {
-		job.Kind = describe(inputs, 1)
+	if len(inputs) == len(v.tensors.inputs) && !slices.ContainsFunc(v.tensors.inputs, func(p port) bool { return inputs[p.name] == nil }) {
+		job.Kind = batch.KindOf(inputs)
 	}
 	return job
-}
-
-// rowsOf returns the first size of the tensors, if all have the same.
-func rowsOf(values inlay.Values) (rows int, isEven bool) {
-	for _, value := range values {
-		shape := value.(*tensor.Tensor).Shape()
-		if len(shape) == 0 || isEven && shape[0] != rows {
-			return 0, false
-		}
-		rows, isEven = shape[0], true
-	}
-	return rows, isEven
-}
-
-func join(requests []inlay.Values) inlay.Values {
-	if len(requests) == 1 {
-		return requests[0]
-	}
-	joined := inlay.Values{}
-	for name := range requests[0] {
-		parts := make([]*tensor.Tensor, len(requests))
-		for i, request := range requests {
-			parts[i] = request[name].(*tensor.Tensor)
-		}
-		joined[name] = batch.Concat(parts)
-	}
-	return joined
-}
-
-// split gives each request its rows of the outputs.
-func split(outputs inlay.Values, requests []inlay.Values) ([]inlay.Values, error) {
-	total, isEven := rowsOf(outputs)
-	parts, first := make([]inlay.Values, len(requests)), 0
-	for i, request := range requests {
-		rows, _ := rowsOf(request)
-		if first+rows > total {
-			isEven = false
-			break
-		}
-		parts[i] = inlay.Values{}
-		for name, value := range outputs {
-			parts[i][name] = batch.Rows(value.(*tensor.Tensor), first, rows)
-		}
-		first += rows
-	}
-	if !isEven || first != total {
-		return nil, errors.Errorf("the outputs %s do not have a row for each row of the inputs", describe(outputs, 0))
-	}
-	return parts, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/batch"
 	"github.com/inlay/inlay/internal/compare"
 )
 
@@ -48,13 +49,13 @@ func (m *tensorModel) checkRowsApart(ctx context.Context) error {
 func (m *tensorModel) compareBatches(ctx context.Context, a, b inlay.Values) error {
 	var answers [][]inlay.Values
 	for _, requests := range [][]inlay.Values{{a}, {b}, {a, a, a}, {b, b, b}, {a, b, b}} {
-		outputs, err := m.run(ctx, join(requests))
+		outputs, err := m.run(ctx, batch.JoinRequests(requests))
 		if err != nil && len(requests) == 1 {
 			return errUntested
 		} else if err != nil {
 			return errors.WithMessage(err, "the model fails on a batch of rows that it takes alone")
 		}
-		parts, err := split(outputs, requests)
+		parts, err := batch.SplitOutputs(outputs, requests)
 		if err != nil {
 			return err
 		}

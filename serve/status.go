@@ -78,9 +78,9 @@ func blameTensors(err error, inputs inlay.Values) error {
 	case errors.As(err, new(*inlay.InputError)):
 		return protocol.Invalid("%v", err)
 	case isTooLarge(err):
-		return status.Errorf(codes.ResourceExhausted, "the inputs %s are too large: %v", describe(inputs, 0), err)
+		return status.Errorf(codes.ResourceExhausted, "the inputs %s are too large: %v", describe(inputs), err)
 	case errors.As(err, new(*ir.NodeError)):
-		return protocol.Invalid("the model cannot run on the inputs %s: %v", describe(inputs, 0), err)
+		return protocol.Invalid("the model cannot run on the inputs %s: %v", describe(inputs), err)
 	}
 	return err
 }

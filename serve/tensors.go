@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/batch"
 	"github.com/inlay/inlay/internal/suggest"
 	"github.com/inlay/inlay/serve/internal/protocol"
 	"github.com/inlay/inlay/tensor"
@@ -57,26 +58,11 @@ func (c *visit) infer(ctx context.Context, r *protocol.Request) (*protocol.Respo
 
 // holdTensors counts what a request has grown to, which may be far more than its body.
 func (c *visit) holdTensors(role string, values inlay.Values) error {
-	var bytes int64
-	for _, value := range values {
-		bytes += bytesOf(value.(*tensor.Tensor))
-	}
+	bytes := batch.BytesOf(values)
 	if most := c.options.mostHeld(); bytes > most {
-		return status.Errorf(codes.ResourceExhausted, "the %s %s have %d bytes, and the limit is %d", role, describe(values, 0), bytes, most)
+		return status.Errorf(codes.ResourceExhausted, "the %s %s have %d bytes, and the limit is %d", role, describe(values), bytes, most)
 	}
 	return c.holdAtLeast(bytes)
-}
-
-func bytesOf(t *tensor.Tensor) (bytes int64) {
-	if t.DType() != tensor.String {
-		return int64(len(t.Bytes()))
-	}
-	const stringHeader = 16
-	texts, _ := tensor.Data[string](t)
-	for _, text := range texts {
-		bytes += stringHeader + int64(len(text))
-	}
-	return bytes
 }
 
 // findTensors is find for a call of the Open Inference Protocol.
@@ -107,19 +93,18 @@ func (m *tensorModel) wanted(asked []string) ([]string, error) {
 	return asked, nil
 }
 
-// describe gives the names and types of tensors, and their sizes from an axis on.
-func describe(values inlay.Values, axis int) string {
+// describe gives the names, types and shapes of tensors.
+func describe(values inlay.Values) string {
 	var descriptions []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		t := values[name].(*tensor.Tensor)
-		descriptions = append(descriptions, fmt.Sprintf("%q %v%v", name, t.DType(), t.Shape()[axis:]))
+		descriptions = append(descriptions, fmt.Sprintf("%q %v", name, values[name]))
 	}
 	return strings.Join(descriptions, ", ")
 }
 
 // runBatch joins requests of one kind, runs them, and splits the outputs again.
 func (m *tensorModel) runBatch(ctx context.Context, requests []inlay.Values) ([]inlay.Values, error) {
-	inputs := join(requests)
+	inputs := batch.JoinRequests(requests)
 	outputs, err := m.run(ctx, inputs)
 	if err != nil {
 		return nil, err
@@ -128,7 +113,7 @@ func (m *tensorModel) runBatch(ctx context.Context, requests []inlay.Values) ([]
 	if len(requests) == 1 {
 		return []inlay.Values{outputs}, nil
 	}
-	return split(outputs, requests)
+	return batch.SplitOutputs(outputs, requests)
 }
 
 func (m *tensorModel) run(ctx context.Context, inputs inlay.Values) (inlay.Values, error) {

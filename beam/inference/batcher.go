@@ -27,7 +27,7 @@ type task[In, Out any] interface {
 type traits struct {
 	// Records of one class may share a batch. One whose class is empty runs alone.
 	class string
-	bytes int
+	bytes int64
 }
 
 type record[In any] struct {
@@ -43,7 +43,7 @@ type batcher[In, Out any] struct {
 	lease *lease
 
 	waiting []record[In]
-	bytes   int
+	bytes   int64
 	warned  bool
 }
 

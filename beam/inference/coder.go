@@ -1,6 +1,7 @@
 package inference
 
 import (
+	"bytes"
 	"maps"
 	"reflect"
 	"slices"
@@ -17,9 +18,13 @@ import (
 
 func init() { beam.RegisterCoder(reflect.TypeFor[inlay.Values](), encodeValues, decodeValues) }
 
+// coderVersion starts each record, since a runner may keep records across an update of a pipeline.
+const coderVersion = 1
+
 // encodeValues writes, for each value, its name, its kind and its ONNX message. A nil
 // value has no message: it must reach the model, to fail only its own record.
 func encodeValues(values inlay.Values) (data []byte, err error) {
+	data = []byte{coderVersion}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		kind := kindOf(values[name])
 		var message []byte
@@ -36,6 +41,10 @@ func encodeValues(values inlay.Values) (data []byte, err error) {
 }
 
 func decodeValues(data []byte) (inlay.Values, error) {
+	data, isKnown := bytes.CutPrefix(data, []byte{coderVersion})
+	if !isKnown {
+		return nil, errors.Errorf("a record is not of version %d", coderVersion)
+	}
 	values := inlay.Values{}
 	for len(data) > 0 {
 		name, used := protowire.ConsumeString(data)

@@ -79,7 +79,7 @@ func (embedTask) inspect(text string) (traits, error) {
 	if !utf8.ValidString(text) {
 		return traits{}, errors.New("the text is not UTF-8")
 	}
-	return traits{class: "text", bytes: len(text)}, nil
+	return traits{class: "text", bytes: int64(len(text))}, nil
 }
 
 func (t embedTask) run(ctx context.Context, texts []string) ([]embedding.Embedding, error) {

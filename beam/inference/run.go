@@ -9,6 +9,8 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay"
+	"github.com/inlay/inlay/internal/batch"
+	"github.com/inlay/inlay/ir"
 )
 
 func init() {
@@ -70,24 +72,37 @@ func (f *runFn) open() (*inlay.Session, error) {
 	return inlay.Open(f.Path, options...)
 }
 
+// checkJoinable refuses a model to which no joined records could be given.
+func checkJoinable(inputs []inlay.Port) error {
+	for _, input := range inputs {
+		info := input.Type
+		if info.Kind != ir.KindTensor || info.Ranked && !startsOpen(info.Shape) {
+			return errors.Errorf("input %q is %v, and has no open first dimension", input.Name, info)
+		}
+	}
+	return nil
+}
+
+func startsOpen(shape ir.Shape) bool {
+	if len(shape) == 0 {
+		return false
+	}
+	_, fixed := shape[0].Int()
+	return !fixed
+}
+
 type runTask struct {
 	session *inlay.Session
 }
 
-func (runTask) inspect(inputs inlay.Values) (traits, error) { return traitsOf(inputs), nil }
+func (runTask) inspect(inputs inlay.Values) (traits, error) {
+	return traits{batch.KindOf(inputs), batch.BytesOf(inputs)}, nil
+}
 
 func (t runTask) run(ctx context.Context, records []inlay.Values) ([]inlay.Values, error) {
-	if len(records) == 1 {
-		outputs, err := t.session.Run(ctx, records[0])
+	outputs, err := t.session.Run(ctx, batch.JoinRequests(records))
+	if err != nil || len(records) == 1 {
 		return []inlay.Values{outputs}, err
 	}
-	inputs, rows, err := join(records)
-	if err != nil {
-		return nil, err
-	}
-	outputs, err := t.session.Run(ctx, inputs)
-	if err != nil {
-		return nil, err
-	}
-	return split(outputs, rows)
+	return batch.SplitOutputs(outputs, records)
 }

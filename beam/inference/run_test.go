@@ -160,4 +160,6 @@ func TestTheCoderKeepsEveryTypeAndKind(t *testing.T) {
 	assert.Equal(t, values, must(decodeValues(data)))
 	_, err := decodeValues(data[:len(data)-1])
 	assert.ErrorContains(t, err, "cut short")
+	_, err = decodeValues(data[1:])
+	assert.ErrorContains(t, err, "not of version 1")
 }

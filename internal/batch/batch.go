@@ -1,5 +1,6 @@
 // Package batch cuts a run's batch into pieces, for micro-batches and replicas. It proves that
 // running a graph on each piece gives the answers of one run, and cuts and joins the tensors.
+// It also joins the requests of several callers into one batch.
 package batch
 
 import (

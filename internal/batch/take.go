@@ -28,28 +28,3 @@ func Stack(parts []*tensor.Tensor) *tensor.Tensor {
 	}
 	return stacked
 }
-
-// Concat joins tensors of one type along their first axis, which is the only one in which they may differ.
-func Concat(parts []*tensor.Tensor) *tensor.Tensor {
-	shape := slices.Clone(parts[0].Shape())
-	for _, t := range parts[1:] {
-		shape[0] += t.Shape()[0]
-	}
-	joined, width, row := zeros(parts[0].DType(), shape), intmath.Product(shape[1:]), 0
-	for _, t := range parts {
-		for i := range t.Shape()[0] {
-			move(joined, row, t, i, width)
-			row++
-		}
-	}
-	return joined
-}
-
-// Rows returns a copy of so many rows of t along its first axis.
-func Rows(t *tensor.Tensor, first, count int) *tensor.Tensor {
-	rows := make([]int, count)
-	for i := range rows {
-		rows[i] = first + i
-	}
-	return Take(t, 0, rows)
-}
