@@ -28,9 +28,9 @@ import cases
 warnings.filterwarnings("ignore")
 
 SIZE = 32
-BATCH = 64
+BATCH = 32
 EPOCHS = 3
-RATE = 1e-3
+RATE = 2e-3
 WARM_UP = 10
 # Rounding sends two runs apart, and each ends with a few errors of its own.
 MOST_EXTRA_ERRORS = 3
