@@ -21,13 +21,17 @@ type builder struct {
 func (b builder) at(name string, place *ir.Place) builder { return builder{b.g, name, place, b.err} }
 
 func (b builder) apply(op ir.Op, inputs ...*ir.Value) *ir.Value {
-	n, err := b.g.NewNode(b.name, op, inputs, b.name+"."+op.Type().Name)
+	return b.applyN(op, inputs, b.name+"."+op.Type().Name)[0]
+}
+
+func (b builder) applyN(op ir.Op, inputs []*ir.Value, outputs ...string) []*ir.Value {
+	n, err := b.g.NewNode(b.name, op, inputs, outputs...)
 	if *b.err == nil {
 		*b.err = err
 	}
 	n.Place = b.place
 	b.g.Nodes = append(b.g.Nodes, n)
-	return n.Outputs[0]
+	return n.Outputs
 }
 
 func (b builder) of(f *pointwise.Function, operands ...*ir.Value) *ir.Value {

@@ -77,3 +77,31 @@ func TestPackedWeightsAreUpdatedInPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHostsOnePassUpdatesAsTilesDo(t *testing.T) {
+	inputs, labels := inlay.Values{"x": o.Random(1, tensor.Float32, 2, 4, 3, 3)}, tensor.Vector[int64](0, 1)
+	for _, optimizer := range []train.Optimizer{train.SGD(0.1), train.Adam(0.01), train.AdamW(0.01)} {
+		optimizer.WeightDecay, optimizer.NoDecay = 0.3, []string{"bias"}
+		if optimizer.Algorithm == "sgd" {
+			optimizer.Momentum, optimizer.Dampening = 0.8, 0.1
+		}
+		// The filters lie in panels, and the matrix is read through a transpose.
+		trained := func(device ...inlay.Option) map[string]*tensor.Tensor {
+			b := onnx.NewBuilder()
+			weight := func(name string, shape ...int) string {
+				return b.Initializer(name, o.Random(2, tensor.Float32, shape...))
+			}
+			y := b.Node("Conv", nil, b.Input("x", tensor.Float32, 2, 4, 3, 3), weight("filters", 200, 4, 3, 3), weight("bias", 200))
+			y = b.Node("Gemm", onnx.Attributes{"transB": 1, "alpha": 0.05}, b.Node("Flatten", nil, b.Node("Sin", nil, y)), weight("matrix", 37, 200))
+			s := openBuilt(t, b, y, train.Options{Optimizer: optimizer}, device...)
+			for range 3 {
+				_, err := s.Step(t.Context(), inputs, labels)
+				require.NoError(t, err)
+			}
+			return valuesOf(t, s)
+		}
+		want := trained(inlay.WithTiles(7))
+		requireAllClose(t, want, trained(inlay.WithThreads(3)), 1e-4)
+		requireAllClose(t, want, trained(inlay.WithoutPasses("inplace", "layout")), 1e-4)
+	}
+}

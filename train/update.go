@@ -90,6 +90,10 @@ func (c *construction) addUpdate(parameters []*parameter, loss, scale *ir.Value)
 	factor, checked := u.measure(parameters, c.cast(loss, tensor.Float32), c.cast(scale, tensor.Float32))
 	u.rates = c.apply(&backward.Commit{}, u.rates, checked)
 	for _, p := range parameters {
+		if u.suitsOnePass(p) {
+			u.inOnePass(p, factor)
+			continue
+		}
 		if factor != nil {
 			p.gradient = p.mul(p.gradient, p.cast(factor, p.value.Info.DType))
 		}
@@ -146,10 +150,16 @@ func (u *update) newState(p *parameter, name string) *ir.Value {
 	return u.g.AddInput(p.Name+"/"+name, p.value.Info.Type())
 }
 
-// moment adds state that moves towards a value, and returns what it becomes.
-func (u *update) moment(p *parameter, name string, keep, take rate, towards *ir.Value) *ir.Value {
+// newMoment adds state that checkpoints hold.
+func (u *update) newMoment(p *parameter, name string) *ir.Value {
 	m := u.newState(p, name)
 	u.program.moments[p.Name+"/"+name] = m.Name
+	return m
+}
+
+// moment adds state that moves towards a value, and returns what it becomes.
+func (u *update) moment(p *parameter, name string, keep, take rate, towards *ir.Value) *ir.Value {
+	m := u.newMoment(p, name)
 	return u.set(p, m, p.add(u.times(p, m, keep), u.times(p, towards, take)))
 }
 
