@@ -97,8 +97,11 @@ func (s *Session) inStoredTypes(masters map[string]*tensor.Tensor) (_ map[string
 	return values, nil
 }
 
-// isFinite converts a part at a time, since a weight may be large.
+// isFinite reads float32 as it lies, and converts other types a part at a time, since a weight may be large.
 func isFinite(t *tensor.Tensor) bool {
+	if values, err := tensor.Data[float32](t); err == nil {
+		return !slices.ContainsFunc(values, func(x float32) bool { return !(math.Abs(float64(x)) <= math.MaxFloat32) })
+	}
 	const partLength = 1 << 12
 	size := t.DType().Size()
 	for data := range slices.Chunk(t.Bytes(), partLength*size) {
