@@ -125,6 +125,8 @@ def detr(case: Path) -> None:
     model = transformers.AutoModelForObjectDetection.from_pretrained(name)
     export(case, Picked(model, *outputs), feeds[0], outputs, {"image": {2: "height", 3: "width"}})
     cases.record(case, *feeds)
+    prepare.save_pretrained(case)
+    (case / "labels.txt").write_text("".join(f"{model.config.id2label[i]}\n" for i in range(model.config.num_labels)))
 
 
 def distilgpt2(case: Path) -> None:
