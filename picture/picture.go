@@ -7,6 +7,7 @@ import (
 	"image"
 	"image/color"
 	"os"
+	"strings"
 
 	"github.com/pkg/errors"
 
@@ -31,7 +32,10 @@ func Decode(data []byte) (image.Image, error) {
 	}
 	p, err := decoder.Decode(data, decoder.Budget{Context: context.Background(), CheckMemory: func(int) error { return nil }})
 	if errors.Is(err, decoder.ErrCorrupt) {
-		return nil, errors.WithMessage(err, "the picture is damaged, or is not JPEG, PNG, WebP, TIFF, BMP or PNM")
+		if cause, found := strings.CutSuffix(err.Error(), ": "+decoder.ErrCorrupt.Error()); found {
+			return nil, errors.Errorf("the picture is damaged: %s", cause)
+		}
+		return nil, errors.New("it is not a JPEG, PNG, WebP, TIFF, BMP or PNM picture that can be read")
 	}
 	if err != nil {
 		return nil, err
