@@ -74,9 +74,7 @@ def save_turned(picture: Image.Image, orientation: int, path: Path) -> None:
 
 
 def upright(path: Path) -> Image.Image:
-    # From a path, Pillow maps an uncompressed TIFF at its turned size.
-    with path.open("rb") as file:
-        return ImageOps.exif_transpose(Image.open(file))
+    return ImageOps.exif_transpose(Image.open(path))
 
 
 def identity(folder: Path, declared: str) -> Path:
