@@ -270,10 +270,10 @@ def decoder(kind: str, tied: bool, **sizes: int) -> Network:
 # The rates make the loss fall. Those of deep networks with ReLUs are small, or PyTorch would not agree with itself in float64.
 CHECKED = {
     "mlp": Network(mlp, classified("features", 64), 0.05, 1e-3),
-    "resnet18": vision("resnet18", 1e-4, 3e-6),
-    "resnet18_unfolded": vision("resnet18", 1e-4, 3e-6, folds=False),
+    "resnet18": vision("resnet18", 3e-5, 3e-6),
+    "resnet18_unfolded": vision("resnet18", 3e-5, 3e-6, folds=False),
     "resnet18_batch_statistics": vision("resnet18", 1e-4, 3e-6, folds=False, batch_statistics=True),
-    "mobilenet_v2": vision("mobilenet_v2", 1e-4, 1e-5),
+    "mobilenet_v2": vision("mobilenet_v2", 5e-5, 1e-5),
     "efficientnet_b0": vision("efficientnet_b0", 1e-4, 1e-4, folds=False),
     "convnext": Network(convnext, classified("image", 3, 32, 32), 0.02, 1e-3),
     "vit": Network(vit, classified("image", 3, 32, 32), 0.01, 1e-3),
