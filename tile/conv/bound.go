@@ -12,15 +12,18 @@ func (t *tiling) leastCost() (cycles, bytes int) {
 	weights := intmath.Product(block[:])
 	// A tile holds at most its share of a block, and receives the rest at up to twice the rate.
 	received := input - input/(t.counts.taps()*t.counts[outLoop]) + weights - weights/t.counts.pixels()
-	exchanged := received * t.in.Size() / 2
-	bytes = input * t.in.Size()
+	step := t.expandCycles(&t.block) + t.computeCycles(&t.block) + received*t.in.Size()/2/t.target.ExchangeBytes
+	cycles, bytes = t.steps*step, input*t.in.Size()
 	if t.counts.pixels() > 1 {
 		bytes += weights * t.in.Size()
 	}
-	if t.counts.depth() > 1 {
-		// Its piece of the sums is at most two thirds of the partials, and it sends the rest.
-		partials := t.block.outputs() * t.partials.Size()
-		exchanged, bytes = exchanged+partials/4, bytes+partials
+	if t.counts.depth() == 1 {
+		return cycles, bytes
 	}
-	return t.steps * (t.expandCycles(&t.block) + t.computeCycles(&t.block) + exchanged/t.target.ExchangeBytes), bytes
+	// Its piece of the sums is at most two thirds of the partials, and it sends the rest.
+	partials, reductions := t.block.outputs()*t.partials.Size(), t.steps
+	if t.accumulates() {
+		reductions = 1
+	}
+	return cycles + reductions*(partials/4/t.target.ExchangeBytes), bytes + partials
 }

@@ -44,38 +44,48 @@ func (t *tiling) convolve(_ *Plan, g *tile.Graph, o operands) *tile.Tensor {
 	return j.callersOutput()
 }
 
+// A phase is a compute set that jobs may share.
+type phase struct {
+	name string
+	// lay maps what the phase writes, and returns what adds its vertices, or nil.
+	lay func(*job, *tile.Graph) func(*tile.ComputeSet)
+	// views returns all that those use.
+	views func(*job) []*tile.Tensor
+}
+
+var (
+	convolutionPhase    = phase{"convolution", (*job).blocks, (*job).blockViews}
+	firstReductionPhase = phase{"first reduction", (*job).clusters, (*job).reductionViews}
+	reductionPhase      = phase{"reduction", (*job).reduction, (*job).reductionViews}
+	tailPhase           = phase{"tail", (*job).reduction, (*job).reductionViews}
+)
+
+func (p *phase) add(g *tile.Graph, jobs ...*job) {
+	var set *tile.ComputeSet
+	for _, j := range jobs {
+		add := p.lay(j, g)
+		if add == nil {
+			continue
+		}
+		if set == nil {
+			set = g.Compute(p.name)
+		}
+		set.AddLater(add)
+		if len(jobs) == 1 {
+			j.describeSet(set, p.views(j))
+		}
+	}
+}
+
 // runTogether adds one step of each job, in compute sets that they share. Each
 // tile convolves its blocks, and then those that share outputs sum their partials.
 func runTogether(g *tile.Graph, jobs ...*job) {
 	for _, j := range jobs {
 		j.prepare(g)
 	}
-	for _, phase := range [...]struct {
-		name string
-		// lay maps what the phase writes, and returns what adds its vertices, or nil.
-		lay func(*job, *tile.Graph) func(*tile.ComputeSet)
-		// views returns all that those use.
-		views func(*job) []*tile.Tensor
-	}{
-		{"convolution", (*job).blocks, (*job).blockViews},
-		{"first reduction", (*job).clusters, (*job).reductionViews},
-		{"reduction", (*job).reduction, (*job).reductionViews},
-	} {
-		var set *tile.ComputeSet
-		for _, j := range jobs {
-			add := phase.lay(j, g)
-			if add == nil {
-				continue
-			}
-			if set == nil {
-				set = g.Compute(phase.name)
-			}
-			set.AddLater(add)
-			if len(jobs) == 1 {
-				j.describeSet(set, phase.views(j))
-			}
-		}
-	}
+	convolutionPhase.add(g, jobs...)
+	firstReductionPhase.add(g, jobs...)
+	reductionPhase.add(g, jobs...)
 }
 
 // describeSet says what a set of the job's alone follows from.
@@ -187,19 +197,21 @@ func (t *tiling) eachBlock(visit func(at, begin, end *nest, term int)) {
 
 // blocks is the phase in which each tile convolves its blocks.
 func (j *job) blocks(g *tile.Graph) func(*tile.ComputeSet) {
-	if terms := j.counts.depth(); terms > 1 {
-		j.terms = g.Repeated("partials", j.tiling, func() *tile.Tensor { return j.layPartials(g, terms) })
+	if j.counts.depth() > 1 && j.terms == nil {
+		j.terms = j.layPartials(g)
 	}
 	return (*j).addBlocks
 }
 
 // layPartials maps each block of each term to the tile that computes it.
-func (t *tiling) layPartials(g *tile.Graph, terms int) *tile.Tensor {
-	partials := t.createPartials(g, terms)
-	t.eachBlock(func(at, begin, end *nest, term int) {
-		g.Map(stackBox(partials, span{term, term + 1}, begin.output(), end.output()), t.tileOf(at))
+func (t *tiling) layPartials(g *tile.Graph) *tile.Tensor {
+	return g.Repeated("partials", t, func() *tile.Tensor {
+		partials := t.createPartials(g, t.counts.depth())
+		t.eachBlock(func(at, begin, end *nest, term int) {
+			g.Map(stackBox(partials, span{term, term + 1}, begin.output(), end.output()), t.tileOf(at))
+		})
+		return partials
 	})
-	return partials
 }
 
 // addBlocks takes a copy of the job, which the later phases change.
@@ -207,6 +219,7 @@ func (j job) addBlocks(set *tile.ComputeSet) {
 	o, outputs := j.operands, []*tile.Tensor{j.output}
 	if terms := j.counts.depth(); terms > 1 {
 		o.Epilogue, outputs = epilogue.Identity, nil
+		o.Accumulates = j.accumulates()
 		for term := range terms {
 			outputs = append(outputs, j.terms.Index(0, term))
 		}
@@ -225,9 +238,25 @@ func (j job) addBlocks(set *tile.ComputeSet) {
 			from[fieldLoop+d], to[fieldLoop+d] = inputs.begin, inputs.end
 		}
 		connections := o.connect(bias, out, begin.output(), end.output(),
-			tile.Scratch(v.scratchBytes(sizes[inLoop])), v.connectInput(input.box(from, to)), tile.In(weights.box(begin.weights(), end.weights())))
+			tile.Scratch(j.scratchBytes(v, &sizes)), v.connectInput(input.box(from, to)), tile.In(weights.box(begin.weights(), end.weights())))
 		set.Add(j.tileOf(at), v, o.withMetadata(connections)...)
 	})
+}
+
+// scratchBytes leaves out a chunk that only the simulation needs: see [borrowWorkspace].
+func (t *tiling) scratchBytes(v *blockVertex, block *nest) int {
+	if v.chunk == (chunk{}) {
+		return v.scratchBytes(block[inLoop])
+	}
+	return t.expansionBytes(block)
+}
+
+// expansionBytes is the memory into which a tile copies taps.
+func (t *tiling) expansionBytes(block *nest) int {
+	if t.method != ExpandedMatrixUnit {
+		return 0
+	}
+	return deviceChunk.within(block, t.depthwise()).elements() * sumType(t.in).Size()
 }
 
 // connectInput spares a copy where the vertex reads only a part of what its tile holds.
@@ -242,7 +271,7 @@ func (v *blockVertex) connectInput(in *tile.Tensor) tile.Connection {
 func (t *tiling) newVertex(o *operands, block *nest) *blockVertex {
 	v := &blockVertex{
 		epilogue: o.Epilogue, partials: t.partials, depthwise: t.depthwise(), flat: t.window.pointwise(),
-		cycles: t.expandCycles(block) + t.computeCycles(block),
+		cycles: t.expandCycles(block) + t.computeCycles(block), addsFreely: t.accumulates() && t.method != VectorUnit,
 	}
 	beyondKernels := o.BiasByRow && o.Bias != nil || o.Alpha != 1 && (!v.flat || v.depthwise)
 	if beyondKernels || !t.direct() || t.out != t.in || t.method == ExpandedMatrixUnit {

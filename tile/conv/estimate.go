@@ -18,7 +18,7 @@ type Estimate struct {
 	// Steps is 1 unless there is a serial split.
 	Steps int
 	Step  StepCycles
-	// OutsideLoop is the cycles to start a loop, and to cast its sums afterwards.
+	// OutsideLoop is the cycles to start a loop and, after one over input channels, to add up and cast its sums.
 	OutsideLoop int
 	// Bytes is the temporary memory of the busiest tile, at its peak.
 	Bytes     int
@@ -37,11 +37,12 @@ type StepCycles struct {
 	// The exchanges bring partial sums together, in one stage or two, and Reduce adds them up.
 	FirstReduceExchange, LaterReduceExchange, Reduce int
 	// A step's result is added to those before it, or else put in its place by a dynamic update.
+	// The matrix unit adds at no cost, since each of its passes reads and writes the sums.
 	AddInPlace, Update int
 }
 
 // TemporaryBytes itemises a tile's memory. Slices, Sums and Partials last
-// throughout, beside either Reduction or else the other three.
+// throughout, beside either Reduction or else the other three. A loop over input channels ends before its Reduction.
 type TemporaryBytes struct {
 	// Slices is a step's operands, and Sums its result, or a running total of another type than the output.
 	Slices, Sums                                 int
@@ -143,13 +144,16 @@ func (t *tiling) deliver(l *layout, r reach, multicast, paired bool) (d delivery
 	}
 	words := func(elements int) int { return intmath.CeilDiv(elements*t.in.Size(), t.target.ExchangeBytes) }
 	pieces, held := l.pieces(), 0
-	if pieces == l.readers {
+	if pieces == l.readers && !l.isEven() {
 		held = r.own / pieces
 	}
 	if !multicast {
 		r.all -= r.own
 	}
 	d = delivery{words(r.all / pieces), words(r.read - held), vectorsOf(t.target, held, t.in)}
+	if l.isEven() {
+		d.send = words(l.stretch)
+	}
 	if paired {
 		d.receive = intmath.CeilDiv(d.receive, 2)
 	}
@@ -175,16 +179,24 @@ func (t *tiling) estimateWith(in, weights *layout) {
 	} else {
 		t.estimateExchange(in, weights)
 	}
-	t.estimateReduction(&out)
+	if t.accumulates() {
+		var after StepCycles
+		t.estimateReduction(&out, &after)
+		e.OutsideLoop = after.Total()
+	} else {
+		t.estimateReduction(&out, &e.Step)
+	}
 	if t.steps > 1 {
 		t.estimateLoop(in, weights, &out)
 	}
 	b := &e.Temporary
-	if t.gathers() {
-		b.Scratch = deviceChunk.within(&t.block, t.depthwise()).elements() * sumType(t.in).Size()
-	}
+	b.Scratch = t.expansionBytes(&t.block)
 	e.Cycles = t.steps*e.Step.Total() + e.OutsideLoop
-	e.Bytes = b.Slices + b.Sums + b.Partials + max(b.Input+b.Weights+b.Scratch, b.Reduction)
+	if t.accumulates() {
+		e.Bytes = b.Sums + b.Partials + max(b.Slices+b.Input+b.Weights+b.Scratch, b.Reduction)
+	} else {
+		e.Bytes = b.Slices + b.Sums + b.Partials + max(b.Input+b.Weights+b.Scratch, b.Reduction)
+	}
 
 	held := t.stacked(weights)*t.in.Size() + t.stacked(in)*t.in.Size() + t.stacked(&out)*t.result.Size()
 	t.overflow = t.overflowOf(e.Bytes, held)
@@ -253,17 +265,16 @@ func (t *tiling) stageCycles(l *layout, terms int) (exchange, compute int) {
 }
 
 // estimateReduction also decides whether the partials are summed in two stages.
-func (t *tiling) estimateReduction(out *layout) {
+func (t *tiling) estimateReduction(out *layout, s *StepCycles) {
 	e, terms := &t.estimate, t.counts.depth()
 	t.fan = 0
 	if terms == 1 {
 		return
 	}
-	s := &e.Step
 	s.Sync += t.target.SyncCycles
 	s.FirstReduceExchange, s.Reduce = t.stageCycles(out, terms)
 	e.Temporary.Partials = t.block.outputs() * t.partials.Size()
-	e.Temporary.Reduction = terms*out.pieceLen()*t.partials.Size() + reduceScratch(out.pieceLen(), t.partials)
+	e.Temporary.Reduction = terms * out.pieceLen() * t.partials.Size()
 	if terms < 4*out.pieces() {
 		return
 	}
@@ -275,36 +286,44 @@ func (t *tiling) estimateReduction(out *layout) {
 	if first+firstSums+t.target.SyncCycles+later+laterSums < s.FirstReduceExchange+s.Reduce {
 		t.fan, s.Sync = fan, s.Sync+t.target.SyncCycles
 		s.FirstReduceExchange, s.LaterReduceExchange, s.Reduce = first, later, firstSums+laterSums
-		e.Temporary.Reduction = (fan+1)*cluster.pieceLen()*t.partials.Size() + reduceScratch(cluster.pieceLen(), t.partials)
+		e.Temporary.Reduction = (fan + 1) * cluster.pieceLen() * t.partials.Size()
 	}
+}
+
+// moveCycles estimates a dynamic slice or update. It sends the index to the tiles, which each copy their piece.
+func (t *tiling) moveCycles(l *layout, dtype tensor.DType) int {
+	const addressing, cyclesPerLoneVector = 8, 3
+	copying := vectorsOf(t.target, l.pieceLen(), dtype)
+	if l.isEven() {
+		copying *= cyclesPerLoneVector
+	}
+	cycles := t.target.VertexCycles(copying+addressing, 1)
+	if l.spread() {
+		cycles += t.target.SyncCycles
+	}
+	return cycles
 }
 
 func (t *tiling) estimateLoop(in, weights, out *layout) {
 	e, target := &t.estimate, t.target
-	// A dynamic slice or update sends the index to the tiles, which each copy their piece.
-	move := func(l *layout, dtype tensor.DType) int {
-		const addressing = 8
-		cycles := target.VertexCycles(vectorsOf(target, l.pieceLen(), dtype)+addressing, 1)
-		if l.spread() {
-			cycles += target.SyncCycles
-		}
-		return cycles
-	}
 	count := target.VertexCycles(1, 1)
-	e.Step.Slice, e.OutsideLoop = move(weights, t.in)+count, count
+	e.Step.Slice = t.moveCycles(weights, t.in) + count
+	e.OutsideLoop += count
 	e.Temporary.Slices = weights.pieceLen() * t.in.Size()
-	if t.serialLoop == outLoop || t.result != t.out {
-		e.Temporary.Sums = out.pieceLen() * t.out.Size()
-	}
 	if t.serialLoop == outLoop {
-		e.Step.Update = move(out, t.out)
+		e.Temporary.Sums = out.pieceLen() * t.out.Size()
+		e.Step.Update = t.moveCycles(out, t.out)
 		return
 	}
-	e.Step.Slice += move(in, t.in)
+	e.Step.Slice += t.moveCycles(in, t.in)
 	e.Temporary.Slices += in.pieceLen() * t.in.Size()
-	e.Step.AddInPlace = vectorsOf(target, out.pieceLen(), t.out)
-	e.OutsideLoop += target.VertexCycles(e.Step.AddInPlace, 1)
-	if t.result != t.out {
+	sums := vectorsOf(target, t.block.outputs(), t.partials)
+	e.OutsideLoop += target.VertexCycles(sums, 1)
+	if t.method == VectorUnit {
+		e.Step.AddInPlace = sums
+	}
+	if t.counts.depth() == 1 && t.result != t.out {
+		e.Temporary.Sums = out.pieceLen() * t.out.Size()
 		e.OutsideLoop += reduceCycles(target, out.pieceLen(), 1, t.out)
 	}
 }

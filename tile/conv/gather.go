@@ -7,6 +7,7 @@ import (
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/kernel"
+	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -50,6 +51,11 @@ func runGathered[T epilogue.Number](v *blockVertex, o []tile.Operand) error {
 		}
 	}
 	c, rest := v.chunk, tile.Elements[T](&o[scratchOperand])
+	if len(rest) == 0 {
+		w := borrowWorkspace()
+		defer w.release()
+		rest = raw.As[T](w.bytes)
+	}
 	g.a, rest = rest[:c.rows*c.depth], rest[c.rows*c.depth:]
 	g.b, rest = rest[:c.depth*c.columns], rest[c.depth*c.columns:]
 	g.spare, g.sums = rest[:c.columns], rest[c.columns:]

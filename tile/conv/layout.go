@@ -18,6 +18,8 @@ type layout struct {
 	shared [loops - rank]int
 	// readers is the number of tiles that share a block, and firstReader the one that gets its first piece.
 	readers, firstReader int
+	// stretch is the most elements of a step that a tile holds, if the layout is even. It then has no use for piece.
+	stretch int
 }
 
 // inputBlock returns how much of an axis of the input goes with a block of the output, and at least 1.
@@ -30,17 +32,25 @@ func (t *tiling) inputLayout() layout {
 	for d := range t.window {
 		block[fieldLoop+d] = t.window[d].inputBlock(t.block[fieldLoop+d], t.counts[fieldLoop+d])
 	}
-	return layout{
+	l := layout{
 		tiling: t, shape: t.inputShape(), block: block, readers: t.counts.taps() * t.counts[outLoop],
 		loops: box{0, 1, 2, 3, groupLoop, inLoop}, shared: [...]int{kernelLoop, kernelLoop + 1, kernelLoop + 2, outLoop},
 	}.cut()
+	if t.order == Swapped {
+		return l.evened()
+	}
+	return l
 }
 
 func (t *tiling) weightsLayout() layout {
-	return layout{
+	l := layout{
 		tiling: t, shape: t.sizes.weights(), block: t.block.weights(), readers: t.counts.pixels(),
 		loops: box{kernelLoop, kernelLoop + 1, kernelLoop + 2, inLoop, groupLoop, outLoop}, shared: [...]int{0, 1, 2, 3},
 	}.cut()
+	if t.order == Swapped {
+		return l
+	}
+	return l.evened()
 }
 
 // outputLayout shares each block among the tiles that hold its partials.
@@ -83,10 +93,18 @@ func (l layout) cut() layout {
 	return l
 }
 
-func (l *layout) pieceLen() int { return intmath.Product(l.piece[:]) }
+func (l *layout) pieceLen() int {
+	if l.isEven() {
+		return l.stretch
+	}
+	return intmath.Product(l.piece[:])
+}
 
 // pieces returns how many a full block has.
 func (l *layout) pieces() int {
+	if l.isEven() {
+		return intmath.CeilDiv(intmath.Product(l.block[:]), l.stretch) + 1
+	}
 	n := 1
 	for d, size := range l.block {
 		if l.piece[d] < size {
@@ -97,7 +115,7 @@ func (l *layout) pieces() int {
 }
 
 // spread reports whether the operand lies on more than one tile.
-func (l *layout) spread() bool { return l.piece != l.shape }
+func (l *layout) spread() bool { return l.isEven() || l.piece != l.shape }
 
 // fragmented reports whether the callers' shape, in which groups and channels
 // are one dimension, breaks the view of a block into parts. A vertex then gets a copy.
@@ -167,6 +185,9 @@ type stackKey struct {
 }
 
 func (l *layout) layStack(g *tile.Graph, name string, dtype tensor.DType, layers int) *tile.Tensor {
+	if l.isEven() {
+		return l.layEvenly(g, name, dtype, layers)
+	}
 	contiguous := l.block
 	if l.tiling.steps > 1 {
 		contiguous = l.piece

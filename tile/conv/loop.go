@@ -55,36 +55,54 @@ func zero(g *tile.Graph, t *tile.Tensor) {
 // sliceable returns an operand as a stack whose slices need no exchange, rearranging it if it must.
 func (l *layout) sliceable(g *tile.Graph, whole *tile.Tensor) *tile.Tensor {
 	stack := l.stack(g, whole)
-	if l.holds(stack) {
+	own := l.createStack(g, "sliceable", stack.DType(), stack.Dim(0))
+	if l.isEven() {
+		if vectors := l.vectors(stack); vectors != nil && vectors.SameLayout(l.vectors(own)) {
+			return stack
+		}
+	} else if stack.SameLayout(own) || l.holds(stack) {
 		return stack
 	}
-	return copied(g, l.createStack(g, "sliceable", stack.DType(), stack.Dim(0)), stack)
+	return copied(g, own, stack)
 }
 
+// slice takes a stack that is laid out as those of createStack are.
 func (l *layout) slice(g *tile.Graph, stack, index *tile.Tensor) *tile.Tensor {
 	slice := l.createStack(g, "slice", stack.DType(), 1)
-	mustSucceed(dynamic.SliceInto(g, slice, stack, index, stepAxis))
+	if l.isEven() {
+		mustSucceed(dynamic.SliceInto(g, l.vectors(slice), l.vectors(stack), index, []int{1}))
+	} else {
+		mustSucceed(dynamic.SliceInto(g, slice, stack, index, stepAxis))
+	}
 	return slice.Squeeze(0).WithMetadata(stack.Metadata())
 }
 
+// loopOverInputs has each tile keep its own sums through all the steps, so those of different tiles are added up only once.
 func (j *job) loopOverInputs(g *tile.Graph) {
 	in, weights, out := j.inputLayout(), j.weightsLayout(), j.outputLayout()
-	inputStack, weightsStack, sums := in.sliceable(g, j.operands.in), weights.sliceable(g, j.weights), out.create(g, "sums", j.out)
-	zero(g, sums)
+	inputStack, weightsStack := in.sliceable(g, j.operands.in), weights.sliceable(g, j.weights)
+	hasPartials := j.counts.depth() > 1
+	if hasPartials {
+		j.terms = j.layPartials(g)
+	} else {
+		j.output = out.create(g, "sums", j.out)
+		j.terms = j.output.Unsqueeze(0)
+	}
+	zero(g, j.terms)
 	j.repeat(g, func(index *tile.Tensor) {
 		o := operands{in: in.slice(g, inputStack, index), weights: weights.slice(g, weightsStack, index), Epilogue: epilogue.Identity}
 		o.Accumulates = true
-		runTogether(g, &job{tiling: j.tiling, operands: o, output: sums})
+		convolutionPhase.add(g, &job{tiling: j.tiling, operands: o, output: j.output, terms: j.terms})
 	})
-	j.output, j.terms = sums, sums.Unsqueeze(0)
-	if j.result != j.out {
+	if hasPartials || j.result != j.out {
 		j.output = out.create(g, "output", j.result)
-	} else if j.IsIdentity() {
-		return
 	}
-	set := g.Compute("tail")
-	set.AddLater(j.reduction(g))
-	j.describeSet(set, j.reductionViews())
+	if hasPartials {
+		firstReductionPhase.add(g, j)
+		reductionPhase.add(g, j)
+	} else if j.result != j.out || !j.IsIdentity() {
+		tailPhase.add(g, j)
+	}
 }
 
 func (j *job) loopOverOutputs(g *tile.Graph) {

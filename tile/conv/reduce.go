@@ -2,6 +2,7 @@ package conv
 
 import (
 	"github.com/inlay/inlay/internal/intmath"
+	"github.com/inlay/inlay/internal/raw"
 	"github.com/inlay/inlay/internal/tilelib/epilogue"
 	"github.com/inlay/inlay/tensor"
 	"github.com/inlay/inlay/tile"
@@ -27,7 +28,7 @@ func (j *job) clusters(g *tile.Graph) func(*tile.ComputeSet) {
 		vertex := &reduceVertex{epilogue.Identity}
 		each(func(i int, begin, end box, on int) {
 			out, in := stackBox(sums, span{i, i + 1}, begin, end).Squeeze(0), stackBox(terms, blockSpan(terms.Dim(0), t.fan, i), begin, end)
-			set.Add(on, vertex, vertex.epilogue.Connect(out, nil, nil, tile.Scratch(reduceScratch(out.Len(), terms.DType())), tile.In(in))...)
+			set.Add(on, vertex, vertex.epilogue.Connect(out, nil, nil, tile.In(in))...)
 		})
 	}
 }
@@ -44,28 +45,26 @@ func (j job) addReduction(set *tile.ComputeSet) {
 	l, bias, vertex := j.outputLayout(), newSlicer(j.Bias), &reduceVertex{j.Epilogue}
 	l.each(func(begin, end box, on int) {
 		out := j.output.Box(begin[:], end[:])
-		set.Add(on, vertex, j.connect(bias, out, begin, end,
-			tile.Scratch(reduceScratch(out.Len(), j.terms.DType())), tile.In(stackBox(j.terms, span{0, j.terms.Dim(0)}, begin, end)))...)
+		set.Add(on, vertex, j.connect(bias, out, begin, end, tile.In(stackBox(j.terms, span{0, j.terms.Dim(0)}, begin, end)))...)
 	})
 }
 
 // reducedRun is the most sums that a vertex works on at a time.
 const reducedRun = 256
 
-func reduceScratch(elements int, partials tensor.DType) int {
-	return 2 * min(elements, reducedRun) * sumType(partials).Size()
-}
+// termsOperand is the input of a reduceVertex.
+const termsOperand = epilogue.Operands
 
 // A reduceVertex sums its input over the first dimension, and applies an epilogue. Its operands are dense.
 type reduceVertex struct{ epilogue epilogue.Epilogue }
 
 func (v *reduceVertex) Cycles(target *tile.Target, o []tile.Operand) int {
-	terms := &o[inOperand]
+	terms := &o[termsOperand]
 	return reduceCycles(target, o[epilogue.OutOperand].Len(), terms.Shape[0], terms.DType) + v.epilogue.Cycles(target, o)
 }
 
 func (v *reduceVertex) Run(o []tile.Operand) error {
-	switch sumType(o[inOperand].DType) {
+	switch sumType(o[termsOperand].DType) {
 	case tensor.Float32:
 		reduce[float32](&v.epilogue, o)
 	case tensor.Float64:
@@ -79,10 +78,12 @@ func (v *reduceVertex) Run(o []tile.Operand) error {
 }
 
 func reduce[T epilogue.Number](e *epilogue.Epilogue, o []tile.Operand) {
-	terms, shape, scratch := &o[inOperand], o[epilogue.OutOperand].Shape, tile.Elements[T](&o[scratchOperand])
-	run, row, elements := len(scratch)/2, shape[groupLoop]*shape[outLoop], intmath.Product(shape)
+	w := borrowWorkspace()
+	defer w.release()
+	terms, shape, scratch := &o[termsOperand], o[epilogue.OutOperand].Shape, raw.As[T](w.bytes)
+	row, elements := shape[groupLoop]*shape[outLoop], intmath.Product(shape)
 	for done := 0; done < elements; {
-		sums, spare := scratch[:min(run, elements-done)], scratch[run:]
+		sums, spare := scratch[:min(reducedRun, elements-done)], scratch[reducedRun:]
 		epilogue.Widen(sums, terms, done)
 		for i := 1; i < terms.Shape[0]; i++ {
 			epilogue.Add(sums, spare, terms, i*elements+done)

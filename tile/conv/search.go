@@ -76,6 +76,9 @@ func (s *search) transforms(looped bool) {
 			whole.sizes, s.pinned, serial = whole.sizes.swapped(), s.pinned.swapped(), serial.swapped()
 		}
 		s.trial = tiling{target: &s.target, problem: whole, result: whole.out, order: order, steps: 1, start: s.start, byteLimit: s.byteLimit}
+		if !s.joint {
+			s.trial.evenTiles = s.tiles
+		}
 		switch {
 		case serial[batchLoop] > 1:
 			if s.obstacle == "" {
@@ -191,7 +194,7 @@ func (s *search) grain(loop int) int {
 	case loop == inLoop && t.method == MatrixUnit:
 		return t.matrixRows()
 	case loop == outLoop, loop == inLoop, loop == groupLoop && t.depthwise():
-		return max(s.target.VectorBytes/t.in.Size(), 1)
+		return t.vectorLen()
 	}
 	return 1
 }

@@ -23,6 +23,8 @@ type tiling struct {
 	// A block's tile is start plus its index times strides.
 	start   int
 	strides nest
+	// evenTiles is how many tiles, from start on, an even layout of the weights would take. 0 rules one out.
+	evenTiles int
 	// fan is the number of partials that are summed first, if that takes two stages.
 	fan int
 
@@ -59,10 +61,8 @@ func (t *tiling) tileOf(at *nest) int { return (t.start + dot(at[:], t.strides[:
 
 func (t *tiling) span(loop, i int) span { return blockSpan(t.sizes[loop], t.block[loop], i) }
 
-// gathers reports whether the vertices may need scratch memory to gather chunks in.
-func (t *tiling) gathers() bool {
-	return !t.direct() || t.out != tensor.Float32 || t.method == ExpandedMatrixUnit || t.order == Swapped
-}
+// accumulates reports whether each step adds to the sums of those before it.
+func (t *tiling) accumulates() bool { return t.steps > 1 && t.serialLoop == inLoop }
 
 // loopName says what a loop counts, in the caller's terms.
 func (t *tiling) loopName(loop int) string {

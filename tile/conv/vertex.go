@@ -25,9 +25,14 @@ type blockVertex struct {
 	chunk chunk
 	// cycles is the estimate on a simulated tile, without the epilogue.
 	cycles int
+	// addsFreely is set if the epilogue only adds to earlier sums, as every pass of the matrix unit does.
+	addsFreely bool
 }
 
 func (v *blockVertex) Cycles(target *tile.Target, o []tile.Operand) int {
+	if v.addsFreely {
+		return v.cycles
+	}
 	return v.cycles + v.epilogue.Cycles(target, o)
 }
 
