@@ -138,10 +138,16 @@ func (g *Graph) Spread(work Work, rank int, connections ...Connection) {
 	}
 	cycles := max(items*work.CyclesPerItem, bytes/float64(g.target.VectorBytes))
 	grid := split.Grid{Shape: shape, Counts: g.strategy.counts(shape, g.shares(cycles))}
+	// Work that takes every tile gains nothing by starting on the next one, and equal layers are then laid out alike.
+	all := split.TilesOf(g)
+	takesAll := !g.target.IsHost() && intmath.Product(grid.Counts) == all.Count
 	var tiles []int
 	for _, box := range grid.Boxes {
 		g.grow(rangeBytes)
 		tile := split.NextTile(g)
+		if takesAll {
+			tile = all.At(len(tiles))
+		}
 		tiles = append(tiles, tile)
 		for i, c := range connections {
 			if unmapped[i] {

@@ -3,6 +3,7 @@ package main
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/inlay/inlay"
 )
@@ -63,7 +64,8 @@ func (q *quest) search(first, easiest, hardest int) (*fitting, int, error) {
 }
 
 func (q *quest) narrow(size int, proportion float64) error {
-	for width := q.width(); width > 1; width = q.width() {
+	earlier := math.MaxInt
+	for width := q.width(); width > 1; earlier, width = width, q.width() {
 		p, err := q.try(size, proportion)
 		if err != nil {
 			return err
@@ -72,7 +74,7 @@ func (q *quest) narrow(size int, proportion float64) error {
 			q.bad = size
 		}
 		q.points = append(q.points, point{size, float64(p.MaxTileBytes) / float64(p.TileBytes)})
-		size = q.guess(2*q.width() > width)
+		size = q.guess(q.width() > earlier/2)
 	}
 	return nil
 }
@@ -115,18 +117,23 @@ func (q *quest) tryHigher(size int, than float64) error {
 // mostGrowth bounds a step into the unknown, since a try takes longer the larger it is.
 const mostGrowth = 8
 
-// guess returns the next size to try. isSlow says that the last try did not halve the sizes that are left.
+// guess returns the next size to try. isSlow says that the last two tries did not halve the sizes that are left.
 func (q *quest) guess(isSlow bool) int {
 	low, high := min(q.good, q.bad)+1, max(q.good, q.bad)-1
 	last := q.points[len(q.points)-1]
-	size := q.extrapolate()
-	if isSlow && q.isBracketed() {
+	var size float64
+	switch {
+	case !q.isBracketed():
+		size = q.extrapolate()
+	case isSlow:
 		size = float64(low+high) / 2
+	default:
+		size = q.load(q.crossing(q.pointAt(q.good), q.pointAt(q.bad)))
 	}
 	size = min(max(size, float64(last.size)/mostGrowth), float64(last.size)*mostGrowth)
 	nearest := min(max(int(math.Round(size)), low), high)
 	// A plan's loops must divide their dimension, so round sizes fit where their neighbours do not.
-	slack := min(nearest, high-low) / 8
+	slack := min(nearest, high-low, max(nearest-last.size, last.size-nearest)) / 8
 	return roundest(max(nearest-slack, low), min(nearest+slack, high))
 }
 
@@ -139,25 +146,50 @@ func (q *quest) isBracketed() bool {
 	return fitted && failed
 }
 
-// extrapolate takes the fullness to be a line in the batch, or in one over the tiles or chips, through the last two tries.
+func (q *quest) pointAt(size int) point {
+	return q.points[slices.IndexFunc(q.points, func(p point) bool { return p.size == size })]
+}
+
+// load is the batch, or one over the tiles or chips. It is its own inverse.
+func (q *quest) load(size float64) float64 { return math.Pow(size, float64(q.towards)) }
+
+// crossing takes the fullness to be a line in the load, through two points, and returns
+// where that is 1. It returns 0 if the line does not rise.
+func (q *quest) crossing(a, b point) float64 {
+	loadOfB := q.load(float64(b.size))
+	slope := (b.fullness - a.fullness) / (loadOfB - q.load(float64(a.size)))
+	if slope <= 0 {
+		return 0
+	}
+	return loadOfB + (1-b.fullness)/slope
+}
+
+// trustedTries is how many may fall on the same side before each must go further than the one before.
+const trustedTries = 4
+
+// extrapolate goes on from tries that all fit, or all do not.
 func (q *quest) extrapolate() float64 {
-	load := func(size float64) float64 { return math.Pow(size, float64(q.towards)) }
 	last := q.points[len(q.points)-1]
-	latest := load(float64(last.size))
+	latest := q.load(float64(last.size))
 	if len(q.points) == 1 {
-		return load(latest / last.fullness)
+		return q.load(latest / last.fullness)
 	}
-	before := q.points[len(q.points)-2]
-	slope := (last.fullness - before.fullness) / (latest - load(float64(before.size)))
-	full := latest + (1-last.fullness)/slope
+	full := q.crossing(q.points[len(q.points)-2], last)
 	// Where the line says nothing of use, doubling still ends the search soon.
-	switch {
-	case slope > 0 && full > 0 && (q.isBracketed() || len(q.points) < 4):
-		return load(full)
-	case last.fullness <= 1:
-		return load(2 * latest)
+	growth := 2.0
+	if full > 0 {
+		growth = 1
+		if overdue := len(q.points) - trustedTries; overdue > 0 {
+			growth += min(math.Pow(4, float64(overdue))/64, 1)
+		}
 	}
-	return load(latest / 2)
+	switch {
+	case last.fullness <= 1:
+		return q.load(max(full, latest*growth))
+	case full > 0:
+		return q.load(min(full, latest/growth))
+	}
+	return q.load(latest / growth)
 }
 
 // roundest returns the number in [low, high] that two divides most often.

@@ -33,9 +33,15 @@ func TestLeastCostIsBelowTheEstimate(t *testing.T) {
 				trial.reach[d] = trial.reachOf(d)
 			}
 			trial.settle()
-			cycles, bytes := trial.leastCost()
-			require.LessOrEqual(t, cycles, trial.estimate.Cycles, "%+v", trial)
-			require.LessOrEqual(t, bytes, trial.estimate.Bytes, "%+v", trial)
+			partial, ways := trial, 1
+			for level := loops - 1; level >= lastAxisLevel; level-- {
+				cycles, bytes := partial.leastCost(ways)
+				if cycles > trial.estimate.Cycles || bytes > trial.estimate.Bytes {
+					require.Failf(t, "a bound is too high", "%d cycles and %d bytes at level %d of %+v", cycles, bytes, level, trial)
+				}
+				ways *= partial.counts[searchOrder[level]]
+				partial.leaveWhole(searchOrder[level])
+			}
 		}
 	}
 }

@@ -222,7 +222,7 @@ func (t *tiling) overflowOf(temporaries, operands int) int {
 
 // stacked returns the elements of an operand that a tile holds for all the steps.
 func (t *tiling) stacked(l *layout) int {
-	if l.dimOf(t.serialLoop) < 0 {
+	if !l.isSliced() {
 		return l.pieceLen()
 	}
 	return t.steps * l.pieceLen()
@@ -316,6 +316,9 @@ func (t *tiling) estimateLoop(in, weights, out *layout) {
 		return
 	}
 	e.Step.Slice += t.moveCycles(in, t.in)
+	if in.isEven() && weights.isEven() {
+		e.Step.Slice -= target.SyncCycles
+	}
 	e.Temporary.Slices += in.pieceLen() * t.in.Size()
 	sums := vectorsOf(target, t.block.outputs(), t.partials)
 	e.OutsideLoop += target.VertexCycles(sums, 1)

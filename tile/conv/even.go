@@ -10,20 +10,20 @@ import (
 )
 
 // Weights stay on the device, so whatever one layer puts on a tile beyond its share, each equal layer adds again.
+// An operand that a loop slices is large, and pieces that divide its blocks may lie on only half the tiles.
 // An even layout gives all of a plan's tiles, busy or idle, the same stretch of its blocks laid end to end.
 // It is made of vectors, and the same vector of all the steps lies together.
 
 const (
-	// Weights are laid out evenly if that adds at most 1/evenFraction to the cycles of the multiplications.
-	evenFraction = 32
+	// An operand is laid out evenly if that adds at most 1/evenFraction to the cycles of the multiplications.
+	evenFraction = 16
 	// leastStretch is the fewest bytes, in all steps, that are worth a tile of their own.
 	leastStretch = 128
 )
 
 func (t *tiling) vectorLen() int { return max(t.target.VectorBytes/t.in.Size(), 1) }
 
-// evened takes the layout of the caller's weights, and makes it even if that pays.
-// A reader then holds no part of its block, and may hear from more tiles.
+// evened makes a layout even if that pays. A reader then holds no part of its block, and may hear from more tiles.
 func (l layout) evened() layout {
 	t, vector := l.tiling, l.tiling.vectorLen()
 	if t.evenTiles == 0 || l.readers == 1 || l.block[rank-1]%vector != 0 || l.shape[rank-1]%vector != 0 {
@@ -31,7 +31,7 @@ func (l layout) evened() layout {
 	}
 	even := l
 	even.stretch = intmath.CeilDiv(intmath.Product(l.shape[:])/vector, t.evenTiles) * vector
-	if even.stretch >= l.pieceLen() || t.stacked(&even)*t.in.Size() < leastStretch {
+	if even.stretch > l.pieceLen() || t.stacked(&even)*t.in.Size() < leastStretch {
 		return l
 	}
 	lost := intmath.Product(l.block[:]) / l.readers * t.in.Size() / t.target.ExchangeBytes

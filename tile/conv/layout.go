@@ -36,7 +36,7 @@ func (t *tiling) inputLayout() layout {
 		tiling: t, shape: t.inputShape(), block: block, readers: t.counts.taps() * t.counts[outLoop],
 		loops: box{0, 1, 2, 3, groupLoop, inLoop}, shared: [...]int{kernelLoop, kernelLoop + 1, kernelLoop + 2, outLoop},
 	}.cut()
-	if t.order == Swapped {
+	if t.order == Swapped || l.isSliced() && t.window.pointwise() {
 		return l.evened()
 	}
 	return l
@@ -47,10 +47,10 @@ func (t *tiling) weightsLayout() layout {
 		tiling: t, shape: t.sizes.weights(), block: t.block.weights(), readers: t.counts.pixels(),
 		loops: box{kernelLoop, kernelLoop + 1, kernelLoop + 2, inLoop, groupLoop, outLoop}, shared: [...]int{0, 1, 2, 3},
 	}.cut()
-	if t.order == Swapped {
-		return l
+	if t.order != Swapped || l.isSliced() {
+		return l.evened()
 	}
-	return l.evened()
+	return l
 }
 
 // outputLayout shares each block among the tiles that hold its partials.
@@ -67,7 +67,10 @@ func (t *tiling) clusterLayout(tiles int) layout {
 // leastPiece is the fewest elements that are worth a tile of their own.
 const leastPiece = 8
 
-// cut settles the piece. In a loop it divides the block, so that the pieces of
+// isSliced reports whether each step of a loop has its own part of the operand.
+func (l *layout) isSliced() bool { return l.tiling.steps > 1 && l.dimOf(l.tiling.serialLoop) >= 0 }
+
+// cut settles the piece. If the operand is sliced it divides the block, so that the pieces of
 // all steps can lie together. Otherwise it is a stretch of the block.
 func (l layout) cut() layout {
 	l.piece = l.block
@@ -79,7 +82,7 @@ func (l layout) cut() layout {
 		ways := min(tiles, size)
 		switch {
 		case size == 1:
-		case l.tiling.steps > 1:
+		case l.isSliced():
 			for size%ways != 0 {
 				ways--
 			}
@@ -189,7 +192,7 @@ func (l *layout) layStack(g *tile.Graph, name string, dtype tensor.DType, layers
 		return l.layEvenly(g, name, dtype, layers)
 	}
 	contiguous := l.block
-	if l.tiling.steps > 1 {
+	if l.isSliced() {
 		contiguous = l.piece
 	}
 	stack := blocked(g, name, dtype, append([]int{layers}, l.shape[:]...), append([]int{layers}, contiguous[:]...))
@@ -204,8 +207,8 @@ func (l *layout) create(g *tile.Graph, name string, dtype tensor.DType) *tile.Te
 
 // createWhole returns the operand of all the steps.
 func (l layout) createWhole(g *tile.Graph, name string, dtype tensor.DType) *tile.Tensor {
-	if t := l.tiling; t.steps > 1 && l.dimOf(t.serialLoop) >= 0 {
-		return l.unstack(g, l.createStack(g, name, dtype, t.steps))
+	if l.isSliced() {
+		return l.unstack(g, l.createStack(g, name, dtype, l.tiling.steps))
 	}
 	return l.create(g, name, dtype)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/inlay/inlay/tile/dynamic"
 )
 
-// stepAxis is the axis of a stack along which a loop slices it.
-var stepAxis = []int{0}
+// stepAxis is the axis of a stack along which a loop slices it, and layerAxis is that of its vectors.
+var stepAxis, layerAxis = []int{0}, []int{1}
 
 // mustSucceed is for calls whose arguments this package made itself.
 func mustSucceed(err error) {
@@ -70,17 +70,31 @@ func (l *layout) sliceable(g *tile.Graph, whole *tile.Tensor) *tile.Tensor {
 func (l *layout) slice(g *tile.Graph, stack, index *tile.Tensor) *tile.Tensor {
 	slice := l.createStack(g, "slice", stack.DType(), 1)
 	if l.isEven() {
-		mustSucceed(dynamic.SliceInto(g, l.vectors(slice), l.vectors(stack), index, []int{1}))
+		mustSucceed(dynamic.SliceInto(g, l.vectors(slice), l.vectors(stack), index, layerAxis))
 	} else {
 		mustSucceed(dynamic.SliceInto(g, slice, stack, index, stepAxis))
 	}
 	return slice.Squeeze(0).WithMetadata(stack.Metadata())
 }
 
+// sliceBoth takes the input and the weights of a step. Even layouts are sliced as one, which sends the index once.
+func sliceBoth(g *tile.Graph, layouts [2]layout, stacks [2]*tile.Tensor, index *tile.Tensor) (in, weights *tile.Tensor) {
+	if !layouts[0].isEven() || !layouts[1].isEven() {
+		return layouts[0].slice(g, stacks[0], index), layouts[1].slice(g, stacks[1], index)
+	}
+	var results, to, from [2]*tile.Tensor
+	for i, l := range layouts {
+		slice := l.createStack(g, "slice", stacks[i].DType(), 1)
+		results[i], to[i], from[i] = slice.Squeeze(0).WithMetadata(stacks[i].Metadata()), l.vectors(slice), l.vectors(stacks[i])
+	}
+	mustSucceed(dynamic.SliceInto(g, tile.Concat(0, to[:]...), tile.Concat(0, from[:]...), index, layerAxis))
+	return results[0], results[1]
+}
+
 // loopOverInputs has each tile keep its own sums through all the steps, so those of different tiles are added up only once.
 func (j *job) loopOverInputs(g *tile.Graph) {
 	in, weights, out := j.inputLayout(), j.weightsLayout(), j.outputLayout()
-	inputStack, weightsStack := in.sliceable(g, j.operands.in), weights.sliceable(g, j.weights)
+	stacks := [2]*tile.Tensor{in.sliceable(g, j.operands.in), weights.sliceable(g, j.weights)}
 	hasPartials := j.counts.depth() > 1
 	if hasPartials {
 		j.terms = j.layPartials(g)
@@ -90,7 +104,8 @@ func (j *job) loopOverInputs(g *tile.Graph) {
 	}
 	zero(g, j.terms)
 	j.repeat(g, func(index *tile.Tensor) {
-		o := operands{in: in.slice(g, inputStack, index), weights: weights.slice(g, weightsStack, index), Epilogue: epilogue.Identity}
+		o := operands{Epilogue: epilogue.Identity}
+		o.in, o.weights = sliceBoth(g, [2]layout{in, weights}, stacks, index)
 		o.Accumulates = true
 		convolutionPhase.add(g, &job{tiling: j.tiling, operands: o, output: j.output, terms: j.terms})
 	})

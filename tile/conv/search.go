@@ -23,6 +23,10 @@ type search struct {
 	score  score
 	// unbounded is the best score that any trial would have had with memory to spare.
 	unbounded score
+	// reaches has those that are known, by the axis and its blocks of the field and the kernel.
+	reaches map[[3]int]reach
+	// leastHeld is the bytes of the operands on a tile, if they were spread evenly.
+	leastHeld int
 	// obstacle is the last reason for which the constraints ruled something out.
 	obstacle string
 }
@@ -31,7 +35,7 @@ type search struct {
 const mostSteps = 64
 
 func (r request) search(ctx context.Context) (*tiling, error) {
-	s := search{request: &r, ctx: ctx}
+	s := search{request: &r, ctx: ctx, reaches: map[[3]int]reach{}, leastHeld: r.problem.leastHeld(r.tiles)}
 	s.transforms(false)
 	// A loop only adds to the cycles, so it is of no use unless memory is short.
 	if !r.joint && (s.best == nil || r.objective == fewestBytes || s.unbounded != s.score) {
@@ -134,10 +138,18 @@ func (s *search) methods() {
 		case t.method == ExpandedMatrixUnit && t.sizes.taps() <= 1:
 			s.refuse("a kernel of one tap cannot be expanded")
 		default:
+			for loop := range loops {
+				t.leaveWhole(loop)
+			}
 			s.cut(0, s.tiles, float64(t.sizes.volume()))
 		}
 	}
 }
+
+func (t *tiling) leaveWhole(loop int) { t.block[loop], t.counts[loop] = max(t.sizes[loop], 1), 1 }
+
+// lastAxisLevel is the level of searchOrder from which all reaches are known.
+const lastAxisLevel = 2*fieldDims - 1
 
 // searchOrder settles each axis first, so that its reach is worked out seldom.
 var searchOrder = [loops]int{
@@ -177,10 +189,25 @@ func (s *search) cut(level, tiles int, macs float64) {
 			continue
 		}
 		if d := loop - kernelLoop; d >= 0 {
-			t.reach[d] = t.reachOf(d)
+			t.reach[d] = s.reachOf(d)
 		}
-		s.cut(level+1, tiles/count, share)
+		// Nothing is learnt from a loop that cannot be cut, unless it is the last.
+		isTelling := level == lastAxisLevel || level > lastAxisLevel && grains > 1 || level == loops-1
+		if !isTelling || !s.loses(s.waysLeft(level, tiles/count)) {
+			s.cut(level+1, tiles/count, share)
+		}
 	}
+	t.leaveWhole(loop)
+}
+
+func (s *search) reachOf(d int) reach {
+	key := [3]int{d, s.trial.block[fieldLoop+d], s.trial.block[kernelLoop+d]}
+	r, isKnown := s.reaches[key]
+	if !isKnown {
+		r = s.trial.reachOf(d)
+		s.reaches[key] = r
+	}
+	return r
 }
 
 // grain returns the multiple in which a loop is split.
@@ -205,14 +232,11 @@ func (s *search) hopeless(level, tiles int, macs float64) bool {
 	if s.best == nil || s.objective == fewestCycles && s.best.overflow > 0 {
 		return false
 	}
-	t, used, room := &s.trial, 1, 1
+	t, used := &s.trial, 1
 	for _, loop := range searchOrder[:level+1] {
 		used *= t.counts[loop]
 	}
-	for _, loop := range searchOrder[level+1:] {
-		room = min(room*max(t.sizes[loop], 1), tiles)
-	}
-	compute := int(macs / float64(room*t.peakMACs()))
+	compute := int(macs / float64(s.waysLeft(level, tiles)*t.peakMACs()))
 	if s.objective == fewestCycles {
 		return t.steps*compute > s.best.estimate.Cycles
 	}
@@ -220,26 +244,33 @@ func (s *search) hopeless(level, tiles int, macs float64) bool {
 	return slices.Compare(bound[:], s.score[:]) >= 0
 }
 
-// loses is hopeless for a whole trial. It takes a fraction of the time of an estimate.
-func (s *search) loses() bool {
+// waysLeft returns how many of the tiles the loops after a level can use.
+func (s *search) waysLeft(level, tiles int) int {
+	ways := 1
+	for _, loop := range searchOrder[level+1:] {
+		ways = min(ways*max(s.trial.sizes[loop], 1), tiles)
+	}
+	return ways
+}
+
+// loses is a sharper hopeless, for a trial whose axes are settled and that may yet be cut so many ways.
+// It takes a fraction of the time of an estimate.
+func (s *search) loses(ways int) bool {
 	t := &s.trial
-	if s.best == nil || s.joint || s.objective != fewestCycles || t.sizes.depth() == 0 {
+	if s.best == nil || s.joint || s.objective != fewestCycles || t.sizes.volume() == 0 {
 		return false
 	}
-	cycles, bytes := t.leastCost()
+	cycles, bytes := t.leastCost(ways)
 	// A trial without a loop may still show that memory is short.
 	if t.steps == 1 && cycles <= s.unbounded[1] {
 		return false
 	}
-	overflow := t.overflowOf(bytes, 0)
+	overflow := t.overflowOf(bytes, s.leastHeld)
 	return cmp.Or(overflow-s.best.overflow, cycles-s.best.estimate.Cycles) > 0
 }
 
 func (s *search) consider() {
 	t := &s.trial
-	if s.loses() {
-		return
-	}
 	if s.joint {
 		t.settleJointly()
 	} else {

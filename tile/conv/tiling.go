@@ -23,7 +23,7 @@ type tiling struct {
 	// A block's tile is start plus its index times strides.
 	start   int
 	strides nest
-	// evenTiles is how many tiles, from start on, an even layout of the weights would take. 0 rules one out.
+	// evenTiles is how many tiles, from start on, an even layout would take. 0 rules one out.
 	evenTiles int
 	// fan is the number of partials that are summed first, if that takes two stages.
 	fan int

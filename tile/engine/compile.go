@@ -28,7 +28,9 @@ type compiler struct {
 	setList []*reservation
 	// unmeasured has the copies that have been emitted.
 	unmeasured []chore
-	leaves     []*leaf
+	// copies has their latest families, by the elements that they move.
+	copies map[int][]*copyFamily
+	leaves []*leaf
 	// now counts the steps surveyed, with each call of a function counted anew.
 	now   int
 	depth int
@@ -99,6 +101,7 @@ func compile(ctx context.Context, g *tile.Graph, previous *Executable) (e *Execu
 		counted:  map[*tile.Scope]bool{},
 		bindings: map[*tile.ComputeSet][]binding{},
 		drafts:   map[*tile.ComputeSet]*draft{},
+		copies:   map[int][]*copyFamily{},
 		times:    map[tile.Program]int{},
 		emitted:  map[*tile.Call]sequence{},
 	}

@@ -103,12 +103,8 @@ func (c tiled) emitMoves(steps sequence, cost Step, moves ...tile.Move) sequence
 		return steps
 	}
 	l := c.addLeaf(leaf{})
-	build := func(a *assembler) *exchange {
-		x := a.newExchange(cost.Kind, cost.Chip)
-		x.addMoves(moves)
-		return x
-	}
-	c.unmeasured = append(c.unmeasured, func(a *assembler) { *l = build(a).measure().as(cost) })
-	c.later(func(a *assembler) { l.tasks = build(a).deliveries })
+	family := c.familyOf(cost, moves)
+	family.members = append(family.members, emittedCopy{l, cost})
+	c.later(func(a *assembler) { l.tasks = a.buildMoves(cost, moves).deliveries })
 	return append(steps, l)
 }
