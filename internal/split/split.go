@@ -92,14 +92,18 @@ func (g Grid) Boxes(yield func(int, Box) bool) {
 	numbers := make([]int, 3*rank)
 	b := Box{Begin: numbers[:rank:rank], End: numbers[rank : 2*rank : 2*rank], Index: numbers[2*rank:]}
 	for i := range intmath.Product(g.Counts) {
-		rest := i
-		for d, count := range slices.Backward(g.Counts) {
-			b.Index[d], rest = rest%count, rest/count
-			b.Begin[d], b.End[d] = g.Rule.Bounds(g.Shape[d], count, b.Index[d])
-		}
+		g.Seek(b, i)
 		if !yield(i, b) {
 			return
 		}
+	}
+}
+
+// Seek overwrites a box with that of a number.
+func (g Grid) Seek(b Box, i int) {
+	for d, count := range slices.Backward(g.Counts) {
+		b.Index[d], i = i%count, i/count
+		b.Begin[d], b.End[d] = g.Rule.Bounds(g.Shape[d], count, b.Index[d])
 	}
 }
 

@@ -2,7 +2,6 @@ package attention
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/inlay/inlay/internal/intmath"
 	"github.com/inlay/inlay/internal/limit"
@@ -174,32 +173,44 @@ func (t *tiling) cost(p *blocking.Plan, product blocking.Product) blocking.Cost 
 // attendToBlocks returns [chains of blocks of keys, batch, queries, heads of keys, the results of a group].
 // Where the keys are cut, a result is float32 and is followed by its statistics.
 func (t *tiling) attendToBlocks(p *blocking.Plan) *tile.Tensor {
+	key, tiles := t.key(), split.TilesOf(t.Graph)
+	results := t.Graph.Repeated("attention", resultsKey(key), func() *tile.Tensor { return t.layResults(p) })
+	j, atOnce := t.job, t.rowsAtOnce(p.Block)
+	cycles := map[[4]int]int{}
+	p.EachSize(func(sizes []int) { cycles[[4]int(sizes)] = t.computeCycles(sizes, t.Product) })
+	for step := range p.Steps() {
+		set := t.Graph.Compute("attention")
+		set.Like(fmt.Sprint(key, step), results, t.Q, t.K, t.V, t.masks[0], t.masks[1], t.Lengths)
+		set.AddLater(func(set *tile.ComputeSet) {
+			p.EachOfStep(step, tiles, func(b *blocking.Block) {
+				block := [4]int(b.Sizes())
+				vertex := &blockVertex{job: &j, partials: t.Partials, atOnce: atOnce, cycles: cycles[block], continues: b.Continues}
+				out := tile.Out(resultOf(results, b.Index[keyDim], b.Box))
+				if b.Continues {
+					out = tile.InOut(out.Tensor)
+				}
+				set.Add(b.Tile, vertex, t.connect(b.Box, out, atOnce*t.rowBytes(block[keyDim]))...)
+			})
+		})
+	}
+	return results
+}
+
+type resultsKey string
+
+// layResults maps the result of each chain to its tile.
+func (t *tiling) layResults(p *blocking.Plan) *tile.Tensor {
 	dtype, width := t.Operands, t.valueWidth
 	if p.Counts[keyDim] > 1 {
 		dtype, width = tensor.Float32, width+statistics
 	}
 	results := t.Variable("attention", dtype, []int{p.Terms(), t.batch, t.queries, t.keyHeads, t.group * width},
 		[]int{p.Terms(), p.Counts[batchDim], p.Counts[queryDim], p.Counts[headDim], 1})
-	j, atOnce := t.job, t.rowsAtOnce(p.Block)
-	cycles := map[[4]int]int{}
-	var sets []*tile.ComputeSet
-	t.Each(p, "attention", func(b *blocking.Block) {
-		if !slices.Contains(sets, b.Set) {
-			b.Set.Like(fmt.Sprint(t.key(), len(sets)), results, t.Q, t.K, t.V, t.masks[0], t.masks[1], t.Lengths)
-			sets = append(sets, b.Set)
-		}
-		block := [4]int(b.Sizes())
-		if cycles[block] == 0 {
-			cycles[block] = t.computeCycles(block[:], t.Product)
-		}
-		vertex := &blockVertex{job: &j, partials: t.Partials, atOnce: atOnce, cycles: cycles[block], continues: b.Continues}
-		box, term, on, scratch := b.Clone(), b.Index[keyDim], b.Tile, atOnce*t.rowBytes(block[keyDim])
-		access := b.Result(t.Graph, resultOf(results, term, box)).Access
-		b.Set.AddLater(func(set *tile.ComputeSet) {
-			out := tile.Connection{Tensor: resultOf(results, term, box), Access: access}
-			set.Add(on, vertex, t.connect(box, out, scratch)...)
+	for round := range p.Rounds {
+		p.EachOfStep(round*p.Serial, split.TilesOf(t.Graph), func(b *blocking.Block) {
+			t.Graph.Map(resultOf(results, b.Index[keyDim], b.Box), b.Tile)
 		})
-	})
+	}
 	return results
 }
 

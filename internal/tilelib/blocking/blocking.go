@@ -173,21 +173,44 @@ func (b *Block) Result(g *tile.Graph, t *tile.Tensor) tile.Connection {
 }
 
 // Each appends a compute set for each step, and visits the blocks.
-// Those that differ only in the last dimension are on neighbours, which receive what they share faster.
 func (d *Device) Each(p *Plan, name string, visit func(*Block)) {
-	sets := make([]*tile.ComputeSet, p.Steps())
-	for i := range sets {
-		sets[i] = d.Graph.Compute(name)
-	}
-	tiles, chains := split.TilesOf(d.Graph), split.Grid{Shape: p.Shape, Counts: slices.Clone(p.Counts), Rule: split.RoundUp}
-	chains.Counts[p.Summed] = p.Terms()
-	for i, box := range chains.Boxes {
-		first := box.Index[p.Summed] * p.Serial
-		for step := range min(p.Serial, p.Counts[p.Summed]-first) {
+	for step := range p.Steps() {
+		set := d.Graph.Compute(name)
+		p.EachOfStep(step, split.TilesOf(d.Graph), func(b *Block) {
 			d.Graph.Tick(stepsPerPlan)
-			box.Begin[p.Summed], box.End[p.Summed] = split.RoundUp.Bounds(p.Shape[p.Summed], p.Counts[p.Summed], first+step)
-			visit(&Block{Box: box, Set: sets[i/p.tiles()*p.Serial+step], Tile: tiles.At(i % p.tiles()), Continues: step > 0})
+			b.Set = set
+			visit(b)
+		})
+	}
+}
+
+// EachOfStep visits the blocks of one step, which have no Set. Each overwrites the one before.
+// Those that differ only in the last dimension are on neighbours, which receive what they share faster.
+func (p *Plan) EachOfStep(step int, tiles split.Tiles, visit func(*Block)) {
+	chains := split.Grid{Shape: p.Shape, Counts: slices.Clone(p.Counts), Rule: split.RoundUp}
+	chains.Counts[p.Summed] = p.Terms()
+	rank, round, link := len(p.Shape), step/p.Serial, step%p.Serial
+	b := &Block{Box: split.Box{Begin: make([]int, rank), End: make([]int, rank), Index: make([]int, rank)}, Continues: link > 0}
+	first := round * p.tiles()
+	for i := range min(p.tiles(), p.chains()-first) {
+		chains.Seek(b.Box, first+i)
+		if block := b.Index[p.Summed]*p.Serial + link; block < p.Counts[p.Summed] {
+			b.Begin[p.Summed], b.End[p.Summed] = split.RoundUp.Bounds(p.Shape[p.Summed], p.Counts[p.Summed], block)
+			b.Tile = tiles.At(i)
+			visit(b)
 		}
+	}
+}
+
+// EachSize visits the sizes that blocks have, some perhaps more than once.
+func (p *Plan) EachSize(visit func(sizes []int)) {
+	sizes := make([]int, len(p.Shape))
+	for corner := range 1 << len(sizes) {
+		for dim, size := range p.Shape {
+			begin, end := split.RoundUp.Bounds(size, p.Counts[dim], (corner>>dim&1)*(p.Counts[dim]-1))
+			sizes[dim] = end - begin
+		}
+		visit(sizes)
 	}
 }
 
