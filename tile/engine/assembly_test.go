@@ -124,6 +124,41 @@ func TestEqualLayersCountAsTheyWouldOneByOne(t *testing.T) {
 	require.Equal(t, apart.Memory, together.Memory)
 }
 
+func TestCopiesCountTogetherAsTheyWouldAlone(t *testing.T) {
+	target := tiletest.Device(4)
+	// Each copy but the last differs from the first in one way.
+	copies := []struct {
+		dtype      tensor.DType
+		tile       int
+		transposed bool
+	}{{tensor.Float32, 1, false}, {tensor.Uint8, 1, false}, {tensor.Float32, 0, false}, {tensor.Uint8, 1, true}, {tensor.Float32, 1, false}}
+	costs := func(first, end int) (costs [][2]int64) {
+		g := tile.NewGraph(target)
+		for _, c := range copies[first:end] {
+			dst, src := g.Variable("dst", c.dtype, 16, 16), g.Variable("src", c.dtype, 16, 16)
+			g.Map(dst, c.tile)
+			g.Map(src, 0)
+			if c.transposed {
+				src = src.Transpose(1, 0)
+			}
+			g.Copy(dst, src)
+		}
+		_, e := start(t, g)
+		p := new(engine.Profile)
+		require.True(t, p.Rehearse(e))
+		for _, s := range p.Steps {
+			costs = append(costs, [2]int64{s.Cycles, s.Bytes})
+		}
+		return costs
+	}
+	var alone [][2]int64
+	for i := range copies {
+		alone = append(alone, costs(i, i+1)...)
+	}
+	require.Len(t, alone, len(copies))
+	require.Equal(t, alone, costs(0, len(copies)))
+}
+
 func TestARunRefusesSetsThatWereWronglyCalledAlike(t *testing.T) {
 	g := tile.NewGraph(tiletest.Device(2))
 	for _, scratch := range []int{8, 800} {
