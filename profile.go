@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/inlay/inlay/devicex"
+	"github.com/inlay/inlay/internal/limit"
 )
 
 // Profile says how a model fits and runs at one set of shapes. Bytes are
@@ -205,7 +206,7 @@ func (s *Session) profile(ctx context.Context, run func(devicex.RunOptions) (Val
 		return newProfile(s.target, measured), nil
 	}
 	p, err := measure(nil)
-	if err != nil || p.Fits {
+	if err != nil || p.Fits || !limit.WantsAdvice(ctx) {
 		return p, err
 	}
 	(&adviser{p, s, measure}).advise()

@@ -223,7 +223,7 @@ func (f *fitter) profile(values inlay.Values, proportion float64, options ...inl
 		return nil, err
 	}
 	defer w.Close()
-	return w.profile(f.cmd.Context())
+	return w.profile(limit.WithoutAdvice(f.cmd.Context()))
 }
 
 // chooseDimension takes the batch, unless a flag names another size or the model fixes it. It then takes the first named size that starts an input.

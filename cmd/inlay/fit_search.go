@@ -20,8 +20,9 @@ type quest struct {
 	// good fits and bad does not. Each starts just outside the sizes, and towards is 1 or -1, from good to bad.
 	good, bad, towards int
 	best               *fitting
-	// points are the tries at the present proportion.
-	points []point
+	// points are the tries at the present proportion, and fullness has all tries.
+	points   []point
+	fullness map[attempt]float64
 }
 
 // A point is how full the fullest tile is, where 1 is the most that fits.
@@ -30,50 +31,57 @@ type point struct {
 	fullness float64
 }
 
+type attempt struct {
+	size       int
+	proportion float64
+}
+
 // search returns nil if not even the easiest size fits.
 func (q *quest) search(first, easiest, hardest int) (*fitting, int, error) {
-	q.towards = 1
+	q.towards, q.fullness = 1, map[attempt]float64{}
 	if hardest < easiest {
 		q.towards = -1
 	}
 	q.good = easiest - q.towards
-	proportion := q.proportions[len(q.proportions)-1]
+	// The lowest proportion is the slowest to compile, and the code of its loops often takes more than they save.
+	proportion := q.proportions[max(len(q.proportions)-2, 0)]
 	for {
-		q.bad, q.points = hardest+q.towards, nil
+		q.bad = hardest + q.towards
 		if err := q.narrow(first, proportion); err != nil {
 			return nil, 0, err
 		}
-		if q.good == hardest || len(q.proportions) == 1 {
+		if q.good == hardest {
 			break
 		}
-		// The lowest proportion does not always take the least memory.
-		reached := q.good
-		if err := q.tryHigher(q.bad, 0); err != nil {
+		fits, err := q.tryOtherProportions()
+		if err != nil {
 			return nil, 0, err
 		}
-		if q.good == reached {
+		if !fits {
 			break
 		}
-		first, proportion = q.good+q.towards, q.best.MemoryProportion
+		first = q.changeProportion(proportion, hardest)
+		proportion = q.best.MemoryProportion
 	}
 	if q.best == nil {
 		return nil, 0, nil
 	}
-	err := q.tryHigher(q.good, q.best.MemoryProportion)
+	err := q.raiseProportion()
 	return q.best, q.good, err
 }
 
 func (q *quest) narrow(size int, proportion float64) error {
 	earlier := math.MaxInt
 	for width := q.width(); width > 1; earlier, width = width, q.width() {
-		p, err := q.try(size, proportion)
+		fits, err := q.try(size, proportion)
 		if err != nil {
 			return err
 		}
-		if !p.Fits {
+		if !fits {
 			q.bad = size
 		}
-		q.points = append(q.points, point{size, float64(p.MaxTileBytes) / float64(p.TileBytes)})
+		q.points = append(q.points, point{size, q.fullness[attempt{size, proportion}]})
+		// A line is a poor guide if two tries have not halved the sizes that are left.
 		size = q.guess(q.width() > earlier/2)
 	}
 	return nil
@@ -81,11 +89,16 @@ func (q *quest) narrow(size int, proportion float64) error {
 
 func (q *quest) width() int { return (q.bad - q.good) * q.towards }
 
-func (q *quest) try(size int, proportion float64) (*inlay.Profile, error) {
+// try reports whether a size fits, which makes it the best so far.
+func (q *quest) try(size int, proportion float64) (bool, error) {
+	if q.fullness[attempt{size, proportion}] > 1 {
+		return false, nil
+	}
 	p, err := q.profile(size, proportion)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
+	q.fullness[attempt{size, proportion}] = float64(p.MaxTileBytes) / float64(p.TileBytes)
 	if p.Fits {
 		q.good = size
 		q.best = &fitting{
@@ -98,34 +111,63 @@ func (q *quest) try(size int, proportion float64) (*inlay.Profile, error) {
 	} else {
 		q.tried(p, q.good)
 	}
-	return p, nil
+	return p.Fits, nil
 }
 
-// tryHigher takes a size with the highest proportion at which it fits, if that is above some other.
-func (q *quest) tryHigher(size int, than float64) error {
-	if q.proportions[0] == than {
-		return nil
+// tryOtherProportions reports whether the nearest size that did not fit does so with another proportion.
+func (q *quest) tryOtherProportions() (bool, error) {
+	for _, proportion := range slices.Backward(q.proportions) {
+		if fits, err := q.try(q.bad, proportion); fits || err != nil {
+			return fits, err
+		}
 	}
-	// A profile that does not fit has tried the lower proportions itself.
-	p, err := q.try(size, q.proportions[0])
-	if err == nil && p.FittingProportion > than {
-		_, err = q.try(size, p.FittingProportion)
+	return false, nil
+}
+
+// changeProportion goes on from the best size, which did not fit with another proportion, and returns the
+// size to try next. It takes the fullness to rise with the new proportion as it has with the old.
+func (q *quest) changeProportion(old float64, hardest int) int {
+	start := point{q.good, q.fullness[attempt{q.good, q.best.MemoryProportion}]}
+	earliest := q.points[0]
+	earliest.fullness += start.fullness - q.fullness[attempt{q.good, old}]
+	q.points = []point{start}
+	steps := 1.0
+	if full := q.crossing(earliest, start); full > 0 {
+		full = min(full, q.load(float64(q.good))*mostGrowth)
+		steps = max((q.load(full)-float64(q.good))*float64(q.towards), 1)
 	}
-	return err
+	return q.good + min(int(steps), (hardest-q.good)*q.towards)*q.towards
+}
+
+// raiseProportion takes the best size with the highest proportion at which it fits, since that is the fastest.
+// It passes over one that is far too full at the next size.
+func (q *quest) raiseProportion() error {
+	const farTooFull = 1.05
+	found := q.best.MemoryProportion
+	step := q.fullness[attempt{q.bad, found}] - q.fullness[attempt{q.good, found}]
+	for _, proportion := range q.proportions[:slices.Index(q.proportions, found)] {
+		if next, isKnown := q.fullness[attempt{q.bad, proportion}]; isKnown && next-step > farTooFull {
+			continue
+		}
+		if fits, err := q.try(q.good, proportion); fits || err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // mostGrowth bounds a step into the unknown, since a try takes longer the larger it is.
 const mostGrowth = 8
 
-// guess returns the next size to try. isSlow says that the last two tries did not halve the sizes that are left.
-func (q *quest) guess(isSlow bool) int {
+// guess returns the next size to try.
+func (q *quest) guess(bisects bool) int {
 	low, high := min(q.good, q.bad)+1, max(q.good, q.bad)-1
 	last := q.points[len(q.points)-1]
 	var size float64
 	switch {
 	case !q.isBracketed():
 		size = q.extrapolate()
-	case isSlow:
+	case bisects:
 		size = float64(low+high) / 2
 	default:
 		size = q.load(q.crossing(q.pointAt(q.good), q.pointAt(q.bad)))
@@ -158,7 +200,7 @@ func (q *quest) load(size float64) float64 { return math.Pow(size, float64(q.tow
 func (q *quest) crossing(a, b point) float64 {
 	loadOfB := q.load(float64(b.size))
 	slope := (b.fullness - a.fullness) / (loadOfB - q.load(float64(a.size)))
-	if slope <= 0 {
+	if !(slope > 0) {
 		return 0
 	}
 	return loadOfB + (1-b.fullness)/slope
@@ -171,6 +213,10 @@ const trustedTries = 4
 func (q *quest) extrapolate() float64 {
 	last := q.points[len(q.points)-1]
 	latest := q.load(float64(last.size))
+	if len(q.points) == 1 && q.towards > 0 {
+		// The weights, which do not grow with the batch, hide how much one item takes.
+		return latest * mostGrowth
+	}
 	if len(q.points) == 1 {
 		return q.load(latest / last.fullness)
 	}

@@ -13,7 +13,9 @@ import (
 // The memory here is a line in the size or its inverse, with steps, noise, and a part that follows the proportion.
 func TestAQuestEndsSoonOnASizeThatFitsBesideOneThatDoesNot(t *testing.T) {
 	const tileBytes, most = 100_000, 1 << 14
-	for seed := range uint64(500) {
+	const seeds = 500
+	allTries := 0
+	for seed := range uint64(seeds) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		fixed, slope, grain, noise := random.IntN(tileBytes), 1+random.IntN(1<<random.IntN(16)), 1+random.IntN(1<<random.IntN(8)), random.IntN(2)*2000
 		easiest, hardest, towards, first := 1, most, 1, 1
@@ -40,15 +42,14 @@ func TestAQuestEndsSoonOnASizeThatFitsBesideOneThatDoesNot(t *testing.T) {
 		q.profile = func(size int, proportion float64) (*inlay.Profile, error) {
 			require.True(t, 1 <= size && size <= most, "seed %d tries %d", seed, size)
 			p := &inlay.Profile{Replicas: 1, TileBytes: tileBytes, MaxTileBytes: bytes(size, proportion)}
-			if p.Fits = p.MaxTileBytes <= tileBytes; !p.Fits && highest(size) < proportion {
-				p.FittingProportion = highest(size)
-			}
+			p.Fits = p.MaxTileBytes <= tileBytes
 			return p, nil
 		}
 		found, size, err := q.search(first, easiest, hardest)
 		require.NoError(t, err)
+		allTries += tries
 		if noise == 0 {
-			require.LessOrEqual(t, tries, 36, "seed %d", seed)
+			require.LessOrEqual(t, tries, 38, "seed %d", seed)
 		}
 		if found == nil {
 			require.Zero(t, highest(easiest), "seed %d", seed)
@@ -57,6 +58,7 @@ func TestAQuestEndsSoonOnASizeThatFitsBesideOneThatDoesNot(t *testing.T) {
 		require.Equal(t, highest(size), found.MemoryProportion, "seed %d", seed)
 		require.True(t, size == hardest || highest(size+towards) == 0, "seed %d", seed)
 	}
+	require.LessOrEqual(t, allTries, 13*seeds)
 }
 
 func TestRoundest(t *testing.T) {

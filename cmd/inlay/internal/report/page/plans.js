@@ -34,7 +34,7 @@ const planTerms = {
   },
   cycles: {
     total: "The planner's estimate, for operands in the plan's own layout.",
-    "outside the loop": "Done once.",
+    "outside the loop": "Done once: clearing the sums, and adding up those of different tiles.",
     steps: "How often the loop runs. The items below are for one step.",
     slice: "Taking a step's part of the operands.",
     sync: "The fixed cost of the exchanges.",
