@@ -4,6 +4,7 @@ package suggest
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -13,7 +14,7 @@ const mostListed = 12
 
 // Among returns a clause, to append to an error, that offers the closest of the known names or else lists them.
 func Among(name string, known []string) string {
-	closest, distance := "", len(name)/3+2
+	closest, distance := "", utf8.RuneCountInString(name)/3+2
 	for _, candidate := range known {
 		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d < distance {
 			closest, distance = candidate, d
