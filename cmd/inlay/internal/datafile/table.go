@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 
+	"github.com/pkg/errors"
+
 	"github.com/inlay/inlay/cmd/inlay/internal/table"
 	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/tensor"
@@ -43,28 +45,29 @@ func (r *reader) table(data []byte, want table.Want, info *ir.Info) (*tensor.Ten
 	for i := range columns {
 		columns[i] = i
 	}
-	var numbers table.Numbers
+	read := func(row table.Row, column int) (string, error) { return source.Text(row, column), nil }
 	if !want.Text {
-		numbers = source.Numbers(columns)
+		read = source.Numbers(columns).Spell
 	}
-	t, err := Columns(source, numbers, rows, columns, r.elementType(info))
+	t, err := Columns(source, rows, columns, r.elementType(info), read)
+	if err != nil && want.Columns > 0 && source.Width > want.Columns {
+		return nil, errors.Errorf("%v; the input takes %d of the %d columns, which `inlay run --table` can choose with --columns", err, want.Columns, source.Width)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return r.reshape(t, info)
 }
 
-// Columns returns some columns of some rows as a matrix. Strings need no numbers.
-func Columns(source *table.Reader, numbers table.Numbers, rows []table.Row, columns []int, dtype tensor.DType) (_ *tensor.Tensor, err error) {
+// Columns returns some columns of some rows as a matrix, of the spellings that read gives for their cells.
+func Columns(source *table.Reader, rows []table.Row, columns []int, dtype tensor.DType, read func(table.Row, int) (string, error)) (*tensor.Tensor, error) {
 	width := len(columns)
 	cells := make([]string, 0, len(rows)*width)
 	for _, row := range rows {
 		for _, column := range columns {
-			cell := row.Cells[column]
-			if dtype != tensor.String {
-				if cell, err = numbers.Spell(row, column); err != nil {
-					return nil, err
-				}
+			cell, err := read(row, column)
+			if err != nil {
+				return nil, err
 			}
 			cells = append(cells, cell)
 		}

@@ -56,6 +56,8 @@ var tableCases = []readCase{
 	{"a blank line among strings", "good\n\nbad\n", texts, shaped([]string{"good", "", "bad"}, 3, 1), "line 2 is empty"},
 	{"a mark in one string", "good\nbad; very\n", texts, shaped([]string{"good", "bad; very"}, 2, 1), "--header"},
 	{"the input's name as data", "x,o\no,x\n", texts, shaped([]string{"x", "o", "o", "x"}, 2, 2), "--header"},
+	{"spaces around a string", "x\n a\n", texts, shaped([]string{" a"}, 1, 1), `line 2, column "x": the spaces around " a"`},
+	{"a column too many", "a,b\n1,done\n", floats("n 1"), nil, "takes 1 of the 2 columns"},
 	{"bars", "1.5|2\n-3|4\n", matrix, square, ""},
 	{"two delimiters", "a,b;c\nd,e;f\n", texts, nil, "--delimiter"},
 	{"a blank line among numbers", "1\n\n2\n", matrix, nil, "line 2, column 1: the value is missing"},

@@ -20,6 +20,8 @@ type feed struct {
 	// item is the shape of one row. With whole, it is that of the input, which has no axis for rows.
 	item  []int
 	whole bool
+	// categories are by column of the table.
+	categories map[int]*categories
 }
 
 // fedPorts returns the inputs that take their values from the table.
@@ -84,8 +86,9 @@ func (s *scorer) bind(ports []inlay.Port) (err error) {
 		return errors.WithMessage(err, "--keep")
 	}
 	var numeric []int
+	takenBy := map[int]string{}
 	for _, p := range ports {
-		f := feed{Port: p}
+		f := feed{Port: p, categories: map[int]*categories{}}
 		switch {
 		case len(s.Columns) > 0:
 			f.columns, err = findColumns(s.source, s.Columns)
@@ -100,6 +103,15 @@ func (s *scorer) bind(ports []inlay.Port) (err error) {
 		if err != nil {
 			return &inlay.InputError{Input: p.Name, Err: err}
 		}
+		for i, column := range f.columns {
+			if other := cmp.Or(takenBy[column], p.Name); other != p.Name {
+				return errors.Errorf("column %d has the name of both input %q and input %q", column+1, other, p.Name)
+			}
+			takenBy[column] = p.Name
+			if known := s.Names.categories[feature{p.Name, i}]; known != nil {
+				f.categories[column] = known
+			}
+		}
 		if p.Type.DType != tensor.String {
 			numeric = append(numeric, f.columns...)
 		}
@@ -112,9 +124,6 @@ func (s *scorer) bind(ports []inlay.Port) (err error) {
 // byPosition takes the columns that are not kept, or all if the input wants that many.
 func (s *scorer) byPosition(p inlay.Port) ([]int, error) {
 	takesAll := featuresOf(p.Type) == s.source.Width
-	if takesAll && len(s.kept) > 0 && s.source.Width > 1 {
-		s.Note(fmt.Sprintf("input %q takes all %d columns, the kept ones too", p.Name, s.source.Width))
-	}
 	var columns []int
 	for column := range s.source.Width {
 		if takesAll || !slices.Contains(s.kept, column) {
@@ -123,6 +132,14 @@ func (s *scorer) byPosition(p inlay.Port) ([]int, error) {
 	}
 	if len(columns) == 0 {
 		return nil, errors.New("--keep leaves it no column; name its own with --columns")
+	}
+	// Without --keep, the reader has said so.
+	if len(s.kept) > 0 && s.source.Width > 1 {
+		var names []string
+		for _, column := range columns {
+			names = append(names, s.source.Header[column])
+		}
+		s.Note(fmt.Sprintf("input %q takes %d columns in the order of the file%s", p.Name, len(columns), table.Listed(names)))
 	}
 	return columns, nil
 }

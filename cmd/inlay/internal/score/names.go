@@ -86,7 +86,7 @@ func categoriesOf(g *ir.Graph) map[feature]*categories {
 		}
 		if keys, strict := keysOf(n); keys != nil {
 			for _, f := range held[n.Inputs[0]] {
-				found[f] = found[f].with(spellings(keys), strict)
+				found[f] = found[f].with(keys, strict)
 			}
 		} else if len(n.Outputs) > 0 {
 			held[n.Outputs[0]] = passedOn(n, held)
@@ -148,8 +148,12 @@ func passedOn(n *ir.Node, held map[*ir.Value][]feature) []feature {
 		}
 	}
 	switch n.Op.Type().Name {
-	case "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast":
+	case "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze":
 		return held[x]
+	case "Cast":
+		if (x.Info.DType == tensor.String) == (n.Outputs[0].Info.DType == tensor.String) {
+			return held[x]
+		}
 	}
 	return nil
 }

@@ -119,11 +119,10 @@ func (s *scorer) inputs(rows []table.Row) (_ inlay.Values, count int, err error)
 	values := inlay.Values{}
 	maps.Copy(values, s.Given)
 	for _, f := range s.feeds {
-		t, err := datafile.Columns(s.source, s.numbers, rows, f.columns, cmp.Or(f.Type.DType, tensor.Float32))
+		t, err := datafile.Columns(s.source, rows, f.columns, cmp.Or(f.Type.DType, tensor.Float32), s.cellReader(f))
 		if err != nil {
 			return nil, 0, err
 		}
-		s.matchCategories(f, rows, t)
 		if values[f.Name], err = t.Reshape(f.shape(len(rows))...); err != nil {
 			return nil, 0, err
 		}
@@ -131,33 +130,25 @@ func (s *scorer) inputs(rows []table.Row) (_ inlay.Values, count int, err error)
 	return values, len(rows), nil
 }
 
-// matchCategories respells the strings of t that look like a category, and notes the values that the model will pass over.
-func (s *scorer) matchCategories(f feed, rows []table.Row, t *tensor.Tensor) {
-	texts, _ := tensor.Data[string](t)
-	for i, column := range f.columns {
-		known := s.Names.categories[feature{f.Name, i}]
-		if known == nil {
-			continue
-		}
-		for r, row := range rows {
-			category, found := s.category(f, known, row, column)
-			switch {
-			case !found && !known.strict:
-				s.notef(row, column, "%s: %.40q is none of the model's categories, and the model goes on without one; no more are reported for this column", row.Cells[column])
-			case found && texts != nil && category != row.Cells[column]:
-				s.notef(row, column, "%s: read %+.40q as the category %+.40q, and likewise below", row.Cells[column], category)
-				texts[r*len(f.columns)+i] = category
+// cellReader returns the function that spells a cell for an input. It notes a value that the model will pass over.
+func (s *scorer) cellReader(f feed) func(table.Row, int) (string, error) {
+	return func(row table.Row, column int) (spelling string, err error) {
+		known, cell := f.categories[column], row.Cells[column]
+		switch {
+		case f.Type.DType != tensor.String:
+			spelling, err = s.numbers.Spell(row, column)
+		case known == nil:
+			spelling = s.source.Text(row, column)
+		default:
+			if spelling = known.respell(cell); spelling != cell {
+				s.notef(row, column, "%s: read %+.40q as the category %+.40q, and likewise below", cell, spelling)
 			}
 		}
+		if err == nil && known != nil && !known.strict && !known.has(spelling) {
+			s.notef(row, column, "%s: %.40q is none of the model's categories, and the model goes on without one; no more are reported for this column", cell)
+		}
+		return spelling, err
 	}
-}
-
-func (s *scorer) category(f feed, known *categories, row table.Row, column int) (category string, found bool) {
-	if f.Type.DType == tensor.String {
-		return known.findText(row.Cells[column])
-	}
-	spelling, err := s.numbers.Spell(row, column)
-	return spelling, err == nil && known.hasNumber(spelling)
 }
 
 // notef says each kind of thing once for a column. The format's first argument is the cell's place.
@@ -213,12 +204,12 @@ func (s *scorer) blame(ctx context.Context, rows []table.Row, cause error) error
 		return errors.WithMessagef(cause, "lines %d to %d fail together, so try a smaller --batch", rows[0].Line, rows[len(rows)-1].Line)
 	}
 	for _, f := range s.feeds {
-		for i, column := range f.columns {
-			known := s.Names.categories[feature{f.Name, i}]
+		for _, column := range f.columns {
+			known := f.categories[column]
 			if known == nil || !known.strict {
 				continue
 			}
-			if _, found := s.category(f, known, row, column); !found {
+			if spelling, _ := s.cellReader(f)(row, column); !known.has(spelling) {
 				cell := row.Cells[column]
 				return errors.Errorf("row %d, %s: the model has no category %.40q%s", row.Number, s.source.Where(row, column), cell, suggest.Among(cell, known.list))
 			}

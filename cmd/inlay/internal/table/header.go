@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -92,7 +93,7 @@ func (r *Reader) findHeader(lines []string) (records []record, header int, err e
 	case !r.want.Text:
 		header, err = r.headerOfNumbers(records)
 		return records, header, err
-	case len(records) > 1 && r.source.delimiter != wholeLines:
+	case r.source.delimiter != wholeLines:
 		r.notef("read line %d as data; if it is a header, give --header", records[0].line)
 	}
 	return records, -1, nil
@@ -217,8 +218,20 @@ func (r *Reader) headerOfNumbers(records []record) (int, error) {
 	} else if isBlank(header.cells[0]) {
 		return 0, errors.Errorf("line %d: the first column has no name, so it may be a row index; remove it, or give --header if it is data", header.line)
 	}
-	r.notef("skipped the header, which ends on line %d; columns are taken in the order of the file", header.line)
+	r.notef("skipped the header, which ends on line %d; columns are taken in the order of the file%s", header.line, Listed(header.cells[:header.used()]))
 	return first - 1, nil
+}
+
+// Listed returns a clause, to append to a note, with the first few of some names.
+func Listed(names []string) string {
+	const most = 6
+	switch {
+	case len(names) == 0:
+		return ""
+	case len(names) > most:
+		return fmt.Sprintf(": %.40q and %d more", names[:most], len(names)-most)
+	}
+	return fmt.Sprintf(": %.40q", names)
 }
 
 // hasNumberedColumns reports whether the first record counts from 0. In one column, and in the

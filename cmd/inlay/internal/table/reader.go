@@ -189,6 +189,15 @@ func (r *Reader) widthError(bad record, other string, columns int) error {
 	return errors.Errorf("line %d has %d columns, but %s has %d, when split at %q; %s", bad.line, len(bad.cells), other, columns, r.source.delimiter, advice)
 }
 
+// Text returns a cell as it is written, and notes the first that has spaces around it.
+func (r *Reader) Text(row Row, column int) string {
+	cell := row.Cells[column]
+	if len(strings.TrimSpace(cell)) < len(cell) {
+		r.notef("%s: the spaces around %.40q are part of the value", r.Where(row, column), cell)
+	}
+	return cell
+}
+
 // Where names a cell, for a message.
 func (r *Reader) Where(row Row, column int) string {
 	if r.Header != nil && !isBlank(r.Header[column]) {
