@@ -31,11 +31,15 @@ func (s *scorer) checkRowsApart(ctx context.Context, rows []table.Row, together 
 			if a.width() != together[k].width() {
 				return s.mixesRows(a.name)
 			}
-			alone[k] = append(alone[k], batch.Rows(a.values, 0, 1))
+			alone[k] = append(alone[k], batch.Take(a.values, 0, []int{0}))
 		}
 	}
 	for k, a := range together {
-		if compare.Values(batch.Concat(alone[k]), batch.Take(a.values, 0, tried), acrossSizes) != nil {
+		got, err := batch.Stack(alone[k]).Reshape(len(tried), a.width())
+		if err != nil {
+			return err
+		}
+		if compare.Values(got, batch.Take(a.values, 0, tried), acrossSizes) != nil {
 			return s.mixesRows(a.name)
 		}
 	}
