@@ -36,9 +36,9 @@ func newProgress(cmd *cobra.Command, description string, length int, options ...
 	return p
 }
 
-// newCounter is a progress that shows how many things are done, and how fast.
+// newCounter is a progress that shows how many things are done.
 func newCounter(cmd *cobra.Command, things string, length int) *progress {
-	return newProgress(cmd, "running", length, progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString(things))
+	return newProgress(cmd, things, length, progressbar.OptionShowCount())
 }
 
 func (p *progress) advance() { p.done.Add(1) }

@@ -73,7 +73,7 @@ func (r *Reader) fitHeader() error {
 
 // findHeader returns the records, and the header's position among them or -1.
 func (r *Reader) findHeader(lines []string) (records []record, header int, err error) {
-	if !r.options.NoHeader {
+	if !r.options.NoHeader && (len(r.want.Names) > 0 || r.want.Name != "") {
 		if records, header = r.findNames(lines); header >= 0 {
 			return records, header, nil
 		}
@@ -150,7 +150,7 @@ func mostNames(records []record, names []string) (at, most int) {
 
 // soleName finds a name that data could hold too. It must not recur, and whatever is above it must be narrower.
 func soleName(records []record, name string) (at, count int) {
-	if name == "" || len(records) < 2 {
+	if len(records) < 2 {
 		return 0, 0
 	}
 	at, count = mostNames(records, []string{name})

@@ -24,17 +24,29 @@ func Decoder() transform.Transformer { return unicode.BOMOverride(unicode.UTF8.N
 func scanLines(source io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(transform.NewReader(source, Decoder()))
 	lines.Buffer(nil, longestRecord)
-	lines.Split(splitLines)
+	lines.Split(splitLines())
 	return lines
 }
 
-// splitLines is bufio.ScanLines, but a lone carriage return ends a line too.
-func splitLines(data []byte, atEOF bool) (int, []byte, error) {
-	end := bytes.IndexAny(data, "\r\n")
-	if end < 0 || data[end] == '\n' || end+1 == len(data) || data[end+1] == '\n' {
-		return bufio.ScanLines(data, atEOF)
+// splitLines is like bufio.ScanLines, but a lone carriage return ends a line too, and a long line is searched only once.
+func splitLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		end := len(data)
+		if i := bytes.IndexAny(data[searched:], "\r\n"); i >= 0 {
+			end = searched + i
+		}
+		ending := string(data[end:min(end+2, len(data))])
+		if len(data) == 0 || !atEOF && (ending == "" || ending == "\r") {
+			searched = end
+			return 0, nil, nil
+		}
+		searched = 0
+		if ending == "\r\n" {
+			return end + 2, data[:end], nil
+		}
+		return min(end+1, len(data)), data[:end], nil
 	}
-	return end + 1, data[:end], nil
 }
 
 // A record is a line, or more where a quoted cell holds line ends.
