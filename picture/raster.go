@@ -85,10 +85,20 @@ func (r raster) upright(orientation int) raster {
 		turned.size = image.Pt(r.size.Y, r.size.X)
 	}
 	turned.stride = turned.size.X * pixelBytes
-	turned.pix = make([]byte, 0, turned.size.Y*turned.stride)
-	for y := range turned.size.Y {
-		for x := range turned.size.X {
-			turned.pix = append(turned.pix, r.pix[corner+y*down+x*across:][:pixelBytes]...)
+	turned.pix = make([]byte, turned.size.Y*turned.stride)
+	// The stored rows that a strip of columns comes from stay in the cache.
+	const stripWidth = 64
+	for left := 0; left < turned.size.X; left += stripWidth {
+		for y := range turned.size.Y {
+			for x := left; x < min(left+stripWidth, turned.size.X); x++ {
+				from, to := r.pix[corner+y*down+x*across:], turned.pix[y*turned.stride+x*pixelBytes:]
+				if pixelBytes == 4 {
+					// A fixed size spares a call for each pixel of a photograph.
+					*(*[4]byte)(to) = [4]byte(from)
+				} else {
+					copy(to, from[:pixelBytes])
+				}
+			}
 		}
 	}
 	return turned
@@ -111,6 +121,12 @@ func (r raster) plane(component int, onBlack bool) plane {
 	p, white := newPlane(r.size), r.white()
 	for y := range r.size.Y {
 		row, levels := r.pix[y*r.stride:], p.levels[y*r.size.X:][:r.size.X]
+		if isStored := r.channels == 4 && r.sampleBytes == 1 && component != luma && !onBlack; isStored {
+			for x := range levels {
+				levels[x] = uint16(row[4*x+component])
+			}
+			continue
+		}
 		for x := range levels {
 			var level uint32
 			switch {

@@ -57,14 +57,24 @@ func TestLossyFormatsUseTheirOwnLevels(t *testing.T) {
 }
 
 func TestChromaIsInterpolatedWithAlternateRounding(t *testing.T) {
-	for ratio, want := range map[image.YCbCrSubsampleRatio][]int{
+	for ratio, want := range map[image.YCbCrSubsampleRatio][]byte{
 		image.YCbCrSubsampleRatio422: {0, 1, 1, 2}, image.YCbCrSubsampleRatio420: {0, 0, 2, 2}, image.YCbCrSubsampleRatio411: {0, 0, 0, 0},
+		image.YCbCrSubsampleRatio444: {0, 2, 0, 0},
 	} {
-		m := image.NewYCbCr(image.Rect(0, 0, 4, 1), ratio)
+		m, row := image.NewYCbCr(image.Rect(0, 0, 4, 1), ratio), make([]byte, 4)
 		copy(m.Cb, []byte{0, 2})
-		for x := range want {
-			require.Equal(t, want[x], upsample(m, m.Cb, chromaSteps[ratio], x, 0), "%v at %d", ratio, x)
+		upsample(row, m, m.Cb, 0)
+		require.Equal(t, want, row, ratio)
+	}
+	for ratio, want := range map[image.YCbCrSubsampleRatio][]byte{
+		image.YCbCrSubsampleRatio440: {0, 1, 1, 2}, image.YCbCrSubsampleRatio420: {0, 1, 2, 2}, image.YCbCrSubsampleRatio410: {0, 0, 2, 2},
+	} {
+		m, column := image.NewYCbCr(image.Rect(0, 0, 1, 4), ratio), make([]byte, 4)
+		copy(m.Cb, []byte{0, 2})
+		for y := range column {
+			upsample(column[y:y+1], m, m.Cb, y)
 		}
+		require.Equal(t, want, column, ratio)
 	}
 }
 

@@ -22,34 +22,52 @@ var chromaSteps = map[image.YCbCrSubsampleRatio]image.Point{
 
 // fromYCbCr converts an image whose corner is at the origin. It stops short once the context is done.
 func fromYCbCr(ctx context.Context, m *image.YCbCr, l levels) Picture {
-	p, step := newPicture(m.Rect.Dy(), m.Rect.Dx()), chromaSteps[m.SubsampleRatio]
-	rounded := func(x float64) byte { return byte(min(max(x+0.5, 0), 255)) }
+	var lumas, chromas [256]float64
+	for level := range lumas {
+		lumas[level] = (float64(level) - l.black) * l.lumaGain
+		chromas[level] = float64(level-128) * l.chromaGain
+	}
+	rounded := func(x float64) byte { return byte(min(max(int(x+0.5), 0), 255)) }
+	p := newPicture(m.Rect.Dy(), m.Rect.Dx())
+	blues, reds := make([]byte, p.Width), make([]byte, p.Width)
 	for y := 0; y < p.Height && ctx.Err() == nil; y++ {
-		for x := range p.Width {
-			luma := (float64(m.Y[y*m.YStride+x]) - l.black) * l.lumaGain
-			blue := float64(upsample(m, m.Cb, step, x, y)-128) * l.chromaGain
-			red := float64(upsample(m, m.Cr, step, x, y)-128) * l.chromaGain
-			pixel := p.RGB[3*(y*p.Width+x):]
+		upsample(blues, m, m.Cb, y)
+		upsample(reds, m, m.Cr, y)
+		row := p.RGB[3*y*p.Width:]
+		for x, level := range m.Y[y*m.YStride:][:p.Width] {
+			luma, blue, red := lumas[level], chromas[blues[x]], chromas[reds[x]]
+			pixel := row[3*x:][:3]
 			pixel[0], pixel[1], pixel[2] = rounded(luma+1.402*red), rounded(luma-0.344136*blue-0.714136*red), rounded(luma+1.772*blue)
 		}
 	}
 	return p
 }
 
-// upsample returns the chroma at a pixel. Along an axis that was halved it takes three
+// upsample gives the chroma of a row of pixels. Along an axis that was halved it takes three
 // quarters of the nearest sample and one of the next, and rounds halves down and up by turns.
-func upsample(m *image.YCbCr, plane []byte, step image.Point, x, y int) int {
-	column, row := x/step.X, y/step.Y
-	at := func(column, row int) int { return int(plane[row*m.CStride+column]) }
-	next := func(position, size int) int { return min(max(position/2+2*(position%2)-1, 0), (size-1)/2) }
-	nextColumn, nextRow := next(x, m.Rect.Dx()), next(y, m.Rect.Dy())
+func upsample(row []byte, m *image.YCbCr, plane []byte, y int) {
+	step := chromaSteps[m.SubsampleRatio]
+	next := func(position, size int) int { return min(max(position>>1+2*(position&1)-1, 0), (size-1)>>1) }
+	near, far := plane[y/step.Y*m.CStride:], plane[next(y, m.Rect.Dy())*m.CStride:]
 	switch step {
+	case image.Pt(1, 1):
+		copy(row, near)
 	case image.Pt(2, 1):
-		return (3*at(column, row) + at(nextColumn, row) + 1 + x%2) / 4
+		for x := range row {
+			row[x] = byte((3*int(near[x>>1]) + int(near[next(x, len(row))]) + 1 + x&1) >> 2)
+		}
 	case image.Pt(1, 2):
-		return (3*at(column, row) + at(column, nextRow) + 1 + y%2) / 4
+		for x := range row {
+			row[x] = byte((3*int(near[x]) + int(far[x]) + 1 + y&1) >> 2)
+		}
 	case image.Pt(2, 2):
-		return (9*at(column, row) + 3*at(nextColumn, row) + 3*at(column, nextRow) + at(nextColumn, nextRow) + 8 - x%2) / 16
+		blended := func(column int) int { return 3*int(near[column]) + int(far[column]) }
+		for x := range row {
+			row[x] = byte((3*blended(x>>1) + blended(next(x, len(row))) + 8 - x&1) >> 4)
+		}
+	default:
+		for x := range row {
+			row[x] = near[x/step.X]
+		}
 	}
-	return at(column, row)
 }
