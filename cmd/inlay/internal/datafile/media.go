@@ -4,13 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"io/fs"
+	"image"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/pkg/errors"
 
 	"github.com/inlay/inlay/audio"
 	"github.com/inlay/inlay/cmd/inlay/internal/table"
@@ -29,43 +26,6 @@ type Media struct {
 	Table  table.Options
 }
 
-// A Config is a model's preprocessor_config.json. It is read once, when a picture or a recording first needs it.
-type Config struct {
-	picture func() (picture.Preprocessor, error)
-	audio   func() (audio.Preprocessor, error)
-}
-
-// ConfigIn is that of a folder, which must have one.
-func ConfigIn(folder string) *Config { return newConfig(true, folder) }
-
-// ConfigBeside is that of a model's file, if it has one. Hugging Face keeps it above a folder named onnx.
-func ConfigBeside(model string) *Config {
-	folder := filepath.Dir(model)
-	if whole, _ := filepath.Abs(folder); filepath.Base(whole) == "onnx" {
-		return newConfig(false, folder, filepath.Join(folder, ".."))
-	}
-	return newConfig(false, folder)
-}
-
-func newConfig(required bool, folders ...string) *Config {
-	return &Config{readOnce(picture.ReadPreprocessor, required, folders), readOnce(audio.ReadPreprocessor, required, folders)}
-}
-
-func readOnce[P any](read func(folder string) (P, error), required bool, folders []string) func() (P, error) {
-	return sync.OnceValues(func() (none P, _ error) {
-		for _, folder := range folders {
-			p, err := read(folder)
-			switch {
-			case err == nil:
-				return p, nil
-			case required || !errors.Is(err, fs.ErrNotExist):
-				return none, errors.Errorf("%v; --preprocessor none does without that file", err)
-			}
-		}
-		return none, nil
-	})
-}
-
 var pictureExtensions = []string{".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm"}
 
 // IsPicture reports whether a file's name is that of a picture that [Read] takes.
@@ -73,12 +33,55 @@ func IsPicture(name string) bool {
 	return slices.Contains(pictureExtensions, strings.ToLower(filepath.Ext(name)))
 }
 
-func (m Media) picturePreprocessor() (picture.Preprocessor, error) {
-	given := m.Picture
-	if m.Config == nil {
-		return given, nil
+func (r *reader) picture(data []byte, info *ir.Info) (*tensor.Tensor, error) {
+	m, err := picture.Decode(data)
+	if err != nil {
+		return nil, err
 	}
-	p, err := m.Config.picture()
+	in, err := r.media.prepare(m, info)
+	if err != nil {
+		return nil, err
+	}
+	r.notes = append(r.notes, in.Notes...)
+	return in.Tensor, nil
+}
+
+func (m Media) prepare(photograph image.Image, info *ir.Info) (*picture.Input, error) {
+	if m.Config == nil {
+		return m.Picture.Apply(photograph, info)
+	}
+	p, configErr := m.Config.picture()
+	if configErr == nil {
+		in, err := overridden(p, m.Picture).Apply(photograph, info)
+		if err == nil || !m.mayIgnoreConfig(info) {
+			return in, err
+		}
+		configErr = err
+	} else if !m.mayIgnoreConfig(info) {
+		return nil, adviseNoConfig(configErr)
+	}
+	in, err := m.Picture.Apply(photograph, info)
+	if err != nil {
+		return nil, err
+	}
+	in.Notes = slices.Insert(in.Notes, 0, "did without the config, which cannot be followed: "+configErr.Error())
+	return in, nil
+}
+
+// mayIgnoreConfig reports whether a picture can be right without a config that was only found beside the model.
+func (m Media) mayIgnoreConfig(info *ir.Info) bool {
+	if m.Config.required {
+		return false
+	}
+	// A model that takes bytes scales them itself.
+	if p := m.Picture; p.Mean != nil || p.Std != nil || p.Width != 0 || info.DType == tensor.Uint8 {
+		return true
+	}
+	keeps, err := m.Config.keepsColours()
+	return err == nil && keeps
+}
+
+func overridden(p, given picture.Preprocessor) picture.Preprocessor {
 	p.Width, p.Height, p.Layout = given.Width, given.Height, given.Layout
 	p.Fit, p.CropFraction = given.Fit, given.CropFraction
 	p.Filter, p.BGR = cmp.Or(given.Filter, p.Filter), given.BGR || p.BGR
@@ -88,24 +91,7 @@ func (m Media) picturePreprocessor() (picture.Preprocessor, error) {
 	if given.Std != nil {
 		p.Std = given.Std
 	}
-	return p, err
-}
-
-func (r *reader) picture(data []byte, info *ir.Info) (*tensor.Tensor, error) {
-	p, err := r.media.picturePreprocessor()
-	if err != nil {
-		return nil, err
-	}
-	m, err := picture.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	in, err := p.Apply(m, info)
-	if err != nil {
-		return nil, err
-	}
-	r.notes = append(r.notes, in.Notes...)
-	return in.Tensor, nil
+	return p
 }
 
 func (m Media) audioPreprocessor() (p audio.Preprocessor, err error) {
@@ -119,7 +105,7 @@ func (m Media) audioPreprocessor() (p audio.Preprocessor, err error) {
 func (r *reader) sound(data []byte, info *ir.Info) (*tensor.Tensor, error) {
 	p, err := r.media.audioPreprocessor()
 	if err != nil {
-		return nil, err
+		return nil, adviseNoConfig(err)
 	}
 	recording, err := audio.NewReader(bytes.NewReader(data))
 	if err != nil {

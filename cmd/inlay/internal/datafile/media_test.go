@@ -101,6 +101,38 @@ func TestConfig(t *testing.T) {
 	checkFiles(t, "a.png", Media{Config: ConfigBeside(path)}, []readCase{{"optional", grey, floats("h w"), shaped([]float32{0.2, 0.6}, 1, 2), ""}})
 }
 
+func TestAConfigThatCannotBeFollowed(t *testing.T) {
+	const (
+		unknown     = `{"image_processor_type": "DonutImageProcessor", "do_normalize": true}`
+		anotherSize = `{"size": 7}`
+		ignored     = "did without the config"
+	)
+	var none picture.Preprocessor
+	levels, doubled := shaped([]float32{0.2, 0.6}, 1, 1, 1, 2), shaped([]float32{0.4, 1.2}, 1, 1, 1, 2)
+	fixed, halfStd := floats("n 1 1 2"), picture.Preprocessor{Std: []float64{0.5}}
+	for _, c := range []struct {
+		config string
+		flags  picture.Preprocessor
+		readCase
+	}{
+		{unknown, none, readCase{"unknown", grey, fixed, nil, "--preprocessor none"}},
+		{unknown, halfStd, readCase{"unknown, with a std", grey, fixed, doubled, ignored}},
+		{unknown, picture.Preprocessor{Mean: []float64{0}}, readCase{"unknown, with a mean", grey, fixed, levels, ignored}},
+		{unknown, picture.Preprocessor{Width: 2, Height: 1}, readCase{"unknown, with a size", grey, floats("n 1 h w"), levels, ignored}},
+		{anotherSize, halfStd, readCase{"another size, with a std", grey, fixed, doubled, ignored}},
+		{anotherSize, none, readCase{"bytes", grey, octets("n 1 h w"), shaped([]uint8{51, 153}, 1, 1, 1, 2), ignored}},
+		{`{"size": 7, "do_normalize": false}`, none, readCase{"not normalised", grey, fixed, levels, ignored}},
+		{`{"pad_size": 8, "do_rescale": true}`, none, readCase{"only rescaled", grey, fixed, levels, ignored}},
+		{`{"size": 7, "do_normalize": false, "do_rescale": false}`, none, readCase{"not rescaled", grey, fixed, nil, "give a fit"}},
+	} {
+		folder := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(folder, "preprocessor_config.json"), []byte(c.config), 0o600))
+		checkFiles(t, "a.png", Media{Picture: c.flags, Config: ConfigBeside(filepath.Join(folder, "model.onnx"))}, []readCase{c.readCase})
+		_, _, err := Decode("a.png", []byte(c.data), Want{"x", c.info}, Media{Picture: c.flags, Config: ConfigIn(folder)})
+		require.Error(t, err, "%s, when named", c.name)
+	}
+}
+
 func TestSound(t *testing.T) {
 	const wav = "RIFF\x00\x00\x00\x00WAVEfmt \x10\x00\x00\x00\x01\x00\x01\x00\x40\x1f\x00\x00\x40\x1f\x00\x00\x01\x00\x08\x00data\x02\x00\x00\x00\xc0\x60"
 	checkFiles(t, "a.wav", Media{}, []readCase{{"own rate", wav, floats("n t"), shaped([]float32{0.5, -0.25}, 1, 2), "kept the recording's 8000 Hz"}})
