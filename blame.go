@@ -33,8 +33,11 @@ func blame(ctx context.Context, g *ir.Graph, inputs []tensor.Value, err error) e
 		c.given = append(c.given, info)
 	}
 	infos, shapeErr := infer.Values(ctx, g, c.given)
+	if misfit := new(ir.NodeError); errors.As(shapeErr, &misfit) {
+		return c.blameLength(misfit, err)
+	}
 	if shapeErr != nil {
-		return c.blameLength(err)
+		return err
 	}
 	for _, n := range g.Nodes {
 		if _, isGather := n.Op.(*ops.Gather); isGather && n.Name != "" && n.Name == failed.Node {
@@ -81,24 +84,45 @@ func (c *inquiry) openSizes() (sizes []openSize) {
 	return sizes[:min(len(sizes), mostSuspects)]
 }
 
-// blameLength looks for a size that the model's shapes allow up to a bound.
-func (c *inquiry) blameLength(err error) error {
-	// A size of 1 broadcasts, and so says nothing of a bound.
-	const shortest = 2
+const (
+	// shortest is the least size that is tried. One of 1 broadcasts, and so says nothing of a bound.
+	shortest = 2
+	// commonPeriod is a multiple of the strides and patch sizes that models have.
+	commonPeriod = 256 * 9 * 5 * 7
+)
+
+// blameLength looks for a size that the model's shapes allow up to a bound. The misfit is where the given shapes fail.
+func (c *inquiry) blameLength(misfit *ir.NodeError, err error) error {
 	for _, s := range c.openSizes() {
 		if s.size <= shortest || !c.allows(s.symbol, shortest) {
 			continue
 		}
 		bound := shortest - 1 + sort.Search(s.size-shortest, func(i int) bool { return !c.allows(s.symbol, shortest+i) })
-		// A model that takes only multiples of some size has no bound.
-		if bound > shortest && c.allows(s.symbol, bound-1) && !c.allows(s.symbol, 2*bound) && c.ctx.Err() == nil {
+		// A model whose sizes must divide evenly has no bound.
+		recurs := !c.allows(s.symbol, bound-1) || c.allows(s.symbol, bound+commonPeriod)
+		if !recurs && c.grows(misfit, s.symbol, bound) && c.ctx.Err() == nil {
 			return s.tooLong(err, fmt.Sprintf("but the model takes at most %d", bound))
 		}
 	}
 	return err
 }
 
-func (c *inquiry) allows(symbol ir.Dim, size int) bool {
+// grows reports whether a node's inputs change between the shortest size and a bound.
+// If they do not, a stride has made all those sizes 1, and they pass only because that broadcasts.
+func (c *inquiry) grows(misfit *ir.NodeError, symbol ir.Dim, bound int) bool {
+	least, most := c.infosWith(symbol, shortest), c.infosWith(symbol, bound)
+	differs := func(v *ir.Value) bool {
+		return least[v] != nil && most[v] != nil && !slices.EqualFunc(least[v].Shape, most[v].Shape, ir.Dim.Equal)
+	}
+	return slices.ContainsFunc(c.graph.Nodes, func(n *ir.Node) bool {
+		return n.Name == misfit.Node && n.Op.Type() == misfit.Type && slices.ContainsFunc(n.Inputs, differs)
+	})
+}
+
+func (c *inquiry) allows(symbol ir.Dim, size int) bool { return c.infosWith(symbol, size) != nil }
+
+// infosWith describes every value when a symbol has another size. It is nil if a node would fail.
+func (c *inquiry) infosWith(symbol ir.Dim, size int) map[*ir.Value]*ir.Info {
 	infos := slices.Clone(c.given)
 	for i, v := range c.graph.Inputs {
 		for axis, d := range v.Info.Shape {
@@ -107,8 +131,8 @@ func (c *inquiry) allows(symbol ir.Dim, size int) bool {
 			}
 		}
 	}
-	_, err := infer.Values(c.ctx, c.graph, infos)
-	return err == nil
+	values, _ := infer.Values(c.ctx, c.graph, infos)
+	return values
 }
 
 // blameIndices names the input that a Gather's indices are, or whose positions they count.

@@ -69,6 +69,30 @@ func TestASizeThatMustDivideHasNoBound(t *testing.T) {
 	}
 }
 
+func TestSizesThatAStrideAllowsAreNoBound(t *testing.T) {
+	pooled := func(b *onnx.Builder, x string, stride, kernel int) string {
+		return b.Node("MaxPool", onnx.Attributes{"kernel_shape": []int{kernel}, "strides": []int{stride}}, x)
+	}
+	// This takes 1 to 8, which broadcast, and 73 to 80.
+	patches := onnx.NewBuilder()
+	places := patches.Initializer("places", o.Random(1, tensor.Float32, 1, 1, 10))
+	output(patches, "y", patches.Node("Add", nil, pooled(patches, patches.Input("x", tensor.Float32, 1, 1, "n"), 8, 1), places))
+	// This takes 2 and 3, which broadcast, and then 4, 5, 8, 9 and so on.
+	pyramid := onnx.NewBuilder()
+	fine := pooled(pyramid, pyramid.Input("x", tensor.Float32, 1, 1, "n"), 2, 2)
+	coarse := pooled(pyramid, fine, 2, 1)
+	output(pyramid, "y", pyramid.Node("Add", nil, fine, pyramid.Node("Concat", onnx.Attributes{"axis": 2}, coarse, coarse)))
+
+	for b, sizes := range map[*onnx.Builder][]int{patches: {9, 40, 1000}, pyramid: {6, 7, 10, 102, 103}} {
+		s := open(t, b)
+		for _, n := range sizes {
+			_, err := s.Run(t.Context(), inlay.Values{"x": o.Random(2, tensor.Float32, 1, 1, n)})
+			require.Error(t, err)
+			require.NotContains(t, err.Error(), "at most")
+		}
+	}
+}
+
 func TestAMissingOutputNamesThoseThatExist(t *testing.T) {
 	b := onnx.NewBuilder()
 	output(b, "logits", b.Input("x", tensor.Float32, 1))
