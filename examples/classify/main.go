@@ -33,6 +33,9 @@ func main() {
 	outputs := must(session.Run(context.Background(), inlay.Values{in.Name: pixels.Tensor}))
 	scores := must(tensor.Data[float32](outputs[out.Name]))
 	names := strings.Split(string(must(os.ReadFile(*labels))), "\n")
+	if len(names) < len(scores) {
+		log.Fatalf("%s has too few lines for the model's %d classes", *labels, len(scores))
+	}
 	fmt.Println(names[slices.Index(scores, slices.Max(scores))])
 }
 
