@@ -41,6 +41,11 @@ func TestDescribesAndAnswers(t *testing.T) {
 	}
 }
 
+func TestModelsAreNotLoadedByRequest(t *testing.T) {
+	f := start(t, lmtest.Folder{"a.onnx": lookup(t, 10)}, Options{})
+	require.Contains(t, f.call("/v2/repository/models/a/unload", "{}"), "501 ")
+}
+
 func TestFaultsNameTheTensorAndStayOutOfTheLog(t *testing.T) {
 	f := start(t, lmtest.Folder{"a.onnx": lookup(t, 10, 20)}, Options{Limits: inlay.Limits{Memory: 1 << 16}})
 	good := lookupRequest(1)

@@ -14,16 +14,17 @@ import (
 
 func (s *Server) newRoutes() http.Handler {
 	routes := map[string]func(*exchange) error{
-		"GET /v2":                   describing((*visit).serverMetadata),
-		"GET /v2/{$}":               describing((*visit).serverMetadata),
-		"GET /v2/models/stats":      describing((*visit).modelStatistics),
-		"POST /v2/repository/index": (*exchange).listRepository,
-		"GET /v1/models":            (*exchange).listModels,
-		"GET /v1/models/{name}":     (*exchange).showModel,
-		"POST /v1/chat/completions": (*exchange).chat,
-		"POST /v1/embeddings":       (*exchange).embed,
-		"GET /metrics":              (*exchange).showMetrics,
-		"/":                         (*exchange).refuse,
+		"GET /v2":                     describing((*visit).serverMetadata),
+		"GET /v2/{$}":                 describing((*visit).serverMetadata),
+		"GET /v2/models/stats":        describing((*visit).modelStatistics),
+		"POST /v2/repository/index":   (*exchange).listRepository,
+		"GET /v1/models":              (*exchange).listModels,
+		"GET /v1/models/{name}":       (*exchange).showModel,
+		"POST /v1/chat/completions":   (*exchange).chat,
+		"POST /v1/embeddings":         (*exchange).embed,
+		"GET /metrics":                (*exchange).showMetrics,
+		"POST /v2/repository/models/": (*exchange).refuseControl,
+		"/":                           (*exchange).refuse,
 	}
 	for _, model := range []string{"/v2/models/{name}", "/v2/models/{name}/versions/{version}"} {
 		routes["GET "+model] = describing((*visit).modelMetadata)
@@ -54,6 +55,10 @@ func describing[Answer proto.Message](call func(*visit, *pb.ModelRequest) (Answe
 
 func (x *exchange) refuse() error {
 	return status.Errorf(codes.NotFound, "there is no route %.20s %.200q; inference is POST /v2/models/NAME/infer, /v1/chat/completions or /v1/embeddings", x.r.Method, x.r.URL.Path)
+}
+
+func (x *exchange) refuseControl() error {
+	return status.Error(codes.Unimplemented, "models are not loaded or unloaded by request: add or remove their files")
 }
 
 // showHealth gives both keys on both routes, since clients disagree about which is where.
