@@ -65,7 +65,7 @@ func (m *Model) importGraph(ctx context.Context, options GraphOptions) (*ir.Grap
 		return nil, errors.New("the model is closed")
 	}
 	if types := m.Unsupported(); len(types) > 0 {
-		return nil, &UnsupportedError{Operators: types, nodes: m.Operators}
+		return nil, m.refusal(types)
 	}
 	s := &scope{
 		importer: &importer{Model: m, ctx: ctx, prefixes: map[string]int{}, variables: map[string]bool{}},

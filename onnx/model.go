@@ -184,21 +184,16 @@ func (m *Model) Unsupported() []ir.OpType {
 	return types
 }
 
-// UnsupportedError lists all the operators that keep a model from running.
-type UnsupportedError struct {
-	Operators []ir.OpType
-	nodes     map[ir.OpType]int
-}
-
-func (e *UnsupportedError) Error() string {
-	list := make([]string, len(e.Operators))
-	for i, t := range e.Operators {
+// refusal lists all the operators that keep the model from running.
+func (m *Model) refusal(unsupported []ir.OpType) error {
+	list := make([]string, len(unsupported))
+	for i, t := range unsupported {
 		list[i] = t.String() + " (1 node)"
-		if n := e.nodes[t]; n != 1 {
+		if n := m.Operators[t]; n != 1 {
 			list[i] = t.String() + " (" + strconv.Itoa(n) + " nodes)"
 		}
 	}
-	return "unsupported operators: " + strings.Join(list, ", ") + opdef.Advice(e.Operators)
+	return errors.New("unsupported operators: " + strings.Join(list, ", ") + opdef.Advice(unsupported))
 }
 
 // Release tells the system that data, a tensor's bytes, will not be read soon.

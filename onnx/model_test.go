@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/inlay/inlay/ir"
 	"github.com/inlay/inlay/onnx"
 	"github.com/inlay/inlay/tensor"
 )
@@ -57,9 +56,6 @@ func TestUnsupportedOperatorsAreListedTogether(t *testing.T) {
 	b.Node("Odd", nil)
 	b.Node("com.example.Nest", onnx.Attributes{"body": body})
 	_, err := load(built(t, b), onnx.Limits{}, onnx.GraphOptions{})
-	var unsupported *onnx.UnsupportedError
-	require.ErrorAs(t, err, &unsupported)
-	require.Equal(t, []ir.OpType{{Name: "Odd"}, {Domain: "com.example", Name: "Nest"}}, unsupported.Operators)
 	require.EqualError(t, err, "model: unsupported operators: Odd (2 nodes), com.example.Nest (1 node)")
 }
 

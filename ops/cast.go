@@ -31,7 +31,9 @@ type Cast struct {
 	RoundMode string
 }
 
-func (*Cast) Type() ir.OpType             { return opdef.Standard("Cast") }
+func (*Cast) Type() ir.OpType { return opdef.Standard("Cast") }
+
+// InPlacePriority implements [ir.InPlacer].
 func (*Cast) InPlacePriority(int) float64 { return 1 }
 
 func (op *Cast) Infer(c *ir.Inference) error {
@@ -62,7 +64,9 @@ type CastLike struct {
 	RoundMode string
 }
 
-func (*CastLike) Type() ir.OpType                   { return opdef.Standard("CastLike") }
+func (*CastLike) Type() ir.OpType { return opdef.Standard("CastLike") }
+
+// InPlacePriority implements [ir.InPlacer].
 func (*CastLike) InPlacePriority(input int) float64 { return float64(1 - input) }
 func (op *CastLike) Infer(c *ir.Inference) error    { return op.Cast(c.In[1].DType).Infer(c) }
 

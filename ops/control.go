@@ -34,6 +34,7 @@ func (*If) Branch(condition *ir.Info) (body int, known bool) {
 	return 1, known
 }
 
+// BodyInputs implements [Caller].
 func (*If) BodyInputs(in []*ir.Info) ([]*ir.Info, error) {
 	return in[1:], checkScalarOf("the condition", in[0], infer.Bool)
 }
@@ -72,6 +73,7 @@ type Call struct{ nested }
 
 func (*Call) Type() ir.OpType { return ir.OpType{Domain: opdef.Graphcore, Name: "Call"} }
 
+// BodyInputs implements [Caller].
 func (*Call) BodyInputs(in []*ir.Info) ([]*ir.Info, error) { return in, nil }
 
 func (op *Call) Infer(c *ir.Inference) error {

@@ -78,6 +78,6 @@ func (op *Conv) OutputShape(x, w ir.Shape) (ir.Shape, error) {
 	case x[1].Differs(w[1].Mul(group)):
 		return nil, errors.Errorf("the input has %v channels, but weights of shape %v with group %d take %v", x[1], w, op.Group, w[1].Mul(group))
 	}
-	sizes, err := op.OutputSizes(x[2:], w[2:])
+	sizes, err := op.outputSizes(x[2:], w[2:])
 	return append(ir.Shape{x[0], w[0]}, sizes...), err
 }

@@ -157,7 +157,7 @@ func (op *Col2Im) Infer(c *ir.Inference) error {
 	if len(image) != len(block) || len(image) == 0 {
 		return errors.Errorf("image_shape is %v and block_shape %v, but they must have the same length, of 1 or more", image, block)
 	}
-	positions, err := op.OutputSizes(image, block)
+	positions, err := op.outputSizes(image, block)
 	if err != nil {
 		return err
 	}

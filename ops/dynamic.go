@@ -40,7 +40,8 @@ func init() {
 
 func parseDynamic(a *opdef.Attributes, kind DynamicKind, inPlace bool) *Dynamic {
 	a.Require("axes", "sizes")
-	return &Dynamic{Kind: kind, InPlace: inPlace, Axes: a.Ints("axes"), Sizes: a.Ints("sizes"), NoOverlap: a.Bool("noOverlap", false)}
+	a.Bool("noOverlap", false) // It promises disjoint windows, on which nothing here depends.
+	return &Dynamic{Kind: kind, InPlace: inPlace, Axes: a.Ints("axes"), Sizes: a.Ints("sizes")}
 }
 
 // Dynamic reads or writes a window that starts where its second input says, and wraps.
@@ -49,8 +50,6 @@ type Dynamic struct {
 	// InPlace only asks to be considered first.
 	InPlace     bool
 	Axes, Sizes []int
-	// NoOverlap promises that a tensor's windows are disjoint. Only gradients would depend on it.
-	NoOverlap bool
 }
 
 func (op *Dynamic) Type() ir.OpType {
@@ -63,6 +62,7 @@ func (op *Dynamic) Type() ir.OpType {
 // updatePriority ranks an op that overwrites a small part of a tensor above those that rewrite it all.
 const updatePriority = 10
 
+// InPlacePriority implements [ir.InPlacer].
 func (op *Dynamic) InPlacePriority(input int) float64 {
 	switch {
 	case op.Kind == DynamicSlice && input != 2, op.Kind != DynamicSlice && input != 0:
@@ -111,7 +111,7 @@ func (op *Dynamic) Infer(c *ir.Inference) error {
 	return nil
 }
 
-// Gradient is exact whatever NoOverlap says. The slices of one tensor add up in one buffer.
+// Gradient is exact even where windows overlap. The slices of one tensor add up in one buffer.
 func (op *Dynamic) Gradient(b *ir.Backward) error {
 	t, g, index := tape{b}, b.Out[0], b.Inputs[1]
 	like := func(kind DynamicKind) *Dynamic { return &Dynamic{Kind: kind, Axes: op.Axes, Sizes: op.Sizes} }

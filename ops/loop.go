@@ -49,6 +49,7 @@ type ScanAxis struct {
 	Reverse bool
 }
 
+// Ports implements [Iterator].
 func (it *Iteration) Ports() *Iteration { return it }
 
 // Declare records what a file says of the body's outputs, for [Iteration.EmptyStack].
@@ -213,6 +214,7 @@ func (*Loop) Type() ir.OpType { return opdef.Standard("Loop") }
 
 func (op *Loop) Infer(c *ir.Inference) error { return inferIterator(op, c) }
 
+// BodyInputs implements [Caller].
 func (op *Loop) BodyInputs(in []*ir.Info) ([]*ir.Info, error) {
 	inputs, _, err := invariants(op, in)
 	return inputs, err
@@ -231,6 +233,7 @@ func (op *Loop) FirstInputs(in []*ir.Info) ([]*ir.Info, error) {
 	return inputs, err
 }
 
+// Trips implements [Iterator].
 func (*Loop) Trips(in, results []*ir.Info) ir.Dim {
 	starts, known := true, true
 	if condition := in[ConditionInput]; condition != nil {
@@ -290,11 +293,13 @@ func (*Scan) Type() ir.OpType { return opdef.Standard("Scan") }
 
 func (op *Scan) Infer(c *ir.Inference) error { return inferIterator(op, c) }
 
+// BodyInputs implements [Caller].
 func (op *Scan) BodyInputs(in []*ir.Info) ([]*ir.Info, error) {
 	inputs, _, err := invariants(op, in)
 	return inputs, err
 }
 
+// FirstInputs implements [Iterator].
 func (op *Scan) FirstInputs(in []*ir.Info) ([]*ir.Info, error) {
 	inputs, length := op.startCarried(in), op.Trips(in, nil)
 	for k, sliced := range op.Sliced {
@@ -317,6 +322,7 @@ func (op *Scan) FirstInputs(in []*ir.Info) ([]*ir.Info, error) {
 	return inputs, nil
 }
 
+// Trips implements [Iterator].
 func (op *Scan) Trips(in, _ []*ir.Info) ir.Dim {
 	first := in[op.Carried]
 	if axis, err := infer.Axis(op.Sliced[0].Axis, first.Rank()); err == nil {

@@ -225,7 +225,9 @@ func checkMapInput(x *ir.Info, keys tensor.DType) error {
 type DictVectorizer struct{ Vocabulary }
 
 func (*DictVectorizer) Type() ir.OpType { return mlType("DictVectorizer") }
-func (*DictVectorizer) TakesAnyValue()  {}
+
+// TakesAnyValue implements [ir.Polymorphic].
+func (*DictVectorizer) TakesAnyValue() {}
 
 func (op *DictVectorizer) Infer(c *ir.Inference) error {
 	if item := c.In[0].Item; item != nil && item.DType != tensor.Undefined {
@@ -251,7 +253,9 @@ func parseCastMap(a *opdef.Attributes) ir.Op {
 }
 
 func (*CastMap) Type() ir.OpType { return mlType("CastMap") }
-func (*CastMap) TakesAnyValue()  {}
+
+// TakesAnyValue implements [ir.Polymorphic].
+func (*CastMap) TakesAnyValue() {}
 
 func (op *CastMap) Infer(c *ir.Inference) error {
 	width := ir.Unknown()

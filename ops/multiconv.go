@@ -111,7 +111,7 @@ func (op *MultiConv) Infer(c *ir.Inference) error {
 	convs, err := op.Convs(c.In)
 	for i, conv := range convs {
 		x, w, bias := c.In[i*MemberInputs], c.In[i*MemberInputs+1], c.Input(i*MemberInputs+memberBias)
-		sizes, err := conv.OutputSizes(x.Shape[2:], w.Shape[2:])
+		sizes, err := conv.outputSizes(x.Shape[2:], w.Shape[2:])
 		if err == nil && conv.Group != unknownGroup {
 			_, err = conv.OutputShape(x.Shape, w.Shape)
 		}

@@ -55,6 +55,7 @@ func inferAlongAxis(c *ir.Inference, axis int) (int, error) {
 // Softmax normalises exponentials along one axis, which may be negative.
 type Softmax struct{ Axis int }
 
+// InPlacePriority implements [ir.InPlacer].
 func (*Softmax) InPlacePriority(input int) float64 { return overwritesFirst(input) }
 func (*Softmax) Type() ir.OpType                   { return opdef.Standard("Softmax") }
 
@@ -100,6 +101,7 @@ func (t tape) sumAlong(x *ir.Value, axis int) *ir.Value {
 // LogSoftmax is the logarithm of Softmax.
 type LogSoftmax Softmax
 
+// InPlacePriority implements [ir.InPlacer].
 func (*LogSoftmax) InPlacePriority(input int) float64 { return overwritesFirst(input) }
 func (*LogSoftmax) Type() ir.OpType                   { return opdef.Standard("LogSoftmax") }
 func (op *LogSoftmax) Infer(c *ir.Inference) error    { return (*Softmax)(op).Infer(c) }
@@ -128,6 +130,7 @@ type LayerNormalization struct {
 	StashType tensor.DType
 }
 
+// InPlacePriority implements [ir.InPlacer].
 func (*LayerNormalization) InPlacePriority(input int) float64 { return overwritesFirst(input) }
 func (*LayerNormalization) Type() ir.OpType                   { return opdef.Standard("LayerNormalization") }
 
@@ -150,6 +153,7 @@ func (*LayerNormalization) Gradient(b *ir.Backward) error { return backward.Fuse
 // which may be negative. Its scale broadcasts to the input, and gives the output its type.
 type RMSNormalization LayerNormalization
 
+// InPlacePriority implements [ir.InPlacer].
 func (*RMSNormalization) InPlacePriority(input int) float64 { return overwritesFirst(input) }
 func (*RMSNormalization) Type() ir.OpType                   { return opdef.Standard("RMSNormalization") }
 

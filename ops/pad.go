@@ -29,7 +29,9 @@ func init() {
 // amounts say. Its inputs are data, pads, a constant value and axes.
 type Pad struct{ Mode string }
 
-func (*Pad) Type() ir.OpType      { return opdef.Standard("Pad") }
+func (*Pad) Type() ir.OpType { return opdef.Standard("Pad") }
+
+// Views implements [ir.Viewer].
 func (*Pad) Views(input int) bool { return input == 0 || input == 2 }
 
 // Amounts returns what goes before and after every axis, if that is known. Infer must accept the inputs.

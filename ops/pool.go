@@ -59,7 +59,7 @@ func (w Window) inferPool(c *ir.Inference, types infer.Types) error {
 	if w.KernelShape == nil {
 		return errors.New("attribute \"kernel_shape\" is required")
 	}
-	sizes, err := w.OutputSizes(x.Shape[2:], ir.Dims(w.KernelShape...))
+	sizes, err := w.outputSizes(x.Shape[2:], ir.Dims(w.KernelShape...))
 	if err != nil {
 		return err
 	}

@@ -46,6 +46,7 @@ type Seeded struct {
 	HasSeed bool
 }
 
+// IsVolatile implements [ir.Volatile].
 func (Seeded) IsVolatile() bool { return true }
 
 func parseSeed(a *opdef.Attributes) Seeded { return Seeded{float64(a.Float("seed", 0)), a.Has("seed")} }
@@ -131,7 +132,9 @@ type Dropout struct {
 	MayTrain bool
 }
 
-func (*Dropout) Type() ir.OpType     { return opdef.Standard("Dropout") }
+func (*Dropout) Type() ir.OpType { return opdef.Standard("Dropout") }
+
+// IsVolatile implements [ir.Volatile].
 func (op *Dropout) IsVolatile() bool { return op.MayTrain }
 
 // Ratio returns the share of elements that is dropped, given inputs that Infer accepts and that have what it needs.

@@ -38,7 +38,9 @@ func reshapeGradient(b *ir.Backward) error {
 type Identity struct{ viewsFirst }
 
 func (*Identity) Type() ir.OpType { return opdef.Standard("Identity") }
-func (*Identity) TakesAnyValue()  {}
+
+// TakesAnyValue implements [ir.Polymorphic].
+func (*Identity) TakesAnyValue() {}
 
 func (*Identity) Infer(c *ir.Inference) error {
 	c.Set(0, c.In[0])

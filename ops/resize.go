@@ -59,10 +59,10 @@ type ResizedAxis struct {
 	Axis, In, Out int
 	// The scale is Numerator/Denominator, kept apart so that coordinates that are whole come out so.
 	Numerator, Denominator float64
-	// Rounded says that the scale is a float32 that may only be near the one meant.
-	Rounded bool
 	// Start and End are the region to crop, as shares of the axis.
 	Start, End float64
+	// isRounded says that the scale is a float32 that may only be near the one meant.
+	isRounded bool
 }
 
 func (*Resize) Type() ir.OpType { return opdef.Standard("Resize") }
@@ -236,7 +236,7 @@ func (op *Resize) Resolve(in []*ir.Info, out []int) []ResizedAxis {
 		r := ResizedAxis{Axis: axis, In: from[i], Out: out[axis], Numerator: float64(out[axis]), Denominator: float64(from[i]), End: 1}
 		if scales := op.listed(in, resizeScales); scales != nil {
 			r.Numerator, r.Denominator = scales.Const.Float64s()[i], 1
-			r.Rounded = !isExactScale(r.Numerator)
+			r.isRounded = !isExactScale(r.Numerator)
 		} else if op.AspectPolicy != "stretch" {
 			asked, _ := constantSizes(in[resizeSizes].Const).Ints()
 			numerator, denominator := op.commonScale(from, asked)
@@ -265,7 +265,7 @@ func (op *Resize) Source(r *ResizedAxis, position int) float64 {
 	x, last := float64(position), float64(r.In-1)
 	unscaled := func(x float64) float64 {
 		x = x * r.Denominator / r.Numerator
-		if r.Rounded && op.Mode == "nearest" {
+		if r.isRounded && op.Mode == "nearest" {
 			return float64(float32(x))
 		}
 		return x

@@ -243,6 +243,7 @@ type SequenceMap struct {
 
 func (*SequenceMap) Type() ir.OpType { return opdef.Standard("SequenceMap") }
 
+// BodyInputs implements [Caller].
 func (op *SequenceMap) BodyInputs(in []*ir.Info) ([]*ir.Info, error) {
 	inputs := slices.Clone(in)
 	for i, info := range in[:op.Listed] {

@@ -164,7 +164,9 @@ func sliceAxis(size, start, end, step ir.Dim) symbolicRange {
 type Concat struct{ Axis int }
 
 func (*Concat) Type() ir.OpType { return opdef.Standard("Concat") }
-func (*Concat) Views(int) bool  { return true }
+
+// Views implements [ir.Viewer].
+func (*Concat) Views(int) bool { return true }
 
 func (op *Concat) Infer(c *ir.Inference) error {
 	rank := 0

@@ -104,8 +104,8 @@ func (w Window) check(rank int, kernel ir.Shape) error {
 	return nil
 }
 
-// OutputSizes returns the output's spatial sizes, given those of the input and the kernel.
-func (w Window) OutputSizes(input, kernel ir.Shape) (ir.Shape, error) {
+// outputSizes returns the output's spatial sizes, given those of the input and the kernel.
+func (w Window) outputSizes(input, kernel ir.Shape) (ir.Shape, error) {
 	if err := w.check(len(input), kernel); err != nil {
 		return nil, err
 	}
@@ -132,10 +132,10 @@ func (w Window) OutputSizes(input, kernel ir.Shape) (ir.Shape, error) {
 	return output, nil
 }
 
-// Resolve fills in defaults and automatic padding, for spatial sizes that OutputSizes accepts.
+// Resolve fills in defaults and automatic padding, for spatial sizes that inference has accepted.
 func (w Window) Resolve(input, kernel []int) ResolvedWindow {
 	rank := len(input)
-	output, _ := w.OutputSizes(ir.Dims(input...), ir.Dims(kernel...))
+	output, _ := w.outputSizes(ir.Dims(input...), ir.Dims(kernel...))
 	r := ResolvedWindow{Kernel: kernel, Strides: make([]int, rank), Dilations: make([]int, rank),
 		PadsBefore: make([]int, rank), PadsAfter: make([]int, rank)}
 	r.Output, _ = output.Ints()

@@ -23,7 +23,7 @@ type dataSet struct {
 	*targets
 }
 
-// check looks at every label, so that a [LabelError] has the row in the whole set.
+// check looks at every label, so that an error names the row in the whole set.
 func (s *Session) check(ctx context.Context, data Data, batchSize int) (*dataSet, error) {
 	if err := s.take(ctx); err != nil {
 		return nil, err

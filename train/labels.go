@@ -104,11 +104,11 @@ func (t *targets) checkValues(output []int) error {
 		case loss == CrossEntropy && x == Ignored:
 			continue
 		case loss == CrossEntropy && !(x >= 0 && x < float64(output[t.classAxis]) && x == math.Trunc(x)):
-			return &LabelError{row, fmt.Sprintf("is %v, but the classes are 0 to %d", x, output[t.classAxis]-1)}
+			return &labelError{row, fmt.Sprintf("is %v, but the classes are 0 to %d", x, output[t.classAxis]-1)}
 		case loss == BinaryCrossEntropy && !(x >= 0 && x <= 1):
-			return &LabelError{row, fmt.Sprintf("is %v, but must be from 0 to 1", x)}
+			return &labelError{row, fmt.Sprintf("is %v, but must be from 0 to 1", x)}
 		case math.IsNaN(x) || math.IsInf(x, 0):
-			return &LabelError{row, fmt.Sprintf("is %v", x)}
+			return &labelError{row, fmt.Sprintf("is %v", x)}
 		}
 		t.counted++
 	}
@@ -120,14 +120,14 @@ func (t *targets) checkValues(output []int) error {
 
 var errNoLabels = errors.New("there are none, or all are ignored, so there is no mean")
 
-// LabelError says that a label is out of range.
-type LabelError struct {
-	// Row counts from 0: within the [Data] for [Session.Fit], and else within the batch.
-	Row    int
+// A labelError says that a label is out of range.
+type labelError struct {
+	// row counts from 0: within the [Data] for [Session.Fit], and else within the batch.
+	row    int
 	reason string
 }
 
-func (e *LabelError) Error() string { return fmt.Sprintf("the label of row %d %s", e.Row, e.reason) }
+func (e *labelError) Error() string { return fmt.Sprintf("the label of row %d %s", e.row, e.reason) }
 
 // take returns the labels of some rows, and their shares of the loss. Only the first so many are real, and the rest padding.
 func (t *targets) take(rows []int, real int) (labels, shares *tensor.Tensor) {
