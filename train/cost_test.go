@@ -1,6 +1,7 @@
 package train_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -103,5 +104,32 @@ func TestTheHostsOnePassUpdatesAsTilesDo(t *testing.T) {
 		want := trained(inlay.WithTiles(7))
 		requireAllClose(t, want, trained(inlay.WithThreads(3)), 1e-4)
 		requireAllClose(t, want, trained(inlay.WithoutPasses("inplace", "layout")), 1e-4)
+	}
+}
+
+func TestTheHostsOnePassKeepsItsMomentsInUnusualSteps(t *testing.T) {
+	scaled := func(b *onnx.Builder, x string) string {
+		return b.Node("Mul", nil, x, b.Initializer("gain.weight", tensor.Scalar[float32](0.7)))
+	}
+	// The count of positive elements is a size, for which the program is cut.
+	cut := func(b *onnx.Builder, x string) string {
+		positive := b.Node("NonZero", nil, b.Node("Greater", nil, x, b.Initializer("zero", tensor.Scalar[float32](0))))
+		count := b.Node("Cast", onnx.Attributes{"to": 1}, b.Node("Size", nil, positive))
+		return b.Node("Div", nil, x, b.Node("Sqrt", nil, count))
+	}
+	clipped := train.AdamW(0.05)
+	clipped.ClipNorm = 0.05
+	for name, middle := range map[string]func(*onnx.Builder, string) string{"a scalar weight": scaled, "a cut": cut} {
+		for i, options := range []train.Options{
+			{Optimizer: train.Adam(0.05)},
+			{Optimizer: clipped, Accumulate: 2},
+			{Optimizer: train.AdamW(0.05), LossScale: 64},
+		} {
+			t.Run(fmt.Sprint(name, " ", i), func(t *testing.T) {
+				host, tiles := network{middle: middle}.open(t, options), network{middle: middle}.open(t, options, inlay.WithTiles(5))
+				require.InDeltaSlice(t, losses(t, tiles, 5, 8), losses(t, host, 5, 8), 1e-4)
+				requireAllClose(t, valuesOf(t, tiles), valuesOf(t, host), 1e-4)
+			})
+		}
 	}
 }
