@@ -29,6 +29,20 @@ func TestATokenThatFoldingHasRepeatedTrainsAsOne(t *testing.T) {
 	}
 }
 
+func TestARepeatedTokenOfZerosTrainsAsOneIfItIsChosen(t *testing.T) {
+	const rows = 4
+	run := func(copies int) []float64 {
+		b := onnx.NewBuilder()
+		x := b.Node("MatMul", nil, b.Input("x", tensor.Float32, rows, features), b.Initializer("first", o.Random(2, tensor.Float32, features, hidden)))
+		x = b.Node("Unsqueeze", nil, x, b.Initializer("axis", o.I64(1)))
+		stored := b.Initializer("expand", o.Tabulate(tensor.Float32, o.Dims(copies, 1, hidden), func([]int) float64 { return 0 }))
+		x = b.Node("Concat", onnx.Attributes{"axis": 1}, b.Node("Expand", nil, stored, b.Initializer("shape", o.I64(rows, 1, hidden))), x)
+		y := b.Node("MatMul", nil, b.Node("Flatten", nil, x), b.Initializer("second", o.Random(3, tensor.Float32, 2*hidden, classes)))
+		return losses(t, openBuilt(t, b, y, train.Options{Optimizer: train.SGD(0.5), Train: []string{"expand"}}), 6, rows)
+	}
+	require.InDeltaSlice(t, run(1), run(rows), 1e-5)
+}
+
 func TestTheItemsOfASplitTrainAsSlicesDo(t *testing.T) {
 	for name, c := range map[string]struct {
 		split                *tensor.Tensor

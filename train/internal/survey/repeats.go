@@ -19,12 +19,20 @@ func fixedBatch(g *ir.Graph) int {
 	return 0
 }
 
-// axesOfCopies returns the axes of the batch's size along which a term, a factor or a filler does not change, though it does along others.
+// axesOfCopies returns the axes of the batch's size along which a term, a factor or a filler does not change.
+// It does so whatever the role, since the user may choose to train it.
 func (t *Tensor) axesOfCopies(batch int) (axes []int) {
-	if batch < 2 || t.Role != Weight || t.use != asFiller && t.use != asOperand || isUniform(t.Value) {
+	if batch < 2 || t.Role == Quantised || t.use != asFiller && t.use != asOperand {
 		return nil
 	}
 	shape := t.Value.Shape()
+	if isUniform(t.Value) {
+		// Equal elements are no sign of copying, so only a class token's place and shape count.
+		if t.use == asFiller && len(shape) == 3 && shape[0] == batch && shape[1] == 1 {
+			return []int{0}
+		}
+		return nil
+	}
 	for axis, size := range shape {
 		if size == batch && repeatsEvery(t.Value.Bytes(), intmath.Product(shape[axis+1:])*t.Value.DType().Size(), size) {
 			axes = append(axes, axis)

@@ -119,7 +119,8 @@ func Of(g *ir.Graph, initializers []string) *Survey {
 	for _, v := range stored {
 		t := s.tensors[v.Name]
 		if t.Role = t.guessRole(); t.Role != "" {
-			s.Tensors, t.Repeats = append(s.Tensors, t), t.axesOfCopies(fixedBatch(g))
+			t.Repeats = t.axesOfCopies(fixedBatch(g))
+			s.Tensors = append(s.Tensors, t)
 		}
 	}
 	s.settleBareModel()
