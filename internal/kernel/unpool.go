@@ -18,9 +18,9 @@ const (
 // AddAtMax adds each channel of a gradient to the sums of the tap that has its first greatest value, or its last NaN.
 func AddAtMax(sums, gradient, values []float32, taps []Tap) {
 	for _, tap := range taps {
-		_ = values[tap.From:len(values)][len(gradient):]
+		_ = values[tap.From:][len(gradient):]
 		if tap.To != Nowhere {
-			_ = sums[tap.To:len(sums)][len(gradient):]
+			_ = sums[tap.To:][len(gradient):]
 		}
 	}
 	if done := addAtMax(sums, gradient, values, taps); done < len(gradient) && len(taps) > 0 {
