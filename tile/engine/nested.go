@@ -21,11 +21,39 @@ type nesting struct {
 	// footprints has those of the run's recent segments, and current that of the one at work.
 	footprints map[*Executable]*Executable
 	current    *Executable
-	// largest is the body that has needed most of a tile, which was largestBytes.
-	largest      body
-	largestBytes int
+	largest    largestBodies
 	// misfit is the root's: see [Run.Fits].
 	misfit error
+}
+
+// largestBodies has, for each tile, the body that has needed most of it.
+type largestBodies struct {
+	bodies []*body
+	// bytes leaves out the code, constants and state of the run around the body.
+	bytes []int
+}
+
+// add takes the footprint of b over outer.
+func (l *largestBodies) add(b *body, footprint, outer *Executable) {
+	if l.bodies == nil {
+		l.bodies, l.bytes = make([]*body, len(outer.memory.Tiles)), make([]int, len(outer.memory.Tiles))
+	}
+	for t, around := range outer.memory.Tiles {
+		if bytes := footprint.memory.Tiles[t].Total() - (around.Total() - around.working()); bytes >= l.bytes[t] {
+			l.bodies[t], l.bytes[t] = b, bytes
+		}
+	}
+}
+
+// over returns their footprints with a later segment, whose code and weights are in place from the start.
+func (l *largestBodies) over(later *Executable) (footprints []*Executable) {
+	var seen []*body
+	for _, b := range l.bodies {
+		if b != nil && !slices.Contains(seen, b) {
+			seen, footprints = append(seen, b), append(footprints, b.over(later))
+		}
+	}
+	return footprints
 }
 
 // mostFootprints bounds what a body whose shapes keep changing holds on to.
@@ -36,9 +64,10 @@ func (r *Run) account(e *Executable) error {
 	if err := r.accountFor(r.footprint(e)); err != nil {
 		return err
 	}
-	// Weights are in place from the start, also those of segments that follow a body.
-	if r.largest.Executable != nil && len(e.residents) > 0 {
-		return r.accountFor(r.largest.over(r.current))
+	for _, footprint := range r.largest.over(r.current) {
+		if err := r.accountFor(footprint); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -76,11 +105,9 @@ func (r *Run) footprint(e *Executable) *Executable {
 		r.footprints = map[*Executable]*Executable{}
 	}
 	if r.footprints[e] == nil {
-		b := body{e, outer.current.keptVariables()}
+		b := &body{e, outer.current.keptVariables()}
 		r.footprints[e] = b.over(outer.current)
-		if bytes := e.memory.fullestBytes(); bytes > outer.largestBytes {
-			outer.largest, outer.largestBytes = b, bytes
-		}
+		outer.largest.add(b, r.footprints[e], outer.current)
 		if p := r.options.Profile; p != nil && outer == r.root {
 			p.largest = outer.largest
 		}

@@ -22,8 +22,8 @@ type Profile struct {
 	peak, fullest *Executable
 	// sources has the executable that each of Memory.Tiles comes from.
 	sources []*Executable
-	// largest is the nested body that has needed most.
-	largest body
+	// largest is that of the latest run that had nested ones.
+	largest largestBodies
 }
 
 // StepKind says what a step does.
@@ -83,8 +83,8 @@ func (p *Profile) Rehearse(e *Executable) bool {
 // Estimate is Rehearse for any executable. It counts both branches of an If, and one iteration of a While.
 func (p *Profile) Estimate(e *Executable) {
 	p.addMemory(e)
-	if p.largest.Executable != nil && len(e.residents) > 0 {
-		p.addMemory(p.largest.over(e))
+	for _, footprint := range p.largest.over(e) {
+		p.addMemory(footprint)
 	}
 	p.completeMemory()
 	e.program.rehearse(1, func(l *leaf, times int) { p.add(l, times, 0) })
