@@ -234,6 +234,30 @@ func TestCallersShareADevice(t *testing.T) {
 	callers.Wait()
 }
 
+func TestNeighboursShareABusOnEveryChip(t *testing.T) {
+	target := tile.IPU2()
+	target.Tiles, target.Chips = 5, 2
+	cycles := func(chip int, readers ...int) int64 {
+		g := tile.NewGraph(target)
+		g.OnChip(chip, func() {
+			x, set := g.Variable("x", tensor.Int32, 2, 512), g.Compute("read")
+			g.Map(x.Index(0, 0), 3)
+			g.Map(x.Index(0, 1), 4)
+			for _, reader := range readers {
+				set.Add(reader, idle{}, tile.In(x))
+			}
+		})
+		_, e := start(t, g)
+		var profile engine.Profile
+		profile.Estimate(e)
+		total, _ := tiletest.Cost(&profile)
+		return total
+	}
+	require.Less(t, cycles(0, 0, 1), cycles(0, 1, 2))
+	require.Equal(t, cycles(0, 0, 1), cycles(1, 0, 1))
+	require.Equal(t, cycles(0, 1, 2), cycles(1, 1, 2))
+}
+
 func TestExchangeIsCounted(t *testing.T) {
 	g := tile.NewGraph(tiletest.Device(8))
 	x := g.Variable("x", tensor.Int32, 100)

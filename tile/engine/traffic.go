@@ -83,7 +83,8 @@ func (x *exchange) countListeners(g *gather, total load) {
 		held := *x.own.at(r.tile)
 		cycles := total.exchangeCycles - held.exchangeCycles
 		// Neighbours share a bus, and take the same data from it at twice the rate.
-		if x.own.has(r.tile ^ 1) {
+		onChip := r.tile % x.target.Tiles
+		if x.own.has(r.tile - onChip + (onChip ^ 1)) {
 			cycles = intmath.CeilDiv(cycles, 2)
 		}
 		t := x.traffic.at(r.tile)
