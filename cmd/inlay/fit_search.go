@@ -159,15 +159,23 @@ func (q *quest) raiseProportion() error {
 // mostGrowth bounds a step into the unknown, since a try takes longer the larger it is.
 const mostGrowth = 8
 
+// strideGrowth is how much further each try goes than the last, while the fullness stays the same.
+const strideGrowth = 4
+
 // guess returns the next size to try.
 func (q *quest) guess(bisects bool) int {
 	low, high := min(q.good, q.bad)+1, max(q.good, q.bad)-1
-	last := q.points[len(q.points)-1]
+	earlier, last := q.points[:len(q.points)-1], q.points[len(q.points)-1]
+	// Memory rises in steps, and a line cannot tell where one of them ends.
+	isLevel := func(p point) bool { return p.fullness == last.fullness }
 	var size float64
+	isBracketed := q.isBracketed()
 	switch {
-	case !q.isBracketed():
+	case !isBracketed && len(earlier) > 0 && isLevel(earlier[len(earlier)-1]):
+		size = float64(last.size + strideGrowth*(last.size-earlier[len(earlier)-1].size))
+	case !isBracketed:
 		size = q.extrapolate()
-	case bisects:
+	case bisects || slices.ContainsFunc(earlier, isLevel):
 		size = float64(low+high) / 2
 	default:
 		size = q.load(q.crossing(q.pointAt(q.good), q.pointAt(q.bad)))

@@ -49,7 +49,7 @@ func TestAQuestEndsSoonOnASizeThatFitsBesideOneThatDoesNot(t *testing.T) {
 		require.NoError(t, err)
 		allTries += tries
 		if noise == 0 {
-			require.LessOrEqual(t, tries, 38, "seed %d", seed)
+			require.LessOrEqual(t, tries, 36, "seed %d", seed)
 		}
 		if found == nil {
 			require.Zero(t, highest(easiest), "seed %d", seed)
