@@ -58,6 +58,9 @@ func (f *runFlags) run(cmd *cobra.Command, model string, files []string) error {
 	if err := f.chooseFormat(isAlbum || f.rows.table != ""); err != nil {
 		return err
 	}
+	if err := f.checkTablePath(cmd, append([]string{model}, files...)); err != nil {
+		return err
+	}
 	if err := f.top.load(cmd); err != nil {
 		return err
 	}

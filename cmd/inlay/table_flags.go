@@ -18,7 +18,7 @@ func (f *tableFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.given.NoHeader, "no-header", false, "a table's first row is data")
 	flags.StringVar(&f.given.Delimiter, "delimiter", "", "`CHARACTER` between a table's cells, or tab or space")
 	flags.StringVar(&f.given.Decimal, "decimal", "", "`MARK` of decimals in a table, a point or a comma; the other may then set off thousands")
-	flags.StringVar(&f.given.Missing, "missing", "", "`NUMBER` that an empty cell stands for, such as nan")
+	flags.StringVar(&f.given.Missing, "missing", "", "`NUMBER` that an empty cell or NA stands for, such as nan")
 	cmd.MarkFlagsMutuallyExclusive("header", "no-header")
 	complete(cmd, "delimiter", ",", ";", "tab", "space")
 	complete(cmd, "decimal", ".", ",")

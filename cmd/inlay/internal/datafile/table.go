@@ -45,9 +45,12 @@ func (r *reader) table(data []byte, want table.Want, info *ir.Info) (*tensor.Ten
 	for i := range columns {
 		columns[i] = i
 	}
+	if err := source.ByPosition(columns); err != nil {
+		return nil, err
+	}
 	read := func(row table.Row, column int) (string, error) { return source.Text(row, column), nil }
 	if !want.Text {
-		read = source.Numbers(columns).Spell
+		read = source.Numbers(columns, rows...).Spell
 	}
 	t, err := Columns(source, rows, columns, r.elementType(info), read)
 	if err != nil && want.Columns > 0 && source.Width > want.Columns {

@@ -2,6 +2,8 @@ package datafile
 
 import (
 	"math"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/inlay/inlay/ir"
@@ -60,7 +62,14 @@ var tableCases = []readCase{
 	{"a column too many", "a,b\n1,done\n", floats("n 1"), nil, "takes 1 of the 2 columns"},
 	{"bars", "1.5|2\n-3|4\n", matrix, square, ""},
 	{"two delimiters", "a,b;c\nd,e;f\n", texts, nil, "--delimiter"},
-	{"a blank line among numbers", "1\n\n2\n", matrix, nil, "line 2, column 1: the value is missing"},
+	{"a blank line among numbers", "1\n\n2\n", matrix, shaped([]float32{1, 2}, 2, 1), "line 2 is empty"},
+	{"pandas' missing value in one column", "1\n\"\"\n2\n", matrix, nil, "line 2, column 1: the value is missing"},
+	{"a delimiter behind the first row", "1.5,2,\n-3,4\n", matrix, square, "delimiters at the end"},
+	{"delimiters behind a later row", "a,b\n1.5,2\n-3,4,,\n", matrix, square, "delimiters at the end"},
+	{"a late decimal comma", strings.Repeat("1;1\n", 1000) + "1,5;1\n", matrix,
+		shaped(append(slices.Repeat([]float32{1}, 2000), 1.5, 1), 1001, 2), "decimal marks"},
+	{"doubled carriage returns", "good\r\r\nbad\r\r\n", texts, shaped([]string{"good", "bad"}, 2, 1), "--header"},
+	{"the order of named columns", "b,a\n1.5,2\n-3,4\n", matrix, square, `in the order of the file: ["b" "a"]`},
 	{"column numbers above integers", "0,1,2\n3,4,5\n", matrix, nil, "give --header or --no-header"},
 	{"thousands", "1,234;2\n", matrix, nil, `line 1, column 1: the comma in "1,234"`},
 	{"both marks", "1.234;2,5\n", matrix, nil, "line 1, column 2: the comma"},

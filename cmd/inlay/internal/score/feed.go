@@ -95,7 +95,7 @@ func (s *scorer) bind(ports []inlay.Port) (err error) {
 		case len(ports) > 1 || featuresOf(p.Type) == 1 && s.source.Has(p.Name) && !p.Type.Shape.Len().Is(s.source.Width):
 			f.columns, err = findColumns(s.source, columnNames(p))
 		default:
-			f.columns, err = s.byPosition(p)
+			f.columns, err = s.byPosition(featuresOf(p.Type))
 		}
 		if err == nil {
 			err = f.shapeRows()
@@ -121,27 +121,26 @@ func (s *scorer) bind(ports []inlay.Port) (err error) {
 	return s.fixBatch()
 }
 
-// byPosition takes the columns that are not kept, or all if the input wants that many.
-func (s *scorer) byPosition(p inlay.Port) ([]int, error) {
-	takesAll := featuresOf(p.Type) == s.source.Width
-	var columns []int
-	for column := range s.source.Width {
-		if takesAll || !slices.Contains(s.kept, column) {
-			columns = append(columns, column)
+// byPosition takes the columns that are not kept, or all if the input wants that many. It leaves out a row index if the others then fit.
+func (s *scorer) byPosition(features int) ([]int, error) {
+	from := func(first int) (columns []int) {
+		takesAll := features == s.source.Width-first
+		for column := first; column < s.source.Width; column++ {
+			if takesAll || !slices.Contains(s.kept, column) {
+				columns = append(columns, column)
+			}
 		}
+		return columns
+	}
+	columns := from(0)
+	if others := from(1); s.source.HasIndex() && features > 0 && len(others) == features {
+		s.Note("left out the first column, which has no name, as a row index")
+		columns = others
 	}
 	if len(columns) == 0 {
 		return nil, errors.New("--keep leaves it no column; name its own with --columns")
 	}
-	// Without --keep, the reader has said so.
-	if len(s.kept) > 0 && s.source.Width > 1 {
-		var names []string
-		for _, column := range columns {
-			names = append(names, s.source.Header[column])
-		}
-		s.Note(fmt.Sprintf("input %q takes %d columns in the order of the file%s", p.Name, len(columns), table.Listed(names)))
-	}
-	return columns, nil
+	return columns, s.source.ByPosition(columns)
 }
 
 // shapeRows finds the shape of a row, in which one size may be open.

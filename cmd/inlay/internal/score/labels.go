@@ -79,13 +79,3 @@ func (l *Labels) Mismatch(classes []int) error {
 	}
 	return errors.Errorf("%s has %d labels%s, but the outputs have %v classes", l.file, len(l.filled()), blanks, classes)
 }
-
-// Highest returns the classes with the highest scores, best first.
-func Highest(scores []float64, count int) []int {
-	order := make([]int, len(scores))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
-	return order[:min(count, len(order))]
-}

@@ -61,6 +61,9 @@ func delimiterOfText(lines, delimiters []string, columns int) (string, error) {
 	for _, d := range delimiters {
 		records := recordsOf(lines, d)
 		width, count := usualWidth(records)
+		if columns == 1 && (d == ";" || d == "\t") && width > 1 && count > 1 && count == len(records) {
+			return "", errors.Errorf("%q splits every line into %d cells, but the input takes one; give it as --delimiter, or give --delimiter , if it is part of the text", d, width)
+		}
 		if width > 1 && 2*count > len(records) && (width == columns || d != "|" && columns != 1) {
 			fitting = append(fitting, d)
 		}
@@ -84,6 +87,9 @@ func (r *Reader) chooseDelimiter(lines []string) (string, error) {
 	switch delimiters := r.delimiters(); {
 	case len(delimiters) == 1:
 		return delimiters[0], nil
+	case r.want.Text && len(r.want.Names) > 0:
+		// The table may have more columns than the model takes.
+		return delimiterOfText(lines, delimiters, 0)
 	case r.want.Text:
 		return delimiterOfText(lines, delimiters, r.want.Columns)
 	default:

@@ -51,6 +51,8 @@ var (
 		",": regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([.'\p{Zs}]\d{3})+(,\d*)?$`),
 	}
 	groupMark = regexp.MustCompile(`[.,'\p{Zs}]`)
+	// missingValue matches an empty cell, and what R, spreadsheets and databases write for one.
+	missingValue = regexp.MustCompile(`(?i)^(#?n/?a|null)?$`)
 )
 
 // Numbers spells the cells of some columns as [ParseNumber] reads them.
@@ -60,15 +62,16 @@ type Numbers struct {
 	decimal string
 }
 
-// Numbers takes commas for decimal marks if the first rows of these columns have no points, and a comma that cannot be marking thousands.
-func (r *Reader) Numbers(columns []int) Numbers {
+// Numbers takes commas for decimal marks if these columns have no points, and a comma that cannot be marking thousands.
+// It looks at the start of the file, and at any rows that the caller has read.
+func (r *Reader) Numbers(columns []int, read ...Row) Numbers {
 	if r.options.Decimal != "" {
 		return Numbers{r, r.options.Decimal}
 	}
 	var commas, points, decimalPoints bool
-	for _, data := range r.sample {
+	look := func(cells []string) {
 		for _, column := range columns {
-			cell := PlainNumber(data.cells[min(column, len(data.cells)-1)])
+			cell := PlainNumber(cells[min(column, len(cells)-1)])
 			switch {
 			case strings.Contains(cell, "."):
 				points = true
@@ -77,6 +80,12 @@ func (r *Reader) Numbers(columns []int) Numbers {
 				commas = commas || commaNumber.MatchString(cell) && !mayBeThousands.MatchString(cell)
 			}
 		}
+	}
+	for _, data := range r.sample {
+		look(data.cells)
+	}
+	for _, row := range read {
+		look(row.Cells)
 	}
 	if commas && !points {
 		r.notef("read commas as decimal marks")
@@ -112,9 +121,9 @@ func (n Numbers) spell(written string) (string, error) {
 	}
 	cell = PlainNumber(written)
 	switch said := n.options.Decimal; {
-	case cell == "" && n.options.Missing != "":
+	case n.options.Missing != "" && missingValue.MatchString(cell):
 		return n.options.Missing, nil
-	case cell == "":
+	case missingValue.MatchString(cell):
 		return "", errors.New("the value is missing; fill it in, or say what stands for it, as in --missing nan")
 	case said != "" && grouped[said].MatchString(cell):
 		whole, fraction, _ := strings.Cut(cell, said)

@@ -16,7 +16,7 @@ import (
 type Options struct {
 	Header, NoHeader   bool
 	Delimiter, Decimal string
-	// Missing is the number that an empty cell stands for.
+	// Missing is the number that an empty cell, or one such as NA, stands for.
 	Missing string
 }
 
@@ -55,7 +55,9 @@ type Reader struct {
 	source  splitter
 	// sample has the first records of data.
 	sample []record
-	rows   int
+	// endsEmpty says that the last column is empty in one of them.
+	endsEmpty bool
+	rows      int
 	// held waits for the empty rows above it, of which there are gap from line gapLine on.
 	held         *record
 	gap, gapLine int
@@ -114,6 +116,9 @@ func (r *Reader) Next() (Row, error) {
 		if err != nil {
 			return Row{}, err
 		}
+		if next.lastLine > next.line {
+			r.notef("lines %d to %d are one row, as a cell in quotes goes on over them", next.line, next.lastLine)
+		}
 		r.held = &next
 	}
 	r.rows++
@@ -133,10 +138,7 @@ func (r *Reader) Next() (Row, error) {
 	return row, nil
 }
 
-// takesEmptyRows holds for a lone column of numbers too, whose empty row is a missing value. Not so in numpy.loadtxt's files.
-func (r *Reader) takesEmptyRows() bool {
-	return r.want.Text || r.options.Missing != "" || r.Width == 1 && !r.want.is(".txt")
-}
+func (r *Reader) takesEmptyRows() bool { return r.want.Text || r.options.Missing != "" }
 
 // nextFilled counts the empty rows that it passes. A blank line is one only where there is one column.
 func (r *Reader) nextFilled() (record, error) {
@@ -173,7 +175,11 @@ func (r *Reader) checkWidth(next record) error {
 	}
 	first := r.sample[0]
 	if len(next.cells) != len(first.cells) {
-		return r.widthError(next, fmt.Sprintf("line %d", first.line), len(first.cells))
+		// Where the last column may be empty, one delimiter too many looks just like cells that have moved to the right.
+		if r.endsEmpty || next.used() != r.Width {
+			return r.widthError(next, fmt.Sprintf("line %d", first.line), len(first.cells))
+		}
+		r.notef("lines %d and %d differ by delimiters at the end, which are left out", first.line, next.line)
 	}
 	if next.used() > r.Width {
 		return errors.Errorf("line %d has a value in column %d, which is empty in the lines above", next.line, next.used())

@@ -73,6 +73,14 @@ var readCases = []struct {
 	{"an open quote", "a,b\nc,\"d\ne,f\n", text, Options{}, "", "line 2, column 2: the quote is never closed"},
 	{"text behind a quote", "\"a\"b,c\n", text, Options{}, "", "follows the closing quote"},
 	{"half a header", "id,0\n1,2\n", Want{}, Options{}, "", "give --header"},
+	{"an empty first row", ",\n1,2\n", Want{}, Options{Missing: "nan"}, "nan|nan/1|2/", "line 1 is empty"},
+	{"a blank line in one column", "\n1\n\n2\n", Want{}, Options{}, "1/~2/", "line 3 is empty"},
+	{"missing values of R and Excel", "1,NA\n#N/A,2\n", Want{}, Options{Missing: "0"}, "1|0/0|2/", ""},
+	{"NA without --missing", "1,NA\n", Want{}, Options{}, "", "--missing nan"},
+	{"data that repeats a name", "age,p,q\n1,age,age\n", Want{Names: []string{"age"}}, Options{}, "1|age|age/", ""},
+	{"stray quotes", "1\t\"a\n2\tb\"\n", Want{Text: true, File: ".tsv"}, Options{}, "1|a\n2\tb/", "lines 1 to 2 are one row"},
+	{"a table for one string", "1;good\n2;bad\n", Want{Text: true, Columns: 1}, Options{}, "", "splits every line into 2 cells"},
+	{"column numbers behind an index", ",0,1\n0,5,6\n", Want{}, Options{Missing: "nan"}, "", "--header or --no-header"},
 	{"nothing", "\n\n", Want{}, Options{}, "", "no rows of data"},
 }
 

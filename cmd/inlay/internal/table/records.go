@@ -29,6 +29,7 @@ func scanLines(source io.Reader) *bufio.Scanner {
 }
 
 // splitLines is like bufio.ScanLines, but a lone carriage return ends a line too, and a long line is searched only once.
+// CR CR LF is one line end: Python's csv module writes it on Windows, unless told otherwise.
 func splitLines() bufio.SplitFunc {
 	searched := 0
 	return func(data []byte, atEOF bool) (int, []byte, error) {
@@ -36,14 +37,16 @@ func splitLines() bufio.SplitFunc {
 		if i := bytes.IndexAny(data[searched:], "\r\n"); i >= 0 {
 			end = searched + i
 		}
-		ending := string(data[end:min(end+2, len(data))])
-		if len(data) == 0 || !atEOF && (ending == "" || ending == "\r") {
+		ending := string(data[end:min(end+3, len(data))])
+		if len(data) == 0 || !atEOF && (ending == "" || ending == "\r" || ending == "\r\r") {
 			searched = end
 			return 0, nil, nil
 		}
 		searched = 0
-		if ending == "\r\n" {
-			return end + 2, data[:end], nil
+		for _, long := range []string{"\r\n", "\r\r\n"} {
+			if strings.HasPrefix(ending, long) {
+				return end + len(long), data[:end], nil
+			}
 		}
 		return min(end+1, len(data)), data[:end], nil
 	}
