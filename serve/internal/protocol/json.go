@@ -78,6 +78,7 @@ func screen(text []byte) ([]byte, error) {
 				replaced = append(replaced, text[copied:i]...)
 				replaced = append(replaced, float.json...)
 				copied = i + len(float.word)
+				i = copied - 1
 			}
 		}
 	}

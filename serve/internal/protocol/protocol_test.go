@@ -89,6 +89,7 @@ func TestRefusesJSON(t *testing.T) {
 		{`{"data":[1],"inputs":[` + strings.Repeat("0,", mostParts+1) + `0]}`, "", "more than 16384 values"},
 		{`{"instances":[]}`, "", `has no "inputs"`},
 		{"{\"id\":\"\xff\"}", "", "not UTF-8"},
+		{"NaNaN", "", "not JSON"},
 		{`{"inputs":`, "", "not JSON at byte 10"},
 		{binary("9"), "abc", "3 bytes are left"},
 		{binary("-1"), "abc", "3 bytes are left"},
