@@ -15,7 +15,7 @@ const (
 	extension = ".onnx"
 
 	uncachedStem = "decoder_model"
-	encoderStem  = "encoder_model"
+	encoderStem  = exported.EncoderStem
 
 	exportAdvice = "export the model with `optimum-cli export onnx` or onnxruntime-genai's builder"
 )

@@ -14,9 +14,6 @@ import (
 
 var errUntested = errors.New("the model does not run on made-up inputs, so nothing shows that its rows are independent")
 
-// acrossSizes allows for kernels that round otherwise in a batch of another size.
-var acrossSizes = compare.Tolerance{Absolute: 0.02, Scaled: true}
-
 // checkHasBatch reports a model whose requests cannot be joined.
 func (m *tensorModel) checkHasBatch() error {
 	for _, p := range slices.Concat(m.inputs, m.outputs) {
@@ -68,7 +65,7 @@ func (m *tensorModel) compareBatches(ctx context.Context, a, b inlay.Values) err
 			if !reflect.DeepEqual(got, alike[row][place][p.name]) {
 				return errors.Errorf("a row of output %q depends on the other rows of its batch", p.name)
 			}
-			if got != nil && compare.Values(got, alone[row][0][p.name], acrossSizes) != nil {
+			if got != nil && compare.Values(got, alone[row][0][p.name], compare.AcrossBatchSizes) != nil {
 				return errors.Errorf("a row of output %q depends on the size of its batch, or its place there", p.name)
 			}
 		}

@@ -18,6 +18,9 @@ type Tolerance struct {
 	Scaled bool
 }
 
+// AcrossBatchSizes allows for kernels that round otherwise in a batch of another size.
+var AcrossBatchSizes = Tolerance{Absolute: 0.02, Scaled: true}
+
 // Values returns nil if got matches want. NaN matches NaN.
 func Values(got, want tensor.Value, tolerance Tolerance) error {
 	switch want := want.(type) {

@@ -10,6 +10,9 @@ import (
 // HubFolder is where a repository on the Hugging Face hub keeps its ONNX files.
 const HubFolder = "onnx"
 
+// EncoderStem starts the name of the encoder's file, in a model that has a decoder too.
+const EncoderStem = "encoder_model"
+
 // FolderOf takes a model's folder, or an .onnx file in it. It returns the folder, and whether that is a [HubFolder].
 func FolderOf(path string) (folder string, isHub bool, err error) {
 	info, err := os.Stat(path)

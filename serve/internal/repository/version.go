@@ -47,7 +47,7 @@ func fileVersion(path string) Version {
 		described = filepath.Dir(described)
 	}
 	// The encoder of a translator is not itself a model of text.
-	if !strings.HasPrefix(v.prefix, "encoder_model") {
+	if !strings.HasPrefix(v.prefix, exported.EncoderStem) {
 		v.Kind, v.Err = kindOf(described)
 	}
 	if v.Kind != Tensors {

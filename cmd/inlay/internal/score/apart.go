@@ -12,9 +12,6 @@ import (
 	"github.com/inlay/inlay/tensor"
 )
 
-// acrossSizes allows for kernels that round otherwise in a batch of another size.
-var acrossSizes = compare.Tolerance{Absolute: 0.02, Scaled: true}
-
 // checkRowsApart runs three rows of a batch again, each alone. If their answers change, those of the table would depend on where it is cut.
 func (s *scorer) checkRowsApart(ctx context.Context, rows []table.Row, together Answers) error {
 	if len(rows) < 2 {
@@ -39,7 +36,7 @@ func (s *scorer) checkRowsApart(ctx context.Context, rows []table.Row, together 
 		if err != nil {
 			return err
 		}
-		if compare.Values(got, batch.Take(a.values, 0, tried), acrossSizes) != nil {
+		if compare.Values(got, batch.Take(a.values, 0, tried), compare.AcrossBatchSizes) != nil {
 			return s.mixesRows(a.name)
 		}
 	}
